@@ -1,0 +1,55 @@
+// The one table of profiling options, for the plugin, the command and the manual's test.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/os/fields.hpp"
+
+namespace gpu_profile {
+
+enum class BindMode { near, single, none };
+
+// What the options mean, once parsed.
+struct Settings {
+  bool off = false;
+  std::optional<std::string> output;  // a pattern; see output_pattern.hpp
+  Time start_delay{0};                // from launch
+  std::optional<Time> duration;       // nothing: until exit
+  uint64_t max_size = uint64_t{256} << 20;
+  BindMode bind = BindMode::near;
+};
+
+struct Option {
+  const char* name;        // in plugstack.conf, and after "--" for gpu-profile
+  const char* slurm_name;  // after "--" for srun, sbatch and salloc
+  const char* value_name;
+  const char* help;
+  const char* accepts;  // completes the sentence "it accepts ..."
+  bool (*apply)(std::string_view value, Settings& settings);
+};
+
+// The name of the bare --gpu-profile, whose value is optional.
+inline constexpr std::string_view extras_option = "with";
+
+std::span<const Option> all_options();
+
+// Null if there is no option of that name.
+const Option* find_option(std::string_view name);
+
+// Options as they were given: the text of each value, by the option's name.
+using GivenOptions = Fields;
+
+// Adds one option to `given`, where a later value beats an earlier one, except that nothing beats
+// "none". For a bad value, throws std::invalid_argument with a sentence that starts with `spelling`.
+void give_option(GivenOptions& given, const Option& option, std::string_view value,
+                 std::string_view spelling);
+
+// Options that this release does not know, and values that it does not accept, are left at their
+// defaults: they can only come from a recording or an environment made by another release.
+Settings parse_settings(const GivenOptions& given);
+
+}  // namespace gpu_profile
