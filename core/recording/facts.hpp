@@ -1,0 +1,45 @@
+// The names of Fact rows. They are part of the format: never renamed, only added to.
+#pragma once
+
+namespace gpu_profile::recording::fact {
+
+// ---- In every recording
+inline constexpr const char* role = "role";  // one of the next three
+inline constexpr const char* role_process = "process";
+inline constexpr const char* role_agent = "agent";
+inline constexpr const char* role_supervisor = "supervisor";  // only where the agents failed
+inline constexpr const char* host = "host";
+inline constexpr const char* writer_version = "version";
+// Followed by the name of a field of the Session (core/control/session.hpp).
+inline constexpr const char* session_prefix = "session.";
+// Followed by the kind of a problem; the value is the sentence for the user.
+inline constexpr const char* problem_prefix = "problem.";
+// The writer finished in order. Without it, the process was killed or still runs.
+inline constexpr const char* ended = "ended";
+
+// ---- Of a process
+inline constexpr const char* pid = "pid";
+inline constexpr const char* parent_pid = "parent-pid";
+inline constexpr const char* program = "program";
+inline constexpr const char* cpus = "cpus";  // "0-3,8": where it may run
+inline constexpr const char* cupti_version = "cupti.version";
+inline constexpr const char* cupti_path = "cupti.path";
+// Followed by the name of a variable that may hold the rank or the job's size.
+inline constexpr const char* variable_prefix = "variable.";
+// Followed by the name of a field of the Placement note (core/control/placement_note.hpp).
+inline constexpr const char* placement_prefix = "placement.";
+// Their times say when tracing began and ended.
+inline constexpr const char* tracing_began = "tracing.began";
+inline constexpr const char* tracing_ended = "tracing.ended";
+// Its time says when the recording reached the maximum size.
+inline constexpr const char* full = "full";
+
+// ---- Of an agent
+inline constexpr const char* node_index = "node.index";  // the first node is 0
+inline constexpr const char* node_count = "node.count";
+// The launch on the first node's monotonic clock, in nanoseconds: the zero of the common clock.
+inline constexpr const char* origin = "origin";
+// How many processes of the node initialised CUDA with the collector loaded.
+inline constexpr const char* collectors = "collectors";
+
+}  // namespace gpu_profile::recording::fact

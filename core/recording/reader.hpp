@@ -1,0 +1,53 @@
+// Reads a recording chunk by chunk, past whatever is damaged.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/os/descriptor.hpp"
+#include "core/recording/records.hpp"
+
+struct ZSTD_DCtx_s;
+
+namespace gpu_profile::recording {
+
+// What a reader had to pass over.
+struct Damage {
+  uint64_t lost_chunks = 0;
+  uint64_t skipped_bytes = 0;
+  bool cut = false;  // the file ends inside a chunk
+};
+
+class Reader {
+ public:
+  // Throws, naming the file, if it cannot be read, is no recording or has a later format version.
+  explicit Reader(const std::string& path);
+
+  // Moves to the next intact chunk. Returns false at the end of the file.
+  bool next();
+
+  [[nodiscard]] const ChunkHeader& header() const { return header_; }
+
+  // The tables of the current chunk, valid until the next call. Empty, and counted as damage, if
+  // they are malformed.
+  const Batch& tables();
+
+  [[nodiscard]] const Damage& damage() const { return damage_; }
+
+ private:
+  std::string_view read(uint64_t offset, size_t size);
+  void skip_to_next_magic();
+
+  std::string path_;
+  Descriptor file_;
+  std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> decompressor_;
+  uint64_t offset_ = 0;
+  uint64_t expected_sequence_ = 0;
+  ChunkHeader header_{};
+  std::string stored_;
+  std::string raw_;
+  Batch batch_;
+  Damage damage_;
+};
+
+}  // namespace gpu_profile::recording

@@ -1,0 +1,333 @@
+// The tables of a recording. A struct is one row; `kind` is the table's number, and `columns`
+// lists its columns in the order in which they are stored, with their coding. See format.hpp.
+//
+// Kinds 1-15 are dictionaries, 16-31 describe the process or node, and 32 and up are events.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "core/recording/format.hpp"
+
+namespace gpu_profile::recording {
+
+// ---- Dictionaries. An entry is stored no later than the first row that uses it. Ids start at 1
+// and are never reused; 0 means none. The same entry may be stored again under a new id, which
+// bounds the writer's memory and what a lost chunk takes with it.
+
+using Id = uint32_t;
+
+struct String {
+  static constexpr uint64_t kind = 1;
+  Id id = 0;
+  std::string text;
+
+  static void columns(auto&& column) {
+    column(&String::id, Coding::delta);
+    column(&String::text, Coding::text);
+  }
+};
+
+struct Stream {
+  static constexpr uint64_t kind = 2;
+  Id id = 0;
+  uint32_t device = 0;  // Device::ordinal
+  uint32_t context = 0;
+  uint32_t number = 0;  // CUPTI's id of the stream
+
+  static void columns(auto&& column) {
+    column(&Stream::id, Coding::delta);
+    for (auto member : {&Stream::device, &Stream::context, &Stream::number}) column(member, Coding::plain);
+  }
+};
+
+// A kernel with one launch configuration.
+struct Shape {
+  static constexpr uint64_t kind = 3;
+  Id id = 0;
+  Id name = 0;  // mangled
+  uint32_t grid_x = 0, grid_y = 0, grid_z = 0;
+  uint32_t block_x = 0, block_y = 0, block_z = 0;
+  uint32_t registers = 0;     // of each thread
+  uint32_t shared_bytes = 0;  // of each block, static and dynamic
+
+  static void columns(auto&& column) {
+    column(&Shape::id, Coding::delta);
+    for (auto member : {&Shape::name, &Shape::grid_x, &Shape::grid_y, &Shape::grid_z, &Shape::block_x,
+                        &Shape::block_y, &Shape::block_z, &Shape::registers, &Shape::shared_bytes}) {
+      column(member, Coding::plain);
+    }
+  }
+};
+
+// ---- Descriptions. They use no dictionary.
+
+// A named value; a later one replaces an earlier one. facts.hpp lists the names.
+struct Fact {
+  static constexpr uint64_t kind = 16;
+  Ticks time = 0;
+  std::string name;
+  std::string value;
+
+  static void columns(auto&& column) {
+    column(&Fact::time, Coding::delta);
+    column(&Fact::name, Coding::text);
+    column(&Fact::value, Coding::text);
+  }
+};
+
+enum class DeviceUse : uint8_t { visible = 0, opened = 1, worked = 2 };
+
+// A GPU that the process can see. Stored again when its use grows.
+struct Device {
+  static constexpr uint64_t kind = 17;
+  uint32_t ordinal = 0;  // CUDA's index in this process
+  DeviceUse use = DeviceUse::visible;
+  std::string uuid;       // "GPU-..."; this and the following are empty if unknown
+  std::string pci;        // "0000:06:00.0"
+  std::string name;       // "NVIDIA H100 80GB HBM3"
+  std::string near_cpus;  // "0-23,48-71"
+
+  static void columns(auto&& column) {
+    column(&Device::ordinal, Coding::plain);
+    column(&Device::use, Coding::plain);
+    for (auto member : {&Device::uuid, &Device::pci, &Device::name, &Device::near_cpus}) {
+      column(member, Coding::text);
+    }
+  }
+};
+
+enum class LossCause : uint8_t {
+  cupti = 0,          // CUPTI itself dropped records
+  gpu_backlog = 1,    // its buffers came faster than they were written
+  range_backlog = 2,  // so did NVTX and NCCL events
+  before_cuda = 3,    // NVTX events overflowed before CUDA, and with it the writer, had started
+};
+
+// Records that were lost since the previous row of that cause.
+struct Loss {
+  static constexpr uint64_t kind = 18;
+  Ticks time = 0;
+  LossCause cause = LossCause::cupti;
+  uint64_t count = 0;
+
+  static void columns(auto&& column) {
+    column(&Loss::time, Coding::delta);
+    column(&Loss::cause, Coding::plain);
+    column(&Loss::count, Coding::plain);
+  }
+};
+
+// An NCCL call that makes or ends a communicator, as NCCL reports it; -1 where it does not.
+// For ncclCommSplit, `size` and `rank` are those of the parent.
+struct Communicator {
+  static constexpr uint64_t kind = 19;
+  Ticks time = 0;
+  std::string call;
+  uint64_t id = 0;  // equal on all its ranks
+  uint64_t parent = 0;
+  int32_t size = -1, rank = -1, device = -1, colour = -1, key = -1;
+
+  static void columns(auto&& column) {
+    column(&Communicator::time, Coding::delta);
+    column(&Communicator::call, Coding::text);
+    column(&Communicator::id, Coding::plain);
+    column(&Communicator::parent, Coding::plain);
+    for (auto member : {&Communicator::size, &Communicator::rank, &Communicator::device,
+                        &Communicator::colour, &Communicator::key}) {
+      column(member, Coding::zigzag);
+    }
+  }
+};
+
+// From an agent: at `monotonic_ns`, its monotonic clock minus the first node's was within
+// `error_ns` of `offset_ns`.
+struct ClockSample {
+  static constexpr uint64_t kind = 20;
+  int64_t monotonic_ns = 0, offset_ns = 0, error_ns = 0;
+
+  static void columns(auto&& column) {
+    column(&ClockSample::monotonic_ns, Coding::delta);
+    column(&ClockSample::offset_ns, Coding::delta);
+    column(&ClockSample::error_ns, Coding::zigzag);
+  }
+};
+
+enum class StopCause : uint8_t { exit = 0, duration = 1, max_size = 2, max_job_size = 3 };
+
+// From an agent: a window as all agents agreed on it, on the job's common clock.
+struct Window {
+  static constexpr uint64_t kind = 21;
+  uint32_t index = 0;  // from 1
+  int64_t start_ns = 0, stop_ns = 0;
+  StopCause cause = StopCause::exit;
+
+  static void columns(auto&& column) {
+    column(&Window::index, Coding::plain);
+    column(&Window::start_ns, Coding::zigzag);
+    column(&Window::stop_ns, Coding::zigzag);
+    column(&Window::cause, Coding::plain);
+  }
+};
+
+// ---- Events, in no particular order. `correlation` joins GPU work to the Call that launched it.
+
+enum class Progress : uint8_t {
+  finished = 0,
+  running = 1,  // had not ended when it was flushed; `duration` runs up to that moment
+  queued = 2,   // has no time at all: `start` is the moment of the flush
+};
+
+// What kernels and copies share. These are the first columns of both.
+struct GpuEvent {
+  Ticks start = 0, duration = 0;
+  uint32_t correlation = 0;
+  Id stream = 0;
+  uint32_t graph = 0;  // CUPTI's id of the graph that it is a node of, or 0
+  Progress progress = Progress::finished;
+
+  static void columns(auto&& column) {
+    column(&GpuEvent::start, Coding::delta);
+    column(&GpuEvent::duration, Coding::plain);
+    column(&GpuEvent::correlation, Coding::delta);
+    column(&GpuEvent::stream, Coding::plain);
+    column(&GpuEvent::graph, Coding::plain);
+    column(&GpuEvent::progress, Coding::plain);
+  }
+};
+
+struct Kernel : GpuEvent {
+  static constexpr uint64_t kind = 32;
+  Id shape = 0;
+
+  static void columns(auto&& column) {
+    GpuEvent::columns(column);
+    column(&Kernel::shape, Coding::plain);
+  }
+};
+
+enum class Memory : uint8_t {
+  unknown = 0,
+  pageable = 1,
+  pinned = 2,
+  device = 3,
+  managed = 4,
+  peer = 5,
+  fill = 6
+};
+
+// A copy or, when `from` is Memory::fill, a memset.
+struct Copy : GpuEvent {
+  static constexpr uint64_t kind = 33;
+  uint64_t bytes = 0;
+  Memory from = Memory::unknown, to = Memory::unknown;
+
+  static void columns(auto&& column) {
+    GpuEvent::columns(column);
+    column(&Copy::bytes, Coding::plain);
+    column(&Copy::from, Coding::plain);
+    column(&Copy::to, Coding::plain);
+  }
+};
+
+// A call of the CUDA runtime or driver.
+struct Call {
+  static constexpr uint64_t kind = 34;
+  Ticks start = 0, duration = 0;
+  uint32_t correlation = 0;
+  uint32_t thread = 0;  // the kernel's id of the thread
+  Id name = 0;          // "cudaLaunchKernel"
+
+  static void columns(auto&& column) {
+    column(&Call::start, Coding::delta);
+    column(&Call::duration, Coding::plain);
+    column(&Call::correlation, Coding::delta);
+    column(&Call::thread, Coding::delta);
+    column(&Call::name, Coding::plain);
+  }
+};
+
+enum class Edge : uint8_t { push = 0, pop = 1, start = 2, end = 3, mark = 4 };
+
+// One NVTX call. Edges are stored, not whole ranges, so that a killed process shows where it was.
+// The rows of one thread are in the order of its calls.
+struct RangeEdge {
+  static constexpr uint64_t kind = 35;
+  Ticks time = 0;
+  uint32_t thread = 0;
+  Edge edge = Edge::push;
+  Id domain = 0;
+  Id name = 0;  // none for pop and end
+  // Pairs the edges, also where some are missing. For push and pop, the range's depth in its
+  // thread and domain, from 0; for start and end, a number unique in the process.
+  uint64_t pairing = 0;
+
+  static void columns(auto&& column) {
+    column(&RangeEdge::time, Coding::delta);
+    column(&RangeEdge::thread, Coding::delta);
+    column(&RangeEdge::edge, Coding::plain);
+    column(&RangeEdge::domain, Coding::plain);
+    column(&RangeEdge::name, Coding::plain);
+    column(&RangeEdge::pairing, Coding::delta);
+  }
+};
+
+// An NCCL call that moves data. Its range is the push with the same thread and time.
+struct NcclCall {
+  static constexpr uint64_t kind = 36;
+  Ticks time = 0;
+  uint32_t thread = 0;
+  Id name = 0;                // "ncclAllReduce"
+  uint64_t communicator = 0;  // 0 before NCCL 2.25
+  // How many came before it since the process started, recorded or not: collectives are counted
+  // for each communicator, sends and receives for each communicator, peer and direction.
+  uint64_t sequence = 0;
+  uint64_t bytes = 0;
+  int32_t peer = -1, root = -1;
+
+  static void columns(auto&& column) {
+    column(&NcclCall::time, Coding::delta);
+    column(&NcclCall::thread, Coding::delta);
+    column(&NcclCall::name, Coding::plain);
+    column(&NcclCall::communicator, Coding::delta);
+    column(&NcclCall::sequence, Coding::delta);
+    column(&NcclCall::bytes, Coding::plain);
+    column(&NcclCall::peer, Coding::zigzag);
+    column(&NcclCall::root, Coding::zigzag);
+  }
+};
+
+template <class Row>
+inline constexpr bool describes = Row::kind >= 16 && Row::kind < 32;
+
+// The tables of one chunk.
+template <class... Rows>
+class Tables {
+ public:
+  template <class Row>
+  std::vector<Row>& rows() {
+    return std::get<std::vector<Row>>(tables_);
+  }
+  template <class Row>
+  [[nodiscard]] const std::vector<Row>& rows() const {
+    return std::get<std::vector<Row>>(tables_);
+  }
+  template <class Row>
+  void add(Row row) {
+    rows<Row>().push_back(std::move(row));
+  }
+  void for_each(auto&& visit) { (visit(rows<Rows>()), ...); }
+  void for_each(auto&& visit) const { (visit(rows<Rows>()), ...); }
+  [[nodiscard]] size_t size() const { return (rows<Rows>().size() + ...); }
+  void clear() { (rows<Rows>().clear(), ...); }
+
+ private:
+  std::tuple<std::vector<Rows>...> tables_;
+};
+
+using Batch = Tables<String, Stream, Shape, Fact, Device, Loss, Communicator, ClockSample, Window, Kernel,
+                     Copy, Call, RangeEdge, NcclCall>;
+
+}  // namespace gpu_profile::recording

@@ -1,0 +1,157 @@
+#include "core/recording/tables.hpp"
+
+#include <span>
+#include <type_traits>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+namespace gpu_profile::recording {
+namespace {
+
+void put_varint(std::string& bytes, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  bytes += static_cast<char>(value);
+}
+
+uint64_t zigzag(uint64_t value) {
+  return value << 1 ^ (0 - (value >> 63));
+}
+
+uint64_t unzigzag(uint64_t value) {
+  return value >> 1 ^ (0 - (value & 1));
+}
+
+// Reads from the front of some bytes. Once it runs out or meets nonsense, it yields zeros.
+class Cursor {
+ public:
+  explicit Cursor(std::string_view bytes) : rest_(bytes) {}
+
+  uint64_t varint() {
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
+      const auto byte = static_cast<unsigned char>(rest_.front());
+      rest_.remove_prefix(1);
+      value |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return value;
+    }
+    fail();
+    return 0;
+  }
+
+  std::string_view sized_bytes() {
+    const uint64_t size = varint();
+    if (size > rest_.size()) fail();
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  void fail() {
+    good_ = false;
+    rest_ = {};
+  }
+  [[nodiscard]] bool good() const { return good_; }
+  [[nodiscard]] size_t left() const { return rest_.size(); }
+
+ private:
+  std::string_view rest_;
+  bool good_ = true;
+};
+
+template <class Row, class Value, class Owner>
+void encode_column(const std::vector<Row>& rows, Value Owner::*member, Coding coding, std::string& bytes) {
+  [[maybe_unused]] uint64_t previous = 0;
+  for (const Owner& row : rows) {
+    if constexpr (std::is_same_v<Value, std::string>) {
+      put_varint(bytes, (row.*member).size());
+      bytes += row.*member;
+    } else {
+      const auto value = static_cast<uint64_t>(row.*member);
+      put_varint(bytes, coding == Coding::plain ? value : zigzag(value - previous));
+      if (coding == Coding::delta) previous = value;
+    }
+  }
+}
+
+template <class Row, class Value, class Owner>
+bool decode_column(std::span<Row> rows, Value Owner::*member, Coding coding, Cursor values) {
+  if (coding > Coding::zigzag || (coding == Coding::text) != std::is_same_v<Value, std::string>) return false;
+  [[maybe_unused]] uint64_t previous = 0;
+  for (Owner& row : rows) {
+    if constexpr (std::is_same_v<Value, std::string>) {
+      row.*member = values.sized_bytes();
+    } else {
+      const uint64_t value = coding == Coding::plain ? values.varint() : previous + unzigzag(values.varint());
+      row.*member = static_cast<Value>(value);
+      if (coding == Coding::delta) previous = value;
+    }
+  }
+  return values.good();
+}
+
+template <class Row>
+void encode_table(const std::vector<Row>& rows, std::string& bytes) {
+  if (rows.empty()) return;
+  uint64_t column_count = 0;
+  Row::columns([&](auto /*member*/, Coding /*coding*/) { ++column_count; });
+  for (const uint64_t number : {Row::kind, rows.size(), column_count}) put_varint(bytes, number);
+  std::string column;
+  Row::columns([&](auto member, Coding coding) {
+    column.clear();
+    encode_column(rows, member, coding, column);
+    put_varint(bytes, static_cast<uint64_t>(coding));
+    put_varint(bytes, column.size());
+    bytes += column;
+  });
+}
+
+// Takes the columns that it knows off `cursor`, and counts them off `columns_left`.
+template <class Row>
+void decode_table(Cursor& cursor, uint64_t row_count, uint64_t& columns_left, std::vector<Row>& table) {
+  // Every row takes a byte in every column, which bounds what a false count can allocate.
+  if (columns_left == 0 || row_count > cursor.left() || table.size() + row_count > max_table_rows) {
+    return cursor.fail();
+  }
+  table.resize(table.size() + row_count);
+  const std::span<Row> rows = std::span(table).last(row_count);
+  Row::columns([&](auto member, Coding /*written_today*/) {
+    if (columns_left == 0) {
+      for (Row& row : rows) row.*member = {};
+      return;
+    }
+    --columns_left;
+    const auto coding = static_cast<Coding>(std::min<uint64_t>(cursor.varint(), UINT8_MAX));
+    if (!decode_column(rows, member, coding, Cursor(cursor.sized_bytes()))) cursor.fail();
+  });
+}
+
+}  // namespace
+
+uint64_t checksum(std::string_view bytes) {
+  return XXH3_64bits(bytes.data(), bytes.size());
+}
+
+void encode_tables(const Batch& batch, std::string& bytes) {
+  batch.for_each([&](const auto& rows) { encode_table(rows, bytes); });
+}
+
+bool decode_tables(std::string_view bytes, Batch& batch) {
+  batch.clear();
+  Cursor cursor(bytes);
+  while (cursor.left() > 0) {
+    const uint64_t kind = cursor.varint();
+    const uint64_t row_count = cursor.varint();
+    uint64_t columns_left = cursor.varint();
+    batch.for_each([&]<class Row>(std::vector<Row>& table) {
+      if (Row::kind == kind) decode_table(cursor, row_count, columns_left, table);
+    });
+    for (; columns_left > 0 && cursor.good(); --columns_left) {
+      cursor.varint();
+      cursor.sized_bytes();
+    }
+  }
+  return cursor.good();
+}
+
+}  // namespace gpu_profile::recording

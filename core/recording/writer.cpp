@@ -1,0 +1,75 @@
+#include "core/recording/writer.hpp"
+
+#include <zstd.h>
+
+#include <cstring>
+#include <stdexcept>
+
+#include "core/recording/tables.hpp"
+
+namespace gpu_profile::recording {
+namespace {
+
+constexpr int compression_level = 3;
+
+// Fills in what the header says about the rows.
+void summarise(const Batch& batch, ChunkHeader& header) {
+  const auto cover = [&](Ticks start, Ticks end) {
+    header.first = header.last == 0 ? start : std::min(header.first, start);
+    header.last = std::max(header.last, end);
+  };
+  batch.for_each([&]<class Row>(const std::vector<Row>& rows) {
+    if constexpr (describes<Row>) {
+      if (!rows.empty()) header.flags |= chunk_describes;
+    } else if constexpr (requires { &Row::duration; }) {
+      for (const Row& row : rows) cover(row.start, row.start + row.duration);
+    } else if constexpr (requires { &Row::time; }) {
+      for (const Row& row : rows) cover(row.time, row.time);
+    }
+  });
+}
+
+}  // namespace
+
+Writer::Writer(Descriptor file) : file_(std::move(file)), compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+  if (!compressor_) throw std::bad_alloc();
+  FileHeader header{file_magic, format_version, 0};
+  header.checksum = checksum(header);
+  append({reinterpret_cast<const char*>(&header), sizeof header});
+}
+
+size_t Writer::write(Batch& batch, const Anchor& anchor, Ticks whole_until) {
+  raw_.clear();
+  encode_tables(batch, raw_);
+  stored_.resize(sizeof(ChunkHeader) + ZSTD_compressBound(raw_.size()));
+  char* const payload = stored_.data() + sizeof(ChunkHeader);
+  const size_t stored_size =
+      ZSTD_compressCCtx(compressor_.get(), payload, stored_.size() - sizeof(ChunkHeader), raw_.data(),
+                        raw_.size(), compression_level);
+  if (ZSTD_isError(stored_size) != 0) {
+    throw std::runtime_error(std::string("cannot compress the recording: ") + ZSTD_getErrorName(stored_size));
+  }
+
+  ChunkHeader header{};
+  header.magic = chunk_magic;
+  header.stored_size = static_cast<uint32_t>(stored_size);
+  header.raw_size = static_cast<uint32_t>(raw_.size());
+  header.sequence = sequence_++;
+  header.whole_until = whole_until;
+  header.anchor = anchor;
+  summarise(batch, header);
+  header.payload_checksum = checksum({payload, stored_size});
+  header.header_checksum = checksum(header);
+  std::memcpy(stored_.data(), &header, sizeof header);
+
+  batch.clear();
+  append({stored_.data(), sizeof header + stored_size});
+  return sizeof header + stored_size;
+}
+
+void Writer::append(std::string_view bytes) {
+  if (!write_all(file_.get(), bytes)) throw_errno("cannot write the recording");
+  size_ += bytes.size();
+}
+
+}  // namespace gpu_profile::recording
