@@ -1,0 +1,52 @@
+// The abstract Unix sockets over which the processes of one profile talk on a host.
+// They leave nothing on disk, and both ends check whose process the other is.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+#include "core/os/descriptor.hpp"
+#include "core/os/fields.hpp"
+
+namespace gpu_profile {
+
+enum class Door {
+  collectors,   // the agent listens; see the messages in control_block.hpp
+  task_exits,   // the agent listens; one connection for each task that ends, and no message
+  script_exit,  // a batch step's supervisor listens; one connection when the script ends
+  steps,        // likewise; one connection for each step of the script that has reported
+};
+
+// Throws if the name is taken.
+Descriptor listen_at(const std::string& token, Door door);
+
+// A waiting connection from this user or root; empty when there is none. Never blocks.
+Descriptor accept_trusted(const Descriptor& listener);
+
+// Empty unless a process of `owner` listens there. Never blocks.
+Descriptor connect_to(const std::string& token, Door door, uid_t owner);
+
+// Connects, and waits until the other end closes or the deadline passes. It reads nothing and
+// writes nothing, so root may call it with a token that a user chose.
+void knock_and_wait(const std::string& token, Door door, uid_t owner, Deadline deadline);
+
+// The process at the other end, in the caller's PID namespace.
+pid_t peer_pid(const Descriptor& connection);
+
+struct Message {
+  Fields fields;  // empty when the other end has closed
+  Descriptor attached;
+};
+
+// Never blocks. Returns false if the message could not be sent.
+bool send_message(const Descriptor& connection, const Fields& fields, int attached = -1);
+
+// Never blocks. Nothing if no message is waiting.
+std::optional<Message> receive_message(const Descriptor& connection);
+
+// Two connected ends, as a stream. Throws if it cannot.
+std::pair<Descriptor, Descriptor> socket_pair();
+
+}  // namespace gpu_profile
