@@ -1,0 +1,96 @@
+#include "core/placement/machine.hpp"
+
+#include <fmt/core.h>
+#include <hwloc.h>
+#include <unistd.h>
+
+#include <stdexcept>
+
+#include "core/os/descriptor.hpp"
+
+namespace gpu_profile {
+namespace {
+
+constexpr unsigned nvidia_vendor = 0x10de;
+constexpr unsigned display_class = 0x03;
+
+CpuList to_list(hwloc_const_bitmap_t set) {
+  CpuList list;
+  const int last = hwloc_bitmap_last(set);
+  for (int index = hwloc_bitmap_first(set); index >= 0 && index <= last;
+       index = hwloc_bitmap_next(set, index)) {
+    list.push_back(index);
+  }
+  return list;
+}
+
+std::vector<hwloc_obj_t> objects(hwloc_topology_t topology, hwloc_obj_type_t type) {
+  std::vector<hwloc_obj_t> all;
+  for (hwloc_obj_t object = nullptr;
+       (object = hwloc_get_next_obj_by_type(topology, type, object)) != nullptr;) {
+    all.push_back(object);
+  }
+  return all;
+}
+
+hwloc_topology_t new_topology() {
+  hwloc_topology_t topology = nullptr;
+  if (hwloc_topology_init(&topology) != 0) throw_errno("cannot start hwloc");
+  return topology;
+}
+
+}  // namespace
+
+CpuList Machine::cpus() const {
+  CpuList all;
+  for (const CpuList& core : cores) all.insert(all.end(), core.begin(), core.end());
+  std::sort(all.begin(), all.end());
+  return all;
+}
+
+Topology::Topology(const std::optional<std::string>& xml_path)
+    : topology_(new_topology(), hwloc_topology_destroy) {
+  // PCI devices only. Looking for OS devices would load the GPU's driver into the task.
+  hwloc_topology_set_type_filter(topology_.get(), HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+  if (xml_path && ::access(xml_path->c_str(), R_OK) != 0) throw_errno("cannot read " + *xml_path);
+  const bool loaded = (!xml_path || hwloc_topology_set_xml(topology_.get(), xml_path->c_str()) == 0) &&
+                      hwloc_topology_load(topology_.get()) == 0;
+  if (!loaded && xml_path)
+    throw std::runtime_error(*xml_path + " is not a topology; make one with 'lstopo FILE.xml'");
+  if (!loaded) throw_errno("hwloc cannot read this host's topology");
+}
+
+Machine Topology::machine() const {
+  hwloc_topology_t topology = topology_.get();
+  Machine machine;
+  hwloc_obj_t previous_core = nullptr;
+  for (hwloc_obj_t cpu : objects(topology, HWLOC_OBJ_PU)) {
+    hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_CORE, cpu);
+    if (core == nullptr || core != previous_core)
+      machine.cores.push_back(to_list((core != nullptr ? core : cpu)->cpuset));
+    previous_core = core;
+  }
+  for (hwloc_obj_t node : objects(topology, HWLOC_OBJ_NUMANODE)) {
+    machine.memories.push_back({static_cast<int>(node->os_index), to_list(node->cpuset)});
+  }
+  for (hwloc_obj_t device : objects(topology, HWLOC_OBJ_PCI_DEVICE)) {
+    const auto& pci = device->attr->pcidev;
+    if (pci.vendor_id != nvidia_vendor || pci.class_id >> 8 != display_class) continue;
+    machine.gpus.push_back({fmt::format("{:04x}:{:02x}:{:02x}.{:x}", pci.domain, pci.bus, pci.dev, pci.func),
+                            to_list(hwloc_get_non_io_ancestor_obj(topology, device)->cpuset)});
+  }
+  std::sort(machine.gpus.begin(), machine.gpus.end(),
+            [](const auto& a, const auto& b) { return a.pci < b.pci; });
+  return machine;
+}
+
+bool Topology::prefer_memory(const std::vector<int>& nodes) const {
+  const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> set(hwloc_bitmap_alloc(),
+                                                                      hwloc_bitmap_free);
+  for (const int node : nodes) hwloc_bitmap_set(set.get(), static_cast<unsigned>(node));
+  // Without HWLOC_MEMBIND_STRICT, hwloc asks Linux for a preference.
+  return hwloc_set_membind(topology_.get(), set.get(), HWLOC_MEMBIND_BIND,
+                           HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET) == 0;
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,164 @@
+#include "core/placement/plan.hpp"
+
+#include <map>
+
+namespace gpu_profile {
+namespace {
+
+bool slurm_bound_tasks_apart(const Allotment& allotment) {
+  const auto& masks = allotment.task_cpus;
+  return masks.size() == allotment.tasks &&
+         std::any_of(masks.begin(), masks.end(), [&](const CpuList& mask) { return mask != masks[0]; });
+}
+
+// Task i gets the i-th GPU, unless Slurm has bound it far from that one and a near one is free.
+std::vector<GpuList> one_gpu_for_each(const Machine& machine, const Allotment& allotment) {
+  const size_t count = allotment.gpus.size();
+  const size_t most_users = (allotment.tasks + count - 1) / count;
+  const bool bound = slurm_bound_tasks_apart(allotment);
+  std::vector<GpuList> chosen(allotment.tasks);
+  std::vector<size_t> users(count);
+
+  enum Demand { own_and_near, near, any };
+  for (const Demand demand : {own_and_near, near, any}) {
+    for (size_t task = 0; task < allotment.tasks; ++task) {
+      if (!chosen[task].empty()) continue;
+      std::optional<size_t> best;
+      for (size_t step = 0; step < (demand == own_and_near ? 1 : count); ++step) {
+        const size_t slot = (task + step) % count;
+        const bool is_near =
+            !bound || !both(allotment.task_cpus[task], machine.gpus[allotment.gpus[slot]].near).empty();
+        if (users[slot] < most_users && (is_near || demand == any) && (!best || users[slot] < users[*best]))
+          best = slot;
+      }
+      if (!best) continue;
+      chosen[task] = {allotment.gpus[*best]};
+      ++users[*best];
+    }
+  }
+  return chosen;
+}
+
+std::vector<GpuList> choose_gpus(const Machine& machine, const Allotment& allotment) {
+  std::vector<GpuList> chosen = allotment.task_gpus;
+  if (chosen.size() != allotment.tasks) {
+    chosen = allotment.tasks == 1 && !allotment.one_gpu_each ? std::vector<GpuList>{allotment.gpus}
+                                                             : one_gpu_for_each(machine, allotment);
+  }
+  for (GpuList& gpus : chosen) {
+    if (allotment.one_gpu_each && gpus.size() > 1) gpus.resize(1);
+  }
+  return chosen;
+}
+
+// Deals `pool` out to `tasks` in runs of whole cores or, if cores are too few, of their threads.
+void share_out(const Machine& machine, const CpuList& pool, const std::vector<size_t>& tasks,
+               std::vector<TaskPlan>& plan) {
+  std::vector<CpuList> units;
+  for (const CpuList& core : machine.cores) {
+    if (CpuList usable = both(core, pool); !usable.empty()) units.push_back(std::move(usable));
+  }
+  if (units.size() < tasks.size()) {
+    std::vector<CpuList> threads;
+    for (const CpuList& core : units) {
+      for (const int cpu : core) threads.push_back({cpu});
+    }
+    units = std::move(threads);
+  }
+  for (size_t place = 0; place < tasks.size() && !units.empty(); ++place) {
+    const size_t first = place * units.size() / tasks.size();
+    const size_t end = std::max((place + 1) * units.size() / tasks.size(), first + 1);
+    CpuList& cpus = plan[tasks[place]].cpus;
+    for (size_t unit = first; unit < end; ++unit) cpus = either(cpus, units[unit]);
+  }
+}
+
+void share_near_cpus(const Machine& machine, const CpuList& allotted, const std::vector<CpuList>& near,
+                     std::vector<TaskPlan>& plan) {
+  // Tasks with the same CPUs near them share those. Small pools come first, so that a task whose
+  // GPUs are near everything takes what the others leave.
+  std::map<std::pair<size_t, CpuList>, std::vector<size_t>> groups;
+  for (size_t task = 0; task < near.size(); ++task) {
+    const CpuList& pool = near[task].empty() ? allotted : near[task];
+    groups[{pool.size(), pool}].push_back(task);
+  }
+  CpuList taken;
+  for (const auto& [key, tasks] : groups) {
+    const CpuList left = without(key.second, taken);
+    share_out(machine, left.empty() ? key.second : left, tasks, plan);
+    taken = either(taken, key.second);
+  }
+}
+
+// Tops tasks up to `wanted` CPUs: from those that nobody has, then from tasks that have more than
+// that, and in the end by sharing.
+void top_up(const Machine& machine, const CpuList& allotted, size_t wanted, std::vector<TaskPlan>& plan) {
+  std::vector<int> by_core;
+  for (const CpuList& core : machine.cores) {
+    for (const int cpu : both(core, allotted)) by_core.push_back(cpu);
+  }
+  const auto holds = [](const TaskPlan& task, int cpu) {
+    return std::binary_search(task.cpus.begin(), task.cpus.end(), cpu);
+  };
+  enum Source { unused, surplus, shared };
+  for (const Source source : {unused, surplus, shared}) {
+    for (TaskPlan& task : plan) {
+      for (const int cpu : by_core) {
+        if (task.cpus.size() >= wanted) break;
+        const auto holder =
+            std::find_if(plan.begin(), plan.end(), [&](const TaskPlan& other) { return holds(other, cpu); });
+        if (holder != plan.end() && source == surplus && holder->cpus.size() > wanted) {
+          holder->cpus = without(holder->cpus, {cpu});
+        } else if (holder != plan.end() && source != shared) {
+          continue;
+        }
+        task.cpus = either(task.cpus, {cpu});
+      }
+    }
+  }
+}
+
+std::vector<int> memory_near(const Machine& machine, const CpuList& cpus) {
+  std::vector<int> nodes;
+  for (const Machine::Memory& memory : machine.memories) {
+    if (!both(memory.near, cpus).empty()) nodes.push_back(memory.node);
+  }
+  std::sort(nodes.begin(), nodes.end());
+  return nodes;
+}
+
+}  // namespace
+
+std::vector<TaskPlan> plan_placement(const Machine& machine, const Allotment& allotment) {
+  const CpuList allotted = both(allotment.cpus, machine.cpus());
+  std::vector<TaskPlan> plan(allotment.tasks);
+  std::vector<CpuList> near(allotment.tasks);
+  const bool bound = slurm_bound_tasks_apart(allotment);
+  bool well_placed = bound;
+
+  if (!allotment.gpus.empty()) {
+    const std::vector<GpuList> gpus = choose_gpus(machine, allotment);
+    for (size_t task = 0; task < plan.size(); ++task) {
+      plan[task].gpus = gpus[task];
+      for (const size_t gpu : gpus[task])
+        near[task] = either(near[task], both(machine.gpus[gpu].near, allotted));
+      well_placed =
+          well_placed && (near[task].empty() || without(allotment.task_cpus[task], near[task]).empty());
+    }
+  }
+
+  if (well_placed || allotment.gpus.empty()) {
+    for (size_t task = 0; task < plan.size(); ++task)
+      plan[task].cpus = bound ? allotment.task_cpus[task] : allotted;
+  } else {
+    share_near_cpus(machine, allotted, near, plan);
+    top_up(machine, allotted, allotment.cpus_per_task, plan);
+  }
+  for (size_t task = 0; task < plan.size(); ++task) {
+    const CpuList near_own = both(plan[task].cpus, near[task]);
+    plan[task].numa = memory_near(machine, near_own.empty() ? plan[task].cpus : near_own);
+  }
+  return plan;
+}
+
+}  // namespace gpu_profile
