@@ -1,0 +1,104 @@
+#include "core/collector/activity_decoder.hpp"
+
+namespace gpu_profile {
+namespace {
+
+using recording::Memory;
+using recording::Progress;
+
+// The layouts of CUPTI 11.8. Later releases only add fields at the end, so these read them all.
+using KernelRecord = CUpti_ActivityKernel8;
+using CopyRecord = CUpti_ActivityMemcpy5;
+using PeerCopyRecord = CUpti_ActivityMemcpyPtoP4;
+using MemsetRecord = CUpti_ActivityMemset4;
+
+Memory memory_of(unsigned kind) {
+  switch (kind) {
+    case CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE: return Memory::pageable;
+    case CUPTI_ACTIVITY_MEMORY_KIND_PINNED: return Memory::pinned;
+    case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE:
+    case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC:
+    case CUPTI_ACTIVITY_MEMORY_KIND_ARRAY: return Memory::device;
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED:
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC: return Memory::managed;
+    default: return Memory::unknown;
+  }
+}
+
+recording::Shape shape_of(const KernelRecord& kernel, recording::Id name) {
+  const auto count = [](int32_t value) { return static_cast<uint32_t>(value); };
+  return {.name = name,
+          .grid_x = count(kernel.gridX),
+          .grid_y = count(kernel.gridY),
+          .grid_z = count(kernel.gridZ),
+          .block_x = count(kernel.blockX),
+          .block_y = count(kernel.blockY),
+          .block_z = count(kernel.blockZ),
+          .registers = kernel.registersPerThread,
+          .shared_bytes = count(kernel.staticSharedMemory) + count(kernel.dynamicSharedMemory)};
+}
+
+}  // namespace
+
+template <class Record>
+recording::GpuEvent ActivityDecoder::decode_work(const Record& record) {
+  const uint32_t device = record.deviceId;
+  if (std::find(worked_devices_.begin(), worked_devices_.end(), device) == worked_devices_.end()) {
+    worked_devices_.push_back(device);
+  }
+  recording::GpuEvent event{
+      .start = record.start,
+      .duration = record.end - record.start,
+      .correlation = record.correlationId,
+      .stream = dictionary_.id_of(recording::Stream{0, device, record.contextId, record.streamId}),
+      .graph = record.graphId};
+  // A forced flush leaves the times that have not come yet at zero.
+  if (record.start == 0) {
+    event.progress = Progress::queued;
+    event.start = ticks_now();
+    event.duration = 0;
+  } else if (record.end == 0) {
+    event.progress = Progress::running;
+    event.duration = std::max(ticks_now(), event.start) - event.start;
+  } else if (record.end < record.start) {
+    event.duration = 0;
+  }
+  return event;
+}
+
+void ActivityDecoder::decode(const CUpti_Activity& record, const CuptiBroker& broker) {
+  switch (record.kind) {
+    case CUPTI_ACTIVITY_KIND_KERNEL:
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
+      const auto& kernel = reinterpret_cast<const KernelRecord&>(record);
+      const recording::Id name = dictionary_.id_of(kernel.name != nullptr ? kernel.name : "");
+      return batch_.add(recording::Kernel{decode_work(kernel), dictionary_.id_of(shape_of(kernel, name))});
+    }
+    case CUPTI_ACTIVITY_KIND_MEMCPY: {
+      const auto& copy = reinterpret_cast<const CopyRecord&>(record);
+      return batch_.add(
+          recording::Copy{decode_work(copy), copy.bytes, memory_of(copy.srcKind), memory_of(copy.dstKind)});
+    }
+    case CUPTI_ACTIVITY_KIND_MEMCPY2: {
+      const auto& copy = reinterpret_cast<const PeerCopyRecord&>(record);
+      return batch_.add(recording::Copy{decode_work(copy), copy.bytes, Memory::device, Memory::peer});
+    }
+    case CUPTI_ACTIVITY_KIND_MEMSET: {
+      const auto& fill = reinterpret_cast<const MemsetRecord&>(record);
+      return batch_.add(
+          recording::Copy{decode_work(fill), fill.bytes, Memory::fill, memory_of(fill.memoryKind)});
+    }
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+    case CUPTI_ACTIVITY_KIND_DRIVER: {
+      const auto& call = reinterpret_cast<const CUpti_ActivityAPI&>(record);
+      const std::string_view name = broker.call_name(call);
+      if (name.empty() || call.start == 0) return;
+      const Ticks end = call.end >= call.start ? call.end : ticks_now();
+      return batch_.add(recording::Call{call.start, end - call.start, call.correlationId, call.threadId,
+                                        dictionary_.id_of(name)});
+    }
+    default: return;
+  }
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,47 @@
+// A collector's connection to the agent of its node. Everything here works without one too.
+#pragma once
+
+#include <optional>
+
+#include "core/control/control_block.hpp"
+#include "core/control/session.hpp"
+#include "core/control/socket.hpp"
+
+namespace gpu_profile {
+
+// On this host's monotonic clock.
+struct Schedule {
+  Time start;
+  Time stop;
+};
+
+class AgentLink {
+ public:
+  explicit AgentLink(const Session& session);
+
+  // Connects if it has not yet, since agents may start late, and takes in what the agent has sent.
+  void update();
+
+  // The agents' window or, until they have one, what the wall clock says that it will be.
+  [[nodiscard]] Schedule schedule() const;
+
+  [[nodiscard]] bool job_has_ended() const { return control_ && (*control_)->finishing; }
+
+  // An empty file for this process, from the agent or else made here. Throws if there is none to be had.
+  Descriptor create_recording();
+
+  // Returns whether there was an agent to tell.
+  bool tell(const Fields& message) const { return connection_ && send_message(connection_, message); }
+
+  // The agent waits for this before it reads the recording.
+  void hang_up() { connection_.close(); }
+
+ private:
+  const Session& session_;
+  Schedule estimate_{};
+  Descriptor connection_;
+  std::optional<SharedControlBlock> control_;
+  std::optional<Message> recording_;
+};
+
+}  // namespace gpu_profile

@@ -1,0 +1,46 @@
+#include "core/collector/buffer_pool.hpp"
+
+#include "core/collector/doorbell.hpp"
+
+namespace gpu_profile {
+
+uint8_t* BufferPool::lend() {
+  const std::lock_guard lock(mutex_);
+  if (free_.empty()) free_.push_back(std::make_unique_for_overwrite<Storage::element_type>());
+  auto* buffer = reinterpret_cast<uint8_t*>(free_.back().get());
+  loans_[buffer] = {std::move(free_.back()), ticks_now()};
+  free_.pop_back();
+  return buffer;
+}
+
+bool BufferPool::queue(std::span<uint8_t> filled) {
+  const std::lock_guard lock(mutex_);
+  if (queued_.size() >= max_queued) return false;
+  queued_.push_back(filled);
+  if (queued_.size() >= max_queued / 16) recorder_bell.ring();
+  return true;
+}
+
+std::optional<std::span<uint8_t>> BufferPool::take() {
+  const std::lock_guard lock(mutex_);
+  if (queued_.empty()) return std::nullopt;
+  const std::span<uint8_t> filled = queued_.front();
+  queued_.pop_front();
+  return filled;
+}
+
+void BufferPool::recycle(uint8_t* buffer) {
+  constexpr size_t max_free = 16;
+  const std::lock_guard lock(mutex_);
+  auto loan = loans_.extract(buffer);
+  if (loan && free_.size() < max_free) free_.push_back(std::move(loan.mapped().storage));
+}
+
+std::optional<Ticks> BufferPool::oldest_loan() {
+  const std::lock_guard lock(mutex_);
+  std::optional<Ticks> oldest;
+  for (const auto& [buffer, loan] : loans_) oldest = std::min(oldest.value_or(loan.since), loan.since);
+  return oldest;
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,135 @@
+#include "core/collector/cupti_broker.hpp"
+
+#include "core/collector/gpu_follower.hpp"
+#include "core/collector/problem.hpp"
+#include "core/collector/traced_calls.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// CUPTI's callbacks carry no pointer of ours.
+CuptiBroker* the_broker = nullptr;
+
+// By name and at run time, so that a newer CUPTI's launch calls are traced too.
+std::vector<std::string> traced_calls_of(const CuptiLibrary& cupti, CUpti_CallbackDomain domain) {
+  constexpr CUpti_CallbackId beyond_any_id = 2048;
+  std::vector<std::string> names;
+  for (CUpti_CallbackId id = 1; id < beyond_any_id; ++id) {
+    const char* name = nullptr;
+    if (cupti.callback_name(domain, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
+    if (!is_traced_call(plain_call_name(name))) continue;
+    names.resize(id + 1);
+    names[id] = plain_call_name(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+CuptiBroker::CuptiBroker(CuptiLibrary cupti)
+    : cupti_(std::move(cupti)),
+      runtime_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_RUNTIME_API)),
+      driver_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_DRIVER_API)) {
+  check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use the system's thread ids");
+  check(cupti_.register_clock(ticks_now), "use our clock");
+  the_broker = this;
+  check(cupti_.register_buffers(on_buffer_wanted, on_buffer_filled), "take our buffers");
+}
+
+void CuptiBroker::set_tracing(bool on) {
+  for (const CUpti_ActivityKind kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
+    set_kind(kind, on);
+  }
+  set_calls(CUPTI_ACTIVITY_KIND_RUNTIME, on);
+  set_calls(CUPTI_ACTIVITY_KIND_DRIVER, on);
+}
+
+void CuptiBroker::set_kind(CUpti_ActivityKind kind, bool on) const {
+  if (on) {
+    check(cupti_.enable(kind), "trace the GPU");
+  } else {
+    cupti_.disable(kind);
+  }
+}
+
+void CuptiBroker::set_calls(CUpti_ActivityKind kind, bool on) const {
+  const bool runtime = kind == CUPTI_ACTIVITY_KIND_RUNTIME;
+  const auto set_call = runtime ? cupti_.enable_runtime_call : cupti_.enable_driver_call;
+  if (set_call == nullptr) return set_kind(kind, on);
+  const std::vector<std::string>& names = runtime ? runtime_calls_ : driver_calls_;
+  for (CUpti_CallbackId id = 0; id < names.size(); ++id) {
+    if (!names[id].empty()) set_call(id, on ? 1 : 0);
+  }
+}
+
+void CuptiBroker::flush(bool forced) const {
+  cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+}
+
+bool CuptiBroker::read_buffer(const RecordReader& read) {
+  const auto filled = buffers_.take();
+  if (!filled) return false;
+  for_each_record(*filled, read);
+  buffers_.recycle(filled->data());
+  return true;
+}
+
+uint64_t CuptiBroker::take_dropped_by_cupti() const {
+  size_t dropped = 0;
+  return cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS ? dropped : 0;
+}
+
+std::string_view CuptiBroker::call_name(const CUpti_ActivityAPI& call) const {
+  const std::vector<std::string>& names =
+      call.kind == CUPTI_ACTIVITY_KIND_RUNTIME ? runtime_calls_ : driver_calls_;
+  return call.cbid < names.size() ? names[call.cbid] : std::string_view();
+}
+
+void CuptiBroker::on_buffer_wanted(uint8_t** buffer, size_t* size, size_t* max_records) noexcept {
+  // One of the few moments at which we run on a thread that launches work.
+  drop_stale_memory_preference();
+  *max_records = 0;
+  try {
+    *buffer = the_broker->buffers_.lend();
+    *size = BufferPool::buffer_size;
+  } catch (const std::bad_alloc&) {
+    *buffer = nullptr;
+    *size = 0;
+  }
+}
+
+void CuptiBroker::on_buffer_filled(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
+                                   size_t /*size*/, size_t used) noexcept {
+  CuptiBroker& broker = *the_broker;
+  try {
+    if (broker.buffers_.queue({buffer, used})) return;
+  } catch (const std::bad_alloc&) {
+    // Dropped and counted like any other buffer for which there is no room.
+  }
+  broker.for_each_record({buffer, used},
+                         [&](const CUpti_Activity& /*record*/) { ++broker.backlog_dropped_; });
+  broker.buffers_.recycle(buffer);
+}
+
+void CuptiBroker::check(CUptiResult result, const char* action) const {
+  if (result == CUPTI_SUCCESS) return;
+  const char* name = "an unknown error";
+  cupti_.result_string(result, &name);
+  const std::string refusal = "CUPTI (" + cupti_.path + ") refused to " + action + ": " + name + ". ";
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    throw CollectorProblem("cupti-busy",
+                           refusal + "Another profiler or a debugger holds it; run with one of them.");
+  }
+  throw CollectorProblem("cupti-failed",
+                         refusal + "Check that it is no newer than the driver and no older than the GPU.");
+}
+
+void CuptiBroker::for_each_record(std::span<uint8_t> buffer, const RecordReader& read) const {
+  CUpti_Activity* record = nullptr;
+  while (!buffer.empty() && cupti_.next_record(buffer.data(), buffer.size(), &record) == CUPTI_SUCCESS) {
+    read(*record);
+  }
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,61 @@
+// Makes every CUPTI call of the process's collector.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/collector/buffer_pool.hpp"
+#include "core/collector/cupti_library.hpp"
+
+namespace gpu_profile {
+
+// One for each process, and never destroyed: CUPTI calls back until the very end.
+// It does not subscribe to CUPTI's callbacks, which only one client can.
+class CuptiBroker {
+ public:
+  using RecordReader = std::function<void(const CUpti_Activity&)>;
+
+  // Gives CUPTI our buffers and clock. Throws CollectorProblem if it refuses.
+  explicit CuptiBroker(CuptiLibrary cupti);
+
+  // Throws CollectorProblem if CUPTI refuses.
+  void set_tracing(bool on);
+
+  // Asks CUPTI for its buffers. Unforced, it keeps those that have a record of unfinished work.
+  void flush(bool forced) const;
+
+  // Reads the oldest buffer that CUPTI has returned. Returns false if there is none.
+  bool read_buffer(const RecordReader& read);
+
+  // Since when CUPTI may be holding records; nothing if it holds none.
+  std::optional<Ticks> holding_since() { return buffers_.oldest_loan(); }
+
+  // The records that CUPTI dropped, and that we dropped, since the last time that this was asked.
+  [[nodiscard]] uint64_t take_dropped_by_cupti() const;
+  uint64_t take_dropped_as_backlog() { return backlog_dropped_.exchange(0); }
+
+  // The plain name of the call; empty unless it is one of those that are traced.
+  [[nodiscard]] std::string_view call_name(const CUpti_ActivityAPI& call) const;
+
+  [[nodiscard]] const CuptiLibrary& library() const { return cupti_; }
+
+ private:
+  static void CUPTIAPI on_buffer_wanted(uint8_t** buffer, size_t* size, size_t* max_records) noexcept;
+  static void CUPTIAPI on_buffer_filled(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size,
+                                        size_t used) noexcept;
+
+  void check(CUptiResult result, const char* action) const;
+  void for_each_record(std::span<uint8_t> buffer, const RecordReader& read) const;
+  void set_kind(CUpti_ActivityKind kind, bool on) const;
+  void set_calls(CUpti_ActivityKind kind, bool on) const;
+
+  const CuptiLibrary cupti_;
+  const std::vector<std::string> runtime_calls_;  // by callback id
+  const std::vector<std::string> driver_calls_;
+  BufferPool buffers_;
+  std::atomic<uint64_t> backlog_dropped_{0};
+};
+
+}  // namespace gpu_profile

@@ -1,0 +1,14 @@
+// Our implementation of the NVTX3 calls. It runs on the program's threads, and for each event takes
+// no lock and allocates nothing.
+#pragma once
+
+#include "core/collector/nvtx_api.hpp"
+
+namespace gpu_profile {
+
+// Every shared object that uses NVTX has tables of its own, and brings them here once.
+// Both return false if the tables are of a kind that we do not know.
+bool attach_nvtx(NvtxGetExportTableFunc_t get_export_table);
+bool attach_nvtx_extension(const nvtxExtModuleInfo_t& extension);
+
+}  // namespace gpu_profile

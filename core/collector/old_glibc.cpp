@@ -1,0 +1,59 @@
+// Lets a collector that was built on a new glibc load on 2.17, as containers need.
+//
+// glibc 2.32 to 2.35 gave new versions to some old functions, and the static C++ runtime began to use
+// two new symbols. These definitions are private to the collector and come first, so neither our code
+// nor that runtime refers to anything recent. A test checks what is left.
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+
+#include <csignal>
+#include <span>
+
+#if defined(__x86_64__) && __GLIBC_PREREQ(2, 32) && !defined(__SANITIZE_ADDRESS__) && \
+    !defined(__SANITIZE_THREAD__)
+
+// In assembly, since the headers have declared these names already and with default visibility.
+#define USE_OLD(name, version)                                                                   \
+  asm(".symver old_" #name ", " #name "@GLIBC_" version "\n.pushsection .text\n.globl " #name    \
+      "\n.hidden " #name "\n.type " #name ", @function\n" #name ":\n\tendbr64\n\tjmp old_" #name \
+      "@PLT\n.popsection")
+
+USE_OLD(dlerror, "2.2.5");
+USE_OLD(dlinfo, "2.3.3");
+USE_OLD(dlopen, "2.2.5");
+USE_OLD(dlsym, "2.2.5");
+USE_OLD(pthread_create, "2.2.5");
+USE_OLD(pthread_detach, "2.2.5");
+USE_OLD(pthread_key_create, "2.2.5");
+USE_OLD(__pthread_key_create, "2.2.5");
+USE_OLD(pthread_once, "2.2.5");
+USE_OLD(pthread_setspecific, "2.2.5");
+USE_OLD(pthread_sigmask, "2.2.5");
+
+// Zero: the C++ runtime must never assume that there is only one thread.
+asm(".pushsection .rodata\n.globl __libc_single_threaded\n.hidden __libc_single_threaded\n"
+    "__libc_single_threaded:\n\t.byte 0\n.popsection");
+
+#if __GLIBC_PREREQ(2, 35)
+// The unwinder asks this for the unwind tables of the module that holds an address.
+int find_unwind_tables(void* address, dl_find_object* result) asm("_dl_find_object");
+int find_unwind_tables(void* address, dl_find_object* result) {
+  *result = {};
+  result->dlfo_map_start = address;
+  const auto search = [](dl_phdr_info* module, size_t /*size*/, void* data) {
+    auto* object = static_cast<dl_find_object*>(data);
+    const auto offset = reinterpret_cast<ElfW(Addr)>(object->dlfo_map_start) - module->dlpi_addr;
+    bool holds_address = false;
+    object->dlfo_eh_frame = nullptr;
+    for (const ElfW(Phdr) & segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+      holds_address |= segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz;
+      if (segment.p_type == PT_GNU_EH_FRAME)
+        object->dlfo_eh_frame = reinterpret_cast<void*>(module->dlpi_addr + segment.p_vaddr);
+    }
+    return holds_address ? 1 : 0;
+  };
+  return ::dl_iterate_phdr(search, result) != 0 ? 0 : -1;
+}
+#endif
+#endif

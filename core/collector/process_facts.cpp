@@ -1,0 +1,77 @@
+#include "core/collector/process_facts.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <utility>
+
+#include "core/collector/fork_safe_mutex.hpp"
+#include "core/control/placement_note.hpp"
+#include "core/os/self.hpp"
+#include "core/recording/facts.hpp"
+
+namespace gpu_profile {
+namespace {
+
+namespace fact = recording::fact;
+
+constexpr std::array rank_variables{"RANK",
+                                    "WORLD_SIZE",
+                                    "LOCAL_RANK",
+                                    "LOCAL_WORLD_SIZE",
+                                    "NODE_RANK",
+                                    "TORCHELASTIC_RESTART_COUNT",
+                                    "OMPI_COMM_WORLD_RANK",
+                                    "OMPI_COMM_WORLD_SIZE",
+                                    "PMI_RANK",
+                                    "PMI_SIZE",
+                                    "SLURM_PROCID",
+                                    "SLURM_NTASKS",
+                                    "SLURM_NNODES",
+                                    "SLURM_STEP_NUM_TASKS",
+                                    "CUDA_VISIBLE_DEVICES"};
+
+struct Variables {
+  Fields known;
+  Fields changed;
+};
+
+Variables& variables() {
+  static auto& all = *new Variables;
+  return all;
+}
+
+}  // namespace
+
+Fields initial_facts(const Session& session) {
+  const std::vector<std::string> words = command_line();
+  Fields facts{{fact::role, fact::role_process},
+               {fact::writer_version, PACKAGE_VERSION},
+               {fact::host, host_name()},
+               {fact::pid, std::to_string(::getpid())},
+               {fact::parent_pid, std::to_string(::getppid())},
+               // Not the arguments: people put secrets there, and pass profiles on.
+               {fact::program, words.empty() ? "" : words[0]},
+               {fact::cpus, format_ranges(allowed_cpus(::getpid()))}};
+  add_fields_under(facts, fact::session_prefix, to_fields(session));
+  const Fields placement = decode_fields(environment_variable(placement_variable).value_or(""));
+  if (field(placement, "host") == host_name()) add_fields_under(facts, fact::placement_prefix, placement);
+  return facts;
+}
+
+void read_rank_variables() {
+  const std::lock_guard lock(registration_mutex());
+  for (const char* name : rank_variables) {
+    const auto value = environment_variable(name);
+    if (!value || field(variables().known, name) == *value) continue;
+    variables().known[name] = *value;
+    variables().changed[fact::variable_prefix + std::string(name)] = *value;
+  }
+}
+
+Fields take_rank_facts() {
+  const std::lock_guard lock(registration_mutex());
+  return std::exchange(variables().changed, {});
+}
+
+}  // namespace gpu_profile
