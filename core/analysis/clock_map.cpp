@@ -1,0 +1,60 @@
+#include "core/analysis/clock_map.hpp"
+
+#include <cmath>
+
+namespace gpu_profile {
+namespace {
+
+Time between(const ClockOffset& before, const ClockOffset& after, Time at) {
+  if (after.at == before.at) return before.offset;
+  const double share =
+      static_cast<double>((at - before.at).count()) / static_cast<double>((after.at - before.at).count());
+  return before.offset +
+         Time(std::llround(share * static_cast<double>((after.offset - before.offset).count())));
+}
+
+bool adds_nothing(const ClockOffset& before, const ClockOffset& middle, const ClockOffset& after) {
+  return middle.error > 2 * std::max(before.error, after.error) &&
+         std::chrono::abs(between(before, after, middle.at) - middle.offset) <= middle.error;
+}
+
+}  // namespace
+
+ClockMap::ClockMap(std::vector<ClockOffset> samples) {
+  std::sort(samples.begin(), samples.end(), [](const auto& a, const auto& b) { return a.at < b.at; });
+  for (const ClockOffset& next : samples) {
+    // The earliest kept sample from which the line to `next` explains all in between.
+    constexpr size_t longest_run = 64;
+    for (size_t from = samples_.size() - std::min(samples_.size(), longest_run); from + 1 < samples_.size();
+         ++from) {
+      const auto inner = samples_.begin() + static_cast<ptrdiff_t>(from) + 1;
+      if (std::all_of(inner, samples_.end(),
+                      [&](const auto& middle) { return adds_nothing(samples_[from], middle, next); })) {
+        samples_.erase(inner, samples_.end());
+      }
+    }
+    samples_.push_back(next);
+  }
+}
+
+Time ClockMap::offset_at(Time local) const {
+  const auto after = std::upper_bound(samples_.begin(), samples_.end(), local,
+                                      [](Time at, const ClockOffset& sample) { return at < sample.at; });
+  if (after == samples_.begin()) return after->offset;
+  if (after == samples_.end()) return samples_.back().offset;
+  return between(after[-1], *after, local);
+}
+
+Time ClockMap::error_over(Interval local) const {
+  Time bound = std::max(samples_.front().error + drift_allowance(samples_.front().at - local.start),
+                        samples_.back().error + drift_allowance(local.end - samples_.back().at));
+  for (const ClockOffset& sample : samples_) bound = std::max(bound, sample.error);
+  return bound;
+}
+
+const ClockOffset& ClockMap::best() const {
+  return *std::min_element(samples_.begin(), samples_.end(),
+                           [](const auto& a, const auto& b) { return a.error < b.error; });
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,64 @@
+#include "core/analysis/intervals.hpp"
+
+#include <iterator>
+
+namespace gpu_profile {
+namespace {
+
+constexpr auto by_start = [](const Interval& left, const Interval& right) {
+  return left.start < right.start;
+};
+
+}  // namespace
+
+IntervalSet::IntervalSet(std::vector<Interval> intervals) : parts_(std::move(intervals)) {
+  if (!std::is_sorted(parts_.begin(), parts_.end(), by_start))
+    std::sort(parts_.begin(), parts_.end(), by_start);
+  size_t kept = 0;
+  for (const Interval next : parts_) {
+    if (next.end <= next.start) continue;
+    if (kept > 0 && next.start <= parts_[kept - 1].end) {
+      parts_[kept - 1].end = std::max(parts_[kept - 1].end, next.end);
+    } else {
+      parts_[kept++] = next;
+    }
+  }
+  parts_.resize(kept);
+}
+
+Time IntervalSet::length() const {
+  Time sum{0};
+  for (const Interval& part : parts_) sum += part.length();
+  return sum;
+}
+
+IntervalSet either(const IntervalSet& left, const IntervalSet& right) {
+  std::vector<Interval> all;
+  all.reserve(left.parts_.size() + right.parts_.size());
+  std::merge(left.parts_.begin(), left.parts_.end(), right.parts_.begin(), right.parts_.end(),
+             std::back_inserter(all), by_start);
+  return IntervalSet(std::move(all));
+}
+
+IntervalSet both(const IntervalSet& left, const IntervalSet& right) {
+  IntervalSet common;
+  for (auto a = left.parts_.begin(), b = right.parts_.begin();
+       a != left.parts_.end() && b != right.parts_.end();) {
+    if (const Interval part = a->within(*b); part.end > part.start) common.parts_.push_back(part);
+    ++(a->end < b->end ? a : b);
+  }
+  return common;
+}
+
+IntervalSet without(const IntervalSet& all, const IntervalSet& removed) {
+  IntervalSet gaps;
+  Time from = Time::min();
+  for (const Interval& part : removed.parts_) {
+    gaps.parts_.push_back({from, part.start});
+    from = part.end;
+  }
+  gaps.parts_.push_back({from, Time::max()});
+  return both(all, gaps);
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,28 @@
+#include "core/analysis/inventory.hpp"
+
+namespace gpu_profile {
+
+using recording::DeviceUse;
+
+bool ProcessInfo::worked() const {
+  return std::any_of(gpus.begin(), gpus.end(),
+                     [](const GpuInfo& gpu) { return gpu.use == DeviceUse::worked; });
+}
+
+std::vector<GpuInfo> ProcessInfo::gpus_in_use() const {
+  const DeviceUse wanted = worked() ? DeviceUse::worked : DeviceUse::opened;
+  std::vector<GpuInfo> used;
+  std::copy_if(gpus.begin(), gpus.end(), std::back_inserter(used),
+               [&](const GpuInfo& gpu) { return gpu.use == wanted; });
+  return used;
+}
+
+void Inventory::add(Inventory other) {
+  if (session.empty()) session = std::move(other.session);
+  node_count = std::max(node_count, other.node_count);
+  std::move(other.hosts.begin(), other.hosts.end(), std::back_inserter(hosts));
+  std::move(other.processes.begin(), other.processes.end(), std::back_inserter(processes));
+  std::move(other.problems.begin(), other.problems.end(), std::back_inserter(problems));
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,115 @@
+// Who recorded: the processes and hosts of a profile, without their events.
+// Times are on the job's common clock, from its launch.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/analysis/intervals.hpp"
+#include "core/control/placement_note.hpp"
+#include "core/os/fields.hpp"
+#include "core/recording/records.hpp"
+
+namespace gpu_profile {
+
+enum class Rank : int32_t {};
+
+inline int number(Rank rank) {
+  return static_cast<int>(rank);
+}
+
+// Something that is missing from the profile, or wrong with how the job was set up.
+struct Problem {
+  std::string kind;  // docs/formats.md lists them
+  std::vector<std::string> hosts;
+  std::vector<Rank> ranks;
+  std::string text;
+
+  void serialize(auto& archive) { archive(kind, hosts, ranks, text); }
+};
+
+struct GpuInfo {
+  uint32_t ordinal = 0;
+  recording::DeviceUse use = recording::DeviceUse::visible;
+  std::string uuid, pci, name;
+  std::vector<int> near_cpus;
+
+  void serialize(auto& archive) { archive(ordinal, use, uuid, pci, name, near_cpus); }
+};
+
+// A process's place in an NCCL communicator that was made from scratch.
+struct Membership {
+  uint64_t communicator = 0;
+  int size = 0;
+  int rank = 0;
+
+  void serialize(auto& archive) { archive(communicator, size, rank); }
+};
+
+struct ProcessInfo {
+  std::string file;  // the recording's name, which is unique in the profile
+  std::string host;
+  int pid = 0;
+  std::string program;
+  Fields variables;
+  std::optional<PlacementNote> placement;
+  std::vector<int> cpus;
+  std::vector<GpuInfo> gpus;  // all that it sees
+  std::optional<Membership> largest_communicator;
+  std::string cupti_version;
+
+  Interval alive;                  // as far as the recording shows
+  std::optional<Interval> traced;  // ends at `never` if tracing was never turned off
+  Time whole_until{0};
+  std::optional<Time> full_at;
+  bool ended = false;
+  uint64_t dropped = 0;
+  uint64_t dropped_before_cuda = 0;
+  bool damaged = false;
+  Fields problems;  // the sentence for each kind
+
+  [[nodiscard]] bool worked() const;
+  // Those that it gave work or, if there are none, those that it opened.
+  [[nodiscard]] std::vector<GpuInfo> gpus_in_use() const;
+
+  void serialize(auto& archive) {
+    archive(file, host, pid, program, variables, placement, cpus, gpus, largest_communicator, cupti_version,
+            alive, traced, whole_until, full_at, ended, dropped, dropped_before_cuda, damaged, problems);
+  }
+};
+
+struct Window {
+  uint32_t index = 1;
+  Interval span;
+  recording::StopCause cause = recording::StopCause::exit;
+
+  void serialize(auto& archive) { archive(index, span, cause); }
+};
+
+struct HostInfo {
+  std::string name;
+  std::optional<int> index;  // among the agents; nothing if it had none
+  // Its monotonic clock minus the common one; `error` is nothing where that comes from wall clocks.
+  Time ahead{0};
+  std::optional<Time> error;
+  Time last_seen{0};
+  std::optional<int> collectors;  // processes that initialised CUDA
+  std::optional<Window> window;
+
+  void serialize(auto& archive) { archive(name, index, ahead, error, last_seen, collectors, window); }
+};
+
+struct Inventory {
+  Fields session;      // empty if no recording could be read
+  int node_count = 0;  // 0 if unknown
+  std::vector<HostInfo> hosts;
+  std::vector<ProcessInfo> processes;
+  std::vector<Problem> problems;
+
+  void add(Inventory other);
+  void serialize(auto& archive) { archive(session, node_count, hosts, processes, problems); }
+};
+
+}  // namespace gpu_profile

@@ -1,0 +1,90 @@
+#include "core/analysis/kernel_names.hpp"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "core/os/text.hpp"
+
+namespace gpu_profile {
+namespace {
+
+bool is_word_letter(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
+}
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  std::string replaced;
+  size_t done = 0;
+  for (size_t at = 0; (at = text.find(from, done)) != std::string::npos; done = at + from.size()) {
+    replaced.append(text, done, at - done).append(to);
+  }
+  text = replaced.append(text, done);
+}
+
+// Takes out everything in parentheses and braces: parameters, casts and lambdas.
+std::string without_groups(std::string_view name) {
+  std::string kept;
+  size_t depth = 0;
+  for (const char letter : name) {
+    if (letter == '(' || letter == '{') ++depth;
+    if (depth == 0) kept += letter;
+    if ((letter == ')' || letter == '}') && depth > 0) --depth;
+  }
+  return depth == 0 ? kept : std::string(name);
+}
+
+// Of each "a::b::c", keeps the last part that has a name.
+std::string without_scopes(std::string_view name) {
+  std::string kept;
+  for (size_t at = 0; at < name.size(); ++at) {
+    if (name.substr(at, 2) != "::") {
+      kept += name[at];
+      continue;
+    }
+    ++at;
+    if (at + 1 == name.size() || !is_word_letter(name[at + 1])) continue;
+    if (kept.ends_with('>')) kept += "::";
+    while (!kept.empty() && is_word_letter(kept.back())) kept.pop_back();
+  }
+  return kept;
+}
+
+}  // namespace
+
+std::string demangle(const std::string& name) {
+  // Without this check, a kernel called "f" would come out as the type "float".
+  if (!name.starts_with("_Z")) return name;
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+  return plain ? plain.get() : name;
+}
+
+std::string shorten_kernel_name(std::string_view demangled) {
+  if (demangled.starts_with("void ")) demangled.remove_prefix(5);
+  std::string name(demangled);
+  replace_all(name, "::operator() const", "");
+  replace_all(name, "::operator()() const", "");
+  name = without_scopes(without_groups(name));
+  while (name.find("> >") != std::string::npos) replace_all(name, "> >", ">>");
+  // A return type such as enable_if<...>::type.
+  if (const size_t type_end = name.find(">::type ");
+      name.starts_with("enable_if<") && type_end != std::string::npos) {
+    name.erase(0, type_end + 8);
+  }
+  return std::string(trim(name).empty() ? demangled : trim(name));
+}
+
+bool is_communication_kernel(std::string_view demangled) {
+  const std::string name = shorten_kernel_name(demangled);
+  const std::string function = name.substr(0, name.find('<'));
+  if (function.starts_with("nccl") && function.find("Kernel") != std::string::npos) return true;
+  constexpr std::array marks{"nvshmem",       "cross_device_reduce", "shot_all_reduce",
+                             "ShotAllReduce", "multimem_all_",       "userbuffers_"};
+  return std::any_of(marks.begin(), marks.end(),
+                     [&](const char* mark) { return function.find(mark) != std::string::npos; });
+}
+
+}  // namespace gpu_profile

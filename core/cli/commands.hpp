@@ -1,0 +1,42 @@
+// The commands of gpu-profile, each in a file of its own. main.cpp fills in their arguments.
+// They throw UsageError for wrong usage, and any other exception for a failure.
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace gpu_profile {
+
+class UsageError : public std::invalid_argument {
+ public:
+  using std::invalid_argument::invalid_argument;
+};
+
+// The numbers in an option's value such as "0,8-15". Throws UsageError.
+std::vector<int> list_option(const std::string& option, const std::string& value);
+
+// Throws if it cannot be written.
+void print(std::string_view text);
+
+struct ReportArguments {
+  std::vector<std::string> folders;
+  std::optional<std::string> output;
+  std::optional<std::string> ranks;
+  bool json = false;
+};
+void report_command(const ReportArguments& arguments);
+
+struct PlacementArguments {
+  size_t tasks = 1;
+  size_t cpus_per_task = 1;
+  std::optional<std::string> topology;
+  std::optional<std::string> cpus;
+  std::optional<std::string> gpus;
+  std::string bind = "near";
+  bool json = false;
+};
+void placement_command(const PlacementArguments& arguments);
+
+}  // namespace gpu_profile

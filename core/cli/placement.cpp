@@ -1,0 +1,71 @@
+// gpu-profile placement
+#include <numeric>
+
+#include "core/cli/commands.hpp"
+#include "core/options/options.hpp"
+#include "core/os/self.hpp"
+#include "core/os/text.hpp"
+#include "core/placement/visible_gpus.hpp"
+#include "core/report/json.hpp"
+#include "core/report/table.hpp"
+
+namespace gpu_profile {
+namespace {
+
+CpuList allotted_cpus(const Machine& machine, const PlacementArguments& arguments) {
+  if (!arguments.cpus) return arguments.topology ? machine.cpus() : both(machine.cpus(), allowed_cpus());
+  CpuList cpus = list_option("--cpus", *arguments.cpus);
+  if (const CpuList unknown = without(cpus, machine.cpus()); !unknown.empty()) {
+    throw UsageError("--cpus names " + format_ranges(unknown) + ", but the machine has " +
+                     format_ranges(machine.cpus()));
+  }
+  return cpus;
+}
+
+GpuList allotted_gpus(const Machine& machine, const PlacementArguments& arguments) {
+  GpuList gpus;
+  if (arguments.gpus) {
+    for (const int gpu : list_option("--gpus", *arguments.gpus)) gpus.push_back(static_cast<size_t>(gpu));
+    if (gpus.back() < machine.gpus.size()) return gpus;
+    throw UsageError("--gpus counts from 0 in PCI order, and the machine has " +
+                     std::to_string(machine.gpus.size()));
+  }
+  const bool is_here = !arguments.topology;
+  for (const VisibleGpu& visible :
+       visible_gpus(is_here ? read_driver_info(machine) : std::vector<DriverInfo>(machine.gpus.size()),
+                    is_here ? environment_variable("CUDA_VISIBLE_DEVICES") : std::nullopt)) {
+    if (visible.gpu) gpus.push_back(*visible.gpu);
+  }
+  return gpus;
+}
+
+std::string placement_text(const Machine& machine, const std::vector<TaskPlan>& plan) {
+  Table table({"task", "<NUMA", "<CPUs", "<GPUs"});
+  for (size_t task = 0; task < plan.size(); ++task) {
+    std::vector<std::string> gpus;
+    for (const size_t gpu : plan[task].gpus) gpus.push_back(machine.gpus[gpu].pci);
+    table.add({std::to_string(task), format_ranges(plan[task].numa), format_ranges(plan[task].cpus),
+               gpus.empty() ? "none" : join(gpus, " ")});
+  }
+  return table.text();
+}
+
+}  // namespace
+
+void placement_command(const PlacementArguments& arguments) {
+  const std::string mode = lower_case(arguments.bind);
+  if (mode != "near" && mode != "single")
+    throw UsageError("--bind=" + arguments.bind + " is not valid: it accepts near or single");
+  const Machine machine = Topology(arguments.topology).machine();
+  Allotment allotment;
+  allotment.tasks = arguments.tasks;
+  allotment.cpus_per_task = arguments.cpus_per_task;
+  allotment.cpus = allotted_cpus(machine, arguments);
+  allotment.gpus = allotted_gpus(machine, arguments);
+  allotment.one_gpu_each = mode == "single";
+  if (allotment.gpus.empty()) tell_user("no NVIDIA GPU was found, so the tasks would be left as they are");
+  const std::vector<TaskPlan> plan = plan_placement(machine, allotment);
+  print(arguments.json ? placement_json(machine, plan) : placement_text(machine, plan));
+}
+
+}  // namespace gpu_profile

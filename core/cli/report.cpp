@@ -1,0 +1,92 @@
+// gpu-profile report
+#include <filesystem>
+#include <set>
+
+#include "core/analysis/wording.hpp"
+#include "core/cli/commands.hpp"
+#include "core/control/session.hpp"
+#include "core/os/self.hpp"
+#include "core/profile/build.hpp"
+#include "core/profile/recordings.hpp"
+#include "core/recording/folder.hpp"
+#include "core/report/json.hpp"
+#include "core/report/text.hpp"
+
+namespace gpu_profile {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> recordings_in(const std::string& folder) {
+  std::error_code error;
+  const fs::directory_iterator readable(folder, error);
+  if (error) throw std::system_error(error, "cannot read the profile " + folder);
+  std::vector<std::string> paths = recording::list_recordings(folder);
+  if (paths.empty()) {
+    throw std::runtime_error(
+        folder + " is not a profile: it has no recordings. Give the folder that the job's log names");
+  }
+  return paths;
+}
+
+// Copies the recordings of all the folders into a new one, and returns its name.
+std::string merge_into(std::string wanted, const std::vector<std::string>& folders) {
+  std::vector<std::string> paths;
+  std::set<fs::path> names;
+  for (const std::string& folder : folders) {
+    for (const std::string& path : recordings_in(folder)) {
+      if (names.insert(fs::path(path).filename()).second) paths.push_back(path);
+    }
+  }
+  // Refuses the folders of different jobs before anything is made.
+  open_recordings(paths);
+  while (wanted.size() > 1 && wanted.ends_with('/')) wanted.pop_back();
+  std::string output = recording::claim_folder(wanted, make_token());
+  if (output != wanted) tell_user(wanted + " exists; writing to " + output);
+  for (const std::string& path : paths) {
+    fs::copy_file(path, fs::path(output) / recording::recordings_folder / fs::path(path).filename());
+  }
+  return output;
+}
+
+void print_ranks(const std::string& folder, const Summary& summary, const std::vector<int>& wanted,
+                 bool json) {
+  std::vector<std::string> reports;
+  std::vector<Rank> missing;
+  for (const int rank : wanted) {
+    const auto found = std::find_if(
+        summary.ranks.begin(), summary.ranks.end(),
+        [&](const RankSummary& entry) { return entry.identity.rank == Rank{rank} && entry.identity.latest; });
+    if (found == summary.ranks.end()) {
+      missing.push_back(Rank{rank});
+    } else {
+      reports.push_back(
+          read_small_file(rank_report_stem(folder, found->identity) + (json ? ".json" : ".txt")));
+    }
+  }
+  print(join(reports, json ? "" : "\n"));
+  if (!missing.empty()) throw std::runtime_error(folder + " has no recording of " + name_ranks(missing));
+}
+
+}  // namespace
+
+void report_command(const ReportArguments& arguments) {
+  if (arguments.folders.size() > 1 && !arguments.output)
+    throw UsageError("several folders need -o DIR to be merged into");
+  const std::vector<int> ranks =
+      arguments.ranks ? list_option("--ranks", *arguments.ranks) : std::vector<int>();
+  const std::string folder =
+      arguments.output ? merge_into(*arguments.output, arguments.folders) : arguments.folders.at(0);
+
+  Alone alone;
+  const BuiltReports built = build_reports(folder, recordings_in(folder), alone).value();
+  if (built.summary.origin_wall == Time(0) && built.summary.ranks.empty()) {
+    throw std::runtime_error("nothing in " + folder + " can be read. " + built.summary.problems.at(0).text);
+  }
+  if (ranks.empty()) print(arguments.json ? summary_json(built.summary) : summary_text(built.summary));
+  if (!built.write_error.empty())
+    throw std::runtime_error(built.write_error + "; give -o DIR to write the reports elsewhere");
+  if (!ranks.empty()) print_ranks(folder, built.summary, ranks, arguments.json);
+}
+
+}  // namespace gpu_profile

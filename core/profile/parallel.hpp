@@ -1,0 +1,26 @@
+// Spreads independent pieces of work over the CPUs that the process may use.
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <vector>
+
+#include "core/os/self.hpp"
+
+namespace gpu_profile {
+
+// Calls `work` with each index below `count`. Passes on the first exception, when all have ended.
+void for_each_in_parallel(size_t count, const auto& work) {
+  constexpr size_t most_threads = 16;
+  std::atomic<size_t> next{0};
+  const auto take_work = [&] {
+    for (size_t index = 0; (index = next++) < count;) work(index);
+  };
+  const size_t threads = std::min({count, allowed_cpus().size(), most_threads});
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < threads) helpers.push_back(std::async(std::launch::async, take_work));
+  take_work();
+  for (std::future<void>& helper : helpers) helper.get();
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,196 @@
+#include "core/profile/recordings.hpp"
+
+#include "core/profile/description.hpp"
+#include "core/profile/parallel.hpp"
+#include "core/recording/facts.hpp"
+
+namespace gpu_profile {
+namespace {
+
+namespace fact = recording::fact;
+
+// A damaged file may hold any number, and sums of these must not overflow.
+Time bounded(int64_t nanoseconds) {
+  return std::clamp(Time(nanoseconds), -never / 2, never / 2);
+}
+
+std::string file_name(const Description& description) {
+  return description.path.substr(description.path.rfind('/') + 1);
+}
+
+// A recording that has lost its first chunk is still known by its name, "HOST@PID...".
+std::string host_of(const Description& description) {
+  const std::string name = file_name(description);
+  const std::string host = field(description.facts, fact::host);
+  return host.empty() ? name.substr(0, name.rfind('@')) : host;
+}
+
+bool is_process(const Description& description) {
+  const std::string role = field(description.facts, fact::role);
+  return role.empty() ? description.path.find(".agent.") == std::string::npos : role == fact::role_process;
+}
+
+std::vector<GpuInfo> gpus_of(const Description& description) {
+  std::map<uint32_t, GpuInfo> latest;
+  for (const recording::Device& device : description.rows.rows<recording::Device>()) {
+    latest[device.ordinal] = {device.ordinal, device.use,
+                              device.uuid,    device.pci,
+                              device.name,    parse_ranges(device.near_cpus).value_or(std::vector<int>())};
+  }
+  std::vector<GpuInfo> gpus;
+  for (auto& [ordinal, gpu] : latest) gpus.push_back(std::move(gpu));
+  return gpus;
+}
+
+std::optional<Membership> largest_communicator(const Description& description) {
+  std::optional<Membership> largest;
+  for (const recording::Communicator& made : description.rows.rows<recording::Communicator>()) {
+    const bool plausible = made.rank >= 0 && made.rank < made.size && made.size <= 1 << 20;
+    if (made.call.starts_with("ncclCommInitRank") && plausible && made.size > (largest ? largest->size : 0)) {
+      largest = {made.id, made.size, made.rank};
+    }
+  }
+  return largest;
+}
+
+ProcessInfo process_of(const Description& description, const CommonClock& clock) {
+  const Fields& facts = description.facts;
+  const auto time_of = [&](const char* name) -> std::optional<Time> {
+    const auto found = description.fact_times.find(name);
+    return found == description.fact_times.end() ? std::nullopt : std::optional(clock(found->second));
+  };
+  ProcessInfo process;
+  process.file = file_name(description);
+  process.host = host_of(description);
+  const std::string after_host = process.file.substr(process.file.rfind('@') + 1);
+  process.pid = parse_number<int>(field(facts, fact::pid))
+                    .value_or(parse_number<int>(after_host.substr(0, after_host.find('.'))).value_or(0));
+  process.program = field(facts, fact::program);
+  process.variables = fields_under(facts, fact::variable_prefix);
+  if (const Fields note = fields_under(facts, fact::placement_prefix); !note.empty())
+    process.placement = to_placement_note(note);
+  process.cpus = parse_ranges(field(facts, fact::cpus)).value_or(std::vector<int>());
+  process.gpus = gpus_of(description);
+  process.largest_communicator = largest_communicator(description);
+  process.cupti_version = field(facts, fact::cupti_version);
+  process.alive = {clock(description.first.ticks), clock(description.last.ticks)};
+  if (const auto began = time_of(fact::tracing_began)) {
+    const Time ended = time_of(fact::tracing_ended).value_or(never);
+    process.traced = {*began, ended < *began ? never : ended};
+  }
+  process.whole_until = clock(std::max(description.whole_until, description.first.ticks));
+  process.full_at = time_of(fact::full);
+  process.ended = facts.contains(fact::ended);
+  for (const recording::Loss& loss : description.rows.rows<recording::Loss>()) {
+    (loss.cause == recording::LossCause::before_cuda ? process.dropped_before_cuda : process.dropped) +=
+        loss.count;
+  }
+  process.damaged = description.damage.lost_chunks > 0 || description.damage.skipped_bytes > 0;
+  process.problems = fields_under(facts, fact::problem_prefix);
+  return process;
+}
+
+// Empty unless the agent measured its clock, and learned when the job was launched.
+std::vector<ClockOffset> offsets_of(const Description& agent) {
+  std::vector<ClockOffset> offsets;
+  if (const auto origin = number_field(agent.facts, fact::origin)) {
+    for (const recording::ClockSample& sample : agent.rows.rows<recording::ClockSample>()) {
+      offsets.push_back({bounded(sample.monotonic_ns), bounded(sample.offset_ns) + bounded(*origin),
+                         bounded(sample.error_ns)});
+    }
+  }
+  return offsets;
+}
+
+void add_host(const std::string& name, const std::vector<const Description*>& descriptions,
+              Recordings& recordings) {
+  Inventory& inventory = recordings.inventory;
+  HostInfo host;
+  host.name = name;
+  std::vector<ClockOffset> offsets;
+  const Description* agent = nullptr;
+  Interval recorded{never, -never};  // on the host's clock
+  for (const Description* description : descriptions) {
+    if (is_process(*description)) {
+      recorded = {std::min(recorded.start, bounded(description->first.monotonic_ns)),
+                  std::max(recorded.end, bounded(description->last.monotonic_ns))};
+      continue;
+    }
+    const bool is_agent = field(description->facts, fact::role) == fact::role_agent;
+    for (const auto& [kind, text] : fields_under(description->facts, fact::problem_prefix)) {
+      inventory.problems.push_back(
+          {kind, is_agent ? std::vector{name} : std::vector<std::string>(), {}, text});
+    }
+    if (is_agent && offsets.empty()) {
+      agent = description;
+      offsets = offsets_of(*agent);
+    }
+  }
+  if (agent == nullptr && recorded.start == never) return;
+
+  const bool measured = !offsets.empty();
+  if (!measured) {
+    const recording::Anchor& anchor = descriptions[0]->first;
+    const Time since_launch =
+        bounded(anchor.wall_ns) - bounded(number_field(inventory.session, "launched").value_or(0));
+    offsets.push_back({Time(0), bounded(anchor.monotonic_ns) - bounded(since_launch.count()), Time(0)});
+  }
+  const auto map = std::make_shared<const ClockMap>(std::move(offsets));
+  host.ahead = map->best().offset;
+  if (agent != nullptr) {
+    if (measured) host.index = parse_number<int>(field(agent->facts, fact::node_index));
+    if (measured) host.error = host.index == 0 ? Time(0) : map->error_over(recorded);
+    host.last_seen = CommonClock{agent->ticks, map}(agent->last.ticks);
+    host.collectors = parse_number<int>(field(agent->facts, fact::collectors));
+    for (const recording::Window& window : agent->rows.rows<recording::Window>()) {
+      host.window = {window.index, {bounded(window.start_ns), bounded(window.stop_ns)}, window.cause};
+    }
+    inventory.node_count = parse_number<int>(field(agent->facts, fact::node_count)).value_or(0);
+  }
+  inventory.hosts.push_back(std::move(host));
+
+  for (const Description* description : descriptions) {
+    if (!is_process(*description)) continue;
+    ProcessSource source{description->path, {description->ticks, map}};
+    inventory.processes.push_back(process_of(*description, source.clock));
+    recordings.sources.emplace(file_name(*description), std::move(source));
+  }
+}
+
+}  // namespace
+
+Recordings open_recordings(const std::vector<std::string>& paths) {
+  std::vector<std::optional<Description>> descriptions(paths.size());
+  std::vector<std::string> failures(paths.size());
+  for_each_in_parallel(paths.size(), [&](size_t index) {
+    try {
+      descriptions[index] = describe_recording(paths[index]);
+    } catch (const std::exception& error) {
+      failures[index] = error.what();
+    }
+  });
+
+  Recordings recordings;
+  Fields& session = recordings.inventory.session;
+  std::map<std::string, std::vector<const Description*>> by_host;
+  for (size_t index = 0; index < paths.size(); ++index) {
+    const std::optional<Description>& description = descriptions[index];
+    if (!description) {
+      recordings.inventory.problems.push_back(
+          {"unreadable-recording", {}, {}, "A recording is left out: " + failures[index] + "."});
+      continue;
+    }
+    const Fields own = fields_under(description->facts, fact::session_prefix);
+    if (!session.empty() && own.contains("token") && field(own, "token") != field(session, "token")) {
+      throw std::runtime_error(paths[index] + " belongs to another profile than " + paths[0] +
+                               "; only the folders of one job step can be merged");
+    }
+    // An agent starts before the launch, so its first word on when that was may be too early.
+    if (own.contains("token") && (session.empty() || is_process(*description))) session = own;
+    by_host[host_of(*description)].push_back(&*description);
+  }
+  for (const auto& [host, own] : by_host) add_host(host, own, recordings);
+  return recordings;
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,38 @@
+// A set of recordings, placed on the job's common clock.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "core/analysis/clock_map.hpp"
+#include "core/analysis/inventory.hpp"
+#include "core/recording/tick_converter.hpp"
+
+namespace gpu_profile {
+
+// From one recording's ticks to the common clock.
+struct CommonClock {
+  recording::TickConverter ticks;
+  std::shared_ptr<const ClockMap> host;  // its offsets are from the common clock
+
+  Time operator()(recording::Ticks at) const {
+    const Time local = ticks.monotonic(at);
+    return local - host->offset_at(local);
+  }
+};
+
+struct ProcessSource {
+  std::string path;
+  CommonClock clock;
+};
+
+struct Recordings {
+  Inventory inventory;
+  std::map<std::string, ProcessSource> sources;  // by ProcessInfo::file
+};
+
+// A host's recordings have to be opened together. One that cannot be read becomes a problem of the
+// inventory. Throws if they are not all of one profile.
+Recordings open_recordings(const std::vector<std::string>& paths);
+
+}  // namespace gpu_profile

@@ -1,0 +1,91 @@
+#include <fmt/core.h>
+
+#include "core/analysis/kernel_names.hpp"
+#include "core/analysis/wording.hpp"
+#include "core/report/breakdown.hpp"
+#include "core/report/table.hpp"
+#include "core/report/text.hpp"
+
+namespace gpu_profile {
+namespace {
+
+std::string binding_sentence(const ProcessInfo& process) {
+  const std::string where = "Runs on CPUs " + format_ranges(process.cpus) + ". ";
+  if (!process.placement) return where + "It was not started as a task that gpu-profile places.";
+  const PlacementNote& note = *process.placement;
+  if (!note.left_alone.empty()) return where + "gpu-profile left its binding alone: " + note.left_alone + ".";
+  const std::string memory =
+      note.numa.empty() ? "" : " The task prefers the memory of NUMA node " + format_ranges(note.numa) + ".";
+  if (note.cpus_before == process.cpus) return where + "That is where Slurm had put it." + memory;
+  return where + "Without gpu-profile it would have run on " + format_ranges(note.cpus_before) + "." + memory;
+}
+
+std::string placement_section(const RankSummary& rank) {
+  Table table({"GPU", "<PCI", "<model", "<near CPUs", "<UUID"});
+  for (const GpuFigures& entry : rank.gpus) {
+    const GpuInfo& gpu = entry.gpu;
+    table.add({std::to_string(gpu.ordinal), gpu.pci, gpu.name,
+               gpu.near_cpus.empty() ? "?" : format_ranges(gpu.near_cpus), gpu.uuid});
+  }
+  return "\nPlacement\n" + paragraph("  ", binding_sentence(rank.process)) + table.text();
+}
+
+std::string time_section(const std::string& title, const Figures& figures) {
+  if (!figures.span) return "\n" + title + ": no work inside the window\n";
+  Table table({"<part", "time", "share"});
+  for (const auto& [name, time] : breakdown(figures))
+    table.add({name, format_time(time), format_share(time, figures.span_length())});
+  std::string text =
+      fmt::format("\n{}: {}, from {} to {} after launch\n", title, format_time(figures.span_length()),
+                  format_time(figures.span->start), format_time(figures.span->end)) +
+      table.text();
+  if (figures.overlap > Time(0))
+    text += fmt::format("  Another {} of communication is hidden behind compute.\n",
+                        format_time(figures.overlap));
+  return text;
+}
+
+std::string kernel_section(const std::vector<KernelRow>& kernels) {
+  if (kernels.empty()) return "";
+  Time all{0};
+  uint64_t calls = 0;
+  for (const KernelRow& row : kernels) {
+    all += row.total;
+    calls += row.calls;
+  }
+  Table table({"total", "share", "calls", "min", "median", "max", "<kernel"});
+  for (const KernelRow& row : kernels) {
+    table.add({format_time(row.total), format_share(row.total, all), format_count(row.calls),
+               format_time(row.min), format_time(row.median), format_time(row.max),
+               shorten_kernel_name(row.name)});
+  }
+  return "\nKernels: " + counted(calls, "call") + "\n" + table.text();
+}
+
+}  // namespace
+
+std::string rank_text(const RankReport& report, const std::optional<Window>& window) {
+  const RankSummary& rank = report.summary;
+  const ProcessInfo& process = rank.process;
+  std::string text =
+      printable(fmt::format("Rank {} (by {}, attempt {}): {}, process {} on {}", number(rank.identity.rank),
+                            rank.source, rank.identity.attempt, process.program, process.pid, process.host)) +
+      "\n";
+  if (window)
+    text += fmt::format("Window from {} to {} after launch\n", format_time(window->span.start),
+                        format_time(window->span.end));
+  for (const auto& [kind, problem] : process.problems) text += paragraph("  ! ", problem);
+  if (process.dropped > 0)
+    text += "  ! " + counted(process.dropped, "record") + " dropped; see summary.txt\n";
+  if (!process.ended || process.damaged)
+    text += "  ! The recording is cut short or damaged; see summary.txt\n";
+  text += placement_section(rank);
+  if (rank.figures) text += time_section("GPU time", *rank.figures);
+  for (const GpuFigures& gpu : rank.gpus) {
+    if (rank.gpus.size() > 1 && gpu.figures)
+      text += time_section(fmt::format("GPU {} alone", gpu.gpu.ordinal), *gpu.figures);
+  }
+  return text + kernel_section(report.kernels);
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,17 @@
+// The reports as text. Nothing that a user wrote can steer the terminal through them.
+#pragma once
+
+#include <string>
+
+#include "core/analysis/results.hpp"
+
+namespace gpu_profile {
+
+// The few lines that end a job's log. They also start summary_text.
+std::string brief_text(const Summary& summary);
+
+std::string summary_text(const Summary& summary);
+
+std::string rank_text(const RankReport& report, const std::optional<Window>& window);
+
+}  // namespace gpu_profile
