@@ -1,0 +1,72 @@
+#include "core/launch/agent_commands.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "core/os/self.hpp"
+#include "core/os/text.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// The one that the build found, which goes with our libraries; else whichever is on PATH.
+std::string program(const std::string& configured) {
+  return ::access(configured.c_str(), X_OK) == 0 ? configured : configured.substr(configured.rfind('/') + 1);
+}
+
+// Built from nothing. The job's own Slurm and SPANK variables would shape the agents' step or profile
+// it in turn, and its MPI variables and library path may be for another MPI.
+Environment agent_environment(const Request& request) {
+  const std::string srun = SRUN_PATH;
+  // TCP takes none of the fabric's contexts from the job, and starts fastest.
+  Environment environment{{"OMPI_MCA_pml", "ob1"},
+                          {"OMPI_MCA_btl", "tcp,self"},
+                          {"OMPI_MCA_osc", "pt2pt"},
+                          {"OMPI_MCA_mtl", "^psm,psm2,ofi"},
+                          {"OMPI_MCA_mpi_yield_when_idle", "1"},
+                          {"HWLOC_COMPONENTS", "-gl,-opencl,-cuda,-nvml"},
+                          {"HWLOC_PLUGINS_PATH", "/nonexistent"},
+                          {"PATH", srun.substr(0, srun.rfind('/')) + ":/usr/bin:/bin"}};
+  for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "HOME", "USER", "LOGNAME"}) {
+    if (const auto value = environment_variable(name)) environment[name] = *value;
+  }
+  for (const auto& [name, value] : request.agent_environment) environment[name] = value;
+  environment[session_variable] = encode_fields(to_fields(request.session));
+  environment[tasks_variable] = encode_fields(request.tasks);
+  return environment;
+}
+
+// They take nothing from the job, so its steps start when and where they would have.
+const std::vector<std::string> step_options{"--job-name=gpu-profile", "--overlap", "--gres=none", "--mem=0",
+                                            "--cpu-bind=none"};
+
+Command with_srun(const Request& request) {
+  const std::string count = std::to_string(request.nodes.count);
+  Command command{{program(SRUN_PATH), "--jobid=" + request.session.job, "--mpi=pmix",
+                   "--nodelist=" + request.nodes.names, "--nodes=" + count, "--ntasks=" + count,
+                   "--ntasks-per-node=1", "--input=0", "--chdir=/", "--quiet", "--kill-on-bad-exit=1"},
+                  agent_environment(request)};
+  command.words.insert(command.words.end(), step_options.begin(), step_options.end());
+  command.words.push_back(installed_file(agent_file));
+  return command;
+}
+
+Command with_mpirun(const Request& request) {
+  Command command{
+      {program(MPIRUN_PATH), "--allow-run-as-root", "--bind-to", "none", "--map-by", "node", "--wdir", "/",
+       "-n", std::to_string(request.nodes.count), "--mca", "plm", "slurm", "--mca", "plm_slurm_args",
+       fmt::format("{} --chdir=/", join(step_options, " ")), installed_file(agent_file)},
+      agent_environment(request)};
+  command.environment.insert({{"SLURM_JOBID", request.session.job},
+                              {"SLURM_NODELIST", request.nodes.names},
+                              {"SLURM_TASKS_PER_NODE", fmt::format("1(x{})", request.nodes.count)}});
+  return command;
+}
+
+}  // namespace
+
+std::vector<Command> agent_commands(const Request& request) {
+  return {with_srun(request), with_mpirun(request)};
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,39 @@
+// Sees one profile through, as the user: claims its folder, starts its agents, and tells the user the
+// result, building the reports itself if the agents do not. The plugin only starts it and waits.
+#pragma once
+
+#include "core/launch/agents.hpp"
+
+namespace gpu_profile {
+
+class Supervisor {
+ public:
+  // `plugin` gets one answer: the session, or nothing if the job is to run unprofiled.
+  Supervisor(Request request, LineChannel& plugin) : request_(std::move(request)), plugin_(plugin) {}
+
+  // For an srun. Returns when the plugin has hung up, and the user has been told the result.
+  void watch_step();
+
+  // For a batch script. Its folder and agents appear only once one of its own processes opens a
+  // GPU: agents that span the job from its start change where Slurm puts the script's steps.
+  void watch_script();
+
+ private:
+  Session& session() { return request_.session; }
+  void adopt_folder(const std::string& folder);
+  void announce();
+  void answer_plugin(bool profiled);
+  // Until one of them is readable, the agents have spoken, or it is time to look at the folder again.
+  void nap(std::initializer_list<int> descriptors);
+  // Returns whether the user was told anything.
+  bool conclude(Time patience);
+  Agents::Outcome build_reports_here(const std::string& why, Deadline deadline);
+
+  Request request_;
+  LineChannel& plugin_;
+  std::optional<Agents> agents_;
+  bool announced_ = false;
+  Time folder_poll_period_ = 100ms;
+};
+
+}  // namespace gpu_profile

@@ -1,0 +1,12 @@
+noinst_LIBRARIES += libagent.a
+libagent_a_SOURCES = \
+  mpi_sync/agent.cpp mpi_sync/agent.hpp \
+  mpi_sync/clock_sync.cpp mpi_sync/clock_sync.hpp \
+  mpi_sync/mesh.cpp mpi_sync/mesh.hpp \
+  mpi_sync/node_server.cpp mpi_sync/node_server.hpp \
+  mpi_sync/tree_exchange.cpp mpi_sync/tree_exchange.hpp \
+  mpi_sync/watchdog.hpp
+
+private_PROGRAMS += gpu-profile-agent
+gpu_profile_agent_SOURCES = mpi_sync/main.cpp
+gpu_profile_agent_LDADD = libagent.a $(core_libraries) $(core_LIBS) $(MPI_LIBS)

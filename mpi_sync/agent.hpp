@@ -1,0 +1,61 @@
+// One node's agent, from the start of a profile to its reports.
+#pragma once
+
+#include <csignal>
+
+#include "core/control/line_channel.hpp"
+#include "mpi_sync/clock_sync.hpp"
+#include "mpi_sync/node_server.hpp"
+
+namespace gpu_profile {
+
+class Agent {
+ public:
+  // `terminated` becomes true on SIGTERM, which is how Slurm announces scancel and time limits.
+  Agent(Session session, std::optional<int> tasks, const std::atomic<bool>& terminated);
+
+  // Throws if another agent fails. The supervisor then builds the reports.
+  void run();
+
+ private:
+  void measure_clocks_together(Deadline deadline);
+  void record_clock(const std::optional<ClockOffset>& measured);
+
+  void watch_job();
+  void watch_node();
+  void hear_supervisor();
+  void hear(int from, const Fields& news);
+  void tell_root(const Fields& news);
+  void tell_all(const Fields& news);
+
+  void open_window(Time age, Time wall);
+  void close_window(Time stop, recording::StopCause cause);
+  void adopt_window(const Fields& news);
+  void publish_window();
+
+  void subtree_member_ended(int member);
+  void release(int member);
+  void begin_finishing(Time patience);
+  void finish();
+
+  Session session_;
+  const std::atomic<bool>& terminated_;
+  NodeJournal journal_;
+  NodeServer node_;
+  Mesh mesh_;
+  ClockSync clocks_{mesh_};
+  LineChannel supervisor_;  // only the root's leads anywhere
+
+  std::optional<Time> origin_;  // the launch, on the first node's clock
+  Window window_;
+  Deadline next_clock_round_{0s};
+  Deadline next_size_check_{0s};
+
+  bool own_end_reported_ = false;
+  size_t members_ended_ = 0;  // of this node and its children's subtrees
+  int held_member_ = 0;       // the one whose end completed the subtree
+  std::optional<Deadline> termination_;
+  std::optional<Deadline> finish_by_;
+};
+
+}  // namespace gpu_profile

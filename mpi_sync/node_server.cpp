@@ -1,0 +1,95 @@
+#include "mpi_sync/node_server.hpp"
+
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "core/control/socket.hpp"
+#include "core/os/self.hpp"
+#include "core/recording/facts.hpp"
+#include "core/recording/folder.hpp"
+
+namespace gpu_profile {
+namespace {
+
+uint64_t size_of(const Descriptor& file) {
+  struct stat status {};
+  return file && ::fstat(file.get(), &status) == 0 ? static_cast<uint64_t>(status.st_size) : 0;
+}
+
+}  // namespace
+
+NodeServer::NodeServer(const Session& session, NodeJournal& journal, std::optional<int> tasks)
+    : session_(session),
+      journal_(journal),
+      collector_door_(listen_at(session.token, Door::collectors)),
+      task_door_(listen_at(session.token, Door::task_exits)),
+      tasks_left_(tasks) {}
+
+void NodeServer::serve(Time patience, int also) {
+  std::vector<pollfd> watched{
+      {collector_door_.get(), POLLIN, 0}, {task_door_.get(), POLLIN, 0}, {also, POLLIN, 0}};
+  for (const Client& client : clients_) watched.push_back({client.connection.get(), POLLIN, 0});
+  const timespec timeout{patience / 1s, (patience % 1s).count()};
+  if (::ppoll(watched.data(), watched.size(), &timeout, nullptr) <= 0) return;
+
+  while (Descriptor connection = accept_trusted(collector_door_)) {
+    send_message(connection, {{"type", collector_message::control}}, control_.descriptor());
+    clients_.push_back({std::move(connection), {}});
+    ++collectors_seen_;
+  }
+  for (auto client = clients_.begin(); client != clients_.end();) {
+    const bool connected = hear(*client);
+    if (!connected) bytes_of_ended_ += size_of(client->recording);
+    client = connected ? std::next(client) : clients_.erase(client);
+  }
+  while (Descriptor hook = accept_trusted(task_door_)) {
+    if (tasks_left_ > 0 && --*tasks_left_ == 0) last_task_ = std::move(hook);
+  }
+}
+
+bool NodeServer::hear(Client& client) {
+  while (const std::optional<Message> message = receive_message(client.connection)) {
+    const Fields& fields = message->fields;
+    const std::string type = field(fields, "type");
+    if (type.empty()) return false;
+    if (type == collector_message::recording) give_recording(client);
+    if (type == collector_message::full && !full_at_) full_at_ = time_field(fields, "time");
+    if (type == collector_message::problem) {
+      problems_.push_back({field(fields, "kind"), {host_name()}, {}, field(fields, "text")});
+      journal_.write_facts(
+          {{recording::fact::problem_prefix + problems_.back().kind, problems_.back().text}});
+    }
+  }
+  return true;
+}
+
+void NodeServer::give_recording(Client& client) {
+  Fields answer{{"type", collector_message::recording}};
+  try {
+    client.recording = recording::create_process_recording(
+        recording::claim_folder(journal_.folder(), session_.token), host_name(), peer_pid(client.connection));
+  } catch (const std::exception& error) {
+    answer["error"] = error.what();
+  }
+  send_message(client.connection, answer, client.recording.get());
+}
+
+void NodeServer::publish_window(Time start, Time stop) {
+  control_->start_ns = start.count();
+  control_->stop_ns = stop.count();
+  control_->window_known = true;
+}
+
+uint64_t NodeServer::recorded_bytes() const {
+  uint64_t bytes = bytes_of_ended_;
+  for (const Client& client : clients_) bytes += size_of(client.recording);
+  return bytes;
+}
+
+void NodeServer::finish_collectors(Deadline deadline) {
+  control_->finishing = true;
+  for (serve(0s); !clients_.empty() && !deadline.passed();) serve(deadline.left());
+  journal_.write_facts({{recording::fact::collectors, std::to_string(collectors_seen_)}});
+}
+
+}  // namespace gpu_profile

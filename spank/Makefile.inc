@@ -1,0 +1,14 @@
+private_PROGRAMS += spank_gpu_profile.so
+spank_gpu_profile_so_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,--version-script=$(srcdir)/spank/exports.map -Wl,-z,nodelete
+spank_gpu_profile_so_LDADD = liblaunch.a libplacement.a libbase.a $(HWLOC_LIBS) $(FMT_LIBS)
+EXTRA_DIST += spank/exports.map
+spank_gpu_profile_so_SOURCES = \
+  spank/allocator.cpp \
+  spank/contexts.hpp \
+  spank/local.cpp \
+  spank/options.cpp \
+  spank/plugin.cpp \
+  spank/remote.cpp \
+  spank/spank_api.cpp spank/spank_api.hpp \
+  spank/step_layout.cpp spank/step_layout.hpp \
+  spank/task_binding.cpp spank/task_binding.hpp

@@ -1,0 +1,63 @@
+// The options of srun, sbatch and salloc.
+#include <cstdlib>
+
+#include "core/control/placement_note.hpp"
+#include "core/control/session.hpp"
+#include "core/os/self.hpp"
+#include "spank/contexts.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// Never destroyed: srun calls the plugin from an exit handler.
+GivenOptions& options() {
+  static auto& given = *new GivenOptions(decode_fields(environment_variable(options_variable).value_or("")));
+  return given;
+}
+
+int on_option(int index, const char* argument, int remote) noexcept {
+  // Nodes follow the session that srun sends them, and parse nothing as root.
+  if (remote != 0) return 0;
+  try {
+    const Option& option = all_options()[static_cast<size_t>(index)];
+    // Slurm passes a bare option as null, "" or "(null)", by the way that it came.
+    std::string_view value = argument == nullptr ? "" : argument;
+    if (option.name == extras_option && value == "(null)") value = "";
+    give_option(options(), option, value, std::string("--") + option.slurm_name);
+    return 0;
+  } catch (const std::exception& error) {
+    tell_user(error.what());
+    return -1;
+  }
+}
+
+}  // namespace
+
+void register_options(const Spank& spank) {
+  int index = 0;
+  for (const Option& option : all_options()) {
+    constexpr int required_value = 1;
+    constexpr int optional_value = 2;
+    // Slurm copies the strings.
+    spank_option described{const_cast<char*>(option.slurm_name),
+                           const_cast<char*>(option.value_name),
+                           const_cast<char*>(option.help),
+                           option.name == extras_option ? optional_value : required_value,
+                           index++,
+                           on_option};
+    spank_option_register(spank.handle(), &described);
+  }
+}
+
+const GivenOptions& given_options() {
+  return options();
+}
+
+void forget_inherited_profile() {
+  for (const char* name : {session_variable, placement_variable}) ::unsetenv(name);
+  for (const char* name : {cuda_injection_variable, nvtx_injection_variable}) {
+    if (environment_variable(name).value_or("").ends_with(collector_file)) ::unsetenv(name);
+  }
+}
+
+}  // namespace gpu_profile

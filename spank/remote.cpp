@@ -1,0 +1,94 @@
+// Inside slurmstepd. With privilege, this opens no path and starts nothing: it only makes a token,
+// and waits at a socket of the job's owner, reading nothing, until a deadline that the site sets.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "core/control/socket.hpp"
+#include "core/launch/request.hpp"
+#include "core/os/self.hpp"
+#include "core/os/text.hpp"
+#include "spank/contexts.hpp"
+#include "spank/task_binding.hpp"
+
+namespace gpu_profile::remote {
+namespace {
+
+constexpr const char* step_gpus_variable = "SLURM_GPU_PROFILE_STEP_GPUS";
+
+std::optional<Session> job_session(const Spank& spank) {
+  return to_session(decode_fields(spank.job_variable(session_variable).value_or("")));
+}
+
+// False for a step that only inherited the variable, as an mpirun's daemons do.
+bool owns(const Spank& spank, const Session& session) {
+  return session.step == spank.step_name();
+}
+
+std::optional<Session> start_script_profile(const Spank& spank) {
+  const GivenOptions given = decode_fields(spank.job_variable(options_variable).value_or(""));
+  const std::string token = spank.job_variable(script_variable).value_or("");
+  if (given.empty() || parse_settings(given).off || !is_token(token)) return std::nullopt;
+
+  std::vector<std::string> notes;
+  Request request = make_request(spank.site(), given, spank.job_names(spank.job_variables()),
+                                 std::filesystem::current_path(), notes);
+  std::for_each(notes.begin(), notes.end(), tell_user);
+  request.session.token = token;
+  request.session.inherited = true;
+  request.nodes = {spank.job_variable("SLURM_JOB_NODELIST").value_or(host_name()),
+                   parse_number<int>(spank.job_variable("SLURM_JOB_NUM_NODES").value_or("")).value_or(1)};
+  request.script_pid = ::getpid();
+
+  Environment environment;
+  for (const char* name :
+       {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "HOME", "USER", "LOGNAME", "PATH"}) {
+    if (const auto value = spank.job_variable(name)) environment[name] = *value;
+  }
+  SupervisorHandle supervisor(request, environment);
+  std::optional<Session> session = supervisor.await_launch();
+  // It has forked, and this reaps the half that is left.
+  supervisor.finish(1s);
+  if (session) spank.set_job_variable(session_variable, encode_fields(to_fields(*session)));
+  return session;
+}
+
+}  // namespace
+
+void prepare_step(const Spank& spank) {
+  if (spank.is_script() && spank.job_variable(options_variable))
+    spank.set_job_variable(script_variable, make_token());
+  if (spank.job_variable(session_variable)) {
+    spank.set_job_variable(step_gpus_variable, spank.job_variable("SLURM_STEP_GPUS").value_or(""));
+  }
+}
+
+void prepare_task(const Spank& spank) {
+  const std::optional<Session> session = spank.is_script() ? start_script_profile(spank) : job_session(spank);
+  if (!session) return;
+  for (const char* name : {cuda_injection_variable, nvtx_injection_variable}) {
+    spank.set_job_variable(name, installed_file(collector_file));
+  }
+  // A script's own binding is left as it is: the steps and launchers that it starts inherit it.
+  if (!spank.is_script() && owns(spank, *session))
+    bind_task(spank, *session, spank.job_variable(step_gpus_variable).value_or(""));
+}
+
+void hold_task(const Spank& spank) {
+  std::string token;
+  if (spank.is_script()) {
+    token = spank.job_variable(script_variable).value_or("");
+  } else if (const auto session = job_session(spank); session && owns(spank, *session)) {
+    token = session->token;
+  }
+  if (!is_token(token)) return;
+  const auto status = spank.item<int>(S_TASK_EXIT_STATUS);
+  const Time patience =
+      std::min(spank.site().finish_timeout, WIFSIGNALED(status) ? hurried_finish_timeout : never);
+  // A script's supervisor keeps the deadline itself; the margin is for its last words.
+  knock_and_wait(token, spank.is_script() ? Door::script_exit : Door::task_exits,
+                 spank.item<uid_t>(S_JOB_UID), Deadline(spank.is_script() ? patience + 1s : patience));
+}
+
+}  // namespace gpu_profile::remote

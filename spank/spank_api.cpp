@@ -1,0 +1,58 @@
+#include "spank/spank_api.hpp"
+
+#include <pwd.h>
+#include <unistd.h>
+
+namespace gpu_profile {
+
+std::vector<std::string> Spank::command() const {
+  int count = 0;
+  char** words = nullptr;
+  if (spank_get_item(handle_, S_JOB_ARGV, &count, &words) != ESPANK_SUCCESS || words == nullptr) return {};
+  return {words, words + count};
+}
+
+std::string Spank::step_name() const {
+  const auto step = item<uint32_t>(S_JOB_STEPID);
+  if (step == SLURM_BATCH_SCRIPT) return "batch";
+  return step == SLURM_INTERACTIVE_STEP ? "interactive" : std::to_string(step);
+}
+
+bool Spank::is_script() const {
+  const auto step = item<uint32_t>(S_JOB_STEPID);
+  return step == SLURM_BATCH_SCRIPT || step == SLURM_INTERACTIVE_STEP;
+}
+
+JobNames Spank::job_names(const VariableLookup& lookup) const {
+  const std::string job = std::to_string(item<uint32_t>(S_JOB_ID));
+  std::optional<std::string> user = lookup("SLURM_JOB_USER");
+  if (const passwd* account = user ? nullptr : ::getpwuid(::getuid())) user = account->pw_name;
+  // Outside an array, %A and %a are what sbatch makes of them.
+  return {job,
+          step_name(),
+          lookup("SLURM_JOB_NAME").value_or(""),
+          lookup("SLURM_ARRAY_JOB_ID").value_or(job),
+          lookup("SLURM_ARRAY_TASK_ID").value_or(std::to_string(NO_VAL)),
+          user.value_or(std::to_string(::getuid()))};
+}
+
+std::optional<std::string> Spank::job_variable(const char* name) const {
+  constexpr size_t longest_value = 1 << 20;
+  for (size_t size = 256; size <= longest_value; size *= 16) {
+    std::string value(size, '\0');
+    const spank_err_t result = spank_getenv(handle_, name, value.data(), static_cast<int>(size));
+    if (result == ESPANK_SUCCESS) return value.erase(value.find('\0'));
+    if (result != ESPANK_NOSPACE) break;
+  }
+  return std::nullopt;
+}
+
+VariableLookup Spank::job_variables() const {
+  return [this](const char* name) { return job_variable(name); };
+}
+
+void Spank::set_job_variable(const char* name, const std::string& value) const {
+  spank_setenv(handle_, name, value.c_str(), 1);
+}
+
+}  // namespace gpu_profile

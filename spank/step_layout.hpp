@@ -1,0 +1,13 @@
+// Asks the controller where a step's tasks run.
+#pragma once
+
+#include <cstdint>
+
+#include "core/launch/request.hpp"
+
+namespace gpu_profile {
+
+// Fills in the request's nodes and tasks. Throws if the controller does not answer.
+void add_step_layout(uint32_t job, uint32_t step, Request& request);
+
+}  // namespace gpu_profile

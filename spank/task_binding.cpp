@@ -1,0 +1,72 @@
+#include "spank/task_binding.hpp"
+
+#include <cstring>
+
+#include "core/control/placement_note.hpp"
+#include "core/os/self.hpp"
+#include "core/placement/task.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// Empty if the binding is ours to choose.
+std::string reason_to_yield(const Spank& spank, const Session& session) {
+  if (session.user_binds_cpus) return "srun has --cpu-bind";
+  if (const auto variable = binding_variable(spank.job_variables())) return *variable + " is set";
+  if (const auto program = binding_program(spank.command())) return "it is started through " + *program;
+  return {};
+}
+
+void place(const Spank& spank, const Session& session, const std::string& step_gpus, PlacementNote& note) {
+  const BindMode mode = parse_settings(session.options).bind;
+  if (mode == BindMode::none) {
+    note.left_alone = "--gpu-profile-bind is none";
+    return;
+  }
+  const Topology topology;
+  const Machine machine = topology.machine();
+  const SlurmTask task{static_cast<size_t>(spank.item<int>(S_TASK_ID)),
+                       spank.item<uint32_t>(S_JOB_LOCAL_TASK_COUNT),
+                       static_cast<size_t>(note.min_cpus),
+                       note.cpus_before,
+                       step_gpus,
+                       spank.job_variables()};
+  const auto placement = place_task(machine, read_driver_info(machine), task, mode == BindMode::single);
+  if (!placement) {
+    note.left_alone = "hwloc found no GPU that it may use";
+    return;
+  }
+  spank.set_job_variable(device_variable, mode == BindMode::single ? "0" : std::to_string(placement->device));
+  if (mode == BindMode::single) spank.set_job_variable("CUDA_VISIBLE_DEVICES", placement->device_name);
+
+  const TaskPlan& plan = placement->plan;
+  note.allotted = placement->allotted;
+  for (const size_t gpu : plan.gpus) note.gpus.push_back(machine.gpus[gpu].pci);
+  note.left_alone = reason_to_yield(spank, session);
+  if (!note.left_alone.empty() || plan.gpus.empty()) return;
+  if (!set_allowed_cpus(0, plan.cpus)) {
+    note.left_alone = "Linux refused CPUs " + format_ranges(plan.cpus) + ": " + std::strerror(errno);
+    return;
+  }
+  // A task whose GPUs are near all of the memory is best served by allocating where it runs.
+  const bool narrows = plan.numa.size() == 1 || plan.numa.size() < machine.memories.size();
+  if (!session.user_binds_memory && narrows && topology.prefer_memory(plan.numa)) note.numa = plan.numa;
+}
+
+}  // namespace
+
+void bind_task(const Spank& spank, const Session& session, const std::string& step_gpus) {
+  PlacementNote note;
+  note.host = host_name();
+  note.allotted = note.cpus_before = allowed_cpus();
+  note.min_cpus = std::max(static_cast<int>(spank.item<uint32_t>(S_STEP_CPUS_PER_TASK)), 1);
+  try {
+    place(spank, session, step_gpus, note);
+  } catch (const std::exception& error) {
+    note.left_alone = error.what();
+  }
+  note.cpus = allowed_cpus();
+  spank.set_job_variable(placement_variable, encode_fields(to_fields(note)));
+}
+
+}  // namespace gpu_profile
