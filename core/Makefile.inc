@@ -1,0 +1,119 @@
+# What the collector shares with the rest. It may use nothing beyond the C++ runtime, zstd and xxhash.
+noinst_LIBRARIES += libbase.a
+libbase_a_SOURCES = \
+  core/control/control_block.cpp core/control/control_block.hpp \
+  core/control/line_channel.cpp core/control/line_channel.hpp \
+  core/control/placement_note.hpp \
+  core/control/session.cpp core/control/session.hpp \
+  core/control/socket.cpp core/control/socket.hpp \
+  core/options/options.cpp core/options/options.hpp \
+  core/options/output_pattern.cpp core/options/output_pattern.hpp \
+  core/options/quantities.cpp core/options/quantities.hpp \
+  core/options/site.cpp core/options/site.hpp \
+  core/os/child.cpp core/os/child.hpp \
+  core/os/clock.hpp \
+  core/os/descriptor.cpp core/os/descriptor.hpp \
+  core/os/fields.cpp core/os/fields.hpp \
+  core/os/self.cpp core/os/self.hpp \
+  core/os/text.cpp core/os/text.hpp \
+  core/placement/cpu_list.hpp \
+  core/placement/user_binding.cpp core/placement/user_binding.hpp \
+  core/recording/dictionary.cpp core/recording/dictionary.hpp \
+  core/recording/facts.hpp \
+  core/recording/folder.cpp core/recording/folder.hpp \
+  core/recording/format.hpp \
+  core/recording/reader.cpp core/recording/reader.hpp \
+  core/recording/records.hpp \
+  core/recording/tables.cpp core/recording/tables.hpp \
+  core/recording/tick_converter.cpp core/recording/tick_converter.hpp \
+  core/recording/writer.cpp core/recording/writer.hpp
+
+noinst_LIBRARIES += libplacement.a
+libplacement_a_SOURCES = \
+  core/placement/machine.cpp core/placement/machine.hpp \
+  core/placement/plan.cpp core/placement/plan.hpp \
+  core/placement/task.cpp core/placement/task.hpp \
+  core/placement/visible_gpus.cpp core/placement/visible_gpus.hpp
+
+noinst_LIBRARIES += libreports.a
+libreports_a_SOURCES = \
+  core/analysis/clock_map.cpp core/analysis/clock_map.hpp \
+  core/analysis/figures.cpp core/analysis/figures.hpp \
+  core/analysis/intervals.cpp core/analysis/intervals.hpp \
+  core/analysis/inventory.cpp core/analysis/inventory.hpp \
+  core/analysis/job_analysis.cpp core/analysis/job_analysis.hpp \
+  core/analysis/kernel_names.cpp core/analysis/kernel_names.hpp \
+  core/analysis/problem_list.cpp core/analysis/problem_list.hpp \
+  core/analysis/problems.cpp core/analysis/problems.hpp \
+  core/analysis/rank_analysis.cpp core/analysis/rank_analysis.hpp \
+  core/analysis/ranks.cpp core/analysis/ranks.hpp \
+  core/analysis/results.hpp \
+  core/analysis/timeline.hpp \
+  core/analysis/wording.cpp core/analysis/wording.hpp \
+  core/profile/build.cpp core/profile/build.hpp \
+  core/profile/description.cpp core/profile/description.hpp \
+  core/profile/exchange.hpp \
+  core/profile/load_timeline.cpp core/profile/load_timeline.hpp \
+  core/profile/node_journal.cpp core/profile/node_journal.hpp \
+  core/profile/parallel.hpp \
+  core/profile/recordings.cpp core/profile/recordings.hpp \
+  core/profile/wire.hpp \
+  core/report/breakdown.hpp \
+  core/report/json.cpp core/report/json.hpp \
+  core/report/rank_text.cpp \
+  core/report/summary_text.cpp \
+  core/report/table.cpp core/report/table.hpp \
+  core/report/text.hpp
+
+noinst_LIBRARIES += liblaunch.a
+liblaunch_a_SOURCES = \
+  core/launch/agent_commands.cpp core/launch/agent_commands.hpp \
+  core/launch/agents.cpp core/launch/agents.hpp \
+  core/launch/request.cpp core/launch/request.hpp \
+  core/launch/supervisor.cpp core/launch/supervisor.hpp
+
+noinst_LIBRARIES += libcollector.a
+libcollector_a_SOURCES = \
+  core/collector/activity_decoder.cpp core/collector/activity_decoder.hpp \
+  core/collector/agent_link.cpp core/collector/agent_link.hpp \
+  core/collector/buffer_pool.cpp core/collector/buffer_pool.hpp \
+  core/collector/collector.cpp core/collector/collector.hpp \
+  core/collector/cupti_broker.cpp core/collector/cupti_broker.hpp \
+  core/collector/cupti_library.cpp core/collector/cupti_library.hpp \
+  core/collector/device_watch.cpp core/collector/device_watch.hpp \
+  core/collector/doorbell.hpp \
+  core/collector/event_pool.cpp core/collector/event_pool.hpp \
+  core/collector/fork_safe_mutex.hpp \
+  core/collector/gpu_follower.cpp core/collector/gpu_follower.hpp \
+  core/collector/nccl_payloads.cpp core/collector/nccl_payloads.hpp \
+  core/collector/nvtx_api.hpp \
+  core/collector/nvtx_events.cpp core/collector/nvtx_events.hpp \
+  core/collector/nvtx_handlers.cpp core/collector/nvtx_handlers.hpp \
+  core/collector/problem.hpp \
+  core/collector/process_facts.cpp core/collector/process_facts.hpp \
+  core/collector/recorder.cpp core/collector/recorder.hpp \
+  core/collector/ticks.cpp core/collector/ticks.hpp \
+  core/collector/traced_calls.cpp core/collector/traced_calls.hpp \
+  core/collector/vendor_library.cpp core/collector/vendor_library.hpp
+
+core_libraries = liblaunch.a libreports.a libplacement.a libbase.a
+core_LIBS = $(HWLOC_LIBS) $(FMT_LIBS) $(ZSTD_LIBS)
+
+private_PROGRAMS += libgpu-profile-collector.so
+libgpu_profile_collector_so_SOURCES = core/collector/injection.cpp core/collector/old_glibc.cpp
+libgpu_profile_collector_so_LDFLAGS = $(AM_LDFLAGS) -shared -static-libstdc++ -static-libgcc \
+  -Wl,--version-script=$(srcdir)/core/collector/exports.map -Wl,-z,nodelete -Wl,-z,defs -Wl,--no-as-needed
+libgpu_profile_collector_so_LDADD = libcollector.a libbase.a $(COLLECTOR_ZSTD_LIBS) -l:libdl.so.2 -l:libpthread.so.0
+EXTRA_DIST += core/collector/exports.map
+
+private_PROGRAMS += gpu-profile-supervisor
+gpu_profile_supervisor_SOURCES = core/launch/main.cpp
+gpu_profile_supervisor_LDADD = $(core_libraries) $(core_LIBS)
+
+bin_PROGRAMS += gpu-profile
+gpu_profile_LDADD = $(core_libraries) $(core_LIBS)
+gpu_profile_SOURCES = \
+  core/cli/commands.cpp core/cli/commands.hpp \
+  core/cli/main.cpp \
+  core/cli/placement.cpp \
+  core/cli/report.cpp

@@ -1,0 +1,29 @@
+# shellcheck shell=bash disable=SC2034
+# What the login host and the nodes of the private cluster both need.
+
+# Exists only inside the cluster's own network namespaces.
+subnet=10.213.0
+
+# An ordinary user has capabilities inside the namespaces; daemons and jobs must not inherit them.
+without_capabilities=(env)
+[[ $EUID -eq 0 ]] || without_capabilities=(setpriv --inh-caps=-all --ambient-caps=-all)
+
+# Usage: cover_with_tmpfs DIR MODE
+# Hides DIR behind an empty tmpfs, but for the folders that all hosts share.
+cover_with_tmpfs() {
+  local path descriptor
+  local -A shared=()
+  for path in "$(pwd -P)" "$CLUSTER_ROOT" "$CLUSTER_BUILD"; do
+    if [[ $path/ == "$1"/* && -z ${shared[$path]:-} ]]; then
+      exec {descriptor}<"$path"
+      shared[$path]=$descriptor
+    fi
+  done
+  mount -t tmpfs -o "mode=$2" tmpfs "$1"
+  for path in "${!shared[@]}"; do
+    descriptor=${shared[$path]}
+    mkdir -p "$path"
+    mount --no-canonicalize --bind "/proc/self/fd/$descriptor" "$path"
+    exec {descriptor}<&-
+  done
+}

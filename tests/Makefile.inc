@@ -1,0 +1,39 @@
+# Nothing here is installed. 'make test-programs' builds it; scripts/test runs it.
+.PHONY: test-programs
+test-programs: all $(check_PROGRAMS)
+
+EXTRA_DIST += tests/cluster tests/fixtures tests/gpu tests/sim/mount-devices
+
+# An RPATH, not a RUNPATH, so that the simulated GPU comes before a real one on LD_LIBRARY_PATH.
+sim_link_flags = $(AM_LDFLAGS) -Wl,--no-as-needed -Wl,--disable-new-dtags -Wl,-rpath,'$$ORIGIN/../lib'
+# Like PyTorch, these programs have their own CUPTI mapped from the start.
+sim_libraries = tests/lib/libcuda.so.1 tests/lib/libcupti.so.13 -ldl
+
+check_PROGRAMS += tests/lib/libcuda.so.1
+tests_lib_libcuda_so_1_SOURCES = tests/sim/driver.cpp tests/sim/driver.hpp tests/sim/gpu.cpp tests/sim/gpu.hpp
+tests_lib_libcuda_so_1_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-soname,libcuda.so.1
+tests_lib_libcuda_so_1_LDADD = -ldl
+
+check_PROGRAMS += tests/lib/libcupti.so.13
+tests_lib_libcupti_so_13_SOURCES = tests/sim/activity.cpp tests/sim/activity.hpp tests/sim/cupti.cpp
+tests_lib_libcupti_so_13_LDFLAGS = $(sim_link_flags) -shared -Wl,-soname,libcupti.so.13
+tests_lib_libcupti_so_13_LDADD = tests/lib/libcuda.so.1
+
+check_PROGRAMS += tests/bin/sim-train
+tests_bin_sim_train_SOURCES = tests/sim/nccl.cpp tests/sim/nccl.hpp tests/sim/sim_train.cpp
+tests_bin_sim_train_LDFLAGS = $(sim_link_flags)
+tests_bin_sim_train_LDADD = $(sim_libraries)
+
+check_PROGRAMS += tests/bin/sim-script
+tests_bin_sim_script_SOURCES = tests/programs/nvtx_forms.hpp tests/programs/sim_script.cpp
+tests_bin_sim_script_LDFLAGS = $(sim_link_flags)
+tests_bin_sim_script_LDADD = $(sim_libraries)
+
+check_PROGRAMS += tests/bin/mpi-program
+tests_bin_mpi_program_SOURCES = tests/programs/mpi_program.cpp
+tests_bin_mpi_program_LDFLAGS = $(sim_link_flags)
+tests_bin_mpi_program_LDADD = $(sim_libraries) $(MPI_LIBS)
+
+check_PROGRAMS += tests/bin/dump-recording
+tests_bin_dump_recording_SOURCES = tests/programs/dump_recording.cpp
+tests_bin_dump_recording_LDADD = libbase.a $(core_LIBS)

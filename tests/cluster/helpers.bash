@@ -1,0 +1,95 @@
+# shellcheck shell=bash disable=SC2154
+# For tests that run inside scripts/cluster, in a folder that its nodes share.
+
+bats_require_minimum_version 1.5.0
+bats_load_library bats-support
+bats_load_library bats-assert
+
+setup() {
+  mkdir "$CLUSTER_TEST_FOLDER/$BATS_SUITE_TEST_NUMBER"
+  cd "$CLUSTER_TEST_FOLDER/$BATS_SUITE_TEST_NUMBER" || return
+}
+
+teardown() {
+  scancel --quiet --user="$(id -un)"
+}
+
+# Usage: assert_json FILE JQ-FILTER EXPECTED   EXPECTED is compact JSON.
+assert_json() {
+  assert_equal "$(jq -c "$2" "$1")" "$3"
+}
+
+# Usage: assert_true FILE JQ-FILTER
+assert_true() {
+  jq -e "$2" "$1" >/dev/null || fail "not true: $2"$'\n'"of $(jq -c . "$1" | head -c 6000)"
+}
+
+# Usage: assert_problems PROFILE KIND...
+assert_problems() {
+  assert_equal "$(jq -r '[.problems[].kind] | join(" ")' "$1/summary.json")" "${*:2}"
+}
+
+# Usage: assert_says TEXT   After 'run --separate-stderr'. Line breaks in the message do not matter.
+assert_says() {
+  [[ $(tr -s ' \n' ' ' <<<"$stderr") == *"$1"* ]] || fail "stderr lacks '$1':"$'\n'"$stderr"
+}
+
+# Usage: profile SRUN-ARGUMENT...   Profiles into the folder p, and expects success.
+profile() {
+  run --separate-stderr srun --gpu-profile-output=p "$@"
+  [[ $status -eq 0 ]] || fail "srun exited with $status:"$'\n'"$stderr"
+}
+
+# Usage: rows PROFILE KIND [FIELDS]   The recorded rows of that kind, from dump-recording.
+rows() {
+  dump-recording "$1"/recordings/*.gpurec | awk -F'\t' -v kind="$2" '$1 == kind' | cut -f "${3:-2-}"
+}
+
+# Usage: tally   Counts equal lines, as "COUNT LINE" sorted by LINE, with spaces for tabs.
+tally() {
+  LC_ALL=C sort | uniq -c | sed 's/^ *//; s/\t/ /g'
+}
+
+# Usage: await COMMAND...
+await() {
+  local deadline=$((SECONDS + 60))
+  until "$@"; do
+    ((SECONDS < deadline)) || fail "timed out waiting for: $*" || return
+    sleep 0.05
+  done
+}
+
+job_is_gone() { [[ -z $(squeue --noheader --jobs="$1" 2>/dev/null) ]]; }
+
+# Usage: batch SBATCH-ARGUMENT... <SCRIPT   Runs it to its end; sets $job, and $output and $stderr to its log.
+batch() {
+  job=$({
+    echo '#!/bin/bash'
+    cat
+  } | sbatch --parsable --output=log "$@")
+  await job_is_gone "$job"
+  output=$(cat log)
+  stderr=$output
+}
+
+# Usage: on_own_cluster CLUSTER-OPTION... -- COMMAND...   For settings that the shared cluster lacks.
+on_own_cluster() {
+  run --separate-stderr "$CLUSTER_ROOT/scripts/cluster" "$@"
+}
+
+# Usage: assert_one_launch_each PROFILE   All GPU work has exactly one call with its correlation id.
+assert_one_launch_each() {
+  local file
+  for file in "$1"/recordings/*.gpurec; do
+    assert_equal "$(dump-recording "$file" | awk -F'\t' '
+      $1 == "call" { calls[$3]++ }
+      $1 == "kernel" || $1 == "copy" { work[$3] = $2 }
+      END { for (id in work) if (calls[id] != 1) print work[id], calls[id] + 0 }' | tally)" ""
+  done
+}
+
+# Usage: assert_nvtx_forms RECORDING   What tests/programs/nvtx_forms.hpp did was recorded.
+assert_nvtx_forms() {
+  assert_equal "$(dump-recording "$1" | awk -F'\t' -v OFS='|' '$1 == "range" { print $2, $3, $4, $5 }')" \
+    "$(cat "$CLUSTER_ROOT/tests/fixtures/nvtx-forms.txt")"
+}

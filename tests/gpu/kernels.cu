@@ -1,0 +1,105 @@
+// A CUDA C++ program whose GPU work is known exactly.
+//
+//   kernels              1,000 axpy, 50 replays of a graph of 3 graph_node, 2 x 100 on_thread, one spin
+//                        of 20 ms, one memset, two copies, and every form of NVTX call
+//   kernels loop SECONDS a spin of 5 ms after another
+//   kernels flood COUNT  empty kernels as fast as they can be launched
+//   kernels leave        exits while a spin of 200 ms is running
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "tests/programs/nvtx_forms.hpp"
+
+namespace demo {
+
+template <class Real>
+__global__ void axpy(Real factor, Real* values) {
+  values[blockIdx.x * blockDim.x + threadIdx.x] += factor;
+}
+
+__global__ void graph_node() {}
+__global__ void on_thread() {}
+__global__ void empty() {}
+
+__device__ unsigned long long nanoseconds() {
+  unsigned long long now = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+__global__ void spin(unsigned long long duration_ns) {
+  for (const unsigned long long start = nanoseconds(); nanoseconds() - start < duration_ns;) {
+  }
+}
+
+}  // namespace demo
+
+namespace {
+
+void check(cudaError_t result) {
+  if (result == cudaSuccess) return;
+  std::fprintf(stderr, "kernels: %s\n", cudaGetErrorString(result));
+  std::exit(1);
+}
+
+void replay_graph() {
+  cudaStream_t stream{};
+  cudaGraph_t graph{};
+  cudaGraphExec_t replay{};
+  check(cudaStreamCreate(&stream));
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  for (int node = 0; node < 3; ++node) demo::graph_node<<<1, 1, 0, stream>>>();
+  // Long enough for the collector's thread to make its calls during the capture.
+  std::this_thread::sleep_for(std::chrono::milliseconds(400));
+  check(cudaStreamEndCapture(stream, &graph));
+  check(cudaGraphInstantiate(&replay, graph, 0));
+  for (int time = 0; time < 50; ++time) check(cudaGraphLaunch(replay, stream));
+}
+
+void known_work() {
+  make_every_nvtx_call();
+  std::vector<float> host(4 * 128);
+  const size_t bytes = host.size() * sizeof(float);
+  float* values = nullptr;
+  check(cudaMalloc(&values, bytes));
+  check(cudaMemset(values, 0xff, bytes));
+  check(cudaMemcpy(values, host.data(), bytes, cudaMemcpyHostToDevice));
+  for (int time = 0; time < 1000; ++time) demo::axpy<<<4, 128>>>(1.0F, values);
+  check(cudaMemcpy(host.data(), values, bytes, cudaMemcpyDeviceToHost));
+  replay_graph();
+  const auto launch = [] {
+    for (int time = 0; time < 100; ++time) demo::on_thread<<<1, 1>>>();
+  };
+  std::thread first(launch);
+  std::thread second(launch);
+  first.join();
+  second.join();
+  demo::spin<<<1, 1>>>(20'000'000);
+  check(cudaDeviceSynchronize());
+  std::printf("result %g\n", host.back());
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  const std::string mode = count > 1 ? words[1] : "";
+  const long amount = count > 2 ? std::atol(words[2]) : 0;
+  if (mode == "loop") {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(amount);
+    while (std::chrono::steady_clock::now() < end) {
+      demo::spin<<<1, 1>>>(5'000'000);
+      check(cudaDeviceSynchronize());
+    }
+  } else if (mode == "flood") {
+    for (long time = 0; time < amount; ++time) demo::empty<<<1, 1>>>();
+    check(cudaDeviceSynchronize());
+  } else if (mode == "leave") {
+    demo::spin<<<1, 1>>>(200'000'000);
+  } else {
+    known_work();
+  }
+}

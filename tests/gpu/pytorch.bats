@@ -1,0 +1,29 @@
+#!/usr/bin/env bats
+# PyTorch DDP over NCCL on a real GPU. What torch.profiler counts when it is alone is the truth.
+
+load ../cluster/helpers
+
+setup_file() {
+  export DDP=$BATS_TEST_DIRNAME/ddp.py ALONE=$CLUSTER_TEST_FOLDER/alone
+  srun -N2 python3 "$DDP" --count "$ALONE"
+}
+
+# Usage: assert_kernels_as_alone PROFILE   By how often each kernel ran, since the tools spell names apart.
+assert_kernels_as_alone() {
+  local rank
+  for rank in 0 1; do
+    assert_json "$1/ranks/rank-0000$rank.json" '[.kernel_table[].calls] | sort' "$(jq -c '[.[]] | sort' "$ALONE.$rank")"
+  done
+}
+
+@test "two-rank DDP has exactly the kernels that it launched, and NCCL's calls in step" {
+  profile -N2 python3 "$DDP"
+  assert_json p/summary.json '[.complete, (.ranks[] | [.rank, .rank_source, .host])]' '[true,[0,"nccl","n1"],[1,"nccl","n2"]]'
+  assert_kernels_as_alone p
+  assert_one_launch_each p
+  assert_true p/summary.json '.ranks | all(.comm_ns > 0)'
+  # Each call has the same communicator, number and size on both ranks.
+  assert_equal "$(rows p nccl | tally | cut -d' ' -f1 | sort -u)" 2
+  assert_equal "$(rows p nccl 2 | grep -c ncclAllReduce)" 40
+  assert_equal "$(rows p range 4 | grep -cx backward)" 40
+}

@@ -1,0 +1,71 @@
+// dump-recording FILE...: prints the events of recordings, one to a line, with tabs between the fields.
+#include <fmt/core.h>
+
+#include <array>
+#include <map>
+#include <span>
+
+#include "core/os/text.hpp"
+#include "core/recording/reader.hpp"
+
+namespace {
+
+using namespace gpu_profile;
+using namespace gpu_profile::recording;
+
+void dump(const std::string& path) {
+  constexpr std::array edges{"push", "pop", "start", "end", "mark"};
+  constexpr std::array memories{"unknown", "pageable", "pinned", "device", "managed", "peer", "fill"};
+  constexpr std::array progress{"finished", "running", "queued"};
+  const auto name_of = [](const auto& names, auto value) { return names.at(static_cast<size_t>(value)); };
+  std::map<Id, std::string> strings;
+  std::map<Id, Shape> shapes;
+  for (Reader reader(path); reader.next();) {
+    const ChunkHeader& header = reader.header();
+    fmt::print("chunk\t{}\t{}\t{}\t{}\n", header.sequence, header.stored_size, header.anchor.ticks,
+               header.whole_until);
+    const Batch& batch = reader.tables();
+    for (const String& row : batch.rows<String>()) strings[row.id] = printable(row.text);
+    for (const Shape& row : batch.rows<Shape>()) shapes[row.id] = row;
+    for (const Fact& row : batch.rows<Fact>()) fmt::print("fact\t{}\t{}\n", row.name, printable(row.value));
+    for (const Loss& row : batch.rows<Loss>())
+      fmt::print("loss\t{}\t{}\n", static_cast<int>(row.cause), row.count);
+    for (const ClockSample& row : batch.rows<ClockSample>())
+      fmt::print("clock\t{}\t{}\t{}\n", row.monotonic_ns, row.offset_ns, row.error_ns);
+    for (const Communicator& row : batch.rows<Communicator>()) {
+      fmt::print("communicator\t{}\t{:x}\t{}\t{}\n", row.call, row.id, row.size, row.rank);
+    }
+    for (const Kernel& row : batch.rows<Kernel>()) {
+      const Shape& shape = shapes[row.shape];
+      fmt::print("kernel\t{}\t{}\t{}\t{}\t{}\t{}\t{}x{}\n", strings[shape.name], row.correlation, row.start,
+                 row.duration, row.graph != 0 ? "graph" : "stream", name_of(progress, row.progress),
+                 shape.grid_x, shape.block_x);
+    }
+    for (const Copy& row : batch.rows<Copy>()) {
+      fmt::print("copy\t{}-{}\t{}\t{}\n", name_of(memories, row.from), name_of(memories, row.to),
+                 row.correlation, row.bytes);
+    }
+    for (const Call& row : batch.rows<Call>()) {
+      fmt::print("call\t{}\t{}\t{}\t{}\t{}\n", strings[row.name], row.correlation, row.start, row.duration,
+                 row.thread);
+    }
+    for (const RangeEdge& row : batch.rows<RangeEdge>()) {
+      fmt::print("range\t{}\t{}\t{}\t{}\t{}\t{}\n", name_of(edges, row.edge), strings[row.domain],
+                 strings[row.name], row.pairing, row.time, row.thread);
+    }
+    for (const NcclCall& row : batch.rows<NcclCall>()) {
+      fmt::print("nccl\t{}\t{:x}\t{}\t{}\t{}\n", strings[row.name], row.communicator, row.sequence, row.bytes,
+                 row.peer);
+    }
+  }
+}
+
+}  // namespace
+
+int main(int count, char** words) try {
+  for (const char* path : std::span(words, static_cast<size_t>(count)).subspan(1)) dump(path);
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "dump-recording: %s\n", error.what());
+  return 1;
+}

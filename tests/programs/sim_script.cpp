@@ -1,0 +1,102 @@
+// sim-script ACTION...: does one thing after another on the simulated GPU, for tests that need more
+// than sim-train does. An action is a word, or a word, "=" and a value; see `actions` below.
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tests/programs/nvtx_forms.hpp"
+#include "tests/sim/gpu.hpp"
+
+namespace {
+
+using namespace std::chrono_literals;
+
+// Kernel names have to outlive the call.
+const char* kernel_name = "work";
+
+void repeat(const char* count, const std::function<void()>& action) {
+  for (long left = std::stol(count); left > 0; --left) action();
+}
+
+void push_and_pop_on_threads(const char* count) {
+  std::array<std::jthread, 4> threads;
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([=] {
+      repeat(count, [] {
+        nvtxRangePushA("busy");
+        nvtxRangePop();
+      });
+    });
+  }
+}
+
+// The child goes on with the actions, and the parent ends with it.
+void continue_in_child(const char* /*value*/) {
+  int status = 0;
+  if (const pid_t child = fork(); child != 0 && waitpid(child, &status, 0) == child)
+    std::exit(WEXITSTATUS(status));
+}
+
+void print_cpus(const char* /*value*/) {
+  cpu_set_t cpus{};
+  sched_getaffinity(0, sizeof cpus, &cpus);
+  for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &cpus)) std::printf("cpu %zu\n", cpu);
+  }
+}
+
+const std::map<std::string, void (*)(const char*)> actions{
+    {"init", [](const char*) { sim::device_count(); }},
+    {"device", [](const char* ordinal) { sim::set_device(std::stoi(ordinal)); }},
+    {"name", [](const char* name) { kernel_name = name; }},
+    {"kernels", [](const char* count) { repeat(count, [] {
+                                          sim::launch({kernel_name, 1us});
+                                        }); }},
+    {"kernel-ms",
+     [](const char* time) {
+       sim::launch({kernel_name, std::stol(time) * 1ms});
+     }},
+    {"copy-ms", [](const char* time) { sim::copy_to_device(1 << 20, std::stol(time) * 1ms, false); }},
+    {"graphs",
+     [](const char* count) {
+       repeat(count, [] { sim::launch_graph(std::vector<sim::Kernel>(3, {"node", 1us})); });
+     }},
+    {"sync", [](const char*) { sim::synchronize(); }},
+    {"sleep-ms", [](const char* time) { std::this_thread::sleep_for(std::stol(time) * 1ms); }},
+    {"push", [](const char* name) { nvtxRangePushA(name); }},
+    {"pop", [](const char*) { nvtxRangePop(); }},
+    {"nvtx-forms", [](const char*) { make_every_nvtx_call(); }},
+    {"nvtx-threads", push_and_pop_on_threads},
+    {"setenv", [](const char* assignment) { putenv(const_cast<char*>(assignment)); }},
+    {"touch", [](const char* path) { close(open(path, O_WRONLY | O_CREAT, 0666)); }},
+    {"await",
+     [](const char* path) {
+       while (access(path, F_OK) != 0) std::this_thread::sleep_for(10ms);
+     }},
+    {"cpus", print_cpus},
+    {"fork", continue_in_child},
+    {"kill", [](const char*) { raise(SIGKILL); }},
+    {"_exit", [](const char* status) { _exit(std::stoi(status)); }},
+    {"exit", [](const char* status) { std::exit(std::stoi(status)); }},
+};
+
+}  // namespace
+
+int main(int count, char** words) try {
+  for (const std::string_view word : std::span(words, static_cast<size_t>(count)).subspan(1)) {
+    const size_t equals = word.find('=');
+    actions.at(std::string(word.substr(0, equals)))(equals == std::string_view::npos ? ""
+                                                                                     : &word[equals] + 1);
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "sim-script: %s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,188 @@
+#include "tests/sim/activity.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+namespace sim {
+namespace {
+
+bool has_come(Time instant, Time present) {
+  return instant != 0s && instant <= present;
+}
+
+// The wall clock and the client's, read at one instant as nearly as can be.
+std::pair<Time, uint64_t> read_both(CUpti_TimestampCallbackFunc clock) {
+  std::pair<Time, uint64_t> best;
+  Time best_gap = Time::max();
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    const Time before = now();
+    const uint64_t ticks = clock();
+    if (const Time gap = now() - before; gap < best_gap) best = {before + (best_gap = gap) / 2, ticks};
+  }
+  return best;
+}
+
+template <class Record>
+Record record_of(CUpti_ActivityKind kind, const Work& work) {
+  Record record{};
+  record.kind = kind;
+  record.deviceId = work.device;
+  record.contextId = work.device + 1;
+  record.streamId = work.stream;
+  record.correlationId = work.correlation;
+  record.graphId = work.graph;
+  return record;
+}
+
+}  // namespace
+
+Activity& Activity::instance() {
+  static auto& activity = *new Activity;
+  return activity;
+}
+
+void Activity::set_buffer_callbacks(CUpti_BuffersCallbackRequestFunc request,
+                                    CUpti_BuffersCallbackCompleteFunc complete) {
+  const std::lock_guard lock(mutex_);
+  request_ = request;
+  complete_ = complete;
+  set_tracer(this);
+}
+
+void Activity::set_clock(CUpti_TimestampCallbackFunc clock) {
+  const std::lock_guard lock(mutex_);
+  clock_ = clock;
+  clock_origin_ = read_both(clock);
+}
+
+void Activity::set_kind(CUpti_ActivityKind kind, bool on) {
+  const std::lock_guard lock(mutex_);
+  kinds_.erase(kind);
+  if (on) kinds_.insert(kind);
+}
+
+void Activity::set_call(bool driver, uint32_t id, bool on) {
+  const std::lock_guard lock(mutex_);
+  calls_.erase({driver, id});
+  if (on) calls_.insert({driver, id});
+}
+
+size_t Activity::take_dropped() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(dropped_, 0);
+}
+
+size_t Activity::record_size(CUpti_ActivityKind kind) {
+  switch (kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return sizeof(CUpti_ActivityKernel9);
+    case CUPTI_ACTIVITY_KIND_MEMCPY: return sizeof(CUpti_ActivityMemcpy5);
+    case CUPTI_ACTIVITY_KIND_MEMSET: return sizeof(CUpti_ActivityMemset4);
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+    case CUPTI_ACTIVITY_KIND_DRIVER: return sizeof(CUpti_ActivityAPI);
+    default: return 0;
+  }
+}
+
+template <class Record>
+void Activity::append(const Record& record, Times times) {
+  if (buffers_.empty() || buffers_.back().used + sizeof record > buffers_.back().size) {
+    Buffer fresh;
+    size_t max_records = 0;
+    request_(&fresh.bytes, &fresh.size, &max_records);
+    if (fresh.bytes == nullptr || fresh.size < sizeof record) {
+      ++dropped_;
+      return;
+    }
+    buffers_.push_back(fresh);
+    deliver(false, false);
+  }
+  Buffer& buffer = buffers_.back();
+  std::memcpy(buffer.bytes + buffer.used, &record, sizeof record);
+  times.place = buffer.bytes + buffer.used + offsetof(Record, start);
+  buffer.times.push_back(std::move(times));
+  buffer.used += sizeof record;
+}
+
+void Activity::launched(const std::shared_ptr<const Work>& work) {
+  const std::lock_guard lock(mutex_);
+  const Times times{nullptr, work, 0s, 0s};
+  if (work->kind == Work::Kind::kernel) {
+    auto kernel = record_of<CUpti_ActivityKernel9>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, *work);
+    kernel.name = work->name;
+    kernel.gridX = 132;
+    kernel.blockX = 256;
+    kernel.gridY = kernel.gridZ = kernel.blockY = kernel.blockZ = 1;
+    kernel.registersPerThread = 32;
+    if (kinds_.contains(kernel.kind)) append(kernel, times);
+  } else if (work->kind == Work::Kind::fill) {
+    auto fill = record_of<CUpti_ActivityMemset4>(CUPTI_ACTIVITY_KIND_MEMSET, *work);
+    fill.bytes = work->bytes;
+    fill.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    if (kinds_.contains(fill.kind)) append(fill, times);
+  } else {
+    auto copy = record_of<CUpti_ActivityMemcpy5>(CUPTI_ACTIVITY_KIND_MEMCPY, *work);
+    copy.bytes = work->bytes;
+    copy.copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
+    copy.srcKind = work->kind == Work::Kind::pinned_copy ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED
+                                                         : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+    copy.dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    if (kinds_.contains(copy.kind)) append(copy, times);
+  }
+}
+
+void Activity::called(const Call& call) {
+  const std::lock_guard lock(mutex_);
+  CUpti_ActivityAPI record{};
+  record.kind = call.driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME;
+  if (!kinds_.contains(record.kind) && !calls_.contains({call.driver, call.id})) return;
+  record.cbid = call.id;
+  record.processId = static_cast<uint32_t>(getpid());
+  record.threadId = static_cast<uint32_t>(gettid());
+  record.correlationId = call.correlation;
+  append(record, {nullptr, nullptr, call.start, call.end});
+}
+
+void Activity::flush(bool forced) {
+  const std::lock_guard lock(mutex_);
+  deliver(true, forced);
+}
+
+void Activity::deliver(bool also_current, bool forced) {
+  const auto finished = [present = now()](const Times& times) {
+    return !times.work || has_come(times.work->end, present);
+  };
+  for (auto buffer = buffers_.begin(); buffer != buffers_.end();) {
+    const bool wanted = also_current || std::next(buffer) != buffers_.end();
+    if (wanted && (forced || std::all_of(buffer->times.rbegin(), buffer->times.rend(), finished))) {
+      stamp(*buffer);
+      complete_(nullptr, 0, buffer->bytes, buffer->size, buffer->used);
+      buffer = buffers_.erase(buffer);
+    } else {
+      ++buffer;
+    }
+  }
+}
+
+void Activity::stamp(const Buffer& buffer) const {
+  const auto [present, ticks] = clock_ != nullptr ? read_both(clock_) : std::pair(now(), uint64_t{0});
+  const double rate = static_cast<double>(ticks - clock_origin_.second) /
+                      static_cast<double>((present - clock_origin_.first).count());
+  for (const Times& times : buffer.times) {
+    uint8_t* place = times.place;
+    for (const Time instant : {times.work ? times.work->start.load() : times.start,
+                               times.work ? times.work->end.load() : times.end}) {
+      auto value = static_cast<uint64_t>(instant.count());
+      if (clock_ != nullptr)
+        value = ticks -
+                static_cast<uint64_t>(std::llround(static_cast<double>((present - instant).count()) * rate));
+      if (!has_come(instant, present)) value = 0;
+      place = static_cast<uint8_t*>(mempcpy(place, &value, sizeof value));
+    }
+  }
+}
+
+}  // namespace sim

@@ -1,0 +1,69 @@
+// The buffers of the simulated CUPTI. They behave as the real ones were seen to:
+//  - a buffer is asked for on the launching thread, and a record gets its place at the launch;
+//  - a full buffer comes back once all its work has finished;
+//  - an unforced flush withholds a buffer that has unfinished work, and a forced one returns it
+//    with the times that have not come yet at zero;
+//  - with no buffer to be had, records are dropped and counted.
+#pragma once
+
+#include <list>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "tests/sim/gpu.hpp"
+
+#pragma GCC visibility push(default)
+#include <cupti.h>
+#pragma GCC visibility pop
+
+namespace sim {
+
+class Activity final : public Tracer {
+ public:
+  static Activity& instance();
+
+  void set_buffer_callbacks(CUpti_BuffersCallbackRequestFunc request,
+                            CUpti_BuffersCallbackCompleteFunc complete);
+  void set_clock(CUpti_TimestampCallbackFunc clock);
+  void set_kind(CUpti_ActivityKind kind, bool on);
+  void set_call(bool driver, uint32_t id, bool on);
+  void flush(bool forced);
+  size_t take_dropped();
+
+  // 0 for a kind that is never written.
+  static size_t record_size(CUpti_ActivityKind kind);
+
+  void launched(const std::shared_ptr<const Work>& work) override;
+  void called(const Call& call) override;
+
+ private:
+  struct Times {
+    uint8_t* place;                    // of the record's start, which its end follows
+    std::shared_ptr<const Work> work;  // null for a call
+    Time start, end;
+  };
+  struct Buffer {
+    uint8_t* bytes = nullptr;
+    size_t size = 0;
+    size_t used = 0;
+    std::vector<Times> times;
+  };
+
+  template <class Record>
+  void append(const Record& record, Times times);
+  void deliver(bool also_current, bool forced);
+  void stamp(const Buffer& buffer) const;
+
+  std::recursive_mutex mutex_;
+  CUpti_BuffersCallbackRequestFunc request_ = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete_ = nullptr;
+  CUpti_TimestampCallbackFunc clock_ = nullptr;
+  std::pair<Time, uint64_t> clock_origin_;
+  std::set<CUpti_ActivityKind> kinds_;
+  std::set<std::pair<bool, uint32_t>> calls_;
+  std::list<Buffer> buffers_;
+  size_t dropped_ = 0;
+};
+
+}  // namespace sim

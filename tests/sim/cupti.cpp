@@ -1,0 +1,96 @@
+// The entry points of the simulated CUPTI, which is built as libcupti.so.13.
+// SIM_CUPTI_REFUSE=N makes it refuse to enable anything, with the result code N.
+#include <cstdlib>
+#include <map>
+
+#include "tests/sim/activity.hpp"
+
+using sim::Activity;
+
+#define RUNTIME_CALL(name) \
+  { {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_##name}, #name }
+#define DRIVER_CALL(name) \
+  { {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name}, #name }
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  *version = CUPTI_API_VERSION;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
+  *text = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
+              ? "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"
+              : "CUPTI_ERROR_UNKNOWN";
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+  static const std::map<std::pair<CUpti_CallbackDomain, uint32_t>, const char*> names{
+      RUNTIME_CALL(cudaGetDevice_v3020),         RUNTIME_CALL(cudaLaunchKernel_v7000),
+      RUNTIME_CALL(cudaGraphLaunch_v10000),      RUNTIME_CALL(cudaMemcpyAsync_v3020),
+      RUNTIME_CALL(cudaMemsetAsync_v3020),       RUNTIME_CALL(cudaStreamWaitEvent_v3020),
+      RUNTIME_CALL(cudaProfilerStart_v4000),     RUNTIME_CALL(cudaProfilerStop_v4000),
+      RUNTIME_CALL(cudaDeviceSynchronize_v3020), DRIVER_CALL(cuLaunchKernelEx)};
+  const auto found = names.find({domain, id});
+  if (found == names.end()) return CUPTI_ERROR_INVALID_PARAMETER;
+  *name = found->second;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType /*type*/) {
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  Activity::instance().set_buffer_callbacks(request, complete);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
+  Activity::instance().set_clock(clock);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  if (const char* refusal = std::getenv("SIM_CUPTI_REFUSE"))
+    return static_cast<CUptiResult>(std::stoi(refusal));
+  Activity::instance().set_kind(kind, true);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  Activity::instance().set_kind(kind, false);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable) {
+  Activity::instance().set_call(false, id, enable != 0);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) {
+  Activity::instance().set_call(true, id, enable != 0);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  Activity::instance().flush((flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activity** record) {
+  uint8_t* next = *record == nullptr
+                      ? buffer
+                      : reinterpret_cast<uint8_t*>(*record) + Activity::record_size((*record)->kind);
+  if (next >= buffer + used) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*stream*/, size_t* dropped) {
+  *dropped = Activity::instance().take_dropped();
+  return CUPTI_SUCCESS;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

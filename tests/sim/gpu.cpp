@@ -1,0 +1,209 @@
+#include "tests/sim/gpu.hpp"
+
+#include <cupti_callbacks.h>
+#include <cupti_driver_cbid.h>
+#include <cupti_runtime_cbid.h>
+
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "tests/sim/driver.hpp"
+
+namespace sim {
+namespace {
+
+constexpr Time launch_latency = 5us;
+constexpr Time gap_between_work = 1us;
+
+std::atomic<Tracer*> the_tracer{nullptr};
+std::atomic<uint32_t> last_correlation{0};
+thread_local int current_device = -1;
+
+// One stream of one device, with a thread that works out the times of its work in order.
+class Queue {
+ public:
+  Queue() {
+    std::thread([this] { run(); }).detach();
+  }
+
+  void add(const std::shared_ptr<Work>& work, std::function<Time(Time)> end_given_start) {
+    const std::lock_guard lock(mutex_);
+    pending_.push_back({work, now() + launch_latency, std::move(end_given_start)});
+    last_ = work;
+    changed_.notify_all();
+  }
+
+  // Returns a function that gives the end of what is in the queue now, and blocks until it is known.
+  std::function<Time()> end_so_far() {
+    const std::lock_guard lock(mutex_);
+    return [this, work = last_] {
+      std::unique_lock waiting(mutex_);
+      changed_.wait(waiting, [&] { return !work || work->end.load() != 0s; });
+      return work ? work->end.load() : 0s;
+    };
+  }
+
+ private:
+  struct Pending {
+    std::shared_ptr<Work> work;
+    Time earliest;
+    std::function<Time(Time)> end_given_start;
+  };
+
+  [[noreturn]] void run() {
+    Time free_at{0};
+    for (std::unique_lock lock(mutex_);;) {
+      changed_.wait(lock, [&] { return !pending_.empty(); });
+      const Pending next = std::move(pending_.front());
+      pending_.pop_front();
+      lock.unlock();
+      next.work->start = std::max(next.earliest, free_at + gap_between_work);
+      free_at = next.end_given_start(next.work->start);
+      lock.lock();
+      next.work->end = free_at;
+      changed_.notify_all();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Pending> pending_;
+  std::shared_ptr<Work> last_;
+};
+
+std::mutex queues_mutex;
+// Never destroyed: their threads outlive main.
+std::map<std::pair<int, Stream>, Queue>& queues() {
+  static auto& all = *new std::map<std::pair<int, Stream>, Queue>;
+  return all;
+}
+
+Queue& queue_of(Stream stream) {
+  const std::lock_guard lock(queues_mutex);
+  return queues()[{current_device, stream}];
+}
+
+// Runs `body` with the call's correlation id. As with PyTorch, some calls that launch nothing come first.
+void api_call(bool driver, uint32_t id, const std::function<void(uint32_t)>& body) {
+  if (current_device < 0) set_device(0);
+  Tracer* tracer = the_tracer;
+  if (tracer != nullptr)
+    tracer->called({false, CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020, ++last_correlation, now(), now()});
+  const Time start = now();
+  const uint32_t correlation = ++last_correlation;
+  body(correlation);
+  if (tracer != nullptr) tracer->called({driver, id, correlation, start, now()});
+}
+
+std::shared_ptr<Work> new_work(Work::Kind kind, Stream stream, uint32_t correlation) {
+  auto work = std::make_shared<Work>();
+  work->kind = kind;
+  work->device = static_cast<uint32_t>(current_device);
+  work->stream = stream;
+  work->correlation = correlation;
+  return work;
+}
+
+void submit(const std::shared_ptr<Work>& work, std::function<Time(Time)> end_given_start) {
+  if (Tracer* tracer = the_tracer; tracer != nullptr && work->kind != Work::Kind::wait)
+    tracer->launched(work);
+  queue_of(work->stream).add(work, std::move(end_given_start));
+}
+
+std::function<Time(Time)> lasting(Time duration) {
+  return [=](Time start) { return start + duration; };
+}
+
+void submit_kernel(const char* name, Stream stream, uint32_t correlation, uint32_t graph,
+                   std::function<Time(Time)> end) {
+  const auto work = new_work(Work::Kind::kernel, stream, correlation);
+  work->name = name;
+  work->graph = graph;
+  submit(work, std::move(end));
+}
+
+void move_bytes(uint32_t call_id, Work::Kind kind, uint64_t bytes, Time duration) {
+  api_call(false, call_id, [&](uint32_t correlation) {
+    const auto work = new_work(kind, default_stream, correlation);
+    work->bytes = bytes;
+    submit(work, lasting(duration));
+  });
+}
+
+}  // namespace
+
+Time now() {
+  return std::chrono::system_clock::now().time_since_epoch();
+}
+
+void set_tracer(Tracer* tracer) {
+  the_tracer = tracer;
+}
+
+void set_device(int ordinal) {
+  open_device(ordinal);
+  current_device = ordinal;
+}
+
+void launch(Kernel kernel, Stream stream) {
+  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, [&](uint32_t correlation) {
+    submit_kernel(kernel.name, stream, correlation, 0, lasting(kernel.duration));
+  });
+}
+
+void launch_graph(std::span<const Kernel> nodes) {
+  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000, [&](uint32_t correlation) {
+    for (const Kernel& node : nodes)
+      submit_kernel(node.name, default_stream, correlation, 1, lasting(node.duration));
+  });
+}
+
+void launch_waiting(const char* name, Stream stream, std::function<Time(Time)> end_given_start) {
+  api_call(true, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
+           [&](uint32_t correlation) { submit_kernel(name, stream, correlation, 0, end_given_start); });
+}
+
+void copy_to_device(uint64_t bytes, Time duration, bool pinned) {
+  move_bytes(CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020,
+             pinned ? Work::Kind::pinned_copy : Work::Kind::pageable_copy, bytes, duration);
+}
+
+void fill(uint64_t bytes, Time duration) {
+  move_bytes(CUPTI_RUNTIME_TRACE_CBID_cudaMemsetAsync_v3020, Work::Kind::fill, bytes, duration);
+}
+
+void stream_wait(Stream stream, Stream other) {
+  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaStreamWaitEvent_v3020, [&](uint32_t correlation) {
+    submit(new_work(Work::Kind::wait, stream, correlation),
+           [others_end = queue_of(other).end_so_far()](Time start) { return std::max(start, others_end()); });
+  });
+}
+
+void synchronize() {
+  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020, [](uint32_t /*correlation*/) {
+    std::vector<std::function<Time()>> ends;
+    {
+      const std::lock_guard lock(queues_mutex);
+      for (auto& [key, queue] : queues()) {
+        if (key.first == current_device) ends.push_back(queue.end_so_far());
+      }
+    }
+    for (const auto& end : ends) {
+      const Time done = end();
+      std::this_thread::sleep_for(done - now());
+    }
+  });
+}
+
+void profiler_start() {
+  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStart_v4000, [](uint32_t /*correlation*/) {});
+}
+
+void profiler_stop() {
+  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStop_v4000, [](uint32_t /*correlation*/) {});
+}
+
+}  // namespace sim

@@ -1,0 +1,73 @@
+// The simulated GPU, as the programs that run on it and the simulated CUPTI see it.
+// It is built as libcuda.so.1, and like the real driver it loads CUDA_INJECTION64_PATH in cuInit.
+//
+// Work takes no CPU: its times are worked out when it is launched, and whoever waits for it sleeps.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+
+#pragma GCC visibility push(default)
+namespace sim {
+
+using namespace std::chrono_literals;
+// Instants are on the wall clock, the only one that the private cluster's nodes share.
+using Time = std::chrono::nanoseconds;
+Time now();
+
+using Stream = uint32_t;
+inline constexpr Stream default_stream = 7;
+
+struct Kernel {
+  const char* name;
+  Time duration;
+};
+
+// Initialises CUDA, and returns how many GPUs CUDA_VISIBLE_DEVICES leaves of the two.
+int device_count();
+// Opens a GPU, for the calling thread.
+void set_device(int ordinal);
+
+void launch(Kernel kernel, Stream stream = default_stream);
+void launch_graph(std::span<const Kernel> nodes);
+// A kernel that ends when `end_given_start` says, which may block until other ranks have arrived.
+void launch_waiting(const char* name, Stream stream, std::function<Time(Time)> end_given_start);
+void copy_to_device(uint64_t bytes, Time duration, bool pinned);
+void fill(uint64_t bytes, Time duration);
+// What is launched in `stream` from now on waits for what has been launched in `other`.
+void stream_wait(Stream stream, Stream other);
+void synchronize();
+void profiler_start();
+void profiler_stop();
+
+// ---- For the simulated CUPTI
+
+struct Work {
+  enum class Kind { kernel, pinned_copy, pageable_copy, fill, wait } kind = Kind::kernel;
+  const char* name = nullptr;
+  uint64_t bytes = 0;
+  uint32_t device = 0, stream = 0, correlation = 0, graph = 0;
+  // Zero until they are known, which may be before they have come.
+  std::atomic<Time> start{}, end{};
+};
+
+struct Call {
+  bool driver;  // else the runtime's
+  uint32_t id;  // CUPTI's callback id
+  uint32_t correlation;
+  Time start, end;
+};
+
+struct Tracer {
+  virtual ~Tracer() = default;
+  virtual void launched(const std::shared_ptr<const Work>& work) = 0;
+  virtual void called(const Call& call) = 0;
+};
+void set_tracer(Tracer* tracer);
+
+}  // namespace sim
+#pragma GCC visibility pop
