@@ -64,10 +64,10 @@ std::string demangle(const std::string& name) {
 
 std::string shorten_kernel_name(std::string_view demangled) {
   if (demangled.starts_with("void ")) demangled.remove_prefix(5);
-  std::string name(demangled);
-  replace_all(name, "::operator() const", "");
-  replace_all(name, "::operator()() const", "");
-  name = without_scopes(without_groups(name));
+  std::string name = without_groups(demangled);
+  // What is left of a lambda's or functor's call operator.
+  for (const char* call : {"::operator const", "::operator"}) replace_all(name, call, "");
+  name = without_scopes(name);
   while (name.find("> >") != std::string::npos) replace_all(name, "> >", ">>");
   // A return type such as enable_if<...>::type.
   if (const size_t type_end = name.find(">::type ");

@@ -128,6 +128,8 @@ bool Supervisor::conclude(Time patience) {
   if (silent) {
     ::unlink((session().folder + "/agents.log").c_str());
     recording::release_folder(session().folder, session().token);
+    // An agent may have released it already, but for the log.
+    ::rmdir(session().folder.c_str());
   }
   return !silent;
 }

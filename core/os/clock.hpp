@@ -39,7 +39,7 @@ class Deadline {
   [[nodiscard]] int poll_timeout() const {
     return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(std::min<Time>(left(), 1h)).count());
   }
-  auto operator<=>(const Deadline&) const = default;
+  bool operator<(const Deadline& other) const { return instant_ < other.instant_; }
 
  private:
   Time instant_;

@@ -114,7 +114,7 @@ std::string rank_report_stem(const std::string& folder, const RankIdentity& rank
 }
 
 std::string closing_message(const BuiltReports& reports, const std::string& shown_folder) {
-  const std::string brief = brief_text(reports.summary);
+  std::string brief = brief_text(reports.summary);
   if (reports.summary.ranks.empty()) return brief;
   if (!reports.write_error.empty())
     return brief + paragraph("  ! ", "Not all reports were saved: " + reports.write_error + ".");
