@@ -22,3 +22,8 @@ include spank/Makefile.inc
 include mpi_sync/Makefile.inc
 include man/Makefile.inc
 include tests/Makefile.inc
+
+# For clang-tidy, one to a line.
+.PHONY: print-compiler-flags
+print-compiler-flags:
+	@printf '%s\n' -std=c++20 -I$(abs_srcdir) $(DEFS) $(AM_CPPFLAGS) -Wall -Wextra

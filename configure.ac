@@ -3,7 +3,7 @@ AC_INIT([slurm-gpu-profile], [0.1.0])
 AC_CONFIG_SRCDIR([spank/plugin.cpp])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
-AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar -Wall -Werror])
+AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar -Wall -Wno-portability -Werror])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CXX

@@ -37,3 +37,19 @@ tests_bin_mpi_program_LDADD = $(sim_libraries) $(MPI_LIBS)
 check_PROGRAMS += tests/bin/dump-recording
 tests_bin_dump_recording_SOURCES = tests/programs/dump_recording.cpp
 tests_bin_dump_recording_LDADD = libbase.a $(core_LIBS)
+
+# Test code is not optimised, which halves the time to build it.
+tests/unit/%.o: CXXFLAGS += -O0
+check_PROGRAMS += tests/bin/unit-tests
+TESTS = tests/bin/unit-tests
+AM_TESTS_ENVIRONMENT = export GPU_PROFILE_SOURCE=$(abs_srcdir);
+tests_bin_unit_tests_LDADD = libcollector.a $(core_libraries) $(core_LIBS) $(CHECK_LIBS)
+tests_bin_unit_tests_SOURCES = \
+  tests/unit/analysis_test.cpp \
+  tests/unit/collector_test.cpp \
+  tests/unit/main.cpp \
+  tests/unit/options_test.cpp \
+  tests/unit/placement_test.cpp \
+  tests/unit/ranks_test.cpp \
+  tests/unit/recording_test.cpp \
+  tests/unit/unit.hpp

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # For tests that run inside scripts/cluster, in a folder that its nodes share.
 
 bats_require_minimum_version 1.5.0
@@ -6,6 +6,8 @@ bats_load_library bats-support
 bats_load_library bats-assert
 
 setup() {
+  # bats cannot time out a test whose job holds its output open.
+  export SLURM_TIMELIMIT=3
   mkdir "$CLUSTER_TEST_FOLDER/$BATS_SUITE_TEST_NUMBER"
   cd "$CLUSTER_TEST_FOLDER/$BATS_SUITE_TEST_NUMBER" || return
 }

@@ -89,7 +89,8 @@ size_t Activity::record_size(CUpti_ActivityKind kind) {
 
 template <class Record>
 void Activity::append(const Record& record, Times times) {
-  if (buffers_.empty() || buffers_.back().used + sizeof record > buffers_.back().size) {
+  if (buffers_.empty() || buffers_.back().closed ||
+      buffers_.back().used + sizeof record > buffers_.back().size) {
     Buffer fresh;
     size_t max_records = 0;
     request_(&fresh.bytes, &fresh.size, &max_records);
@@ -97,8 +98,8 @@ void Activity::append(const Record& record, Times times) {
       ++dropped_;
       return;
     }
+    deliver(false);
     buffers_.push_back(fresh);
-    deliver(false, false);
   }
   Buffer& buffer = buffers_.back();
   std::memcpy(buffer.bytes + buffer.used, &record, sizeof record);
@@ -148,16 +149,16 @@ void Activity::called(const Call& call) {
 
 void Activity::flush(bool forced) {
   const std::lock_guard lock(mutex_);
-  deliver(true, forced);
+  deliver(forced);
 }
 
-void Activity::deliver(bool also_current, bool forced) {
+void Activity::deliver(bool forced) {
   const auto finished = [present = now()](const Times& times) {
     return !times.work || has_come(times.work->end, present);
   };
   for (auto buffer = buffers_.begin(); buffer != buffers_.end();) {
-    const bool wanted = also_current || std::next(buffer) != buffers_.end();
-    if (wanted && (forced || std::all_of(buffer->times.rbegin(), buffer->times.rend(), finished))) {
+    buffer->closed = true;
+    if (forced || std::all_of(buffer->times.rbegin(), buffer->times.rend(), finished)) {
       stamp(*buffer);
       complete_(nullptr, 0, buffer->bytes, buffer->size, buffer->used);
       buffer = buffers_.erase(buffer);

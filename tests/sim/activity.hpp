@@ -1,8 +1,8 @@
 // The buffers of the simulated CUPTI. They behave as the real ones were seen to:
 //  - a buffer is asked for on the launching thread, and a record gets its place at the launch;
 //  - a full buffer comes back once all its work has finished;
-//  - an unforced flush withholds a buffer that has unfinished work, and a forced one returns it
-//    with the times that have not come yet at zero;
+//  - a flush closes the current buffer; unforced, it withholds those that have unfinished work, and
+//    forced, it returns them with the times that have not come yet at zero;
 //  - with no buffer to be had, records are dropped and counted.
 #pragma once
 
@@ -47,12 +47,13 @@ class Activity final : public Tracer {
     uint8_t* bytes = nullptr;
     size_t size = 0;
     size_t used = 0;
+    bool closed = false;
     std::vector<Times> times;
   };
 
   template <class Record>
   void append(const Record& record, Times times);
-  void deliver(bool also_current, bool forced);
+  void deliver(bool forced);
   void stamp(const Buffer& buffer) const;
 
   std::recursive_mutex mutex_;

@@ -127,6 +127,7 @@ class Trainer {
 
 void train(const Options& options) {
   const sim::World world = sim::World::from_environment();
+  if (world.rank < 0 || world.rank >= world.size) throw std::runtime_error("RANK is not below WORLD_SIZE");
   if (sim::device_count() == 0) throw std::runtime_error("no CUDA-capable device is detected");
   const int device = world.local_rank % sim::device_count();
   sim::set_device(device);

@@ -1,0 +1,72 @@
+#!/usr/bin/env bats
+# What the collector records, on the simulated GPU.
+
+load helpers
+
+@test "kernels, graph nodes, copies and their calls are recorded, and no other call" {
+  profile sim-script kernels=10 graphs=4 copy-ms=1 sync
+  assert_json p/ranks/rank-00000.json '[.kernel_table[] | [.name, .calls]] | sort' '[["node",12],["work",10]]'
+  assert_equal "$(rows p call 2 | tally)" $'1 cudaDeviceSynchronize\n4 cudaGraphLaunch\n10 cudaLaunchKernel\n1 cudaMemcpyAsync'
+  assert_equal "$(rows p copy 2,4 | tally)" "1 pageable-device 1048576"
+  assert_one_launch_each p
+}
+
+@test "times are right, and the parts add up to the span" {
+  profile sim-script kernel-ms=100 copy-ms=30 sync sleep-ms=50 kernel-ms=20 sync
+  assert_true p/ranks/rank-00000.json '(.compute_ns - 120e6 | fabs) < 2e5 and (.copy_ns - 30e6 | fabs) < 1e5 and .idle_ns > 49e6'
+  assert_true p/ranks/rank-00000.json '.span_ns == .last_ns - .first_ns and .span_ns == .compute_ns + .wait_ns + .transfer_ns + .copy_ns + .idle_ns'
+}
+
+@test "every form of NVTX call is recorded, also before CUDA has started" {
+  profile sim-script nvtx-forms kernels=1
+  assert_nvtx_forms p/recordings/n1@*[0-9].gpurec
+}
+
+@test "ranges from several threads are all there, or counted as dropped" {
+  profile sim-script kernels=1 sleep-ms=200 nvtx-threads=100000
+  assert_equal "$(($(rows p range | wc -l) + $(jq '.ranks[0].dropped' p/summary.json)))" 800000
+}
+
+@test "NCCL calls are numbered from the start of the process, not of the window" {
+  profile -N2 --gpu-profile-start=1500ms sim-train --steps 40 --step-ms 50
+  assert_equal "$(rows p communicator 2,4,5 | tally)" $'1 ncclCommInitRank 2 0\n1 ncclCommInitRank 2 1'
+  assert_equal "$(rows p nccl 3,5 | sort -u | wc -l)" 1
+  assert [ "$(rows p nccl 4 | sort -n | head -n 1)" -gt 0 ]
+  assert_equal "$(rows p nccl 4 | sort -n | tail -n 2 | xargs)" "39 39"
+}
+
+@test "a killed rank keeps what it recorded, and is named" {
+  run srun --gpu-profile-output=p sim-script kernels=500 sync sleep-ms=1500 kill
+  assert_failure 137
+  assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[false,500]'
+  assert_problems p recording-cut
+}
+
+@test "work that never finishes is stored as such" {
+  profile sim-script kernels=3 kernel-ms=600000 kernels=2
+  assert_equal "$(rows p kernel 7 | tally)" $'3 finished\n2 queued\n1 running'
+  assert_problems p unfinished-work
+}
+
+@test "a process that drives two GPUs has figures for each" {
+  profile -c2 sim-script device=0 kernels=3 device=1 kernels=5
+  assert_json p/summary.json '.ranks[0] | [.kernels, (.gpus[] | [.device, .kernels])]' '[8,[0,3],[1,5]]'
+}
+
+@test "a fork does not write to its parent's recording" {
+  profile sim-script kernels=3 sync fork push=child pop
+  assert_json p/summary.json '[.complete, .ranks[].kernels]' '[true,3]'
+}
+
+@test "when CUPTI refuses, the job runs, and its figures are unknown rather than zero" {
+  SIM_CUPTI_REFUSE=999 profile sim-script kernels=3 sync
+  assert_says "refused to trace the GPU"
+  assert_json p/summary.json '[.complete, .ranks[0].kernels, .ranks[0].compute_ns]' '[false,null,null]'
+}
+
+@test "a kernel's name stays text" {
+  profile sim-script $'name=\e[2J"\xff\nend' kernels=1
+  assert_says 'costliest kernel: \x1b[2J"\xff\x0aend'
+  assert_json p/ranks/rank-00000.json '.kernel_table[0].name' '"\u001b[2J\"�\nend"'
+  run -1 grep -r $'\e' p/summary.txt p/ranks
+}

@@ -1,0 +1,105 @@
+#!/usr/bin/env bats
+# The job is as it would be without the profiler.
+# shellcheck disable=SC2016
+
+load helpers
+
+@test "without the option, nothing happens at all" {
+  run --separate-stderr srun -N2 sh -c 'sim-script kernels=5 sync; env | grep -e INJECTION -e ^SLURM_GPU_PROFILE -e GPU_PROFILE_DEVICE; squeue -h -s -j $SLURM_JOB_ID -o %j'
+  assert_output $'sh\nsh'
+  assert_equal "$stderr" ""
+  assert_equal "$(ls -A)" ""
+}
+
+@test "stdin, stdout and the exit code pass through" {
+  head -c 300000 /dev/urandom >input
+  local code=0
+  srun --gpu-profile-output=p sh -c 'sim-script kernels=5 sync; cat; exit 42' <input >output || code=$?
+  assert_equal "$code" 42
+  cmp input output
+  assert_json p/summary.json '.ranks[0].kernels' 5
+}
+
+@test "a program's own MPI runs unchanged" {
+  profile -N2 -n4 --mpi=pmix mpi-program
+  assert_output "4 ranks, sum 6"
+  assert_json p/summary.json '[.ranks[].kernels]' '[10,10,10,10]'
+}
+
+@test "a bad value is refused before there is a job" {
+  local command
+  for command in "srun touch ran" "salloc touch ran" "sbatch --wrap=true"; do
+    # shellcheck disable=SC2086
+    run --separate-stderr ${command%% *} --gpu-profile-start=90 ${command#* }
+    assert_failure
+    assert_says "--gpu-profile-start=90 is not valid: it accepts launch, "
+  done
+  run --separate-stderr sbatch <<<$'#!/bin/sh\n#SBATCH --gpu-profile=everything\ntouch ran'
+  assert_failure
+  assert_says "--gpu-profile=everything is not valid"
+  assert_equal "$(ls -A)" ""
+}
+
+@test "an unwritable folder gives one message, and the job runs" {
+  touch file
+  run --separate-stderr srun -N2 --gpu-profile-output=file/p sim-train --steps 2
+  assert_success
+  assert_equal "${#lines[@]}" 2
+  assert_equal "$stderr" "gpu-profile: cannot create the folder $PWD/file/p: Not a directory; the job runs unprofiled. Choose another folder with --gpu-profile-output."
+
+  local launcher
+  for launcher in srun env; do
+    batch --gpu-profile-output=file/p <<<"$launcher sim-train --steps 2"
+    assert_output --partial "launched 36 kernels"
+    assert_equal "$(grep -c '^gpu-profile: cannot create the folder' log) $(wc -l <log)" "1 2"
+  done
+}
+
+@test "a job that uses no GPU is told so" {
+  profile -N2 true
+  assert_says "No process used a GPU: none initialised CUDA"
+  assert_json p/summary.json '[.complete, .ranks, .problems[].kind]' '[false,[],"no-gpu-use"]'
+
+  profile sim-script init sleep-ms=100
+  assert_says "CUDA was initialised, but no GPU was opened"
+
+  batch --gpu-profile <<<'srun true'
+  assert_output "gpu-profile: No process of this job used a GPU, so there is no profile."
+  assert_equal "$(ls -A)" $'log\np\np-2'
+}
+
+@test "a signal to all steps does not end the agents" {
+  srun -N2 --job-name=signalled --gpu-profile-output=p sh -c 'trap "" USR1; exec sim-script kernels=5 touch=up-$SLURM_PROCID await=go' 2>log &
+  await test -e up-0 -a -e up-1
+  scancel --signal=USR1 "$(squeue -h -n signalled -o %i)"
+  sleep 0.5
+  touch go
+  wait $!
+  assert_problems p
+}
+
+@test "a failing task ends the step at once under --kill-on-bad-exit" {
+  run srun -N3 -K --gpu-profile-output=p sh -c '[ $SLURM_PROCID = 1 ] && exec sim-script kernels=5 sync exit=3; exec sim-script kernels=5 await=never'
+  assert_failure
+  assert_json p/summary.json '.ranks[] | select(.rank == 1) | .kernels' 5
+}
+
+@test "no process of ours outlives the job" {
+  profile -N4 sim-train --steps 2
+  run pgrep -f 'gpu-profile-(agent|supervisor)'
+  assert_output ""
+  assert_equal "$(LC_ALL=C ls -A p)" $'ranks\nrecordings\nsummary.json\nsummary.txt'
+}
+
+@test "the plugin exports its hooks alone, and the collector needs only an old glibc" {
+  run nm -D --defined-only --format=just-symbols "$CLUSTER_BUILD/spank_gpu_profile.so"
+  assert_line slurm_spank_task_init
+  assert_equal "$(grep -Ev '^(slurm_spank_|plugin_|spank_plugin_version)' <<<"$output")" ""
+  assert_equal "$(ldd "$CLUSTER_BUILD/spank_gpu_profile.so" | grep -Ei 'mpi|cuda|cupti')" ""
+
+  local collector=$CLUSTER_BUILD/libgpu-profile-collector.so
+  assert_equal "$(nm -D --defined-only --format=just-symbols "$collector" | xargs)" \
+    "InitializeInjection InitializeInjectionNvtx2 InitializeInjectionNvtxExtension"
+  assert_equal "$(objdump -p "$collector" | awk '/NEEDED/ && !/lib(c|m|dl|pthread)\.so|ld-linux/')" ""
+  assert_equal "$(objdump -T "$collector" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)" GLIBC_2.17
+}

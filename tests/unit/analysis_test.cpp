@@ -1,0 +1,134 @@
+#include <bitset>
+#include <random>
+
+#include "core/analysis/clock_map.hpp"
+#include "core/analysis/figures.hpp"
+#include "core/analysis/kernel_names.hpp"
+#include "core/analysis/wording.hpp"
+#include "tests/unit/unit.hpp"
+
+using namespace gpu_profile;
+
+namespace {
+
+using Instants = std::bitset<64>;
+
+Instants instants_of(const std::vector<Interval>& intervals) {
+  Instants instants;
+  for (const Interval& interval : intervals) {
+    for (Time at = interval.start; at < interval.end; ++at) instants.set(static_cast<size_t>(at.count()));
+  }
+  return instants;
+}
+
+GpuWork work(int start, int end, WorkKind kind, uint16_t device = 0) {
+  return {{Time(start), Time(end)}, 0, device, kind, true};
+}
+
+std::vector<int64_t> numbers_of(const Figures& figures) {
+  return {static_cast<int64_t>(figures.kernels),
+          figures.span_length().count(),
+          figures.compute.count(),
+          figures.comm.count(),
+          figures.overlap.count(),
+          figures.copy.count(),
+          figures.idle.count()};
+}
+
+}  // namespace
+
+TEST(interval_sets_agree_with_sets_of_instants) {
+  std::mt19937 random(1);
+  const auto some_intervals = [&] {
+    std::vector<Interval> intervals(random() % 8);
+    for (Interval& interval : intervals) {
+      interval.start = Time(random() % 54);
+      interval.end = interval.start + Time(random() % 12) - 2ns;
+    }
+    return intervals;
+  };
+  for (int trial = 0; trial < 5000; ++trial) {
+    const std::vector<Interval> left = some_intervals();
+    const std::vector<Interval> right = some_intervals();
+    const auto check = [](const IntervalSet& set, Instants expected) {
+      EXPECT_EQ(instants_of(set.parts()).to_string(), expected.to_string());
+      EXPECT_EQ(set.length().count(), expected.count());
+      EXPECT_EQ(set.parts().size(), (expected & ~(expected << 1)).count());
+    };
+    check(either(IntervalSet(left), IntervalSet(right)), instants_of(left) | instants_of(right));
+    check(both(IntervalSet(left), IntervalSet(right)), instants_of(left) & instants_of(right));
+    check(without(IntervalSet(left), IntervalSet(right)), instants_of(left) & ~instants_of(right));
+  }
+}
+
+TEST(figures_are_unions_cut_at_the_window) {
+  const Timeline timeline{{"k"},
+                          {work(0, 30, WorkKind::compute), work(20, 40, WorkKind::compute, 1),
+                           work(35, 60, WorkKind::communication), work(55, 70, WorkKind::copy),
+                           work(90, 120, WorkKind::compute)}};
+  EXPECT_EQ(numbers_of(compute_figures(timeline, {10ns, 100ns})),
+            std::vector<int64_t>{4, 90, 40, 25, 5, 10, 20});
+  EXPECT_EQ(numbers_of(compute_figures(timeline, {10ns, 100ns}, 1)),
+            std::vector<int64_t>{1, 20, 20, 0, 0, 0, 0});
+  EXPECT(!compute_figures({}, {0ns, 100ns}).span);
+}
+
+TEST(the_kernel_table_is_costliest_first) {
+  Timeline timeline{{"rare", "frequent"}, {work(0, 12, WorkKind::compute), work(0, 99, WorkKind::copy)}};
+  for (const int length : {9, 1, 3, 2})
+    timeline.work.push_back({{0ns, Time(length)}, 1, 0, WorkKind::compute, true});
+  const std::vector<KernelRow> table = kernel_table(timeline);
+  EXPECT_EQ(table.size(), 2);
+  EXPECT_EQ(table[0].name, "frequent");
+  EXPECT_EQ((std::vector{table[0].total, table[0].min, table[0].median, table[0].max}),
+            std::vector{15ns, 1ns, 2ns, 9ns});
+}
+
+TEST(drift_is_corrected_between_samples) {
+  const ClockMap map({{0s, 1000s, 5us}, {10s, 1000s + 200us, 7us}, {20s, 1000s + 200us, 5us}});
+  EXPECT_EQ(map.offset_at(5s), 1000s + 100us);
+  EXPECT_EQ(map.offset_at(25s), 1000s + 200us);
+  EXPECT_EQ(map.error_over({0s, 20s}), 7us);
+  EXPECT_EQ(map.error_over({0s, 22s}), 105us);
+}
+
+TEST(samples_from_a_busy_host_are_left_out_unless_they_disagree) {
+  const ClockMap quiet({{0s, 0us, 5us}, {10s, 900us, 1ms}, {20s, -400us, 2ms}, {30s, 0us, 5us}});
+  EXPECT_EQ(quiet.offset_at(10s), 0us);
+  EXPECT_EQ(quiet.error_over({0s, 30s}), 5us);
+  const ClockMap wandering({{0s, 0us, 5us}, {10s, 900us, 100us}, {20s, 0us, 5us}});
+  EXPECT_EQ(wandering.offset_at(10s), 900us);
+  EXPECT_EQ(wandering.error_over({0s, 20s}), 100us);
+}
+
+TEST(kernel_names_keep_what_tells_them_apart) {
+  EXPECT_EQ(shorten_kernel_name(demangle("_ZN4demo4axpyIfEEvT_PS1_")), "axpy<float>");
+  EXPECT_EQ(demangle("f"), "f");
+  EXPECT_EQ(demangle("_Znonsense"), "_Znonsense");
+  EXPECT_EQ(
+      shorten_kernel_name("void at::native::elementwise<4, at::native::(anonymous "
+                          "namespace)::clamp(at::Iter&)::{lambda()#1}::"
+                          "operator()() const::{lambda(float)#1}, std::array<char*, 2ul> >(int, float)"),
+      "elementwise<4, clamp, array<char*, 2ul>>");
+  EXPECT_EQ(shorten_kernel_name("void reduce<at::sum<float>::operator()(at::Iter&)::{lambda(float)#1}>(int)"),
+            "reduce<sum<float>>");
+  EXPECT_EQ(shorten_kernel_name(
+                "std::enable_if<!(false), void>::type internal::gemvx::kernel<int, (bool)1>(Params)"),
+            "kernel<int, 1>");
+  EXPECT_EQ(shorten_kernel_name("odd(name"), "odd(name");
+  EXPECT_EQ(shorten_kernel_name("(all)"), "(all)");
+}
+
+TEST(communication_is_told_by_the_function_not_its_arguments) {
+  EXPECT(
+      is_communication_kernel("ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevKernelArgsStorage<4096ul>)"));
+  EXPECT(is_communication_kernel("void vllm::cross_device_reduce_1stage<float, 2>(vllm::RankData*)"));
+  EXPECT(!is_communication_kernel("void pack<ncclKernelArgs>(ncclDevKernelArgs*)"));
+}
+
+TEST(quantities_read_well) {
+  EXPECT_EQ((std::vector{format_time(412ms), format_time(38200ms), format_time(999700ns), format_time(14ns)}),
+            std::vector<std::string>{"412 ms", "38.2 s", "1.00 ms", "14 ns"});
+  EXPECT_EQ(counted(1234567, "kernel"), "1,234,567 kernels");
+  EXPECT_EQ(format_share(1ns, 1s), "<1%");
+}

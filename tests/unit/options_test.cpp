@@ -1,0 +1,113 @@
+#include "core/options/options.hpp"
+
+#include "core/control/session.hpp"
+#include "core/options/output_pattern.hpp"
+#include "core/options/quantities.hpp"
+#include "core/os/text.hpp"
+#include "tests/unit/unit.hpp"
+
+using namespace gpu_profile;
+
+namespace {
+
+GivenOptions given(std::initializer_list<std::pair<const char*, const char*>> options) {
+  GivenOptions all;
+  for (const auto& [name, value] : options)
+    give_option(all, *find_option(name), value, std::string("--") + name);
+  return all;
+}
+
+}  // namespace
+
+TEST(durations_need_a_unit) {
+  EXPECT_EQ(parse_duration("500ms"), Time(500ms));
+  EXPECT_EQ(parse_duration("1.5S"), Time(1500ms));
+  EXPECT_EQ(parse_duration("5m"), Time(5min));
+  EXPECT_EQ(parse_duration(".25h"), Time(15min));
+  for (const char* bad : {"", "90", "s", ".s", "-1s", "1e3s", "1..2s", "1,5s", "nans", "99999999d",
+                          "99999999999999999999999s"}) {
+    EXPECT_EQ(parse_duration(bad), std::optional<Time>());
+  }
+}
+
+TEST(sizes_need_a_unit) {
+  EXPECT_EQ(parse_size("256M"), uint64_t{256} << 20);
+  EXPECT_EQ(parse_size("1.5gib"), uint64_t{3} << 29);
+  EXPECT_EQ(parse_size("64KB"), uint64_t{65536});
+  for (const char* bad : {"", "256", "0M", "-1M", "1X", "9999999999T"}) EXPECT(!parse_size(bad));
+  EXPECT_EQ(format_size(uint64_t{3} << 29), "1536M");
+}
+
+TEST(keywords_may_be_in_any_case) {
+  const Settings settings =
+      parse_settings(given({{"start", "LAUNCH"}, {"stop", "Exit"}, {"bind", "SINGLE"}}));
+  EXPECT_EQ(settings.start_delay, 0s);
+  EXPECT(!settings.duration);
+  EXPECT_EQ(settings.bind, BindMode::single);
+}
+
+TEST(a_bad_value_names_the_option_and_what_it_accepts) {
+  EXPECT_EQ(unit::error_of([] {
+              given({{"bind", "far"}});
+            }),
+            "--bind=far is not valid: it accepts near, single or none");
+  EXPECT_HAS(unit::error_of([] { given({{"stop", "0s"}}); }), "above zero");
+  EXPECT_HAS(unit::error_of([] { given({{"output", "a%q"}}); }), "% is followed by");
+}
+
+TEST(a_later_value_wins_but_nothing_beats_none) {
+  EXPECT_EQ(parse_settings(given({{"start", "1s"}, {"start", "2s"}})).start_delay, 2s);
+  EXPECT(parse_settings(given({{"with", "None"}, {"with", ""}, {"start", "1s"}})).off);
+}
+
+TEST(output_patterns_expand_as_in_sbatch) {
+  const JobNames names{"42", "batch", "../a/b", "40", "2", "ada"};
+  EXPECT_EQ(expand_output_pattern("%u/%x-%j.%s_%A_%3a%%", names), "ada/.._a_b-42.batch_40_002%");
+  EXPECT(!expand_output_pattern("ends-in-%", names));
+}
+
+TEST(the_site_gives_defaults_and_limits) {
+  const Site site = parse_site(
+      {"default.start=5s", "default.bind=none", "max.size=1M", "finish-timeout=10s", "agent-env.A=b=c"});
+  EXPECT(site.complaints.empty());
+  EXPECT_EQ(site.finish_timeout, 10s);
+  EXPECT_EQ(field(site.agent_environment, "A"), "b=c");
+  std::vector<std::string> notes;
+  const Settings settings = parse_settings(apply_site(site, given({{"start", "1s"}}), notes));
+  EXPECT_EQ(settings.start_delay, 1s);
+  EXPECT_EQ(settings.bind, BindMode::none);
+  EXPECT_EQ(settings.max_size, 1 << 20);
+  EXPECT(notes.empty());
+  apply_site(site, given({{"max-size", "1G"}}), notes);
+  EXPECT_EQ(notes, std::vector<std::string>{"a maximum size of 1G is more than this site allows; using 1M"});
+}
+
+TEST(a_mistake_of_the_site_is_ignored_with_a_complaint) {
+  const Site site =
+      parse_site({"default.bind=far", "max.size=7", "colour=blue", "default.with=none", "finish-timeout"});
+  EXPECT_EQ(site.complaints.size(), 5);
+  EXPECT(site.defaults.empty() && !site.max_size);
+  EXPECT_EQ(site.finish_timeout, 30s);
+}
+
+TEST(a_session_survives_any_bytes_as_one_shell_word) {
+  Session session;
+  session.token = make_token();
+  for (int byte = 1; byte < 256; ++byte) session.folder += static_cast<char>(byte);
+  session.options = {{"output", "%j+a:b"}};
+  const std::string word = encode_fields(to_fields(session));
+  EXPECT_EQ(word.find_first_of(" \t\n\"'\\$`;&|<>(){}[]*?!#~=,"), std::string::npos);
+  EXPECT_EQ(to_fields(to_session(decode_fields(word)).value()), to_fields(session));
+  EXPECT(!to_session({{"token", "../../../../../../etc/x"}}));
+}
+
+TEST(lists_of_numbers_go_both_ways) {
+  EXPECT_EQ(parse_ranges("8, 0-2,1\n"), std::vector{0, 1, 2, 8});
+  EXPECT_EQ(format_ranges({8, 2, 0, 1, 1}), "0-2,8");
+  for (const char* bad : {"a", "3-1", "-1", "1,", "0-99999999"}) EXPECT(!parse_ranges(bad));
+}
+
+TEST(text_cannot_steer_a_terminal) {
+  EXPECT_EQ(printable("a\x1b[2J\n\xc2\x9b\xff \xe4\xb8\xad\xe4"),
+            "a\\x1b[2J\\x0a\\xc2\\x9b\\xff \xe4\xb8\xad\\xe4");
+}

@@ -1,0 +1,193 @@
+#include <map>
+#include <numeric>
+#include <random>
+
+#include "core/os/text.hpp"
+#include "core/placement/task.hpp"
+#include "tests/unit/unit.hpp"
+
+using namespace gpu_profile;
+
+namespace {
+
+using Lines = std::vector<std::string>;
+
+Machine real_machine(const std::string& name) {
+  return Topology(unit::outside_data("topologies/" + name + ".xml")).machine();
+}
+
+CpuList cpus(const char* list) {
+  return parse_ranges(list).value();
+}
+
+// Two sockets of four cores with two threads (CPU n and n + 8), and two GPUs on each.
+Machine two_sockets() {
+  Machine machine;
+  for (int core = 0; core < 8; ++core) machine.cores.push_back({core, core + 8});
+  machine.memories = {{0, cpus("0-3,8-11")}, {1, cpus("4-7,12-15")}};
+  for (size_t gpu = 0; gpu < 4; ++gpu)
+    machine.gpus.push_back({"gpu" + std::to_string(gpu), machine.memories[gpu / 2].near});
+  return machine;
+}
+
+Allotment everything(const Machine& machine, size_t tasks) {
+  Allotment allotment;
+  allotment.tasks = tasks;
+  allotment.cpus = machine.cpus();
+  allotment.gpus.resize(machine.gpus.size());
+  std::iota(allotment.gpus.begin(), allotment.gpus.end(), 0);
+  return allotment;
+}
+
+// "GPUS CPUS NUMA"
+std::string describe(const Machine& machine, const TaskPlan& task) {
+  Lines gpus;
+  for (const size_t gpu : task.gpus) gpus.push_back(machine.gpus[gpu].pci);
+  return join({join(gpus, "+"), format_ranges(task.cpus), format_ranges(task.numa)}, " ");
+}
+
+Lines plan(const Machine& machine, const Allotment& allotment) {
+  Lines lines;
+  for (const TaskPlan& task : plan_placement(machine, allotment)) lines.push_back(describe(machine, task));
+  return lines;
+}
+
+VariableLookup variables(std::map<std::string, std::string> values) {
+  return [values = std::move(values)](const char* name) {
+    return values.contains(name) ? std::optional(values.at(name)) : std::nullopt;
+  };
+}
+
+}  // namespace
+
+TEST_WITH_OUTSIDE_DATA(gpus_count_in_pci_order_and_tasks_get_whole_cores) {
+  const Machine machine = real_machine("24em64t-2n6c2t-pci");
+  EXPECT_EQ(plan(machine, everything(machine, 3)),
+            Lines{"0000:06:00.0 0,2,4,6,8,10,12,14,16,18,20,22 0", "0000:11:00.0 1,3,5,13,15,17 1",
+                  "0000:14:00.0 7,9,11,19,21,23 1"});
+  EXPECT_EQ(plan(machine, everything(machine, 1)), Lines{"0000:06:00.0+0000:11:00.0+0000:14:00.0 0-23 0-1"});
+}
+
+TEST_WITH_OUTSIDE_DATA(a_dgx_2_and_a_power8_split_by_socket) {
+  const Machine dgx = real_machine("nvidiaDGX2");
+  const Lines tasks = plan(dgx, everything(dgx, 16));
+  EXPECT_EQ((Lines{tasks[0], tasks[7], tasks[8], tasks[15]}),
+            Lines{"0000:34:00.0 0 0", "0000:5e:00.0 1 0", "0000:b7:00.0 24 1", "0000:e7:00.0 25 1"});
+  const Machine power8 = real_machine("power8gpudistances");
+  std::vector<std::pair<std::string, std::vector<int>>> memory;
+  for (const TaskPlan& task : plan_placement(power8, everything(power8, 4)))
+    memory.emplace_back(power8.gpus[task.gpus.at(0)].pci, task.numa);
+  EXPECT_EQ(memory,
+            decltype(memory){
+                {"0002:01:00.0", {0}}, {"0003:01:00.0", {0}}, {"000a:01:00.0", {1}}, {"000b:01:00.0", {1}}});
+}
+
+TEST_WITH_OUTSIDE_DATA(on_every_real_machine_any_allotment_keeps_the_rules) {
+  std::mt19937 random(1);
+  for (const char* name : {"24em64t-2n6c2t-pci", "nvidiaDGX2", "power8gpudistances", "irregular-groups"}) {
+    const Machine machine = real_machine(name);
+    EXPECT(machine.gpus.size() >= 2);
+    for (int trial = 0; trial < 300; ++trial) {
+      Allotment allotment = everything(machine, 2 + random() % (2 * machine.gpus.size()));
+      const auto keep_some = [&](auto& items) {
+        std::shuffle(items.begin(), items.end(), random);
+        items.resize(1 + random() % items.size());
+        std::sort(items.begin(), items.end());
+      };
+      if (trial % 2 == 1) keep_some(allotment.cpus);
+      if (trial % 3 == 1) keep_some(allotment.gpus);
+      if (trial % 5 == 1)
+        allotment.cpus_per_task = std::max<size_t>(allotment.cpus.size() / allotment.tasks, 1);
+
+      const std::vector<TaskPlan> tasks = plan_placement(machine, allotment);
+      for (size_t index = 0; index < tasks.size(); ++index) {
+        const TaskPlan& task = tasks[index];
+        EXPECT_EQ(task.gpus, GpuList{allotment.gpus[index % allotment.gpus.size()]});
+        EXPECT(task.cpus.size() >= allotment.cpus_per_task && without(task.cpus, allotment.cpus).empty());
+        const CpuList near = both(machine.gpus[task.gpus[0]].near, allotment.cpus);
+        if (near.empty() || allotment.cpus_per_task > 1) continue;
+        EXPECT_EQ(without(task.cpus, near), CpuList());
+        for (const Machine::Memory& memory : machine.memories) {
+          EXPECT_EQ(std::count(task.numa.begin(), task.numa.end(), memory.node),
+                    both(memory.near, task.cpus).empty() ? 0 : 1);
+        }
+      }
+    }
+  }
+}
+
+TEST(more_tasks_than_gpus_share_the_cores_near_them) {
+  EXPECT_EQ(plan(two_sockets(), everything(two_sockets(), 6)),
+            Lines{"gpu0 0,8 0", "gpu1 1,9 0", "gpu2 4-5,12-13 1", "gpu3 6-7,14-15 1", "gpu0 2,10 0",
+                  "gpu1 3,11 0"});
+}
+
+TEST(a_task_whose_gpu_has_no_allotted_cpu_near_takes_what_is_left) {
+  Allotment allotment = everything(two_sockets(), 2);
+  allotment.cpus = cpus("0-3");
+  allotment.gpus = {0, 2};
+  EXPECT_EQ(plan(two_sockets(), allotment), Lines{"gpu0 0-1 0", "gpu2 2-3 0"});
+}
+
+TEST(no_task_gets_fewer_cpus_than_it_asked_for) {
+  Allotment allotment = everything(two_sockets(), 2);
+  allotment.cpus_per_task = 8;
+  EXPECT_EQ(plan(two_sockets(), allotment), Lines{"gpu0 0-1,4-5,8-9,12-13 0", "gpu1 2-3,6-7,10-11,14-15 0"});
+}
+
+TEST(tasks_that_slurm_has_bound_take_the_closest_free_gpu_and_stay) {
+  Allotment allotment = everything(two_sockets(), 4);
+  allotment.task_cpus = {cpus("0"), cpus("4"), cpus("1"), cpus("5")};
+  allotment.cpus = cpus("0-1,4-5");
+  EXPECT_EQ(plan(two_sockets(), allotment), Lines{"gpu0 0 0", "gpu2 4 1", "gpu1 1 0", "gpu3 5 1"});
+}
+
+TEST(single_gives_even_an_only_task_one_gpu) {
+  Allotment allotment = everything(two_sockets(), 1);
+  allotment.one_gpu_each = true;
+  EXPECT_EQ(plan(two_sockets(), allotment), Lines{"gpu0 0-3,8-11 0"});
+}
+
+TEST(a_task_confined_to_its_gpu_is_moved_to_it) {
+  // With ConstrainDevices every task is told device 0, and only access shows that it has the fourth.
+  std::vector<DriverInfo> driver(4, {"", false});
+  driver[3].accessible = true;
+  const SlurmTask task{1,
+                       2,
+                       1,
+                       cpus("0"),
+                       "0,3",
+                       variables({{"CUDA_VISIBLE_DEVICES", "0"},
+                                  {"SLURMD_TRES_BIND", "gpu:per_task:1"},
+                                  {"SLURM_CPU_BIND_TYPE", "mask_cpu:"},
+                                  {"SLURM_CPU_BIND_LIST", "0x0010,0x0001"}})};
+  const TaskPlacement placement = place_task(two_sockets(), driver, task, false).value();
+  EXPECT_EQ(describe(two_sockets(), placement.plan), "gpu3 4 1");
+  EXPECT_EQ(placement.device, 0);
+}
+
+TEST(devices_may_be_named_by_uuid_or_as_mig_instances) {
+  const std::vector<DriverInfo> driver{{"GPU-aa11"}, {"GPU-bb22"}, {"GPU-cc33"}, {"GPU-dd44"}};
+  const auto place = [&](const char* devices) {
+    return place_task(two_sockets(), driver,
+                      {1, 2, 1, cpus("0-15"), "", variables({{"CUDA_VISIBLE_DEVICES", devices}})}, true);
+  };
+  EXPECT_EQ(describe(two_sockets(), place("GPU-aa11,GPU-dd")->plan), "gpu3 4-7,12-15 1");
+  EXPECT_EQ(place("MIG-GPU-cc33/1/0,MIG-GPU-cc33/2/0")->device_name, "MIG-GPU-cc33/2/0");
+  EXPECT_EQ(describe(two_sockets(), place("MIG-0123,MIG-4567")->plan), " 0-15 ");
+  EXPECT_EQ(place("MIG-0123,MIG-4567")->device_name, "MIG-4567");
+  EXPECT_EQ(place("2,9,0")->device_name, "2");
+  EXPECT(!place("") && !place("NoDevFiles"));
+}
+
+TEST(the_users_own_binding_is_recognised) {
+  const auto binds = [](const Lines& arguments) { return srun_binding(arguments, variables({})).cpus; };
+  EXPECT(binds({"srun", "--cpu-bind=cores"}) && binds({"srun", "--cpu_bind", "none"}) &&
+         binds({"srun", "--cpu-b=v,map_cpu:1"}));
+  EXPECT(!binds({"srun", "--cpu-bind=verbose"}) && !binds({"srun", "--cpus-per-task=2"}) &&
+         !binds({"srun", "--mem-bind=local"}));
+  EXPECT(srun_binding({}, variables({{"SLURM_MEM_BIND", "local"}})).memory);
+  EXPECT_EQ(binding_variable(variables({{"OMP_PLACES", "cores"}})), "OMP_PLACES");
+  EXPECT(!binding_variable(variables({{"OMP_PROC_BIND", "FALSE"}})));
+  EXPECT_EQ(binding_program(Lines{"sh", "-c", "/usr/bin/numactl -N1 ./a"}), "numactl");
+}
