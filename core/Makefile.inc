@@ -2,10 +2,13 @@
 noinst_LIBRARIES += libbase.a
 libbase_a_SOURCES = \
   core/control/control_block.cpp core/control/control_block.hpp \
+  core/control/injection.cpp core/control/injection.hpp \
   core/control/line_channel.cpp core/control/line_channel.hpp \
   core/control/placement_note.hpp \
+  core/control/recording_service.cpp core/control/recording_service.hpp \
   core/control/session.cpp core/control/session.hpp \
   core/control/socket.cpp core/control/socket.hpp \
+  core/control/stray_watch.cpp core/control/stray_watch.hpp \
   core/options/options.cpp core/options/options.hpp \
   core/options/output_pattern.cpp core/options/output_pattern.hpp \
   core/options/quantities.cpp core/options/quantities.hpp \
@@ -37,6 +40,7 @@ libplacement_a_SOURCES = \
 
 noinst_LIBRARIES += libreports.a
 libreports_a_SOURCES = \
+  core/analysis/advice.cpp core/analysis/advice.hpp \
   core/analysis/clock_map.cpp core/analysis/clock_map.hpp \
   core/analysis/figures.cpp core/analysis/figures.hpp \
   core/analysis/intervals.cpp core/analysis/intervals.hpp \
@@ -79,19 +83,25 @@ libcollector_a_SOURCES = \
   core/collector/buffer_pool.cpp core/collector/buffer_pool.hpp \
   core/collector/collector.cpp core/collector/collector.hpp \
   core/collector/cupti_broker.cpp core/collector/cupti_broker.hpp \
+  core/collector/cupti_guest.cpp core/collector/cupti_guest.hpp \
   core/collector/cupti_library.cpp core/collector/cupti_library.hpp \
   core/collector/device_watch.cpp core/collector/device_watch.hpp \
   core/collector/doorbell.hpp \
   core/collector/event_pool.cpp core/collector/event_pool.hpp \
   core/collector/fork_safe_mutex.hpp \
   core/collector/gpu_follower.cpp core/collector/gpu_follower.hpp \
+  core/collector/guest_calls.cpp \
+  core/collector/mpi_calls.cpp core/collector/mpi_calls.hpp \
   core/collector/nccl_payloads.cpp core/collector/nccl_payloads.hpp \
   core/collector/nvtx_api.hpp \
   core/collector/nvtx_events.cpp core/collector/nvtx_events.hpp \
   core/collector/nvtx_handlers.cpp core/collector/nvtx_handlers.hpp \
+  core/collector/nvtx_trigger.cpp core/collector/nvtx_trigger.hpp \
+  core/collector/other_tools.cpp core/collector/other_tools.hpp \
   core/collector/problem.hpp \
   core/collector/process_facts.cpp core/collector/process_facts.hpp \
   core/collector/recorder.cpp core/collector/recorder.hpp \
+  core/collector/redirect.cpp core/collector/redirect.hpp \
   core/collector/ticks.cpp core/collector/ticks.hpp \
   core/collector/traced_calls.cpp core/collector/traced_calls.hpp \
   core/collector/vendor_library.cpp core/collector/vendor_library.hpp
@@ -111,9 +121,27 @@ gpu_profile_supervisor_SOURCES = core/launch/main.cpp
 gpu_profile_supervisor_LDADD = $(core_libraries) $(core_LIBS)
 
 bin_PROGRAMS += gpu-profile
-gpu_profile_LDADD = $(core_libraries) $(core_LIBS)
+gpu_profile_LDADD = libcollector.a $(core_libraries) $(core_LIBS) -ldl
 gpu_profile_SOURCES = \
   core/cli/commands.cpp core/cli/commands.hpp \
+  core/cli/doctor.cpp \
   core/cli/main.cpp \
   core/cli/placement.cpp \
-  core/cli/report.cpp
+  core/cli/report.cpp \
+  core/cli/run.cpp
+
+# The folder goes on a script's PATH. The empty file tells the wrapper not to look for ssh there.
+wrappersdir = $(pkglibdir)/wrappers
+wrappers_SCRIPTS = wrappers/ssh
+wrappers_DATA = wrappers/.gpu-profile-wrappers
+wrappers/ssh: core/launch/wrappers/ssh
+	$(AM_V_GEN)$(MKDIR_P) wrappers && cp $< $@
+wrappers/.gpu-profile-wrappers:
+	$(AM_V_GEN)$(MKDIR_P) wrappers && touch $@
+
+pkgdata_DATA = 50-gpu-profile.fstab
+50-gpu-profile.fstab: core/launch/enroot.fstab.in Makefile
+	$(AM_V_GEN)sed 's|@pkglibdir[@]|$(pkglibdir)|g' $< >$@
+
+EXTRA_DIST += core/launch/wrappers/ssh core/launch/enroot.fstab.in
+CLEANFILES += $(wrappers_SCRIPTS) $(wrappers_DATA) $(pkgdata_DATA)

@@ -4,4 +4,4 @@ EXTRA_DIST += $(manual_sources)
 CLEANFILES += $(man_MANS)
 
 $(man_MANS): man/%: man/%.scd
-	$(AM_V_GEN)$(MKDIR_P) man && sed 's|@pkglibdir@|$(pkglibdir)|g' $< | $(SCDOC) >$@.part && mv $@.part $@
+	$(AM_V_GEN)$(MKDIR_P) man && sed 's|@pkglibdir[@]|$(pkglibdir)|g' $< | $(SCDOC) >$@.part && mv $@.part $@

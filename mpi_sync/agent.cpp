@@ -1,5 +1,7 @@
 #include "mpi_sync/agent.hpp"
 
+#include <set>
+
 #include "core/profile/build.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
@@ -21,6 +23,7 @@ constexpr Time termination_grace = 2s;
 // The values of the field "type" in letters with Tag::control.
 namespace news_type {
 constexpr const char* window = "window";          // down: the window as it stands
+constexpr const char* open = "open";              // up: a process raised the start trigger
 constexpr const char* close = "close";            // up: please stop it
 constexpr const char* ended = "ended";            // up: every task in the sender's subtree has ended
 constexpr const char* release = "release";        // down: others still run, so let that last task go
@@ -34,6 +37,20 @@ Fields stop_news(const char* type, Time stop, StopCause cause) {
 
 StopCause cause_in(const Fields& news) {
   return static_cast<StopCause>(number_field(news, "cause").value_or(0));
+}
+
+// Those of this host and, for the root, of the hosts that a launcher reached and that have no agent.
+std::vector<std::string> recordings_to_read(const std::string& folder, bool is_root) {
+  if (!is_root) return recording::list_recordings(folder, host_name());
+  std::vector<std::string> paths = recording::list_recordings(folder);
+  std::set<std::string> other_agents;
+  for (const std::string& path : paths) {
+    if (path.ends_with(recording::agent_recording_suffix)) other_agents.insert(recording::host_in_name(path));
+  }
+  other_agents.erase(host_name());
+  std::erase_if(
+      paths, [&](const std::string& path) { return other_agents.contains(recording::host_in_name(path)); });
+  return paths;
 }
 
 }  // namespace
@@ -92,16 +109,22 @@ void Agent::watch_job() {
 }
 
 void Agent::watch_node() {
+  node_.look_for_strays();
   if (terminated_ && !termination_) {
     termination_.emplace(termination_grace);
     end_process_after(termination_grace + hurried_finish_timeout, "after SIGTERM");
     tell_root({{"type", news_type::terminated}});
   }
-  if (mesh_.is_root() && termination_ && termination_->passed()) begin_finishing(hurried_finish_timeout);
+  if (mesh_.is_root() && termination_ && termination_->passed() && !finish_by_) {
+    interim_ = true;
+    begin_finishing(hurried_finish_timeout);
+  }
   if (node_.tasks_ended() && !std::exchange(own_end_reported_, true)) subtree_member_ended(mesh_.index());
 
   if (!origin_ || !clocks_.offset()) return;
   const Time ahead = clocks_.offset()->offset + *origin_;
+  if (const auto fired = node_.take_trigger())
+    tell_root({{"type", news_type::open}, {"start", to_field(*fired - ahead)}});
   if (const auto full = node_.take_full())
     tell_root(stop_news(news_type::close, *full - ahead, StopCause::max_size));
   if (session_.max_job_size && next_size_check_.passed() && monotonic_now() - ahead < window_.span.end) {
@@ -117,7 +140,7 @@ void Agent::hear_supervisor() {
   while (const auto message = supervisor_.receive(Deadline(0s))) {
     const std::string type = field(*message, "type");
     if (type == agent_message::launched) {
-      open_window(time_field(*message, "age").value_or(0s), time_field(*message, "wall").value_or(0s));
+      set_origin(time_field(*message, "age").value_or(0s), time_field(*message, "wall").value_or(0s));
     }
     if (type == agent_message::finish)
       begin_finishing(time_field(*message, "patience").value_or(session_.finish_timeout));
@@ -130,6 +153,7 @@ void Agent::hear(int from, const Fields& news) {
   if (type == news_type::window) {
     adopt_window(news);
   } else if (type == news_type::finish) {
+    interim_ = news.contains("interim");
     begin_finishing(time_field(news, "patience").value_or(0s));
   } else if (type == news_type::ended) {
     subtree_member_ended(from);
@@ -142,6 +166,7 @@ void Agent::hear(int from, const Fields& news) {
 
 void Agent::tell_root(const Fields& news) {
   if (!mesh_.is_root()) return mesh_.post(mesh_.parent(), Tag::control, encode_fields(news));
+  if (field(news, "type") == news_type::open) open_window(time_field(news, "start").value_or(never));
   if (field(news, "type") == news_type::close)
     close_window(time_field(news, "stop").value_or(never), cause_in(news));
   if (field(news, "type") == news_type::terminated && !termination_) termination_.emplace(termination_grace);
@@ -151,14 +176,20 @@ void Agent::tell_all(const Fields& news) {
   mesh_.post_to_children(Tag::control, encode_fields(news));
 }
 
-void Agent::open_window(Time age, Time wall) {
+void Agent::set_origin(Time age, Time wall) {
   if (origin_) return;
   const Settings settings = parse_settings(session_.options);
   origin_ = monotonic_now() - age;
   session_.launched_wall = wall;
-  window_.span = {settings.start_delay, never};
-  close_window(settings.duration ? settings.start_delay + *settings.duration : never,
-               settings.duration ? StopCause::duration : StopCause::exit);
+  open_window(settings.start_range ? never : settings.start_delay);
+}
+
+void Agent::open_window(Time start) {
+  if (start > window_.span.start) return;
+  window_.span.start = start;
+  const std::optional<Time> duration = parse_settings(session_.options).duration;
+  const bool timed = duration && start + *duration < window_.span.end;
+  close_window(timed ? start + *duration : window_.span.end, timed ? StopCause::duration : window_.cause);
 }
 
 void Agent::close_window(Time stop, StopCause cause) {
@@ -174,6 +205,7 @@ void Agent::adopt_window(const Fields& news) {
   tell_all(news);
   origin_ = time_field(news, "origin");
   window_.span = {time_field(news, "start").value_or(0s), time_field(news, "stop").value_or(never)};
+  window_.cause = cause_in(news);
   publish_window();
   journal_.write_facts({{fact::origin, field(news, "origin")},
                         {fact::session_prefix + std::string("launched"), field(news, "wall")}});
@@ -182,7 +214,7 @@ void Agent::adopt_window(const Fields& news) {
 }
 
 void Agent::publish_window() {
-  if (!origin_ || !clocks_.offset()) return;
+  if (!origin_ || !clocks_.offset() || window_.span.start == never) return;
   const Time ahead = clocks_.offset()->offset + *origin_;
   node_.publish_window(window_.span.start + ahead, window_.span.end + ahead);
 }
@@ -208,31 +240,31 @@ void Agent::begin_finishing(Time patience) {
   finish_by_.emplace(patience);
   end_process_after(patience, "while building the reports");
   if (mesh_.is_root()) {
-    open_window(wall_now() - session_.launched_wall, session_.launched_wall);
-    close_window(monotonic_now() - origin_.value_or(0s), StopCause::exit);
-    supervisor_.send({{"type", agent_message::finishing}, {"patience", to_field(patience)}});
+    set_origin(wall_now() - session_.launched_wall, session_.launched_wall);
+    if (!interim_) close_window(monotonic_now() - origin_.value_or(0s), StopCause::exit);
+    if (!interim_) supervisor_.send({{"type", agent_message::finishing}, {"patience", to_field(patience)}});
   }
-  tell_all({{"type", news_type::finish}, {"patience", to_field(patience)}});
+  Fields news{{"type", news_type::finish}, {"patience", to_field(patience)}};
+  if (interim_) news["interim"] = "1";
+  tell_all(news);
 }
 
 void Agent::finish() {
   const Deadline deadline = finish_by_.value_or(Deadline(0s));
   measure_clocks_together(deadline);
-  node_.finish_collectors(std::min(deadline, Deadline(2s)));
+  if (!interim_) node_.finish_collectors(std::min(deadline, Deadline(2s)));
   journal_.write_facts({{fact::ended, ""}});
 
   TreeExchange exchange(mesh_, deadline);
-  const auto built =
-      build_reports(journal_.folder(), recording::list_recordings(journal_.folder(), host_name()), exchange,
-                    node_.problems());
+  const auto built = build_reports(journal_.folder(), recordings_to_read(journal_.folder(), mesh_.is_root()),
+                                   exchange, node_.problems());
   bool eventful = false;
   if (built) {
-    const Summary& summary = built->summary;
-    eventful =
-        !summary.ranks.empty() || (!summary.problems.empty() && summary.problems[0].kind != "no-gpu-use");
+    eventful = is_eventful(built->summary) || interim_;
     Fields message{{"type", agent_message::summary},
                    {"text", closing_message(*built, session_.shown_folder)}};
     if (eventful) message["eventful"] = "1";
+    if (interim_) message["interim"] = "1";
     supervisor_.send(message);
     // Until it has passed through srun, this step must not end.
     const Deadline received_by = std::min(deadline, Deadline(2s));

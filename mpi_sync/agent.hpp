@@ -28,7 +28,8 @@ class Agent {
   void tell_root(const Fields& news);
   void tell_all(const Fields& news);
 
-  void open_window(Time age, Time wall);
+  void set_origin(Time age, Time wall);
+  void open_window(Time start);
   void close_window(Time stop, recording::StopCause cause);
   void adopt_window(const Fields& news);
   void publish_window();
@@ -47,7 +48,7 @@ class Agent {
   LineChannel supervisor_;  // only the root's leads anywhere
 
   std::optional<Time> origin_;  // the launch, on the first node's clock
-  Window window_;
+  Window window_{1, {never, never}};
   Deadline next_clock_round_{0s};
   Deadline next_size_check_{0s};
 
@@ -56,6 +57,9 @@ class Agent {
   int held_member_ = 0;       // the one whose end completed the subtree
   std::optional<Deadline> termination_;
   std::optional<Deadline> finish_by_;
+  // The job has outlived a SIGTERM. SIGKILL may follow, so the reports are written now; but it may
+  // also run on for hours, so the collectors go on, and the supervisor builds the reports again.
+  bool interim_ = false;
 };
 
 }  // namespace gpu_profile

@@ -3,10 +3,10 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include "core/control/recording_service.hpp"
 #include "core/control/socket.hpp"
 #include "core/os/self.hpp"
 #include "core/recording/facts.hpp"
-#include "core/recording/folder.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -52,26 +52,23 @@ bool NodeServer::hear(Client& client) {
     const Fields& fields = message->fields;
     const std::string type = field(fields, "type");
     if (type.empty()) return false;
-    if (type == collector_message::recording) give_recording(client);
+    if (type == collector_message::recording)
+      client.recording = give_recording(client.connection, journal_.folder(), session_.token);
     if (type == collector_message::full && !full_at_) full_at_ = time_field(fields, "time");
-    if (type == collector_message::problem) {
-      problems_.push_back({field(fields, "kind"), {host_name()}, {}, field(fields, "text")});
-      journal_.write_facts(
-          {{recording::fact::problem_prefix + problems_.back().kind, problems_.back().text}});
-    }
+    if (type == collector_message::triggered)
+      triggered_at_ = std::min(triggered_at_.value_or(never), time_field(fields, "time").value_or(never));
+    if (type == collector_message::problem) add_problem(field(fields, "kind"), field(fields, "text"));
   }
   return true;
 }
 
-void NodeServer::give_recording(Client& client) {
-  Fields answer{{"type", collector_message::recording}};
-  try {
-    client.recording = recording::create_process_recording(
-        recording::claim_folder(journal_.folder(), session_.token), host_name(), peer_pid(client.connection));
-  } catch (const std::exception& error) {
-    answer["error"] = error.what();
-  }
-  send_message(client.connection, answer, client.recording.get());
+void NodeServer::look_for_strays() {
+  if (const auto cause = strays_.look()) add_problem(cause->kind, cause->text);
+}
+
+void NodeServer::add_problem(const std::string& kind, const std::string& text) {
+  problems_.push_back({kind, {host_name()}, {}, text});
+  journal_.write_facts({{recording::fact::problem_prefix + kind, text}});
 }
 
 void NodeServer::publish_window(Time start, Time stop) {

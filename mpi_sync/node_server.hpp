@@ -6,7 +6,7 @@
 
 #include "core/analysis/inventory.hpp"
 #include "core/control/control_block.hpp"
-#include "core/control/session.hpp"
+#include "core/control/stray_watch.hpp"
 #include "core/profile/node_journal.hpp"
 
 namespace gpu_profile {
@@ -26,6 +26,11 @@ class NodeServer {
   [[nodiscard]] bool tasks_ended() const { return tasks_left_ == 0; }
   void release_last_task() { last_task_.close(); }
 
+  // When a process raised the start trigger, if one has since the last call.
+  std::optional<Time> take_trigger() { return std::exchange(triggered_at_, std::nullopt); }
+
+  void look_for_strays();
+
   // When the first recording became full, if one has since the last call.
   std::optional<Time> take_full() { return std::exchange(full_at_, std::nullopt); }
 
@@ -44,7 +49,7 @@ class NodeServer {
 
   // Returns false when it has hung up.
   bool hear(Client& client);
-  void give_recording(Client& client);
+  void add_problem(const std::string& kind, const std::string& text);
 
   const Session& session_;
   NodeJournal& journal_;
@@ -57,6 +62,8 @@ class NodeServer {
   int collectors_seen_ = 0;
   uint64_t bytes_of_ended_ = 0;
   std::optional<Time> full_at_;
+  std::optional<Time> triggered_at_;
+  StrayWatch strays_{session_};
   std::vector<Problem> problems_;
 };
 

@@ -9,8 +9,6 @@ namespace gpu_profile {
 void register_options(const Spank& spank);
 // What the job was given, and over that what this command was. Empty if profiling was not asked for.
 const GivenOptions& given_options();
-// Takes the profile of a surrounding job out of this process's environment.
-void forget_inherited_profile();
 
 // allocator.cpp: sbatch and salloc.
 namespace allocator {
@@ -19,7 +17,7 @@ void pass_options_to_job();
 
 // local.cpp: srun.
 namespace local {
-void leave_profile_if_off();
+void leave_inherited_profile();
 void start_profile(const Spank& spank);
 void finish_profile();
 }  // namespace local

@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "core/control/injection.hpp"
 #include "core/os/self.hpp"
 #include "spank/contexts.hpp"
 #include "spank/step_layout.hpp"
@@ -33,28 +34,39 @@ std::string working_folder(const std::vector<std::string>& arguments) {
       chosen = argument.substr(argument.starts_with("-D") ? 2 : argument.find('=') + 1);
     }
   }
-  return std::filesystem::absolute(chosen);
+  // The profile must not bring a mistyped folder into being, and the job into it.
+  std::error_code missing;
+  return std::filesystem::absolute(std::filesystem::is_directory(chosen, missing) ? chosen : ".");
 }
 
 // An mpirun starts its daemons with srun. The ranks that those start belong with the ones that
 // mpirun starts itself, in the profile of the script.
-bool starts_mpi_daemons(const std::vector<std::string>& command) {
-  const std::string program = command.empty() ? "" : std::filesystem::path(command[0]).filename().string();
-  return program == "orted" || program == "prted" || program.starts_with("hydra_");
+bool joins_scripts_profile() {
+  const std::vector<std::string> words = command_line();
+  return session_from_environment() && std::any_of(words.begin(), words.end(), [](const std::string& word) {
+           const std::string program = std::filesystem::path(word).filename();
+           return program == "orted" || program == "prted" || program.starts_with("hydra_");
+         });
 }
 
 }  // namespace
 
-void leave_profile_if_off() {
-  if (parse_settings(given_options()).off) forget_inherited_profile();
+// By the time of start_profile, srun has copied the tasks' environment, and nothing can be taken out.
+void leave_inherited_profile() {
+  const bool off = parse_settings(given_options()).off;
+  if (off) tell_script_that_user_was_told();
+  if (off || (!given_options().empty() && !joins_scripts_profile())) forget_inherited_profile();
 }
 
 void start_profile(const Spank& spank) {
   if (given_options().empty() || parse_settings(given_options()).off || spank.is_script() ||
       running != nullptr)
     return;
-  if (starts_mpi_daemons(spank.command()) && session_from_environment()) return;
-  forget_inherited_profile();
+  if (joins_scripts_profile()) return;
+  if (const auto tool = rival_tool(environment_variable, spank.command())) {
+    tell_script_that_user_was_told();
+    return tell_user(stepping_aside_for(*tool));
+  }
 
   const std::vector<std::string> arguments = srun_arguments(spank);
   std::vector<std::string> notes;

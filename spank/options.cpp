@@ -1,7 +1,4 @@
 // The options of srun, sbatch and salloc.
-#include <cstdlib>
-
-#include "core/control/placement_note.hpp"
 #include "core/control/session.hpp"
 #include "core/os/self.hpp"
 #include "spank/contexts.hpp"
@@ -51,13 +48,6 @@ void register_options(const Spank& spank) {
 
 const GivenOptions& given_options() {
   return options();
-}
-
-void forget_inherited_profile() {
-  for (const char* name : {session_variable, placement_variable}) ::unsetenv(name);
-  for (const char* name : {cuda_injection_variable, nvtx_injection_variable}) {
-    if (environment_variable(name).value_or("").ends_with(collector_file)) ::unsetenv(name);
-  }
 }
 
 }  // namespace gpu_profile

@@ -39,7 +39,7 @@ int slurm_spank_init(spank_t handle, int count, char** arguments) {
 
 int slurm_spank_init_post_opt(spank_t /*handle*/, int /*count*/, char** /*arguments*/) {
   in_context(S_CTX_ALLOCATOR, allocator::pass_options_to_job);
-  return in_context(S_CTX_LOCAL, local::leave_profile_if_off);
+  return in_context(S_CTX_LOCAL, local::leave_inherited_profile);
 }
 
 int slurm_spank_local_user_init(spank_t handle, int count, char** arguments) {

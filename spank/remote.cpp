@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "core/control/injection.hpp"
 #include "core/control/socket.hpp"
 #include "core/launch/request.hpp"
 #include "core/os/self.hpp"
@@ -31,14 +32,18 @@ std::optional<Session> start_script_profile(const Spank& spank) {
   const std::string token = spank.job_variable(script_variable).value_or("");
   if (given.empty() || parse_settings(given).off || !is_token(token)) return std::nullopt;
 
+  if (const auto tool = injected_tool(spank.job_variables())) {
+    tell_user(stepping_aside_for(*tool));
+    return std::nullopt;
+  }
+
   std::vector<std::string> notes;
   Request request = make_request(spank.site(), given, spank.job_names(spank.job_variables()),
                                  std::filesystem::current_path(), notes);
   std::for_each(notes.begin(), notes.end(), tell_user);
   request.session.token = token;
   request.session.inherited = true;
-  request.nodes = {spank.job_variable("SLURM_JOB_NODELIST").value_or(host_name()),
-                   parse_number<int>(spank.job_variable("SLURM_JOB_NUM_NODES").value_or("")).value_or(1)};
+  request.nodes = job_nodes(spank.job_variables());
   request.script_pid = ::getpid();
 
   Environment environment;
@@ -46,11 +51,9 @@ std::optional<Session> start_script_profile(const Spank& spank) {
        {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "HOME", "USER", "LOGNAME", "PATH"}) {
     if (const auto value = spank.job_variable(name)) environment[name] = *value;
   }
-  SupervisorHandle supervisor(request, environment);
-  std::optional<Session> session = supervisor.await_launch();
-  // It has forked, and this reaps the half that is left.
-  supervisor.finish(1s);
-  if (session) spank.set_job_variable(session_variable, encode_fields(to_fields(*session)));
+  std::optional<Session> session = start_script_supervisor(request, environment);
+  if (!session) spank.set_job_variable(refused_variable, "1");
+  if (session) spank.set_job_variable("PATH", path_with_ssh_wrapper(spank.job_variables()));
   return session;
 }
 
@@ -67,8 +70,10 @@ void prepare_step(const Spank& spank) {
 void prepare_task(const Spank& spank) {
   const std::optional<Session> session = spank.is_script() ? start_script_profile(spank) : job_session(spank);
   if (!session) return;
-  for (const char* name : {cuda_injection_variable, nvtx_injection_variable}) {
-    spank.set_job_variable(name, installed_file(collector_file));
+  // Another tool's injection stays. An agent that sees such a process says so.
+  if (injected_tool(spank.job_variables())) return;
+  for (const auto& [name, value] : injection_variables(*session, spank.job_variables(), spank.command())) {
+    spank.set_job_variable(name.c_str(), value);
   }
   // A script's own binding is left as it is: the steps and launchers that it starts inherit it.
   if (!spank.is_script() && owns(spank, *session))
@@ -82,13 +87,17 @@ void hold_task(const Spank& spank) {
   } else if (const auto session = job_session(spank); session && owns(spank, *session)) {
     token = session->token;
   }
-  if (!is_token(token)) return;
+  // Tasks end one after another here, and an agent that is stuck must not hold up each of them.
+  static bool timed_out = false;
+  if (!is_token(token) || timed_out) return;
   const auto status = spank.item<int>(S_TASK_EXIT_STATUS);
   const Time patience =
       std::min(spank.site().finish_timeout, WIFSIGNALED(status) ? hurried_finish_timeout : never);
   // A script's supervisor keeps the deadline itself; the margin is for its last words.
+  const Deadline deadline(spank.is_script() ? patience + 1s : patience);
   knock_and_wait(token, spank.is_script() ? Door::script_exit : Door::task_exits,
-                 spank.item<uid_t>(S_JOB_UID), Deadline(spank.is_script() ? patience + 1s : patience));
+                 spank.item<uid_t>(S_JOB_UID), deadline);
+  timed_out = deadline.passed();
 }
 
 }  // namespace gpu_profile::remote

@@ -1,7 +1,6 @@
 #include "spank/spank_api.hpp"
 
-#include <pwd.h>
-#include <unistd.h>
+#include "core/launch/request.hpp"
 
 namespace gpu_profile {
 
@@ -24,16 +23,7 @@ bool Spank::is_script() const {
 }
 
 JobNames Spank::job_names(const VariableLookup& lookup) const {
-  const std::string job = std::to_string(item<uint32_t>(S_JOB_ID));
-  std::optional<std::string> user = lookup("SLURM_JOB_USER");
-  if (const passwd* account = user ? nullptr : ::getpwuid(::getuid())) user = account->pw_name;
-  // Outside an array, %A and %a are what sbatch makes of them.
-  return {job,
-          step_name(),
-          lookup("SLURM_JOB_NAME").value_or(""),
-          lookup("SLURM_ARRAY_JOB_ID").value_or(job),
-          lookup("SLURM_ARRAY_TASK_ID").value_or(std::to_string(NO_VAL)),
-          user.value_or(std::to_string(::getuid()))};
+  return gpu_profile::job_names(std::to_string(item<uint32_t>(S_JOB_ID)), step_name(), lookup);
 }
 
 std::optional<std::string> Spank::job_variable(const char* name) const {

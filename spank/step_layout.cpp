@@ -3,29 +3,73 @@
 #include <cstdlib>
 #include <memory>
 
+#include "core/os/text.hpp"
 #include "spank/spank_api.hpp"
 
 // libslurm's functions come from the srun that loaded us, so that there is one copy of its state.
 
 namespace gpu_profile {
+namespace {
 
-void add_step_layout(uint32_t job, uint32_t step, Request& request) {
+struct Component {
+  uint32_t job;
+  std::optional<int> het_group;
+};
+
+// A heterogeneous job is several jobs, and a step may be in any of them.
+std::vector<Component> components_of(uint32_t job) {
+  const auto load = [](uint32_t id) {
+    job_info_msg_t* jobs = nullptr;
+    if (slurm_load_job(&jobs, id, SHOW_ALL) != SLURM_SUCCESS) jobs = nullptr;
+    return std::unique_ptr<job_info_msg_t, void (*)(job_info_msg_t*)>(jobs, slurm_free_job_info_msg);
+  };
+  auto jobs = load(job);
+  const uint32_t leader = jobs && jobs->record_count > 0 ? jobs->job_array[0].het_job_id : 0;
+  if (leader == 0) return {{job, std::nullopt}};
+  if (leader != job) jobs = load(leader);
+  std::vector<Component> components;
+  for (uint32_t index = 0; jobs && index < jobs->record_count; ++index) {
+    components.push_back(
+        {jobs->job_array[index].job_id, static_cast<int>(jobs->job_array[index].het_job_offset)});
+  }
+  return components;
+}
+
+// Adds nothing if the step is not in that component.
+void add_part(const Component& component, uint32_t step, Request& request) {
   slurm_step_id_t id{};
-  id.job_id = job;
+  id.job_id = component.job;
   id.step_id = step;
   id.step_het_comp = NO_VAL;
   const std::unique_ptr<slurm_step_layout_t, void (*)(slurm_step_layout_t*)> layout(
       slurm_job_step_layout_get(&id), slurm_job_step_layout_free);
-  if (!layout)
-    throw std::runtime_error(std::string("cannot learn the step's nodes: ") + slurm_strerror(errno));
-  request.nodes = {layout->node_list, static_cast<int>(layout->node_cnt)};
+  if (!layout) return;
 
+  // Parts may share a node, which still gets one agent.
+  std::vector<std::string> added;
   const auto names = slurm_hostlist_create(layout->node_list);
   for (uint32_t node = 0; node < layout->node_cnt; ++node) {
     const std::unique_ptr<char, void (*)(void*)> name(slurm_hostlist_shift(names), std::free);
-    if (name) request.tasks[name.get()] = std::to_string(layout->tasks[node]);
+    if (!name) break;
+    if (!request.tasks.contains(name.get())) added.emplace_back(name.get());
+    request.tasks[name.get()] =
+        std::to_string(number_field(request.tasks, name.get()).value_or(0) + layout->tasks[node]);
   }
   slurm_hostlist_destroy(names);
+  if (!added.empty()) {
+    request.nodes.push_back({added.size() == layout->node_cnt ? layout->node_list : join(added, ","),
+                             static_cast<int>(added.size()), component.het_group});
+  }
+}
+
+}  // namespace
+
+void add_step_layout(uint32_t job, uint32_t step, Request& request) {
+  const std::vector<Component> components = components_of(job);
+  for (const Component& component : components) add_part(component, step, request);
+  if (request.nodes.empty())
+    throw std::runtime_error(std::string("cannot learn the step's nodes: ") + slurm_strerror(errno));
+  request.session.job = std::to_string(components[0].job);
 }
 
 }  // namespace gpu_profile

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/control/injection.hpp"
 #include "core/control/placement_note.hpp"
 #include "core/os/self.hpp"
 #include "core/placement/task.hpp"
@@ -58,6 +59,8 @@ void place(const Spank& spank, const Session& session, const std::string& step_g
 void bind_task(const Spank& spank, const Session& session, const std::string& step_gpus) {
   PlacementNote note;
   note.host = host_name();
+  note.task = spank.job_variable("SLURM_PROCID").value_or("");
+  note.tasks = spank.job_variable("SLURM_STEP_NUM_TASKS").value_or("");
   note.allotted = note.cpus_before = allowed_cpus();
   note.min_cpus = std::max(static_cast<int>(spank.item<uint32_t>(S_STEP_CPUS_PER_TASK)), 1);
   try {
@@ -66,7 +69,9 @@ void bind_task(const Spank& spank, const Session& session, const std::string& st
     note.left_alone = error.what();
   }
   note.cpus = allowed_cpus();
-  spank.set_job_variable(placement_variable, encode_fields(to_fields(note)));
+  for (const std::string& name : {std::string(placement_variable), for_apptainer(placement_variable)}) {
+    spank.set_job_variable(name.c_str(), encode_fields(to_fields(note)));
+  }
 }
 
 }  // namespace gpu_profile

@@ -2,7 +2,7 @@
 .PHONY: test-programs
 test-programs: all $(check_PROGRAMS)
 
-EXTRA_DIST += tests/cluster tests/fixtures tests/gpu tests/sim/mount-devices
+EXTRA_DIST += tests/cluster tests/fixtures tests/gpu tests/large tests/sim/mount-devices
 
 # An RPATH, not a RUNPATH, so that the simulated GPU comes before a real one on LD_LIBRARY_PATH.
 sim_link_flags = $(AM_LDFLAGS) -Wl,--no-as-needed -Wl,--disable-new-dtags -Wl,-rpath,'$$ORIGIN/../lib'
@@ -27,7 +27,12 @@ tests_bin_sim_train_LDADD = $(sim_libraries)
 check_PROGRAMS += tests/bin/sim-script
 tests_bin_sim_script_SOURCES = tests/programs/nvtx_forms.hpp tests/programs/sim_script.cpp
 tests_bin_sim_script_LDFLAGS = $(sim_link_flags)
-tests_bin_sim_script_LDADD = $(sim_libraries)
+tests_bin_sim_script_LDADD = tests/lib/libcuda.so.1 -ldl
+
+check_PROGRAMS += tests/lib/libsim-guest.so
+tests_lib_libsim_guest_so_SOURCES = tests/programs/sim_guest.cpp
+tests_lib_libsim_guest_so_LDFLAGS = $(sim_link_flags) -shared -Wl,-z,now -Wl,-z,relro
+tests_lib_libsim_guest_so_LDADD = $(sim_libraries)
 
 check_PROGRAMS += tests/bin/mpi-program
 tests_bin_mpi_program_SOURCES = tests/programs/mpi_program.cpp

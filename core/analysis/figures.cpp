@@ -26,8 +26,11 @@ Figures compute_figures(const Timeline& timeline, Interval window, std::optional
   figures.compute = compute.length();
   figures.comm = comm.length();
   figures.overlap = figures.compute + figures.comm - kernels.length();
-  figures.copy = without(set_of(WorkKind::copy), kernels).length();
-  figures.idle = figures.span_length() - kernels.length() - figures.copy;
+  const IntervalSet idle = without(IntervalSet(std::vector{figures.span.value_or(Interval())}),
+                                   either(kernels, set_of(WorkKind::copy)));
+  figures.idle = idle.length();
+  figures.copy = figures.span_length() - kernels.length() - figures.idle;
+  if (!timeline.mpi_calls.empty()) figures.mpi_idle = both(idle, IntervalSet(timeline.mpi_calls)).length();
   return figures;
 }
 

@@ -11,12 +11,13 @@ struct Figures {
   uint64_t kernels = 0;
   std::optional<Interval> span;  // nothing if there was no work
   Time compute{0}, comm{0}, overlap{0}, copy{0}, idle{0};
+  std::optional<Time> mpi_idle;  // the part of `idle` spent in MPI calls, if those were recorded
 
   // The time in which the GPU only communicated.
   [[nodiscard]] Time exposed_comm() const { return comm - overlap; }
   [[nodiscard]] Time span_length() const { return span ? span->length() : Time(0); }
 
-  void serialize(auto& archive) { archive(kernels, span, compute, comm, overlap, copy, idle); }
+  void serialize(auto& archive) { archive(kernels, span, compute, comm, overlap, copy, idle, mpi_idle); }
 };
 
 // Of one device, or of all together. Work is cut at the window's edges.

@@ -48,10 +48,20 @@ struct Membership {
   void serialize(auto& archive) { archive(communicator, size, rank); }
 };
 
+// How far a process got with the start trigger.
+struct TriggerInfo {
+  std::optional<Time> fired;
+  uint64_t matches = 0;
+  std::string names_seen;
+
+  void serialize(auto& archive) { archive(fired, matches, names_seen); }
+};
+
 struct ProcessInfo {
   std::string file;  // the recording's name, which is unique in the profile
   std::string host;
   int pid = 0;
+  int parent_pid = 0;
   std::string program;
   Fields variables;
   std::optional<PlacementNote> placement;
@@ -59,6 +69,8 @@ struct ProcessInfo {
   std::vector<GpuInfo> gpus;  // all that it sees
   std::optional<Membership> largest_communicator;
   std::string cupti_version;
+  std::string mpi;  // "traced" or "untraced"; empty if it uses none
+  TriggerInfo trigger;
 
   Interval alive;                  // as far as the recording shows
   std::optional<Interval> traced;  // ends at `never` if tracing was never turned off
@@ -75,8 +87,9 @@ struct ProcessInfo {
   [[nodiscard]] std::vector<GpuInfo> gpus_in_use() const;
 
   void serialize(auto& archive) {
-    archive(file, host, pid, program, variables, placement, cpus, gpus, largest_communicator, cupti_version,
-            alive, traced, whole_until, full_at, ended, dropped, dropped_before_cuda, damaged, problems);
+    archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
+            largest_communicator, cupti_version, alive, traced, whole_until, full_at, ended, dropped,
+            dropped_before_cuda, damaged, problems);
   }
 };
 

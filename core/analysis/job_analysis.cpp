@@ -22,15 +22,28 @@ std::vector<HostClock> clocks_of(std::vector<HostInfo> hosts) {
   return clocks;
 }
 
+// As the agents agreed on it or, without them, the earliest trigger. `never` if there was none.
+Time triggered_start(const Inventory& inventory) {
+  Time start = never;
+  for (const HostInfo& host : inventory.hosts)
+    start = std::min(start, host.window ? host.window->span.start : never);
+  if (start != never) return start;
+  for (const ProcessInfo& process : inventory.processes)
+    start = std::min(start, process.trigger.fired.value_or(never));
+  return start;
+}
+
 }  // namespace
 
 std::optional<Window> settle_window(const Inventory& inventory) {
   const Settings settings = parse_settings(to_session(inventory.session).value_or(Session()).options);
   Window window{1, {settings.start_delay, never}, StopCause::exit};
+  if (settings.start_range) window.span.start = triggered_start(inventory);
+  if (window.span.start == never) return std::nullopt;
   const auto stop_by = [&](Time stop, StopCause cause) {
     if (stop < window.span.end) window = {window.index, {window.span.start, stop}, cause};
   };
-  if (settings.duration) stop_by(settings.start_delay + *settings.duration, StopCause::duration);
+  if (settings.duration) stop_by(window.span.start + *settings.duration, StopCause::duration);
 
   Time job_end{0};
   for (const HostInfo& host : inventory.hosts) {
@@ -41,7 +54,8 @@ std::optional<Window> settle_window(const Inventory& inventory) {
     job_end = std::max(job_end, process.alive.end);
     if (process.full_at) stop_by(*process.full_at, StopCause::max_size);
     // On wall clocks a rank may seem to start before the launch; none of it is to be cut off for that.
-    if (settings.start_delay == Time(0)) window.span.start = std::min(window.span.start, process.alive.start);
+    if (settings.start_delay == Time(0) && !settings.start_range)
+      window.span.start = std::min(window.span.start, process.alive.start);
   }
   stop_by(job_end, StopCause::exit);
   if (window.span.end < window.span.start) return std::nullopt;

@@ -4,19 +4,35 @@
 
 #include <set>
 
-#include "core/analysis/problem_list.hpp"
+#include "core/analysis/advice.hpp"
 #include "core/analysis/wording.hpp"
 #include "core/control/session.hpp"
 #include "core/options/quantities.hpp"
-#include "core/placement/cpu_list.hpp"
 
 namespace gpu_profile {
 namespace {
 
 using recording::StopCause;
 
+std::vector<Rank> missing_ranks(const Summary& summary) {
+  std::set<Rank> present;
+  for (const RankSummary& rank : summary.ranks) present.insert(rank.identity.rank);
+  std::vector<Rank> missing;
+  for (int rank = 0; rank < summary.expected_ranks; ++rank) {
+    if (!present.contains(Rank{rank})) missing.push_back(Rank{rank});
+  }
+  return missing;
+}
+
 void add_reported(ProblemList& list, const Inventory& inventory, const Summary& summary) {
-  for (const Problem& problem : inventory.problems) list.add(problem);
+  for (const Problem& problem : inventory.problems) {
+    // A monitor with a cleared environment is no loss.
+    const bool harmless =
+        problem.kind == "collector-not-loaded" && missing_ranks(summary).empty() &&
+        std::any_of(summary.ranks.begin(), summary.ranks.end(),
+                    [&](const RankSummary& rank) { return problem.hosts == std::vector{rank.process.host}; });
+    if (!harmless) list.add(problem);
+  }
   for (const RankSummary& rank : summary.ranks) {
     for (const auto& [kind, text] : rank.process.problems)
       list.add({kind, {rank.process.host}, {rank.identity.rank}, text});
@@ -40,14 +56,24 @@ void add_nothing_recorded(ProblemList& list, const Inventory& inventory) {
                   "in can see gpu-profile's library folder."});
 }
 
-void add_missing_ranks(ProblemList& list, const Summary& summary) {
-  std::set<Rank> present;
-  for (const RankSummary& rank : summary.ranks) present.insert(rank.identity.rank);
-  std::vector<Rank> missing;
-  for (int rank = 0; rank < summary.expected_ranks; ++rank) {
-    if (!present.contains(Rank{rank})) missing.push_back(Rank{rank});
-  }
+void add_missing_ranks(ProblemList& list, const Inventory& inventory, const Summary& summary) {
+  const std::vector<Rank> missing = missing_ranks(summary);
   if (missing.empty()) return;
+  for (const HostInfo& host : inventory.hosts) {
+    const auto on_host = [&](const Problem& problem) { return problem.hosts == std::vector{host.name}; };
+    const auto recorded = [&](const ProcessInfo& process) { return process.host == host.name; };
+    if (host.collectors != 0 || std::any_of(inventory.problems.begin(), inventory.problems.end(), on_host) ||
+        std::any_of(inventory.processes.begin(), inventory.processes.end(), recorded)) {
+      continue;
+    }
+    list.add(
+        {"collector-not-loaded",
+         {host.name},
+         {},
+         "The collector never loaded. If processes there used CUDA, their launcher dropped the environment, "
+         "or their "
+         "container hides the collector (see --gpu-profile=containers). Run 'gpu-profile doctor' there."});
+  }
   list.add(
       {"missing-ranks",
        {},
@@ -56,6 +82,27 @@ void add_missing_ranks(ProblemList& list, const Summary& summary) {
            "No recording, so {} of {} ranks {} missing. They used no GPU, ended before they opened one, or "
            "wrote to a folder that only their node sees; then give 'gpu-profile report' every node's folder.",
            missing.size(), summary.expected_ranks, missing.size() == 1 ? "is" : "are")});
+}
+
+std::string trigger_sentence(const RangeTrigger& wanted, const Summary& summary) {
+  constexpr size_t most_names = 30;
+  uint64_t matches = 0;
+  std::set<std::string> names;
+  for (const RankSummary& rank : summary.ranks) {
+    matches = std::max(matches, rank.process.trigger.matches);
+    for (const std::string& name : split(rank.process.trigger.names_seen, ',')) {
+      if (names.size() < most_names) names.emplace(trim(name));
+    }
+  }
+  const std::string lead = "Nothing was recorded: the start trigger never fired. ";
+  if (names.empty())
+    return lead + "The program has no NVTX ranges; add some, or give --gpu-profile-start a delay.";
+  return lead +
+         (matches == 0 ? fmt::format("No range is named '{}'.", wanted.glob)
+                       : fmt::format("'{}' matched at most {} in a rank, not {}.", wanted.glob,
+                                     counted(matches, "time"), wanted.occurrence)) +
+         " Correct --gpu-profile-start; the ranges seen were: " + join({names.begin(), names.end()}, ", ") +
+         ".";
 }
 
 void add_window(ProblemList& list, const Inventory& inventory, const Summary& summary) {
@@ -78,7 +125,9 @@ void add_window(ProblemList& list, const Inventory& inventory, const Summary& su
                             format_size(session.max_job_size.value_or(0)),
                         "Pick a stretch with --gpu-profile-start and -stop.")});
   }
-  if (!summary.window) {
+  if (!summary.window && settings.start_range) {
+    list.add({"trigger-never-fired", {}, {}, trigger_sentence(*settings.start_range, summary)});
+  } else if (!summary.window) {
     list.add(
         {"window-never-opened",
          {},
@@ -90,7 +139,7 @@ void add_window(ProblemList& list, const Inventory& inventory, const Summary& su
   }
 }
 
-void add_gaps(ProblemList& list, const Summary& summary) {
+void add_gaps(ProblemList& list, const Inventory& inventory, const Summary& summary) {
   const Interval window = summary.window ? summary.window->span : Interval();
   uint64_t dropped = 0;
   uint64_t unfinished = 0;
@@ -117,17 +166,21 @@ void add_gaps(ProblemList& list, const Summary& summary) {
       format_count(unfinished) +
           " of the kernels and copies had not finished at exit, or after 10 s. Their times are "
           "too short, or missing if they had not started.");
+  const bool triggered =
+      parse_settings(to_session(inventory.session).value_or(Session()).options).start_range.has_value();
   const auto late = [&](const RankSummary& rank) {
     // Tracing starts inside cuInit, before there can be any work.
     constexpr Time start_up = 2s;
     const ProcessInfo& process = rank.process;
-    const Interval due = window.within({process.alive.start + start_up, process.alive.end - start_up});
+    // A trigger takes a moment to reach the ranks that did not raise it.
+    const Interval due =
+        window.within({std::max(process.alive.start, triggered ? window.start : -never) + start_up,
+                       process.alive.end - start_up});
     return process.problems.empty() && due.length() > Time(0) &&
            (!process.traced || due.within(*process.traced) != due);
   };
   list.add_for("window-missed", summary.ranks, late,
-               "Tracing was off for part of the window, because the node's agent was late and its wall clock "
-               "is wrong.");
+               "Tracing was off for part of the window, because no agent told the process of it in time.");
   list.add_for(
       "early-ranges-dropped", summary.ranks,
       [](const RankSummary& rank) { return rank.process.dropped_before_cuda > 0; },
@@ -145,28 +198,6 @@ void add_clocks(ProblemList& list, const Summary& summary) {
   }
 }
 
-void add_placement(ProblemList& list, const Summary& summary) {
-  const auto is_far = [](const RankSummary& rank, const CpuList& cpus) {
-    CpuList near;
-    for (const GpuFigures& gpu : rank.gpus) near = either(near, gpu.gpu.near_cpus);
-    return !near.empty() && !cpus.empty() && both(near, cpus).empty();
-  };
-  list.add_for(
-      "far-from-gpu", summary.ranks, [&](const RankSummary& rank) { return is_far(rank, rank.process.cpus); },
-      "No CPU that the process may use is near its GPU, which slows launches and copies. Ask for cores "
-      "beside "
-      "the GPUs (--gres-flags=enforce-binding), or correct your own binding.");
-  const auto was_rescued = [&](const RankSummary& rank) {
-    const auto& placement = rank.process.placement;
-    return placement && is_far(rank, placement->cpus_before) && !is_far(rank, rank.process.cpus);
-  };
-  list.add_for("moved-near-gpu", summary.ranks, was_rescued,
-               "Slurm had bound the task far from its GPU, and gpu-profile moved it, so the job may be "
-               "slower unprofiled. "
-               "Set --cpu-bind to the CPUs in the rank reports, or use --gpu-profile-bind=none to profile it "
-               "as it is.");
-}
-
 }  // namespace
 
 std::vector<Problem> find_problems(const Inventory& inventory, const Summary& summary) {
@@ -175,11 +206,11 @@ std::vector<Problem> find_problems(const Inventory& inventory, const Summary& su
   if (summary.ranks.empty()) {
     add_nothing_recorded(list, inventory);
   } else {
-    add_missing_ranks(list, summary);
+    add_missing_ranks(list, inventory, summary);
     add_window(list, inventory, summary);
-    add_gaps(list, summary);
+    add_gaps(list, inventory, summary);
     add_clocks(list, summary);
-    add_placement(list, summary);
+    add_advice(list, inventory, summary);
   }
   std::vector<Problem> problems = list.worded();
   std::stable_partition(problems.begin(), problems.end(), leaves_profile_incomplete);
@@ -188,7 +219,8 @@ std::vector<Problem> find_problems(const Inventory& inventory, const Summary& su
 
 bool leaves_profile_incomplete(const Problem& problem) {
   static const std::set<std::string> advice{"agents-failed", "early-ranges-dropped", "far-from-gpu",
-                                            "max-size",      "moved-near-gpu",       "wall-clocks"};
+                                            "max-size",      "moved-near-gpu",       "mpi-not-traced",
+                                            "not-ranks",     "shared-gpu",           "wall-clocks"};
   return !advice.contains(problem.kind);
 }
 

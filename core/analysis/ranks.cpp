@@ -1,7 +1,9 @@
 #include "core/analysis/ranks.hpp"
 
 #include <array>
+#include <functional>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "core/os/text.hpp"
@@ -55,6 +57,26 @@ bool is_free(const Processes& holders, const ProcessInfo& process) {
   });
 }
 
+// The processes with work, less the launchers and data loaders that their claims show among them.
+Processes without_helpers(const Processes& working,
+                          const std::function<std::optional<int>(const ProcessInfo&)>& rank_of,
+                          bool children_inherit) {
+  std::map<std::pair<std::string, int>, const ProcessInfo*> by_pid;
+  for (const ProcessInfo* process : working) by_pid[{process->host, process->pid}] = process;
+  std::set<const ProcessInfo*> helpers;
+  for (const ProcessInfo* child : working) {
+    const auto parent = by_pid.find({child->host, child->parent_pid});
+    if (parent == by_pid.end() || parent->second == child || !rank_of(*child)) continue;
+    const std::optional<int> parents_rank = rank_of(*parent->second);
+    if (!parents_rank) helpers.insert(parent->second);
+    if (children_inherit && parents_rank == rank_of(*child) && !child->largest_communicator)
+      helpers.insert(child);
+  }
+  Processes ranks = working;
+  std::erase_if(ranks, [&](const ProcessInfo* process) { return helpers.contains(process); });
+  return ranks;
+}
+
 Ranking to_ranking(std::string source, int size, Claims claims) {
   Ranking ranking{std::move(source), std::max(size, claims.empty() ? 0 : claims.rbegin()->first + 1), {}};
   for (auto& [rank, holders] : claims) {
@@ -68,11 +90,15 @@ Ranking to_ranking(std::string source, int size, Claims claims) {
   return ranking;
 }
 
-std::optional<Ranking> rank_by(const char* source, const Processes& required, const Processes& optional) {
+std::optional<Ranking> rank_by(const char* source, const Processes& working, const Processes& optional) {
   int workers_per_node = 0;
-  for (const ProcessInfo* process : required) {
+  for (const ProcessInfo* process : working) {
     workers_per_node = std::max(workers_per_node, variable(*process, "LOCAL_RANK").value_or(0) + 1);
   }
+  // Children that share only their parent's task are what mp.spawn makes, and are ranks.
+  const Processes required = without_helpers(
+      working, [&](const ProcessInfo& process) { return claim_of(process, source, workers_per_node).rank; },
+      std::string_view(source) != "slurm");
   Claims claims;
   int size = 0;
   for (const Processes* group : {&required, &optional}) {

@@ -27,7 +27,8 @@ struct Ranking {
 
 // The first source wins that gives every process with GPU work a rank which no concurrent process
 // has. A process that opened a GPU but has no work is a rank only if its own is free: it may have
-// missed the window, or be a launcher.
+// missed the window, or be a launcher. One with work is none if it is the parent of ranks and has no
+// claim itself, or if it is a rank's child, with that rank's claim and no communicator of its own.
 Ranking assign_ranks(const std::vector<ProcessInfo>& processes);
 
 }  // namespace gpu_profile

@@ -22,7 +22,8 @@ struct GpuWork {
 struct Timeline {
   std::vector<std::string> kernel_names;  // demangled; no two are equal
   std::vector<GpuWork> work;              // by start
-  uint64_t never_started = 0;             // launched, but not running yet when the recording ended
+  std::vector<Interval> mpi_calls;
+  uint64_t never_started = 0;  // launched, but not running yet when the recording ended
 };
 
 }  // namespace gpu_profile

@@ -20,6 +20,14 @@ std::vector<int> list_option(const std::string& option, const std::string& value
 // Throws if it cannot be written.
 void print(std::string_view text);
 
+struct RunArguments {
+  std::vector<std::pair<std::string, std::string>> options;  // by their names in the option table
+  std::vector<std::string> command;
+};
+// Both return the exit status.
+int run_command(const RunArguments& arguments);
+int doctor_command();
+
 struct ReportArguments {
   std::vector<std::string> folders;
   std::optional<std::string> output;

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "core/cli/commands.hpp"
+#include "core/options/options.hpp"
 #include "core/os/self.hpp"
 
 namespace gpu_profile {
@@ -16,6 +17,23 @@ std::pair<CLI::App*, Arguments*> add_command(CLI::App& app, const char* name, co
                                              void (*run)(const Arguments&)) {
   auto arguments = std::make_shared<Arguments>();
   return {app.add_subcommand(name, help)->callback([=] { run(*arguments); }), arguments.get()};
+}
+
+void add_run(CLI::App& app, RunArguments& arguments, int& status) {
+  CLI::App* command =
+      app.add_subcommand("run", "Profile a command with no plugin: gpu-profile run [OPTIONS] -- COMMAND");
+  command->callback([&] { status = run_command(arguments); });
+  for (const Option& option : all_options()) {
+    const std::string name = option.name;
+    const auto give = [&arguments, name](const std::vector<std::string>& values) {
+      for (const std::string& value : values) arguments.options.emplace_back(name, value);
+    };
+    command
+        ->add_option_function<std::vector<std::string>>((name == "output" ? "-o,--" : "--") + name, give,
+                                                        option.help)
+        ->allow_extra_args(false)
+        ->type_name(option.value_name);
+  }
 }
 
 void add_report(CLI::App& app) {
@@ -53,20 +71,34 @@ void add_placement(CLI::App& app) {
 }
 
 int run(int count, char** words) {
-  CLI::App app("Reads the GPU profiles that 'srun --gpu-profile' records. See gpu-profile(1).",
+  CLI::App app("Records and reads GPU profiles. Under Slurm, see also gpu-profile-options(7).",
                "gpu-profile");
   app.set_version_flag("--version", "gpu-profile " PACKAGE_VERSION);
   app.require_subcommand(0, 1);
+  int status = 0;
+  RunArguments run_arguments;
+  // What follows "--" is the command's, however it looks.
+  if (count > 1 && std::string_view(words[1]) == "run") {
+    char** const separator = std::find(words, words + count, std::string_view("--"));
+    if (separator != words + count) run_arguments.command.assign(separator + 1, words + count);
+    count = static_cast<int>(separator - words);
+  }
+  add_run(app, run_arguments, status);
   add_report(app);
   add_placement(app);
+  app.add_subcommand("doctor", "Check this host and cluster, and say what to fix")->callback([&] {
+    status = doctor_command();
+  });
   try {
     app.parse(count, words);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what());
+    const bool lacks_separator =
+        app.got_subcommand("run") && error.get_name() == "ExtrasError" && run_arguments.command.empty();
+    throw UsageError(lacks_separator ? "put -- before the command" : error.what());
   }
-  if (!app.get_subcommands().empty()) return 0;
+  if (!app.get_subcommands().empty()) return status;
   std::cerr << app.help();
   return exit_usage;
 }

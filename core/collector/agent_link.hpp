@@ -22,12 +22,16 @@ class AgentLink {
   // Connects if it has not yet, since agents may start late, and takes in what the agent has sent.
   void update();
 
-  // The agents' window or, until they have one, what the wall clock says that it will be.
+  // This process has raised the start trigger, at that time.
+  void raise_trigger(Time at);
+
+  // The agents' window or, until they have one, what the wall clock or our own trigger says that it is.
   [[nodiscard]] Schedule schedule() const;
 
   [[nodiscard]] bool job_has_ended() const { return control_ && (*control_)->finishing; }
 
-  // An empty file for this process, from the agent or else made here. Throws if there is none to be had.
+  // An empty file for this process: from the agent, else from a script's supervisor, else made here.
+  // None if the profile has ended, as one that a stale environment names has. Throws on failure.
   Descriptor create_recording();
 
   // Returns whether there was an agent to tell.
@@ -39,6 +43,7 @@ class AgentLink {
  private:
   const Session& session_;
   Schedule estimate_{};
+  std::optional<Time> untold_trigger_;
   Descriptor connection_;
   std::optional<SharedControlBlock> control_;
   std::optional<Message> recording_;

@@ -36,6 +36,12 @@ void BufferPool::recycle(uint8_t* buffer) {
   if (loan && free_.size() < max_free) free_.push_back(std::move(loan.mapped().storage));
 }
 
+Ticks BufferPool::lent_at(uint8_t* buffer) {
+  const std::lock_guard lock(mutex_);
+  const auto loan = loans_.find(buffer);
+  return loan == loans_.end() ? 0 : loan->second.since;
+}
+
 std::optional<Ticks> BufferPool::oldest_loan() {
   const std::lock_guard lock(mutex_);
   std::optional<Ticks> oldest;

@@ -31,6 +31,8 @@ class BufferPool {
 
   void recycle(uint8_t* buffer);
 
+  Ticks lent_at(uint8_t* buffer);
+
   // When the oldest buffer that has not been recycled was lent; nothing if all are back.
   std::optional<Ticks> oldest_loan();
 

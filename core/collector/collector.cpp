@@ -6,8 +6,11 @@
 
 #include <csignal>
 
+#include "core/collector/mpi_calls.hpp"
 #include "core/collector/nccl_payloads.hpp"
+#include "core/collector/other_tools.hpp"
 #include "core/collector/process_facts.hpp"
+#include "core/control/injection.hpp"
 #include "core/os/self.hpp"
 #include "core/recording/facts.hpp"
 
@@ -47,9 +50,11 @@ void start_thread_without_signals(void* (*body)(void*), void* argument) {
 Collector::Collector(Session session)
     : session_(std::move(session)), settings_(parse_settings(session_.options)) {
   recorder_.add_facts(initial_facts(session_));
-  read_rank_variables();
+  look_at_program();
   guarded([&] {
     agent_.update();
+    if (const auto tool = earlier_tool()) throw CollectorProblem("cupti-busy", stepping_aside_for(*tool));
+    mpi_traced_ = settings_.mpi && trace_mpi_calls();
     broker_.emplace(load_cupti(devices_.driver_version()));
     recorder_.add_facts({{fact::cupti_path, broker_->library().path},
                          {fact::cupti_version, std::to_string(broker_->library().version)}});
@@ -62,6 +67,20 @@ Collector::Collector(Session session)
         return nullptr;
       },
       this);
+}
+
+void Collector::start_tracing_now() noexcept {
+  try {
+    if (may_trace_) broker_->set_tracing(true);
+  } catch (const std::exception&) {
+    // The recording thread tries too, and says why it fails.
+    broker_->set_tracing(false);
+  }
+}
+
+void Collector::look_at_program() {
+  read_rank_variables();
+  if (program_uses_mpi()) uses_mpi_ = true;
 }
 
 void Collector::finish() {
@@ -105,6 +124,7 @@ void Collector::give_up(const CollectorProblem& problem) {
     recorder_.add_facts({{fact::problem_prefix + std::string(problem.kind()), problem.what()}});
   }
   failed_ = true;
+  may_trace_ = false;
   set_tracing(false);
 }
 
@@ -112,6 +132,7 @@ void Collector::round() {
   agent_.update();
   if (!can_record_) return;
   watch_devices();
+  if (broker_ && !failed_) broker_->check_still_ours();
   if (devices_.driver_ready()) follow_schedule();
   const bool flush_is_due = next_flush_.passed();
   if (flush_is_due) {
@@ -127,7 +148,11 @@ void Collector::last_round() {
   agent_.update();
   if (!can_record_) return;
   watch_devices();
-  if (broker_) {
+  guarded([&] {
+    if (broker_) broker_->check_still_ours();
+    follow_schedule();
+  });
+  if (broker_ && !failed_) {
     for (const Deadline deadline(exit_patience_for_gpu); !deadline.passed(); recorder_bell.wait(5ms)) {
       broker_->flush(false);
       gather();
@@ -137,19 +162,34 @@ void Collector::last_round() {
     if (!finishing_) set_tracing(false);
     broker_->flush(true);
   }
+  next_names_ = Deadline(0s);
   gather();
   recorder_.add_facts({{fact::cpus, format_ranges(allowed_cpus(::getpid()))}, {fact::ended, ""}});
   recorder_.write();
 }
 
+void Collector::follow_trigger() {
+  const auto fired = start_trigger != nullptr && !trigger_noted_ ? start_trigger->fired_at() : std::nullopt;
+  if (!fired) return;
+  trigger_noted_ = true;
+  recorder_.add_facts({{fact::triggered, ""}}, start_trigger->fired_ticks());
+  agent_.raise_trigger(*fired);
+  agent_.update();
+  // The program's thread has turned it on, even if the others' window is over.
+  set_tracing(may_trace_);
+}
+
 void Collector::follow_schedule() {
+  follow_trigger();
   const Schedule schedule = agent_.schedule();
   const Time now = monotonic_now();
-  set_tracing(!failed_ && !full_ && now >= schedule.start - lead_in && now < schedule.stop + lead_out);
+  set_tracing(may_trace_ && now >= schedule.start - lead_in && now < schedule.stop + lead_out);
 }
 
 void Collector::set_tracing(bool on) {
-  nvtx_recording = on;
+  window_opened_ |= on;
+  // A trigger has to see the ranges.
+  nvtx_recording = on || (start_trigger != nullptr && !window_opened_ && may_trace_);
   if (on == tracing_) return;
   tracing_ = on;
   const Ticks asked = ticks_now();
@@ -158,7 +198,7 @@ void Collector::set_tracing(bool on) {
 }
 
 void Collector::flush_cupti() {
-  if (!broker_ || !devices_.driver_ready()) return;
+  if (!broker_ || failed_ || !devices_.driver_ready()) return;
   const std::optional<Ticks> held_since = broker_->holding_since();
   if (!held_since || held_since != held_since_) force_flush_ = Deadline(force_flush_after);
   held_since_ = held_since;
@@ -178,12 +218,27 @@ void Collector::gather() {
   watch_devices();
   if (!recorder_.is_open()) return;
 
-  drain_nvtx_events(recorder_.batch(), recorder_.dictionary(), [&] { recorder_.write_if_large(); });
+  const bool waiting = start_trigger != nullptr && !window_opened_;
+  const auto wanted = [&](const NvtxEvent& event, std::string_view name) {
+    if (!waiting || start_trigger->fired_by(event.time)) return true;
+    if (event.edge != recording::Edge::mark) seen_names_.add(name);
+    return false;
+  };
+  drain_nvtx_events(recorder_.batch(), recorder_.dictionary(), wanted, [&] { recorder_.write_if_large(); });
+  if (waiting && next_names_.passed()) {
+    // Ever more rarely, so that a week of waiting takes no room.
+    next_names_ = Deadline(std::max<Time>(1s, (wall_now() - session_.launched_wall) / 4));
+    recorder_.add_facts({{fact::trigger_names, seen_names_.text()},
+                         {fact::trigger_matches, std::to_string(start_trigger->matches())}});
+  }
+  if (uses_mpi_ && !std::exchange(mpi_noted_, true))
+    recorder_.add_facts({{fact::mpi, mpi_traced_ ? "traced" : "untraced"}});
   for (recording::Communicator& communicator : take_communicators())
     recorder_.batch().add(std::move(communicator));
   recorder_.add_facts(take_rank_facts());
-  recorder_.add_loss(LossCause::range_backlog, nvtx_pool.take_dropped());
-  if (broker_) {
+  const uint64_t dropped_ranges = nvtx_pool.take_dropped();
+  if (!waiting) recorder_.add_loss(LossCause::range_backlog, dropped_ranges);
+  if (broker_ && !failed_) {
     recorder_.add_loss(LossCause::cupti, broker_->take_dropped_by_cupti());
     recorder_.add_loss(LossCause::gpu_backlog, broker_->take_dropped_as_backlog());
     recorder_.whole_until(std::min(began, broker_->holding_since().value_or(began)));
@@ -198,14 +253,16 @@ void Collector::watch_devices() {
   if (in_use.empty()) return;
   if (const auto cpus = follower_.follow(in_use)) recorder_.add_facts({{fact::cpus, format_ranges(*cpus)}});
   // Not before: a launcher that only counts the GPUs is no rank, and leaves no file.
-  if (!recorder_.is_open()) open_recording();
+  if (!recorder_.is_open() && can_record_) open_recording();
 }
 
 void Collector::open_recording() {
   recorder_.add_facts(take_rank_facts());
   recorder_.add_loss(LossCause::before_cuda, nvtx_pool.take_dropped());
   try {
-    recorder_.open(agent_.create_recording());
+    if (Descriptor file = agent_.create_recording()) return recorder_.open(std::move(file));
+    can_record_ = may_trace_ = false;
+    set_tracing(false);
   } catch (const std::exception& error) {
     throw CollectorProblem("write-failed",
                            std::string("Nothing is recorded: ") + error.what() +
@@ -215,7 +272,7 @@ void Collector::open_recording() {
 
 void Collector::check_size() {
   if (!tracing_ || !recorder_.nears(settings_.max_size)) return;
-  full_ = true;
+  may_trace_ = false;
   agent_.tell({{"type", collector_message::full}, {"time", to_field(monotonic_now())}});
   recorder_.add_facts({{fact::full, ""}});
   set_tracing(false);

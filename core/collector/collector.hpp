@@ -9,6 +9,7 @@
 #include "core/collector/device_watch.hpp"
 #include "core/collector/doorbell.hpp"
 #include "core/collector/gpu_follower.hpp"
+#include "core/collector/nvtx_trigger.hpp"
 #include "core/collector/problem.hpp"
 #include "core/collector/recorder.hpp"
 
@@ -23,6 +24,12 @@ class Collector {
   // Has the thread write out everything and end. Waits for that, but only for a few seconds.
   void finish();
 
+  // On the program's thread that has raised the start trigger.
+  void start_tracing_now() noexcept;
+
+  // Reads what can only be read on one of the program's threads. For just before finish.
+  void look_at_program();
+
   // For the child of a fork, which must not keep the agent waiting.
   void abandon() { agent_.hang_up(); }
 
@@ -35,6 +42,7 @@ class Collector {
   void round();
   void last_round();
   void follow_schedule();
+  void follow_trigger();
   void set_tracing(bool on);
   void flush_cupti();
   void gather();
@@ -51,8 +59,15 @@ class Collector {
   ActivityDecoder decoder_{recorder_.batch(), recorder_.dictionary()};
   std::optional<CuptiBroker> broker_;
 
+  SeenNames seen_names_;
+  Deadline next_names_{0s};
+  bool trigger_noted_ = false;
+  bool window_opened_ = false;
+  bool mpi_traced_ = false;
+  std::atomic<bool> uses_mpi_{false};
+  bool mpi_noted_ = false;
+  std::atomic<bool> may_trace_{true};
   bool tracing_ = false;
-  bool full_ = false;
   bool failed_ = false;
   bool can_record_ = true;
   Deadline next_flush_{0s};

@@ -7,8 +7,8 @@
 namespace gpu_profile {
 namespace {
 
-// CUPTI's callbacks carry no pointer of ours.
-CuptiBroker* the_broker = nullptr;
+constexpr std::array work_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
 
 // By name and at run time, so that a newer CUPTI's launch calls are traced too.
 std::vector<std::string> traced_calls_of(const CuptiLibrary& cupti, CUpti_CallbackDomain domain) {
@@ -32,32 +32,56 @@ CuptiBroker::CuptiBroker(CuptiLibrary cupti)
       driver_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_DRIVER_API)) {
   check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use the system's thread ids");
   check(cupti_.register_clock(ticks_now), "use our clock");
-  the_broker = this;
+  instance_ = this;
   check(cupti_.register_buffers(on_buffer_wanted, on_buffer_filled), "take our buffers");
+  take_guest_calls();
 }
 
 void CuptiBroker::set_tracing(bool on) {
-  for (const CUpti_ActivityKind kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                                        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
-    set_kind(kind, on);
-  }
+  const std::lock_guard lock(settings_mutex_);
+  if (on == tracing_ || !lost_to_.empty()) return;
+  tracing_ = on;
+  if (on) traced_until_ = UINT64_MAX;
+  for (const CUpti_ActivityKind kind : work_kinds) set_kind(kind, on);
   set_calls(CUPTI_ACTIVITY_KIND_RUNTIME, on);
   set_calls(CUPTI_ACTIVITY_KIND_DRIVER, on);
+  if (!on) traced_until_ = ticks_now();
+}
+
+void CuptiBroker::check_still_ours() {
+  const std::lock_guard lock(settings_mutex_);
+  if (lost_to_.empty()) return;
+  throw CollectorProblem("cupti-busy",
+                         "Recording stopped early: " + lost_to_ +
+                             " uses CUPTI in a way that cannot be shared, so "
+                             "gpu-profile stepped aside. Turn that profiler off to get a whole profile.");
+}
+
+bool CuptiBroker::is_work_kind(CUpti_ActivityKind kind) {
+  return std::find(work_kinds.begin(), work_kinds.end(), kind) != work_kinds.end();
+}
+
+const std::vector<std::string>& CuptiBroker::calls_of(CUpti_ActivityKind kind) const {
+  return kind == CUPTI_ACTIVITY_KIND_RUNTIME ? runtime_calls_ : driver_calls_;
+}
+
+decltype(CuptiLibrary::enable_runtime_call) CuptiBroker::call_switch(CUpti_ActivityKind kind) const {
+  return kind == CUPTI_ACTIVITY_KIND_RUNTIME ? cupti_.enable_runtime_call : cupti_.enable_driver_call;
 }
 
 void CuptiBroker::set_kind(CUpti_ActivityKind kind, bool on) const {
   if (on) {
     check(cupti_.enable(kind), "trace the GPU");
-  } else {
+  } else if (!guest_.kinds().contains(kind)) {
     cupti_.disable(kind);
   }
 }
 
 void CuptiBroker::set_calls(CUpti_ActivityKind kind, bool on) const {
-  const bool runtime = kind == CUPTI_ACTIVITY_KIND_RUNTIME;
-  const auto set_call = runtime ? cupti_.enable_runtime_call : cupti_.enable_driver_call;
+  const auto set_call = call_switch(kind);
   if (set_call == nullptr) return set_kind(kind, on);
-  const std::vector<std::string>& names = runtime ? runtime_calls_ : driver_calls_;
+  if (guest_.kinds().contains(kind)) return;
+  const std::vector<std::string>& names = calls_of(kind);
   for (CUpti_CallbackId id = 0; id < names.size(); ++id) {
     if (!names[id].empty()) set_call(id, on ? 1 : 0);
   }
@@ -81,8 +105,7 @@ uint64_t CuptiBroker::take_dropped_by_cupti() const {
 }
 
 std::string_view CuptiBroker::call_name(const CUpti_ActivityAPI& call) const {
-  const std::vector<std::string>& names =
-      call.kind == CUPTI_ACTIVITY_KIND_RUNTIME ? runtime_calls_ : driver_calls_;
+  const std::vector<std::string>& names = calls_of(call.kind);
   return call.cbid < names.size() ? names[call.cbid] : std::string_view();
 }
 
@@ -91,7 +114,7 @@ void CuptiBroker::on_buffer_wanted(uint8_t** buffer, size_t* size, size_t* max_r
   drop_stale_memory_preference();
   *max_records = 0;
   try {
-    *buffer = the_broker->buffers_.lend();
+    *buffer = instance_->buffers_.lend();
     *size = BufferPool::buffer_size;
   } catch (const std::bad_alloc&) {
     *buffer = nullptr;
@@ -101,8 +124,13 @@ void CuptiBroker::on_buffer_wanted(uint8_t** buffer, size_t* size, size_t* max_r
 
 void CuptiBroker::on_buffer_filled(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
                                    size_t /*size*/, size_t used) noexcept {
-  CuptiBroker& broker = *the_broker;
+  CuptiBroker& broker = *instance_;
   try {
+    const Ticks lent = broker.buffers_.lent_at(buffer);
+    if (broker.guest_.wants_buffer(lent)) {
+      broker.pass_to_guest({buffer, used}, lent);
+      if (lent > broker.traced_until_) return broker.buffers_.recycle(buffer);
+    }
     if (broker.buffers_.queue({buffer, used})) return;
   } catch (const std::bad_alloc&) {
     // Dropped and counted like any other buffer for which there is no room.
@@ -110,6 +138,18 @@ void CuptiBroker::on_buffer_filled(CUcontext /*context*/, uint32_t /*stream*/, u
   broker.for_each_record({buffer, used},
                          [&](const CUpti_Activity& /*record*/) { ++broker.backlog_dropped_; });
   broker.buffers_.recycle(buffer);
+}
+
+// A record's size is known only to CUPTI, so it is taken to reach to the next one.
+void CuptiBroker::pass_to_guest(std::span<uint8_t> buffer, Ticks lent) {
+  const uint8_t* previous = nullptr;
+  const auto pass_up_to = [&](const uint8_t* next) {
+    if (previous != nullptr) guest_.offer({previous, next}, lent);
+    previous = next;
+  };
+  for_each_record(
+      buffer, [&](const CUpti_Activity& record) { pass_up_to(reinterpret_cast<const uint8_t*>(&record)); });
+  pass_up_to(buffer.data() + buffer.size());
 }
 
 void CuptiBroker::check(CUptiResult result, const char* action) const {

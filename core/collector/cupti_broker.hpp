@@ -1,4 +1,5 @@
-// Makes every CUPTI call of the process's collector.
+// Makes every CUPTI call of the process's collector, and takes those of a second client, so that
+// each has on what it asked for.
 #pragma once
 
 #include <atomic>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "core/collector/buffer_pool.hpp"
+#include "core/collector/cupti_guest.hpp"
 #include "core/collector/cupti_library.hpp"
 
 namespace gpu_profile {
@@ -20,8 +22,11 @@ class CuptiBroker {
   // Gives CUPTI our buffers and clock. Throws CollectorProblem if it refuses.
   explicit CuptiBroker(CuptiLibrary cupti);
 
-  // Throws CollectorProblem if CUPTI refuses.
+  // From any thread. Throws CollectorProblem if CUPTI refuses.
   void set_tracing(bool on);
+
+  // Throws CollectorProblem once CUPTI has been left to a client that we cannot share it with.
+  void check_still_ours();
 
   // Asks CUPTI for its buffers. Unforced, it keeps those that have a record of unfinished work.
   void flush(bool forced) const;
@@ -42,20 +47,43 @@ class CuptiBroker {
   [[nodiscard]] const CuptiLibrary& library() const { return cupti_; }
 
  private:
+  struct GuestCalls;
+
   static void CUPTIAPI on_buffer_wanted(uint8_t** buffer, size_t* size, size_t* max_records) noexcept;
   static void CUPTIAPI on_buffer_filled(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size,
                                         size_t used) noexcept;
 
   void check(CUptiResult result, const char* action) const;
   void for_each_record(std::span<uint8_t> buffer, const RecordReader& read) const;
+  void pass_to_guest(std::span<uint8_t> buffer, Ticks lent);
+  static bool is_work_kind(CUpti_ActivityKind kind);
+  [[nodiscard]] const std::vector<std::string>& calls_of(CUpti_ActivityKind kind) const;
+  [[nodiscard]] decltype(CuptiLibrary::enable_runtime_call) call_switch(CUpti_ActivityKind kind) const;
   void set_kind(CUpti_ActivityKind kind, bool on) const;
   void set_calls(CUpti_ActivityKind kind, bool on) const;
+
+  // In guest_calls.cpp.
+  void take_guest_calls() const;
+  CUptiResult disable_for_guest(CUpti_ActivityKind kind);
+  void step_aside(const std::string& client);
+
+  // CUPTI's callbacks carry no pointer of ours.
+  static inline CuptiBroker* instance_ = nullptr;
 
   const CuptiLibrary cupti_;
   const std::vector<std::string> runtime_calls_;  // by callback id
   const std::vector<std::string> driver_calls_;
   BufferPool buffers_;
   std::atomic<uint64_t> backlog_dropped_{0};
+  CuptiGuest guest_;
+  std::atomic<CUpti_SubscriberHandle> guest_subscription_{nullptr};
+  // A buffer that was lent after this has only the guest's records.
+  std::atomic<Ticks> traced_until_{0};
+
+  // Over what is enabled. CUPTI's buffer callbacks never take it.
+  std::recursive_mutex settings_mutex_;
+  bool tracing_ = false;
+  std::string lost_to_;
 };
 
 }  // namespace gpu_profile

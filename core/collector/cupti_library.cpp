@@ -11,6 +11,8 @@ namespace {
 
 constexpr const char* override_variable = "GPU_PROFILE_CUPTI";
 constexpr int newest_major = 13;
+// That of CUDA 11.8, the first that knows Hopper.
+constexpr uint32_t oldest_version = 18;
 
 // Before 12, the name has the minor version too.
 std::vector<std::string> library_names(int highest_major) {
@@ -81,12 +83,16 @@ CuptiLibrary load_cupti(int driver_version) {
                         library.bind("cuptiActivityDisable", cupti.disable) &&
                         library.bind("cuptiActivityFlushAll", cupti.flush) &&
                         library.bind("cuptiActivityGetNextRecord", cupti.next_record) &&
-                        library.bind("cuptiActivityGetNumDroppedRecords", cupti.dropped_records);
-  if (!complete) {
+                        library.bind("cuptiActivityGetNumDroppedRecords", cupti.dropped_records) &&
+                        library.bind("cuptiGetTimestamp", cupti.timestamp) &&
+                        library.bind("cuptiActivitySetAttribute", cupti.set_attribute) &&
+                        library.bind("cuptiSubscribe", cupti.subscribe) &&
+                        library.bind("cuptiUnsubscribe", cupti.unsubscribe) &&
+                        library.bind("cuptiFinalize", cupti.finalize);
+  if (!complete || get_version(&cupti.version) != CUPTI_SUCCESS || cupti.version < oldest_version) {
     throw CollectorProblem("cupti-too-old", "The CUPTI at " + cupti.path +
                                                 " is too old. Run the program with CUDA 11.8 or later.");
   }
-  get_version(&cupti.version);
   library.bind("cuptiActivityEnableRuntimeApi", cupti.enable_runtime_call);
   library.bind("cuptiActivityEnableDriverApi", cupti.enable_driver_call);
   return cupti;

@@ -21,6 +21,11 @@ struct CuptiLibrary {
   decltype(&cuptiActivityFlushAll) flush = nullptr;
   decltype(&cuptiActivityGetNextRecord) next_record = nullptr;
   decltype(&cuptiActivityGetNumDroppedRecords) dropped_records = nullptr;
+  decltype(&cuptiGetTimestamp) timestamp = nullptr;
+  decltype(&cuptiActivitySetAttribute) set_attribute = nullptr;
+  decltype(&cuptiSubscribe) subscribe = nullptr;
+  decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
+  decltype(&cuptiFinalize) finalize = nullptr;
   // Null in releases that can only trace all calls or none.
   CUptiResult (*enable_runtime_call)(CUpti_CallbackId, uint8_t) = nullptr;
   CUptiResult (*enable_driver_call)(CUpti_CallbackId, uint8_t) = nullptr;

@@ -34,6 +34,9 @@ GpuFollower::GpuFollower(const Session& session)
     // Started by ssh or mpirun, past the plugin: what it has now is all that it may use.
     task_ = {};
     task_.allotted = task_.cpus = cpus_;
+    if (environment_variable("SLURM_STEP_ID"))
+      task_.min_cpus =
+          parse_number<int>(environment_variable("SLURM_CPUS_PER_TASK").value_or("")).value_or(1);
   }
   const size_t workers = std::max<size_t>(workers_in_task(task_), 1);
   min_cpus_ = std::max<size_t>(static_cast<size_t>(task_.min_cpus) / workers, 1);

@@ -7,21 +7,30 @@
 #include "core/collector/collector.hpp"
 #include "core/collector/nvtx_events.hpp"
 #include "core/collector/nvtx_handlers.hpp"
-#include "core/collector/process_facts.hpp"
+#include "core/collector/redirect.hpp"
 #include "core/os/self.hpp"
 
 namespace gpu_profile {
 namespace {
 
 std::atomic<Collector*> collector{nullptr};
+pid_t collectors_process = 0;
+
+// Some launchers save their environment in a file, from which it reaches later jobs.
+bool is_of_another_job(const Session& session) {
+  const auto job = environment_variable("SLURM_JOB_ID");
+  return job && !session.job.empty() && *job != session.job && !environment_variable("SLURM_HET_SIZE");
+}
 
 // Null in a process that has the variables of a profile, but not its session. NVTX may come before CUDA.
 const Session* session() {
   static const Session* const found = []() -> const Session* {
     auto session = session_from_environment();
-    if (!session) return nullptr;
+    if (!session || is_of_another_job(*session)) return nullptr;
     choose_tick_source();
-    nvtx_recording = parse_settings(session->options).start_delay == Time(0);
+    const Settings settings = parse_settings(session->options);
+    if (settings.start_range) start_trigger = new NvtxTrigger(*settings.start_range);
+    nvtx_recording = settings.start_delay == Time(0);
     return new Session(std::move(*session));
   }();
   return found;
@@ -30,8 +39,16 @@ const Session* session() {
 void finish_at_exit() {
   Collector* running = collector;
   if (running == nullptr) return;
-  read_rank_variables();
+  running->look_at_program();
   running->finish();
+}
+
+// Forked Python workers end this way, past the exit handlers. The child of a vfork shares our
+// memory but not our thread, and the caller may be a signal handler, so this only waits.
+[[noreturn]] void finish_and_exit(int status) {
+  if (Collector* running = collector; running != nullptr && ::getpid() == collectors_process)
+    running->finish();
+  ::_exit(status);
 }
 
 // The child has no recording thread, and CUDA does not work in it.
@@ -43,7 +60,14 @@ void abandon_in_child() {
 bool start_collector() {
   static std::atomic<bool> started{false};
   if (session() == nullptr || started.exchange(true)) return true;
+  collectors_process = ::getpid();
   collector = new Collector(*session());
+  if (start_trigger != nullptr) {
+    start_trigger->on_fire = [] {
+      if (Collector* running = collector) running->start_tracing_now();
+    };
+  }
+  redirect_imports(std::array{Redirect("_exit", finish_and_exit), Redirect("_Exit", finish_and_exit)});
   ::pthread_atfork(nullptr, nullptr, abandon_in_child);
   // After CUPTI has registered its own handler, so that ours runs first.
   std::atexit(finish_at_exit);

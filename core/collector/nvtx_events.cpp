@@ -46,14 +46,17 @@ const std::string* register_nvtx_string(std::string_view text) {
 }
 
 void drain_nvtx_events(recording::Batch& batch, recording::Dictionary& dictionary,
+                       const std::function<bool(const NvtxEvent&, std::string_view)>& wanted,
                        const std::function<void()>& between_blocks) {
   nvtx_pool.drain([&](uint32_t thread, std::span<const std::byte> bytes) {
     while (!bytes.empty()) {
       const auto event = read_at<NvtxEvent>(bytes);
       const auto after_event = bytes.subspan(sizeof event);
       const auto text = after_event.subspan(event.has_nccl ? sizeof(NcclArguments) : 0);
-      const recording::Id name =
-          dictionary.id_of({reinterpret_cast<const char*>(text.data()), event.name_size});
+      const std::string_view name_text(reinterpret_cast<const char*>(text.data()), event.name_size);
+      bytes = bytes.subspan(event.size());
+      if (!wanted(event, name_text)) continue;
+      const recording::Id name = dictionary.id_of(name_text);
       const recording::Id domain =
           event.domain == 0 ? 0 : dictionary.id_of(domains[event.domain].load()->name);
       batch.add(recording::RangeEdge{event.time, thread, event.edge, domain, name, event.pairing});
@@ -62,7 +65,6 @@ void drain_nvtx_events(recording::Batch& batch, recording::Dictionary& dictionar
         batch.add(recording::NcclCall{event.time, thread, name, call.communicator, call.sequence, call.bytes,
                                       call.peer, call.root});
       }
-      bytes = bytes.subspan(event.size());
     }
     between_blocks();
   });

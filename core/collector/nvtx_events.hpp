@@ -53,8 +53,9 @@ const NvtxDomain* create_nvtx_domain(std::string_view name);
 // size, all further ones are one that says so.
 const std::string* register_nvtx_string(std::string_view text);
 
-// Moves the events of nvtx_pool into `batch`, and calls `between_blocks` now and then.
+// Moves the events of nvtx_pool that are `wanted` into `batch`, and calls `between_blocks` now and then.
 void drain_nvtx_events(recording::Batch& batch, recording::Dictionary& dictionary,
+                       const std::function<bool(const NvtxEvent&, std::string_view name)>& wanted,
                        const std::function<void()>& between_blocks);
 
 }  // namespace gpu_profile

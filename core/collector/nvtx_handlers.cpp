@@ -6,6 +6,7 @@
 
 #include "core/collector/nccl_payloads.hpp"
 #include "core/collector/nvtx_events.hpp"
+#include "core/collector/nvtx_trigger.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -81,6 +82,7 @@ bool is_nccl(nvtxDomainHandle_t domain) {
 
 void store(ThreadState& thread, Edge edge, nvtxDomainHandle_t domain, uint64_t pairing, std::string_view name,
            const NcclArguments* nccl) {
+  if (start_trigger != nullptr && (edge == Edge::push || edge == Edge::start)) start_trigger->see(name);
   if (!thread.releases_at_exit)
     thread.releases_at_exit = ::pthread_setspecific(thread_exit_key, &thread) == 0;
   const NvtxEvent event{ticks_now(), pairing,          static_cast<uint16_t>(name.size()),
@@ -228,10 +230,22 @@ bool watch_threads() {
 
 }  // namespace
 
-bool attach_nvtx(NvtxGetExportTableFunc_t get_export_table) {
+bool prepare_nvtx() {
   static const bool watching = watch_threads();
+  return watching;
+}
+
+void push_own_range(const NvtxDomain* domain, const char* name) {
+  push(reinterpret_cast<nvtxDomainHandle_t>(const_cast<NvtxDomain*>(domain)), name);
+}
+
+void pop_own_range(const NvtxDomain* domain) {
+  pop(reinterpret_cast<nvtxDomainHandle_t>(const_cast<NvtxDomain*>(domain)));
+}
+
+bool attach_nvtx(NvtxGetExportTableFunc_t get_export_table) {
   const auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(get_export_table(NVTX_ETID_CALLBACKS));
-  if (!watching || callbacks == nullptr) return false;
+  if (!prepare_nvtx() || callbacks == nullptr) return false;
 
   const Table core(*callbacks, NVTX_CB_MODULE_CORE);
   core.set_default_domain<Attributes>(NVTX_CBID_CORE_MarkEx, NVTX_CBID_CORE_RangeStartEx,

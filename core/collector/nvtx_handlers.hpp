@@ -11,4 +11,12 @@ namespace gpu_profile {
 bool attach_nvtx(NvtxGetExportTableFunc_t get_export_table);
 bool attach_nvtx_extension(const nvtxExtModuleInfo_t& extension);
 
+// A range of the collector's own, on one of the program's threads.
+struct NvtxDomain;
+void push_own_range(const NvtxDomain* domain, const char* name);
+void pop_own_range(const NvtxDomain* domain);
+
+// Before the first range. Returns false if threads cannot be followed to their end.
+bool prepare_nvtx();
+
 }  // namespace gpu_profile

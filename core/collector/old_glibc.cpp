@@ -19,6 +19,9 @@
       "\n.hidden " #name "\n.type " #name ", @function\n" #name ":\n\tendbr64\n\tjmp old_" #name \
       "@PLT\n.popsection")
 
+USE_OLD(dladdr, "2.2.5");
+USE_OLD(dladdr1, "2.3.3");
+USE_OLD(dlclose, "2.2.5");
 USE_OLD(dlerror, "2.2.5");
 USE_OLD(dlinfo, "2.3.3");
 USE_OLD(dlopen, "2.2.5");

@@ -11,6 +11,13 @@ std::optional<VendorLibrary> VendorLibrary::open(const std::string& name, int fl
   return std::nullopt;
 }
 
+std::optional<VendorLibrary> VendorLibrary::find_exporting(const char* symbol) {
+  Dl_info found{};
+  void* address = ::dlsym(RTLD_DEFAULT, symbol);
+  ::dlerror();
+  return address != nullptr && ::dladdr(address, &found) != 0 ? find_mapped(found.dli_fname) : std::nullopt;
+}
+
 std::string VendorLibrary::path() const {
   link_map* module = nullptr;
   return ::dlinfo(handle_, RTLD_DI_LINKMAP, &module) == 0 ? module->l_name : "";

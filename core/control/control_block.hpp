@@ -45,6 +45,8 @@ inline constexpr const char* control = "control";
 // From a collector that needs a recording, and back with its descriptor or a field "error". The
 // agent makes the file because a container may hide the folder.
 inline constexpr const char* recording = "recording";
+// From a collector that raised the start trigger at the field "time".
+inline constexpr const char* triggered = "triggered";
 // From a collector whose recording is full since the field "time".
 inline constexpr const char* full = "full";
 // From a collector that cannot record: fields "kind" and "text".

@@ -20,7 +20,7 @@ inline constexpr const char* finish = "finish";
 // From the agent: the job has ended, and the reports will take at most the field "patience".
 inline constexpr const char* finishing = "finishing";
 // From the agent: the reports are written. The field "text" is for the user; "eventful" is present
-// unless no process used a GPU.
+// unless no process used a GPU, and "interim" if the job is still running.
 inline constexpr const char* summary = "summary";
 // To the agent: the summary has arrived.
 inline constexpr const char* received = "received";

@@ -16,6 +16,8 @@ inline constexpr const char* session_variable = "SLURM_GPU_PROFILE_SESSION";
 inline constexpr const char* options_variable = "SLURM_GPU_PROFILE_OPTIONS";
 // The token of the batch step's profile, whose supervisor hears from the script's sruns.
 inline constexpr const char* script_variable = "SLURM_GPU_PROFILE_SCRIPT";
+// Set in a batch script that has been told why it runs unprofiled, so that its steps do not repeat it.
+inline constexpr const char* refused_variable = "SLURM_GPU_PROFILE_REFUSED";
 // For the agents: how many tasks each node runs, as Fields by node name.
 inline constexpr const char* tasks_variable = "SLURM_GPU_PROFILE_TASKS";
 inline constexpr const char* cuda_injection_variable = "CUDA_INJECTION64_PATH";

@@ -38,34 +38,50 @@ Environment agent_environment(const Request& request) {
 
 // They take nothing from the job, so its steps start when and where they would have.
 const std::vector<std::string> step_options{"--job-name=gpu-profile", "--overlap", "--gres=none", "--mem=0",
-                                            "--cpu-bind=none"};
+                                            "--cpu-bind=none",        "--chdir=/"};
 
 Command with_srun(const Request& request) {
-  const std::string count = std::to_string(request.nodes.count);
-  Command command{{program(SRUN_PATH), "--jobid=" + request.session.job, "--mpi=pmix",
-                   "--nodelist=" + request.nodes.names, "--nodes=" + count, "--ntasks=" + count,
-                   "--ntasks-per-node=1", "--input=0", "--chdir=/", "--quiet", "--kill-on-bad-exit=1"},
+  Command command{{program(SRUN_PATH), "--jobid=" + request.session.job, "--mpi=pmix", "--input=0", "--quiet",
+                   "--kill-on-bad-exit=1"},
                   agent_environment(request)};
-  command.words.insert(command.words.end(), step_options.begin(), step_options.end());
-  command.words.push_back(installed_file(agent_file));
+  std::vector<std::string>& words = command.words;
+  for (const NodeSet& nodes : request.nodes) {
+    const std::string count = std::to_string(nodes.count);
+    if (&nodes != request.nodes.data()) words.emplace_back(":");
+    if (nodes.het_group) words.push_back("--het-group=" + std::to_string(*nodes.het_group));
+    words.insert(words.end(), {"--nodelist=" + nodes.names, "--nodes=" + count, "--ntasks=" + count,
+                               "--ntasks-per-node=1"});
+    words.insert(words.end(), step_options.begin(), step_options.end());
+    words.push_back(installed_file(agent_file));
+  }
   return command;
 }
 
 Command with_mpirun(const Request& request) {
-  Command command{
-      {program(MPIRUN_PATH), "--allow-run-as-root", "--bind-to", "none", "--map-by", "node", "--wdir", "/",
-       "-n", std::to_string(request.nodes.count), "--mca", "plm", "slurm", "--mca", "plm_slurm_args",
-       fmt::format("{} --chdir=/", join(step_options, " ")), installed_file(agent_file)},
-      agent_environment(request)};
+  const NodeSet& nodes = request.nodes[0];
+  Command command{{program(MPIRUN_PATH), "--allow-run-as-root", "--bind-to", "none", "--map-by", "node",
+                   "--wdir", "/", "-n", std::to_string(nodes.count), "--mca", "plm", "slurm", "--mca",
+                   "plm_slurm_args", join(step_options, " "), installed_file(agent_file)},
+                  agent_environment(request)};
   command.environment.insert({{"SLURM_JOBID", request.session.job},
-                              {"SLURM_NODELIST", request.nodes.names},
-                              {"SLURM_TASKS_PER_NODE", fmt::format("1(x{})", request.nodes.count)}});
+                              {"SLURM_NODELIST", nodes.names},
+                              {"SLURM_TASKS_PER_NODE", fmt::format("1(x{})", nodes.count)}});
+  return command;
+}
+
+Command on_this_host(const Request& request) {
+  Command command{{installed_file(agent_file)}, agent_environment(request)};
+  // An MPI world of one, with no daemon and no network.
+  command.environment["OMPI_MCA_ess_singleton_isolated"] = "1";
+  command.environment["OMPI_MCA_btl"] = "self";
   return command;
 }
 
 }  // namespace
 
 std::vector<Command> agent_commands(const Request& request) {
+  if (request.nodes.empty()) return {on_this_host(request)};
+  if (request.nodes[0].het_group) return {with_srun(request)};
   return {with_srun(request), with_mpirun(request)};
 }
 

@@ -12,6 +12,7 @@ class Agents {
   struct Outcome {
     std::string text;  // for the user
     bool eventful;     // false if no process used a GPU
+    bool interim = false;
   };
 
   // Starts them. Their messages go to a log in the profile's folder.

@@ -1,5 +1,6 @@
 #include "core/launch/request.hpp"
 
+#include <pwd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -24,9 +25,14 @@ std::string normal_path(const std::filesystem::path& path) {
 }  // namespace
 
 Fields to_fields(const Request& request) {
-  Fields fields{{"type", "request"},
-                {"nodes", request.nodes.names},
-                {"node-count", std::to_string(request.nodes.count)}};
+  Fields fields{{"type", "request"}};
+  for (size_t index = 0; index < request.nodes.size(); ++index) {
+    const NodeSet& nodes = request.nodes[index];
+    add_fields_under(fields, "nodes." + std::to_string(index) + ".",
+                     {{"names", nodes.names},
+                      {"count", std::to_string(nodes.count)},
+                      {"group", nodes.het_group ? std::to_string(*nodes.het_group) : ""}});
+  }
   add_fields_under(fields, "session.", to_fields(request.session));
   add_fields_under(fields, "tasks.", request.tasks);
   add_fields_under(fields, "agent-env.", request.agent_environment);
@@ -37,11 +43,43 @@ Fields to_fields(const Request& request) {
 std::optional<Request> to_request(const Fields& fields) {
   const auto session = to_session(fields_under(fields, "session."));
   if (!session) return std::nullopt;
-  return Request{*session,
-                 {field(fields, "nodes"), parse_number<int>(field(fields, "node-count")).value_or(0)},
-                 fields_under(fields, "tasks."),
-                 fields_under(fields, "agent-env."),
-                 parse_number<int>(field(fields, "script-pid"))};
+  Request request{*session,
+                  {},
+                  fields_under(fields, "tasks."),
+                  fields_under(fields, "agent-env."),
+                  parse_number<int>(field(fields, "script-pid"))};
+  for (Fields nodes;
+       !(nodes = fields_under(fields, "nodes." + std::to_string(request.nodes.size()) + ".")).empty();) {
+    request.nodes.push_back({field(nodes, "names"), parse_number<int>(field(nodes, "count")).value_or(1),
+                             parse_number<int>(field(nodes, "group"))});
+  }
+  return request;
+}
+
+JobNames job_names(const std::string& job, const std::string& step, const VariableLookup& lookup) {
+  std::optional<std::string> user = lookup("SLURM_JOB_USER");
+  if (const passwd* account = user ? nullptr : ::getpwuid(::getuid())) user = account->pw_name;
+  // Outside an array, %A and %a are what sbatch makes of them.
+  return {job,
+          step,
+          lookup("SLURM_JOB_NAME").value_or(""),
+          lookup("SLURM_ARRAY_JOB_ID").value_or(job),
+          lookup("SLURM_ARRAY_TASK_ID").value_or("4294967294"),
+          user.value_or(std::to_string(::getuid()))};
+}
+
+std::vector<NodeSet> job_nodes(const VariableLookup& lookup) {
+  const int groups = parse_number<int>(lookup("SLURM_HET_SIZE").value_or("")).value_or(1);
+  std::vector<NodeSet> all;
+  for (int group = 0; group < groups; ++group) {
+    const std::string suffix = groups > 1 ? "_HET_GROUP_" + std::to_string(group) : "";
+    const auto names = lookup(("SLURM_JOB_NODELIST" + suffix).c_str());
+    if (!names) break;
+    all.push_back(
+        {*names, parse_number<int>(lookup(("SLURM_JOB_NUM_NODES" + suffix).c_str()).value_or("")).value_or(1),
+         groups > 1 ? std::optional(group) : std::nullopt});
+  }
+  return all;
 }
 
 Request make_request(const Site& site, const GivenOptions& given, const JobNames& names,
@@ -93,6 +131,19 @@ std::optional<Session> SupervisorHandle::await_launch() {
 void SupervisorHandle::finish(Time patience) {
   ::shutdown(socket_.get(), SHUT_WR);
   process_.end_by(Deadline(patience));
+}
+
+std::optional<Session> start_script_supervisor(const Request& request, const Environment& environment) {
+  SupervisorHandle supervisor(request, environment);
+  std::optional<Session> session = supervisor.await_launch();
+  // It has forked, and this reaps the half that is left.
+  supervisor.finish(1s);
+  return session;
+}
+
+void tell_script_that_user_was_told() {
+  const std::string token = environment_variable(script_variable).value_or("");
+  if (is_token(token)) connect_to(token, Door::steps, ::geteuid());
 }
 
 }  // namespace gpu_profile

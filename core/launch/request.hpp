@@ -10,26 +10,33 @@
 #include "core/options/output_pattern.hpp"
 #include "core/os/child.hpp"
 #include "core/os/descriptor.hpp"
+#include "core/placement/user_binding.hpp"
 
 namespace gpu_profile {
 
 struct NodeSet {
   std::string names;  // as Slurm writes them: "n[1-4]"
   int count = 0;
+  std::optional<int> het_group;  // in a heterogeneous job
 };
 
 struct Request {
   Session session;
-  NodeSet nodes;
+  std::vector<NodeSet> nodes;  // none outside a job
   // By node name. Empty for a batch script, whose processes are no tasks.
   Fields tasks;
   Fields agent_environment;
-  // For a batch script: the process that is about to become it.
+  // For a batch script or `gpu-profile run`: the process whose end is the job's.
   std::optional<int> script_pid;
 };
 
 Fields to_fields(const Request& request);
 std::optional<Request> to_request(const Fields& fields);
+
+JobNames job_names(const std::string& job, const std::string& step, const VariableLookup& lookup);
+
+// All the nodes of the job whose variables those are.
+std::vector<NodeSet> job_nodes(const VariableLookup& lookup);
 
 // A request with the site's settings applied to `given`, and the folder named; the caller adds
 // the nodes. Sentences for the user are appended to `notes`.
@@ -56,5 +63,12 @@ class SupervisorHandle {
   Child process_;
   LineChannel channel_;
 };
+
+// Starts the supervisor of a request that has a `script_pid`, and leaves it to itself. The script's end
+// is told to it at Door::script_exit. Returns what SupervisorHandle::await_launch does.
+std::optional<Session> start_script_supervisor(const Request& request, const Environment& environment);
+
+// From a step of a batch script, so that the script does not go on to say that nothing was profiled.
+void tell_script_that_user_was_told();
 
 }  // namespace gpu_profile

@@ -7,12 +7,15 @@
 #include <future>
 
 #include "core/analysis/wording.hpp"
+#include "core/control/recording_service.hpp"
 #include "core/control/socket.hpp"
+#include "core/control/stray_watch.hpp"
 #include "core/os/self.hpp"
 #include "core/profile/build.hpp"
 #include "core/profile/node_journal.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
+#include "core/report/table.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -20,27 +23,10 @@ namespace {
 // The launch waits this long for the agents. Later ones still work, but measure the clocks on busy CPUs.
 constexpr Time agent_start_patience = 5s;
 
-std::string unprofiled_because(const std::string& cause) {
-  return cause + "; the job runs unprofiled. Choose another folder with --gpu-profile-output.";
-}
-
-// So that the batch step does not go on to say that nothing was profiled.
-void tell_script_that_user_was_told() {
-  const std::string token = environment_variable(script_variable).value_or("");
-  if (is_token(token)) connect_to(token, Door::steps, ::geteuid());
-}
-
 }  // namespace
 
 void Supervisor::watch_step() {
-  try {
-    adopt_folder(recording::claim_folder(session().folder, session().token));
-  } catch (const std::exception& error) {
-    tell_user(unprofiled_because(error.what()));
-    tell_script_that_user_was_told();
-    return answer_plugin(false);
-  }
-  if (!session().inherited) announce();
+  if (!claim_folder_or_refuse()) return;
   Agents& agents = agents_.emplace(request_);
   for (const Deadline deadline(agent_start_patience); agents.starting() && !deadline.passed();)
     agents.listen(deadline);
@@ -53,42 +39,68 @@ void Supervisor::watch_step() {
     plugin_.receive(Deadline(0s));
     if (!announced_ && recording::has_process_recording(session().folder)) announce();
   }
-  if (conclude(session().finish_timeout)) tell_script_that_user_was_told();
+  conclude();
 }
 
 void Supervisor::watch_script() {
   const Descriptor exit_door = listen_at(session().token, Door::script_exit);
   const Descriptor steps_door = listen_at(session().token, Door::steps);
-  const Time launched = monotonic_now() - (wall_now() - session().launched_wall);
-  const std::optional<std::string> unwritable = recording::why_unclaimable(session().folder);
-  answer_plugin(!unwritable);
+  const Descriptor recordings_door = listen_at(session().token, Door::recordings);
+  if (!session().inherited && !claim_folder_or_refuse()) return;
+  if (const auto cause = announced_ ? std::nullopt : recording::why_unclaimable(session().folder))
+    return refuse(*cause);
+  answer_plugin(true);
 
-  const auto look_for_recordings = [&] {
-    const auto folder =
-        agents_ || unwritable ? std::nullopt : recording::find_folder(session().folder, session().token);
-    if (!folder) return;
-    adopt_folder(*folder);
-    announce();
-    agents_.emplace(request_).set_launch(launched, session().launched_wall);
-  };
-  // The plugin's hook holds the job for as long as this stays open.
+  // The job is held for as long as this stays open.
   Descriptor hook;
   bool steps_reported = false;
+  StrayWatch strays(session());
   // The hook comes a moment after the script has gone, but not at all if slurmstepd died.
   for (int rounds_without_script = 0; !hook && rounds_without_script < 3;) {
-    nap({exit_door.get(), steps_door.get()});
+    nap({exit_door.get(), steps_door.get(), recordings_door.get()});
     hook = accept_trusted(exit_door);
     while (accept_trusted(steps_door)) steps_reported = true;
-    look_for_recordings();
+    while (const Descriptor collector = accept_trusted(recordings_door))
+      give_recording(collector, session().folder, session().token);
+    if (const auto cause = agents_ ? std::nullopt : strays.look()) problems_[cause->kind] = cause->text;
+    if (!agents_) start_agents_if_recording();
     if (::kill(request_.script_pid.value_or(0), 0) != 0) ++rounds_without_script;
   }
 
-  if (agents_) {
-    conclude(session().finish_timeout);
-  } else if (!steps_reported) {
-    tell_user(unwritable ? unprofiled_because(*unwritable)
-                         : "No process of this job used a GPU, so there is no profile.");
+  if (announced_) return conclude();
+  for (const auto& [kind, text] : problems_) write_all(STDERR_FILENO, paragraph("gpu-profile: ", text));
+  if (steps_reported || !problems_.empty()) return;
+  tell_user("No process of this job used a GPU, so there is no profile.");
+}
+
+void Supervisor::start_agents_if_recording() {
+  const auto folder = recording::find_folder(session().folder, session().token);
+  if (!folder || !recording::has_process_recording(*folder)) return;
+  adopt_folder(*folder);
+  announce();
+  // With no job there can be an agent on this host alone, which is of no use to the others.
+  if (request_.nodes.empty() && recording::list_recordings(*folder, host_name()).empty()) return;
+  agents_.emplace(request_).set_launch(monotonic_now() - (wall_now() - session().launched_wall),
+                                       session().launched_wall);
+}
+
+bool Supervisor::claim_folder_or_refuse() {
+  try {
+    adopt_folder(recording::claim_folder(session().folder, session().token));
+  } catch (const std::exception& error) {
+    refuse(error.what());
+    return false;
   }
+  if (!session().inherited) announce();
+  return true;
+}
+
+void Supervisor::refuse(const std::string& cause) {
+  if (!session().inherited || !environment_variable(refused_variable)) {
+    tell_user(cause + "; the job runs unprofiled. Choose another folder with --gpu-profile-output.");
+  }
+  tell_script_that_user_was_told();
+  answer_plugin(false);
 }
 
 void Supervisor::adopt_folder(const std::string& folder) {
@@ -97,8 +109,9 @@ void Supervisor::adopt_folder(const std::string& folder) {
 }
 
 void Supervisor::announce() {
-  announced_ = true;
+  if (std::exchange(announced_, true)) return;
   tell_user("recording to " + session().shown_folder);
+  tell_script_that_user_was_told();
 }
 
 void Supervisor::answer_plugin(bool profiled) {
@@ -116,32 +129,36 @@ void Supervisor::nap(std::initializer_list<int> descriptors) {
   if (agents_) agents_->listen(Deadline(0s));
 }
 
-bool Supervisor::conclude(Time patience) {
-  if (!agents_) return false;
-  const Deadline deadline = agents_->finish(patience);
-  const std::string failure = agents_->failure();
-  const Agents::Outcome outcome =
-      agents_->outcome() ? *agents_->outcome() : build_reports_here(failure, deadline);
-  const bool silent = session().inherited && !outcome.eventful;
-  if (!silent) write_all(STDERR_FILENO, outcome.text);
-  agents_->dismiss();
+void Supervisor::conclude() {
+  const Deadline deadline =
+      agents_ ? agents_->finish(session().finish_timeout) : Deadline(session().finish_timeout);
+  std::optional<Agents::Outcome> outcome = agents_ ? agents_->outcome() : std::nullopt;
+  if (!outcome && agents_) problems_["agents-failed"] = agents_->failure();
+  if (!outcome || outcome->interim) outcome = build_reports_here(deadline);
+
+  const bool silent = session().inherited && !outcome->eventful;
+  if (!silent) write_all(STDERR_FILENO, outcome->text);
+  if (agents_) agents_->dismiss();
   if (silent) {
     ::unlink((session().folder + "/agents.log").c_str());
     recording::release_folder(session().folder, session().token);
     // An agent may have released it already, but for the log.
     ::rmdir(session().folder.c_str());
+  } else {
+    recording::mark_ended(session().folder);
+    tell_script_that_user_was_told();
   }
-  return !silent;
 }
 
-Agents::Outcome Supervisor::build_reports_here(const std::string& why, Deadline deadline) {
-  std::packaged_task build([why, session = session()]() -> Agents::Outcome {
-    NodeJournal(session, recording::fact::role_supervisor)
-        .write_facts({{recording::fact::problem_prefix + std::string("agents-failed"), why}});
+Agents::Outcome Supervisor::build_reports_here(Deadline deadline) {
+  std::packaged_task build([problems = problems_, session = session()]() -> Agents::Outcome {
+    Fields facts;
+    add_fields_under(facts, recording::fact::problem_prefix, problems);
+    NodeJournal(session, recording::fact::role_supervisor).write_facts(facts);
     Alone alone;
     const BuiltReports built =
         build_reports(session.folder, recording::list_recordings(session.folder), alone).value();
-    return {closing_message(built, session.shown_folder), !built.summary.ranks.empty()};
+    return {closing_message(built, session.shown_folder), is_eventful(built.summary)};
   });
   std::future<Agents::Outcome> result = build.get_future();
   // On a thread that is left behind if it is too slow: the process ends without it.

@@ -14,24 +14,28 @@ class Supervisor {
   // For an srun. Returns when the plugin has hung up, and the user has been told the result.
   void watch_step();
 
-  // For a batch script. Its folder and agents appear only once one of its own processes opens a
+  // For a batch script or `gpu-profile run`. Its agents start only once one of its own processes opens a
   // GPU: agents that span the job from its start change where Slurm puts the script's steps.
   void watch_script();
 
  private:
   Session& session() { return request_.session; }
+  void start_agents_if_recording();
+  // If it cannot, tells the user and the plugin, and returns false.
+  bool claim_folder_or_refuse();
+  void refuse(const std::string& cause);
   void adopt_folder(const std::string& folder);
   void announce();
   void answer_plugin(bool profiled);
   // Until one of them is readable, the agents have spoken, or it is time to look at the folder again.
   void nap(std::initializer_list<int> descriptors);
-  // Returns whether the user was told anything.
-  bool conclude(Time patience);
-  Agents::Outcome build_reports_here(const std::string& why, Deadline deadline);
+  void conclude();
+  Agents::Outcome build_reports_here(Deadline deadline);
 
   Request request_;
   LineChannel& plugin_;
   std::optional<Agents> agents_;
+  Fields problems_;  // the sentence for each kind that no agent knows of
   bool announced_ = false;
   Time folder_poll_period_ = 100ms;
 };

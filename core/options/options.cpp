@@ -12,8 +12,9 @@ namespace {
 
 bool apply_extras(std::string_view value, Settings& settings) {
   for (const std::string& extra : split(lower_case(value), ',')) {
-    if (trim(extra) != "none") return false;
-    settings.off = true;
+    const std::string_view name = trim(extra);
+    if (name != "none" && name != "containers" && name != "mpi") return false;
+    (name == "none" ? settings.off : name == "mpi" ? settings.mpi : settings.containers) = true;
   }
   return true;
 }
@@ -24,7 +25,20 @@ bool apply_output(std::string_view value, Settings& settings) {
   return true;
 }
 
+// "GLOB" or "GLOB@N". A name with an @ of its own needs the @N.
+std::optional<RangeTrigger> parse_range_trigger(std::string_view text) {
+  const size_t at = text.rfind('@');
+  const auto occurrence =
+      at == std::string_view::npos ? 1 : parse_number<uint64_t>(text.substr(at + 1)).value_or(0);
+  if (occurrence == 0 || text.substr(0, at).empty()) return std::nullopt;
+  return RangeTrigger{std::string(text.substr(0, at)), occurrence};
+}
+
 bool apply_start(std::string_view value, Settings& settings) {
+  if (constexpr std::string_view prefix = "nvtx:"; lower_case(value).starts_with(prefix)) {
+    settings.start_range = parse_range_trigger(value.substr(prefix.size()));
+    return settings.start_range.has_value();
+  }
   const auto delay = lower_case(value) == "launch" ? Time(0) : parse_duration(value);
   if (delay) settings.start_delay = *delay;
   return delay.has_value();
@@ -53,13 +67,16 @@ bool apply_bind(std::string_view value, Settings& settings) {
 
 constexpr std::array options{
     Option{extras_option.data(), "gpu-profile", "EXTRAS",
-           "Record the GPU work of every rank and report on it. '=none' turns it off.",
-           "no value, or none to turn profiling off", apply_extras},
+           "Record the GPU work of every rank and report on it. Extras: mpi, containers, or none for off.",
+           "no value, a comma-separated list of mpi and containers, or none to turn profiling off",
+           apply_extras},
     Option{"output", "gpu-profile-output", "DIR",
            "Folder for the profile, with %j %s %x %A %a %u %% (default: gpu-profile-%j.%s).",
            "a folder name in which % is followed by j, s, x, A, a, u or %", apply_output},
-    Option{"start", "gpu-profile-start", "WHEN", "Start at launch (default), or after a delay such as 90s.",
-           "launch, or a delay with a unit such as 500ms, 90s, 5m or 2h", apply_start},
+    Option{"start", "gpu-profile-start", "WHEN",
+           "Start at launch (default), after a delay such as 90s, or at a range: nvtx:GLOB[@N].",
+           "launch, a delay with a unit such as 500ms, 90s, 5m or 2h, or nvtx:GLOB[@N] with N from 1",
+           apply_start},
     Option{"stop", "gpu-profile-stop", "WHEN", "Stop at exit (default), or after a duration such as 30s.",
            "exit, or a duration above zero with a unit such as 500ms, 90s, 5m or 2h", apply_stop},
     Option{"max-size", "gpu-profile-max-size", "SIZE",

@@ -13,12 +13,21 @@ namespace gpu_profile {
 
 enum class BindMode { near, single, none };
 
+// The entry of the Nth NVTX range whose whole name matches.
+struct RangeTrigger {
+  std::string glob;
+  uint64_t occurrence = 1;
+};
+
 // What the options mean, once parsed.
 struct Settings {
   bool off = false;
-  std::optional<std::string> output;  // a pattern; see output_pattern.hpp
-  Time start_delay{0};                // from launch
-  std::optional<Time> duration;       // nothing: until exit
+  bool containers = false;
+  bool mpi = false;
+  std::optional<RangeTrigger> start_range;  // if set, in place of the delay
+  std::optional<std::string> output;        // a pattern; see output_pattern.hpp
+  Time start_delay{0};                      // from launch
+  std::optional<Time> duration;             // nothing: until exit
   uint64_t max_size = uint64_t{256} << 20;
   BindMode bind = BindMode::near;
 };

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,14 +14,6 @@
 
 namespace gpu_profile {
 namespace {
-
-std::vector<char*> as_c_array(std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 struct SpawnSettings {
   explicit SpawnSettings(const Command& command) {
@@ -59,6 +52,14 @@ struct SpawnSettings {
 };
 
 }  // namespace
+
+std::vector<char*> as_c_array(std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 Environment own_environment() {
   Environment environment;
@@ -103,6 +104,15 @@ void Child::end_by(Deadline deadline) {
     deadline = Deadline(1s);
   }
   wait(deadline);
+}
+
+std::pair<int, std::string> run_and_capture(Command command, Deadline deadline) {
+  const Descriptor output(::memfd_create("output", MFD_CLOEXEC));
+  command.output = command.errors = output.get();
+  Child child(command);
+  child.end_by(deadline);
+  return {child.wait(deadline).value_or(-1),
+          read_small_file("/proc/self/fd/" + std::to_string(output.get()))};
 }
 
 }  // namespace gpu_profile

@@ -16,6 +16,9 @@ using Environment = std::map<std::string, std::string>;
 
 Environment own_environment();
 
+// Pointers to `texts`, ended by a null one, as exec takes them.
+std::vector<char*> as_c_array(std::vector<std::string>& texts);
+
 struct Command {
   std::vector<std::string> words;  // the first is a path, or a name to look up on PATH
   Environment environment;
@@ -41,5 +44,8 @@ class Child {
   pid_t pid_ = 0;
   std::optional<int> status_;
 };
+
+// Its status, and what it wrote to stdout and stderr. It is ended at the deadline.
+std::pair<int, std::string> run_and_capture(Command command, Deadline deadline);
 
 }  // namespace gpu_profile

@@ -100,12 +100,16 @@ std::optional<BuiltReports> build_reports(const std::string& folder,
 
   BuiltReports built{summarise_job(inventory, roster.ranking, std::move(all.ranks), std::move(all.kernels)),
                      all.write_error};
-  if (inventory.session.empty() || (inventory.session.contains("inherited") && built.summary.ranks.empty()))
+  if (inventory.session.empty() || (inventory.session.contains("inherited") && !is_eventful(built.summary)))
     return built;
   const std::string write_error =
       write_reports(folder + "/summary", summary_text(built.summary), summary_json(built.summary));
   if (!write_error.empty()) built.write_error = write_error;
   return built;
+}
+
+bool is_eventful(const Summary& summary) {
+  return summary.problems.empty() || summary.problems[0].kind != "no-gpu-use";
 }
 
 std::string rank_report_stem(const std::string& folder, const RankIdentity& rank) {

@@ -22,6 +22,9 @@ std::optional<BuiltReports> build_reports(const std::string& folder,
                                           const std::vector<std::string>& recordings, Exchange& exchange,
                                           const std::vector<Problem>& known_problems = {});
 
+// False if all that there is to say is that no process used a GPU.
+bool is_eventful(const Summary& summary);
+
 // Where a rank's reports are, less ".txt" or ".json".
 std::string rank_report_stem(const std::string& folder, const RankIdentity& rank);
 

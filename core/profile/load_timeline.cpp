@@ -26,6 +26,7 @@ class Loader {
       add_work(kernel, shape != shapes_.end() ? shape->second : kernel_named(""));
     }
     for (const auto& copy : batch.rows<recording::Copy>()) add_work(copy, {0, WorkKind::copy});
+    for (const auto& edge : batch.rows<recording::RangeEdge>()) add_mpi_edge(edge);
   }
 
   Timeline finish() && {
@@ -63,12 +64,21 @@ class Loader {
     }
   }
 
+  void add_mpi_edge(const recording::RangeEdge& edge) {
+    if (edge.domain == 0 || edge.pairing != 0 || strings_[edge.domain] != recording::mpi_domain_name) return;
+    if (edge.edge == recording::Edge::push) mpi_entered_[edge.thread] = clock_(edge.time);
+    if (edge.edge != recording::Edge::pop) return;
+    if (const auto entered = mpi_entered_.extract(edge.thread))
+      timeline_.mpi_calls.push_back({entered.mapped(), clock_(edge.time)});
+  }
+
   const CommonClock& clock_;
   Interval window_;
   std::unordered_map<Id, std::string> strings_;
   std::unordered_map<Id, uint16_t> devices_;  // by stream
   std::unordered_map<Id, Identity> shapes_;
   std::unordered_map<std::string, Identity> kernels_;  // by mangled name
+  std::unordered_map<uint32_t, Time> mpi_entered_;     // by thread
   Timeline timeline_;
 };
 

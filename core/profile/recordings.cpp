@@ -3,6 +3,7 @@
 #include "core/profile/description.hpp"
 #include "core/profile/parallel.hpp"
 #include "core/recording/facts.hpp"
+#include "core/recording/folder.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -18,11 +19,10 @@ std::string file_name(const Description& description) {
   return description.path.substr(description.path.rfind('/') + 1);
 }
 
-// A recording that has lost its first chunk is still known by its name, "HOST@PID...".
+// By its name, which the agent gave it: a container may have a host name of its own.
 std::string host_of(const Description& description) {
-  const std::string name = file_name(description);
-  const std::string host = field(description.facts, fact::host);
-  return host.empty() ? name.substr(0, name.rfind('@')) : host;
+  const std::string host = recording::host_in_name(description.path);
+  return host.empty() ? field(description.facts, fact::host) : host;
 }
 
 bool is_process(const Description& description) {
@@ -44,13 +44,20 @@ std::vector<GpuInfo> gpus_of(const Description& description) {
 
 std::optional<Membership> largest_communicator(const Description& description) {
   std::optional<Membership> largest;
+  bool several_seats = false;
   for (const recording::Communicator& made : description.rows.rows<recording::Communicator>()) {
-    const bool plausible = made.rank >= 0 && made.rank < made.size && made.size <= 1 << 20;
-    if (made.call.starts_with("ncclCommInitRank") && plausible && made.size > (largest ? largest->size : 0)) {
+    if (!made.call.starts_with("ncclCommInitRank") || made.rank < 0 || made.rank >= made.size ||
+        made.size > 1 << 20)
+      continue;
+    if (made.size > (largest ? largest->size : 0)) {
       largest = {made.id, made.size, made.rank};
+      several_seats = false;
+    } else if (made.id == largest->communicator && made.rank != largest->rank) {
+      several_seats = true;
     }
   }
-  return largest;
+  // A process that drives several GPUs has several of NCCL's ranks, and is one of ours.
+  return several_seats ? std::nullopt : largest;
 }
 
 ProcessInfo process_of(const Description& description, const CommonClock& clock) {
@@ -65,10 +72,18 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
   const std::string after_host = process.file.substr(process.file.rfind('@') + 1);
   process.pid = parse_number<int>(field(facts, fact::pid))
                     .value_or(parse_number<int>(after_host.substr(0, after_host.find('.'))).value_or(0));
+  process.parent_pid = parse_number<int>(field(facts, fact::parent_pid)).value_or(0);
   process.program = field(facts, fact::program);
   process.variables = fields_under(facts, fact::variable_prefix);
   if (const Fields note = fields_under(facts, fact::placement_prefix); !note.empty())
     process.placement = to_placement_note(note);
+  if (process.placement)
+    process.variables.insert(
+        {{"SLURM_PROCID", process.placement->task}, {"SLURM_STEP_NUM_TASKS", process.placement->tasks}});
+  process.mpi = field(facts, fact::mpi);
+  process.trigger = {time_of(fact::triggered),
+                     parse_number<uint64_t>(field(facts, fact::trigger_matches)).value_or(0),
+                     field(facts, fact::trigger_names)};
   process.cpus = parse_ranges(field(facts, fact::cpus)).value_or(std::vector<int>());
   process.gpus = gpus_of(description);
   process.largest_communicator = largest_communicator(description);
@@ -143,7 +158,10 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
     host.last_seen = CommonClock{agent->ticks, map}(agent->last.ticks);
     host.collectors = parse_number<int>(field(agent->facts, fact::collectors));
     for (const recording::Window& window : agent->rows.rows<recording::Window>()) {
-      host.window = {window.index, {bounded(window.start_ns), bounded(window.stop_ns)}, window.cause};
+      host.window = {
+          window.index,
+          {window.start_ns >= never.count() ? never : bounded(window.start_ns), bounded(window.stop_ns)},
+          window.cause};
     }
     inventory.node_count = parse_number<int>(field(agent->facts, fact::node_count)).value_or(0);
   }

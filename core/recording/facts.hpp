@@ -34,6 +34,14 @@ inline constexpr const char* tracing_ended = "tracing.ended";
 // Its time says when the recording reached the maximum size.
 inline constexpr const char* full = "full";
 
+// Its time says when the process raised the start trigger. Until then: how many of its ranges have
+// matched, and a sample of their names.
+inline constexpr const char* triggered = "trigger.fired";
+inline constexpr const char* trigger_matches = "trigger.matches";
+inline constexpr const char* trigger_names = "trigger.names";
+// "traced" or "untraced", if the program uses MPI.
+inline constexpr const char* mpi = "mpi";
+
 // ---- Of an agent
 inline constexpr const char* node_index = "node.index";  // the first node is 0
 inline constexpr const char* node_count = "node.count";

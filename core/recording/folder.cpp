@@ -144,6 +144,20 @@ bool has_process_recording(const std::string& folder) {
                      [](const std::string& path) { return !path.ends_with(agent_recording_suffix); });
 }
 
+void mark_ended(const std::string& folder) {
+  const Descriptor mark(
+      ::open(in_recordings(folder, ".ended").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+}
+
+bool has_ended(const std::string& folder) {
+  return name_is_taken(in_recordings(folder, ".ended"));
+}
+
+std::string host_in_name(const std::string& path) {
+  const std::string name = path.substr(path.rfind('/') + 1);
+  return name.find('@') == std::string::npos ? "" : name.substr(0, name.rfind('@'));
+}
+
 void release_folder(const std::string& folder, const std::string& token) {
   if (!name_is_taken(claim_mark(folder, token)) || has_process_recording(folder)) return;
   for (const std::string& path : list_recordings(folder)) ::unlink(path.c_str());

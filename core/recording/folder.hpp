@@ -34,6 +34,14 @@ std::vector<std::string> list_recordings(const std::string& folder,
 
 bool has_process_recording(const std::string& folder);
 
+// No process may add a recording from now on. Some launchers save their environment in a file, from
+// which a later job would otherwise join this profile.
+void mark_ended(const std::string& folder);
+bool has_ended(const std::string& folder);
+
+// The host in a recording's name; empty if it has been renamed.
+std::string host_in_name(const std::string& path);
+
 // Removes a claimed folder in which no process recorded. Files of anybody else stay, and it with them.
 void release_folder(const std::string& folder, const std::string& token);
 

@@ -251,6 +251,9 @@ struct Call {
 
 enum class Edge : uint8_t { push = 0, pop = 1, start = 2, end = 3, mark = 4 };
 
+// The domain in which the program's own MPI calls are stored as ranges.
+inline constexpr std::string_view mpi_domain_name = "MPI";
+
 // One NVTX call. Edges are stored, not whole ranges, so that a killed process shows where it was.
 // The rows of one thread are in the order of its calls.
 struct RangeEdge {

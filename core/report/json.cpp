@@ -51,7 +51,8 @@ void add_figures(Json& object, const std::optional<Figures>& known) {
                     {"wait_ns", split},
                     {"transfer_ns", split},
                     {"copy_ns", figures.copy.count()},
-                    {"idle_ns", figures.idle.count()}};
+                    {"idle_ns", figures.idle.count()},
+                    {"mpi_idle_ns", or_null(figures.mpi_idle)}};
   for (const auto& [name, value] : values.items()) object[name] = known ? value : Json();
 }
 

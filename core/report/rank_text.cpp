@@ -33,8 +33,10 @@ std::string placement_section(const RankSummary& rank) {
 std::string time_section(const std::string& title, const Figures& figures) {
   if (!figures.span) return "\n" + title + ": no work inside the window\n";
   Table table({"<part", "time", "share"});
-  for (const auto& [name, time] : breakdown(figures))
-    table.add({name, format_time(time), format_share(time, figures.span_length())});
+  for (const TimePart& part : breakdown(figures)) {
+    if (part.is_shown())
+      table.add({part.name, format_time(part.time), format_share(part.time, figures.span_length())});
+  }
   std::string text =
       fmt::format("\n{}: {}, from {} to {} after launch\n", title, format_time(figures.span_length()),
                   format_time(figures.span->start), format_time(figures.span->end)) +

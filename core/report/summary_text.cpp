@@ -55,20 +55,25 @@ std::string headline(const Summary& summary) {
                      clock_phrase(summary), losses);
 }
 
-std::string time_lines(const Summary& summary) {
+// Over all ranks.
+auto total_breakdown(const Summary& summary) {
   auto parts = breakdown({});
-  Time span{0};
   for (const RankSummary& rank : summary.ranks) {
     const auto own = breakdown(rank.figures.value_or(Figures()));
-    for (size_t part = 0; part < parts.size(); ++part) {
-      parts[part].time += own[part].time;
-      span += own[part].time;
-    }
+    for (size_t part = 0; part < parts.size(); ++part) parts[part].time += own[part].time;
   }
+  return parts;
+}
+
+std::string time_lines(const Summary& summary) {
+  const auto parts = total_breakdown(summary);
+  Time span{0};
+  for (const TimePart& part : parts) span += part.time;
   if (span == Time(0)) return summary.complete ? "  no GPU work fell inside the window\n" : "";
   std::vector<std::string> shares;
-  for (const auto& [name, time] : parts)
-    shares.push_back(fmt::format("{} {}", name, format_share(time, span)));
+  for (const TimePart& part : parts) {
+    if (part.is_shown()) shares.push_back(fmt::format("{} {}", part.name, format_share(part.time, span)));
+  }
   const KernelTotal all = sum_of(summary.kernels);
   std::string lines = fmt::format("  {}: {}\n", counted(all.calls, "kernel"), join(shares, ", "));
   if (!summary.kernels.empty()) {
@@ -82,7 +87,10 @@ std::string time_lines(const Summary& summary) {
 
 std::string rank_table(const Summary& summary) {
   std::vector<std::string> headings{"rank", "<host", "<GPU", "<CPUs", "kernels", "span"};
-  for (const TimePart& part : breakdown({})) headings.emplace_back(part.name);
+  const auto totals = total_breakdown(summary);
+  for (const TimePart& total : totals) {
+    if (total.is_shown()) headings.emplace_back(total.name);
+  }
   Table table(headings);
   for (const RankSummary& rank : summary.ranks) {
     std::vector<int> devices;
@@ -94,8 +102,11 @@ std::string rank_table(const Summary& summary) {
     if (rank.figures) {
       cells.push_back(format_count(rank.figures->kernels));
       cells.push_back(format_time(rank.figures->span_length()));
-      for (const TimePart& part : breakdown(*rank.figures))
-        cells.push_back(format_share(part.time, rank.figures->span_length()));
+      const auto parts = breakdown(*rank.figures);
+      for (size_t part = 0; part < parts.size(); ++part) {
+        if (totals[part].is_shown())
+          cells.push_back(format_share(parts[part].time, rank.figures->span_length()));
+      }
     }
     cells.resize(headings.size(), "?");
     table.add(cells);
@@ -136,6 +147,7 @@ std::string summary_text(const Summary& summary) {
   std::string text = brief_text(summary);
   if (summary.ranks.empty()) return text;
   text += "\n";
+  if (summary.job.empty()) text += printable(summary.name) + ", outside any job. ";
   if (!summary.job.empty())
     text += printable(fmt::format("Job {}, step {} ({}). ", summary.job, summary.step, summary.name));
   if (summary.window) {

@@ -8,6 +8,9 @@ subnet=10.213.0
 without_capabilities=(env)
 [[ $EUID -eq 0 ]] || without_capabilities=(setpriv --inh-caps=-all --ambient-caps=-all)
 
+# Usage: has_feature NAME   One of the options of scripts/cluster that take no value.
+has_feature() { [[ $CLUSTER_FEATURES == *" $1 "* ]]; }
+
 # Usage: cover_with_tmpfs DIR MODE
 # Hides DIR behind an empty tmpfs, but for the folders that all hosts share.
 cover_with_tmpfs() {

@@ -49,7 +49,7 @@ load helpers
 
   local launcher
   for launcher in srun env; do
-    batch --gpu-profile-output=file/p <<<"$launcher sim-train --steps 2"
+    batch --gpu-profile-output=file/p <<<"srun true; $launcher sim-train --steps 2"
     assert_output --partial "launched 36 kernels"
     assert_equal "$(grep -c '^gpu-profile: cannot create the folder' log) $(wc -l <log)" "1 2"
   done
@@ -102,4 +102,28 @@ load helpers
     "InitializeInjection InitializeInjectionNvtx2 InitializeInjectionNvtxExtension"
   assert_equal "$(objdump -p "$collector" | awk '/NEEDED/ && !/lib(c|m|dl|pthread)\.so|ld-linux/')" ""
   assert_equal "$(objdump -T "$collector" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)" GLIBC_2.17
+}
+
+@test "a job that outlives a SIGTERM is recorded to its end" {
+  srun -N2 --job-name=stubborn --gpu-profile-output=p sh -c 'trap "" TERM; exec sim-script kernels=5 touch=up-$SLURM_PROCID await=go kernels=7' 2>log &
+  await test -e up-0 -a -e up-1
+  scancel --signal=TERM "$(squeue -h -n stubborn -o %i)"
+  await test -e p/summary.json
+  touch go
+  wait $!
+  assert_json p/summary.json '[.complete, .ranks[].kernels]' '[true,12,12]'
+}
+
+@test "a cancelled batch job gets its step's summary, and no word of having used no GPU" {
+  job=$(sbatch --parsable -N2 --output=log --gpu-profile-output=p --wrap 'srun sim-script kernels=5 sleep-ms=1000 touch=up await=never')
+  await test -e up
+  scancel "$job"
+  await job_is_gone "$job"
+  assert_json p/summary.json '[.ranks[].kernels]' '[5,5]'
+  run -1 grep "No process" log
+}
+
+@test "a step that is refused its folder is not profiled into the script's, and no working folder is made" {
+  batch --gpu-profile <<<'srun --gpu-profile-output=/proc/p sim-script kernels=1; srun -D typo --gpu-profile-output=p true'
+  assert_equal "$(ls -A)" $'log\np'
 }

@@ -95,3 +95,8 @@ assert_nvtx_forms() {
   assert_equal "$(dump-recording "$1" | awk -F'\t' -v OFS='|' '$1 == "range" { print $2, $3, $4, $5 }')" \
     "$(cat "$CLUSTER_ROOT/tests/fixtures/nvtx-forms.txt")"
 }
+
+# Usage: assert_ranks PROFILE SOURCE RANK@HOST...   The profile is complete, and has just those ranks.
+assert_ranks() {
+  assert_equal "$(jq -r '[.complete, .ranks[0].rank_source, (.ranks[] | "\(.rank)@\(.host)")] | map(tostring) | join(" ")' "$1/summary.json")" "true ${*:2}"
+}

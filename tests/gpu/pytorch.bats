@@ -27,3 +27,11 @@ assert_kernels_as_alone() {
   assert_equal "$(rows p nccl 2 | grep -c ncclAllReduce)" 40
   assert_equal "$(rows p range 4 | grep -cx backward)" 40
 }
+
+@test "under srun torchrun and inside torch.profiler, both tools count what each counts alone" {
+  profile -N2 torchrun --nnodes=2 --nproc-per-node=1 --rdzv-backend=c10d --rdzv-endpoint=n1:29400 "$DDP" --count shared
+  assert_ranks p RANK 0@n1 1@n2
+  assert_kernels_as_alone p
+  assert_one_launch_each p
+  assert_equal "$(jq -S . shared.0 shared.1)" "$(jq -S . "$ALONE.0" "$ALONE.1")"
+}

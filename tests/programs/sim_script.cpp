@@ -1,5 +1,6 @@
 // sim-script ACTION...: does one thing after another on the simulated GPU, for tests that need more
 // than sim-train does. An action is a word, or a word, "=" and a value; see `actions` below.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -44,12 +45,11 @@ void continue_in_child(const char* /*value*/) {
     std::exit(WEXITSTATUS(status));
 }
 
-void print_cpus(const char* /*value*/) {
-  cpu_set_t cpus{};
-  sched_getaffinity(0, sizeof cpus, &cpus);
-  for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &cpus)) std::printf("cpu %zu\n", cpu);
-  }
+// Has the second CUPTI client in sim_guest.cpp do something; the first time, that loads it.
+void call_guest(const char* what) {
+  static void* const library = dlopen("libsim-guest.so", RTLD_NOW);
+  if (library == nullptr) throw std::runtime_error(dlerror());
+  reinterpret_cast<void (*)(const char*)>(dlsym(library, "guest"))(what);
 }
 
 const std::map<std::string, void (*)(const char*)> actions{
@@ -80,7 +80,7 @@ const std::map<std::string, void (*)(const char*)> actions{
      [](const char* path) {
        while (access(path, F_OK) != 0) std::this_thread::sleep_for(10ms);
      }},
-    {"cpus", print_cpus},
+    {"guest", call_guest},
     {"fork", continue_in_child},
     {"kill", [](const char*) { raise(SIGKILL); }},
     {"_exit", [](const char* status) { _exit(std::stoi(status)); }},
@@ -90,6 +90,7 @@ const std::map<std::string, void (*)(const char*)> actions{
 }  // namespace
 
 int main(int count, char** words) try {
+  if (std::getenv("SIM_WITHOUT_CUPTI") == nullptr) dlopen("libcupti.so.13", RTLD_NOW);
   for (const std::string_view word : std::span(words, static_cast<size_t>(count)).subspan(1)) {
     const size_t equals = word.find('=');
     actions.at(std::string(word.substr(0, equals)))(equals == std::string_view::npos ? ""

@@ -63,6 +63,11 @@ void Activity::set_kind(CUpti_ActivityKind kind, bool on) {
   const std::lock_guard lock(mutex_);
   kinds_.erase(kind);
   if (on) kinds_.insert(kind);
+  // Disabling all calls disables the single ones too.
+  if (!on && (kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER)) {
+    std::erase_if(calls_,
+                  [&](const auto& call) { return call.first == (kind == CUPTI_ACTIVITY_KIND_DRIVER); });
+  }
 }
 
 void Activity::set_call(bool driver, uint32_t id, bool on) {

@@ -1,11 +1,24 @@
 // The entry points of the simulated CUPTI, which is built as libcupti.so.13.
-// SIM_CUPTI_REFUSE=N makes it refuse to enable anything, with the result code N.
+// SIM_CUPTI_REFUSE=N makes it refuse to enable anything, with the result code N;
+// SIM_CUPTI_VERSION=N makes it claim that version; SIM_CUPTI_DROP=N, to have dropped N records.
 #include <cstdlib>
 #include <map>
+#include <utility>
 
 #include "tests/sim/activity.hpp"
 
 using sim::Activity;
+
+namespace {
+
+std::atomic<bool> subscribed{false};
+
+uint32_t setting(const char* name, uint32_t if_unset) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? static_cast<uint32_t>(std::stoi(value)) : if_unset;
+}
+
+}  // namespace
 
 #define RUNTIME_CALL(name) \
   { {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_##name}, #name }
@@ -14,7 +27,7 @@ using sim::Activity;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 CUptiResult cuptiGetVersion(uint32_t* version) {
-  *version = CUPTI_API_VERSION;
+  *version = setting("SIM_CUPTI_VERSION", CUPTI_API_VERSION);
   return CUPTI_SUCCESS;
 }
 
@@ -38,6 +51,33 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetTimestamp(uint64_t* time) {
+  *time = static_cast<uint64_t>(sim::now().count());
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc /*callback*/, void* /*data*/) {
+  sim::device_count();
+  *handle = reinterpret_cast<CUpti_SubscriberHandle>(&subscribed);
+  return subscribed.exchange(true) ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*handle*/) {
+  subscribed = false;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize() {
+  subscribed = false;
+  sim::set_tracer(nullptr);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute /*attribute*/, size_t* /*size*/,
+                                      void* /*value*/) {
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType /*type*/) {
   return CUPTI_SUCCESS;
 }
@@ -54,8 +94,7 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc c
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
-  if (const char* refusal = std::getenv("SIM_CUPTI_REFUSE"))
-    return static_cast<CUptiResult>(std::stoi(refusal));
+  if (const uint32_t refusal = setting("SIM_CUPTI_REFUSE", 0)) return static_cast<CUptiResult>(refusal);
   Activity::instance().set_kind(kind, true);
   return CUPTI_SUCCESS;
 }
@@ -90,7 +129,8 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activ
 }
 
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*stream*/, size_t* dropped) {
-  *dropped = Activity::instance().take_dropped();
+  static uint32_t pretended = setting("SIM_CUPTI_DROP", 0);
+  *dropped = Activity::instance().take_dropped() + std::exchange(pretended, 0);
   return CUPTI_SUCCESS;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

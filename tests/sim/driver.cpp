@@ -24,14 +24,24 @@ constexpr int physical_gpus = 2;
 std::atomic<bool> initialised{false};
 std::array<std::atomic<bool>, physical_gpus> opened;
 
-// As in CUDA, the list ends at its first entry that names no GPU.
+// A GPU that the devices cgroup denies is not numbered. The list ends at its first entry that names no GPU.
 std::vector<int> read_visible() {
+  std::vector<int> allowed;
+  for (int gpu = 0; gpu < physical_gpus; ++gpu) {
+    const std::string node = "/run/cluster/devices/nvidia" + std::to_string(gpu);
+    if (access(node.c_str(), R_OK | W_OK) == 0 || errno != EPERM) allowed.push_back(gpu);
+  }
   const char* selection = std::getenv("CUDA_VISIBLE_DEVICES");
-  std::istringstream entries(selection != nullptr ? selection : "0,1");
+  if (selection == nullptr) return allowed;
+  std::istringstream entries(selection);
   std::vector<int> gpus;
-  for (std::string entry;
-       std::getline(entries, entry, ',') && (entry == "0" || entry == "1") && gpus.size() < physical_gpus;) {
-    gpus.push_back(std::stoi(entry));
+  for (std::string entry; std::getline(entries, entry, ',');) {
+    const size_t before = gpus.size();
+    for (size_t index = 0; index < allowed.size(); ++index) {
+      if (entry == std::to_string(index) || entry.starts_with("GPU-5130000" + std::to_string(allowed[index])))
+        gpus.push_back(allowed[index]);
+    }
+    if (gpus.size() == before) break;
   }
   return gpus;
 }
@@ -88,9 +98,9 @@ CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
     std::array<char, 256> host{};
     gethostname(host.data(), host.size() - 1);
     const size_t hash = std::hash<std::string_view>()(host.data());
-    *uuid = {};
-    std::memcpy(uuid->bytes, &hash, sizeof hash);
-    uuid->bytes[sizeof uuid->bytes - 1] = static_cast<char>(gpu);
+    // It starts as mount-devices says, and ends differently on each host.
+    *uuid = {{0x51, 0x30, 0, static_cast<char>(gpu)}};
+    std::memcpy(&uuid->bytes[sizeof uuid->bytes - sizeof hash], &hash, sizeof hash);
   });
 }
 

@@ -207,3 +207,10 @@ void profiler_stop() {
 }
 
 }  // namespace sim
+
+void sim_run_kernels(int device, int count) {
+  using namespace std::chrono_literals;
+  sim::set_device(device);
+  for (int kernel = 0; kernel < count; ++kernel) sim::launch({"work", 100us});
+  sim::synchronize();
+}

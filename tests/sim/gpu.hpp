@@ -70,4 +70,7 @@ struct Tracer {
 void set_tracer(Tracer* tracer);
 
 }  // namespace sim
+
+// For Python's ctypes: opens that GPU, runs that many kernels on it, and waits for them.
+extern "C" void sim_run_kernels(int device, int count);
 #pragma GCC visibility pop

@@ -62,19 +62,21 @@ TEST(interval_sets_agree_with_sets_of_instants) {
 }
 
 TEST(figures_are_unions_cut_at_the_window) {
-  const Timeline timeline{{"k"},
-                          {work(0, 30, WorkKind::compute), work(20, 40, WorkKind::compute, 1),
-                           work(35, 60, WorkKind::communication), work(55, 70, WorkKind::copy),
-                           work(90, 120, WorkKind::compute)}};
+  const Timeline timeline{
+      {"k"},
+      {work(0, 30, WorkKind::compute), work(20, 40, WorkKind::compute, 1),
+       work(35, 60, WorkKind::communication), work(55, 70, WorkKind::copy), work(90, 120, WorkKind::compute)},
+      {{65ns, 75ns}}};
   EXPECT_EQ(numbers_of(compute_figures(timeline, {10ns, 100ns})),
             std::vector<int64_t>{4, 90, 40, 25, 5, 10, 20});
   EXPECT_EQ(numbers_of(compute_figures(timeline, {10ns, 100ns}, 1)),
             std::vector<int64_t>{1, 20, 20, 0, 0, 0, 0});
+  EXPECT_EQ(compute_figures(timeline, {10ns, 100ns}).mpi_idle, Time(5ns));
   EXPECT(!compute_figures({}, {0ns, 100ns}).span);
 }
 
 TEST(the_kernel_table_is_costliest_first) {
-  Timeline timeline{{"rare", "frequent"}, {work(0, 12, WorkKind::compute), work(0, 99, WorkKind::copy)}};
+  Timeline timeline{{"rare", "frequent"}, {work(0, 12, WorkKind::compute), work(0, 99, WorkKind::copy)}, {}};
   for (const int length : {9, 1, 3, 2})
     timeline.work.push_back({{0ns, Time(length)}, 1, 0, WorkKind::compute, true});
   const std::vector<KernelRow> table = kernel_table(timeline);

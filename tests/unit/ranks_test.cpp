@@ -68,3 +68,19 @@ TEST(with_no_source_the_order_is_by_host) {
             "order of 2: n2=0.0 n10=1.0");
   EXPECT_EQ(ranked({}), "order of 0:");
 }
+
+TEST(launchers_and_data_loaders_with_gpu_work_are_no_ranks) {
+  const auto member = [](const char* name, int pid, int parent, Fields variables) {
+    ProcessInfo info = process(name, std::move(variables));
+    info.host = "n1";
+    info.pid = pid;
+    info.parent_pid = parent;
+    return info;
+  };
+  EXPECT_EQ(ranked({member("launcher", 10, 1, {}), member("a", 11, 10, {{"RANK", "0"}}),
+                    member("loader", 12, 11, {{"RANK", "0"}})}),
+            "RANK of 1: a=0.0");
+  const Fields task{{"SLURM_PROCID", "0"}};
+  EXPECT_EQ(ranked({member("a", 10, 1, task), member("spawned", 11, 10, task)}),
+            "order of 2: a=0.0 spawned=1.0");
+}

@@ -1,0 +1,82 @@
+#include "core/analysis/advice.hpp"
+
+#include <set>
+
+#include "core/placement/cpu_list.hpp"
+
+namespace gpu_profile {
+namespace {
+
+void add_placement(ProblemList& list, const Summary& summary) {
+  const auto is_far = [](const RankSummary& rank, const CpuList& cpus) {
+    CpuList near;
+    for (const GpuFigures& gpu : rank.gpus) near = either(near, gpu.gpu.near_cpus);
+    return !near.empty() && !cpus.empty() && both(near, cpus).empty();
+  };
+  list.add_for(
+      "far-from-gpu", summary.ranks, [&](const RankSummary& rank) { return is_far(rank, rank.process.cpus); },
+      "No CPU that the process may use is near its GPU, which slows launches and copies. Ask for cores "
+      "beside "
+      "the GPUs (--gres-flags=enforce-binding), or correct your own binding.");
+  const auto was_rescued = [&](const RankSummary& rank) {
+    const auto& placement = rank.process.placement;
+    return placement && is_far(rank, placement->cpus_before) && !is_far(rank, rank.process.cpus);
+  };
+  list.add_for("moved-near-gpu", summary.ranks, was_rescued,
+               "Slurm had bound the task far from its GPU, and gpu-profile moved it, so the job may be "
+               "slower unprofiled. "
+               "Set --cpu-bind to the CPUs in the rank reports, or use --gpu-profile-bind=none to profile it "
+               "as it is.");
+}
+
+void add_shared_gpus(ProblemList& list, const Summary& summary) {
+  // By host, then UUID: the ranks that use each GPU that any rank there can see.
+  std::map<std::string, std::map<std::string, std::vector<const RankSummary*>>> users;
+  for (const RankSummary& rank : summary.ranks) {
+    for (const GpuInfo& gpu : rank.process.gpus) users[rank.process.host][gpu.uuid];
+    for (const GpuFigures& used : rank.gpus) users[rank.process.host][used.gpu.uuid].push_back(&rank);
+  }
+  const auto crowds = [&](const RankSummary& rank) {
+    const auto& gpus = users[rank.process.host];
+    if (rank.gpus.empty() ||
+        std::none_of(gpus.begin(), gpus.end(), [](const auto& gpu) { return gpu.second.empty(); }))
+      return false;
+    const std::vector<const RankSummary*>& others = gpus.at(rank.gpus[0].gpu.uuid);
+    return std::any_of(others.begin(), others.end(), [&](const RankSummary* other) {
+      return other != &rank && other->process.alive.within(rank.process.alive).length() > Time(0);
+    });
+  };
+  list.add_for("shared-gpu", summary.ranks, crowds,
+               "Several ranks share one GPU while another on their node is idle. Have each select the device "
+               "of its local "
+               "rank, or use --gpu-profile-bind=single or --gpus-per-task=1.");
+}
+
+void add_helpers(ProblemList& list, const Inventory& inventory, const Summary& summary) {
+  std::set<std::string> ranked;
+  for (const RankSummary& rank : summary.ranks) ranked.insert(rank.process.file);
+  for (const ProcessInfo& process : inventory.processes) {
+    if (!process.worked() || ranked.contains(process.file)) continue;
+    list.add({"not-ranks",
+              {process.host},
+              {},
+              "A launcher or a rank's child process, such as a data loader, also ran work on a GPU. It is no "
+              "rank, so that "
+              "work is in the recordings but not in the figures."});
+  }
+}
+
+}  // namespace
+
+void add_advice(ProblemList& list, const Inventory& inventory, const Summary& summary) {
+  add_shared_gpus(list, summary);
+  add_placement(list, summary);
+  add_helpers(list, inventory, summary);
+  list.add_for(
+      "mpi-not-traced", summary.ranks,
+      [&](const RankSummary& rank) { return rank.process.mpi == "untraced" && summary.expected_ranks > 1; },
+      "The program uses MPI, whose calls were not recorded, so its waits for other ranks read as idle. Use "
+      "--gpu-profile=mpi, and have the program load MPI before it starts CUDA.");
+}
+
+}  // namespace gpu_profile

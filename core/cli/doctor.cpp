@@ -1,0 +1,211 @@
+// gpu-profile doctor
+#include <fmt/core.h>
+#include <slurm/slurm_version.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "core/analysis/wording.hpp"
+#include "core/cli/commands.hpp"
+#include "core/collector/cupti_library.hpp"
+#include "core/collector/problem.hpp"
+#include "core/collector/ticks.hpp"
+#include "core/collector/vendor_library.hpp"
+#include "core/control/injection.hpp"
+#include "core/os/child.hpp"
+#include "core/os/self.hpp"
+#include "core/placement/machine.hpp"
+#include "core/recording/folder.hpp"
+#include "core/report/table.hpp"
+
+namespace gpu_profile {
+namespace {
+
+enum class Verdict { ok, note, fail };
+
+struct Check {
+  Verdict verdict;
+  std::string text;
+};
+
+// What a command prints, or nothing if it fails or takes too long.
+std::optional<std::string> output_of(const std::vector<std::string>& words, Time patience = 10s) {
+  try {
+    const auto [status, text] = run_and_capture({words, own_environment()}, Deadline(patience));
+    return status == 0 ? std::optional(text) : std::nullopt;
+  } catch (const std::system_error&) {
+    return std::nullopt;
+  }
+}
+
+bool has(const std::optional<std::string>& text, std::string_view part) {
+  return text && text->find(part) != std::string::npos;
+}
+
+Check check_installation() {
+  for (const std::string_view name : {collector_file, agent_file, supervisor_file}) {
+    if (::access(installed_file(name).c_str(), R_OK) != 0) {
+      return {Verdict::fail,
+              installed_file(name) + " is missing. Install gpu-profile at the same path on every node."};
+    }
+  }
+  if (!VendorLibrary::load(installed_file(collector_file))) {
+    return {Verdict::fail, installed_file(collector_file) + " does not load here. Build it for this system."};
+  }
+  return {Verdict::ok, "gpu-profile " PACKAGE_VERSION " is installed, and its collector loads"};
+}
+
+Check check_cupti() {
+  const auto driver = VendorLibrary::load("libcuda.so.1");
+  int (*get_version)(int*) = nullptr;
+  int version = 0;
+  if (!driver || !driver->bind("cuDriverGetVersion", get_version) || get_version(&version) != 0) {
+    return {Verdict::note,
+            "This host has no CUDA driver. To check one that has: srun --gpus=1 gpu-profile doctor"};
+  }
+  try {
+    return {Verdict::ok, fmt::format("The driver serves CUDA {}.{}. A program that brings no CUPTI gets {}",
+                                     version / 1000, version % 1000 / 10, load_cupti(version).path)};
+  } catch (const CollectorProblem& problem) {
+    return {Verdict::fail,
+            std::string(problem.what()) + " PyTorch and JAX bring their own, and are not affected."};
+  }
+}
+
+Check check_topology() {
+  const Machine machine = Topology().machine();
+  if (machine.gpus.empty())
+    return {Verdict::note, "hwloc finds no NVIDIA GPU on this host, so no task would be bound here."};
+  const bool placed = std::any_of(machine.gpus.begin(), machine.gpus.end(),
+                                  [&](const auto& gpu) { return gpu.near != machine.cpus(); });
+  if (placed || machine.memories.size() <= 1) {
+    return {Verdict::ok, fmt::format("hwloc finds {} and {}", counted(machine.gpus.size(), "GPU"),
+                                     counted(machine.memories.size(), "NUMA node"))};
+  }
+  return {
+      Verdict::note,
+      "The firmware does not say which CPUs are near the GPUs, so binding cannot help. In a virtual machine, "
+      "pass the NUMA topology through."};
+}
+
+Check check_clock() {
+  choose_tick_source();
+  if (ticks_are_tsc) return {Verdict::ok, "The time stamp counter is steady"};
+  return {Verdict::note,
+          "The kernel does not trust the time stamp counter here, so each record costs a little more."};
+}
+
+Check check_folder() {
+  const std::string here = std::filesystem::current_path();
+  if (const auto cause = recording::why_unclaimable(here + "/gpu-profile-JOB")) {
+    return {Verdict::fail,
+            capitalised(*cause) + ". Run jobs from another folder, or give --gpu-profile-output."};
+  }
+  return {Verdict::ok, "Profiles can be written to " + here};
+}
+
+Check check_other_tools() {
+  if (const auto tool = injected_tool(environment_variable)) {
+    return {Verdict::fail, "The environment injects " + *tool +
+                               " into CUDA, and gpu-profile would step aside. Unset " +
+                               cuda_injection_variable + "."};
+  }
+  return {Verdict::ok, "No other tool is injected into CUDA"};
+}
+
+std::vector<Check> check_containers() {
+  std::vector<Check> checks;
+  const std::string folder = std::filesystem::path(installed_file(collector_file)).parent_path();
+  if (const auto settings = output_of({"apptainer", "buildcfg"})) {
+    std::string path;
+    for (const std::string& line : split(*settings, '\n')) {
+      if (line.starts_with("APPTAINER_CONF_FILE=")) path = line.substr(line.find('=') + 1);
+    }
+    checks.push_back(
+        has(read_small_file(path), "\nbind path = " + folder)
+            ? Check{Verdict::ok, "Apptainer binds the collector into containers"}
+            : Check{Verdict::note,
+                    "Apptainer's containers cannot see the collector. Use --gpu-profile=containers, or add "
+                    "'bind path = " +
+                        folder + "' to " + path + "."});
+  }
+  if (std::filesystem::exists("/etc/enroot") &&
+      !std::filesystem::exists("/etc/enroot/mounts.d/50-gpu-profile.fstab")) {
+    checks.push_back(
+        {Verdict::note,
+         "enroot's containers cannot see the collector. Copy 50-gpu-profile.fstab to /etc/enroot/mounts.d; "
+         "see gpu-profile-admin(8)."});
+  }
+  return checks;
+}
+
+// A real profile of a step that does nothing, on all the nodes of the surrounding job.
+Check check_agents(const std::string& nodes) {
+  const std::string folder = std::filesystem::current_path() / (".gpu-profile-doctor-" + make_token());
+  const auto said = output_of({"srun", "--overlap", "--gres=none", "--mem=0", "--nodes=" + nodes,
+                               "--ntasks=" + nodes, "--gpu-profile-output=" + folder, "true"},
+                              120s);
+  const std::string summary = read_small_file(folder + "/summary.json");
+  std::error_code ignored;
+  std::filesystem::remove_all(folder, ignored);
+  if (!said) return {Verdict::fail, "A profiled 'srun true' fails in this job. Run it to see why."};
+  if (has(said, "The agents"))
+    return {Verdict::fail, "A profiled 'srun true' says: " + join(split(*said, '\n'), " ")};
+  if (summary.empty())
+    return {Verdict::note,
+            "The job's first node does not share this folder. Merge the nodes' with gpu-profile report."};
+  return {Verdict::ok, "Agents start and report on all " + nodes + " of this job's nodes"};
+}
+
+std::vector<Check> check_slurm() {
+  const auto version = output_of({"srun", "--version"});
+  if (!version) return {{Verdict::note, "There is no working srun here. 'gpu-profile run' needs none."}};
+  if (!has(output_of({"srun", "--help"}), "--gpu-profile")) {
+    const std::string built_for = fmt::format("{}.{:02}", SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER),
+                                              SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER));
+    return {{Verdict::fail, has(version, built_for)
+                                ? "Slurm has not loaded the plugin. Add 'optional " +
+                                      installed_file("spank_gpu_profile.so") +
+                                      "' to plugstack.conf. Until then, use 'gpu-profile run'."
+                                : "The plugin is for Slurm " + built_for + ", but this is " +
+                                      std::string(trim(*version)) + ". Build it again."}};
+  }
+  std::vector<Check> checks{
+      {Verdict::ok, capitalised(std::string(trim(*version))) + " has loaded the plugin"}};
+  if (has(output_of({"srun", "--mpi=list"}), "pmix")) {
+    checks.push_back({Verdict::ok, "Slurm has PMIx, to start the agents"});
+  } else if (::access(MPIRUN_PATH, X_OK) == 0) {
+    checks.push_back({Verdict::ok, "Slurm lacks PMIx, so " MPIRUN_PATH " starts the agents"});
+  } else {
+    checks.push_back({Verdict::fail, "Slurm lacks PMIx, and there is no " MPIRUN_PATH
+                                     ", so nodes would be aligned by wall clocks. Install either."});
+  }
+  const auto nodes = environment_variable("SLURM_JOB_NUM_NODES");
+  if (!nodes)
+    checks.push_back(
+        {Verdict::note, "The agents were not tried. To try them: salloc -N2 gpu-profile doctor"});
+  if (nodes && !environment_variable("SLURM_STEP_NUM_TASKS")) checks.push_back(check_agents(*nodes));
+  return checks;
+}
+
+}  // namespace
+
+int doctor_command() {
+  size_t failures = 0;
+  const auto show = [&](const Check& check) {
+    constexpr std::array leads{"ok    ", "note  ", "FAIL  "};
+    print(paragraph(leads[static_cast<size_t>(check.verdict)], check.text));
+    failures += check.verdict == Verdict::fail ? 1 : 0;
+  };
+  for (const auto check :
+       {check_installation, check_cupti, check_topology, check_clock, check_folder, check_other_tools})
+    show(check());
+  for (const auto group : {check_containers, check_slurm}) {
+    for (const Check& check : group()) show(check);
+  }
+  print(failures == 0 ? "Nothing to fix on " + host_name() + ".\n"
+                      : counted(failures, "thing") + " to fix on " + host_name() + ".\n");
+  return failures == 0 ? 0 : 1;
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,28 @@
+// Sends other modules' calls of a function to one of ours. LD_PRELOAD would do the same, but in every
+// process of the job, and with an error message in each container that lacks the library.
+#pragma once
+
+#include <span>
+#include <string>
+
+namespace gpu_profile {
+
+struct Redirect {
+  template <class Function>
+  Redirect(const char* symbol, Function* ours) : name(symbol), replacement(reinterpret_cast<void*>(ours)) {}
+
+  const char* name;
+  void* replacement;
+};
+
+// In the import tables of all modules that are loaded now, ours excepted.
+void redirect_imports(std::span<const Redirect> redirects);
+
+// In the symbol table of the module that defines `original`, so that dlsym, and the modules that are
+// loaded later, find the replacement.
+void redirect_export(const Redirect& redirect, void* original);
+
+// The file name of the module that holds `address`, without its folder; empty if unknown.
+std::string module_name(const void* address);
+
+}  // namespace gpu_profile

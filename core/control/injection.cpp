@@ -1,0 +1,89 @@
+#include "core/control/injection.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/control/placement_note.hpp"
+#include "core/os/self.hpp"
+#include "core/os/text.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// Apptainer refuses to start if it cannot make a bind, and with --writable it cannot.
+std::optional<std::string> apptainer_binds(const VariableLookup& current,
+                                           std::span<const std::string> command) {
+  if (std::any_of(command.begin(), command.end(),
+                  [](const std::string& word) { return word == "--writable" || word == "-w"; })) {
+    return std::nullopt;
+  }
+  // Once the new name is set, Apptainer no longer reads the old one.
+  std::vector<std::string> binds =
+      split(current("APPTAINER_BIND").value_or(current("SINGULARITY_BIND").value_or("")), ',');
+  const std::string collector = installed_file(collector_file);
+  const std::string ours = collector + ":" + collector + ":ro";
+  if (std::find(binds.begin(), binds.end(), ours) == binds.end()) binds.push_back(ours);
+  return join(binds, ",");
+}
+
+}  // namespace
+
+Fields injection_variables(const Session& session, const VariableLookup& current,
+                           std::span<const std::string> command) {
+  Fields variables;
+  const auto set = [&](const char* name, const std::string& value) {
+    variables[name] = variables[for_apptainer(name)] = value;
+  };
+  set(session_variable, encode_fields(to_fields(session)));
+  set(cuda_injection_variable, installed_file(collector_file));
+  set(nvtx_injection_variable, installed_file(collector_file));
+  if (const auto binds =
+          parse_settings(session.options).containers ? apptainer_binds(current, command) : std::nullopt) {
+    variables["APPTAINER_BIND"] = *binds;
+  }
+  return variables;
+}
+
+std::string path_with_ssh_wrapper(const VariableLookup& current) {
+  const std::string folder = installed_file("wrappers");
+  const std::string path = current("PATH").value_or("/usr/local/bin:/usr/bin:/bin");
+  return path.starts_with(folder + ":") ? path : folder + ":" + path;
+}
+
+void forget_inherited_profile() {
+  for (const char* name :
+       {session_variable, placement_variable, cuda_injection_variable, nvtx_injection_variable}) {
+    const bool ours_alone = std::string_view(name).starts_with("SLURM");
+    for (const std::string& spelling : {std::string(name), for_apptainer(name)}) {
+      if (ours_alone || environment_variable(spelling.c_str()).value_or("").ends_with(collector_file))
+        ::unsetenv(spelling.c_str());
+    }
+  }
+}
+
+std::optional<std::string> injected_tool(const VariableLookup& lookup) {
+  if (lookup("NSYS_PROFILING_SESSION_ID")) return "Nsight Systems";
+  if (lookup("NV_COMPUTE_PROFILER_PERFWORKS_DIR")) return "Nsight Compute";
+  const std::string library = lookup(cuda_injection_variable).value_or("");
+  if (library.empty() || library.ends_with(collector_file)) return std::nullopt;
+  return library;
+}
+
+std::optional<std::string> rival_tool(const VariableLookup& lookup, std::span<const std::string> command) {
+  if (auto injected = injected_tool(lookup)) return injected;
+  // Only where a program can stand: "python train.py --name ncu" runs no profiler.
+  if (command.empty()) return std::nullopt;
+  const std::string program = command[0].substr(command[0].rfind('/') + 1);
+  if (program == "nsys") return "Nsight Systems";
+  if (program == "ncu") return "Nsight Compute";
+  if (program == "nvprof" || program == "compute-sanitizer") return program;
+  return std::nullopt;
+}
+
+std::string stepping_aside_for(const std::string& tool) {
+  return "The program runs under " + tool +
+         ", which cannot share the GPU's tracing, so gpu-profile stepped aside. "
+         "Run the job again without it to get a profile.";
+}
+
+}  // namespace gpu_profile

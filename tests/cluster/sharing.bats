@@ -1,0 +1,68 @@
+#!/usr/bin/env bats
+# Beside another client of CUPTI. tests/programs/sim_guest.cpp is that client.
+# shellcheck disable=SC2016
+
+load helpers
+
+cycle=(guest=start kernels=999 kernel-ms=49 copy-ms=1 sync sleep-ms=300 guest=stop)
+guest_says="guest: 1000 kernels, 50 ms, 2004 calls, 0 outside"
+
+@test "alone, the guest sees its cycle" {
+  run sim-script kernels=5 sync "${cycle[@]}"
+  assert_output "$guest_says"
+}
+
+@test "over several cycles both get every kernel, whenever the guest is loaded and whatever its clock" {
+  local prelude
+  for prelude in "guest=load init guest=counter" "init guest=counter" init; do
+    rm -rf p
+    # shellcheck disable=SC2086
+    profile sim-script $prelude kernels=5 sync "${cycle[@]}" kernels=7 sync "${cycle[@]}" kernels=11 sync
+    assert_output "$guest_says"$'\n'"$guest_says"
+    assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,2023]'
+    assert_one_launch_each p
+    assert_equal "$(rows p call 2 | grep -c cudaGetDevice)" 0
+  done
+}
+
+@test "a guest that detaches CUPTI does not detach it for us, and can come back" {
+  profile sim-script init "${cycle[@]}" guest=finalize kernels=3 sync "${cycle[@]}"
+  assert_output "$guest_says"$'\n'"$guest_says"
+  assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,2003]'
+}
+
+@test "our window closes in the middle of the guest's cycle" {
+  profile --gpu-profile-stop=500ms sim-script device=0 guest=start kernel-ms=20 sleep-ms=1000 kernel-ms=30 sync guest=stop
+  assert_output "guest: 2 kernels, 50 ms, 6 calls, 0 outside"
+  assert_equal "$(rows p kernel | wc -l)" 1
+}
+
+@test "a guest that we cannot share with keeps working, and is named" {
+  profile sim-script kernels=5 sync sleep-ms=100 guest=start-serial kernel-ms=50 sync sleep-ms=100 guest=stop
+  assert_output "guest: 1 kernels, 50 ms, 4 calls, 0 outside"
+  assert_says "libsim-guest.so uses CUPTI in a way that cannot be shared"
+  assert_json p/summary.json '[.ranks[0].kernels, .problems[].kind]' '[5,"cupti-busy"]'
+}
+
+@test "a guest that was there before CUDA started is left alone, and is named" {
+  profile sim-script "${cycle[@]}"
+  assert_output "$guest_says"
+  assert_says "The program runs under libsim-guest.so"
+  assert_json p/summary.json '[.ranks[0].kernels, .problems[].kind]' '[null,"cupti-busy"]'
+}
+
+@test "under nsys or ncu we step aside, and say so" {
+  printf '#!/bin/sh\necho "injection: $CUDA_INJECTION64_PATH"\n' >nsys
+  chmod +x nsys
+  profile ./nsys profile program
+  assert_output "injection: "
+  assert_says "runs under Nsight Systems"
+  assert [ ! -e p ]
+
+  profile env NV_COMPUTE_PROFILER_PERFWORKS_DIR=/opt sim-script kernels=1
+  assert_says "runs under Nsight Compute"
+  rm -r p
+  profile env CUDA_INJECTION64_PATH=/opt/libother.so sim-script kernels=1 sleep-ms=1000
+  assert_says "On n1: The program runs under /opt/libother.so"
+  assert_problems p cupti-busy
+}
