@@ -130,12 +130,14 @@ gpu_profile_SOURCES = \
   core/cli/report.cpp \
   core/cli/run.cpp
 
-# The folder goes on a script's PATH. The empty file tells the wrapper not to look for ssh there.
-wrappersdir = $(pkglibdir)/wrappers
-wrappers_SCRIPTS = wrappers/ssh
-wrappers_DATA = wrappers/.gpu-profile-wrappers
-wrappers/ssh: core/launch/wrappers/ssh
-	$(AM_V_GEN)$(MKDIR_P) wrappers && cp $< $@
+# Each has a folder of its own, for a job's PATH. The empty file tells them not to look there.
+wrappersdir = $(pkglibdir)
+nobase_wrappers_SCRIPTS = wrappers/ssh/ssh wrappers/ncu/ncu
+nobase_wrappers_DATA = wrappers/.gpu-profile-wrappers
+wrappers/ssh/ssh: core/launch/wrappers/ssh
+wrappers/ncu/ncu: core/launch/wrappers/ncu
+$(nobase_wrappers_SCRIPTS):
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cp $^ $@
 wrappers/.gpu-profile-wrappers:
 	$(AM_V_GEN)$(MKDIR_P) wrappers && touch $@
 
@@ -143,5 +145,5 @@ pkgdata_DATA = 50-gpu-profile.fstab
 50-gpu-profile.fstab: core/launch/enroot.fstab.in Makefile
 	$(AM_V_GEN)sed 's|@pkglibdir[@]|$(pkglibdir)|g' $< >$@
 
-EXTRA_DIST += core/launch/wrappers/ssh core/launch/enroot.fstab.in
-CLEANFILES += $(wrappers_SCRIPTS) $(wrappers_DATA) $(pkgdata_DATA)
+EXTRA_DIST += core/launch/wrappers core/launch/enroot.fstab.in
+CLEANFILES += $(nobase_wrappers_SCRIPTS) $(nobase_wrappers_DATA) $(pkgdata_DATA)

@@ -23,11 +23,14 @@ NodeServer::NodeServer(const Session& session, NodeJournal& journal, std::option
       journal_(journal),
       collector_door_(listen_at(session.token, Door::collectors)),
       task_door_(listen_at(session.token, Door::task_exits)),
+      session_door_(listen_at(session.token, Door::sessions)),
       tasks_left_(tasks) {}
 
 void NodeServer::serve(Time patience, int also) {
-  std::vector<pollfd> watched{
-      {collector_door_.get(), POLLIN, 0}, {task_door_.get(), POLLIN, 0}, {also, POLLIN, 0}};
+  std::vector<pollfd> watched{{collector_door_.get(), POLLIN, 0},
+                              {task_door_.get(), POLLIN, 0},
+                              {session_door_.get(), POLLIN, 0},
+                              {also, POLLIN, 0}};
   for (const Client& client : clients_) watched.push_back({client.connection.get(), POLLIN, 0});
   const timespec timeout{patience / 1s, (patience % 1s).count()};
   if (::ppoll(watched.data(), watched.size(), &timeout, nullptr) <= 0) return;
@@ -42,6 +45,7 @@ void NodeServer::serve(Time patience, int also) {
     if (!connected) bytes_of_ended_ += size_of(client->recording);
     client = connected ? std::next(client) : clients_.erase(client);
   }
+  while (const Descriptor task = accept_trusted(session_door_)) send_message(task, to_fields(session_));
   while (Descriptor hook = accept_trusted(task_door_)) {
     if (tasks_left_ > 0 && --*tasks_left_ == 0) last_task_ = std::move(hook);
   }

@@ -56,6 +56,7 @@ class NodeServer {
   SharedControlBlock control_;
   Descriptor collector_door_;
   Descriptor task_door_;
+  Descriptor session_door_;
   Descriptor last_task_;
   std::optional<int> tasks_left_;
   std::list<Client> clients_;

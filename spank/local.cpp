@@ -52,10 +52,14 @@ bool joins_scripts_profile() {
 }  // namespace
 
 // By the time of start_profile, srun has copied the tasks' environment, and nothing can be taken out.
+// What is set then reaches only the first part of a heterogeneous step.
 void leave_inherited_profile() {
   const bool off = parse_settings(given_options()).off;
   if (off) tell_script_that_user_was_told();
-  if (off || (!given_options().empty() && !joins_scripts_profile())) forget_inherited_profile();
+  const bool profiled = !off && !given_options().empty() && !joins_scripts_profile();
+  if (off || profiled) forget_inherited_profile();
+  static const std::string token = profiled ? make_token() : "";
+  if (profiled) ::setenv(token_variable, token.c_str(), 1);
 }
 
 void start_profile(const Spank& spank) {
@@ -73,6 +77,7 @@ void start_profile(const Spank& spank) {
   Request request = make_request(spank.site(), given_options(), spank.job_names(environment_variable),
                                  working_folder(arguments), notes);
   Session& session = request.session;
+  session.token = environment_variable(token_variable).value_or(session.token);
   session.inherited = environment_variable(options_variable) &&
                       std::none_of(arguments.begin(), arguments.end(), [](const std::string& argument) {
                         return argument.starts_with("--gpu-prof");

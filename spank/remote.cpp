@@ -1,5 +1,6 @@
 // Inside slurmstepd. With privilege, this opens no path and starts nothing: it only makes a token,
 // and waits at a socket of the job's owner, reading nothing, until a deadline that the site sets.
+#include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,6 +21,21 @@ constexpr const char* step_gpus_variable = "SLURM_GPU_PROFILE_STEP_GPUS";
 
 std::optional<Session> job_session(const Spank& spank) {
   return to_session(decode_fields(spank.job_variable(session_variable).value_or("")));
+}
+
+// Empty unless this is a later part of a heterogeneous step, which srun's session does not reach.
+std::string token_without_session(const Spank& spank) {
+  const std::string token = spank.job_variable(token_variable).value_or("");
+  return is_token(token) && !spank.job_variable(session_variable) ? token : "";
+}
+
+std::optional<Session> step_session(const Spank& spank) {
+  const std::string token = token_without_session(spank);
+  if (token.empty()) return job_session(spank);
+  const Descriptor agent = connect_to(token, Door::sessions, ::geteuid());
+  const auto answer =
+      agent && await(agent.get(), POLLIN, Deadline(2s)) ? receive_message(agent) : std::nullopt;
+  return answer ? to_session(answer->fields) : std::nullopt;
 }
 
 // False for a step that only inherited the variable, as an mpirun's daemons do.
@@ -53,7 +69,6 @@ std::optional<Session> start_script_profile(const Spank& spank) {
   }
   std::optional<Session> session = start_script_supervisor(request, environment);
   if (!session) spank.set_job_variable(refused_variable, "1");
-  if (session) spank.set_job_variable("PATH", path_with_ssh_wrapper(spank.job_variables()));
   return session;
 }
 
@@ -62,13 +77,14 @@ std::optional<Session> start_script_profile(const Spank& spank) {
 void prepare_step(const Spank& spank) {
   if (spank.is_script() && spank.job_variable(options_variable))
     spank.set_job_variable(script_variable, make_token());
-  if (spank.job_variable(session_variable)) {
+  if (spank.job_variable(token_variable)) {
     spank.set_job_variable(step_gpus_variable, spank.job_variable("SLURM_STEP_GPUS").value_or(""));
   }
 }
 
 void prepare_task(const Spank& spank) {
-  const std::optional<Session> session = spank.is_script() ? start_script_profile(spank) : job_session(spank);
+  const std::optional<Session> session =
+      spank.is_script() ? start_script_profile(spank) : step_session(spank);
   if (!session) return;
   // Another tool's injection stays. An agent that sees such a process says so.
   if (injected_tool(spank.job_variables())) return;
@@ -81,7 +97,7 @@ void prepare_task(const Spank& spank) {
 }
 
 void hold_task(const Spank& spank) {
-  std::string token;
+  std::string token = token_without_session(spank);
   if (spank.is_script()) {
     token = spank.job_variable(script_variable).value_or("");
   } else if (const auto session = job_session(spank); session && owns(spank, *session)) {

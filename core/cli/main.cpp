@@ -78,7 +78,8 @@ int run(int count, char** words) {
   int status = 0;
   RunArguments run_arguments;
   // What follows "--" is the command's, however it looks.
-  if (count > 1 && std::string_view(words[1]) == "run") {
+  const bool is_run = count > 1 && std::string_view(words[1]) == "run";
+  if (is_run) {
     char** const separator = std::find(words, words + count, std::string_view("--"));
     if (separator != words + count) run_arguments.command.assign(separator + 1, words + count);
     count = static_cast<int>(separator - words);
@@ -94,8 +95,7 @@ int run(int count, char** words) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    const bool lacks_separator =
-        app.got_subcommand("run") && error.get_name() == "ExtrasError" && run_arguments.command.empty();
+    const bool lacks_separator = is_run && run_arguments.command.empty();
     throw UsageError(lacks_separator ? "put -- before the command" : error.what());
   }
   if (!app.get_subcommands().empty()) return status;

@@ -70,7 +70,6 @@ std::optional<Session> start_profile(const GivenOptions& given, const std::vecto
     for (const auto& [name, value] : injection_variables(*session, environment_variable, command)) {
       ::setenv(name.c_str(), value.c_str(), 1);
     }
-    ::setenv("PATH", path_with_ssh_wrapper(environment_variable).c_str(), 1);
     return session;
   } catch (const std::exception& error) {
     tell_user(std::string(error.what()) + "; the command runs unprofiled");

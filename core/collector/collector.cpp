@@ -239,6 +239,7 @@ void Collector::gather() {
   const uint64_t dropped_ranges = nvtx_pool.take_dropped();
   if (!waiting) recorder_.add_loss(LossCause::range_backlog, dropped_ranges);
   if (broker_ && !failed_) {
+    if (broker_->take_guest_traced()) recorder_.add_facts({{fact::cupti_shared, ""}});
     recorder_.add_loss(LossCause::cupti, broker_->take_dropped_by_cupti());
     recorder_.add_loss(LossCause::gpu_backlog, broker_->take_dropped_as_backlog());
     recorder_.whole_until(std::min(began, broker_->holding_since().value_or(began)));

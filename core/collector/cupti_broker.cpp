@@ -10,9 +10,10 @@ namespace {
 constexpr std::array work_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                 CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
 
+constexpr CUpti_CallbackId beyond_any_id = 2048;
+
 // By name and at run time, so that a newer CUPTI's launch calls are traced too.
 std::vector<std::string> traced_calls_of(const CuptiLibrary& cupti, CUpti_CallbackDomain domain) {
-  constexpr CUpti_CallbackId beyond_any_id = 2048;
   std::vector<std::string> names;
   for (CUpti_CallbackId id = 1; id < beyond_any_id; ++id) {
     const char* name = nullptr;
@@ -77,14 +78,25 @@ void CuptiBroker::set_kind(CUpti_ActivityKind kind, bool on) const {
   }
 }
 
+// Once all of a kind's calls have been disabled together, CUPTI ignores the enabling of single ones.
+// So after a guest has had the kind, it is enabled whole, and the calls that we do not want are disabled.
 void CuptiBroker::set_calls(CUpti_ActivityKind kind, bool on) const {
   const auto set_call = call_switch(kind);
-  if (set_call == nullptr) return set_kind(kind, on);
-  if (guest_.kinds().contains(kind)) return;
-  const std::vector<std::string>& names = calls_of(kind);
-  for (CUpti_CallbackId id = 0; id < names.size(); ++id) {
-    if (!names[id].empty()) set_call(id, on ? 1 : 0);
+  const bool whole = set_call == nullptr || kinds_guest_had_.contains(kind);
+  if (whole) set_kind(kind, on);
+  if (set_call == nullptr || guest_.kinds().contains(kind) || (whole && !on)) return;
+  for (CUpti_CallbackId id = 1; id < beyond_any_id; ++id) {
+    if (whole || is_traced(kind, id)) set_call(id, on && is_traced(kind, id) ? 1 : 0);
   }
+}
+
+void CuptiBroker::enable_every_call(CUpti_ActivityKind kind) const {
+  for (CUpti_CallbackId id = 1; id < beyond_any_id && call_switch(kind) != nullptr; ++id)
+    call_switch(kind)(id, 1);
+}
+
+bool CuptiBroker::is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const {
+  return id < calls_of(kind).size() && !calls_of(kind)[id].empty();
 }
 
 void CuptiBroker::flush(bool forced) const {

@@ -44,6 +44,9 @@ class CuptiBroker {
   // The plain name of the call; empty unless it is one of those that are traced.
   [[nodiscard]] std::string_view call_name(const CUpti_ActivityAPI& call) const;
 
+  // Whether a second client has traced since the last time that this was asked.
+  bool take_guest_traced() { return guest_traced_.exchange(false); }
+
   [[nodiscard]] const CuptiLibrary& library() const { return cupti_; }
 
  private:
@@ -61,6 +64,8 @@ class CuptiBroker {
   [[nodiscard]] decltype(CuptiLibrary::enable_runtime_call) call_switch(CUpti_ActivityKind kind) const;
   void set_kind(CUpti_ActivityKind kind, bool on) const;
   void set_calls(CUpti_ActivityKind kind, bool on) const;
+  void enable_every_call(CUpti_ActivityKind kind) const;
+  [[nodiscard]] bool is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const;
 
   // In guest_calls.cpp.
   void take_guest_calls() const;
@@ -76,6 +81,7 @@ class CuptiBroker {
   BufferPool buffers_;
   std::atomic<uint64_t> backlog_dropped_{0};
   CuptiGuest guest_;
+  std::atomic<bool> guest_traced_{false};
   std::atomic<CUpti_SubscriberHandle> guest_subscription_{nullptr};
   // A buffer that was lent after this has only the guest's records.
   std::atomic<Ticks> traced_until_{0};
@@ -83,6 +89,7 @@ class CuptiBroker {
   // Over what is enabled. CUPTI's buffer callbacks never take it.
   std::recursive_mutex settings_mutex_;
   bool tracing_ = false;
+  std::set<CUpti_ActivityKind> kinds_guest_had_;
   std::string lost_to_;
 };
 

@@ -4,6 +4,14 @@
 
 namespace gpu_profile {
 
+namespace {
+
+bool is_call_kind(CUpti_ActivityKind kind) {
+  return kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER;
+}
+
+}  // namespace
+
 struct CuptiBroker::GuestCalls {
   static CuptiBroker& broker() { return *instance_; }
 
@@ -16,6 +24,8 @@ struct CuptiBroker::GuestCalls {
       if (broker().lost_to_.empty()) return shared(broker());
     } catch (const std::bad_alloc&) {
       return CUPTI_ERROR_OUT_OF_MEMORY;
+    } catch (const std::exception&) {
+      return CUPTI_ERROR_UNKNOWN;
     }
     return direct(arguments...);
   }
@@ -56,9 +66,14 @@ struct CuptiBroker::GuestCalls {
       self.guest_.set_kind(kind, true);
       const CUptiResult result = self.cupti_.enable(kind);
       if (result != CUPTI_SUCCESS) self.guest_.set_kind(kind, false);
+      self.kinds_guest_had_.insert(kind);
+      self.guest_traced_ = true;
       return result;
     };
-    return relay(shared, broker().cupti_.enable, kind);
+    const CUptiResult result = relay(shared, broker().cupti_.enable, kind);
+    // We may have disabled single ones.
+    if (result == CUPTI_SUCCESS && is_call_kind(kind)) broker().enable_every_call(kind);
+    return result;
   }
 
   static CUptiResult disable(CUpti_ActivityKind kind) {
@@ -70,9 +85,7 @@ struct CuptiBroker::GuestCalls {
   static CUptiResult enable_call(CUpti_CallbackId id, uint8_t on) {
     const auto set_call = broker().call_switch(kind);
     const auto shared = [&](CuptiBroker& self) {
-      const bool needed =
-          self.tracing_ && id < self.calls_of(kind).size() && !self.calls_of(kind)[id].empty();
-      return set_call(id, needed ? 1 : on);
+      return set_call(id, self.tracing_ && self.is_traced(kind, id) ? 1 : on);
     };
     return relay(shared, set_call, id, on);
   }
@@ -150,12 +163,9 @@ void CuptiBroker::take_guest_calls() const {
 CUptiResult CuptiBroker::disable_for_guest(CUpti_ActivityKind kind) {
   if (guest_.kinds() == std::set{kind}) flush(false);
   guest_.set_kind(kind, false);
-  if (tracing_ && is_work_kind(kind)) return CUPTI_SUCCESS;
-  const CUptiResult result = cupti_.disable(kind);
-  // That took our single calls with it.
-  if (tracing_ && (kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER))
-    set_calls(kind, true);
-  return result;
+  if (!tracing_ || !(is_work_kind(kind) || is_call_kind(kind))) return cupti_.disable(kind);
+  if (is_call_kind(kind) && kinds_guest_had_.contains(kind)) set_calls(kind, true);
+  return CUPTI_SUCCESS;
 }
 
 void CuptiBroker::step_aside(const std::string& client) {

@@ -1,5 +1,7 @@
 #include "core/control/injection.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -26,6 +28,20 @@ std::optional<std::string> apptainer_binds(const VariableLookup& current,
   return join(binds, ",");
 }
 
+// A wrapper is added only for a program that is there, or a script that looks for it would be misled.
+std::string with_wrappers(std::string path) {
+  const std::vector<std::string> folders = split(path, ':');
+  for (const std::string program : {"ssh", "ncu"}) {
+    const std::string ours = installed_file("wrappers/" + program);
+    const auto has_it = [&](const std::string& folder) {
+      return ::access((folder + "/" + program).c_str(), X_OK) == 0;
+    };
+    const auto first = std::find_if(folders.begin(), folders.end(), has_it);
+    if (first != folders.end() && *first != ours) path.insert(0, ours + ":");
+  }
+  return path;
+}
+
 }  // namespace
 
 Fields injection_variables(const Session& session, const VariableLookup& current,
@@ -41,18 +57,13 @@ Fields injection_variables(const Session& session, const VariableLookup& current
           parse_settings(session.options).containers ? apptainer_binds(current, command) : std::nullopt) {
     variables["APPTAINER_BIND"] = *binds;
   }
+  if (const auto path = current("PATH")) variables["PATH"] = with_wrappers(*path);
   return variables;
 }
 
-std::string path_with_ssh_wrapper(const VariableLookup& current) {
-  const std::string folder = installed_file("wrappers");
-  const std::string path = current("PATH").value_or("/usr/local/bin:/usr/bin:/bin");
-  return path.starts_with(folder + ":") ? path : folder + ":" + path;
-}
-
 void forget_inherited_profile() {
-  for (const char* name :
-       {session_variable, placement_variable, cuda_injection_variable, nvtx_injection_variable}) {
+  for (const char* name : {session_variable, token_variable, placement_variable, cuda_injection_variable,
+                           nvtx_injection_variable}) {
     const bool ours_alone = std::string_view(name).starts_with("SLURM");
     for (const std::string& spelling : {std::string(name), for_apptainer(name)}) {
       if (ours_alone || environment_variable(spelling.c_str()).value_or("").ends_with(collector_file))

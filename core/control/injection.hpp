@@ -9,12 +9,10 @@
 
 namespace gpu_profile {
 
-// The variables to set for a command, given those that it has. They include the session.
+// The variables to set for a command, given those that it has. They include the session, and a PATH
+// with our wrappers of ssh, which takes the variables to the job's other hosts, and of ncu.
 Fields injection_variables(const Session& session, const VariableLookup& current,
                            std::span<const std::string> command);
-
-// PATH with our wrapper of ssh in front, which takes those variables to the job's other hosts.
-std::string path_with_ssh_wrapper(const VariableLookup& current);
 
 // The name under which a variable gets into an Apptainer container in spite of --cleanenv.
 inline std::string for_apptainer(const char* name) {

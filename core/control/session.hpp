@@ -12,6 +12,8 @@ namespace gpu_profile {
 
 // Variables whose names start with SLURM survive --export=NONE.
 inline constexpr const char* session_variable = "SLURM_GPU_PROFILE_SESSION";
+// The session's token alone, which is known early enough to reach all parts of a heterogeneous step.
+inline constexpr const char* token_variable = "SLURM_GPU_PROFILE_TOKEN";
 // The options given to sbatch or salloc, for the job's batch step and its sruns.
 inline constexpr const char* options_variable = "SLURM_GPU_PROFILE_OPTIONS";
 // The token of the batch step's profile, whose supervisor hears from the script's sruns.

@@ -18,6 +18,7 @@ enum class Door {
   script_exit,  // a batch step's supervisor listens; one connection when the script ends
   recordings,   // likewise; one connection for each collector that needs a recording and has no agent
   steps,        // likewise; one connection for each step of the script that has reported
+  sessions,     // the agent listens, and answers with the session
 };
 
 // Throws if the name is taken.

@@ -41,6 +41,12 @@ inline constexpr const char* trigger_matches = "trigger.matches";
 inline constexpr const char* trigger_names = "trigger.names";
 // "traced" or "untraced", if the program uses MPI.
 inline constexpr const char* mpi = "mpi";
+// Followed by a thread's id; the value is its name.
+inline constexpr const char* thread_prefix = "thread.";
+// Another client of CUPTI, such as torch.profiler, traced the process too.
+inline constexpr const char* cupti_shared = "cupti.shared";
+// The recording was made from another tool's trace, which this names.
+inline constexpr const char* imported = "imported";
 
 // ---- Of an agent
 inline constexpr const char* node_index = "node.index";  // the first node is 0

@@ -22,9 +22,11 @@ load helpers
   job=$(sbatch --parsable --output=log --gpu-profile --wrap 'srun sim-script kernels=$((${SLURM_RESTART_COUNT:-0} + 1)); touch ran; [ -n "$SLURM_RESTART_COUNT" ] || sleep 60')
   await test -e ran
   scontrol requeue "$job"
-  restart() { scontrol update jobid="$job" starttime=now 2>/dev/null; }
+    # Slurm holds it back for two minutes, from the moment at which its first run has ended,
+  # and slurmd refuses a launch in that same second.
+  restart() { sleep 2; scontrol update jobid="$job" starttime=now 2>/dev/null || true; [[ -e gpu-profile-$job.0-2 ]]; }
   await restart
-  await job_is_gone "$job"
+await job_is_gone "$job"
   assert_json "gpu-profile-$job.0/summary.json" '.ranks[0].kernels' 1
   assert_json "gpu-profile-$job.0-2/summary.json" '.ranks[0].kernels' 2
 }
@@ -67,7 +69,7 @@ SCRIPT
     env SHELL=/bin/sh script --quiet --command 'salloc -N2 --gpu-profile-output=p-%s' /dev/null \
     <<<$'sim-script kernels=4; srun sim-script kernels=2; exit'
   assert_json p-interactive/summary.json '[.complete, .ranks[].kernels]' '[true,4]'
-  assert_json p-0/summary.json '[.complete, .ranks[].kernels]' '[true,2,2]'
+  assert_json p-[0-9]/summary.json '[.complete, .ranks[].kernels]' '[true,2,2]'
 }
 
 @test "where Slurm lacks PMIx, mpirun starts the agents" {

@@ -66,3 +66,12 @@ guest_says="guest: 1000 kernels, 50 ms, 2004 calls, 0 outside"
   assert_says "On n1: The program runs under /opt/libother.so"
   assert_problems p cupti-busy
 }
+
+@test "ncu in a script finds nothing injected, which it would refuse" {
+  mkdir tools
+  printf '#!/bin/sh\necho "injection: $CUDA_INJECTION64_PATH, $*"\n' >tools/ncu
+  chmod +x tools/ncu
+  PATH=$PWD/tools:$PATH profile sh -c 'ncu "two words"; true'
+  assert_output "injection: , two words"
+  assert_says "runs under Nsight Compute"
+}

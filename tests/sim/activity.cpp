@@ -63,17 +63,14 @@ void Activity::set_kind(CUpti_ActivityKind kind, bool on) {
   const std::lock_guard lock(mutex_);
   kinds_.erase(kind);
   if (on) kinds_.insert(kind);
-  // Disabling all calls disables the single ones too.
-  if (!on && (kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER)) {
-    std::erase_if(calls_,
-                  [&](const auto& call) { return call.first == (kind == CUPTI_ACTIVITY_KIND_DRIVER); });
-  }
+  if (kind != CUPTI_ACTIVITY_KIND_RUNTIME && kind != CUPTI_ACTIVITY_KIND_DRIVER) return;
+  const bool driver = kind == CUPTI_ACTIVITY_KIND_DRIVER;
+  calls_muted_[driver ? 1 : 0] = !on;
 }
 
 void Activity::set_call(bool driver, uint32_t id, bool on) {
   const std::lock_guard lock(mutex_);
-  calls_.erase({driver, id});
-  if (on) calls_.insert({driver, id});
+  calls_[{driver, id}] = on;
 }
 
 size_t Activity::take_dropped() {
@@ -144,7 +141,9 @@ void Activity::called(const Call& call) {
   const std::lock_guard lock(mutex_);
   CUpti_ActivityAPI record{};
   record.kind = call.driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME;
-  if (!kinds_.contains(record.kind) && !calls_.contains({call.driver, call.id})) return;
+  const auto single = calls_.find({call.driver, call.id});
+  const bool wanted = single != calls_.end() ? single->second : kinds_.contains(record.kind);
+  if (!wanted || calls_muted_[call.driver ? 1 : 0]) return;
   record.cbid = call.id;
   record.processId = static_cast<uint32_t>(getpid());
   record.threadId = static_cast<uint32_t>(gettid());

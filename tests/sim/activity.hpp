@@ -3,10 +3,13 @@
 //  - a full buffer comes back once all its work has finished;
 //  - a flush closes the current buffer; unforced, it withholds those that have unfinished work, and
 //    forced, it returns them with the times that have not come yet at zero;
-//  - with no buffer to be had, records are dropped and counted.
+//  - with no buffer to be had, records are dropped and counted;
+//  - once a kind of calls has been disabled whole, enabling single ones has no effect.
 #pragma once
 
+#include <array>
 #include <list>
+#include <map>
 #include <mutex>
 #include <set>
 #include <vector>
@@ -62,7 +65,8 @@ class Activity final : public Tracer {
   CUpti_TimestampCallbackFunc clock_ = nullptr;
   std::pair<Time, uint64_t> clock_origin_;
   std::set<CUpti_ActivityKind> kinds_;
-  std::set<std::pair<bool, uint32_t>> calls_;
+  std::map<std::pair<bool, uint32_t>, bool> calls_;  // beats the setting of the kind
+  std::array<bool, 2> calls_muted_{};
   std::list<Buffer> buffers_;
   size_t dropped_ = 0;
 };
