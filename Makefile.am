@@ -18,6 +18,7 @@ CLEANFILES =
 EXTRA_DIST = LICENSE README.md docs scripts
 
 include core/Makefile.inc
+include core/interchange/Makefile.inc
 include spank/Makefile.inc
 include mpi_sync/Makefile.inc
 include man/Makefile.inc

@@ -20,6 +20,8 @@ GP_CUDA
 GP_STATIC_ZSTD
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0])
 PKG_CHECK_MODULES([FMT], [fmt >= 8])
+PKG_CHECK_MODULES([SIMDJSON], [simdjson >= 3])
+PKG_CHECK_MODULES([ZLIB], [zlib])
 GP_REQUIRE_HEADER([xxhash.h], [libxxhash-dev])
 GP_REQUIRE_HEADER([cereal/cereal.hpp], [libcereal-dev])
 GP_REQUIRE_HEADER([nlohmann/json.hpp], [nlohmann-json3-dev])

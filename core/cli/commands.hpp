@@ -36,6 +36,12 @@ struct ReportArguments {
 };
 void report_command(const ReportArguments& arguments);
 
+struct ImportArguments {
+  std::vector<std::string> paths;
+  std::string output;
+};
+void import_command(const ImportArguments& arguments);
+
 struct PlacementArguments {
   size_t tasks = 1;
   size_t cpus_per_task = 1;

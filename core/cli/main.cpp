@@ -49,6 +49,17 @@ void add_report(CLI::App& app) {
   command->add_flag("--json", arguments->json, "Print JSON");
 }
 
+void add_import(CLI::App& app) {
+  const auto [command, arguments] =
+      add_command(app, "import", "Turn PyTorch profiler traces into a profile", import_command);
+  command->add_option("PATH", arguments->paths, "Traces (.json or .json.gz), or folders of them")
+      ->required()
+      ->type_name("");
+  command->add_option("-o,--output", arguments->output, "The new profile's folder")
+      ->required()
+      ->type_name("DIR");
+}
+
 void add_placement(CLI::App& app) {
   const CLI::Validator count = CLI::Range(1, 4096).description("");
   const auto [command, arguments] = add_command(
@@ -86,6 +97,7 @@ int run(int count, char** words) {
   }
   add_run(app, run_arguments, status);
   add_report(app);
+  add_import(app);
   add_placement(app);
   app.add_subcommand("doctor", "Check this host and cluster, and say what to fix")->callback([&] {
     status = doctor_command();

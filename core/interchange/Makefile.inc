@@ -1,0 +1,14 @@
+AM_CPPFLAGS += $(SIMDJSON_CFLAGS) $(ZLIB_CFLAGS)
+gpu_profile_LDADD += $(SIMDJSON_LIBS) $(ZLIB_LIBS)
+gpu_profile_SOURCES += \
+  core/cli/import.cpp \
+  core/interchange/kineto_annotations.cpp core/interchange/kineto_annotations.hpp \
+  core/interchange/kineto_collectives.cpp core/interchange/kineto_collectives.hpp \
+  core/interchange/kineto_events.cpp core/interchange/kineto_events.hpp \
+  core/interchange/kineto_files.cpp core/interchange/kineto_files.hpp \
+  core/interchange/kineto_ranks.cpp core/interchange/kineto_ranks.hpp \
+  core/interchange/kineto_recording.cpp core/interchange/kineto_recording.hpp \
+  core/interchange/kineto_splitter.cpp core/interchange/kineto_splitter.hpp \
+  core/interchange/kineto_trace.cpp core/interchange/kineto_trace.hpp \
+  core/interchange/kineto_values.cpp core/interchange/kineto_values.hpp \
+  core/interchange/loose_json.cpp core/interchange/loose_json.hpp

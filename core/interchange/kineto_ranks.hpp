@@ -1,0 +1,27 @@
+// Decides which rank each trace belongs to.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/interchange/kineto_trace.hpp"
+
+namespace gpu_profile::kineto {
+
+struct TracedRank {
+  int rank = 0;
+  std::string host;
+  std::vector<Trace> traces;  // in time order, and disjoint
+};
+
+struct TracedJob {
+  std::vector<TracedRank> ranks;
+  std::optional<int> world_size;
+  int64_t start_ns = 0;            // of the earliest event
+  std::vector<std::string> notes;  // what the user should know of these decisions
+};
+
+// `traces` is not empty. Throws if they cannot be of one job.
+TracedJob arrange_ranks(std::vector<Trace> traces);
+
+}  // namespace gpu_profile::kineto

@@ -1,0 +1,245 @@
+#include "core/interchange/kineto_trace.hpp"
+
+#include <fcntl.h>
+
+#include "core/collector/traced_calls.hpp"
+#include "core/interchange/kineto_annotations.hpp"
+#include "core/interchange/kineto_splitter.hpp"
+#include "core/interchange/kineto_values.hpp"
+#include "core/interchange/loose_json.hpp"
+#include "core/recording/dictionary.hpp"
+#include "core/recording/writer.hpp"
+
+namespace gpu_profile::kineto {
+namespace {
+
+using recording::Memory;
+
+constexpr uint64_t max_kept_events = 50'000'000;  // docs/import.md states it
+constexpr size_t rows_in_chunk = 1U << 16;
+constexpr size_t dictionary_size = 16U << 20;
+
+class Converter {
+ public:
+  Converter(Trace& trace, Descriptor draft) : trace_(trace), writer_(std::move(draft)) {}
+
+  void add(const Event& event) {
+    if (event.phase == "M" && event.name == "thread_name") {
+      count_kept();
+      thread_names_[{id_number(event.pid), id_number(event.tid)}] =
+          plain_thread_name(event.arguments.name).substr(0, 256);
+    }
+    if (event.phase != "X" || event.category == Category::other) return;
+    old_categories_ = old_categories_ || event.old_category;
+    switch (event.category) {
+      case Category::call: return add_call(event);
+      case Category::operation: return add_operation(event);
+      case Category::annotation: has_annotations_ = true; return add_annotation(event, annotations_);
+      default: return add_work(event);
+    }
+  }
+
+  void finish() {
+    if (trace_.devices.empty()) {
+      throw Refusal(Refusal::Cause::broken,
+                    "has no GPU events. Record it with ProfilerActivity.CUDA among the activities, and check "
+                    "that the profiler printed no warning about CUPTI");
+    }
+    const int64_t base = trace_.header.base_ns;
+    if (trace_.end_ns - trace_.start_ns > max_span_ns || std::abs(base) >= never.count() / 2 ||
+        std::abs(base + trace_.end_ns) >= never.count() / 2) {
+      throw Refusal(Refusal::Cause::broken,
+                    "is damaged: its times lie more than 100 days apart, or after 2042. Export it again");
+    }
+    if (old_categories_ && !has_annotations_)
+      annotations_.insert(annotations_.end(), plain_operations_.begin(), plain_operations_.end());
+    for (Annotation& annotation : annotations_) annotation.end = std::min(annotation.end, trace_.end_ns);
+    for (const recording::RangeEdge& edge : to_edges(std::move(annotations_))) store(edge);
+    for (NamedNcclCall& call : collectives_.resolve(trace_.header, trace_.groups)) {
+      call.row.name = dictionary_.id_of(call.name);
+      store(call.row);
+    }
+    writer_.write(batch_, {}, 0);
+    name_threads();
+    trace_.start_ns += base;
+    trace_.end_ns += base;
+  }
+
+ private:
+  struct Span {
+    int64_t start, end;
+  };
+
+  void add_work(const Event& event) {
+    const Arguments& arguments = event.arguments;
+    const auto span = span_of(event);
+    if (!span) return;
+    const uint32_t device = id_number(arguments.device.empty() ? event.pid : arguments.device) & UINT16_MAX;
+    const uint32_t stream = id_number(arguments.stream.empty() ? event.tid : arguments.stream);
+    const recording::GpuEvent work{
+        static_cast<recording::Ticks>(span->start), static_cast<recording::Ticks>(span->end - span->start),
+        correlation_of(event),
+        dictionary_.id_of(recording::Stream{0, device, small_number(arguments.context), stream}),
+        small_number(arguments.graph)};
+    trace_.devices.insert(device);
+    const std::array<uint64_t, 4> identity{work.start, work.duration, work.correlation, device};
+    trace_.fingerprint += recording::checksum({reinterpret_cast<const char*>(&identity), sizeof identity});
+
+    if (event.category != Category::kernel) {
+      const auto [from, to] = event.category == Category::memset ? std::pair(Memory::fill, Memory::device)
+                                                                 : copy_ends(event.name);
+      return store(recording::Copy{work, static_cast<uint64_t>(scaled_decimal(arguments.bytes).value_or(0)),
+                                   from, to});
+    }
+    if (event.name.substr(0, 32).find("nccl") != std::string_view::npos && work.correlation != 0)
+      collectives_.add_kernel(work.correlation, arguments);
+    const auto &grid = arguments.grid, &block = arguments.block;
+    store(recording::Kernel{
+        work,
+        dictionary_.id_of(recording::Shape{
+            0, dictionary_.id_of(event.name), small_number(grid[0]), small_number(grid[1]),
+            small_number(grid[2]), small_number(block[0]), small_number(block[1]), small_number(block[2]),
+            small_number(arguments.registers), small_number(arguments.shared_bytes)})});
+  }
+
+  void add_call(const Event& event) {
+    const std::string_view name = plain_call_name(event.name);
+    // Kineto calls what is newer than itself INVALID, and cudaLaunchKernelExC is often among that.
+    if (!is_traced_call(name) && name != "INVALID") return;
+    const auto span = span_of(event);
+    if (!span) return;
+    const auto pid = static_cast<int>(id_number(event.pid));
+    if (std::exchange(has_calls_, true) && pid != trace_.pid) {
+      throw Refusal(Refusal::Cause::broken,
+                    "holds the CUDA calls of several processes. Give the traces that it was merged from");
+    }
+    trace_.pid = pid;
+    const recording::Call call{static_cast<recording::Ticks>(span->start),
+                               static_cast<recording::Ticks>(span->end - span->start), correlation_of(event),
+                               id_number(event.tid), dictionary_.id_of(name)};
+    collectives_.add_launch(call);
+    store(call);
+  }
+
+  void add_operation(const Event& event) {
+    const std::string_view name = event.name;
+    if (const auto start = start_of(event)) trace_.start_ns = std::min(trace_.start_ns, *start);
+    if (name.starts_with("aten::")) return;
+    if (name == collective_operation) {
+      if (const auto span = span_of(event))
+        collectives_.add_operation(span->start, span->end, id_number(event.tid), event.arguments);
+    } else if (name.starts_with("ProfilerStep#") || is_collective_annotation(name)) {
+      add_annotation(event, annotations_);
+    } else if (name.starts_with("autograd::engine::evaluate_function") ||
+               name.find("Backward") != std::string_view::npos) {
+      if (backward_threads_.insert(id_number(event.tid)).second) count_kept();
+    } else if (name.find("::") == std::string_view::npos && !has_annotations_) {
+      add_annotation(event, plain_operations_);
+    }
+  }
+
+  static bool is_collective_annotation(std::string_view name) {
+    return name.starts_with("nccl:") || name.starts_with("gloo:");
+  }
+
+  void add_annotation(const Event& event, std::vector<Annotation>& list) {
+    const auto span = span_of(event, true);
+    if (!span) return;
+    const uint32_t thread = id_number(event.tid);
+    if (!has_calls_) trace_.pid = static_cast<int>(id_number(event.pid));
+    if (event.name.starts_with("ProfilerStep#")) step_threads_.insert(thread);
+    list.push_back({span->start, span->end, thread,
+                    dictionary_.id_of(is_collective_annotation(event.name) ? "NCCL" : ""),
+                    dictionary_.id_of(event.name)});
+    flush_if_full();
+  }
+
+  // A record that CUPTI could not time has 0, which is a time only in a trace that begins near it.
+  [[nodiscard]] std::optional<int64_t> start_of(const Event& event) const {
+    const auto start = nanoseconds_of(event.start_us);
+    const bool begins_late = trace_.start_ns != INT64_MAX && Time(trace_.start_ns) > 1h;
+    return start == 0 && begins_late ? std::nullopt : start;
+  }
+
+  // An event that was still open when the profiler stopped has a negative duration.
+  std::optional<Span> span_of(const Event& event, bool may_be_open = false) {
+    count_kept();
+    const auto start = start_of(event);
+    const auto duration = nanoseconds_of(event.duration_us);
+    const bool open = may_be_open && event.duration_us.starts_with('-');
+    if (!start || (!open && duration.value_or(-1) < 0)) {
+      ++trace_.untimed;
+      return std::nullopt;
+    }
+    const int64_t end = open ? *start : *start + *duration;
+    trace_.start_ns = std::min(trace_.start_ns, *start);
+    trace_.end_ns = std::max(trace_.end_ns, end);
+    return Span{*start, open ? INT64_MAX : end};
+  }
+
+  uint32_t correlation_of(const Event& event) {
+    const uint32_t correlation = small_number(event.arguments.correlation);
+    if (correlation != 0) trace_.first_correlation = std::min(trace_.first_correlation, correlation);
+    trace_.last_correlation = std::max(trace_.last_correlation, correlation);
+    return correlation;
+  }
+
+  void name_threads() {
+    const auto pid = static_cast<uint32_t>(trace_.pid);
+    for (const auto& [owner, name] : thread_names_) {
+      if (owner.first == pid && !name.starts_with("stream ")) trace_.thread_names[owner.second] = name;
+    }
+    // The main thread runs the backward pass of CPU tensors itself, and is no helper for that.
+    for (const uint32_t thread : backward_threads_) {
+      if (thread != pid && !step_threads_.contains(thread)) trace_.thread_names[thread] = "pt_autograd";
+    }
+  }
+
+  void count_kept() {
+    if (++kept_ <= max_kept_events) return;
+    throw Refusal(Refusal::Cause::broken,
+                  "is beyond a limit: it has more than 50 million kernels, copies, calls and annotations. "
+                  "Trace fewer steps");
+  }
+
+  void store(const auto& row) {
+    batch_.add(row);
+    flush_if_full();
+  }
+
+  void flush_if_full() {
+    const bool forget = dictionary_.memory() > dictionary_size;
+    if (forget) dictionary_.forget();
+    if (forget || batch_.size() >= rows_in_chunk) writer_.write(batch_, {}, 0);
+  }
+
+  Trace& trace_;
+  recording::Writer writer_;
+  recording::Batch batch_;
+  recording::Dictionary dictionary_{batch_};
+  Collectives collectives_;
+  std::vector<Annotation> annotations_;
+  // Before annotations had a category, they were the operations with no namespace.
+  std::vector<Annotation> plain_operations_;
+  std::map<std::pair<uint32_t, uint32_t>, std::string> thread_names_;  // by pid and tid
+  std::set<uint32_t> backward_threads_, step_threads_;
+  uint64_t kept_ = 0;
+  bool old_categories_ = false, has_annotations_ = false, has_calls_ = false;
+};
+
+}  // namespace
+
+Trace convert_trace(const std::string& path, const std::string& draft) {
+  Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file) throw_errno("cannot create " + draft);
+  Trace trace;
+  trace.path = path;
+  trace.draft = draft;
+  Converter converter(trace, std::move(file));
+  trace.header = read_trace(path, [&](const Event& event) { converter.add(event); });
+  converter.finish();
+  trace.header.group_ranks.clear();
+  return trace;
+}
+
+}  // namespace gpu_profile::kineto
