@@ -1,0 +1,274 @@
+#!/usr/bin/env bats
+# gpu-profile import, on small traces of our own and on real ones.
+# shellcheck disable=SC1003,SC2016  # backslashes for sed, and jq's variables
+
+load helpers
+
+new=$CLUSTER_ROOT/tests/fixtures/kineto/new.json
+old=$CLUSTER_ROOT/tests/fixtures/kineto/old.json
+
+# Usage: variant FILE JQ-FILTER   Writes a changed new.json. 'later' moves it a second on.
+variant() {
+  mkdir -p "$(dirname "$1")"
+  jq 'def later: .traceEvents[].ts += 1000000;
+      def rank(r; size): .distributedInfo += {rank: r, world_size: size};
+      def unranked: del(.distributedInfo, .host_name);
+      def pid(p): (.traceEvents[].pid | select(. == 40)) = p;
+      def collective(id; args): .traceEvents += [
+        {ph: "X", cat: "cuda_runtime", name: "cudaLaunchKernel", pid: 40, tid: 40, ts: (2000 + id * 10), dur: 1, args: {correlation: id}},
+        {ph: "X", cat: "kernel", name: "ncclDevKernel_Generic", pid: 1, tid: 9, ts: (2005 + id * 10), dur: 1, args: ({correlation: id} + args)}];
+      def message(name; group; n_in; n_out):
+        {"Collective name": name, dtype: "BFloat16", "In msg nelems": n_in, "Out msg nelems": n_out} + group;
+      '"$2" "$new" >"$1"
+}
+
+# Usage: import PATH...   Imports into the folder p, and expects success.
+import() {
+  rm -rf p
+  run --separate-stderr gpu-profile import "$@" -o p
+  [[ $status -eq 0 ]] || fail "import exited with $status:"$'\n'"$stderr"
+}
+
+# Usage: refuses TEXT PATH...
+refuses() {
+  run -1 --separate-stderr gpu-profile import "${@:2}" -o made/for/p
+  assert_says "$1"
+  [[ ! -e made ]]
+}
+
+events() { dump-recording p/recordings/*.gpurec | grep -v '^chunk\|^fact' | tr '\t' ' '; }
+
+assert_fixture_events() {
+  assert_equal "$(events)" "kernel gemm 1 30002 100250 stream finished 8x128
+kernel ncclDevKernel_AllReduce_Sum_f32_RING_LL 5 220001 400000 stream finished 2x640
+copy pageable-device 2 4096
+copy fill-device 3 64
+call cudaLaunchKernel 1 20001 5000 40
+call cudaMemcpyAsync 2 60001 5000 40
+call cudaMemsetAsync 3 70001 5000 40
+call cuLaunchKernelEx 5 210001 5000 41
+call cudaStreamSynchronize 6 300001 5000 40
+range push  ProfilerStep#7 0 1 40
+range push  forward 1 10001 40
+range pop   1 50001 40
+range pop   0 500001 40
+range push NCCL nccl:all_reduce 0 205001 41
+range pop NCCL  0 225001 41"
+  assert_json p/summary.json '[.complete, (.ranks[] | .first_ns, .last_ns, .compute_ns, .comm_ns, .copy_ns)]' \
+    '[true,30001,620000,100250,400000,12000]'
+  grep -q 1700000000001000000 p/summary.json
+}
+
+@test "real traces give the figures that were worked out for them" {
+  local data=$CLUSTER_ROOT/../shared/data/kineto folder rank expected
+  [[ -d $data ]] || skip "no ../shared/data"
+  while read -r folder rank expected; do
+    import "$data/$folder"
+    assert_true p/summary.json "[${expected//$'\t'/,}] as \$expected | .ranks[] | select(.rank == $rank)
+      | .kernels == \$expected[0] and ([[.span_ns, .idle_ns, .compute_ns, .comm_ns, .overlap_ns], \$expected[1:]]
+      | transpose | all(.[0] - .[1] | fabs <= 1000))"
+  done < <(tail -n +2 "$data/expected.tsv")
+  import "$data/ddp-rank-0"
+  assert_equal "$(rows p nccl 2 | tally)" $'15 ncclAllReduce\n6 ncclBroadcast'
+  assert_equal "$(rows p nccl 4 | xargs)" "$(seq 0 20 | xargs)"
+  assert_one_launch_each p
+}
+
+@test "a trace becomes a profile like any other" {
+  import "$new"
+  assert_output "$(cat p/summary.txt)"
+  assert_equal "$stderr" ""
+  assert_fixture_events
+  assert_json p/summary.json '[.job.name, (.ranks[] | .rank, .host, .pid, .gpus[].name)]' '["new",0,"alpha",40,"Test GPU"]'
+  assert_equal "$(rows p fact | grep '^thread\|^imported' | xargs)" "imported new.json thread.40 python thread.41 pt_autograd"
+  run --separate-stderr gpu-profile import "$new" -o p/
+  assert_says "p exists; writing to p-2"
+}
+
+@test "an old trace: a bare array, other categories, ids as text, times since 1970" {
+  import "$old"
+  assert_fixture_events
+  assert_equal "$(rows p fact | grep '^thread' | xargs)" "thread.41 pt_autograd"
+}
+
+@test "the same trace in other forms gives the same events" {
+  gzip <"$new" >compressed.json
+  cp "$new" plain.json.gz
+  { head -c 999 "$new" | gzip && tail -c +1000 "$new" | gzip; } >members.gz
+  { printf '\xef\xbb\xbf' && sed 's/$/\r/' "$new"; } >windows.json
+  jq -cS . "$new" >sorted.json
+  variant reversed.json 'walk(if type == "object" then to_entries | reverse | from_entries else . end)'
+  variant strings.json '.traceEvents |= walk(if type == "number" then tostring else . end)'
+  sed 's/0\.5}/NaN, "a": -Infinity, "b": inf}/' "$new" >nan.json
+  sed 's/"graph id": 0/"Process Group Description": , "dtype": /' "$new" >no-value.json
+  sed 's/"stream 7 "}}/&,/' "$new" >last-comma.json
+  for file in *.json *.gz; do
+    echo "$file"
+    import "$file"
+    assert_fixture_events
+  done
+  import <(cat compressed.json)
+  assert_fixture_events
+}
+
+@test "names keep their escapes, brackets, control characters and invalid UTF-8" {
+  local written=('a\\"]}\\u00e9\\\\' 'bad\xff\x01\ttab' 'C:\\dir') shown=("a\"]}é\\" 'bad\xff\x01\x09tab' 'C:\dir') index
+  for index in 0 1 2; do
+    LC_ALL=C sed "s/gemm/${written[index]}/" "$new" >t.json
+    import t.json
+    assert_equal "$(rows p kernel 2 | head -1)" "${shown[index]}"
+    assert_json p/summary.json '.ranks[0].kernels' 2
+  done
+}
+
+@test "a long trace loses nothing between the pieces in which it is read" {
+  awk 'BEGIN { print "["; for (i = 0; i < 100000; i++) printf "%s{\"ph\":\"X\",\"cat\":\"kernel\",\"name\":\"k\\\"}\\\\%d\",\"pid\":0,\"ts\":%d,\"dur\":1}\n", i ? "," : "", i % 11, 2 * i; print "]" }' >t.json
+  import t.json
+  assert_json p/summary.json '.ranks[] | [.kernels, .compute_ns, .span_ns]' '[100000,100000000,199999000]'
+  assert_equal "$(rows p kernel 2 | sort -u | wc -l)" 11
+}
+
+@test "graphs, kinds of memory, and annotations that cross or never end" {
+  variant t.json '.traceEvents[4].args."graph id" = 3 | .traceEvents[8].name = "Memcpy DtoH (Device -> Pinned)"
+    | .traceEvents[0].dur = 491 | .traceEvents[13].dur = -1
+    | .traceEvents += [.traceEvents[1] + {name: "ProfilerStep#8", ts: 1499, dur: 100}]'
+  import t.json
+  assert_equal "$(rows p kernel 6 | xargs) $(rows p copy 2 | xargs)" "graph stream device-pinned fill-device"
+  assert_equal "$(rows p range 2,5,6 | xargs)" \
+    "push 0 1 push 1 10001 pop 1 499001 pop 0 499001 push 0 499001 pop 0 599001 push 0 205001 pop 0 620001"
+}
+
+@test "some ranks only, on one clock, among other files" {
+  variant in/b.json 'rank(1; 4)'
+  variant in/deeper/a.json 'rank(3; 4) | .baseTimeNanoseconds += 1e9'
+  echo '[INFO] started' >in/log.txt
+  echo '{"lr": 0.1}' >in/config.json
+  mkfifo in/pipe
+  ln -s .. in/deeper/loop
+  import in
+  assert_equal "$stderr" "gpu-profile: passed over 2 files with no trace: in/config.json, in/log.txt"
+  assert_json p/summary.json '[.ranks[] | [.rank, .first_ns]]' '[[1,30001],[3,1000030001]]'
+  assert_json p/summary.json '[.complete, (.problems[] | select(.kind == "missing-ranks") | .ranks)]' '[false,[0,2]]'
+}
+
+@test "with no rank in a trace, its name gives one, or its place" {
+  variant in/rank-3.json 'unranked'
+  variant in/trace_rank1.json 'unranked'
+  variant in/n10_50.1700.pt.trace.json 'unranked | pid(50)'
+  variant in/n10_50.1701.pt.trace.json 'unranked | pid(50) | later'
+  variant in/n9_60.1700.pt.trace.json 'unranked | pid(60)'
+  import in
+  assert_says "numbered in the order of their files"
+  assert_json p/summary.json '[.ranks[] | [.rank, .host, .kernels]]' '[[0,"n9",2],[1,"rank-1",2],[2,"n10",4],[3,"rank-3",2]]'
+}
+
+@test "a rank's cycles are joined, and a copy counts once" {
+  variant in/a.json 'later | .traceEvents[4].name = "second"'
+  variant in/b.json .
+  gzip <"$new" >in/b.json.gz
+  import in
+  assert_says "in/b.json.gz is the same trace as in/b.json"
+  assert_json p/summary.json '[.complete, (.ranks[] | .kernels, .last_ns)]' '[true,4,1000620000]'
+  assert_equal "$(rows p kernel 2 | grep -v nccl | xargs)" "gemm second"
+  assert_one_launch_each p
+}
+
+@test "traces of different jobs are refused" {
+  variant a.json .
+  variant b.json '.traceEvents[].ts += 10'
+  refuses "a.json and b.json are both of rank 0, and overlap in time" a.json b.json
+  variant b.json 'rank(1; 8)'
+  refuses "their world sizes are 1 and 8" a.json b.json
+  variant b.json 'del(.baseTimeNanoseconds)'
+  refuses "more than 100 days apart" a.json b.json
+  variant b.json '.traceEvents[3].pid = 99'
+  refuses "b.json holds the CUDA calls of several processes" b.json
+}
+
+@test "collectives get their group, number, size and peer" {
+  local calls='{"Process Group Name": "0", "Group size": 4, "Process Group Ranks": "[0, 1, ...]"} as $all
+    | {"Process Group Name": "1", "Group size": 2, "Process Group Ranks": "[1, 3]"} as $pair
+    | collective(10; message("_allgather_base"; $all; 100; 400))
+    | collective(11; message("_reduce_scatter_base"; $all; 400; 100))
+    | collective(12; message("all_to_allv"; $all; 40; 40))
+    | collective(13; message("allreduce"; $pair; 7; 7) + {Seq: 90})
+    | collective(14; {})
+    | .traceEvents += [{ph: "X", cat: "cpu_op", name: "record_param_comms", pid: 40, tid: 40, ts: 2139, dur: 3,
+        args: message("broadcast"; $all; 5; 5)}]'
+  variant 1.json "rank(1; 4) | $calls"' | collective(15; message("send"; $pair; 3; 3) + {"Dst Rank": 3, Seq: 8})'
+  variant 3.json "rank(3; 4) | $calls"' | collective(15; message("recv"; $pair; 3; 3) + {"Src Rank": 1, Seq: 2})'
+  variant 3-later.json 'rank(3; 4) | collective(20; message("barrier"; {"Process Group Name": "0", "Group size": 4}; 0; 0)) | later'
+  local shared="ncclAllGather 0 200 -1 ncclReduceScatter 1 200 -1 ncclAlltoAll 2 20 -1 ncclAllReduce 90 14 -1 ncclBroadcast 3 10 -1"
+  import 1.json
+  assert_equal "$(rows p nccl 2,4- | xargs)" "$shared ncclSend 0 6 1"
+  assert_equal "$(rows p communicator 2,4,5 | sort | xargs)" "ncclCommInitRank 2 0 ncclCommInitRank 4 1"
+  local groups
+  groups=$(rows p nccl 3)
+  import 3.json 3-later.json
+  assert_equal "$(rows p nccl 2,4- | xargs)" "$shared ncclRecv 0 6 0 ncclAllReduce 4 0 -1"
+  assert_equal "$(rows p communicator 4,5 | sort | xargs)" "2 1 4 3"
+  assert_equal "$(rows p nccl 3 | head -6)" "$groups"
+}
+
+@test "a named file that gives no trace is a failure that leaves nothing" {
+  head -c 1500 "$new" >cut.json
+  refuses "cut.json is cut short" "$new" cut.json
+  gzip <"$new" | head -c -4 >cut.json.gz
+  refuses "cut.json.gz is cut short" cut.json.gz
+  { gzip <"$new" | head -c -8 && printf 12345678; } >checksum.gz
+  refuses "checksum.gz is damaged" checksum.gz
+  sed 's/"name": "gemm",/"name" "gemm"/' "$new" >syntax.json
+  refuses "syntax.json is damaged: event 5" syntax.json
+  cat "$new" "$new" >twice.json
+  refuses "twice.json is damaged: it goes on after the end" twice.json
+  : >empty.json
+  refuses "empty.json is empty" empty.json
+  for text in '{"a": 1}' '[1, 2]' '[{"a": 1}]' 'hello'; do
+    echo "$text" >foreign.json
+    refuses "foreign.json is not a PyTorch profiler trace" foreign.json
+  done
+  variant cpu.json '.traceEvents |= map(select(.pid == 40))'
+  refuses "cpu.json has no GPU events" cpu.json
+  refuses "cannot read absent.json: No such file" absent.json
+  mkdir nothing
+  refuses "no usable PyTorch profiler trace in nothing" nothing
+  mv cut.json nothing
+  refuses "nothing/cut.json is cut short" nothing
+}
+
+@test "a cut trace in a folder is named, also in later reports, and the rest is imported" {
+  variant in/whole.json .
+  head -c 1500 "$new" >in/cut.json.tmp
+  head -c 30 "$new" >in/early.json
+  import in
+  assert_says "in/cut.json.tmp is cut short"
+  gpu-profile report p
+  assert_json p/summary.json '[.complete, .ranks[].kernels]' '[false,2]'
+  assert_problems p unreadable-recording
+  assert_true p/summary.json '.problems[0] | .ranks == [] and (.text | test("in/cut.json.tmp is cut.*in/early.json is cut"))'
+}
+
+@test "what a trace itself has lost makes the profile incomplete" {
+  sed 's/"ts": 1030.001, "dur": 100.25/"ts": NaN, "dur": 1/' "$new" >t.json
+  import t.json
+  assert_true p/summary.json '(.complete | not) and .ranks[0].kernels == 1 and (.problems[0].text | test("no valid time.*1 in t.json"))'
+  sed 's/1700000000001220/0/' "$old" >t.json
+  import t.json
+  assert_json p/summary.json '[.complete, .ranks[].kernels, .window.stop_ns]' '[false,1,500000]'
+  variant t.json '.INFO = ["CUPTI stopped early? = 1"]'
+  import t.json
+  assert_problems p records-dropped
+}
+
+@test "limits: nesting, the size of an event, inflation, and names" {
+  { printf '{"traceEvents":' && printf '[%.0s' {1..200}; } >deep.json
+  refuses "deep.json is beyond a limit: it has JSON nested more than 100 deep" deep.json
+  { printf '{"traceEvents":[{"name":"' && head -c 70M /dev/zero; } | gzip -1 >wide.gz
+  refuses "wide.gz is beyond a limit: it has an event or a header of more than 64 MiB" wide.gz
+  yes "{}$(printf '%1000s' ,)" | head -n 2000 | gzip >more.gz
+  { printf '{"traceEvents":[' | gzip && for _ in {1..500}; do cat more.gz; done; } >bomb.gz
+  refuses "bomb.gz is beyond a limit: it has gzip data that grows more than 300-fold" bomb.gz
+  variant long.json '.traceEvents[4].name = "k" * 20000 | .host_name = "../" + "h" * 1000'
+  import long.json
+  assert_equal "$(rows p kernel 2 | wc -L)" 16384
+}
