@@ -42,29 +42,54 @@ noinst_LIBRARIES += libreports.a
 libreports_a_SOURCES = \
   core/analysis/advice.cpp core/analysis/advice.hpp \
   core/analysis/clock_map.cpp core/analysis/clock_map.hpp \
+  core/analysis/comm_launches.cpp core/analysis/comm_launches.hpp \
+  core/analysis/communicators.cpp core/analysis/communicators.hpp \
+  core/analysis/difference.cpp core/analysis/difference.hpp \
+  core/analysis/excess.cpp core/analysis/excess.hpp \
   core/analysis/figures.cpp core/analysis/figures.hpp \
+  core/analysis/findings.cpp core/analysis/findings.hpp \
+  core/analysis/habits.cpp core/analysis/habits.hpp \
+  core/analysis/hangs.cpp core/analysis/hangs.hpp \
+  core/analysis/helper_threads.cpp core/analysis/helper_threads.hpp \
   core/analysis/intervals.cpp core/analysis/intervals.hpp \
   core/analysis/inventory.cpp core/analysis/inventory.hpp \
   core/analysis/job_analysis.cpp core/analysis/job_analysis.hpp \
   core/analysis/kernel_names.cpp core/analysis/kernel_names.hpp \
+  core/analysis/kernel_period.cpp core/analysis/kernel_period.hpp \
+  core/analysis/last_moments.cpp core/analysis/last_moments.hpp \
+  core/analysis/matching.cpp core/analysis/matching.hpp \
+  core/analysis/operations.cpp core/analysis/operations.hpp \
   core/analysis/problem_list.cpp core/analysis/problem_list.hpp \
   core/analysis/problems.cpp core/analysis/problems.hpp \
+  core/analysis/range_names.cpp core/analysis/range_names.hpp \
+  core/analysis/range_table.cpp core/analysis/range_table.hpp \
+  core/analysis/range_tree.cpp core/analysis/range_tree.hpp \
   core/analysis/rank_analysis.cpp core/analysis/rank_analysis.hpp \
   core/analysis/ranks.cpp core/analysis/ranks.hpp \
-  core/analysis/results.hpp \
+  core/analysis/results.cpp core/analysis/results.hpp \
+  core/analysis/statistics.hpp \
+  core/analysis/steps.cpp core/analysis/steps.hpp \
+  core/analysis/straggler_text.cpp core/analysis/straggler_text.hpp \
+  core/analysis/stragglers.cpp core/analysis/stragglers.hpp \
   core/analysis/timeline.hpp \
   core/analysis/wording.cpp core/analysis/wording.hpp \
+  core/analysis/workload.cpp core/analysis/workload.hpp \
   core/profile/build.cpp core/profile/build.hpp \
   core/profile/description.cpp core/profile/description.hpp \
   core/profile/exchange.hpp \
+  core/profile/job_analyser.cpp core/profile/job_analyser.hpp \
   core/profile/load_timeline.cpp core/profile/load_timeline.hpp \
+  core/profile/match_across.cpp core/profile/match_across.hpp \
   core/profile/node_journal.cpp core/profile/node_journal.hpp \
   core/profile/parallel.hpp \
   core/profile/recordings.cpp core/profile/recordings.hpp \
   core/profile/wire.hpp \
   core/report/breakdown.hpp \
+  core/report/diff.cpp core/report/diff.hpp \
   core/report/json.cpp core/report/json.hpp \
+  core/report/json_parts.hpp \
   core/report/rank_text.cpp \
+  core/report/sections.cpp core/report/sections.hpp \
   core/report/summary_text.cpp \
   core/report/table.cpp core/report/table.hpp \
   core/report/text.hpp
@@ -124,6 +149,7 @@ bin_PROGRAMS += gpu-profile
 gpu_profile_LDADD = libcollector.a $(core_libraries) $(core_LIBS) -ldl
 gpu_profile_SOURCES = \
   core/cli/commands.cpp core/cli/commands.hpp \
+  core/cli/diff.cpp \
   core/cli/doctor.cpp \
   core/cli/main.cpp \
   core/cli/placement.cpp \

@@ -256,8 +256,8 @@ void Agent::finish() {
   journal_.write_facts({{fact::ended, ""}});
 
   TreeExchange exchange(mesh_, deadline);
-  const auto built = build_reports(journal_.folder(), recordings_to_read(journal_.folder(), mesh_.is_root()),
-                                   exchange, node_.problems());
+  JobAnalyser analyser(recordings_to_read(journal_.folder(), mesh_.is_root()), exchange, node_.problems());
+  const auto built = build_reports(journal_.folder(), analyser, exchange);
   bool eventful = false;
   if (built) {
     eventful = is_eventful(built->summary) || interim_;

@@ -15,6 +15,38 @@ std::vector<std::string> TreeExchange::gather(std::string bytes) {
   return {};
 }
 
+std::string TreeExchange::reduce(std::string bytes, const Combine& combine) {
+  for (auto child = mesh_.children().rbegin(); child != mesh_.children().rend(); ++child)
+    bytes = combine(std::move(bytes), receive(*child));
+  if (is_root()) return bytes;
+  mesh_.post(mesh_.parent(), Tag::data, std::move(bytes));
+  mesh_.complete_sends(deadline_);
+  return {};
+}
+
+// Bruck's algorithm: a parcel makes a hop for each bit of its distance, so that an agent talks to
+// log2(size) others and not to all.
+std::vector<std::string> TreeExchange::all_to_all(std::vector<std::string> parcels) {
+  const auto own = static_cast<size_t>(mesh_.index());
+  std::rotate(parcels.begin(), parcels.begin() + mesh_.index(), parcels.end());
+  for (size_t hop = 1; hop < size(); hop *= 2) {
+    std::vector<std::string> moving;
+    for (size_t distance = hop; distance < size(); ++distance) {
+      if ((distance & hop) != 0) moving.push_back(std::move(parcels[distance]));
+    }
+    mesh_.post(static_cast<int>((own + hop) % size()), Tag::data, to_wire(moving));
+    moving = from_wire<std::vector<std::string>>(receive(static_cast<int>((own + size() - hop) % size())));
+    for (size_t distance = hop, next = 0; distance < size(); ++distance) {
+      if ((distance & hop) != 0) parcels[distance] = std::move(moving.at(next++));
+    }
+  }
+  mesh_.complete_sends(deadline_);
+  std::vector<std::string> by_sender(size());
+  for (size_t distance = 0; distance < size(); ++distance)
+    by_sender[(own + size() - distance) % size()] = std::move(parcels[distance]);
+  return by_sender;
+}
+
 std::string TreeExchange::broadcast(std::string bytes) {
   if (!is_root()) bytes = receive(mesh_.parent());
   mesh_.post_to_children(Tag::data, bytes);

@@ -12,8 +12,11 @@ class TreeExchange final : public Exchange {
   TreeExchange(Mesh& mesh, Deadline deadline) : mesh_(mesh), deadline_(deadline) {}
 
   [[nodiscard]] bool is_root() const override { return mesh_.is_root(); }
+  [[nodiscard]] size_t size() const override { return static_cast<size_t>(mesh_.size()); }
   std::vector<std::string> gather(std::string bytes) override;
+  std::string reduce(std::string bytes, const Combine& combine) override;
   std::string broadcast(std::string bytes) override;
+  std::vector<std::string> all_to_all(std::vector<std::string> parcels) override;
 
  private:
   std::string receive(int from);

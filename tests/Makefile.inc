@@ -43,6 +43,11 @@ check_PROGRAMS += tests/bin/dump-recording
 tests_bin_dump_recording_SOURCES = tests/programs/dump_recording.cpp
 tests_bin_dump_recording_LDADD = libbase.a $(core_LIBS)
 
+check_PROGRAMS += tests/bin/model-job
+tests_bin_model_job_SOURCES = tests/jobs/model.cpp tests/jobs/model.hpp tests/jobs/model_job.cpp \
+  tests/jobs/recordings.cpp tests/jobs/trials.cpp tests/jobs/trials.hpp
+tests_bin_model_job_LDADD = $(core_libraries) $(core_LIBS)
+
 # Test code is not optimised, which halves the time to build it.
 tests/unit/%.o: CXXFLAGS += -O0
 check_PROGRAMS += tests/bin/unit-tests
@@ -53,8 +58,11 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/analysis_test.cpp \
   tests/unit/collector_test.cpp \
   tests/unit/main.cpp \
+  tests/unit/matching_test.cpp \
   tests/unit/options_test.cpp \
   tests/unit/placement_test.cpp \
+  tests/unit/ranges_test.cpp \
   tests/unit/ranks_test.cpp \
   tests/unit/recording_test.cpp \
+  tests/unit/timelines.hpp \
   tests/unit/unit.hpp

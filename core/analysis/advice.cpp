@@ -73,10 +73,33 @@ void add_advice(ProblemList& list, const Inventory& inventory, const Summary& su
   add_placement(list, summary);
   add_helpers(list, inventory, summary);
   list.add_for(
+      "unmatched-communication", summary.ranks,
+      [](const RankSummary& rank) { return rank.figures && !rank.figures->is_split(); },
+      "Most of the communication could not be matched with that of other ranks, so it is not split into "
+      "waiting and "
+      "transfer. That takes the recordings of the other ranks, and NCCL 2.25 or later.");
+  list.add_for(
       "mpi-not-traced", summary.ranks,
       [&](const RankSummary& rank) { return rank.process.mpi == "untraced" && summary.expected_ranks > 1; },
       "The program uses MPI, whose calls were not recorded, so its waits for other ranks read as idle. Use "
       "--gpu-profile=mpi, and have the program load MPI before it starts CUDA.");
+}
+
+Problem step_not_found(const std::string& glob, const Summary& summary) {
+  return {"step-not-found",
+          {},
+          {},
+          "No whole range in the window is named '" + glob + "', so the steps are detected instead. " +
+              ranges_sentence(summary)};
+}
+
+std::string ranges_sentence(const Summary& summary) {
+  constexpr size_t most_names = 20;
+  std::vector<std::string> names;
+  for (const auto& [path, range] : summary.totals.ranges_in_order()) {
+    if (!path.empty() && names.size() < most_names) names.push_back(abridged(path.back(), 60));
+  }
+  return names.empty() ? "The window has no NVTX ranges." : "The ranges are: " + join(names, ", ") + ".";
 }
 
 }  // namespace gpu_profile

@@ -3,61 +3,99 @@
 #include <array>
 #include <numeric>
 #include <tuple>
+#include <utility>
+
+#include "core/analysis/statistics.hpp"
 
 namespace gpu_profile {
 
-Figures compute_figures(const Timeline& timeline, Interval window, std::optional<uint32_t> device) {
-  Figures figures;
-  std::array<std::vector<Interval>, 3> by_kind;
+Partition partition_time(const Timeline& timeline, const Operations& operations,
+                         std::optional<uint32_t> device) {
+  Partition parts;
+  Figures& figures = parts.figures;
+  std::vector<Interval> computing, copying, communicating, transferring, unknown;
   for (const GpuWork& work : timeline.work) {
     if (device && work.device != *device) continue;
-    const Interval part = work.span.within(window);
-    by_kind[static_cast<size_t>(work.kind)].push_back(part);
+    const Interval part = work.span.within(timeline.window);
+    if (work.kind != WorkKind::communication)
+      (work.kind == WorkKind::copy ? copying : computing).push_back(part);
     if (work.kind != WorkKind::copy) ++figures.kernels;
     if (!figures.span) figures.span = part;
     figures.span->end = std::max(figures.span->end, part.end);
   }
-  const auto set_of = [&](WorkKind kind) {
-    return IntervalSet(std::move(by_kind[static_cast<size_t>(kind)]));
-  };
-  const IntervalSet compute = set_of(WorkKind::compute);
-  const IntervalSet comm = set_of(WorkKind::communication);
-  const IntervalSet kernels = either(compute, comm);
-  figures.compute = compute.length();
+  const Interval span = figures.span.value_or(Interval());
+  for (const Operation& operation : operations.all) {
+    if (device && operation.work != no_index && timeline.work[operation.work].device != *device) continue;
+    communicating.push_back(operation.span.within(span));
+    transferring.push_back(operation.transferring().within(span));
+    if (!operation.matched) unknown.push_back(communicating.back());
+  }
+  parts.compute = IntervalSet(std::move(computing));
+  const IntervalSet comm(std::move(communicating));
+  const IntervalSet exposed = without(comm, parts.compute);
+  parts.transfer = both(exposed, IntervalSet(std::move(transferring)));
+  parts.wait = without(exposed, parts.transfer);
+  const IntervalSet rest = without(IntervalSet({span}), either(parts.compute, exposed));
+  parts.copy = both(rest, IntervalSet(std::move(copying)));
+  parts.idle = without(rest, parts.copy);
+
+  figures.compute = parts.compute.length();
   figures.comm = comm.length();
-  figures.overlap = figures.compute + figures.comm - kernels.length();
-  const IntervalSet idle = without(IntervalSet(std::vector{figures.span.value_or(Interval())}),
-                                   either(kernels, set_of(WorkKind::copy)));
-  figures.idle = idle.length();
-  figures.copy = figures.span_length() - kernels.length() - figures.idle;
-  if (!timeline.mpi_calls.empty()) figures.mpi_idle = both(idle, IntervalSet(timeline.mpi_calls)).length();
-  return figures;
+  figures.overlap = figures.comm - exposed.length();
+  figures.wait = parts.wait.length();
+  figures.unmatched = both(exposed, IntervalSet(std::move(unknown))).length();
+  figures.copy = parts.copy.length();
+  figures.idle = parts.idle.length();
+  return parts;
+}
+
+std::vector<Cell> cells_of(const Partition& partition, const Operations& operations, const StepGrid& grid) {
+  std::vector<Cell> cells;
+  for (size_t cell = 0; cell < grid.cells(); ++cell) {
+    const Interval span{grid.edges[cell], grid.edges[cell + 1]};
+    cells.push_back({partition.compute.length_within(span), partition.wait.length_within(span),
+                     partition.transfer.length_within(span), partition.copy.length_within(span),
+                     partition.idle.length_within(span)});
+  }
+  const auto cell_at = [&](Time time) -> Cell* {
+    const auto edge = std::lower_bound(grid.edges.begin(), grid.edges.end(), time);
+    return edge == grid.edges.begin() || edge == grid.edges.end()
+               ? nullptr
+               : &cells[static_cast<size_t>(edge - grid.edges.begin() - 1)];
+  };
+  Time previous_end = -never;
+  for (const Operation& operation : operations.all) {
+    const Interval before{std::exchange(previous_end, operation.span.end), operation.span.start};
+    if (Cell* cell = cell_at(operation.span.end)) {
+      cell->whole_wait += operation.matched ? operation.waiting().length() : operation.span.length();
+      cell->whole_transfer += operation.matched ? operation.transferring().length() : Time(0);
+    }
+    if (Cell* cell = before.start == -never ? nullptr : cell_at(operation.span.start)) {
+      cell->absorbed += std::min(operation.waiting().length(),
+                                 partition.idle.length_within(before) + partition.copy.length_within(before));
+    }
+  }
+  return cells;
 }
 
 std::vector<KernelRow> kernel_table(const Timeline& timeline) {
-  std::vector<std::vector<Time>> durations(timeline.kernel_names.size());
+  std::vector<std::vector<Time>> durations(timeline.names.size());
   for (const GpuWork& work : timeline.work) {
-    if (work.kind != WorkKind::copy) durations[work.name].push_back(work.span.length());
+    if (work.kind != WorkKind::copy)
+      durations[timeline.shapes[work.shape].name].push_back(work.span.length());
   }
   std::vector<KernelRow> table;
   for (size_t name = 0; name < durations.size(); ++name) {
-    std::vector<Time>& calls = durations[name];
+    const std::vector<Time>& calls = durations[name];
     if (calls.empty()) continue;
-    const Time middle = median(calls);
     const auto [shortest, longest] = std::minmax_element(calls.begin(), calls.end());
-    table.push_back({timeline.kernel_names[name], calls.size(),
-                     std::accumulate(calls.begin(), calls.end(), Time(0)), *shortest, middle, *longest});
+    table.push_back({timeline.names[name], calls.size(), std::accumulate(calls.begin(), calls.end(), Time(0)),
+                     *shortest, median(calls), *longest});
   }
   std::sort(table.begin(), table.end(), [](const KernelRow& a, const KernelRow& b) {
     return std::tie(b.total, a.name) < std::tie(a.total, b.name);
   });
   return table;
-}
-
-Time median(std::vector<Time>& times) {
-  const auto middle = times.begin() + static_cast<ptrdiff_t>((times.size() - 1) / 2);
-  std::nth_element(times.begin(), middle, times.end());
-  return *middle;
 }
 
 }  // namespace gpu_profile

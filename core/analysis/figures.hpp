@@ -3,25 +3,51 @@
 
 #include <optional>
 
-#include "core/analysis/timeline.hpp"
+#include "core/analysis/operations.hpp"
+#include "core/analysis/steps.hpp"
 
 namespace gpu_profile {
 
 struct Figures {
   uint64_t kernels = 0;
   std::optional<Interval> span;  // nothing if there was no work
-  Time compute{0}, comm{0}, overlap{0}, copy{0}, idle{0};
-  std::optional<Time> mpi_idle;  // the part of `idle` spent in MPI calls, if those were recorded
+  Time compute{0}, comm{0}, overlap{0}, wait{0}, copy{0}, idle{0};
+  Time unmatched{0};  // the part of the transfer whose other ranks are not known, and which may be waiting
 
   // The time in which the GPU only communicated.
   [[nodiscard]] Time exposed_comm() const { return comm - overlap; }
+  [[nodiscard]] Time transfer() const { return exposed_comm() - wait; }
+  [[nodiscard]] bool is_split() const { return unmatched * 2 <= exposed_comm(); }
   [[nodiscard]] Time span_length() const { return span ? span->length() : Time(0); }
 
-  void serialize(auto& archive) { archive(kernels, span, compute, comm, overlap, copy, idle, mpi_idle); }
+  void serialize(auto& archive) {
+    archive(kernels, span, compute, comm, overlap, wait, copy, idle, unmatched);
+  }
 };
 
-// Of one device, or of all together. Work is cut at the window's edges.
-Figures compute_figures(const Timeline& timeline, Interval window, std::optional<uint32_t> device = {});
+// Every instant of the span is in just one of the sets. Work is cut at the window's edges.
+struct Partition {
+  IntervalSet compute, wait, transfer, copy, idle;
+  Figures figures;
+};
+
+// Of one device, or of all together.
+Partition partition_time(const Timeline& timeline, const Operations& operations,
+                         std::optional<uint32_t> device = {});
+
+// One rank's time in one cell of the StepGrid.
+struct Cell {
+  Time compute{0}, wait{0}, transfer{0}, copy{0}, idle{0};
+  Time absorbed{0};  // idle and copy time that cost nothing, since the rank then still waited for others
+  // Of the operations that end in the cell, whether compute hides them or not. All of an unmatched one waits.
+  Time whole_wait{0}, whole_transfer{0};
+
+  void serialize(auto& archive) {
+    archive(compute, wait, transfer, copy, idle, absorbed, whole_wait, whole_transfer);
+  }
+};
+
+std::vector<Cell> cells_of(const Partition& partition, const Operations& operations, const StepGrid& grid);
 
 struct KernelRow {
   std::string name;  // demangled
@@ -31,8 +57,5 @@ struct KernelRow {
 
 // Costliest first. A kernel that crosses an edge of the window counts whole.
 std::vector<KernelRow> kernel_table(const Timeline& timeline);
-
-// The lower of the middle two where their number is even. Reorders `times`, which must not be empty.
-Time median(std::vector<Time>& times);
 
 }  // namespace gpu_profile

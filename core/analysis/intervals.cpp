@@ -32,6 +32,14 @@ Time IntervalSet::length() const {
   return sum;
 }
 
+Time IntervalSet::length_within(Interval bounds) const {
+  Time sum{0};
+  auto part = std::upper_bound(parts_.begin(), parts_.end(), bounds.start,
+                               [](Time at, const Interval& one) { return at < one.end; });
+  for (; part != parts_.end() && part->start < bounds.end; ++part) sum += part->within(bounds).length();
+  return sum;
+}
+
 IntervalSet either(const IntervalSet& left, const IntervalSet& right) {
   std::vector<Interval> all;
   all.reserve(left.parts_.size() + right.parts_.size());

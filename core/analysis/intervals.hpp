@@ -16,6 +16,7 @@ struct Interval {
   [[nodiscard]] Interval within(const Interval& bounds) const {
     return {std::max(start, bounds.start), std::min(end, bounds.end)};
   }
+  [[nodiscard]] bool holds(Time instant) const { return instant >= start && instant < end; }
   bool operator==(const Interval&) const = default;
   void serialize(auto& archive) { archive(start, end); }
 };
@@ -30,6 +31,7 @@ class IntervalSet {
   // Sorted, not empty, and not touching each other.
   [[nodiscard]] const std::vector<Interval>& parts() const { return parts_; }
   [[nodiscard]] Time length() const;
+  [[nodiscard]] Time length_within(Interval bounds) const;
 
   friend IntervalSet either(const IntervalSet& left, const IntervalSet& right);
   friend IntervalSet both(const IntervalSet& left, const IntervalSet& right);

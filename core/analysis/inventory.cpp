@@ -1,5 +1,7 @@
 #include "core/analysis/inventory.hpp"
 
+#include "core/control/session.hpp"
+
 namespace gpu_profile {
 
 using recording::DeviceUse;
@@ -23,6 +25,14 @@ void Inventory::add(Inventory other) {
   std::move(other.hosts.begin(), other.hosts.end(), std::back_inserter(hosts));
   std::move(other.processes.begin(), other.processes.end(), std::back_inserter(processes));
   std::move(other.problems.begin(), other.problems.end(), std::back_inserter(problems));
+}
+
+Settings settings_of(const Inventory& inventory) {
+  return parse_settings(to_session(inventory.session).value_or(Session()).options);
+}
+
+bool is_imported(const Inventory& inventory) {
+  return !inventory.processes.empty() && inventory.processes[0].imported;
 }
 
 }  // namespace gpu_profile

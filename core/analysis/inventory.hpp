@@ -9,6 +9,7 @@
 
 #include "core/analysis/intervals.hpp"
 #include "core/control/placement_note.hpp"
+#include "core/options/options.hpp"
 #include "core/os/fields.hpp"
 #include "core/recording/records.hpp"
 
@@ -48,6 +49,16 @@ struct Membership {
   void serialize(auto& archive) { archive(communicator, size, rank); }
 };
 
+// A communicator as NCCL told of it when it was made. Of a split, `rank` and `size` are the parent's.
+struct CommunicatorInfo {
+  uint64_t id = 0;
+  int rank = 0, size = 0;
+  bool is_split = false;
+  int key = 0;
+
+  void serialize(auto& archive) { archive(id, rank, size, is_split, key); }
+};
+
 // How far a process got with the start trigger.
 struct TriggerInfo {
   std::optional<Time> fired;
@@ -68,7 +79,10 @@ struct ProcessInfo {
   std::vector<int> cpus;
   std::vector<GpuInfo> gpus;  // all that it sees
   std::optional<Membership> largest_communicator;
+  std::vector<CommunicatorInfo> communicators;
   std::string cupti_version;
+  bool shares_cupti = false;
+  bool imported = false;
   std::string mpi;  // "traced" or "untraced"; empty if it uses none
   TriggerInfo trigger;
 
@@ -88,8 +102,8 @@ struct ProcessInfo {
 
   void serialize(auto& archive) {
     archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
-            largest_communicator, cupti_version, alive, traced, whole_until, full_at, ended, dropped,
-            dropped_before_cuda, damaged, problems);
+            largest_communicator, communicators, cupti_version, shares_cupti, imported, alive, traced,
+            whole_until, full_at, ended, dropped, dropped_before_cuda, damaged, problems);
   }
 };
 
@@ -124,5 +138,10 @@ struct Inventory {
   void add(Inventory other);
   void serialize(auto& archive) { archive(session, node_count, hosts, processes, problems); }
 };
+
+// The options that the job was recorded with.
+Settings settings_of(const Inventory& inventory);
+
+bool is_imported(const Inventory& inventory);
 
 }  // namespace gpu_profile

@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "core/analysis/advice.hpp"
+#include "core/analysis/findings.hpp"
 #include "core/analysis/problems.hpp"
 #include "core/control/session.hpp"
 
@@ -36,7 +38,7 @@ Time triggered_start(const Inventory& inventory) {
 }  // namespace
 
 std::optional<Window> settle_window(const Inventory& inventory) {
-  const Settings settings = parse_settings(to_session(inventory.session).value_or(Session()).options);
+  const Settings settings = settings_of(inventory);
   Window window{1, {settings.start_delay, never}, StopCause::exit};
   if (settings.start_range) window.span.start = triggered_start(inventory);
   if (window.span.start == never) return std::nullopt;
@@ -62,9 +64,13 @@ std::optional<Window> settle_window(const Inventory& inventory) {
   return window;
 }
 
-Summary summarise_job(const Inventory& inventory, const Ranking& ranking, std::vector<RankSummary> ranks,
-                      KernelTotals kernels) {
-  std::sort(ranks.begin(), ranks.end(), [](const RankSummary& a, const RankSummary& b) {
+bool has_measured_clocks(const Inventory& inventory) {
+  const auto measured = [](const HostInfo& host) { return host.error.has_value(); };
+  return inventory.hosts.size() <= 1 || std::all_of(inventory.hosts.begin(), inventory.hosts.end(), measured);
+}
+
+Summary summarise_job(const Inventory& inventory, AnalysedRanks analysed) {
+  std::sort(analysed.ranks.begin(), analysed.ranks.end(), [](const RankSummary& a, const RankSummary& b) {
     return std::tie(a.identity.rank, a.identity.attempt) < std::tie(b.identity.rank, b.identity.attempt);
   });
   const Session session = to_session(inventory.session).value_or(Session());
@@ -72,13 +78,19 @@ Summary summarise_job(const Inventory& inventory, const Ranking& ranking, std::v
                   .step = session.step,
                   .name = session.name,
                   .origin_wall = session.launched_wall,
-                  .window = settle_window(inventory),
+                  .window = analysed.window,
                   .clocks = clocks_of(inventory.hosts),
-                  .expected_ranks = ranking.expected,
-                  .ranks = std::move(ranks),
-                  .kernels = std::move(kernels),
+                  .expected_ranks = analysed.expected,
+                  .ranks = std::move(analysed.ranks),
+                  .steps = analysed.steps ? std::optional(step_statistics(*analysed.steps)) : std::nullopt,
+                  .grid = std::move(analysed.grid),
+                  .totals = std::move(analysed.totals),
+                  .findings = {},
                   .problems = {}};
+  summary.findings = find_findings(inventory, summary);
   summary.problems = find_problems(inventory, summary);
+  if (analysed.step_glob && !summary.totals.kernels.empty() && !(analysed.steps && analysed.steps->as_asked))
+    summary.problems.push_back(step_not_found(*analysed.step_glob, summary));
   summary.complete =
       std::none_of(summary.problems.begin(), summary.problems.end(), leaves_profile_incomplete);
   return summary;

@@ -9,7 +9,19 @@ namespace gpu_profile {
 // later than the first full recording, and the job. Nothing if the job ended before it opened.
 std::optional<Window> settle_window(const Inventory& inventory);
 
-Summary summarise_job(const Inventory& inventory, const Ranking& ranking, std::vector<RankSummary> ranks,
-                      KernelTotals kernels);
+// Whether the times of different ranks can be compared to within microseconds.
+bool has_measured_clocks(const Inventory& inventory);
+
+struct AnalysedRanks {
+  int expected = 0;
+  std::optional<Window> window;
+  std::optional<Steps> steps;
+  std::optional<std::string> step_glob;
+  StepGrid grid;
+  std::vector<RankSummary> ranks;
+  Totals totals;
+};
+
+Summary summarise_job(const Inventory& inventory, AnalysedRanks analysed);
 
 }  // namespace gpu_profile

@@ -2,8 +2,6 @@
 
 #include <cxxabi.h>
 
-#include <algorithm>
-#include <array>
 #include <memory>
 
 #include "core/os/text.hpp"
@@ -81,10 +79,8 @@ bool is_communication_kernel(std::string_view demangled) {
   const std::string name = shorten_kernel_name(demangled);
   const std::string function = name.substr(0, name.find('<'));
   if (function.starts_with("nccl") && function.find("Kernel") != std::string::npos) return true;
-  constexpr std::array marks{"nvshmem",       "cross_device_reduce", "shot_all_reduce",
-                             "ShotAllReduce", "multimem_all_",       "userbuffers_"};
-  return std::any_of(marks.begin(), marks.end(),
-                     [&](const char* mark) { return function.find(mark) != std::string::npos; });
+  return has_any(function, {"nvshmem", "cross_device_reduce", "shot_all_reduce", "ShotAllReduce",
+                            "multimem_all_", "userbuffers_"});
 }
 
 }  // namespace gpu_profile

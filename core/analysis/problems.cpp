@@ -59,6 +59,14 @@ void add_nothing_recorded(ProblemList& list, const Inventory& inventory) {
 void add_missing_ranks(ProblemList& list, const Inventory& inventory, const Summary& summary) {
   const std::vector<Rank> missing = missing_ranks(summary);
   if (missing.empty()) return;
+  if (is_imported(inventory)) {
+    return list.add(
+        {"missing-ranks",
+         {},
+         missing,
+         fmt::format("No trace, so {} of {} ranks are missing, and waiting for those reads as transfer.",
+                     missing.size(), summary.expected_ranks)});
+  }
   for (const HostInfo& host : inventory.hosts) {
     const auto on_host = [&](const Problem& problem) { return problem.hosts == std::vector{host.name}; };
     const auto recorded = [&](const ProcessInfo& process) { return process.host == host.name; };
@@ -166,8 +174,7 @@ void add_gaps(ProblemList& list, const Inventory& inventory, const Summary& summ
       format_count(unfinished) +
           " of the kernels and copies had not finished at exit, or after 10 s. Their times are "
           "too short, or missing if they had not started.");
-  const bool triggered =
-      parse_settings(to_session(inventory.session).value_or(Session()).options).start_range.has_value();
+  const bool triggered = settings_of(inventory).start_range.has_value();
   const auto late = [&](const RankSummary& rank) {
     // Tracing starts inside cuInit, before there can be any work.
     constexpr Time start_up = 2s;
@@ -187,14 +194,16 @@ void add_gaps(ProblemList& list, const Inventory& inventory, const Summary& summ
       "Some NVTX ranges from before the GPU was opened were dropped. No GPU work is affected.");
 }
 
-void add_clocks(ProblemList& list, const Summary& summary) {
+void add_clocks(ProblemList& list, const Inventory& inventory, const Summary& summary) {
+  const std::string cause =
+      is_imported(inventory) ? "Traces have no measured clocks" : "No agent measured the clock";
   for (const HostClock& clock : summary.clocks) {
     if (clock.error) continue;
     list.add({"wall-clocks",
               {clock.host},
               {},
-              "No agent measured the clock, so times are aligned by wall clocks, which may be milliseconds "
-              "apart."});
+              cause + ", so times are aligned by wall clocks, which may be milliseconds apart. A rank's wait "
+                      "is taken to be how long it outlasts the shortest."});
   }
 }
 
@@ -209,7 +218,7 @@ std::vector<Problem> find_problems(const Inventory& inventory, const Summary& su
     add_missing_ranks(list, inventory, summary);
     add_window(list, inventory, summary);
     add_gaps(list, inventory, summary);
-    add_clocks(list, summary);
+    add_clocks(list, inventory, summary);
     add_advice(list, inventory, summary);
   }
   std::vector<Problem> problems = list.worded();
@@ -218,9 +227,17 @@ std::vector<Problem> find_problems(const Inventory& inventory, const Summary& su
 }
 
 bool leaves_profile_incomplete(const Problem& problem) {
-  static const std::set<std::string> advice{"agents-failed", "early-ranges-dropped", "far-from-gpu",
-                                            "max-size",      "moved-near-gpu",       "mpi-not-traced",
-                                            "not-ranks",     "shared-gpu",           "wall-clocks"};
+  static const std::set<std::string> advice{"agents-failed",
+                                            "early-ranges-dropped",
+                                            "far-from-gpu",
+                                            "max-size",
+                                            "moved-near-gpu",
+                                            "mpi-not-traced",
+                                            "not-ranks",
+                                            "shared-gpu",
+                                            "wall-clocks",
+                                            "step-not-found",
+                                            "unmatched-communication"};
   return !advice.contains(problem.kind);
 }
 

@@ -1,21 +1,44 @@
 #include "core/analysis/rank_analysis.hpp"
 
+#include "core/analysis/findings.hpp"
+
 namespace gpu_profile {
 
-RankReport analyse_rank(const RankIdentity& identity, const std::string& source, const ProcessInfo& process,
-                        const Timeline& timeline, Interval window) {
-  RankReport report{{identity, source, process, {}, {}, timeline.never_started}, kernel_table(timeline)};
+RankReport analyse_rank(const RankInput& rank) {
+  const Timeline& timeline = rank.timeline;
+  const ProcessInfo& process = rank.process;
+  RankReport report;
   RankSummary& summary = report.summary;
+  summary.identity = rank.identity;
+  summary.source = rank.source;
+  summary.process = process;
+  summary.unfinished = timeline.never_started;
+  for (const GpuWork& work : timeline.work) summary.unfinished += work.finished ? 0 : 1;
+
+  const Partition partition = partition_time(timeline, rank.operations);
   // No work in a recording that could not see any is not the same as none.
   const bool blind =
       timeline.work.empty() && (!process.problems.empty() || !process.ended || process.damaged);
-  if (!blind) summary.figures = compute_figures(timeline, window);
+  if (!blind) summary.figures = partition.figures;
   const std::vector<GpuInfo> gpus = process.gpus_in_use();
   for (const GpuInfo& gpu : gpus) {
-    summary.gpus.push_back(
-        {gpu, blind || gpus.size() == 1 ? summary.figures : compute_figures(timeline, window, gpu.ordinal)});
+    summary.gpus.push_back({gpu, blind || gpus.size() == 1
+                                     ? summary.figures
+                                     : partition_time(timeline, rank.operations, gpu.ordinal).figures});
   }
-  for (const GpuWork& work : timeline.work) summary.unfinished += work.finished ? 0 : 1;
+
+  summary.cells = cells_of(partition, rank.operations, rank.grid);
+  const Interval span = partition.figures.span.value_or(Interval());
+  const bool in_steps = rank.grid.steps_in_cell > 0 && span.within(rank.grid.steady()).length() > Time(0);
+  summary.habits = find_habits(timeline, rank.tree, partition, in_steps ? rank.grid.steady() : span);
+  summary.workload = workload_of(timeline, rank.operations, rank.grid);
+  summary.last = last_moments_of(timeline, rank.seats);
+
+  report.steps = rank.own_steps;
+  report.findings = habit_findings({&summary}, rank.grid, false);
+  report.ranges = range_table(timeline, rank.tree);
+  report.collectives = collective_table(rank.operations);
+  report.kernels = kernel_table(timeline);
   return report;
 }
 

@@ -5,7 +5,19 @@
 
 namespace gpu_profile {
 
-RankReport analyse_rank(const RankIdentity& identity, const std::string& source, const ProcessInfo& process,
-                        const Timeline& timeline, Interval window);
+// One rank, once the others have said when they arrived, and what the job's steps are.
+struct RankInput {
+  const RankIdentity& identity;
+  const std::string& source;
+  const ProcessInfo& process;
+  const Seats& seats;
+  const Timeline& timeline;
+  const RangeTree& tree;
+  const Operations& operations;
+  const std::optional<StepStatistics>& own_steps;
+  const StepGrid& grid;
+};
+
+RankReport analyse_rank(const RankInput& rank);
 
 }  // namespace gpu_profile

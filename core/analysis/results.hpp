@@ -3,9 +3,11 @@
 
 #include <map>
 
-#include "core/analysis/figures.hpp"
+#include "core/analysis/habits.hpp"
 #include "core/analysis/inventory.hpp"
+#include "core/analysis/last_moments.hpp"
 #include "core/analysis/ranks.hpp"
+#include "core/analysis/workload.hpp"
 
 namespace gpu_profile {
 
@@ -16,7 +18,7 @@ struct GpuFigures {
   void serialize(auto& archive) { archive(gpu, figures); }
 };
 
-// What the summary says of one rank.
+// What the root gets of one rank.
 struct RankSummary {
   RankIdentity identity;
   std::string source;
@@ -24,24 +26,57 @@ struct RankSummary {
   std::optional<Figures> figures;  // nothing if it could not be traced
   std::vector<GpuFigures> gpus;
   uint64_t unfinished = 0;  // kernels and copies that had not ended when the recording did
+  std::vector<Cell> cells;  // of the job's StepGrid
+  Habits habits;
+  Workload workload;
+  LastMoments last;
 
-  void serialize(auto& archive) { archive(identity, source, process, figures, gpus, unfinished); }
+  void serialize(auto& archive) {
+    archive(identity, source, process, figures, gpus, unfinished, cells, habits, workload, last);
+  }
+};
+
+// Something that costs the program time. docs/formats.md lists the kinds and causes.
+struct Finding {
+  std::string kind;
+  std::vector<Rank> ranks;
+  std::string cause;
+  RangePath range;
+  std::optional<Time> cost_total, cost_per_step;
+  std::string text;
+  std::vector<Rank> waiting_ranks;  // of a hang
 };
 
 struct RankReport {
   RankSummary summary;
+  std::optional<StepStatistics> steps;  // its own
+  std::vector<Finding> findings;        // those that need no other rank
+  std::vector<RangeRow> ranges;
+  CollectiveTable collectives;
   std::vector<KernelRow> kernels;
 };
 
-struct KernelTotal {
-  uint64_t calls = 0;
-  Time total{0};
+using RangeCallsByRank = std::map<Rank, std::vector<RangeCall>>;
 
-  void serialize(auto& archive) { archive(calls, total); }
+// Sums over ranks.
+struct Totals {
+  struct OfRange {
+    RangeTimes times;
+    uint64_t ranks = 0;
+    std::pair<Rank, size_t> first_seen{Rank{INT32_MAX}, 0};  // the lowest rank that has it, and its row there
+
+    void serialize(auto& archive) { archive(times, ranks, first_seen); }
+  };
+  KernelTotals kernels;
+  std::map<RangePath, OfRange> ranges;
+  CollectiveTable collectives;
+
+  void add(const RankReport& report);
+  void add(const Totals& other);
+  // In the order of the ranks' own tables.
+  [[nodiscard]] std::vector<std::pair<RangePath, OfRange>> ranges_in_order() const;
+  void serialize(auto& archive) { archive(kernels, ranges, collectives); }
 };
-
-// By demangled name.
-using KernelTotals = std::map<std::string, KernelTotal>;
 
 struct HostClock {
   std::string host;
@@ -56,7 +91,10 @@ struct Summary {
   std::vector<HostClock> clocks;
   int expected_ranks = 0;
   std::vector<RankSummary> ranks;  // by rank, then attempt
-  KernelTotals kernels;
+  std::optional<StepStatistics> steps;
+  StepGrid grid;
+  Totals totals;
+  std::vector<Finding> findings;  // costliest first
   std::vector<Problem> problems;
   bool complete = false;
 };

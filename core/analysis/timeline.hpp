@@ -6,24 +6,99 @@
 #include <vector>
 
 #include "core/analysis/intervals.hpp"
+#include "core/recording/records.hpp"
 
 namespace gpu_profile {
 
+// A place in one of the timeline's vectors.
+using Index = uint32_t;
+inline constexpr Index no_index = UINT32_MAX;
+
 enum class WorkKind : uint8_t { compute, communication, copy };
+
+// A kernel with its launch configuration, or a kind and size of copy. No two are equal.
+struct WorkShape {
+  Index name = 0;
+  WorkKind kind = WorkKind::compute;
+  recording::Shape launch{};  // its ids are 0
+  uint64_t bytes = 0;
+  recording::Memory from = recording::Memory::unknown, to = recording::Memory::unknown;
+};
 
 struct GpuWork {
   Interval span;  // whole, also where it reaches past the window
-  uint32_t name;  // of a kernel, in Timeline::kernel_names
-  uint16_t device;
-  WorkKind kind;
-  bool finished;
+  Index shape = 0;
+  Index launch = no_index;  // in Timeline::calls
+  uint32_t stream = 0;
+  uint16_t device = 0;
+  WorkKind kind = WorkKind::compute;
+  bool finished = true;
+};
+
+// A call of the CUDA runtime or driver.
+struct HostCall {
+  Interval span;
+  Index name = 0;
+  Index thread = 0;
+};
+
+enum class RangeKind : uint8_t { program, nccl, mpi };
+
+struct Range {
+  Interval span;  // one that never ended lasts until the recording does
+  Index name = 0;
+  Index thread = 0;
+  RangeKind kind = RangeKind::program;
+  bool ended = true;
+};
+
+// A call of NCCL that moves data; see recording::NcclCall.
+struct CommCall {
+  Time time{0};
+  Index name = 0;
+  Index thread = 0;
+  uint64_t communicator = 0, sequence = 0, bytes = 0;
+  int32_t peer = -1;
+  bool finished = false;  // a kernel that carries it has
+};
+
+// The launch of a kernel that carries the calls from `first` up to `end`.
+struct CommLaunch {
+  Index launch = 0;
+  Index first = 0, end = 0;
+  uint32_t part = 0;  // counts the kernels of those same calls
+};
+
+struct Thread {
+  uint32_t id = 0;
+  std::string name;
+  bool is_main = false;
 };
 
 struct Timeline {
-  std::vector<std::string> kernel_names;  // demangled; no two are equal
-  std::vector<GpuWork> work;              // by start
-  std::vector<Interval> mpi_calls;
-  uint64_t never_started = 0;  // launched, but not running yet when the recording ended
+  Interval window;
+  std::vector<std::string> names;  // demangled; no two are equal
+  std::vector<Thread> threads;
+  std::vector<WorkShape> shapes;
+  std::vector<GpuWork> work;  // by start
+  // These may begin before the window, since the work in it may have been launched there.
+  std::vector<HostCall> calls;            // by start
+  std::vector<Range> ranges;              // by start, the outer one first
+  std::vector<CommCall> comm_calls;       // those of one launch are together
+  std::vector<CommLaunch> comm_launches;  // by launch
+  uint64_t never_started = 0;             // launched, but not running yet when the recording ended
+
+  [[nodiscard]] const std::string& name_of(const GpuWork& item) const {
+    return names[shapes[item.shape].name];
+  }
+  [[nodiscard]] Time launch_time(const GpuWork& item) const {
+    return item.launch == no_index ? item.span.start : calls[item.launch].span.start;
+  }
 };
+
+template <class Items>
+Index size_of(const Items& items) {
+  return static_cast<Index>(items.size());
+}
 
 }  // namespace gpu_profile

@@ -2,18 +2,28 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <cmath>
 
 namespace gpu_profile {
 
-std::string format_time(Time time) {
-  constexpr std::array units{"ns", "us", "ms", "s"};
-  auto value = static_cast<double>(time.count());
+namespace {
+
+// Each of the units is a thousand of the one before.
+std::string three_digits(double value, const std::vector<const char*>& units) {
   size_t unit = 0;
   for (; unit + 1 < units.size() && std::abs(value) >= 999.5; ++unit) value /= 1000;
   const int decimals = unit == 0 || std::abs(value) >= 99.95 ? 0 : std::abs(value) >= 9.995 ? 1 : 2;
-  return time == Time(0) ? "0" : fmt::format("{:.{}f} {}", value, decimals, units[unit]);
+  return fmt::format("{:.{}f} {}", value, decimals, units[unit]);
+}
+
+}  // namespace
+
+std::string format_time(Time time) {
+  return time == Time(0) ? "0" : three_digits(static_cast<double>(time.count()), {"ns", "us", "ms", "s"});
+}
+
+std::string format_bytes(double bytes) {
+  return three_digits(bytes, {"B", "kB", "MB", "GB", "TB"});
 }
 
 std::string format_share(Time part, Time whole) {

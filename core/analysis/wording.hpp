@@ -16,6 +16,9 @@ std::string format_time(Time time);
 // "61%"; "<1%" rather than "0%" for something.
 std::string format_share(Time part, Time whole);
 
+// In powers of 1,000, as links are rated: "67.1 MB".
+std::string format_bytes(double bytes);
+
 // "12,345".
 std::string format_count(uint64_t count);
 

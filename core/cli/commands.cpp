@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
-#include "core/os/descriptor.hpp"
+#include <filesystem>
+
 #include "core/os/text.hpp"
+#include "core/recording/folder.hpp"
 
 namespace gpu_profile {
 
@@ -12,6 +14,18 @@ std::vector<int> list_option(const std::string& option, const std::string& value
   if (!numbers || numbers->empty())
     throw UsageError(option + "=" + value + " is not valid: it accepts a list such as 0,8-15");
   return *numbers;
+}
+
+std::vector<std::string> recordings_in(const std::string& folder) {
+  std::error_code error;
+  const std::filesystem::directory_iterator readable(folder, error);
+  if (error) throw std::system_error(error, "cannot read the profile " + folder);
+  std::vector<std::string> paths = recording::list_recordings(folder);
+  if (paths.empty()) {
+    throw std::runtime_error(
+        folder + " is not a profile: it has no recordings. Give the folder that the job's log names");
+  }
+  return paths;
 }
 
 void print(std::string_view text) {

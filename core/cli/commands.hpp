@@ -17,6 +17,9 @@ class UsageError : public std::invalid_argument {
 // The numbers in an option's value such as "0,8-15". Throws UsageError.
 std::vector<int> list_option(const std::string& option, const std::string& value);
 
+// The paths of a profile's recordings. Throws if the folder is none.
+std::vector<std::string> recordings_in(const std::string& folder);
+
 // Throws if it cannot be written.
 void print(std::string_view text);
 
@@ -32,9 +35,20 @@ struct ReportArguments {
   std::vector<std::string> folders;
   std::optional<std::string> output;
   std::optional<std::string> ranks;
+  std::optional<std::string> range;
+  std::optional<std::string> step;
   bool json = false;
 };
 void report_command(const ReportArguments& arguments);
+
+struct DiffArguments {
+  std::string before, after;
+  std::optional<std::string> fail_above;
+  std::optional<std::string> step;
+  bool json = false;
+};
+// Returns the exit status.
+int diff_command(const DiffArguments& arguments);
 
 struct ImportArguments {
   std::vector<std::string> paths;

@@ -46,6 +46,24 @@ void add_report(CLI::App& app) {
       ->type_name("DIR");
   command->add_option("--ranks", arguments->ranks, "Print the reports of these ranks instead, such as 0,8-15")
       ->type_name("LIST");
+  command->add_option("--range", arguments->range, "Print each call of the ranges of this name instead")
+      ->type_name("GLOB");
+  command->add_option("--step", arguments->step, "The range that is one step")->type_name("GLOB");
+  command->add_flag("--json", arguments->json, "Print JSON");
+}
+
+void add_diff(CLI::App& app, int& status) {
+  auto arguments = std::make_shared<DiffArguments>();
+  CLI::App* command =
+      app.add_subcommand("diff", "Show what became faster or slower from one profile to another");
+  command->callback([arguments, &status] { status = diff_command(*arguments); });
+  command->add_option("DIR_A", arguments->before, "The profile from before")->required()->type_name("");
+  command->add_option("DIR_B", arguments->after, "The one from after")->required()->type_name("");
+  command
+      ->add_option("--fail-above", arguments->fail_above,
+                   "Exit 3 if the median step is more than this slower, such as 5%")
+      ->type_name("PERCENT");
+  command->add_option("--step", arguments->step, "The range that is one step")->type_name("GLOB");
   command->add_flag("--json", arguments->json, "Print JSON");
 }
 
@@ -97,6 +115,7 @@ int run(int count, char** words) {
   }
   add_run(app, run_arguments, status);
   add_report(app);
+  add_diff(app, status);
   add_import(app);
   add_placement(app);
   app.add_subcommand("doctor", "Check this host and cluster, and say what to fix")->callback([&] {

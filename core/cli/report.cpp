@@ -1,7 +1,9 @@
 // gpu-profile report
 #include <filesystem>
+#include <mutex>
 #include <set>
 
+#include "core/analysis/advice.hpp"
 #include "core/analysis/wording.hpp"
 #include "core/cli/commands.hpp"
 #include "core/control/session.hpp"
@@ -16,18 +18,6 @@ namespace gpu_profile {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::vector<std::string> recordings_in(const std::string& folder) {
-  std::error_code error;
-  const fs::directory_iterator readable(folder, error);
-  if (error) throw std::system_error(error, "cannot read the profile " + folder);
-  std::vector<std::string> paths = recording::list_recordings(folder);
-  if (paths.empty()) {
-    throw std::runtime_error(
-        folder + " is not a profile: it has no recordings. Give the folder that the job's log names");
-  }
-  return paths;
-}
 
 // Copies the recordings of all the folders into a new one, and returns its name.
 std::string merge_into(std::string wanted, const std::vector<std::string>& folders) {
@@ -68,6 +58,26 @@ void print_ranks(const std::string& folder, const Summary& summary, const std::v
   if (!missing.empty()) throw std::runtime_error(folder + " has no recording of " + name_ranks(missing));
 }
 
+void print_range_calls(JobAnalyser& analyser, const ReportArguments& arguments,
+                       const std::vector<int>& ranks) {
+  const std::string glob = arguments.range.value_or("");
+  RangeCallsByRank calls;
+  std::mutex mutex;
+  const auto collect = [&](const RankInput& rank, const RankReport& /*report*/) {
+    if (!rank.identity.latest ||
+        (!ranks.empty() && !std::binary_search(ranks.begin(), ranks.end(), number(rank.identity.rank))))
+      return;
+    std::vector<RangeCall> own = range_calls(rank.timeline, rank.tree, glob);
+    const std::lock_guard lock(mutex);
+    if (!own.empty()) calls[rank.identity.rank] = std::move(own);
+  };
+  const Summary summary = analyser.analyse(collect).value();
+  if (calls.empty())
+    throw std::runtime_error("no range" + std::string(ranks.empty() ? "" : " of those ranks") +
+                             " is named '" + glob + "'. " + ranges_sentence(summary));
+  print(arguments.json ? range_calls_json(calls) : range_calls_text(calls));
+}
+
 }  // namespace
 
 void report_command(const ReportArguments& arguments) {
@@ -79,7 +89,9 @@ void report_command(const ReportArguments& arguments) {
       arguments.output ? merge_into(*arguments.output, arguments.folders) : arguments.folders.at(0);
 
   Alone alone;
-  const BuiltReports built = build_reports(folder, recordings_in(folder), alone).value();
+  JobAnalyser analyser(recordings_in(folder), alone);
+  if (arguments.range) return print_range_calls(analyser, arguments, ranks);
+  const BuiltReports built = build_reports(folder, analyser, alone, {arguments.step, {}}).value();
   if (built.summary.origin_wall == Time(0) && built.summary.ranks.empty()) {
     throw std::runtime_error("nothing in " + folder + " can be read. " + built.summary.problems.at(0).text);
   }

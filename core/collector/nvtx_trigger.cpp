@@ -1,7 +1,5 @@
 #include "core/collector/nvtx_trigger.hpp"
 
-#include <fnmatch.h>
-
 #include "core/collector/doorbell.hpp"
 #include "core/collector/nvtx_events.hpp"
 #include "core/os/text.hpp"
@@ -12,9 +10,7 @@ void NvtxTrigger::see(std::string_view name) {
   if (matches_.load(std::memory_order_relaxed) >= wanted_.occurrence) return;
   std::array<char, NvtxEvent::max_name_size + 1> terminated;
   terminated[name.copy(terminated.data(), NvtxEvent::max_name_size)] = '\0';
-  // A name with brackets matches itself too.
-  const bool matched = name == wanted_.glob || ::fnmatch(wanted_.glob.c_str(), terminated.data(), 0) == 0;
-  if (!matched || ++matches_ != wanted_.occurrence) return;
+  if (!glob_matches(wanted_.glob, terminated.data()) || ++matches_ != wanted_.occurrence) return;
   fired_at_ = monotonic_now();
   fired_ticks_ = ticks_now();
   if (const auto start_tracing = on_fire.load()) start_tracing();

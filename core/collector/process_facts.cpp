@@ -7,6 +7,7 @@
 
 #include "core/collector/fork_safe_mutex.hpp"
 #include "core/control/placement_note.hpp"
+#include "core/os/descriptor.hpp"
 #include "core/os/self.hpp"
 #include "core/recording/facts.hpp"
 
@@ -72,6 +73,22 @@ void read_rank_variables() {
 Fields take_rank_facts() {
   const std::lock_guard lock(registration_mutex());
   return std::exchange(variables().changed, {});
+}
+
+Fields ThreadNames::take_facts(const std::vector<recording::Call>& calls) {
+  // Some programs start new threads in every step.
+  constexpr size_t most_threads = 256;
+  Fields facts;
+  uint32_t previous = 0;
+  for (const recording::Call& call : calls) {
+    if (std::exchange(previous, call.thread) == call.thread || seen_.size() >= most_threads ||
+        !seen_.insert(call.thread).second)
+      continue;
+    const std::string id = std::to_string(call.thread);
+    const std::string name(trim(read_small_file("/proc/self/task/" + id + "/comm")));
+    if (!name.empty()) facts[fact::thread_prefix + id] = name;
+  }
+  return facts;
 }
 
 }  // namespace gpu_profile

@@ -1,7 +1,10 @@
 // What a recording says about its process.
 #pragma once
 
+#include <set>
+
 #include "core/control/session.hpp"
+#include "core/recording/records.hpp"
 
 namespace gpu_profile {
 
@@ -14,5 +17,15 @@ void read_rank_variables();
 
 // The facts about those that have changed since the last call.
 Fields take_rank_facts();
+
+// The names of the threads that call CUDA, each told once.
+class ThreadNames {
+ public:
+  // Of the threads among `calls` that are new, and still run.
+  Fields take_facts(const std::vector<recording::Call>& calls);
+
+ private:
+  std::set<uint32_t> seen_;
+};
 
 }  // namespace gpu_profile

@@ -6,7 +6,7 @@ namespace gpu_profile {
 namespace {
 
 constexpr size_t large_batch_rows = 32768;
-constexpr Time heartbeat_period = 5s;
+constexpr Time longest_heartbeat = 5s;
 // The dictionaries start afresh after this much memory, and after this much of the file.
 constexpr size_t dictionary_span = 4 << 20;
 
@@ -31,12 +31,14 @@ void Recorder::open(Descriptor file) {
 
 void Recorder::write() {
   if (!writer_ || (batch_.size() == 0 && !heartbeat_.passed())) return;
+  if (batch_.size() > 0) last_rows_ = monotonic_now();
+  add_facts(thread_names_.take_facts(batch_.rows<recording::Call>()));
   const uint64_t size_before = writer_->size();
   const bool has_names = !batch_.rows<recording::Shape>().empty();
   write_chunk(batch_, take_anchor());
   // A chunk with kernels' names says little about the size of the next.
   if (!has_names) last_chunk_size_ = writer_->size() - size_before;
-  heartbeat_ = Deadline(heartbeat_period);
+  heartbeat_ = Deadline(std::clamp<Time>((monotonic_now() - last_rows_) / 8, 100ms, longest_heartbeat));
   if (dictionary_.memory() > dictionary_span || writer_->size() - size_at_forget_ > dictionary_span) {
     dictionary_.forget();
     size_at_forget_ = writer_->size();

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "core/collector/process_facts.hpp"
 #include "core/collector/ticks.hpp"
 #include "core/os/fields.hpp"
 #include "core/recording/dictionary.hpp"
@@ -41,6 +42,8 @@ class Recorder {
   const recording::Anchor created_ = take_anchor();
   std::optional<recording::Writer> writer_;
   Ticks whole_until_ = 0;
+  ThreadNames thread_names_;
+  Time last_rows_{0};
   Deadline heartbeat_{0s};
   uint64_t size_at_forget_ = 0;
   uint64_t last_chunk_size_ = 0;

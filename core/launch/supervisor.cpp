@@ -156,8 +156,8 @@ Agents::Outcome Supervisor::build_reports_here(Deadline deadline) {
     add_fields_under(facts, recording::fact::problem_prefix, problems);
     NodeJournal(session, recording::fact::role_supervisor).write_facts(facts);
     Alone alone;
-    const BuiltReports built =
-        build_reports(session.folder, recording::list_recordings(session.folder), alone).value();
+    JobAnalyser analyser(recording::list_recordings(session.folder), alone);
+    const BuiltReports built = build_reports(session.folder, analyser, alone).value();
     return {closing_message(built, session.shown_folder), is_eventful(built.summary)};
   });
   std::future<Agents::Outcome> result = build.get_future();

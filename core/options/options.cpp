@@ -58,6 +58,11 @@ bool apply_max_size(std::string_view value, Settings& settings) {
   return size.has_value();
 }
 
+bool apply_step(std::string_view value, Settings& settings) {
+  settings.step = value;
+  return !value.empty();
+}
+
 bool apply_bind(std::string_view value, Settings& settings) {
   const std::string mode = lower_case(value);
   if (mode == "single") settings.bind = BindMode::single;
@@ -82,6 +87,8 @@ constexpr std::array options{
     Option{"max-size", "gpu-profile-max-size", "SIZE",
            "Stop all ranks' recording when one reaches this size (default: 256M).",
            "a size with a unit such as 512K, 64M or 2G", apply_max_size},
+    Option{"step", "gpu-profile-step", "GLOB", "The NVTX range that is one step (default: detected).",
+           "the name of a range, which may have * and ?", apply_step},
     Option{"bind", "gpu-profile-bind", "MODE",
            "near: bind each task near its GPU (default); single: also hide the other GPUs; none.",
            "near, single or none", apply_bind},

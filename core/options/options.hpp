@@ -29,6 +29,7 @@ struct Settings {
   Time start_delay{0};                      // from launch
   std::optional<Time> duration;             // nothing: until exit
   uint64_t max_size = uint64_t{256} << 20;
+  std::optional<std::string> step;  // a glob
   BindMode bind = BindMode::near;
 };
 

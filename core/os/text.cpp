@@ -1,5 +1,7 @@
 #include "core/os/text.hpp"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -101,6 +103,22 @@ std::string printable(std::string_view text) {
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return shown;
+}
+
+std::string abridged(std::string text, size_t size) {
+  if (text.size() <= size) return text;
+  size_t end = size - 3;
+  while (end > 0 && continues_character(text[end])) --end;
+  return text.erase(end) + "...";
+}
+
+bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::any_of(parts.begin(), parts.end(),
+                     [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
+bool glob_matches(const std::string& glob, const char* name) {
+  return glob == name || ::fnmatch(glob.c_str(), name, 0) == 0;
 }
 
 bool natural_less(const std::string& left, const std::string& right) {

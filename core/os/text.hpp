@@ -36,6 +36,18 @@ std::optional<std::vector<int>> parse_ranges(std::string_view text);
 // `text` as it is safe on a terminal: control characters and bytes that are not UTF-8 become \xNN.
 std::string printable(std::string_view text);
 
+// `text` cut to at most `size` bytes, between characters, ending in "..." if it was cut.
+std::string abridged(std::string text, size_t size);
+
+inline bool continues_character(char byte) {
+  return (byte & 0xc0) == 0x80;
+}
+
+bool has_any(std::string_view text, std::initializer_list<std::string_view> parts);
+
+// As a shell's pattern matches a whole name. A name with brackets matches itself too.
+bool glob_matches(const std::string& glob, const char* name);
+
 // Orders "n2" before "n10".
 bool natural_less(const std::string& left, const std::string& right);
 

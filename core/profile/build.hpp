@@ -1,11 +1,9 @@
-// From recordings to the reports in a profile's folder. The same code runs spread over the agents at
-// the end of a job, and on threads in `gpu-profile report`.
+// From recordings to the reports in a profile's folder.
 #pragma once
 
 #include <optional>
 
-#include "core/analysis/results.hpp"
-#include "core/profile/exchange.hpp"
+#include "core/profile/job_analyser.hpp"
 
 namespace gpu_profile {
 
@@ -14,13 +12,15 @@ struct BuiltReports {
   std::string write_error;  // why some of the files could not be written; empty if all were
 };
 
-// Each member of the exchange brings the recordings of its own hosts, and writes their ranks'
-// reports. The root writes the summary, and it alone gets a result.
-// `known_problems` are those that the caller may have been unable to write to a recording.
-// Throws if the exchange fails, or if the recordings are of several profiles.
-std::optional<BuiltReports> build_reports(const std::string& folder,
-                                          const std::vector<std::string>& recordings, Exchange& exchange,
-                                          const std::vector<Problem>& known_problems = {});
+struct BuildOptions {
+  std::optional<std::string> step_glob;
+  JobAnalyser::RankVisitor visit;
+};
+
+// Each member of the exchange writes its own ranks' reports. The root writes the summary, and it alone
+// gets a result. Throws if the exchange fails.
+std::optional<BuiltReports> build_reports(const std::string& folder, JobAnalyser& analyser,
+                                          Exchange& exchange, const BuildOptions& options = {});
 
 // False if all that there is to say is that no process used a GPU.
 bool is_eventful(const Summary& summary);

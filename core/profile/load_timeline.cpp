@@ -1,91 +1,234 @@
 #include "core/profile/load_timeline.hpp"
 
+#include <numeric>
 #include <unordered_map>
 
+#include "core/analysis/comm_launches.hpp"
 #include "core/analysis/kernel_names.hpp"
 #include "core/recording/reader.hpp"
 
 namespace gpu_profile {
 namespace {
 
+using recording::Edge;
 using recording::Id;
+using recording::Memory;
 using recording::Progress;
+
+std::string copy_name(const recording::Copy& copy) {
+  constexpr std::array places{"unknown", "pageable", "pinned", "device", "managed", "peer"};
+  const auto place = [&](Memory memory) {
+    return static_cast<size_t>(memory) < places.size() ? places[static_cast<size_t>(memory)] : places[0];
+  };
+  return copy.from == Memory::fill ? "[memset]"
+                                   : std::string("[copy ") + place(copy.from) + " to " + place(copy.to) + "]";
+}
+
+template <class Key, class Map>
+Index index_in(Map& known, const Key& key, const auto& add) {
+  const auto [found, is_new] = known.try_emplace(key);
+  if (is_new) found->second = add();
+  return found->second;
+}
 
 class Loader {
  public:
-  Loader(const CommonClock& clock, Interval window) : clock_(clock), window_(window) {}
+  Loader(const ProcessSource& source, const ProcessInfo& process, Interval window)
+      : source_(source), process_(process) {
+    timeline_.window = window;
+  }
 
   void add(const recording::Batch& batch) {
     for (const auto& string : batch.rows<recording::String>()) strings_[string.id] = string.text;
-    for (const auto& stream : batch.rows<recording::Stream>())
-      devices_[stream.id] = static_cast<uint16_t>(stream.device);
-    for (const auto& shape : batch.rows<recording::Shape>())
-      shapes_[shape.id] = kernel_named(strings_[shape.name]);
-    for (const auto& kernel : batch.rows<recording::Kernel>()) {
-      const auto shape = shapes_.find(kernel.shape);
-      add_work(kernel, shape != shapes_.end() ? shape->second : kernel_named(""));
+    for (const auto& stream : batch.rows<recording::Stream>()) streams_[stream.id] = stream;
+    for (const auto& shape : batch.rows<recording::Shape>()) shapes_[shape.id] = kernel_shape(shape);
+    for (const auto& kernel : batch.rows<recording::Kernel>())
+      add_work(kernel, index_in(shapes_, kernel.shape, [&] { return kernel_shape({}); }));
+    for (const auto& copy : batch.rows<recording::Copy>()) add_work(copy, copy_shape(copy));
+    for (const auto& call : batch.rows<recording::Call>()) {
+      correlations_.push_back(call.correlation);
+      timeline_.calls.push_back({span_of(call), name_of(call.name), thread_of(call.thread)});
     }
-    for (const auto& copy : batch.rows<recording::Copy>()) add_work(copy, {0, WorkKind::copy});
-    for (const auto& edge : batch.rows<recording::RangeEdge>()) add_mpi_edge(edge);
+    for (const auto& edge : batch.rows<recording::RangeEdge>()) add_edge(edge);
+    for (const auto& call : batch.rows<recording::NcclCall>()) {
+      timeline_.comm_calls.push_back({source_.clock(call.time), name_of(call.name), thread_of(call.thread),
+                                      call.communicator, call.sequence, call.bytes, call.peer});
+    }
   }
 
   Timeline finish() && {
-    std::sort(timeline_.work.begin(), timeline_.work.end(),
-              [](const GpuWork& a, const GpuWork& b) { return a.span.start < b.span.start; });
+    const Interval window = timeline_.window;
+    link_launches();
+    // NVTX is recorded a moment before CUPTI is, and the calls of that moment have no kernels.
+    std::erase_if(timeline_.comm_calls, [&](const CommCall& call) {
+      return process_.traced && call.time < process_.traced->start;
+    });
+    std::stable_sort(timeline_.comm_calls.begin(), timeline_.comm_calls.end(),
+                     [](const auto& a, const auto& b) { return a.time < b.time; });
+    join_comm_calls(timeline_);
+
+    std::erase_if(timeline_.work, [&](const GpuWork& work) {
+      return work.span.end < window.start || work.span.start > window.end;
+    });
+    sort_by_start(timeline_.work);
+    Time earliest = window.start;
+    for (const GpuWork& work : timeline_.work) earliest = std::min(earliest, timeline_.launch_time(work));
+    std::erase_if(timeline_.ranges, [&](const Range& range) {
+      return range.span.end < earliest || range.span.start > window.end;
+    });
+    sort_by_start(timeline_.ranges);
     return std::move(timeline_);
   }
 
  private:
-  struct Identity {
-    uint32_t name;
-    WorkKind kind;
-  };
+  // A thread's ranges come outer first, and stay so.
+  template <class Event>
+  static void sort_by_start(std::vector<Event>& events) {
+    const auto less = [](const Event& a, const Event& b) { return a.span.start < b.span.start; };
+    if (!std::is_sorted(events.begin(), events.end(), less))
+      std::stable_sort(events.begin(), events.end(), less);
+  }
 
-  Identity kernel_named(const std::string& mangled) {
+  [[nodiscard]] Interval span_of(const auto& event) const {
+    const Time start = source_.clock(event.start);
+    return {start, std::max(start, source_.clock(event.start + event.duration))};
+  }
+
+  Index name_of(const std::string& text) {
+    return index_in(names_, text, [&] {
+      timeline_.names.push_back(text);
+      return size_of(timeline_.names) - 1;
+    });
+  }
+
+  Index name_of(Id id) {
+    return index_in(names_by_id_, id, [&] { return name_of(strings_[id]); });
+  }
+
+  Index thread_of(uint32_t id) {
+    return index_in(threads_, id, [&] {
+      timeline_.threads.push_back(
+          {id, field(source_.thread_names, std::to_string(id)), std::cmp_equal(id, process_.pid)});
+      return size_of(timeline_.threads) - 1;
+    });
+  }
+
+  Index shape_of(const WorkShape& shape) {
+    const std::string bytes(reinterpret_cast<const char*>(&shape.launch), sizeof shape.launch);
+    return index_in(known_shapes_, std::pair(shape.name, bytes), [&] {
+      timeline_.shapes.push_back(shape);
+      return size_of(timeline_.shapes) - 1;
+    });
+  }
+
+  Index kernel_shape(recording::Shape shape) {
+    const std::string& mangled = strings_[shape.name];
     const auto [known, is_new] = kernels_.try_emplace(mangled);
     if (is_new) {
       const std::string name = mangled.empty() ? "[name lost]" : demangle(mangled);
-      known->second = {static_cast<uint32_t>(timeline_.kernel_names.size()),
+      known->second = {name_of(name),
                        is_communication_kernel(name) ? WorkKind::communication : WorkKind::compute};
-      timeline_.kernel_names.push_back(name);
     }
-    return known->second;
+    shape.id = shape.name = 0;
+    return shape_of({known->second.first, known->second.second, shape});
   }
 
-  void add_work(const recording::GpuEvent& event, Identity identity) {
-    const Time start = clock_(event.start);
-    const Interval span{start, std::max(start, clock_(event.start + event.duration))};
-    if (span.end < window_.start || span.start > window_.end) return;
+  Index copy_shape(const recording::Copy& copy) {
+    return index_in(copies_, std::tuple(copy.bytes, copy.from, copy.to), [&] {
+      timeline_.shapes.push_back(
+          {name_of(copy_name(copy)), WorkKind::copy, {}, copy.bytes, copy.from, copy.to});
+      return size_of(timeline_.shapes) - 1;
+    });
+  }
+
+  // Its `launch` is the correlation id until link_launches.
+  void add_work(const recording::GpuEvent& event, Index shape) {
+    const Interval span = span_of(event);
     if (event.progress == Progress::queued) {
-      ++timeline_.never_started;
-    } else {
-      timeline_.work.push_back(
-          {span, identity.name, devices_[event.stream], identity.kind, event.progress == Progress::finished});
+      timeline_.never_started += timeline_.window.holds(span.start) ? 1 : 0;
+      return;
+    }
+    const recording::Stream& stream = streams_[event.stream];
+    timeline_.work.push_back({span, shape, event.correlation, stream.number,
+                              static_cast<uint16_t>(stream.device), timeline_.shapes[shape].kind,
+                              event.progress == Progress::finished});
+  }
+
+  void add_edge(const recording::RangeEdge& edge) {
+    if (edge.edge == Edge::mark) return;
+    const bool nests = edge.edge == Edge::push || edge.edge == Edge::pop;
+    const std::tuple key(nests ? edge.thread : 0, nests ? name_of(edge.domain) : no_index, edge.pairing);
+    const Time time = source_.clock(edge.time);
+    if (const auto open = open_ranges_.extract(key)) {
+      Range& range = timeline_.ranges[open.mapped()];
+      // A second push at one depth means that the pop was not recorded.
+      range.ended = edge.edge == Edge::pop || edge.edge == Edge::end;
+      range.span.end = std::max(range.span.start, time);
+    }
+    if (edge.edge != Edge::push && edge.edge != Edge::start) return;
+    const std::string& domain = strings_[edge.domain];
+    const RangeKind kind = domain == "NCCL" ? RangeKind::nccl
+                           : domain == recording::mpi_domain_name && process_.mpi == "traced"
+                               ? RangeKind::mpi
+                               : RangeKind::program;
+    // What MPI calls of its own is part of the outer call.
+    if (kind == RangeKind::mpi && edge.pairing != 0) return;
+    open_ranges_[key] = size_of(timeline_.ranges);
+    timeline_.ranges.push_back({{time, std::max(time, process_.alive.end)},
+                                name_of(edge.name),
+                                thread_of(edge.thread),
+                                kind,
+                                false});
+  }
+
+  // Sorts the calls, and points the work at them. Of a runtime call and the driver's inside it, that is the
+  // first.
+  void link_launches() {
+    std::vector<Index> order(timeline_.calls.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto earlier = [&](Index a, Index b) {
+      return timeline_.calls[a].span.start < timeline_.calls[b].span.start;
+    };
+    if (!std::is_sorted(order.begin(), order.end(), earlier))
+      std::stable_sort(order.begin(), order.end(), earlier);
+    std::vector<HostCall> sorted;
+    std::vector<std::pair<uint32_t, Index>> by_correlation;
+    sorted.reserve(order.size());
+    by_correlation.reserve(order.size());
+    for (const Index call : order) {
+      if (correlations_[call] != 0) by_correlation.emplace_back(correlations_[call], size_of(sorted));
+      sorted.push_back(timeline_.calls[call]);
+    }
+    timeline_.calls = std::move(sorted);
+    if (!std::is_sorted(by_correlation.begin(), by_correlation.end()))
+      std::sort(by_correlation.begin(), by_correlation.end());
+    for (GpuWork& work : timeline_.work) {
+      const auto found =
+          std::lower_bound(by_correlation.begin(), by_correlation.end(), std::pair(work.launch, Index{0}));
+      work.launch = found != by_correlation.end() && found->first == work.launch ? found->second : no_index;
     }
   }
 
-  void add_mpi_edge(const recording::RangeEdge& edge) {
-    if (edge.domain == 0 || edge.pairing != 0 || strings_[edge.domain] != recording::mpi_domain_name) return;
-    if (edge.edge == recording::Edge::push) mpi_entered_[edge.thread] = clock_(edge.time);
-    if (edge.edge != recording::Edge::pop) return;
-    if (const auto entered = mpi_entered_.extract(edge.thread))
-      timeline_.mpi_calls.push_back({entered.mapped(), clock_(edge.time)});
-  }
-
-  const CommonClock& clock_;
-  Interval window_;
+  const ProcessSource& source_;
+  const ProcessInfo& process_;
+  // By the recording's ids.
   std::unordered_map<Id, std::string> strings_;
-  std::unordered_map<Id, uint16_t> devices_;  // by stream
-  std::unordered_map<Id, Identity> shapes_;
-  std::unordered_map<std::string, Identity> kernels_;  // by mangled name
-  std::unordered_map<uint32_t, Time> mpi_entered_;     // by thread
+  std::unordered_map<Id, recording::Stream> streams_;
+  std::unordered_map<Id, Index> shapes_, names_by_id_, threads_;
+
+  std::unordered_map<std::string, Index> names_;
+  std::unordered_map<std::string, std::pair<Index, WorkKind>> kernels_;  // by mangled name
+  std::map<std::pair<Index, std::string>, Index> known_shapes_;
+  std::map<std::tuple<uint64_t, Memory, Memory>, Index> copies_;
+  std::map<std::tuple<uint32_t, Index, uint64_t>, Index> open_ranges_;  // by thread, domain and pairing
+  std::vector<uint32_t> correlations_;                                  // by call
   Timeline timeline_;
 };
 
 }  // namespace
 
-Timeline load_timeline(const ProcessSource& source, Interval window) {
-  Loader loader(source.clock, window);
+Timeline load_timeline(const ProcessSource& source, const ProcessInfo& process, Interval window) {
+  Loader loader(source, process, window);
   for (recording::Reader reader(source.path); reader.next();) loader.add(reader.tables());
   return std::move(loader).finish();
 }

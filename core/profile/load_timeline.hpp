@@ -7,6 +7,6 @@
 namespace gpu_profile {
 
 // The work that is at least partly inside `window`. Throws if the file cannot be read.
-Timeline load_timeline(const ProcessSource& source, Interval window);
+Timeline load_timeline(const ProcessSource& source, const ProcessInfo& process, Interval window);
 
 }  // namespace gpu_profile

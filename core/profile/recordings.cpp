@@ -60,6 +60,18 @@ std::optional<Membership> largest_communicator(const Description& description) {
   return several_seats ? std::nullopt : largest;
 }
 
+std::vector<CommunicatorInfo> communicators_of(const Description& description) {
+  std::map<uint64_t, CommunicatorInfo> by_id;
+  for (const recording::Communicator& made : description.rows.rows<recording::Communicator>()) {
+    const bool is_split = made.call == "ncclCommSplit" || made.call == "ncclCommShrink";
+    if (made.id != 0 && (is_split || made.call.starts_with("ncclCommInit")))
+      by_id.emplace(made.id, CommunicatorInfo{made.id, made.rank, made.size, is_split, made.key});
+  }
+  std::vector<CommunicatorInfo> communicators;
+  for (const auto& [id, made] : by_id) communicators.push_back(made);
+  return communicators;
+}
+
 ProcessInfo process_of(const Description& description, const CommonClock& clock) {
   const Fields& facts = description.facts;
   const auto time_of = [&](const char* name) -> std::optional<Time> {
@@ -87,6 +99,9 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
   process.cpus = parse_ranges(field(facts, fact::cpus)).value_or(std::vector<int>());
   process.gpus = gpus_of(description);
   process.largest_communicator = largest_communicator(description);
+  process.communicators = communicators_of(description);
+  process.shares_cupti = facts.contains(fact::cupti_shared);
+  process.imported = facts.contains(fact::imported);
   process.cupti_version = field(facts, fact::cupti_version);
   process.alive = {clock(description.first.ticks), clock(description.last.ticks)};
   if (const auto began = time_of(fact::tracing_began)) {
@@ -169,7 +184,8 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
 
   for (const Description* description : descriptions) {
     if (!is_process(*description)) continue;
-    ProcessSource source{description->path, {description->ticks, map}};
+    ProcessSource source{
+        description->path, {description->ticks, map}, fields_under(description->facts, fact::thread_prefix)};
     inventory.processes.push_back(process_of(*description, source.clock));
     recordings.sources.emplace(file_name(*description), std::move(source));
   }

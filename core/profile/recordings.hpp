@@ -24,6 +24,7 @@ struct CommonClock {
 struct ProcessSource {
   std::string path;
   CommonClock clock;
+  Fields thread_names;  // by id
 };
 
 struct Recordings {

@@ -1,35 +1,10 @@
 #include "core/report/json.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "core/analysis/kernel_names.hpp"
+#include "core/report/json_parts.hpp"
 
 namespace gpu_profile {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr int json_format = 1;
-
-// Bytes that are not UTF-8 become U+FFFD.
-std::string to_text(const Json& document) {
-  return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
-template <class Items, class Convert>
-Json array_of(const Items& items, Convert convert) {
-  Json array = Json::array();
-  for (const auto& item : items) array.push_back(convert(item));
-  return array;
-}
-
-Json or_null(const std::optional<Time>& time) {
-  return time ? Json(time->count()) : Json();
-}
-
-Json or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
 
 // Slurm's ids are numbers, but for the steps "batch" and "interactive".
 Json id_json(const std::string& id) {
@@ -39,8 +14,6 @@ Json id_json(const std::string& id) {
 
 void add_figures(Json& object, const std::optional<Figures>& known) {
   const Figures figures = known.value_or(Figures());
-  // Collectives are not matched across ranks, so their split is known only where there is nothing to split.
-  const Json split = figures.exposed_comm() == Time(0) ? Json(0) : Json();
   const Json values{{"kernels", figures.kernels},
                     {"first_ns", figures.span ? Json(figures.span->start.count()) : Json()},
                     {"last_ns", figures.span ? Json(figures.span->end.count()) : Json()},
@@ -48,11 +21,11 @@ void add_figures(Json& object, const std::optional<Figures>& known) {
                     {"compute_ns", figures.compute.count()},
                     {"comm_ns", figures.comm.count()},
                     {"overlap_ns", figures.overlap.count()},
-                    {"wait_ns", split},
-                    {"transfer_ns", split},
+                    {"wait_ns", figures.is_split() ? Json(figures.wait.count()) : Json()},
+                    {"transfer_ns", figures.is_split() ? Json(figures.transfer().count()) : Json()},
                     {"copy_ns", figures.copy.count()},
                     {"idle_ns", figures.idle.count()},
-                    {"mpi_idle_ns", or_null(figures.mpi_idle)}};
+                    {"unmatched_ns", figures.unmatched.count()}};
   for (const auto& [name, value] : values.items()) object[name] = known ? value : Json();
 }
 
@@ -92,7 +65,8 @@ Json rank_entry(const RankSummary& rank) {
               {"program", or_null(process.program)},
               {"cpus", process.cpus},
               {"placement", note_json(process.placement)},
-              {"dropped", process.dropped}};
+              {"dropped", process.dropped},
+              {"overhead_ns", process.imported ? Json() : Json(rank.habits.overhead.count())}};
   add_figures(object, rank.figures);
   object["gpus"] = array_of(rank.gpus, gpu_json);
   return object;
@@ -119,27 +93,123 @@ Json kernel_json(const KernelRow& row) {
           {"max_ns", row.max.count()}};
 }
 
+Json steps_json(const std::optional<StepStatistics>& steps) {
+  if (!steps) return {};
+  const auto outlier = [](const auto& one) {
+    return Json{{"step", one.first}, {"length_ns", one.second.count()}};
+  };
+  return {{"count", steps->count},
+          {"median_ns", steps->median.count()},
+          {"source", steps->range.empty() ? "kernels" : "nvtx:" + steps->range},
+          {"min_ns", steps->min.count()},
+          {"p10_ns", steps->p10.count()},
+          {"p90_ns", steps->p90.count()},
+          {"max_ns", steps->max.count()},
+          {"warm_up", steps->warm_up},
+          {"warm_up_ns", steps->warm_up_time.count()},
+          {"outlier_count", steps->outlier_count},
+          {"outliers", array_of(steps->outliers, outlier)}};
+}
+
+Json finding_json(const Finding& finding) {
+  Json object{{"kind", finding.kind},
+              {"ranks", array_of(finding.ranks, number)},
+              {"cause", or_null(finding.cause)},
+              {"range", finding.range.empty() ? Json() : Json(finding.range.back())},
+              {"range_path", finding.range},
+              {"cost_total_ns", or_null(finding.cost_total)},
+              {"cost_per_step_ns", or_null(finding.cost_per_step)},
+              {"text", finding.text}};
+  if (finding.kind == "hang") object["waiting_ranks"] = array_of(finding.waiting_ranks, number);
+  return object;
+}
+
+Json range_times_json(Json object, const RangeTimes& times) {
+  object.update({{"calls", times.calls},
+                 {"cpu_ns", times.cpu.count()},
+                 {"gpu_ns", times.gpu.count()},
+                 {"gpu_span_ns", times.gpu_span.count()},
+                 {"kernels", times.kernels},
+                 {"helper_kernels", times.helper_kernels}});
+  return object;
+}
+
+Json kernel_total_json(const std::pair<std::string, KernelTotal>& kernel) {
+  return {{"name", shorten_kernel_name(kernel.first)},
+          {"calls", kernel.second.calls},
+          {"total_ns", kernel.second.total.count()}};
+}
+
+Json range_json(const RangeRow& row) {
+  Json object = range_times_json({{"path", row.path}}, row.times);
+  object["top_kernels"] = array_of(row.top_kernels, kernel_total_json);
+  return object;
+}
+
+Json collectives_json(const CollectiveTable& table) {
+  return array_of(costliest_first(table), [](const auto& row) -> Json {
+    const auto& [kind, times] = row;
+    const auto if_matched = [known = times.unmatched * 2 <= times.calls](Time time) {
+      return known ? Json(time.count()) : Json();
+    };
+    const auto bandwidth = times.bus_bandwidth();
+    return {{"name", kind.name},
+            {"ranks", kind.size > 0 ? Json(kind.size) : Json()},
+            {"calls", times.calls},
+            {"unmatched", times.unmatched},
+            {"bytes", times.bytes > 0 ? Json(times.bytes) : Json()},
+            {"total_ns", times.total.count()},
+            {"wait_ns", if_matched(times.wait)},
+            {"transfer_ns", if_matched(times.transfer)},
+            {"bus_bytes_per_s", bandwidth ? Json(std::llround(*bandwidth)) : Json()}};
+  });
+}
+
 }  // namespace
 
+Json summary_document(const Summary& summary) {
+  const auto range = [](const auto& row) {
+    return range_times_json({{"path", row.first}, {"ranks", row.second.ranks}}, row.second.times);
+  };
+  return {{"format", json_format},
+          {"origin_unix_ns", summary.origin_wall.count()},
+          {"job",
+           {{"id", id_json(summary.job)}, {"step", id_json(summary.step)}, {"name", or_null(summary.name)}}},
+          {"complete", summary.complete},
+          {"clocks", array_of(summary.clocks, clock_json)},
+          {"window", window_json(summary.window)},
+          {"steps", steps_json(summary.steps)},
+          {"ranks", array_of(summary.ranks, rank_entry)},
+          {"findings", array_of(summary.findings, finding_json)},
+          {"problems", array_of(summary.problems, problem_json)},
+          {"ranges", array_of(summary.totals.ranges_in_order(), range)},
+          {"collectives", collectives_json(summary.totals.collectives)}};
+}
+
 std::string summary_json(const Summary& summary) {
-  return to_text(
-      {{"format", json_format},
-       {"origin_unix_ns", summary.origin_wall.count()},
-       {"job",
-        {{"id", id_json(summary.job)}, {"step", id_json(summary.step)}, {"name", or_null(summary.name)}}},
-       {"complete", summary.complete},
-       {"clocks", array_of(summary.clocks, clock_json)},
-       {"window", window_json(summary.window)},
-       {"steps", nullptr},
-       {"ranks", array_of(summary.ranks, rank_entry)},
-       {"findings", Json::array()},
-       {"problems", array_of(summary.problems, problem_json)}});
+  return to_text(summary_document(summary));
+}
+
+std::string range_calls_json(const RangeCallsByRank& calls) {
+  Json rows = Json::array();
+  for (const auto& [rank, own] : calls) {
+    for (const RangeCall& call : own) {
+      rows.push_back(range_times_json(
+          {{"rank", number(rank)}, {"name", call.name}, {"start_ns", call.start.count()}}, call.times));
+      rows.back().erase("calls");
+    }
+  }
+  return to_text({{"format", json_format}, {"calls", rows}});
 }
 
 std::string rank_json(const RankReport& report, const std::optional<Window>& window) {
   Json document{{"format", json_format}};
   document.update(rank_entry(report.summary));
   document["window"] = window_json(window);
+  document["steps"] = steps_json(report.steps);
+  document["findings"] = array_of(report.findings, finding_json);
+  document["ranges"] = array_of(report.ranges, range_json);
+  document["collectives"] = collectives_json(report.collectives);
   document["kernel_table"] = array_of(report.kernels, kernel_json);
   return to_text(document);
 }

@@ -3,6 +3,7 @@
 #include "core/analysis/kernel_names.hpp"
 #include "core/analysis/wording.hpp"
 #include "core/report/breakdown.hpp"
+#include "core/report/sections.hpp"
 #include "core/report/table.hpp"
 #include "core/report/text.hpp"
 
@@ -81,13 +82,27 @@ std::string rank_text(const RankReport& report, const std::optional<Window>& win
     text += "  ! " + counted(process.dropped, "record") + " dropped; see summary.txt\n";
   if (!process.ended || process.damaged)
     text += "  ! The recording is cut short or damaged; see summary.txt\n";
-  text += placement_section(rank);
+  text += findings_text(report.findings, SIZE_MAX) + placement_section(rank) + steps_section(report.steps);
   if (rank.figures) text += time_section("GPU time", *rank.figures);
   for (const GpuFigures& gpu : rank.gpus) {
     if (rank.gpus.size() > 1 && gpu.figures)
       text += time_section(fmt::format("GPU {} alone", gpu.gpu.ordinal), *gpu.figures);
   }
-  return text + kernel_section(report.kernels);
+  return text + ranges_section("Ranges, each with those inside it", report.ranges, 200) +
+         collectives_section("Communication, hidden or not", report.collectives, 50) +
+         kernel_section(report.kernels);
+}
+
+std::string range_calls_text(const RangeCallsByRank& calls) {
+  Table table({"rank", "start (s)", "host", "GPU", "GPU span", "kernels", "<range"});
+  for (const auto& [rank, own] : calls) {
+    for (const auto& [name, start, times] : own) {
+      table.add({std::to_string(number(rank)),
+                 fmt::format("{:.6f}", std::chrono::duration<double>(start).count()), format_time(times.cpu),
+                 format_time(times.gpu), format_time(times.gpu_span), format_count(times.kernels), name});
+    }
+  }
+  return table.text();
 }
 
 }  // namespace gpu_profile

@@ -5,24 +5,16 @@
 #include "core/analysis/kernel_names.hpp"
 #include "core/analysis/wording.hpp"
 #include "core/report/breakdown.hpp"
+#include "core/report/sections.hpp"
 #include "core/report/table.hpp"
 #include "core/report/text.hpp"
 
 namespace gpu_profile {
 namespace {
 
-using KernelEntry = std::pair<std::string, KernelTotal>;
-
-std::vector<KernelEntry> costliest_first(const KernelTotals& kernels) {
-  std::vector<KernelEntry> sorted(kernels.begin(), kernels.end());
-  std::stable_sort(sorted.begin(), sorted.end(),
-                   [](const auto& a, const auto& b) { return a.second.total > b.second.total; });
-  return sorted;
-}
-
 KernelTotal sum_of(const KernelTotals& kernels) {
   KernelTotal sum;
-  for (const auto& [name, kernel] : kernels) sum = {sum.calls + kernel.calls, sum.total + kernel.total};
+  for (const auto& [name, kernel] : kernels) sum += kernel;
   return sum;
 }
 
@@ -55,42 +47,53 @@ std::string headline(const Summary& summary) {
                      clock_phrase(summary), losses);
 }
 
-// Over all ranks.
-auto total_breakdown(const Summary& summary) {
-  auto parts = breakdown({});
-  for (const RankSummary& rank : summary.ranks) {
-    const auto own = breakdown(rank.figures.value_or(Figures()));
-    for (size_t part = 0; part < parts.size(); ++part) parts[part].time += own[part].time;
-  }
-  return parts;
-}
-
-std::string time_lines(const Summary& summary) {
-  const auto parts = total_breakdown(summary);
-  Time span{0};
-  for (const TimePart& part : parts) span += part.time;
-  if (span == Time(0)) return summary.complete ? "  no GPU work fell inside the window\n" : "";
+std::string time_line(const Summary& summary) {
+  const Breakdown parts = total_breakdown(summary, summary.steps.has_value());
+  if (sum_of(parts) == Time(0)) return summary.complete ? "  no GPU work fell inside the window\n" : "";
   std::vector<std::string> shares;
   for (const TimePart& part : parts) {
-    if (part.is_shown()) shares.push_back(fmt::format("{} {}", part.name, format_share(part.time, span)));
+    if (part.is_shown())
+      shares.push_back(fmt::format("{} {}", part.name, format_share(part.time, sum_of(parts))));
   }
-  const KernelTotal all = sum_of(summary.kernels);
-  std::string lines = fmt::format("  {}: {}\n", counted(all.calls, "kernel"), join(shares, ", "));
-  if (!summary.kernels.empty()) {
-    const KernelEntry top = costliest_first(summary.kernels).front();
-    lines += fmt::format("  costliest kernel: {} ({} of kernel time)\n",
-                         abridged(printable(shorten_kernel_name(top.first)), 60),
-                         format_share(top.second.total, all.total));
+  const std::string lead = summary.steps ? fmt::format("step {} ({})", format_time(summary.steps->median),
+                                                       counted(summary.steps->count, "step"))
+                                         : counted(sum_of(summary.totals.kernels).calls, "kernel");
+  return "  " + lead + ": " + join(shares, ", ") + "\n";
+}
+
+std::string opening_text(const Summary& summary, size_t most_findings) {
+  std::string text;
+  if (!summary.ranks.empty())
+    text = "gpu-profile: " + headline(summary) + "\n" + time_line(summary) +
+           findings_text(summary.findings, most_findings);
+  for (const Problem& problem : summary.problems)
+    text += paragraph(summary.ranks.empty() ? "gpu-profile: " : "  ! ", problem.text);
+  return text;
+}
+
+std::string range_totals(const Summary& summary) {
+  std::vector<RangeRow> rows;
+  for (const auto& [path, range] : summary.totals.ranges_in_order()) {
+    const RangeTimes& sum = range.times;
+    const auto ranks = static_cast<int64_t>(range.ranks);
+    rows.push_back({path,
+                    {sum.calls / range.ranks, sum.cpu / ranks, sum.gpu / ranks, sum.gpu_span / ranks,
+                     sum.kernels / range.ranks, sum.helper_kernels},
+                    {}});
   }
-  return lines;
+  return ranges_section("Ranges, each with those inside it, for the average rank", std::move(rows), 30);
 }
 
 std::string rank_table(const Summary& summary) {
   std::vector<std::string> headings{"rank", "<host", "<GPU", "<CPUs", "kernels", "span"};
-  const auto totals = total_breakdown(summary);
+  const auto totals = total_breakdown(summary, false);
   for (const TimePart& total : totals) {
-    if (total.is_shown()) headings.emplace_back(total.name);
+    if (total.is_shown()) headings.emplace_back(total.heading);
   }
+  const bool overlaps = std::any_of(summary.ranks.begin(), summary.ranks.end(), [](const RankSummary& rank) {
+    return rank.figures && rank.figures->overlap > Time(0);
+  });
+  if (overlaps) headings.emplace_back("hidden comm.");
   Table table(headings);
   for (const RankSummary& rank : summary.ranks) {
     std::vector<int> devices;
@@ -107,6 +110,7 @@ std::string rank_table(const Summary& summary) {
         if (totals[part].is_shown())
           cells.push_back(format_share(parts[part].time, rank.figures->span_length()));
       }
+      if (overlaps) cells.push_back(format_time(rank.figures->overlap));
     }
     cells.resize(headings.size(), "?");
     table.add(cells);
@@ -116,35 +120,28 @@ std::string rank_table(const Summary& summary) {
 
 std::string kernel_totals(const Summary& summary) {
   constexpr size_t most_rows = 15;
-  if (summary.kernels.empty()) return "";
-  std::vector<KernelEntry> kernels = costliest_first(summary.kernels);
+  if (summary.totals.kernels.empty()) return "";
+  auto kernels = costliest_first(summary.totals.kernels);
   kernels.resize(std::min(kernels.size(), most_rows));
-  const Time all = sum_of(summary.kernels).total;
+  const Time all = sum_of(summary.totals.kernels).total;
   Table table({"total", "share", "calls", "<kernel"});
   for (const auto& [name, kernel] : kernels) {
     table.add({format_time(kernel.total), format_share(kernel.total, all), format_count(kernel.calls),
                abridged(shorten_kernel_name(name), 80)});
   }
   return fmt::format("\nKernels (the costliest {} of {}, over all ranks)\n", kernels.size(),
-                     summary.kernels.size()) +
+                     summary.totals.kernels.size()) +
          table.text();
 }
 
 }  // namespace
 
 std::string brief_text(const Summary& summary) {
-  if (summary.ranks.empty()) {
-    std::string text;
-    for (const Problem& problem : summary.problems) text += paragraph("gpu-profile: ", problem.text);
-    return text;
-  }
-  std::string text = "gpu-profile: " + headline(summary) + "\n" + time_lines(summary);
-  for (const Problem& problem : summary.problems) text += paragraph("  ! ", problem.text);
-  return text;
+  return opening_text(summary, 3);
 }
 
 std::string summary_text(const Summary& summary) {
-  std::string text = brief_text(summary);
+  std::string text = opening_text(summary, SIZE_MAX);
   if (summary.ranks.empty()) return text;
   text += "\n";
   if (summary.job.empty()) text += printable(summary.name) + ", outside any job. ";
@@ -155,7 +152,10 @@ std::string summary_text(const Summary& summary) {
                         format_time(summary.window->span.end));
   }
   text.back() = '\n';
-  return text + rank_table(summary) + kernel_totals(summary);
+  return text + steps_section(summary.steps) + rank_table(summary) + range_totals(summary) +
+         collectives_section("Communication, hidden or not, summed over all ranks",
+                             summary.totals.collectives, 15) +
+         kernel_totals(summary);
 }
 
 }  // namespace gpu_profile

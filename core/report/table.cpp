@@ -2,14 +2,8 @@
 
 #include <algorithm>
 
-#include "core/os/text.hpp"
-
 namespace gpu_profile {
 namespace {
-
-bool continues_character(char byte) {
-  return (byte & 0xc0) == 0x80;
-}
 
 size_t width_of(std::string_view text) {
   return text.size() - static_cast<size_t>(std::count_if(text.begin(), text.end(), continues_character));
@@ -41,6 +35,7 @@ std::string Table::text() const {
   std::string text;
   for (const auto& row : rows_) {
     for (size_t column = 0; column < row.size(); ++column) {
+      if (widths[column] == 0) continue;
       const size_t padding = widths[column] - width_of(row[column]);
       text.append(left_[column] ? 2 : 2 + padding, ' ')
           .append(row[column])
@@ -64,13 +59,6 @@ std::string paragraph(std::string_view lead, std::string_view text) {
     line += line.size() > lead.size() ? " " + word : word;
   }
   return lines + line + "\n";
-}
-
-std::string abridged(std::string text, size_t size) {
-  if (text.size() <= size) return text;
-  size_t end = size - 3;
-  while (end > 0 && continues_character(text[end])) --end;
-  return text.erase(end) + "...";
 }
 
 }  // namespace gpu_profile

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/os/text.hpp"
+
 namespace gpu_profile {
 
 class Table {
@@ -25,8 +27,5 @@ class Table {
 
 // `text`, made printable, in lines of about 100 columns: the first after `lead`, the others below it.
 std::string paragraph(std::string_view lead, std::string_view text);
-
-// `text` cut to at most `size` bytes, between characters, ending in "..." if it was cut.
-std::string abridged(std::string text, size_t size);
 
 }  // namespace gpu_profile

@@ -14,4 +14,6 @@ std::string summary_text(const Summary& summary);
 
 std::string rank_text(const RankReport& report, const std::optional<Window>& window);
 
+std::string range_calls_text(const RangeCallsByRank& calls);
+
 }  // namespace gpu_profile

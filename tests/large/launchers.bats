@@ -94,5 +94,5 @@ SCRIPT
   batch -N2 --gpu-profile=mpi --gpu-profile-output=p <<<'UCX_TLS=tcp,self mpiexec.mpich -n 2 ./program'
   assert_output --partial "2 ranks, sum 1"
   assert_ranks p mpi 0@n1 1@n2
-  assert_true p/summary.json '.ranks | all(.mpi_idle_ns > 0)'
+  assert_true p/summary.json '.ranks | all(.comm_ns > 0 and .wait_ns != null)'
 }

@@ -1,11 +1,14 @@
-// mpi-program: an MPI code on the simulated GPU. Rank 0 prints the sum of all ranks' numbers.
+// mpi-program [RANK MS]: an MPI code on the simulated GPU. RANK pauses for MS in each step but the first.
+// Rank 0 prints the sum of all ranks' numbers.
 #include <mpi.h>
 
 #include <cstdio>
+#include <fstream>
+#include <thread>
 
 #include "tests/sim/gpu.hpp"
 
-int main() {
+int main(int count, char** words) {
   using namespace std::chrono_literals;
   MPI_Init(nullptr, nullptr);
   int rank = 0;
@@ -14,6 +17,10 @@ int main() {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   int sum = 0;
   for (int step = 0; step < 10; ++step) {
+    if (count == 3 && step > 0 && rank == std::atoi(words[1])) {
+      std::ofstream("paused").close();
+      std::this_thread::sleep_for(std::atoi(words[2]) * 1ms);
+    }
     sim::launch({"stencil", 1ms});
     sim::synchronize();
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);

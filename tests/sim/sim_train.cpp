@@ -1,8 +1,10 @@
 // sim-train: a data-parallel training loop on the simulated GPU.
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <semaphore.h>
 
 #include <CLI/CLI.hpp>
+#include <fstream>
 #include <thread>
 
 #include "tests/sim/nccl.hpp"
@@ -29,7 +31,21 @@ struct Options {
   std::string slow_cause = "host";
   std::vector<int> profiler_api;
   bool no_nvtx = false;
+  int hang_at = -1;
+  bool guest = false;
 };
+
+void hang() {
+  std::ofstream("hung").close();
+  std::this_thread::sleep_for(24h);
+}
+
+// Starts the second CUPTI client of tests/programs/sim_guest.cpp.
+void start_guest() {
+  void* library = dlopen("libsim-guest.so", RTLD_NOW);
+  if (library == nullptr) throw std::runtime_error(dlerror());
+  reinterpret_cast<void (*)(const char*)>(dlsym(library, "guest"))("start");
+}
 
 // std::binary_semaphore can lose a wake-up in g++ 12.
 class Semaphore {
@@ -69,6 +85,7 @@ class Trainer {
   void step(int index) {
     in_range("iteration" + std::to_string(index), [&] {
       in_range("load_batch", [&] {
+        if (index == options_.hang_at && world_.rank == options_.slow_rank) hang();
         std::this_thread::sleep_for(share(0.10) + delay("host"));
         sim::copy_to_device(32 << 20, share(0.02), true);
       });
@@ -131,6 +148,7 @@ void train(const Options& options) {
   if (sim::device_count() == 0) throw std::runtime_error("no CUDA-capable device is detected");
   const int device = world.local_rank % sim::device_count();
   sim::set_device(device);
+  if (options.guest) start_guest();
   Trainer trainer(options, world, device);
   const bool calls_profiler = world.rank == 0 && !options.profiler_api.empty();
   for (int step = 0; step <= options.steps; ++step) {
@@ -168,6 +186,9 @@ int main(int count, char** words) try {
       ->expected(2)
       ->type_name("A:B");
   app.add_flag("--no-nvtx", options.no_nvtx, "Have no NVTX ranges but NCCL's");
+  app.add_option("--hang-at", options.hang_at,
+                 "In this step the slow rank makes the file 'hung', and stops for good");
+  app.add_flag("--guest", options.guest, "Run a second profiler too");
   CLI11_PARSE(app, count, words);
   train(options);
   return 0;

@@ -5,6 +5,7 @@
 #include "core/analysis/figures.hpp"
 #include "core/analysis/kernel_names.hpp"
 #include "core/analysis/wording.hpp"
+#include "tests/unit/timelines.hpp"
 #include "tests/unit/unit.hpp"
 
 using namespace gpu_profile;
@@ -21,18 +22,15 @@ Instants instants_of(const std::vector<Interval>& intervals) {
   return instants;
 }
 
-GpuWork work(int start, int end, WorkKind kind, uint16_t device = 0) {
-  return {{Time(start), Time(end)}, 0, device, kind, true};
-}
-
-std::vector<int64_t> numbers_of(const Figures& figures) {
+std::vector<int64_t> numbers_of(const Timeline& timeline, std::optional<uint32_t> device = {}) {
+  const Figures figures = partition_time(timeline, find_operations(timeline, {}, 0, true), device).figures;
   return {static_cast<int64_t>(figures.kernels),
-          figures.span_length().count(),
-          figures.compute.count(),
-          figures.comm.count(),
-          figures.overlap.count(),
-          figures.copy.count(),
-          figures.idle.count()};
+          figures.span_length() / 1us,
+          figures.compute / 1us,
+          figures.comm / 1us,
+          figures.overlap / 1us,
+          figures.copy / 1us,
+          figures.idle / 1us};
 }
 
 }  // namespace
@@ -53,6 +51,7 @@ TEST(interval_sets_agree_with_sets_of_instants) {
     const auto check = [](const IntervalSet& set, Instants expected) {
       EXPECT_EQ(instants_of(set.parts()).to_string(), expected.to_string());
       EXPECT_EQ(set.length().count(), expected.count());
+      EXPECT_EQ(set.length_within({20ns, 40ns}).count(), (expected & instants_of({{20ns, 40ns}})).count());
       EXPECT_EQ(set.parts().size(), (expected & ~(expected << 1)).count());
     };
     check(either(IntervalSet(left), IntervalSet(right)), instants_of(left) | instants_of(right));
@@ -62,28 +61,29 @@ TEST(interval_sets_agree_with_sets_of_instants) {
 }
 
 TEST(figures_are_unions_cut_at_the_window) {
-  const Timeline timeline{
-      {"k"},
-      {work(0, 30, WorkKind::compute), work(20, 40, WorkKind::compute, 1),
-       work(35, 60, WorkKind::communication), work(55, 70, WorkKind::copy), work(90, 120, WorkKind::compute)},
-      {{65ns, 75ns}}};
-  EXPECT_EQ(numbers_of(compute_figures(timeline, {10ns, 100ns})),
-            std::vector<int64_t>{4, 90, 40, 25, 5, 10, 20});
-  EXPECT_EQ(numbers_of(compute_figures(timeline, {10ns, 100ns}, 1)),
-            std::vector<int64_t>{1, 20, 20, 0, 0, 0, 0});
-  EXPECT_EQ(compute_figures(timeline, {10ns, 100ns}).mpi_idle, Time(5ns));
-  EXPECT(!compute_figures({}, {0ns, 100ns}).span);
+  unit::TimelineMaker maker;
+  maker.work("k", 0, 0, 30);
+  maker.work("k", 1, 20, 40).device = 1;
+  maker.work("nccl", 2, 35, 60, 0, WorkKind::communication);
+  maker.work("copy", 3, 55, 70, 0, WorkKind::copy);
+  maker.work("k", 4, 90, 120);
+  Timeline timeline = maker.make();
+  timeline.window = {10us, 100us};
+  EXPECT_EQ(numbers_of(timeline), std::vector<int64_t>{4, 90, 40, 25, 5, 10, 20});
+  EXPECT_EQ(numbers_of(timeline, 1), std::vector<int64_t>{1, 20, 20, 0, 0, 0, 0});
+  EXPECT(!partition_time({}, {}).figures.span);
 }
 
 TEST(the_kernel_table_is_costliest_first) {
-  Timeline timeline{{"rare", "frequent"}, {work(0, 12, WorkKind::compute), work(0, 99, WorkKind::copy)}, {}};
-  for (const int length : {9, 1, 3, 2})
-    timeline.work.push_back({{0ns, Time(length)}, 1, 0, WorkKind::compute, true});
-  const std::vector<KernelRow> table = kernel_table(timeline);
+  unit::TimelineMaker maker;
+  maker.work("rare", 0, 0, 12);
+  maker.work("copy", 0, 0, 99, 0, WorkKind::copy);
+  for (const int length : {9, 1, 3, 2}) maker.work("frequent", 0, 0, length);
+  const std::vector<KernelRow> table = kernel_table(maker.make());
   EXPECT_EQ(table.size(), 2);
   EXPECT_EQ(table[0].name, "frequent");
   EXPECT_EQ((std::vector{table[0].total, table[0].min, table[0].median, table[0].max}),
-            std::vector{15ns, 1ns, 2ns, 9ns});
+            std::vector<Time>{15us, 1us, 2us, 9us});
 }
 
 TEST(drift_is_corrected_between_samples) {

@@ -1,0 +1,43 @@
+#include "core/analysis/communicators.hpp"
+
+#include <tuple>
+
+namespace gpu_profile {
+
+std::map<std::string, Seats> find_seats(const std::vector<ProcessInfo>& processes) {
+  using Member = std::pair<const CommunicatorInfo*, const ProcessInfo*>;
+  std::map<uint64_t, std::vector<Member>> communicators;
+  for (const ProcessInfo& process : processes) {
+    for (const CommunicatorInfo& made : process.communicators)
+      communicators[made.id].emplace_back(&made, &process);
+  }
+  std::map<std::string, Seats> seats;
+  for (auto& [id, members] : communicators) {
+    std::sort(members.begin(), members.end(), [](const Member& a, const Member& b) {
+      return std::tie(a.first->key, a.first->rank) < std::tie(b.first->key, b.first->rank);
+    });
+    const int recorded = static_cast<int>(members.size());
+    int place = 0;
+    for (const auto& [made, process] : members) {
+      seats[process->file][id] =
+          made->is_split ? Seat{place++, recorded, recorded} : Seat{made->rank, made->size, recorded};
+    }
+  }
+  return seats;
+}
+
+std::optional<uint64_t> channel_of(uint64_t communicator, int peer, bool receives, const Seats& seats) {
+  if (communicator == 0) return std::nullopt;
+  if (peer < 0) return communicator;
+  const auto seat = seats.find(communicator);
+  if (seat == seats.end()) return std::nullopt;
+  const auto [from, to] = receives ? std::pair(peer, seat->second.rank) : std::pair(seat->second.rank, peer);
+  return mixed({communicator, static_cast<uint64_t>(from), static_cast<uint64_t>(to)});
+}
+
+uint64_t mixed(std::initializer_list<uint64_t> numbers) {
+  return recording::checksum(
+      {reinterpret_cast<const char*>(numbers.begin()), numbers.size() * sizeof(uint64_t)});
+}
+
+}  // namespace gpu_profile

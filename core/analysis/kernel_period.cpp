@@ -1,0 +1,147 @@
+#include "core/analysis/kernel_period.hpp"
+
+#include <map>
+#include <numeric>
+#include <optional>
+
+#include "core/analysis/statistics.hpp"
+#include "core/os/text.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// The places of one kernel in the sequence of all computing ones.
+struct Marker {
+  std::vector<size_t> places;
+  Time total{0};
+  bool is_optimizer = false;
+  size_t stride = 0;  // it comes this often in a period
+  size_t period = 0;  // of this many kernels
+};
+
+bool about(size_t length, size_t period) {
+  return length * 20 >= period * 19 && length * 20 <= period * 21;
+}
+
+// Leaves the period at 0 if the kernel does not come regularly through most of the sequence.
+void find_period(Marker& marker, size_t kernels) {
+  constexpr size_t longest_stride = 128;
+  constexpr size_t most_samples = 1024;
+  const std::vector<size_t>& places = marker.places;
+  if (places.size() < 3 || (places.back() - places.front()) * 5 < kernels * 2) return;
+  for (size_t stride = 1; stride <= std::min(places.size() / 3, longest_stride); ++stride) {
+    std::vector<size_t> lengths;
+    const size_t from = (places.size() - std::min(places.size(), most_samples)) / 2;
+    for (size_t at = from; at + stride < places.size() && lengths.size() < most_samples; ++at)
+      lengths.push_back(places[at + stride] - places[at]);
+    const size_t period = median(lengths);
+    size_t regular = 0;
+    for (const size_t length : lengths) regular += about(length, period) ? length : 0;
+    const size_t all = std::accumulate(lengths.begin(), lengths.end(), size_t{0});
+    const auto count =
+        std::count_if(lengths.begin(), lengths.end(), [&](size_t n) { return about(n, period); });
+    if (regular * 10 < all * 6 || static_cast<size_t>(count) * 10 < lengths.size() * 7) continue;
+    marker.stride = stride;
+    marker.period = period;
+    return;
+  }
+}
+
+// Layers and micro-batches repeat within a step, and logging does after many. The step is the
+// optimizer's period or, with none, the longest whose own kernels are a real part of the work.
+const Marker* choose_marker(const std::vector<Marker>& markers, Time all) {
+  const Marker* best = nullptr;
+  for (const Marker& marker : markers) {
+    if (marker.period == 0) continue;
+    Time own{0};
+    size_t launches = 0;
+    for (const Marker& other : markers) {
+      own += about(other.period, marker.period) ? other.total : Time(0);
+      launches += about(other.period, marker.period) ? other.stride : 0;
+    }
+    if (!marker.is_optimizer && own * 100 < all && launches * 25 < marker.period) continue;
+    const auto merit = [](const Marker& one) {
+      return std::tuple(one.is_optimizer, one.period, SIZE_MAX - one.stride);
+    };
+    if (best == nullptr || merit(marker) > merit(*best)) best = &marker;
+  }
+  return best;
+}
+
+std::vector<size_t> one_place_in_each_period(const Marker& marker) {
+  std::vector<size_t> marks;
+  for (size_t at = 0; at < marker.places.size();) {
+    const bool regular = at + marker.stride < marker.places.size() &&
+                         about(marker.places[at + marker.stride] - marker.places[at], marker.period);
+    if (regular || marks.empty() || (marker.places[at] - marks.back()) * 20 >= marker.period * 19)
+      marks.push_back(marker.places[at]);
+    at += regular ? marker.stride : 1;
+  }
+  return marks;
+}
+
+// How far after a mark the next step begins: after the optimizer, or else after the host's longest pause.
+size_t usual_offset(const std::vector<size_t>& marks, size_t period, size_t kernels, const auto& merit) {
+  std::map<size_t, size_t> votes;
+  for (const size_t mark : marks) {
+    if (mark + period >= kernels) break;
+    size_t best = 1;
+    for (size_t offset = 2; offset <= period; ++offset) {
+      if (merit(mark + offset) > merit(mark + best)) best = offset;
+    }
+    ++votes[best];
+  }
+  const auto most =
+      std::max_element(votes.begin(), votes.end(), [](auto a, auto b) { return a.second < b.second; });
+  return most == votes.end() ? 1 : most->first;
+}
+
+}  // namespace
+
+std::vector<Time> repeating_kernel_edges(const Timeline& timeline) {
+  constexpr size_t most_markers = 256;
+  std::vector<const GpuWork*> kernels;
+  std::vector<Marker> markers(timeline.names.size());
+  std::vector<bool> is_optimizer(timeline.names.size());
+  Time all{0};
+  for (const GpuWork& work : timeline.work) {
+    if (work.kind != WorkKind::compute || (!kernels.empty() && work.device != kernels[0]->device)) continue;
+    const Index name = timeline.shapes[work.shape].name;
+    if (markers[name].places.empty()) {
+      is_optimizer[name] = markers[name].is_optimizer =
+          has_any(lower_case(timeline.names[name]), {"adam", "sgd", "optimizer", "multi_tensor_apply"});
+    }
+    markers[name].places.push_back(kernels.size());
+    markers[name].total += work.span.length();
+    all += work.span.length();
+    kernels.push_back(&work);
+  }
+  std::erase_if(markers, [](const Marker& marker) { return marker.places.size() < 3; });
+  std::stable_sort(markers.begin(), markers.end(),
+                   [](const Marker& a, const Marker& b) { return a.places.size() < b.places.size(); });
+  markers.resize(std::min(markers.size(), most_markers));
+  for (Marker& marker : markers) find_period(marker, kernels.size());
+  const Marker* marker = choose_marker(markers, all);
+  if (marker == nullptr) return {};
+
+  const std::vector<size_t> marks = one_place_in_each_period(*marker);
+  const size_t offset = usual_offset(marks, marker->period, kernels.size(), [&](size_t first) {
+    const auto optimizes = [&](size_t at) { return is_optimizer[timeline.shapes[kernels[at]->shape].name]; };
+    return std::pair(marker->is_optimizer && optimizes(first - 1) && !optimizes(first),
+                     timeline.launch_time(*kernels[first]) - timeline.launch_time(*kernels[first - 1]));
+  });
+  std::vector<Time> edges;
+  const auto add_edge_before = [&](size_t first) {
+    const Time edge = first == 0 ? timeline.work[0].span.start : kernels[first - 1]->span.end;
+    if (edge >= timeline.window.start && edge <= timeline.window.end &&
+        (edges.empty() || edge > edges.back()))
+      edges.push_back(edge);
+  };
+  if (marks[0] + offset >= marker->period) add_edge_before(marks[0] + offset - marker->period);
+  for (const size_t mark : marks) {
+    if (mark + offset <= kernels.size()) add_edge_before(mark + offset);
+  }
+  return edges.size() >= 3 ? edges : std::vector<Time>();
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,37 @@
+// Brings all ranks' parts of one operation together, and says when the last of them arrived.
+#pragma once
+
+#include "core/analysis/timeline.hpp"
+
+namespace gpu_profile {
+
+enum class Pairing : uint8_t {
+  by_number,    // the key is certain
+  by_order,     // the key is a guess, which holds only among those that overlap in time
+  by_duration,  // times cannot be compared: each waits for as long as it outlasts the shortest
+};
+
+struct Arrival {
+  uint64_t key = 0;  // equal for all parts of one operation
+  Interval span;
+  Index process = 0;
+  Index operation = 0;  // in that process's
+  int expected = 0;     // how many parts there should be; 0 if unknown
+  Pairing pairing = Pairing::by_number;
+  bool finished = true;  // inside the window
+
+  void serialize(auto& archive) { archive(key, span, process, operation, expected, pairing, finished); }
+};
+
+struct Verdict {
+  Index process = 0;
+  Index operation = 0;
+  Time last_arrival{0};
+
+  void serialize(auto& archive) { archive(process, operation, last_arrival); }
+};
+
+// `arrivals` has all that there are of each of its keys. One that matches no other gets no verdict.
+std::vector<Verdict> match_arrivals(std::vector<Arrival> arrivals);
+
+}  // namespace gpu_profile

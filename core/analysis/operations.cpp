@@ -1,0 +1,200 @@
+#include "core/analysis/operations.hpp"
+
+#include <bit>
+#include <span>
+
+#include "core/analysis/kernel_names.hpp"
+#include "core/os/text.hpp"
+
+namespace gpu_profile {
+namespace {
+
+uint64_t bus_bytes_of(std::string_view call, uint64_t bytes, int size) {
+  const auto others = static_cast<uint64_t>(std::max(size - 1, 0));
+  if (call == "ncclAllReduce") return 2 * bytes * others / (others + 1);
+  return has_any(call, {"Gather", "Scatter", "Allto", "AllTo"}) ? bytes * others : bytes;
+}
+
+// "AllReduce" for "ncclDevKernel_AllReduce_Sum_f32_RING_LL".
+std::string operation_in_kernel_name(const std::string& demangled) {
+  const std::string name = shorten_kernel_name(demangled);
+  const std::vector<std::string> words = split(name, '_');
+  return name.starts_with("nccl") && words.size() > 1 ? words[1] : name.substr(0, name.find('<'));
+}
+
+class Finder {
+ public:
+  Finder(const Timeline& timeline, const Seats& seats, Index process, bool measured_clocks)
+      : timeline_(timeline), seats_(seats), process_(process), measured_clocks_(measured_clocks) {}
+
+  void add_kernel(Index index) {
+    const GpuWork& work = timeline_.work[index];
+    found_.all.push_back({.span = work.span, .last_arrival = work.span.start, .work = index});
+    const auto launch =
+        std::lower_bound(timeline_.comm_launches.begin(), timeline_.comm_launches.end(), work.launch,
+                         [](const CommLaunch& one, Index wanted) { return one.launch < wanted; });
+    const bool has_calls = launch != timeline_.comm_launches.end() && launch->launch == work.launch;
+    if (has_calls && add_calls(*launch, work.finished && work.span.end <= timeline_.window.end)) return;
+    const auto [known, is_new] = kernel_operations_.try_emplace(work.shape);
+    if (is_new) known->second = operation_in_kernel_name(timeline_.name_of(work));
+    if (!has_calls) found_.all.back().name = name_index(known->second);
+    found_.all.back().point_to_point = known->second == "SendRecv";
+    add_inferred(known->second, Pairing::by_order, work.finished);
+  }
+
+  void add_mpi_call(const Range& range) {
+    const std::string& name = timeline_.names[range.name];
+    const bool receives = has_any(name, {"Recv", "recv", "Wait", "Probe"});
+    const bool point_to_point = receives || has_any(name, {"Send", "Ssend"});
+    found_.all.push_back({.span = range.span,
+                          // Unless other ranks make the same call, to compare with.
+                          .last_arrival = receives ? range.span.end : range.span.start,
+                          .name = name_index(name),
+                          .matched = point_to_point,
+                          .point_to_point = point_to_point});
+    add_inferred(name, point_to_point ? Pairing::by_duration : Pairing::by_order, range.ended);
+  }
+
+  Operations finish() && {
+    // With no clocks to check an order by, it is trusted only among ranks that have equally many.
+    for (const auto& [arrival, name] : inferred_) {
+      if (!measured_clocks_)
+        found_.arrivals[arrival].key = mixed({found_.arrivals[arrival].key, counts_[name]});
+    }
+    return std::move(found_);
+  }
+
+ private:
+  Index name_index(const std::string& name) {
+    const auto known = std::find(found_.names.begin(), found_.names.end(), name);
+    if (known != found_.names.end()) return static_cast<Index>(known - found_.names.begin());
+    found_.names.push_back(name);
+    return size_of(found_.names) - 1;
+  }
+
+  void add_arrival(uint64_t key, Pairing pairing, int expected, bool finished) {
+    found_.arrivals.push_back({key, found_.all.back().span, process_, size_of(found_.all) - 1, expected,
+                               measured_clocks_ ? pairing : Pairing::by_duration, finished});
+  }
+
+  // Where no call says which it is, as in a graph's replay, the Nth of a name is that on all ranks.
+  void add_inferred(const std::string& name, Pairing pairing, bool finished) {
+    const uint64_t hash = recording::checksum(name);
+    inferred_.emplace_back(found_.arrivals.size(), hash);
+    add_arrival(mixed({hash, counts_[hash]++}), pairing, 0, finished);
+  }
+
+  // Returns false if none of the calls can be told from those of other communicators.
+  bool add_calls(const CommLaunch& launch, bool finished) {
+    Operation& operation = found_.all.back();
+    std::vector<std::string> names;
+    std::array<uint64_t, 2> sent_and_received{};
+    bool identified = false;
+    for (const CommCall& call :
+         std::span(timeline_.comm_calls).subspan(launch.first, launch.end - launch.first)) {
+      const std::string& name = timeline_.names[call.name];
+      const std::string plain = name.substr(name.starts_with("nccl") ? 4 : 0);
+      if (std::find(names.begin(), names.end(), plain) == names.end()) names.push_back(plain);
+      const auto known = seats_.find(call.communicator);
+      const Seat seat = known == seats_.end() ? Seat() : known->second;
+      operation.size = std::max(operation.size, seat.size);
+      operation.point_to_point |= call.peer >= 0;
+      operation.bytes += call.bytes;
+      sent_and_received[name == "ncclRecv" ? 1 : 0] += bus_bytes_of(name, call.bytes, seat.size);
+      const auto channel = channel_of(call.communicator, call.peer, name == "ncclRecv", seats_);
+      if (!channel) continue;
+      identified = true;
+      add_arrival(mixed({*channel, call.sequence, launch.part}), Pairing::by_number,
+                  call.peer >= 0 ? std::min(seat.recorded, 2) : seat.recorded, finished);
+    }
+    std::sort(names.begin(), names.end(), std::greater<>());
+    operation.name = name_index(join(names, "+"));
+    operation.is_first_part = launch.part == 0;
+    operation.matched = launch.part > 0 || operation.size == 1;
+    // Links carry both directions at once.
+    operation.bus_bytes = std::max(sent_and_received[0], sent_and_received[1]);
+    return identified;
+  }
+
+  const Timeline& timeline_;
+  const Seats& seats_;
+  Index process_;
+  bool measured_clocks_;
+  std::map<Index, std::string> kernel_operations_;  // by shape
+  std::map<uint64_t, uint64_t> counts_;             // by the hash of a name
+  std::vector<std::pair<size_t, uint64_t>> inferred_;
+  Operations found_;
+};
+
+}  // namespace
+
+void Operations::apply(const Verdict& verdict) {
+  Operation& operation = all[verdict.operation];
+  const Time last = std::clamp(verdict.last_arrival, operation.span.start, operation.span.end);
+  // A call of MPI has one verdict, which replaces the guess; a group waits for the last of its calls.
+  operation.last_arrival = operation.work == no_index ? last : std::max(operation.last_arrival, last);
+  operation.matched = true;
+}
+
+void Operations::find_work_again(const Timeline& timeline) {
+  auto work = timeline.work.begin();
+  std::vector<Operation> found;
+  for (Operation operation : all) {
+    if (operation.work != no_index) {
+      work = std::find_if(work, timeline.work.end(), [&](const GpuWork& one) {
+        return one.kind == WorkKind::communication && one.span.start >= operation.span.start - 1us;
+      });
+      if (work == timeline.work.end()) continue;
+      operation.work = static_cast<Index>(work++ - timeline.work.begin());
+    }
+    found.push_back(operation);
+  }
+  all = std::move(found);
+}
+
+Operations find_operations(const Timeline& timeline, const Seats& seats, Index process,
+                           bool measured_clocks) {
+  Finder finder(timeline, seats, process, measured_clocks);
+  for (Index index = 0; index < size_of(timeline.work); ++index) {
+    if (timeline.work[index].kind == WorkKind::communication) finder.add_kernel(index);
+  }
+  for (const Range& range : timeline.ranges) {
+    if (range.kind == RangeKind::mpi && range.span.end > timeline.window.start) finder.add_mpi_call(range);
+  }
+  return std::move(finder).finish();
+}
+
+CollectiveTimes& CollectiveTimes::operator+=(const CollectiveTimes& added) {
+  *this = {calls + added.calls, unmatched + added.unmatched, bytes + added.bytes,        total + added.total,
+           wait + added.wait,   transfer + added.transfer,   bus_bytes + added.bus_bytes};
+  return *this;
+}
+
+std::optional<double> CollectiveTimes::bus_bandwidth() const {
+  if (bus_bytes == 0 || transfer <= Time(0)) return std::nullopt;
+  return static_cast<double>(bus_bytes) / std::chrono::duration<double>(transfer).count();
+}
+
+CollectiveTable collective_table(const Operations& operations) {
+  CollectiveTable table;
+  for (const Operation& one : operations.all) {
+    const uint64_t first = one.is_first_part ? 1 : 0;
+    CollectiveTimes times{first, one.matched ? 0 : first, first * one.bytes, one.span.length()};
+    if (one.matched) {
+      times.wait = one.waiting().length();
+      times.transfer = one.transferring().length();
+      times.bus_bytes = first * one.bus_bytes;
+    }
+    table[{operations.names[one.name], one.size, static_cast<int>(std::bit_width(one.bytes))}] += times;
+  }
+  return table;
+}
+
+std::vector<std::pair<CollectiveKind, CollectiveTimes>> costliest_first(const CollectiveTable& table) {
+  std::vector<std::pair<CollectiveKind, CollectiveTimes>> rows(table.begin(), table.end());
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const auto& a, const auto& b) { return a.second.total > b.second.total; });
+  return rows;
+}
+
+}  // namespace gpu_profile

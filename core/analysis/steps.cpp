@@ -1,0 +1,185 @@
+#include "core/analysis/steps.hpp"
+
+#include "core/analysis/kernel_period.hpp"
+#include "core/analysis/range_names.hpp"
+#include "core/analysis/range_table.hpp"
+#include "core/analysis/statistics.hpp"
+#include "core/os/text.hpp"
+
+namespace gpu_profile {
+namespace {
+
+struct NodeUse {
+  size_t calls = 0;
+  double share = 0;  // of all the work, by count
+};
+
+std::vector<NodeUse> uses_of_nodes(const Timeline& timeline, const RangeTree& tree) {
+  std::vector<NodeUse> uses(tree.nodes.size());
+  for (size_t range = 0; range < timeline.ranges.size(); ++range) {
+    if (tree.node_of[range] != no_index && timeline.ranges[range].span.end >= timeline.window.start)
+      ++uses[tree.node_of[range]].calls;
+  }
+  for (const GpuWork& work : timeline.work)
+    uses[tree.node_at(tree.range_of(work))].share += 1 / static_cast<double>(timeline.work.size());
+  for (Index node = size_of(uses); node-- > 1;) uses[tree.nodes[node].parent].share += uses[node].share;
+  return uses;
+}
+
+// Parents come before their children, so the first that fits is the outermost.
+std::optional<Index> node_named_like_step(const RangeTree& tree, const std::vector<NodeUse>& uses) {
+  std::optional<Index> single;
+  for (Index node = 1; node < size_of(uses); ++node) {
+    if (uses[node].share < 0.5 || !sounds_like_step(tree.nodes[node].name)) continue;
+    if (uses[node].calls > 1) return node;
+    single = node;
+  }
+  return single;
+}
+
+// The range with the most work among those that repeat as often as the kernels do.
+std::optional<Index> node_repeating(const RangeTree& tree, const std::vector<NodeUse>& uses, size_t periods) {
+  std::optional<Index> best;
+  for (Index node = 1; node < size_of(uses); ++node) {
+    const auto [calls, share] = uses[node];
+    const bool fits =
+        periods == 0 ? share >= 0.5 : std::max(calls, periods) - std::min(calls, periods) <= 2 + periods / 10;
+    if (calls >= 2 && share > 0 && fits && !has_any(lower_case(tree.nodes[node].name), {"epoch"}) &&
+        (!best || share > uses[*best].share + 1e-6)) {
+      best = node;
+    }
+  }
+  const Index parent = best ? tree.nodes[*best].parent : RangeTree::outside;
+  const bool is_part = best && has_any(lower_case(tree.nodes[*best].name), {"micro"});
+  return is_part && uses[parent].calls >= 2 ? parent : best;
+}
+
+// The ranges that `picks` picks, less those that begin inside an earlier one.
+std::vector<const Range*> successive_ranges(const Timeline& timeline, const auto& picks) {
+  std::vector<const Range*> ranges;
+  for (Index index = 0; index < size_of(timeline.ranges); ++index) {
+    const Range& range = timeline.ranges[index];
+    if ((ranges.empty() || range.span.start >= ranges.back()->span.end) && picks(index))
+      ranges.push_back(&range);
+  }
+  return ranges;
+}
+
+// For each of the instants: the last end of the work that was launched before it.
+std::vector<Time> work_ends(const Timeline& timeline, const std::vector<Time>& instants) {
+  std::vector<Time> ends(instants.size() + 1, -never);
+  for (const GpuWork& work : timeline.work) {
+    Time& end = ends[static_cast<size_t>(
+        std::upper_bound(instants.begin(), instants.end(), timeline.launch_time(work)) - instants.begin())];
+    end = std::max(end, work.span.end);
+  }
+  for (size_t at = 1; at < ends.size(); ++at) ends[at] = std::max(ends[at], ends[at - 1]);
+  return ends;
+}
+
+// A range that holds only a part of its step, as "forward" does, stands for all up to its next call.
+std::vector<Time> edges_of_ranges(const Timeline& timeline, const std::vector<const Range*>& ranges) {
+  size_t inside = 0;
+  size_t between = 0;
+  for (const GpuWork& work : timeline.work) {
+    const Time launched = timeline.launch_time(work);
+    const auto next = std::upper_bound(ranges.begin(), ranges.end(), launched,
+                                       [](Time at, const Range* range) { return at < range->span.start; });
+    if (next == ranges.begin()) continue;
+    inside += launched <= next[-1]->span.end ? 1 : 0;
+    between += launched > next[-1]->span.end && next != ranges.end() ? 1 : 0;
+  }
+  const bool holds_step = between * 4 <= inside;
+  std::vector<Time> launched_by{ranges[0]->span.start};
+  std::vector<Time> periods;
+  for (size_t step = 0; step < ranges.size(); ++step) {
+    const Interval span = ranges[step]->span;
+    if (step + 1 < ranges.size()) periods.push_back(ranges[step + 1]->span.start - span.start);
+    const Time period = step + 1 < ranges.size() ? periods.back() : median(periods);
+    launched_by.push_back(holds_step ? span.end : std::max(span.end, span.start + period));
+  }
+  const std::vector<Time> ends = work_ends(timeline, launched_by);
+  std::vector<Time> edges;
+  for (size_t at = 0; at <= ranges.size() && (at == 0 || ranges[at - 1]->ended); ++at) {
+    const Time edge = std::max(ends[at], at == 0 ? ranges[0]->span.start : ranges[at - 1]->span.end);
+    if (edge >= timeline.window.start && edge <= timeline.window.end) edges.push_back(edge);
+  }
+  return edges;
+}
+
+std::optional<Steps> steps_of_ranges(const Timeline& timeline, const RangeTree& tree, const auto& picks) {
+  const std::vector<const Range*> ranges = successive_ranges(timeline, picks);
+  if (ranges.empty()) return std::nullopt;
+  Steps steps{tree.nodes[tree.node_of[static_cast<size_t>(ranges[0] - timeline.ranges.data())]].name,
+              edges_of_ranges(timeline, ranges)};
+  return steps.edges.size() >= 2 ? std::optional(steps) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Steps> find_steps(const Timeline& timeline, const RangeTree& tree,
+                                const std::optional<std::string>& glob) {
+  const auto is_asked_for = [&](Index range) { return range_matches(timeline, tree, range, *glob); };
+  if (auto steps = glob ? steps_of_ranges(timeline, tree, is_asked_for) : std::nullopt) {
+    steps->as_asked = true;
+    return steps;
+  }
+  const std::vector<NodeUse> uses = uses_of_nodes(timeline, tree);
+  std::optional<Index> node = node_named_like_step(tree, uses);
+  std::vector<Time> kernel_edges;
+  if (!node) {
+    kernel_edges = repeating_kernel_edges(timeline);
+    node = node_repeating(tree, uses, kernel_edges.empty() ? 0 : kernel_edges.size() - 1);
+  }
+  // By name, since the range around the first few may have begun before the recording.
+  const auto is_step = [&](Index range) {
+    return tree.node_of[range] != no_index && tree.nodes[tree.node_of[range]].name == tree.nodes[*node].name;
+  };
+  if (auto steps = node ? steps_of_ranges(timeline, tree, is_step) : std::nullopt) return steps;
+  return kernel_edges.empty() ? std::nullopt : std::optional(Steps{"", kernel_edges});
+}
+
+StepStatistics step_statistics(const Steps& steps) {
+  constexpr size_t most_outliers = 10;
+  std::vector<Time> lengths;
+  for (size_t step = 0; step < steps.count(); ++step) lengths.push_back(steps.length(step));
+  const Time usual = median(lengths);
+  const Time slow = usual + std::max(usual / 4, 5 * robust_deviation(lengths));
+
+  StepStatistics result;
+  result.range = steps.range;
+  result.count = steps.count();
+  for (; result.warm_up < lengths.size() / 2 && lengths[result.warm_up] > slow; ++result.warm_up)
+    result.warm_up_time += lengths[result.warm_up];
+  for (size_t step = result.warm_up; step < lengths.size(); ++step) {
+    if (lengths[step] > slow) result.outliers.emplace_back(step, lengths[step]);
+  }
+  std::stable_sort(result.outliers.begin(), result.outliers.end(),
+                   [](auto a, auto b) { return a.second > b.second; });
+  result.outlier_count = result.outliers.size();
+  result.outliers.resize(std::min(result.outlier_count, most_outliers));
+
+  lengths.erase(lengths.begin(), lengths.begin() + static_cast<ptrdiff_t>(result.warm_up));
+  result.min = quantile(lengths, 0);
+  result.p10 = quantile(lengths, 0.1);
+  result.median = median(lengths);
+  result.p90 = quantile(lengths, 0.9);
+  result.max = quantile(lengths, 1);
+  return result;
+}
+
+StepGrid make_step_grid(const std::optional<Steps>& steps, Interval shared, size_t ranks) {
+  if (!steps) return shared.length() > Time(0) ? StepGrid{{shared.start, shared.end}, 0, 0, 1} : StepGrid();
+  // The root holds a cell for each rank.
+  const size_t most_cells = std::clamp<size_t>(1'000'000 / std::max<size_t>(ranks, 1), 64, 4096);
+  StepGrid grid;
+  grid.steps_in_cell = (steps->count() + most_cells - 1) / most_cells;
+  for (size_t edge = 0; edge < steps->edges.size(); edge += grid.steps_in_cell)
+    grid.edges.push_back(steps->edges[edge]);
+  const size_t warm_up = (step_statistics(*steps).warm_up + grid.steps_in_cell - 1) / grid.steps_in_cell;
+  grid.first_steady = std::max<size_t>(warm_up, grid.cells() >= 3 ? 1 : 0);
+  grid.end_steady = grid.cells() - (grid.cells() - grid.first_steady >= 4 ? 1 : 0);
+  return grid;
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,33 @@
+// What a rank was given to do, to tell a slow GPU from more work, and to find the ranks that are alike.
+#pragma once
+
+#include "core/analysis/operations.hpp"
+#include "core/analysis/range_table.hpp"
+#include "core/analysis/steps.hpp"
+
+namespace gpu_profile {
+
+struct Workload {
+  // The costliest computing kernels, by a hash of their name and launch configuration.
+  std::map<uint64_t, KernelTotal> shapes;
+  uint64_t role = 0;  // a hash of the names of the kernels that every step has
+  uint64_t copied_bytes = 0;
+  uint64_t bus_bytes = 0;
+  uint64_t operations = 0;
+  bool sends = false;  // to single ranks, as the stages of a pipeline do
+
+  void serialize(auto& archive) { archive(shapes, role, copied_bytes, bus_bytes, operations, sends); }
+};
+
+// In the grid's steady steps.
+Workload workload_of(const Timeline& timeline, const Operations& operations, const StepGrid& grid);
+
+struct WorkloadDifference {
+  Time slower{0};     // how much longer the kernels that both ran took
+  Time common{0};     // what those took on the other rank
+  Time different{0};  // the time of the kernels that only one of them ran
+};
+
+WorkloadDifference compare_workloads(const Workload& own, const Workload& other);
+
+}  // namespace gpu_profile

@@ -1,0 +1,55 @@
+// Takes the recordings of a profile through the analysis. The same code runs spread over the agents,
+// and on threads in `gpu-profile report`: each member of the exchange reads its own hosts' recordings.
+#pragma once
+
+#include <functional>
+
+#include "core/analysis/rank_analysis.hpp"
+#include "core/profile/exchange.hpp"
+#include "core/profile/recordings.hpp"
+
+namespace gpu_profile {
+
+// What the root decides for all, once it knows who recorded.
+struct Roster {
+  Ranking ranking;
+  std::optional<Window> window;
+  std::map<std::string, Seats> seats;  // by ProcessInfo::file
+  bool measured_clocks = false;
+  std::optional<std::string> step_glob;
+
+  void serialize(auto& archive) { archive(ranking, window, seats, measured_clocks, step_glob); }
+};
+
+class JobAnalyser {
+ public:
+  // Called for each of this member's ranks, on several threads at once.
+  using RankVisitor = std::function<void(const RankInput&, const RankReport&)>;
+
+  // `known_problems` are those that the caller may have been unable to write to a recording.
+  // Throws if the exchange fails, or if the recordings are of several profiles.
+  JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange,
+              const std::vector<Problem>& known_problems = {});
+
+  // The root alone gets a result. `step_glob` beats the option that the job was recorded with.
+  std::optional<Summary> analyse(const RankVisitor& visit, const std::optional<std::string>& step_glob = {});
+
+  [[nodiscard]] const Roster& roster() const { return roster_; }
+  // At the root.
+  [[nodiscard]] const Inventory& inventory() const { return inventory_; }
+
+ private:
+  struct OwnRank;
+  struct Survey;
+
+  [[nodiscard]] Timeline load(const OwnRank& rank) const;
+  Survey survey(std::vector<OwnRank>& ranks) const;
+  Survey agree(const Survey& own);
+
+  Exchange& exchange_;
+  Recordings own_;
+  Inventory inventory_;
+  Roster roster_;
+};
+
+}  // namespace gpu_profile

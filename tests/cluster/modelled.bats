@@ -1,0 +1,60 @@
+#!/usr/bin/env bats
+# The analysis on modelled jobs, whose times do not depend on this machine. See tests/jobs.
+
+load helpers
+
+stragglers='[.findings[] | select(.kind == "straggler")]'
+
+# Usage: model FOLDER MODEL-JOB-OPTION...
+model() {
+  model-job "$@"
+  gpu-profile report "$1" >/dev/null
+}
+
+@test "seeded jobs: the right rank, cause and cost, and no straggler in a clean one" {
+  run model-job --trials 60 .
+  assert_line --index 0 --partial "| planted |"
+  assert_line "| nothing | 10 | 10 | | | |"
+  assert_equal "$(grep -c '| 10 | 10 | 10 |' <<<"$output")" 5
+}
+
+@test "a rank that is late because it waited in another communicator is not blamed" {
+  model p --tensor 4 --data 4 --slow-cause host --slow-rank 6 --slow-ms 10
+  assert_json p/summary.json "$stragglers | map([.ranks, .cause, .range])" '[[[6],"host","load_batch"]]'
+  assert_json p/summary.json '.steps | [.count, .warm_up]' '[40,1]'
+}
+
+@test "a pause that a pipeline absorbs is no straggler" {
+  model p --stages 4 --data 2 --slow-cause host --slow-rank 7 --slow-ms 15
+  assert_json p/summary.json "$stragglers" '[]'
+  assert_json p/summary.json '[.collectives[] | [.name, .ranks, .unmatched]] | sort' '[["AllReduce",2,0],["Recv",4,0],["Send",4,0],["Send+Recv",4,0]]'
+}
+
+@test "a straggler that moves from rank to rank, and one that is slow now and then" {
+  model moving --data 16 --slow-cause host --slow-rank -1 --slow-ms 12 --every 2
+  assert_true moving/summary.json "$stragglers"' | length == 1 and (.[0] | (.ranks | length) > 5 and .cause == "host" and .range == "load_batch" and (.cost_per_step_ns / 6e6 - 1 | fabs) < 0.1)'
+  model rare --data 16 --slow-cause gpu --slow-rank 3 --slow-ms 20 --every 10
+  assert_json rare/summary.json "$stragglers | map([.ranks, .cause])" '[[[3],"gpu"]]'
+}
+
+@test "with no measured clocks, a rank waits for as long as it outlasts the shortest" {
+  model measured --data 16 --slow-cause host --slow-rank 9 --slow-ms 10
+  model wall --data 16 --slow-cause host --slow-rank 9 --slow-ms 10 --wall-clocks
+  assert_true wall/summary.json "(.ranks[0].wait_ns / $(jq '.ranks[0].wait_ns' measured/summary.json) - 1 | fabs) < 0.05 and ${stragglers}[0].ranks == [9]"
+}
+
+@test "diff says what became slower, and fails above a limit" {
+  model-job a --noise 0
+  model-job b --noise 0 --slow-cause host --slow-rank 1 --slow-ms 5
+  run gpu-profile diff a b --fail-above=30%
+  assert_success
+  assert_line --index 0 --regexp '^B is 21\.[0-9]% slower than A: the median step went from 23\.0 ms to 28\.0 ms\.$'
+  assert_line --regexp '\+2\.50 ms .* iteration > load_batch$'
+  assert_line "New in B"
+  run -3 gpu-profile diff a b --fail-above=5%
+  run -0 gpu-profile diff b a --fail-above=5% --json
+  assert_equal "$(jq '.whole | .a_ns - .b_ns' <<<"$output")" 5000000
+  run -2 gpu-profile diff a b --fail-above=5
+  run -1 gpu-profile diff a missing
+  assert [ ! -e a/summary.json ]
+}

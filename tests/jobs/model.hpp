@@ -1,0 +1,72 @@
+// A model of a training job that is data, tensor and pipeline parallel, worked out event by event.
+// It writes the recordings that such a job would leave, for any number of ranks and with no GPU.
+//
+// Each step loads a batch, runs its micro-batches one forward, one backward (with grouped sends and
+// receives between the stages, and an all-reduce in each layer among the tensor-parallel ranks),
+// all-reduces the gradients in buckets beside the last backward pass, and runs the optimizer.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/os/clock.hpp"
+
+namespace jobs {
+
+using gpu_profile::Time;
+using namespace std::chrono_literals;
+
+struct Job {
+  int data = 2, tensor = 1, stages = 1;
+  int steps = 40;
+  int layers = 3;
+  double noise = 0.02;  // the standard deviation of every duration, as a share of it
+  bool nvtx = true;
+  bool measured_clocks = true;
+  Time window_start{0};
+  uint64_t seed = 1;
+
+  // "host", "gpu", "imbalance", "copies" or "network"; empty for none.
+  std::string cause;
+  int slow_rank = 0;  // -1: another in each step
+  Time delay{0};      // in each step
+  int every = 1;      // only in every Nth step
+
+  [[nodiscard]] int ranks() const { return data * tensor * stages; }
+  [[nodiscard]] int stage_of(int rank) const { return rank / (data * tensor); }
+};
+
+struct Transfer {
+  const char* call;
+  uint64_t communicator, sequence, bytes;
+  int peer;
+  std::vector<int> members;
+};
+
+// One thing that a rank's host does.
+struct Action {
+  enum Kind : uint8_t { push, pop, pause, copy, kernel, communicate, synchronise } kind;
+  std::string name{};
+  Time duration{0};
+  uint32_t grid = 1;
+  bool beside_compute = false;  // on the stream of the gradients
+  bool joins_streams = false;
+  std::vector<Transfer> transfers{};
+  Time slows_all{0};  // what it adds to the transfer of every member
+  Time called{0}, start{0}, end{0};
+};
+
+// By rank, with the times filled in.
+std::vector<std::vector<Action>> run_job(const Job& job);
+
+// Eight ranks to a host, whose clocks are far apart.
+void write_recordings(const Job& job, const std::string& folder);
+
+struct Membership {
+  uint64_t id;
+  std::vector<int> members;
+};
+// The world, and the rank's tensor, data and pipeline groups, which are split from it.
+std::vector<Membership> communicators_of(const Job& job, int rank);
+
+}  // namespace jobs

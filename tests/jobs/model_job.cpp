@@ -1,0 +1,39 @@
+// model-job: writes the recordings of a modelled training job, or tries the analysis on many.
+#include <CLI/CLI.hpp>
+
+#include "tests/jobs/model.hpp"
+#include "tests/jobs/trials.hpp"
+
+int main(int count, char** words) try {
+  using namespace std::chrono_literals;
+  jobs::Job job;
+  std::string folder;
+  int trials = 0;
+  int delay_ms = 0;
+  CLI::App app("Writes the recordings of a modelled training job.");
+  app.add_option("DIR", folder, "The profile's folder")->required();
+  app.add_option("--data", job.data, "Data-parallel ranks")->check(CLI::PositiveNumber);
+  app.add_option("--tensor", job.tensor, "Tensor-parallel ranks")->check(CLI::PositiveNumber);
+  app.add_option("--stages", job.stages, "Pipeline stages")->check(CLI::PositiveNumber);
+  app.add_option("--steps", job.steps)->check(CLI::PositiveNumber);
+  app.add_option("--layers", job.layers, "Each has 4 kernels in a micro-batch")->check(CLI::PositiveNumber);
+  app.add_option("--noise", job.noise);
+  app.add_option("--seed", job.seed);
+  app.add_option("--slow-cause", job.cause)
+      ->check(CLI::IsMember({"host", "gpu", "imbalance", "copies", "network"}));
+  app.add_option("--slow-rank", job.slow_rank, "-1 is another in each step");
+  app.add_option("--slow-ms", delay_ms);
+  app.add_option("--every", job.every, "It is slow only in every Nth step")->check(CLI::PositiveNumber);
+  app.add_flag("!--no-nvtx", job.nvtx);
+  app.add_flag("!--wall-clocks", job.measured_clocks);
+  app.add_option("--trials", trials,
+                 "Instead, analyse this many seeded jobs in DIR, and print how well that went");
+  CLI11_PARSE(app, count, words);
+  job.delay = delay_ms * 1ms;
+  if (trials > 0) std::cout << jobs::run_trials(trials, static_cast<int>(job.seed), folder);
+  if (trials == 0) jobs::write_recordings(job, folder);
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "model-job: %s\n", error.what());
+  return 1;
+}

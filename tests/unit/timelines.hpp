@@ -1,0 +1,66 @@
+// Small timelines, written by hand. Times are in microseconds.
+#pragma once
+
+#include "core/analysis/timeline.hpp"
+
+namespace unit {
+
+using namespace gpu_profile;
+
+class TimelineMaker {
+ public:
+  explicit TimelineMaker(size_t threads = 1) {
+    timeline_.window = {0s, 1h};
+    for (uint32_t thread = 0; thread < threads; ++thread)
+      timeline_.threads.push_back({thread, "", thread == 0});
+  }
+
+  void range(const std::string& name, int start, int end, Index thread = 0) {
+    timeline_.ranges.push_back({{start * 1us, end * 1us}, name_index(name), thread});
+  }
+
+  // It is launched in a call that takes 1 us.
+  GpuWork& work(const std::string& name, int launched, int start, int end, Index thread = 0,
+                WorkKind kind = WorkKind::compute) {
+    timeline_.calls.push_back(
+        {{launched * 1us, (launched + 1) * 1us}, name_index("cudaLaunchKernel"), thread});
+    const Index index = name_index(name);
+    timeline_.shapes.resize(timeline_.names.size());
+    timeline_.shapes[index] = {index, kind};
+    return timeline_.work.emplace_back(GpuWork{{start * 1us, end * 1us}, index, 0, 7, 0, kind});
+  }
+
+  // One that runs for 5 us, just after its launch.
+  void kernel(const std::string& name, int launched, Index thread = 0) {
+    work(name, launched, launched + 2, launched + 7, thread);
+  }
+
+  [[nodiscard]] Timeline make() const {
+    Timeline made = timeline_;
+    const auto by_start = [](const auto& a, const auto& b) { return a.span.start < b.span.start; };
+    std::stable_sort(made.calls.begin(), made.calls.end(), by_start);
+    for (size_t work = 0; work < made.work.size(); ++work) {
+      const HostCall& call = timeline_.calls[work];
+      const auto same = [&](const HostCall& other) {
+        return other.span == call.span && other.thread == call.thread;
+      };
+      made.work[work].launch =
+          static_cast<Index>(std::find_if(made.calls.begin(), made.calls.end(), same) - made.calls.begin());
+    }
+    std::stable_sort(made.work.begin(), made.work.end(), by_start);
+    std::stable_sort(made.ranges.begin(), made.ranges.end(), by_start);
+    return made;
+  }
+
+ private:
+  Index name_index(const std::string& name) {
+    const auto found = std::find(timeline_.names.begin(), timeline_.names.end(), name);
+    if (found != timeline_.names.end()) return static_cast<Index>(found - timeline_.names.begin());
+    timeline_.names.push_back(name);
+    return size_of(timeline_.names) - 1;
+  }
+
+  Timeline timeline_;
+};
+
+}  // namespace unit
