@@ -73,12 +73,6 @@ void add_advice(ProblemList& list, const Inventory& inventory, const Summary& su
   add_placement(list, summary);
   add_helpers(list, inventory, summary);
   list.add_for(
-      "unmatched-communication", summary.ranks,
-      [](const RankSummary& rank) { return rank.figures && !rank.figures->is_split(); },
-      "Most of the communication could not be matched with that of other ranks, so it is not split into "
-      "waiting and "
-      "transfer. That takes the recordings of the other ranks, and NCCL 2.25 or later.");
-  list.add_for(
       "mpi-not-traced", summary.ranks,
       [&](const RankSummary& rank) { return rank.process.mpi == "untraced" && summary.expected_ranks > 1; },
       "The program uses MPI, whose calls were not recorded, so its waits for other ranks read as idle. Use "

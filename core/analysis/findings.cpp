@@ -18,6 +18,11 @@ void sort_by_cost(std::vector<Finding>& findings) {
   });
 }
 
+// What is missing from a recording reads as idle.
+bool has_holes(const RankSummary* rank) {
+  return rank->process.dropped > 0 || rank->process.damaged;
+}
+
 // A GPU that a process opened, and on which nobody does a twentieth of the work of that process's busiest.
 std::optional<Finding> idle_gpus(const RankGroup& ranks) {
   std::map<std::pair<std::string, std::string>, Time> busy;
@@ -121,9 +126,7 @@ std::vector<Finding> find_findings(const Inventory& inventory, const Summary& su
   for (const RankSummary& rank : summary.ranks) {
     if (!rank.identity.latest) continue;
     latest.push_back(&rank);
-    // What is missing from a recording reads as idle.
-    const bool whole =
-        rank.figures && rank.figures->span && rank.process.dropped == 0 && !rank.process.damaged;
+    const bool whole = rank.figures && rank.figures->span && !has_holes(&rank);
     if (whole &&
         rank.figures->span->within(summary.grid.steady()).length() * 2 > summary.grid.steady().length())
       throughout.push_back(&rank);
@@ -132,6 +135,7 @@ std::vector<Finding> find_findings(const Inventory& inventory, const Summary& su
 
   // A straggler's own idle time and copies have just been told.
   RankGroup others = latest;
+  std::erase_if(others, has_holes);
   for (const Finding& straggler : findings) {
     if (straggler.ranks.size() == latest.size() || (straggler.cause != "host" && straggler.cause != "copies"))
       continue;
@@ -139,8 +143,7 @@ std::vector<Finding> find_findings(const Inventory& inventory, const Summary& su
       return std::binary_search(straggler.ranks.begin(), straggler.ranks.end(), rank->identity.rank);
     });
   }
-  for (Finding& habit :
-       habit_findings(others, summary.grid, others.size() < latest.size() || latest.size() > 1))
+  for (Finding& habit : habit_findings(others, summary.grid, latest.size() > 1))
     findings.push_back(std::move(habit));
   if (auto hang = find_hang(latest, find_seats(inventory.processes), summary.window->span))
     findings.push_back(*hang);

@@ -207,6 +207,18 @@ void add_clocks(ProblemList& list, const Inventory& inventory, const Summary& su
   }
 }
 
+void add_unmatched(ProblemList& list, const Summary& summary) {
+  // Whatever is missing explains it already.
+  const std::vector<Problem> so_far = list.worded();
+  if (std::any_of(so_far.begin(), so_far.end(), leaves_profile_incomplete)) return;
+  list.add_for(
+      "unmatched-communication", summary.ranks,
+      [](const RankSummary& rank) { return rank.figures && !rank.figures->is_split(); },
+      "Most of the communication could not be matched with that of other ranks, so it is not split into "
+      "waiting and "
+      "transfer. That takes one process for each GPU, and NCCL 2.25 or later.");
+}
+
 }  // namespace
 
 std::vector<Problem> find_problems(const Inventory& inventory, const Summary& summary) {
@@ -220,6 +232,7 @@ std::vector<Problem> find_problems(const Inventory& inventory, const Summary& su
     add_gaps(list, inventory, summary);
     add_clocks(list, inventory, summary);
     add_advice(list, inventory, summary);
+    add_unmatched(list, summary);
   }
   std::vector<Problem> problems = list.worded();
   std::stable_partition(problems.begin(), problems.end(), leaves_profile_incomplete);

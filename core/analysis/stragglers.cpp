@@ -176,6 +176,12 @@ std::optional<Straggler> network_straggler(const RankGroup& group, const StepGri
   }
   if (slow.empty()) return std::nullopt;
   const auto [most, first] = *slow.begin();
+  // Ranks that share a GPU take turns on it, which looks the same.
+  const auto shares_gpu = [&, suspect = group[first]](const RankSummary* other) {
+    return other != suspect && !other->gpus.empty() && !suspect->gpus.empty() &&
+           !other->gpus[0].gpu.uuid.empty() && other->gpus[0].gpu.uuid == suspect->gpus[0].gpu.uuid;
+  };
+  if (std::any_of(group.begin(), group.end(), shares_gpu)) return std::nullopt;
   Straggler straggler;
   straggler.cause = "network";
   Time exposed{0};

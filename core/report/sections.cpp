@@ -29,7 +29,8 @@ std::string steps_section(const std::optional<StepStatistics>& steps) {
                       format_time(steps->min), format_time(steps->max));
   if (steps->warm_up > 0)
     text += fmt::format("  set apart as warm-up: the first {}, which took {}\n",
-                        counted(steps->warm_up, "step"), format_time(steps->warm_up_time));
+                        steps->warm_up == 1 ? "step" : counted(steps->warm_up, "step"),
+                        format_time(steps->warm_up_time));
   std::vector<std::string> outliers;
   for (const auto& [index, length] : steps->outliers)
     outliers.push_back(fmt::format("step {} ({})", index, format_time(length)));

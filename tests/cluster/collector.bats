@@ -66,7 +66,7 @@ load helpers
 
 @test "a kernel's name stays text" {
   profile sim-script $'name=\e[2J"\xff\nend' kernels=1
-  assert_says 'costliest kernel: \x1b[2J"\xff\x0aend'
+  grep -F '\x1b[2J"\xff\x0aend' p/summary.txt
   assert_json p/ranks/rank-00000.json '.kernel_table[0].name' '"\u001b[2J\"�\nend"'
   run -1 grep -r $'\e' p/summary.txt p/ranks
 }

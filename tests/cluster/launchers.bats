@@ -52,8 +52,7 @@ SCRIPT
   assert_output "2 ranks, sum 1"
   assert_problems p
   assert_equal "$(rows p range 2-4 | grep push | tally)" "20 push MPI MPI_Allreduce"
-  assert_true p/summary.json '.ranks | all(.mpi_idle_ns > 0 and .mpi_idle_ns <= .idle_ns)'
-  assert_says "in MPI"
+  assert_true p/summary.json '.ranks | all(.comm_ns > 0 and .wait_ns + .transfer_ns == .comm_ns)'
 }
 
 @test "the wrapper of ssh passes the profile to the job's hosts, and leaves all else alone" {
@@ -62,14 +61,14 @@ SCRIPT
   chmod +x bin/ssh
   PATH=$PWD/bin:$PATH batch -N2 --gpu-profile <<'SCRIPT'
 ssh -p 22 -oA=b me@n2 -x python 'a b'
-ssh n2 -- run
+ssh -2 n2 -- run
 ssh elsewhere run
 ssh n2
 ssh n2 rsync --server
 ssh -s n2 sftp
 SCRIPT
   assert_equal "$(head -n 6 log)" "[-p][22][-oA=b][me@n2][-x][EXPORTS][python][a b]
-[n2][--][EXPORTS][run]
+[-2][n2][--][EXPORTS][run]
 [elsewhere][run]
 [n2]
 [n2][rsync][--server]

@@ -48,7 +48,7 @@ model() {
   model-job b --noise 0 --slow-cause host --slow-rank 1 --slow-ms 5
   run gpu-profile diff a b --fail-above=30%
   assert_success
-  assert_line --index 0 --regexp '^B is 21\.[0-9]% slower than A: the median step went from 23\.0 ms to 28\.0 ms\.$'
+  assert_line --index 0 'B is 21.8% slower than A: the median step went from 22.9 ms to 27.9 ms.'
   assert_line --regexp '\+2\.50 ms .* iteration > load_batch$'
   assert_line "New in B"
   run -3 gpu-profile diff a b --fail-above=5%

@@ -6,6 +6,7 @@ import json
 import multiprocessing
 import sys
 import tempfile
+import time
 
 
 def add_ones(count):
@@ -55,10 +56,12 @@ def profiled_cycles():
             step()
             profiler.step()
     for _ in range(2):
+        # With TEARDOWN_CUPTI, PyTorch detaches CUPTI in the next CUDA call, which must be in no cycle.
+        time.sleep(0.1)
+        step()
         with profile(activities=activities) as profiler:
             step()
         note(profiler)
-        step()
     return cycles
 
 

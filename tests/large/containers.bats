@@ -5,7 +5,7 @@ load ../cluster/helpers
 
 setup_file() {
   export IMAGE=$CLUSTER_TEST_FOLDER/image PATH=$PATH:$LARGE_BIN
-  mkdir -p "$IMAGE"/{opt,etc,tmp,proc,sys,dev,var/tmp,usr/bin}
+  mkdir -p "$IMAGE"/{opt,etc,tmp,proc,sys,dev,var/tmp,usr/bin} "$IMAGE$HOME"
   ln -s usr/bin "$IMAGE/bin"
   cp -r "$CLUSTER_BUILD"/tests/{bin,lib} "$IMAGE/opt"
   cp /bin/sh "$IMAGE/usr/bin"
@@ -15,7 +15,7 @@ setup_file() {
 }
 
 # With nothing of the host's but what is asked for: no home, no working folder, no environment.
-contained=(apptainer --silent exec --containall --cleanenv)
+contained=(apptainer --silent exec --userns --contain --cleanenv)
 
 @test "the containers extra gets the collector in, and keeps the user's binds" {
   mkdir data
@@ -28,7 +28,7 @@ contained=(apptainer --silent exec --containall --cleanenv)
 
 @test "so does the administrator's bind line, also in a batch script whose folder the container cannot see" {
   sed "\$a bind path = $CLUSTER_BUILD" "$LARGE_BIN/../etc/apptainer/apptainer.conf" >apptainer.conf
-  batch --gpu-profile-output=p <<<"apptainer --silent --config apptainer.conf exec --cleanenv --no-mount home,cwd $IMAGE /opt/bin/sim-script kernels=5"
+  batch --gpu-profile-output=p <<<"apptainer --silent --config apptainer.conf exec --userns --cleanenv --no-mount home,cwd $IMAGE /opt/bin/sim-script kernels=5"
   assert_json p/summary.json '[.complete, .ranks[].kernels]' '[true,5]'
   rm -r p
   batch --gpu-profile=containers --gpu-profile-output=p <<<"${contained[*]} $IMAGE /opt/bin/sim-script kernels=5"

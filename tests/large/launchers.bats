@@ -32,11 +32,13 @@ SCRIPT
 
 @test "DeepSpeed's default launcher, over sshd and pdsh, under #SBATCH" {
   printf 'n1 slots=2\nn2 slots=2\n' >hostfile
+  printf '#!/bin/sh\necho $OWN_VARIABLE >own-$RANK\nexec %s --steps 20\n' "$SIM" >train
+  chmod +x train
   cat >job <<'SCRIPT'
 #!/bin/bash
 #SBATCH -N2 --exclusive --gpu-profile-output=p --output=log
 printf 'DS_ACCELERATOR=cpu\nOWN_VARIABLE=kept\n' >.deepspeed_env
-deepspeed --hostfile hostfile --no_python --no_local_rank sh -c "'echo \$OWN_VARIABLE >own-\$RANK; exec $SIM --steps 20'"
+deepspeed --hostfile hostfile --no_python --no_local_rank ./train
 SCRIPT
   on_own_cluster --sshd -- sbatch --wait job
   cat log
