@@ -66,13 +66,16 @@ ssh elsewhere run
 ssh n2
 ssh n2 rsync --server
 ssh -s n2 sftp
+cp /bin/sh pdsh
+./pdsh -c 'ssh elsewhere run; true'
 SCRIPT
-  assert_equal "$(head -n 6 log)" "[-p][22][-oA=b][me@n2][-x][EXPORTS][python][a b]
+  assert_equal "$(head -n 7 log)" "[-p][22][-oA=b][me@n2][-x][EXPORTS][python][a b]
 [-2][n2][--][EXPORTS][run]
 [elsewhere][run]
 [n2]
 [n2][rsync][--server]
-[-s][n2][sftp]"
+[-s][n2][sftp]
+[elsewhere][EXPORTS][run]"
 }
 
 @test "an environment that a launcher saved does not take a later job into the profile" {
