@@ -6,9 +6,11 @@ libbase_a_SOURCES = \
   core/control/line_channel.cpp core/control/line_channel.hpp \
   core/control/placement_note.hpp \
   core/control/recording_service.cpp core/control/recording_service.hpp \
+  core/control/remote_control.cpp core/control/remote_control.hpp \
   core/control/session.cpp core/control/session.hpp \
   core/control/socket.cpp core/control/socket.hpp \
   core/control/stray_watch.cpp core/control/stray_watch.hpp \
+  core/control/window_plan.cpp core/control/window_plan.hpp \
   core/options/options.cpp core/options/options.hpp \
   core/options/output_pattern.cpp core/options/output_pattern.hpp \
   core/options/quantities.cpp core/options/quantities.hpp \
@@ -27,6 +29,7 @@ libbase_a_SOURCES = \
   core/recording/format.hpp \
   core/recording/reader.cpp core/recording/reader.hpp \
   core/recording/records.hpp \
+  core/recording/series.cpp core/recording/series.hpp \
   core/recording/tables.cpp core/recording/tables.hpp \
   core/recording/tick_converter.cpp core/recording/tick_converter.hpp \
   core/recording/writer.cpp core/recording/writer.hpp
@@ -72,6 +75,8 @@ libreports_a_SOURCES = \
   core/analysis/straggler_text.cpp core/analysis/straggler_text.hpp \
   core/analysis/stragglers.cpp core/analysis/stragglers.hpp \
   core/analysis/timeline.hpp \
+  core/analysis/window_problems.cpp core/analysis/window_problems.hpp \
+  core/analysis/windows.cpp core/analysis/windows.hpp \
   core/analysis/wording.cpp core/analysis/wording.hpp \
   core/analysis/workload.cpp core/analysis/workload.hpp \
   core/profile/build.cpp core/profile/build.hpp \
@@ -110,26 +115,29 @@ libcollector_a_SOURCES = \
   core/collector/cupti_broker.cpp core/collector/cupti_broker.hpp \
   core/collector/cupti_guest.cpp core/collector/cupti_guest.hpp \
   core/collector/cupti_library.cpp core/collector/cupti_library.hpp \
+  core/collector/detach.cpp \
   core/collector/device_watch.cpp core/collector/device_watch.hpp \
   core/collector/doorbell.hpp \
   core/collector/event_pool.cpp core/collector/event_pool.hpp \
   core/collector/fork_safe_mutex.hpp \
   core/collector/gpu_follower.cpp core/collector/gpu_follower.hpp \
   core/collector/guest_calls.cpp \
+  core/collector/kernel_runs.cpp core/collector/kernel_runs.hpp \
   core/collector/mpi_calls.cpp core/collector/mpi_calls.hpp \
   core/collector/nccl_payloads.cpp core/collector/nccl_payloads.hpp \
   core/collector/nvtx_api.hpp \
   core/collector/nvtx_events.cpp core/collector/nvtx_events.hpp \
   core/collector/nvtx_handlers.cpp core/collector/nvtx_handlers.hpp \
-  core/collector/nvtx_trigger.cpp core/collector/nvtx_trigger.hpp \
   core/collector/other_tools.cpp core/collector/other_tools.hpp \
   core/collector/problem.hpp \
   core/collector/process_facts.cpp core/collector/process_facts.hpp \
+  core/collector/program_triggers.cpp core/collector/program_triggers.hpp \
   core/collector/recorder.cpp core/collector/recorder.hpp \
   core/collector/redirect.cpp core/collector/redirect.hpp \
   core/collector/ticks.cpp core/collector/ticks.hpp \
   core/collector/traced_calls.cpp core/collector/traced_calls.hpp \
-  core/collector/vendor_library.cpp core/collector/vendor_library.hpp
+  core/collector/vendor_library.cpp core/collector/vendor_library.hpp \
+  core/collector/window_gate.cpp core/collector/window_gate.hpp
 
 core_libraries = liblaunch.a libreports.a libplacement.a libbase.a
 core_LIBS = $(HWLOC_LIBS) $(FMT_LIBS) $(ZSTD_LIBS)
@@ -149,6 +157,7 @@ bin_PROGRAMS += gpu-profile
 gpu_profile_LDADD = libcollector.a $(core_libraries) $(core_LIBS) -ldl
 gpu_profile_SOURCES = \
   core/cli/commands.cpp core/cli/commands.hpp \
+  core/cli/control.cpp \
   core/cli/diff.cpp \
   core/cli/doctor.cpp \
   core/cli/main.cpp \

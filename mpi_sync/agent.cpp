@@ -1,7 +1,5 @@
 #include "mpi_sync/agent.hpp"
 
-#include <set>
-
 #include "core/profile/build.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
@@ -12,7 +10,6 @@ namespace gpu_profile {
 namespace {
 
 namespace fact = recording::fact;
-using recording::StopCause;
 
 constexpr Time tick = 20ms;
 constexpr Time clock_period = 10s;
@@ -20,38 +17,16 @@ constexpr Time start_patience = 120s;
 // After SIGTERM, for the tasks to end first.
 constexpr Time termination_grace = 2s;
 
-// The values of the field "type" in letters with Tag::control.
+// The values of the field "type" in letters with Tag::control, beside WindowKeeper's requests, which go
+// up, and its news, which comes down.
 namespace news_type {
-constexpr const char* window = "window";          // down: the window as it stands
-constexpr const char* open = "open";              // up: a process raised the start trigger
-constexpr const char* close = "close";            // up: please stop it
+constexpr const char* origin = "origin";          // down: when the job was launched
+constexpr const char* report = "report";          // down: build the reports of the windows up to this one
 constexpr const char* ended = "ended";            // up: every task in the sender's subtree has ended
 constexpr const char* release = "release";        // down: others still run, so let that last task go
 constexpr const char* terminated = "terminated";  // up: an agent got SIGTERM
 constexpr const char* finish = "finish";          // down: build the reports
 }  // namespace news_type
-
-Fields stop_news(const char* type, Time stop, StopCause cause) {
-  return {{"type", type}, {"stop", to_field(stop)}, {"cause", std::to_string(static_cast<int>(cause))}};
-}
-
-StopCause cause_in(const Fields& news) {
-  return static_cast<StopCause>(number_field(news, "cause").value_or(0));
-}
-
-// Those of this host and, for the root, of the hosts that a launcher reached and that have no agent.
-std::vector<std::string> recordings_to_read(const std::string& folder, bool is_root) {
-  if (!is_root) return recording::list_recordings(folder, host_name());
-  std::vector<std::string> paths = recording::list_recordings(folder);
-  std::set<std::string> other_agents;
-  for (const std::string& path : paths) {
-    if (path.ends_with(recording::agent_recording_suffix)) other_agents.insert(recording::host_in_name(path));
-  }
-  other_agents.erase(host_name());
-  std::erase_if(
-      paths, [&](const std::string& path) { return other_agents.contains(recording::host_in_name(path)); });
-  return paths;
-}
 
 }  // namespace
 
@@ -71,7 +46,10 @@ void Agent::run() {
   const Deadline started_by(start_patience);
   measure_clocks_together(started_by);
   TreeExchange(mesh_, started_by).gather({});
-  if (mesh_.is_root()) supervisor_.send({{"type", agent_message::ready}});
+  if (mesh_.is_root()) {
+    node_.take_commands([this](const std::string& verb) { return windows_.command(verb); });
+    supervisor_.send({{"type", agent_message::ready}});
+  }
   end_process_after(never, nullptr);
   while (!finish_by_) watch_job();
   finish();
@@ -89,7 +67,8 @@ void Agent::record_clock(const std::optional<ClockOffset>& measured) {
   if (!measured) return;
   journal_.write(
       recording::ClockSample{measured->at.count(), measured->offset.count(), measured->error.count()});
-  publish_window();
+  if (windows_.is_open()) journal_.turn_over();
+  publish_clock();
 }
 
 void Agent::watch_job() {
@@ -99,6 +78,9 @@ void Agent::watch_job() {
   mesh_.progress();
   while (const auto letter = mesh_.take(Tag::control)) hear(letter->from, decode_fields(letter->bytes));
   if (finish_by_) return;
+  if (mesh_.is_root()) tell_of_windows();
+  if (const auto text = reports_.progress(false))
+    supervisor_.send({{"type", agent_message::window}, {"text", *text}});
 
   if (mesh_.is_root() && next_clock_round_.passed()) {
     next_clock_round_ = Deadline(clock_period);
@@ -121,19 +103,7 @@ void Agent::watch_node() {
   }
   if (node_.tasks_ended() && !std::exchange(own_end_reported_, true)) subtree_member_ended(mesh_.index());
 
-  if (!origin_ || !clocks_.offset()) return;
-  const Time ahead = clocks_.offset()->offset + *origin_;
-  if (const auto fired = node_.take_trigger())
-    tell_root({{"type", news_type::open}, {"start", to_field(*fired - ahead)}});
-  if (const auto full = node_.take_full())
-    tell_root(stop_news(news_type::close, *full - ahead, StopCause::max_size));
-  if (session_.max_job_size && next_size_check_.passed() && monotonic_now() - ahead < window_.span.end) {
-    next_size_check_ = Deadline(250ms);
-    // Each node may use its share, so that no agent has to hear from all the others.
-    if (node_.recorded_bytes() >= *session_.max_job_size / static_cast<uint64_t>(mesh_.size())) {
-      tell_root(stop_news(news_type::close, monotonic_now() - ahead, StopCause::max_job_size));
-    }
-  }
+  for (const Fields& request : windows_.take_requests(mesh_.size())) tell_root(request);
 }
 
 void Agent::hear_supervisor() {
@@ -150,8 +120,11 @@ void Agent::hear_supervisor() {
 
 void Agent::hear(int from, const Fields& news) {
   const std::string type = field(news, "type");
-  if (type == news_type::window) {
-    adopt_window(news);
+  if (type == news_type::origin) {
+    adopt_origin(news);
+  } else if (type == news_type::report) {
+    tell_all(news);
+    reports_.add(window_in(news));
   } else if (type == news_type::finish) {
     interim_ = news.contains("interim");
     begin_finishing(time_field(news, "patience").value_or(0s));
@@ -159,6 +132,9 @@ void Agent::hear(int from, const Fields& news) {
     subtree_member_ended(from);
   } else if (type == news_type::release) {
     release(held_member_);
+  } else if (from == mesh_.parent() && !mesh_.is_root()) {
+    tell_all(news);
+    windows_.adopt(news);
   } else {
     tell_root(news);
   }
@@ -166,9 +142,7 @@ void Agent::hear(int from, const Fields& news) {
 
 void Agent::tell_root(const Fields& news) {
   if (!mesh_.is_root()) return mesh_.post(mesh_.parent(), Tag::control, encode_fields(news));
-  if (field(news, "type") == news_type::open) open_window(time_field(news, "start").value_or(never));
-  if (field(news, "type") == news_type::close)
-    close_window(time_field(news, "stop").value_or(never), cause_in(news));
+  windows_.decide(news);
   if (field(news, "type") == news_type::terminated && !termination_) termination_.emplace(termination_grace);
 }
 
@@ -178,45 +152,28 @@ void Agent::tell_all(const Fields& news) {
 
 void Agent::set_origin(Time age, Time wall) {
   if (origin_) return;
-  const Settings settings = parse_settings(session_.options);
-  origin_ = monotonic_now() - age;
-  session_.launched_wall = wall;
-  open_window(settings.start_range ? never : settings.start_delay);
+  adopt_origin(
+      {{"type", news_type::origin}, {"origin", to_field(monotonic_now() - age)}, {"wall", to_field(wall)}});
+  tell_of_windows();
 }
 
-void Agent::open_window(Time start) {
-  if (start > window_.span.start) return;
-  window_.span.start = start;
-  const std::optional<Time> duration = parse_settings(session_.options).duration;
-  const bool timed = duration && start + *duration < window_.span.end;
-  close_window(timed ? start + *duration : window_.span.end, timed ? StopCause::duration : window_.cause);
-}
-
-void Agent::close_window(Time stop, StopCause cause) {
-  if (!origin_ || stop > window_.span.end) return;
-  Fields news = stop_news(news_type::window, stop, cause);
-  news.insert({{"start", to_field(window_.span.start)},
-               {"origin", to_field(*origin_)},
-               {"wall", to_field(session_.launched_wall)}});
-  adopt_window(news);
-}
-
-void Agent::adopt_window(const Fields& news) {
+void Agent::adopt_origin(const Fields& news) {
   tell_all(news);
   origin_ = time_field(news, "origin");
-  window_.span = {time_field(news, "start").value_or(0s), time_field(news, "stop").value_or(never)};
-  window_.cause = cause_in(news);
-  publish_window();
+  session_.launched_wall = time_field(news, "wall").value_or(session_.launched_wall);
   journal_.write_facts({{fact::origin, field(news, "origin")},
                         {fact::session_prefix + std::string("launched"), field(news, "wall")}});
-  journal_.write(
-      recording::Window{window_.index, window_.span.start.count(), window_.span.end.count(), cause_in(news)});
+  publish_clock();
 }
 
-void Agent::publish_window() {
-  if (!origin_ || !clocks_.offset() || window_.span.start == never) return;
-  const Time ahead = clocks_.offset()->offset + *origin_;
-  node_.publish_window(window_.span.start + ahead, window_.span.end + ahead);
+void Agent::publish_clock() {
+  if (origin_ && clocks_.offset()) windows_.set_ahead(clocks_.offset()->offset + *origin_);
+}
+
+void Agent::tell_of_windows() {
+  for (const Fields& news : windows_.take_news()) tell_all(news);
+  if (const auto closed = finish_by_ ? std::nullopt : windows_.take_closed())
+    hear(mesh_.index(), window_message(news_type::report, *closed));
 }
 
 // srun may give up its allocation, and the agents' step with it, as soon as the last task has ended.
@@ -241,7 +198,8 @@ void Agent::begin_finishing(Time patience) {
   end_process_after(patience, "while building the reports");
   if (mesh_.is_root()) {
     set_origin(wall_now() - session_.launched_wall, session_.launched_wall);
-    if (!interim_) close_window(monotonic_now() - origin_.value_or(0s), StopCause::exit);
+    if (!interim_) windows_.end_with_job();
+    tell_of_windows();
     if (!interim_) supervisor_.send({{"type", agent_message::finishing}, {"patience", to_field(patience)}});
   }
   Fields news{{"type", news_type::finish}, {"patience", to_field(patience)}};
@@ -255,9 +213,8 @@ void Agent::finish() {
   if (!interim_) node_.finish_collectors(std::min(deadline, Deadline(2s)));
   journal_.write_facts({{fact::ended, ""}});
 
-  TreeExchange exchange(mesh_, deadline);
-  JobAnalyser analyser(recordings_to_read(journal_.folder(), mesh_.is_root()), exchange, node_.problems());
-  const auto built = build_reports(journal_.folder(), analyser, exchange);
+  for (; reports_.is_busy(); node_.serve(2ms)) reports_.progress(true);
+  const auto built = reports_.build_last(deadline);
   bool eventful = false;
   if (built) {
     eventful = is_eventful(built->summary) || interim_;
@@ -273,7 +230,7 @@ void Agent::finish() {
       answer = supervisor_.receive(received_by);
     }
   }
-  eventful = !exchange.broadcast(eventful ? "1" : "").empty();
+  eventful = !TreeExchange(mesh_, deadline).broadcast(eventful ? "1" : "").empty();
   if (!eventful && session_.inherited) recording::release_folder(journal_.folder(), session_.token);
   end_process_after(1s, nullptr);
   mesh_.leave();

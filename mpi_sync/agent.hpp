@@ -5,7 +5,8 @@
 
 #include "core/control/line_channel.hpp"
 #include "mpi_sync/clock_sync.hpp"
-#include "mpi_sync/node_server.hpp"
+#include "mpi_sync/window_keeper.hpp"
+#include "mpi_sync/window_reports.hpp"
 
 namespace gpu_profile {
 
@@ -29,10 +30,9 @@ class Agent {
   void tell_all(const Fields& news);
 
   void set_origin(Time age, Time wall);
-  void open_window(Time start);
-  void close_window(Time stop, recording::StopCause cause);
-  void adopt_window(const Fields& news);
-  void publish_window();
+  void adopt_origin(const Fields& news);
+  void publish_clock();
+  void tell_of_windows();
 
   void subtree_member_ended(int member);
   void release(int member);
@@ -48,9 +48,9 @@ class Agent {
   LineChannel supervisor_;  // only the root's leads anywhere
 
   std::optional<Time> origin_;  // the launch, on the first node's clock
-  Window window_{1, {never, never}};
+  WindowKeeper windows_{session_, journal_, node_};
+  WindowReports reports_{mesh_, node_, session_, journal_.folder()};
   Deadline next_clock_round_{0s};
-  Deadline next_size_check_{0s};
 
   bool own_end_reported_ = false;
   size_t members_ended_ = 0;  // of this node and its children's subtrees

@@ -28,7 +28,7 @@ struct Mesh::Transfer {
 
 Mesh::Mesh(std::function<void(Time)> while_waiting) : while_waiting_(std::move(while_waiting)) {
   int provided = 0;
-  check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "start");
+  check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided), "start");
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   MPI_Comm_rank(MPI_COMM_WORLD, &index_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
@@ -41,6 +41,7 @@ Mesh::~Mesh() = default;
 
 void Mesh::post(int to, Tag tag, std::string bytes) {
   if (bytes.size() > INT_MAX) throw std::runtime_error("a message between agents is too large");
+  const std::lock_guard lock(mutex_);
   Transfer& transfer = sending_.emplace_back(Transfer{{index_, tag, std::move(bytes)}});
   const std::string& sent = transfer.letter.bytes;
   check(MPI_Isend(sent.data(), static_cast<int>(sent.size()), MPI_BYTE, to, static_cast<int>(tag),
@@ -53,6 +54,7 @@ void Mesh::post_to_children(Tag tag, const std::string& bytes) {
 }
 
 void Mesh::progress() {
+  const std::lock_guard lock(mutex_);
   // A probe that finds nothing may itself bring a message in, so it takes two to be sure.
   for (int misses = 0; misses < 2;) {
     int found = 0;
@@ -78,6 +80,7 @@ void Mesh::progress() {
 }
 
 std::optional<Letter> Mesh::take(Tag tag, int from) {
+  const std::lock_guard lock(mutex_);
   const auto found = std::find_if(arrived_.begin(), arrived_.end(), [&](const Letter& letter) {
     return letter.tag == tag && (from == anyone || letter.from == from);
   });
@@ -92,16 +95,31 @@ std::optional<Letter> Mesh::wait_for(Tag tag, int from, Deadline deadline, Pace 
     progress();
     if (auto letter = take(tag, from)) return letter;
     if (deadline.passed()) return std::nullopt;
-    if (pace == Pace::spin || !receiving_.empty()) {
+    if (pace == Pace::spin || is_receiving()) {
       ::sched_yield();
     } else {
-      while_waiting_(nap);
+      nap_for(nap);
     }
   }
 }
 
 void Mesh::complete_sends(Deadline deadline) {
-  for (progress(); !sending_.empty() && !deadline.passed(); progress()) while_waiting_(50us);
+  for (progress(); is_sending() && !deadline.passed(); progress()) nap_for(200us);
+}
+
+void Mesh::nap_for(Time time) const {
+  if (std::this_thread::get_id() == owner_) return while_waiting_(time);
+  std::this_thread::sleep_for(time);
+}
+
+bool Mesh::is_sending() {
+  const std::lock_guard lock(mutex_);
+  return !sending_.empty();
+}
+
+bool Mesh::is_receiving() {
+  const std::lock_guard lock(mutex_);
+  return !receiving_.empty();
 }
 
 void Mesh::leave() {

@@ -5,8 +5,10 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "core/os/clock.hpp"
@@ -25,7 +27,8 @@ class Mesh {
  public:
   static constexpr int anyone = -1;
 
-  // Initialises MPI. `while_waiting` is given short stretches of time to spend whenever a wait naps.
+  // Initialises MPI. `while_waiting` is given short stretches of time to spend whenever a wait
+  // of this thread naps. Other threads may use the mesh too, with tags of their own.
   explicit Mesh(std::function<void(Time)> while_waiting);
   Mesh(const Mesh&) = delete;
   Mesh& operator=(const Mesh&) = delete;
@@ -60,7 +63,13 @@ class Mesh {
  private:
   struct Transfer;
 
+  void nap_for(Time time) const;
+  [[nodiscard]] bool is_sending();
+  [[nodiscard]] bool is_receiving();
+
   std::function<void(Time)> while_waiting_;
+  const std::thread::id owner_ = std::this_thread::get_id();
+  std::mutex mutex_;
   int index_ = 0;
   int size_ = 1;
   std::vector<int> children_;

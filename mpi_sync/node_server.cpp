@@ -11,9 +11,13 @@
 namespace gpu_profile {
 namespace {
 
-uint64_t size_of(const Descriptor& file) {
-  struct stat status {};
-  return file && ::fstat(file.get(), &status) == 0 ? static_cast<uint64_t>(status.st_size) : 0;
+uint64_t bytes_in(const std::vector<Descriptor>& files) {
+  uint64_t bytes = 0;
+  for (const Descriptor& file : files) {
+    struct stat status {};
+    if (file && ::fstat(file.get(), &status) == 0) bytes += static_cast<uint64_t>(status.st_size);
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -30,6 +34,7 @@ void NodeServer::serve(Time patience, int also) {
   std::vector<pollfd> watched{{collector_door_.get(), POLLIN, 0},
                               {task_door_.get(), POLLIN, 0},
                               {session_door_.get(), POLLIN, 0},
+                              {command_door_.get(), POLLIN, 0},
                               {also, POLLIN, 0}};
   for (const Client& client : clients_) watched.push_back({client.connection.get(), POLLIN, 0});
   const timespec timeout{patience / 1s, (patience % 1s).count()};
@@ -37,15 +42,16 @@ void NodeServer::serve(Time patience, int also) {
 
   while (Descriptor connection = accept_trusted(collector_door_)) {
     send_message(connection, {{"type", collector_message::control}}, control_.descriptor());
-    clients_.push_back({std::move(connection), {}});
+    clients_.push_back({std::move(connection)});
     ++collectors_seen_;
   }
   for (auto client = clients_.begin(); client != clients_.end();) {
     const bool connected = hear(*client);
-    if (!connected) bytes_of_ended_ += size_of(client->recording);
+    if (!connected) bytes_of_ended_ += bytes_in(client->recordings);
     client = connected ? std::next(client) : clients_.erase(client);
   }
   while (const Descriptor task = accept_trusted(session_door_)) send_message(task, to_fields(session_));
+  while (const Descriptor caller = accept_trusted(command_door_)) answer_command(caller);
   while (Descriptor hook = accept_trusted(task_door_)) {
     if (tasks_left_ > 0 && --*tasks_left_ == 0) last_task_ = std::move(hook);
   }
@@ -57,10 +63,10 @@ bool NodeServer::hear(Client& client) {
     const std::string type = field(fields, "type");
     if (type.empty()) return false;
     if (type == collector_message::recording)
-      client.recording = give_recording(client.connection, journal_.folder(), session_.token);
-    if (type == collector_message::full && !full_at_) full_at_ = time_field(fields, "time");
-    if (type == collector_message::triggered)
-      triggered_at_ = std::min(triggered_at_.value_or(never), time_field(fields, "time").value_or(never));
+      client.recordings.push_back(give_recording(client.connection, journal_.folder(), session_.token));
+    if (type == collector_message::open || type == collector_message::close || type == collector_message::arm)
+      window_messages_.push_back(fields);
+    if (type == collector_message::written) client.written = window_in(fields);
     if (type == collector_message::problem) add_problem(field(fields, "kind"), field(fields, "text"));
   }
   return true;
@@ -75,15 +81,34 @@ void NodeServer::add_problem(const std::string& kind, const std::string& text) {
   journal_.write_facts({{recording::fact::problem_prefix + kind, text}});
 }
 
-void NodeServer::publish_window(Time start, Time stop) {
-  control_->start_ns = start.count();
-  control_->stop_ns = stop.count();
-  control_->window_known = true;
+void NodeServer::take_commands(CommandHandler handler) {
+  command_door_ = listen_at(session_.token, Door::commands);
+  command_handler_ = std::move(handler);
+}
+
+void NodeServer::answer_command(const Descriptor& caller) {
+  const auto message = await(caller.get(), POLLIN, Deadline(200ms)) ? receive_message(caller) : std::nullopt;
+  const auto fits = [&](const char* name, const std::string& own) {
+    return field(message->fields, name).empty() || field(message->fields, name) == own;
+  };
+  if (!message || message->fields.empty() || !fits("job", session_.job) || !fits("step", session_.step))
+    return;
+  const auto [done, text] = command_handler_(field(message->fields, "type"));
+  send_message(
+      caller, {{"profile", session_.job.empty() ? session_.shown_folder : session_.job + "." + session_.step},
+               {done ? "done" : "refused", "1"},
+               {"text", text}});
+}
+
+bool NodeServer::has_written(uint32_t window) const {
+  return std::all_of(clients_.begin(), clients_.end(), [&](const Client& client) {
+    return client.written >= window || client.recordings.empty();
+  });
 }
 
 uint64_t NodeServer::recorded_bytes() const {
   uint64_t bytes = bytes_of_ended_;
-  for (const Client& client : clients_) bytes += size_of(client.recording);
+  for (const Client& client : clients_) bytes += bytes_in(client.recordings);
   return bytes;
 }
 

@@ -1,6 +1,7 @@
 // An agent's side of its node: the collectors, and the plugin's hook for tasks that end.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <optional>
 
@@ -19,20 +20,23 @@ class NodeServer {
   // Waits up to `patience` for something to do, or for `also` to become readable, and does it.
   void serve(Time patience, int also = -1);
 
-  // On this host's monotonic clock.
-  void publish_window(Time start, Time stop);
+  void publish(const Schedule& schedule) { control_->publish(schedule); }
+
+  // From now on, gpu-profile start, stop and status are answered by `handler`.
+  using CommandHandler = std::function<std::pair<bool, std::string>(const std::string& verb)>;
+  void take_commands(CommandHandler handler);
 
   // Whether the last task has ended. Its hook, and with it the step, is held until release_last_task.
   [[nodiscard]] bool tasks_ended() const { return tasks_left_ == 0; }
   void release_last_task() { last_task_.close(); }
 
-  // When a process raised the start trigger, if one has since the last call.
-  std::optional<Time> take_trigger() { return std::exchange(triggered_at_, std::nullopt); }
+  // The collectors' triggers since the last call, on this host's monotonic clock.
+  std::vector<Fields> take_window_messages() { return std::exchange(window_messages_, {}); }
+
+  // Whether every collector has written all that it has of that window.
+  [[nodiscard]] bool has_written(uint32_t window) const;
 
   void look_for_strays();
-
-  // When the first recording became full, if one has since the last call.
-  std::optional<Time> take_full() { return std::exchange(full_at_, std::nullopt); }
 
   [[nodiscard]] uint64_t recorded_bytes() const;
 
@@ -44,11 +48,13 @@ class NodeServer {
  private:
   struct Client {
     Descriptor connection;
-    Descriptor recording;
+    std::vector<Descriptor> recordings{};
+    uint32_t written = 0;
   };
 
   // Returns false when it has hung up.
   bool hear(Client& client);
+  void answer_command(const Descriptor& caller);
   void add_problem(const std::string& kind, const std::string& text);
 
   const Session& session_;
@@ -62,8 +68,9 @@ class NodeServer {
   std::list<Client> clients_;
   int collectors_seen_ = 0;
   uint64_t bytes_of_ended_ = 0;
-  std::optional<Time> full_at_;
-  std::optional<Time> triggered_at_;
+  std::vector<Fields> window_messages_;
+  Descriptor command_door_;
+  CommandHandler command_handler_;
   StrayWatch strays_{session_};
   std::vector<Problem> problems_;
 };

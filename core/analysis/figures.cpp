@@ -19,7 +19,7 @@ Partition partition_time(const Timeline& timeline, const Operations& operations,
     const Interval part = work.span.within(timeline.window);
     if (work.kind != WorkKind::communication)
       (work.kind == WorkKind::copy ? copying : computing).push_back(part);
-    if (work.kind != WorkKind::copy) ++figures.kernels;
+    figures.kernels += timeline.shapes[work.shape].kernels();
     if (!figures.span) figures.span = part;
     figures.span->end = std::max(figures.span->end, part.end);
   }

@@ -135,7 +135,7 @@ std::vector<Finding> find_findings(const Inventory& inventory, const Summary& su
 
   // A straggler's own idle time and copies have just been told.
   RankGroup others = latest;
-  std::erase_if(others, has_holes);
+  std::erase_if(others, [](const RankSummary* rank) { return has_holes(rank) || rank->process.reduced; });
   for (const Finding& straggler : findings) {
     if (straggler.ranks.size() == latest.size() || (straggler.cause != "host" && straggler.cause != "copies"))
       continue;

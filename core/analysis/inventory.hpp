@@ -9,7 +9,7 @@
 
 #include "core/analysis/intervals.hpp"
 #include "core/control/placement_note.hpp"
-#include "core/options/options.hpp"
+#include "core/control/window_plan.hpp"
 #include "core/os/fields.hpp"
 #include "core/recording/records.hpp"
 
@@ -59,13 +59,14 @@ struct CommunicatorInfo {
   void serialize(auto& archive) { archive(id, rank, size, is_split, key); }
 };
 
-// How far a process got with the start trigger.
+// The triggers that a process raised, by window, and how far it got with one that it did not.
 struct TriggerInfo {
-  std::optional<Time> fired;
+  std::map<uint32_t, Time> starts, stops;
+  bool stopped_before_start = false;
   uint64_t matches = 0;
   std::string names_seen;
 
-  void serialize(auto& archive) { archive(fired, matches, names_seen); }
+  void serialize(auto& archive) { archive(starts, stops, stopped_before_start, matches, names_seen); }
 };
 
 struct ProcessInfo {
@@ -86,12 +87,16 @@ struct ProcessInfo {
   std::string mpi;  // "traced" or "untraced"; empty if it uses none
   TriggerInfo trigger;
 
-  Interval alive;                  // as far as the recording shows
-  std::optional<Interval> traced;  // ends at `never` if tracing was never turned off
+  Interval alive;                // as far as the recording shows
+  std::vector<Interval> traced;  // the last ends at `never` if tracing was not turned off
   Time whole_until{0};
-  std::optional<Time> full_at;
+  Time last_event{0};
+  Time kept_from = -never;           // what came before has been written over
+  std::map<uint32_t, Time> full_at;  // by window
+  bool reduced = false;              // its computing kernels are merged into runs
   bool ended = false;
-  uint64_t dropped = 0;
+  std::vector<std::pair<Time, uint64_t>> losses;
+  uint64_t dropped = 0;  // in the window, once it is a RankSummary's
   uint64_t dropped_before_cuda = 0;
   bool damaged = false;
   Fields problems;  // the sentence for each kind
@@ -103,16 +108,9 @@ struct ProcessInfo {
   void serialize(auto& archive) {
     archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
             largest_communicator, communicators, cupti_version, shares_cupti, imported, alive, traced,
-            whole_until, full_at, ended, dropped, dropped_before_cuda, damaged, problems);
+            whole_until, last_event, kept_from, full_at, reduced, ended, losses, dropped, dropped_before_cuda,
+            damaged, problems);
   }
-};
-
-struct Window {
-  uint32_t index = 1;
-  Interval span;
-  recording::StopCause cause = recording::StopCause::exit;
-
-  void serialize(auto& archive) { archive(index, span, cause); }
 };
 
 struct HostInfo {
@@ -123,9 +121,9 @@ struct HostInfo {
   std::optional<Time> error;
   Time last_seen{0};
   std::optional<int> collectors;  // processes that initialised CUDA
-  std::optional<Window> window;
+  std::vector<Window> windows;    // each as often as it changed
 
-  void serialize(auto& archive) { archive(name, index, ahead, error, last_seen, collectors, window); }
+  void serialize(auto& archive) { archive(name, index, ahead, error, last_seen, collectors, windows); }
 };
 
 struct Inventory {

@@ -10,8 +10,6 @@
 namespace gpu_profile {
 namespace {
 
-using recording::StopCause;
-
 std::vector<HostClock> clocks_of(std::vector<HostInfo> hosts) {
   std::sort(hosts.begin(), hosts.end(), [](const HostInfo& a, const HostInfo& b) {
     return a.index != b.index ? a.index.value_or(INT32_MAX) < b.index.value_or(INT32_MAX)
@@ -24,45 +22,7 @@ std::vector<HostClock> clocks_of(std::vector<HostInfo> hosts) {
   return clocks;
 }
 
-// As the agents agreed on it or, without them, the earliest trigger. `never` if there was none.
-Time triggered_start(const Inventory& inventory) {
-  Time start = never;
-  for (const HostInfo& host : inventory.hosts)
-    start = std::min(start, host.window ? host.window->span.start : never);
-  if (start != never) return start;
-  for (const ProcessInfo& process : inventory.processes)
-    start = std::min(start, process.trigger.fired.value_or(never));
-  return start;
-}
-
 }  // namespace
-
-std::optional<Window> settle_window(const Inventory& inventory) {
-  const Settings settings = settings_of(inventory);
-  Window window{1, {settings.start_delay, never}, StopCause::exit};
-  if (settings.start_range) window.span.start = triggered_start(inventory);
-  if (window.span.start == never) return std::nullopt;
-  const auto stop_by = [&](Time stop, StopCause cause) {
-    if (stop < window.span.end) window = {window.index, {window.span.start, stop}, cause};
-  };
-  if (settings.duration) stop_by(window.span.start + *settings.duration, StopCause::duration);
-
-  Time job_end{0};
-  for (const HostInfo& host : inventory.hosts) {
-    job_end = std::max(job_end, host.last_seen);
-    if (host.window) stop_by(host.window->span.end, host.window->cause);
-  }
-  for (const ProcessInfo& process : inventory.processes) {
-    job_end = std::max(job_end, process.alive.end);
-    if (process.full_at) stop_by(*process.full_at, StopCause::max_size);
-    // On wall clocks a rank may seem to start before the launch; none of it is to be cut off for that.
-    if (settings.start_delay == Time(0) && !settings.start_range)
-      window.span.start = std::min(window.span.start, process.alive.start);
-  }
-  stop_by(job_end, StopCause::exit);
-  if (window.span.end < window.span.start) return std::nullopt;
-  return window;
-}
 
 bool has_measured_clocks(const Inventory& inventory) {
   const auto measured = [](const HostInfo& host) { return host.error.has_value(); };

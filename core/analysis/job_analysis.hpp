@@ -5,10 +5,6 @@
 
 namespace gpu_profile {
 
-// The agents' window or, with none, the one that the options ask for; in either case ending no
-// later than the first full recording, and the job. Nothing if the job ended before it opened.
-std::optional<Window> settle_window(const Inventory& inventory);
-
 // Whether the times of different ranks can be compared to within microseconds.
 bool has_measured_clocks(const Inventory& inventory);
 

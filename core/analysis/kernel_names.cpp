@@ -4,8 +4,6 @@
 
 #include <memory>
 
-#include "core/os/text.hpp"
-
 namespace gpu_profile {
 namespace {
 
@@ -76,11 +74,12 @@ std::string shorten_kernel_name(std::string_view demangled) {
 }
 
 bool is_communication_kernel(std::string_view demangled) {
+  if (!may_communicate(demangled)) return false;
   const std::string name = shorten_kernel_name(demangled);
   const std::string function = name.substr(0, name.find('<'));
-  if (function.starts_with("nccl") && function.find("Kernel") != std::string::npos) return true;
-  return has_any(function, {"nvshmem", "cross_device_reduce", "shot_all_reduce", "ShotAllReduce",
-                            "multimem_all_", "userbuffers_"});
+  return function.find("nccl") != std::string::npos
+             ? function.starts_with("nccl") && function.find("Kernel") != std::string::npos
+             : may_communicate(function);
 }
 
 }  // namespace gpu_profile

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/os/text.hpp"
+
 namespace gpu_profile {
 
 // `name` itself if it is not a mangled C++ name.
@@ -15,5 +17,11 @@ std::string shorten_kernel_name(std::string_view demangled);
 
 // Whether the kernel moves data between ranks: NCCL's, NVSHMEM's, and well-known custom all-reduces.
 bool is_communication_kernel(std::string_view demangled);
+
+// The same from a name in any form, mangled too; it errs towards yes.
+inline bool may_communicate(std::string_view name) {
+  return has_any(name, {"nccl", "nvshmem", "cross_device_reduce", "shot_all_reduce", "ShotAllReduce",
+                        "multimem_all_", "userbuffers_"});
+}
 
 }  // namespace gpu_profile

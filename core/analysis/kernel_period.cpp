@@ -100,6 +100,9 @@ size_t usual_offset(const std::vector<size_t>& marks, size_t period, size_t kern
 
 std::vector<Time> repeating_kernel_edges(const Timeline& timeline) {
   constexpr size_t most_markers = 256;
+  if (std::any_of(timeline.shapes.begin(), timeline.shapes.end(),
+                  [](const WorkShape& shape) { return shape.merged > 1; }))
+    return {};
   std::vector<const GpuWork*> kernels;
   std::vector<Marker> markers(timeline.names.size());
   std::vector<bool> is_optimizer(timeline.names.size());

@@ -5,14 +5,11 @@
 #include <set>
 
 #include "core/analysis/advice.hpp"
+#include "core/analysis/window_problems.hpp"
 #include "core/analysis/wording.hpp"
-#include "core/control/session.hpp"
-#include "core/options/quantities.hpp"
 
 namespace gpu_profile {
 namespace {
-
-using recording::StopCause;
 
 std::vector<Rank> missing_ranks(const Summary& summary) {
   std::set<Rank> present;
@@ -92,62 +89,7 @@ void add_missing_ranks(ProblemList& list, const Inventory& inventory, const Summ
            missing.size(), summary.expected_ranks, missing.size() == 1 ? "is" : "are")});
 }
 
-std::string trigger_sentence(const RangeTrigger& wanted, const Summary& summary) {
-  constexpr size_t most_names = 30;
-  uint64_t matches = 0;
-  std::set<std::string> names;
-  for (const RankSummary& rank : summary.ranks) {
-    matches = std::max(matches, rank.process.trigger.matches);
-    for (const std::string& name : split(rank.process.trigger.names_seen, ',')) {
-      if (names.size() < most_names) names.emplace(trim(name));
-    }
-  }
-  const std::string lead = "Nothing was recorded: the start trigger never fired. ";
-  if (names.empty())
-    return lead + "The program has no NVTX ranges; add some, or give --gpu-profile-start a delay.";
-  return lead +
-         (matches == 0 ? fmt::format("No range is named '{}'.", wanted.glob)
-                       : fmt::format("'{}' matched at most {} in a rank, not {}.", wanted.glob,
-                                     counted(matches, "time"), wanted.occurrence)) +
-         " Correct --gpu-profile-start; the ranges seen were: " + join({names.begin(), names.end()}, ", ") +
-         ".";
-}
-
-void add_window(ProblemList& list, const Inventory& inventory, const Summary& summary) {
-  const Session session = to_session(inventory.session).value_or(Session());
-  const Settings settings = parse_settings(session.options);
-  const auto too_large = [&](const std::string& what, const char* fix) {
-    return fmt::format("{}, so the window closed for all ranks at {}. {}", what,
-                       format_time(summary.window ? summary.window->span.end : settings.start_delay), fix);
-  };
-  const auto is_full = [](const RankSummary& rank) { return rank.process.full_at.has_value(); };
-  list.add_for(
-      "max-size", summary.ranks, is_full,
-      too_large("The recording reached its limit of " + format_size(settings.max_size),
-                "Raise --gpu-profile-max-size, or pick a stretch with --gpu-profile-start and -stop."));
-  if (summary.window && summary.window->cause == StopCause::max_job_size) {
-    list.add({"max-size",
-              {},
-              {},
-              too_large("The recordings reached this site's limit of " +
-                            format_size(session.max_job_size.value_or(0)),
-                        "Pick a stretch with --gpu-profile-start and -stop.")});
-  }
-  if (!summary.window && settings.start_range) {
-    list.add({"trigger-never-fired", {}, {}, trigger_sentence(*settings.start_range, summary)});
-  } else if (!summary.window) {
-    list.add(
-        {"window-never-opened",
-         {},
-         {},
-         fmt::format(
-             "Nothing was recorded: the window was to open {} after launch, and the job or its recording "
-             "ended before that. Choose an earlier --gpu-profile-start.",
-             format_time(settings.start_delay))});
-  }
-}
-
-void add_gaps(ProblemList& list, const Inventory& inventory, const Summary& summary) {
+void add_gaps(ProblemList& list, const Summary& summary) {
   const Interval window = summary.window ? summary.window->span : Interval();
   uint64_t dropped = 0;
   uint64_t unfinished = 0;
@@ -174,20 +116,6 @@ void add_gaps(ProblemList& list, const Inventory& inventory, const Summary& summ
       format_count(unfinished) +
           " of the kernels and copies had not finished at exit, or after 10 s. Their times are "
           "too short, or missing if they had not started.");
-  const bool triggered = settings_of(inventory).start_range.has_value();
-  const auto late = [&](const RankSummary& rank) {
-    // Tracing starts inside cuInit, before there can be any work.
-    constexpr Time start_up = 2s;
-    const ProcessInfo& process = rank.process;
-    // A trigger takes a moment to reach the ranks that did not raise it.
-    const Interval due =
-        window.within({std::max(process.alive.start, triggered ? window.start : -never) + start_up,
-                       process.alive.end - start_up});
-    return process.problems.empty() && due.length() > Time(0) &&
-           (!process.traced || due.within(*process.traced) != due);
-  };
-  list.add_for("window-missed", summary.ranks, late,
-               "Tracing was off for part of the window, because no agent told the process of it in time.");
   list.add_for(
       "early-ranges-dropped", summary.ranks,
       [](const RankSummary& rank) { return rank.process.dropped_before_cuda > 0; },
@@ -228,8 +156,8 @@ std::vector<Problem> find_problems(const Inventory& inventory, const Summary& su
     add_nothing_recorded(list, inventory);
   } else {
     add_missing_ranks(list, inventory, summary);
-    add_window(list, inventory, summary);
-    add_gaps(list, inventory, summary);
+    add_window_problems(list, inventory, summary);
+    add_gaps(list, summary);
     add_clocks(list, inventory, summary);
     add_advice(list, inventory, summary);
     add_unmatched(list, summary);
@@ -250,6 +178,8 @@ bool leaves_profile_incomplete(const Problem& problem) {
                                             "shared-gpu",
                                             "wall-clocks",
                                             "step-not-found",
+                                            "stop-never-fired",
+                                            "stop-without-start",
                                             "unmatched-communication"};
   return !advice.contains(problem.kind);
 }

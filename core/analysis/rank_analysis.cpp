@@ -12,7 +12,12 @@ RankReport analyse_rank(const RankInput& rank) {
   summary.identity = rank.identity;
   summary.source = rank.source;
   summary.process = process;
-  summary.unfinished = timeline.never_started;
+  summary.unfinished = timeline.never_started.size();
+  // A loss is noticed a moment after it has happened.
+  for (const auto& [noticed, count] : process.losses) {
+    if (rank.window && noticed >= rank.window->span.start && noticed <= rank.window->recorded_until() + 1s)
+      summary.process.dropped += count;
+  }
   for (const GpuWork& work : timeline.work) summary.unfinished += work.finished ? 0 : 1;
 
   const Partition partition = partition_time(timeline, rank.operations);
@@ -35,9 +40,10 @@ RankReport analyse_rank(const RankInput& rank) {
   summary.last = last_moments_of(timeline, rank.seats);
 
   report.steps = rank.own_steps;
+  report.collectives = collective_table(rank.operations);
+  if (process.reduced) return report;
   report.findings = habit_findings({&summary}, rank.grid, false);
   report.ranges = range_table(timeline, rank.tree);
-  report.collectives = collective_table(rank.operations);
   report.kernels = kernel_table(timeline);
   return report;
 }

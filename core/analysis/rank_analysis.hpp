@@ -11,6 +11,7 @@ struct RankInput {
   const std::string& source;
   const ProcessInfo& process;
   const Seats& seats;
+  const std::optional<Window>& window;
   const Timeline& timeline;
   const RangeTree& tree;
   const Operations& operations;

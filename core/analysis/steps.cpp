@@ -78,7 +78,7 @@ std::vector<Time> work_ends(const Timeline& timeline, const std::vector<Time>& i
 }
 
 // A range that holds only a part of its step, as "forward" does, stands for all up to its next call.
-std::vector<Time> edges_of_ranges(const Timeline& timeline, const std::vector<const Range*>& ranges) {
+void add_edges_of_ranges(const Timeline& timeline, const std::vector<const Range*>& ranges, Steps& steps) {
   size_t inside = 0;
   size_t between = 0;
   for (const GpuWork& work : timeline.work) {
@@ -96,22 +96,22 @@ std::vector<Time> edges_of_ranges(const Timeline& timeline, const std::vector<co
     const Interval span = ranges[step]->span;
     if (step + 1 < ranges.size()) periods.push_back(ranges[step + 1]->span.start - span.start);
     const Time period = step + 1 < ranges.size() ? periods.back() : median(periods);
+    steps.pauses.push_back({launched_by.back(), span.start});
     launched_by.push_back(holds_step ? span.end : std::max(span.end, span.start + period));
   }
   const std::vector<Time> ends = work_ends(timeline, launched_by);
-  std::vector<Time> edges;
+  steps.pauses.push_back({launched_by.back(), launched_by.back()});
   for (size_t at = 0; at <= ranges.size() && (at == 0 || ranges[at - 1]->ended); ++at) {
     const Time edge = std::max(ends[at], at == 0 ? ranges[0]->span.start : ranges[at - 1]->span.end);
-    if (edge >= timeline.window.start && edge <= timeline.window.end) edges.push_back(edge);
+    if (edge >= timeline.window.start && edge <= timeline.window.end) steps.edges.push_back(edge);
   }
-  return edges;
 }
 
 std::optional<Steps> steps_of_ranges(const Timeline& timeline, const RangeTree& tree, const auto& picks) {
   const std::vector<const Range*> ranges = successive_ranges(timeline, picks);
   if (ranges.empty()) return std::nullopt;
-  Steps steps{tree.nodes[tree.node_of[static_cast<size_t>(ranges[0] - timeline.ranges.data())]].name,
-              edges_of_ranges(timeline, ranges)};
+  Steps steps{tree.nodes[tree.node_of[static_cast<size_t>(ranges[0] - timeline.ranges.data())]].name, {}};
+  add_edges_of_ranges(timeline, ranges, steps);
   return steps.edges.size() >= 2 ? std::optional(steps) : std::nullopt;
 }
 

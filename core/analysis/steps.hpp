@@ -9,9 +9,10 @@ namespace gpu_profile {
 
 // A step ends when both its range and the GPU work launched in it have, and the next begins there.
 struct Steps {
-  std::string range;        // folded; empty if they come from the sequence of kernels
-  std::vector<Time> edges;  // one more than there are whole steps
-  bool as_asked = false;    // a glob chose the range
+  std::string range;               // folded; empty if they come from the sequence of kernels
+  std::vector<Time> edges;         // one more than there are whole steps
+  bool as_asked = false;           // a glob chose the range
+  std::vector<Interval> pauses{};  // on the host, between the calls of that range; not sent to others
 
   [[nodiscard]] size_t count() const { return edges.size() - 1; }
   [[nodiscard]] Time length(size_t step) const { return edges[step + 1] - edges[step]; }

@@ -110,6 +110,14 @@ Straggler explain(const Peers& peers, size_t rank, const Delay& delay, bool last
         lasting ? difference.slower * 2 >= delay.compute : difference.different * 2 < delay.compute;
     straggler.cause = same_work ? "gpu" : "imbalance";
     straggler.slowdown = ratio(difference.slower, difference.common);
+    if (peers.ranks[rank]->process.reduced || straggler.reference->process.reduced) {
+      // Without the kernels themselves, their threads have to tell.
+      straggler.slowdown = ratio(straggler.own - straggler.others, straggler.others);
+      const double more = static_cast<double>(peers.ranks[rank]->workload.threads) /
+                              static_cast<double>(straggler.reference->workload.threads + 1) -
+                          1;
+      straggler.cause = more * 2 < straggler.slowdown ? "gpu" : "imbalance";
+    }
   }
   return straggler;
 }
@@ -226,17 +234,6 @@ void add_slow_ranks(const Peers& peers, std::set<const RankSummary*> suspects, c
     all.push_back(*found);
 }
 
-// The stages of a pipeline differ by design, so each rank is held against those that run its kernels.
-std::vector<RankGroup> roles_of(const RankGroup& ranks) {
-  const bool has_stages =
-      std::any_of(ranks.begin(), ranks.end(), [](const RankSummary* rank) { return rank->workload.sends; });
-  std::map<uint64_t, RankGroup> by_role;
-  for (const RankSummary* rank : ranks) by_role[has_stages ? rank->workload.role : 0].push_back(rank);
-  std::vector<RankGroup> roles;
-  for (auto& [role, group] : by_role) roles.push_back(std::move(group));
-  return roles;
-}
-
 // Those that move about as many bytes in as many operations.
 std::vector<RankGroup> alike_in_traffic(RankGroup ranks) {
   const auto traffic = [](const RankSummary* rank) {
@@ -249,6 +246,19 @@ std::vector<RankGroup> alike_in_traffic(RankGroup ranks) {
     groups.back().push_back(rank);
   }
   return groups;
+}
+
+// The stages of a pipeline differ by design, so each rank is held against those that run its kernels.
+std::vector<RankGroup> roles_of(const RankGroup& ranks) {
+  const bool has_stages =
+      std::any_of(ranks.begin(), ranks.end(), [](const RankSummary* rank) { return rank->workload.sends; });
+  if (has_stages && std::any_of(ranks.begin(), ranks.end(), [](auto* rank) { return rank->process.reduced; }))
+    return alike_in_traffic(ranks);
+  std::map<uint64_t, RankGroup> by_role;
+  for (const RankSummary* rank : ranks) by_role[has_stages ? rank->workload.role : 0].push_back(rank);
+  std::vector<RankGroup> roles;
+  for (auto& [role, group] : by_role) roles.push_back(std::move(group));
+  return roles;
 }
 
 std::optional<Finding> uneven_stages(const std::vector<RankGroup>& roles, const StepGrid& grid) {

@@ -23,6 +23,9 @@ struct WorkShape {
   recording::Shape launch{};  // its ids are 0
   uint64_t bytes = 0;
   recording::Memory from = recording::Memory::unknown, to = recording::Memory::unknown;
+  uint32_t merged = 0;  // for a run of kernels, how many; `bytes` is then their threads
+
+  [[nodiscard]] uint64_t kernels() const { return kind == WorkKind::copy ? 0 : std::max(merged, 1U); }
 };
 
 struct GpuWork {
@@ -86,7 +89,7 @@ struct Timeline {
   std::vector<Range> ranges;              // by start, the outer one first
   std::vector<CommCall> comm_calls;       // those of one launch are together
   std::vector<CommLaunch> comm_launches;  // by launch
-  uint64_t never_started = 0;             // launched, but not running yet when the recording ended
+  std::vector<Time> never_started;        // when work was given up on that was not running yet
 
   [[nodiscard]] const std::string& name_of(const GpuWork& item) const {
     return names[shapes[item.shape].name];

@@ -15,8 +15,11 @@ Workload workload_of(const Timeline& timeline, const Operations& operations, con
   std::vector<std::pair<uint64_t, KernelTotal>> kernels;
   for (size_t index = 0; index < by_shape.size(); ++index) {
     const WorkShape& shape = timeline.shapes[index];
-    workload.copied_bytes += shape.from == recording::Memory::fill ? 0 : shape.bytes * by_shape[index].calls;
+    workload.copied_bytes += shape.kind != WorkKind::copy || shape.from == recording::Memory::fill
+                                 ? 0
+                                 : shape.bytes * by_shape[index].calls;
     if (shape.kind != WorkKind::compute || by_shape[index].calls == 0) continue;
+    workload.threads += (shape.merged > 0 ? shape.bytes : shape.launch.threads()) * by_shape[index].calls;
     calls_by_name[shape.name] += by_shape[index].calls;
     const recording::Shape& launch = shape.launch;
     kernels.emplace_back(mixed({recording::checksum(timeline.names[shape.name]), launch.grid_x, launch.grid_y,

@@ -10,13 +10,16 @@ namespace gpu_profile {
 struct Workload {
   // The costliest computing kernels, by a hash of their name and launch configuration.
   std::map<uint64_t, KernelTotal> shapes;
-  uint64_t role = 0;  // a hash of the names of the kernels that every step has
+  uint64_t role = 0;     // a hash of the names of the kernels that every step has
+  uint64_t threads = 0;  // of all computing kernels
   uint64_t copied_bytes = 0;
   uint64_t bus_bytes = 0;
   uint64_t operations = 0;
   bool sends = false;  // to single ranks, as the stages of a pipeline do
 
-  void serialize(auto& archive) { archive(shapes, role, copied_bytes, bus_bytes, operations, sends); }
+  void serialize(auto& archive) {
+    archive(shapes, role, threads, copied_bytes, bus_bytes, operations, sends);
+  }
 };
 
 // In the grid's steady steps.

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "core/os/text.hpp"
+#include "core/profile/job_analyser.hpp"
 #include "core/recording/folder.hpp"
 
 namespace gpu_profile {
@@ -26,6 +27,19 @@ std::vector<std::string> recordings_in(const std::string& folder) {
         folder + " is not a profile: it has no recordings. Give the folder that the job's log names");
   }
   return paths;
+}
+
+std::optional<Window> prepare_reading(JobAnalyser& analyser, const std::string& folder,
+                                      const Reading& reading) {
+  if (reading.step) analyser.set_step(*reading.step);
+  if (!reading.window) return analyser.latest_window();
+  std::vector<int> indices;
+  for (const Window& window : analyser.roster().windows) {
+    if (window.index == reading.window) return window;
+    indices.push_back(static_cast<int>(window.index));
+  }
+  throw std::runtime_error(folder + " has no window " + std::to_string(*reading.window) + "; it has " +
+                           (indices.empty() ? "none" : format_ranges(indices)));
 }
 
 void print(std::string_view text) {

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "core/control/window_plan.hpp"
+
 namespace gpu_profile {
 
 class UsageError : public std::invalid_argument {
@@ -20,6 +22,17 @@ std::vector<int> list_option(const std::string& option, const std::string& value
 // The paths of a profile's recordings. Throws if the folder is none.
 std::vector<std::string> recordings_in(const std::string& folder);
 
+// The options that every command has which reads a profile.
+struct Reading {
+  std::optional<uint32_t> window;
+  std::optional<std::string> step;
+};
+
+// Returns the window that is asked for, or else the latest. Throws if there is no such one.
+class JobAnalyser;
+std::optional<Window> prepare_reading(JobAnalyser& analyser, const std::string& folder,
+                                      const Reading& reading);
+
 // Throws if it cannot be written.
 void print(std::string_view text);
 
@@ -27,16 +40,18 @@ struct RunArguments {
   std::vector<std::pair<std::string, std::string>> options;  // by their names in the option table
   std::vector<std::string> command;
 };
-// Both return the exit status.
+// These return the exit status.
 int run_command(const RunArguments& arguments);
 int doctor_command();
+// `verb` is start, stop or status.
+int control_command(const std::string& verb, const std::string& target);
 
 struct ReportArguments {
   std::vector<std::string> folders;
   std::optional<std::string> output;
   std::optional<std::string> ranks;
   std::optional<std::string> range;
-  std::optional<std::string> step;
+  Reading reading;
   bool json = false;
 };
 void report_command(const ReportArguments& arguments);
@@ -44,7 +59,7 @@ void report_command(const ReportArguments& arguments);
 struct DiffArguments {
   std::string before, after;
   std::optional<std::string> fail_above;
-  std::optional<std::string> step;
+  Reading reading;
   bool json = false;
 };
 // Returns the exit status.

@@ -24,8 +24,8 @@ double parse_percentage(const std::string& text) {
 
 NamedSummary summarise(const std::string& folder, const DiffArguments& arguments) {
   Alone alone;
-  Summary summary =
-      JobAnalyser(recordings_in(folder), alone).analyse([](auto&...) {}, arguments.step).value();
+  JobAnalyser analyser(recordings_in(folder), alone);
+  Summary summary = analyser.analyse(prepare_reading(analyser, folder, arguments.reading)).value();
   if (summary.totals.kernels.empty())
     throw std::runtime_error(folder + " has no kernels to compare" +
                              (summary.problems.empty() ? "" : ". " + summary.problems[0].text));

@@ -19,6 +19,20 @@ std::pair<CLI::App*, Arguments*> add_command(CLI::App& app, const char* name, co
   return {app.add_subcommand(name, help)->callback([=] { run(*arguments); }), arguments.get()};
 }
 
+void add_reading(CLI::App& command, Reading& reading) {
+  command.add_option("--window", reading.window, "The window, from 1 (default: the latest)")->type_name("N");
+  command.add_option("--step", reading.step, "The range that is one step")->type_name("GLOB");
+}
+
+void add_control(CLI::App& app, const char* verb, const char* help, int& status) {
+  auto target = std::make_shared<std::string>();
+  app.add_subcommand(verb, help)
+      ->callback([verb, target, &status] { status = control_command(verb, *target); })
+      ->add_option("JOB", *target, "JOB or JOB.STEP, or 'local' for gpu-profile run on this host")
+      ->required()
+      ->type_name("");
+}
+
 void add_run(CLI::App& app, RunArguments& arguments, int& status) {
   CLI::App* command =
       app.add_subcommand("run", "Profile a command with no plugin: gpu-profile run [OPTIONS] -- COMMAND");
@@ -48,7 +62,7 @@ void add_report(CLI::App& app) {
       ->type_name("LIST");
   command->add_option("--range", arguments->range, "Print each call of the ranges of this name instead")
       ->type_name("GLOB");
-  command->add_option("--step", arguments->step, "The range that is one step")->type_name("GLOB");
+  add_reading(*command, arguments->reading);
   command->add_flag("--json", arguments->json, "Print JSON");
 }
 
@@ -63,7 +77,7 @@ void add_diff(CLI::App& app, int& status) {
       ->add_option("--fail-above", arguments->fail_above,
                    "Exit 3 if the median step is more than this slower, such as 5%")
       ->type_name("PERCENT");
-  command->add_option("--step", arguments->step, "The range that is one step")->type_name("GLOB");
+  add_reading(*command, arguments->reading);
   command->add_flag("--json", arguments->json, "Print JSON");
 }
 
@@ -114,6 +128,9 @@ int run(int count, char** words) {
     count = static_cast<int>(separator - words);
   }
   add_run(app, run_arguments, status);
+  add_control(app, "start", "Open a window in a job that has --gpu-profile-start=manual", status);
+  add_control(app, "stop", "Close a job's window, and have it reported; the job runs on", status);
+  add_control(app, "status", "Say whether a job's window is open, and what it waits for", status);
   add_report(app);
   add_diff(app, status);
   add_import(app);

@@ -58,20 +58,20 @@ void print_ranks(const std::string& folder, const Summary& summary, const std::v
   if (!missing.empty()) throw std::runtime_error(folder + " has no recording of " + name_ranks(missing));
 }
 
-void print_range_calls(JobAnalyser& analyser, const ReportArguments& arguments,
-                       const std::vector<int>& ranks) {
+void print_range_calls(JobAnalyser& analyser, const std::optional<Window>& window,
+                       const ReportArguments& arguments, const std::vector<int>& ranks) {
   const std::string glob = arguments.range.value_or("");
   RangeCallsByRank calls;
   std::mutex mutex;
   const auto collect = [&](const RankInput& rank, const RankReport& /*report*/) {
-    if (!rank.identity.latest ||
+    if (!rank.identity.latest || rank.process.reduced ||
         (!ranks.empty() && !std::binary_search(ranks.begin(), ranks.end(), number(rank.identity.rank))))
       return;
     std::vector<RangeCall> own = range_calls(rank.timeline, rank.tree, glob);
     const std::lock_guard lock(mutex);
     if (!own.empty()) calls[rank.identity.rank] = std::move(own);
   };
-  const Summary summary = analyser.analyse(collect).value();
+  const Summary summary = analyser.analyse(window, collect).value();
   if (calls.empty())
     throw std::runtime_error("no range" + std::string(ranks.empty() ? "" : " of those ranks") +
                              " is named '" + glob + "'. " + ranges_sentence(summary));
@@ -90,15 +90,22 @@ void report_command(const ReportArguments& arguments) {
 
   Alone alone;
   JobAnalyser analyser(recordings_in(folder), alone);
-  if (arguments.range) return print_range_calls(analyser, arguments, ranks);
-  const BuiltReports built = build_reports(folder, analyser, alone, {arguments.step, {}}).value();
+  const std::optional<Window> window = prepare_reading(analyser, folder, arguments.reading);
+  if (arguments.range) return print_range_calls(analyser, window, arguments, ranks);
+  const bool is_earlier = window && window != analyser.latest_window();
+  const BuiltReports built =
+      is_earlier
+          ? build_earlier_window(folder, analyser, *window)
+          : build_reports(folder, analyser, alone, {arguments.reading.window ? UINT32_MAX : 1}).value();
   if (built.summary.origin_wall == Time(0) && built.summary.ranks.empty()) {
     throw std::runtime_error("nothing in " + folder + " can be read. " + built.summary.problems.at(0).text);
   }
   if (ranks.empty()) print(arguments.json ? summary_json(built.summary) : summary_text(built.summary));
   if (!built.write_error.empty())
     throw std::runtime_error(built.write_error + "; give -o DIR to write the reports elsewhere");
-  if (!ranks.empty()) print_ranks(folder, built.summary, ranks, arguments.json);
+  if (!ranks.empty())
+    print_ranks(is_earlier ? window_folder(folder, window->index) : folder, built.summary, ranks,
+                arguments.json);
 }
 
 }  // namespace gpu_profile

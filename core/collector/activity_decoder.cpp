@@ -1,5 +1,7 @@
 #include "core/collector/activity_decoder.hpp"
 
+#include "core/analysis/kernel_names.hpp"
+
 namespace gpu_profile {
 namespace {
 
@@ -25,10 +27,9 @@ Memory memory_of(unsigned kind) {
   }
 }
 
-recording::Shape shape_of(const KernelRecord& kernel, recording::Id name) {
+recording::Shape shape_of(const KernelRecord& kernel) {
   const auto count = [](int32_t value) { return static_cast<uint32_t>(value); };
-  return {.name = name,
-          .grid_x = count(kernel.gridX),
+  return {.grid_x = count(kernel.gridX),
           .grid_y = count(kernel.gridY),
           .grid_z = count(kernel.gridZ),
           .block_x = count(kernel.blockX),
@@ -52,6 +53,7 @@ recording::GpuEvent ActivityDecoder::decode_work(const Record& record) {
       .correlation = record.correlationId,
       .stream = dictionary_.id_of(recording::Stream{0, device, record.contextId, record.streamId}),
       .graph = record.graphId};
+  if (reduced_ && record.kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) runs_.interrupt(event.stream);
   // A forced flush leaves the times that have not come yet at zero.
   if (record.start == 0) {
     event.progress = Progress::queued;
@@ -66,13 +68,25 @@ recording::GpuEvent ActivityDecoder::decode_work(const Record& record) {
   return event;
 }
 
+void ActivityDecoder::add_kernel(const recording::GpuEvent& event, std::string_view name,
+                                 recording::Shape shape) {
+  if (reduced_ && event.progress == Progress::finished && !may_communicate(name))
+    return runs_.add(event, shape.threads());
+  runs_.interrupt(event.stream);
+  shape.name = dictionary_.id_of(name);
+  batch_.add(recording::Kernel{event, dictionary_.id_of(shape)});
+}
+
 void ActivityDecoder::decode(const CUpti_Activity& record, const CuptiBroker& broker) {
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_KERNEL:
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
       const auto& kernel = reinterpret_cast<const KernelRecord&>(record);
-      const recording::Id name = dictionary_.id_of(kernel.name != nullptr ? kernel.name : "");
-      return batch_.add(recording::Kernel{decode_work(kernel), dictionary_.id_of(shape_of(kernel, name))});
+      return add_kernel(decode_work(kernel), kernel.name != nullptr ? kernel.name : "", shape_of(kernel));
+    }
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE: {
+      const auto& graph = reinterpret_cast<const CUpti_ActivityGraphTrace&>(record);
+      return add_kernel(decode_work(graph), "[CUDA graph " + std::to_string(graph.graphId) + "]", {});
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY: {
       const auto& copy = reinterpret_cast<const CopyRecord&>(record);
@@ -94,6 +108,8 @@ void ActivityDecoder::decode(const CUpti_Activity& record, const CuptiBroker& br
       const std::string_view name = broker.call_name(call);
       if (name.empty() || call.start == 0) return;
       const Ticks end = call.end >= call.start ? call.end : ticks_now();
+      if (name.ends_with("ProfilerStart") || name.ends_with("ProfilerStop"))
+        profiler_calls_.emplace(call.start, name.ends_with("Start"));
       return batch_.add(recording::Call{call.start, end - call.start, call.correlationId, call.threadId,
                                         dictionary_.id_of(name)});
     }

@@ -3,24 +3,22 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "core/os/self.hpp"
 #include "core/recording/folder.hpp"
 
 namespace gpu_profile {
 
-AgentLink::AgentLink(const Session& session) : session_(session) {
-  const Settings settings = parse_settings(session.options);
-  const Time start = monotonic_now() - (wall_now() - session.launched_wall) + settings.start_delay;
-  // From launch means from now, also where this host's wall clock is behind srun's.
-  estimate_ = {settings.start_delay == Time(0) ? -never : start,
-               settings.duration ? start + *settings.duration : never};
-  if (settings.start_range) estimate_ = {never, never};
-}
+// No later than now, also where this host's wall clock is behind srun's.
+AgentLink::AgentLink(const Session& session)
+    : session_(session),
+      launch_(monotonic_now() - std::max(wall_now() - session.launched_wall, Time(0))),
+      own_plan_(parse_settings(session.options)) {}
 
 void AgentLink::update() {
   if (!connection_ && !control_) connection_ = connect_to(session_.token, Door::collectors, ::geteuid());
-  if (untold_trigger_ && tell({{"type", collector_message::triggered}, {"time", to_field(*untold_trigger_)}}))
-    untold_trigger_.reset();
+  while (!untold_.empty() && tell(untold_.front())) untold_.pop_front();
   while (connection_) {
     std::optional<Message> message = receive_message(connection_);
     if (!message) break;
@@ -32,19 +30,29 @@ void AgentLink::update() {
   }
 }
 
-void AgentLink::raise_trigger(Time at) {
-  const std::optional<Time> duration = parse_settings(session_.options).duration;
-  estimate_ = {at, duration ? at + *duration : never};
-  untold_trigger_ = at;
+void AgentLink::report(const Fields& message) {
+  constexpr size_t most_untold = 1024;
+  apply_window_message(message, launch_, own_plan_);
+  if (untold_.size() < most_untold) untold_.push_back(message);
+  update();
 }
 
-Schedule AgentLink::schedule() const {
-  if (!control_ || !(*control_)->window_known) return estimate_;
-  return {Time((*control_)->start_ns), Time((*control_)->stop_ns)};
+Schedule AgentLink::schedule() {
+  if (const auto published = control_ ? (*control_)->schedule() : std::nullopt) agents_schedule_ = published;
+  if (agents_schedule_ && (connection_ || job_has_ended())) return *agents_schedule_;
+  // An agent that has died leaves the rest to us.
+  if (const auto last = std::exchange(agents_schedule_, std::nullopt);
+      last && !std::exchange(took_over_, true)) {
+    for (const Window& window : {last->before, last->latest})
+      own_plan_.adopt({window.index, {window.span.start - launch_, window.span.end - launch_}, window.cause});
+  }
+  own_plan_.advance(monotonic_now() - launch_);
+  return schedule_of(own_plan_, launch_);
 }
 
 Descriptor AgentLink::create_recording() {
   const Deadline deadline(2s);
+  recording_.reset();
   if (tell({{"type", collector_message::recording}})) {
     while (!recording_ && connection_ && await(connection_.get(), POLLIN, deadline)) update();
   } else if (const Descriptor supervisor = connect_to(session_.token, Door::recordings, ::geteuid())) {

@@ -1,6 +1,7 @@
 // A collector's connection to the agent of its node. Everything here works without one too.
 #pragma once
 
+#include <deque>
 #include <optional>
 
 #include "core/control/control_block.hpp"
@@ -9,12 +10,6 @@
 
 namespace gpu_profile {
 
-// On this host's monotonic clock.
-struct Schedule {
-  Time start;
-  Time stop;
-};
-
 class AgentLink {
  public:
   explicit AgentLink(const Session& session);
@@ -22,11 +17,11 @@ class AgentLink {
   // Connects if it has not yet, since agents may start late, and takes in what the agent has sent.
   void update();
 
-  // This process has raised the start trigger, at that time.
-  void raise_trigger(Time at);
+  // A window_message, which waits for an agent if there is none yet.
+  void report(const Fields& message);
 
-  // The agents' window or, until they have one, what the wall clock or our own trigger says that it is.
-  [[nodiscard]] Schedule schedule() const;
+  // The agents' or, until they have one, what the wall clock and our own triggers say that it is.
+  [[nodiscard]] Schedule schedule();
 
   [[nodiscard]] bool job_has_ended() const { return control_ && (*control_)->finishing; }
 
@@ -42,8 +37,11 @@ class AgentLink {
 
  private:
   const Session& session_;
-  Schedule estimate_{};
-  std::optional<Time> untold_trigger_;
+  const Time launch_;  // on the monotonic clock, by the wall clock
+  WindowPlan own_plan_;
+  std::optional<Schedule> agents_schedule_;
+  bool took_over_ = false;
+  std::deque<Fields> untold_;
   Descriptor connection_;
   std::optional<SharedControlBlock> control_;
   std::optional<Message> recording_;

@@ -24,10 +24,6 @@ constexpr Time round_period = 50ms;
 constexpr Time flush_period = 250ms;
 // A hung kernel keeps its buffer for ever, and with it the evidence.
 constexpr Time force_flush_after = 10s;
-// CUPTI slows the first step after it is enabled, so that happens this long before the window.
-constexpr Time lead_in = 1s;
-// Covers the error of the clocks.
-constexpr Time lead_out = 50ms;
 // At exit: for work that is still on the GPU, and then for everything, a stalled disk included.
 constexpr Time exit_patience_for_gpu = 1s;
 constexpr Time exit_patience = 5s;
@@ -50,12 +46,13 @@ void start_thread_without_signals(void* (*body)(void*), void* argument) {
 Collector::Collector(Session session)
     : session_(std::move(session)), settings_(parse_settings(session_.options)) {
   recorder_.add_facts(initial_facts(session_));
+  recorder_.before_encoding = [this] { decoder_.end_batch(); };
   look_at_program();
   guarded([&] {
     agent_.update();
     if (const auto tool = earlier_tool()) throw CollectorProblem("cupti-busy", stepping_aside_for(*tool));
     mpi_traced_ = settings_.mpi && trace_mpi_calls();
-    broker_.emplace(load_cupti(devices_.driver_version()));
+    broker_.emplace(load_cupti(devices_.driver_version()), settings_);
     recorder_.add_facts({{fact::cupti_path, broker_->library().path},
                          {fact::cupti_version, std::to_string(broker_->library().version)}});
     agent_.update();
@@ -72,6 +69,7 @@ Collector::Collector(Session session)
 void Collector::start_tracing_now() noexcept {
   try {
     if (may_trace_) broker_->set_tracing(true);
+    started_by_program_ = true;
   } catch (const std::exception&) {
     // The recording thread tries too, and says why it fails.
     broker_->set_tracing(false);
@@ -140,8 +138,12 @@ void Collector::round() {
     flush_cupti();
   }
   gather();
-  if (flush_is_due) recorder_.write();
-  check_size();
+  if (flush_is_due) recorder_.write(tracing_ && !recorder_.looks_back());
+  if (flush_is_due || !tracing_) gate_.after_writing();
+  if (!settings_.detach || !broker_ || failed_ || !gate_.is_done() || broker_->holding_since()) return;
+  broker_->detach();
+  if (broker_->is_detached() && !std::exchange(detach_noted_, true))
+    recorder_.add_facts({{fact::cupti_detached, ""}});
 }
 
 void Collector::last_round() {
@@ -164,37 +166,23 @@ void Collector::last_round() {
   }
   next_names_ = Deadline(0s);
   gather();
+  gate_.end_with_process(tracing_);
   recorder_.add_facts({{fact::cpus, format_ranges(allowed_cpus(::getpid()))}, {fact::ended, ""}});
   recorder_.write();
 }
 
-void Collector::follow_trigger() {
-  const auto fired = start_trigger != nullptr && !trigger_noted_ ? start_trigger->fired_at() : std::nullopt;
-  if (!fired) return;
-  trigger_noted_ = true;
-  recorder_.add_facts({{fact::triggered, ""}}, start_trigger->fired_ticks());
-  agent_.raise_trigger(*fired);
-  agent_.update();
-  // The program's thread has turned it on, even if the others' window is over.
-  set_tracing(may_trace_);
-}
-
 void Collector::follow_schedule() {
-  follow_trigger();
-  const Schedule schedule = agent_.schedule();
-  const Time now = monotonic_now();
-  set_tracing(may_trace_ && now >= schedule.start - lead_in && now < schedule.stop + lead_out);
+  // The program's thread may have turned it on, even for a window that is over already.
+  if (started_by_program_.exchange(false)) tracing_ = true;
+  set_tracing(gate_.wants_tracing() && may_trace_);
+  gate_.follow(tracing_);
 }
 
 void Collector::set_tracing(bool on) {
-  window_opened_ |= on;
   // A trigger has to see the ranges.
-  nvtx_recording = on || (start_trigger != nullptr && !window_opened_ && may_trace_);
-  if (on == tracing_) return;
+  nvtx_recording = on || (settings_.start.kind == Trigger::Kind::range && may_trace_ && gate_.expects_more());
+  if (on != tracing_ && broker_) broker_->set_tracing(on);
   tracing_ = on;
-  const Ticks asked = ticks_now();
-  broker_->set_tracing(on);
-  recorder_.add_facts({{on ? fact::tracing_began : fact::tracing_ended, ""}}, on ? ticks_now() : asked);
 }
 
 void Collector::flush_cupti() {
@@ -207,6 +195,7 @@ void Collector::flush_cupti() {
 
 void Collector::gather() {
   const Ticks began = ticks_now();
+  choose_detail();
   const auto decode = [&](const CUpti_Activity& record) { decoder_.decode(record, *broker_); };
   // For no longer than a round, or a program that launches as fast as we read would starve the rest.
   const Deadline deadline(finishing_ ? exit_patience : round_period);
@@ -218,32 +207,55 @@ void Collector::gather() {
   watch_devices();
   if (!recorder_.is_open()) return;
 
-  const bool waiting = start_trigger != nullptr && !window_opened_;
-  const auto wanted = [&](const NvtxEvent& event, std::string_view name) {
-    if (!waiting || start_trigger->fired_by(event.time)) return true;
-    if (event.edge != recording::Edge::mark) seen_names_.add(name);
-    return false;
-  };
-  drain_nvtx_events(recorder_.batch(), recorder_.dictionary(), wanted, [&] { recorder_.write_if_large(); });
-  if (waiting && next_names_.passed()) {
-    // Ever more rarely, so that a week of waiting takes no room.
-    next_names_ = Deadline(std::max<Time>(1s, (wall_now() - session_.launched_wall) / 4));
-    recorder_.add_facts({{fact::trigger_names, seen_names_.text()},
-                         {fact::trigger_matches, std::to_string(start_trigger->matches())}});
+  for (const auto& [time, starts] : decoder_.take_profiler_calls()) {
+    const Trigger& trigger = starts ? settings_.start : settings_.stop;
+    if (trigger.kind == Trigger::Kind::profiler_api)
+      starts ? program_triggers->start(time) : program_triggers->stop(time);
   }
+  gather_ranges();
   if (uses_mpi_ && !std::exchange(mpi_noted_, true))
     recorder_.add_facts({{fact::mpi, mpi_traced_ ? "traced" : "untraced"}});
-  for (recording::Communicator& communicator : take_communicators())
-    recorder_.batch().add(std::move(communicator));
   recorder_.add_facts(take_rank_facts());
-  const uint64_t dropped_ranges = nvtx_pool.take_dropped();
-  if (!waiting) recorder_.add_loss(LossCause::range_backlog, dropped_ranges);
   if (broker_ && !failed_) {
     if (broker_->take_guest_traced()) recorder_.add_facts({{fact::cupti_shared, ""}});
     recorder_.add_loss(LossCause::cupti, broker_->take_dropped_by_cupti());
     recorder_.add_loss(LossCause::gpu_backlog, broker_->take_dropped_as_backlog());
     recorder_.whole_until(std::min(began, broker_->holding_since().value_or(began)));
   }
+}
+
+void Collector::gather_ranges() {
+  const bool awaits_range = settings_.start.kind == Trigger::Kind::range;
+  const auto is_recorded = [&] {
+    return !awaits_range || tracing_ || range_triggers->own_window() != 0 || range_triggers->has_news();
+  };
+  const auto wanted = [&](const NvtxEvent& event, std::string_view name) {
+    if (awaits_range && gate_.is_waiting() && event.edge != recording::Edge::mark) seen_names_.add(name);
+    return is_recorded();
+  };
+  drain_nvtx_events(recorder_.batch(), recorder_.dictionary(), wanted, [&] { recorder_.write_if_large(); });
+  if (const uint64_t dropped = nvtx_pool.take_dropped(); is_recorded())
+    recorder_.add_loss(LossCause::range_backlog, dropped);
+  if (awaits_range && gate_.is_waiting() && next_names_.passed()) {
+    // Ever more rarely, so that a week of waiting takes no room.
+    next_names_ = Deadline(std::max<Time>(1s, (wall_now() - session_.launched_wall) / 4));
+    recorder_.add_facts({{fact::trigger_names, seen_names_.text()},
+                         {fact::trigger_matches, std::to_string(range_triggers->start_matches())}});
+  }
+}
+
+void Collector::choose_detail() {
+  for (recording::Communicator& made : take_communicators()) {
+    if (made.call.starts_with("ncclCommInitRank") && made.size > largest_communicator_.size)
+      largest_communicator_ = made;
+    recorder_.batch().add(std::move(made));
+  }
+  if (!settings_.ranks) return;
+  const std::optional<int> rank =
+      likely_rank(largest_communicator_.rank >= 0 ? std::optional(largest_communicator_.rank) : std::nullopt);
+  const bool reduced = rank && !std::binary_search(settings_.ranks->begin(), settings_.ranks->end(), *rank);
+  if (std::exchange(reduced_, reduced) != reduced) recorder_.add_facts({{fact::reduced, reduced ? "1" : ""}});
+  decoder_.set_reduced(reduced);
 }
 
 void Collector::watch_devices() {
@@ -261,7 +273,7 @@ void Collector::open_recording() {
   recorder_.add_facts(take_rank_facts());
   recorder_.add_loss(LossCause::before_cuda, nvtx_pool.take_dropped());
   try {
-    if (Descriptor file = agent_.create_recording()) return recorder_.open(std::move(file));
+    if (recorder_.open()) return;
     can_record_ = may_trace_ = false;
     set_tracing(false);
   } catch (const std::exception& error) {
@@ -269,14 +281,6 @@ void Collector::open_recording() {
                            std::string("Nothing is recorded: ") + error.what() +
                                ". Choose a folder that the nodes can write to with --gpu-profile-output.");
   }
-}
-
-void Collector::check_size() {
-  if (!tracing_ || !recorder_.nears(settings_.max_size)) return;
-  may_trace_ = false;
-  agent_.tell({{"type", collector_message::full}, {"time", to_field(monotonic_now())}});
-  recorder_.add_facts({{fact::full, ""}});
-  set_tracing(false);
 }
 
 }  // namespace gpu_profile

@@ -9,9 +9,8 @@
 #include "core/collector/device_watch.hpp"
 #include "core/collector/doorbell.hpp"
 #include "core/collector/gpu_follower.hpp"
-#include "core/collector/nvtx_trigger.hpp"
 #include "core/collector/problem.hpp"
-#include "core/collector/recorder.hpp"
+#include "core/collector/window_gate.hpp"
 
 namespace gpu_profile {
 
@@ -42,31 +41,34 @@ class Collector {
   void round();
   void last_round();
   void follow_schedule();
-  void follow_trigger();
   void set_tracing(bool on);
   void flush_cupti();
   void gather();
   void watch_devices();
   void open_recording();
-  void check_size();
+  void gather_ranges();
+  void choose_detail();
 
   const Session session_;
   const Settings settings_;
   AgentLink agent_{session_};
   DeviceWatch devices_;
   GpuFollower follower_{session_};
-  Recorder recorder_;
+  Recorder recorder_{settings_, [this] { return agent_.create_recording(); }};
+  WindowGate gate_{settings_, agent_, recorder_};
   ActivityDecoder decoder_{recorder_.batch(), recorder_.dictionary()};
   std::optional<CuptiBroker> broker_;
 
   SeenNames seen_names_;
   Deadline next_names_{0s};
-  bool trigger_noted_ = false;
-  bool window_opened_ = false;
+  recording::Communicator largest_communicator_;
+  bool reduced_ = false;
+  bool detach_noted_ = false;
   bool mpi_traced_ = false;
   std::atomic<bool> uses_mpi_{false};
   bool mpi_noted_ = false;
   std::atomic<bool> may_trace_{true};
+  std::atomic<bool> started_by_program_{false};
   bool tracing_ = false;
   bool failed_ = false;
   bool can_record_ = true;

@@ -13,12 +13,12 @@ constexpr std::array work_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACT
 constexpr CUpti_CallbackId beyond_any_id = 2048;
 
 // By name and at run time, so that a newer CUPTI's launch calls are traced too.
-std::vector<std::string> traced_calls_of(const CuptiLibrary& cupti, CUpti_CallbackDomain domain) {
+std::vector<std::string> traced_calls_of(const CuptiLibrary& cupti, CUpti_CallbackDomain domain, bool all) {
   std::vector<std::string> names;
   for (CUpti_CallbackId id = 1; id < beyond_any_id; ++id) {
     const char* name = nullptr;
     if (cupti.callback_name(domain, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
-    if (!is_traced_call(plain_call_name(name))) continue;
+    if (!all && !is_traced_call(plain_call_name(name))) continue;
     names.resize(id + 1);
     names[id] = plain_call_name(name);
   }
@@ -27,10 +27,11 @@ std::vector<std::string> traced_calls_of(const CuptiLibrary& cupti, CUpti_Callba
 
 }  // namespace
 
-CuptiBroker::CuptiBroker(CuptiLibrary cupti)
+CuptiBroker::CuptiBroker(CuptiLibrary cupti, const Settings& settings)
     : cupti_(std::move(cupti)),
-      runtime_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_RUNTIME_API)),
-      driver_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_DRIVER_API)) {
+      whole_graphs_(settings.whole_graphs),
+      runtime_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_RUNTIME_API, settings.cuda_calls)),
+      driver_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_DRIVER_API, settings.cuda_calls)) {
   check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use the system's thread ids");
   check(cupti_.register_clock(ticks_now), "use our clock");
   instance_ = this;
@@ -40,10 +41,11 @@ CuptiBroker::CuptiBroker(CuptiLibrary cupti)
 
 void CuptiBroker::set_tracing(bool on) {
   const std::lock_guard lock(settings_mutex_);
-  if (on == tracing_ || !lost_to_.empty()) return;
+  if (on == tracing_ || !lost_to_.empty() || detaching_) return;
   tracing_ = on;
   if (on) traced_until_ = UINT64_MAX;
   for (const CUpti_ActivityKind kind : work_kinds) set_kind(kind, on);
+  if (whole_graphs_) set_kind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, on);
   set_calls(CUPTI_ACTIVITY_KIND_RUNTIME, on);
   set_calls(CUPTI_ACTIVITY_KIND_DRIVER, on);
   if (!on) traced_until_ = ticks_now();
@@ -100,7 +102,7 @@ bool CuptiBroker::is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const 
 }
 
 void CuptiBroker::flush(bool forced) const {
-  cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  if (!detaching_) cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
 }
 
 bool CuptiBroker::read_buffer(const RecordReader& read) {
@@ -113,7 +115,7 @@ bool CuptiBroker::read_buffer(const RecordReader& read) {
 
 uint64_t CuptiBroker::take_dropped_by_cupti() const {
   size_t dropped = 0;
-  return cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS ? dropped : 0;
+  return !detaching_ && cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS ? dropped : 0;
 }
 
 std::string_view CuptiBroker::call_name(const CUpti_ActivityAPI& call) const {

@@ -10,6 +10,7 @@
 #include "core/collector/buffer_pool.hpp"
 #include "core/collector/cupti_guest.hpp"
 #include "core/collector/cupti_library.hpp"
+#include "core/options/options.hpp"
 
 namespace gpu_profile {
 
@@ -20,10 +21,15 @@ class CuptiBroker {
   using RecordReader = std::function<void(const CUpti_Activity&)>;
 
   // Gives CUPTI our buffers and clock. Throws CollectorProblem if it refuses.
-  explicit CuptiBroker(CuptiLibrary cupti);
+  CuptiBroker(CuptiLibrary cupti, const Settings& settings);
 
   // From any thread. Throws CollectorProblem if CUPTI refuses.
   void set_tracing(bool on);
+
+  // For good, when tracing is off: has CUPTI finalized in the program's next call, unless another client uses
+  // it.
+  void detach();
+  [[nodiscard]] bool is_detached() const { return detached_; }
 
   // Throws CollectorProblem once CUPTI has been left to a client that we cannot share it with.
   void check_still_ours();
@@ -67,6 +73,11 @@ class CuptiBroker {
   void enable_every_call(CUpti_ActivityKind kind) const;
   [[nodiscard]] bool is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const;
 
+  // In detach.cpp.
+  static void CUPTIAPI on_call_while_detaching(void* unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                               const void* call) noexcept;
+  void cancel_detaching();
+
   // In guest_calls.cpp.
   void take_guest_calls() const;
   CUptiResult disable_for_guest(CUpti_ActivityKind kind);
@@ -76,6 +87,7 @@ class CuptiBroker {
   static inline CuptiBroker* instance_ = nullptr;
 
   const CuptiLibrary cupti_;
+  const bool whole_graphs_;
   const std::vector<std::string> runtime_calls_;  // by callback id
   const std::vector<std::string> driver_calls_;
   BufferPool buffers_;
@@ -91,6 +103,9 @@ class CuptiBroker {
   bool tracing_ = false;
   std::set<CUpti_ActivityKind> kinds_guest_had_;
   std::string lost_to_;
+  std::atomic<bool> detaching_{false};
+  std::atomic<bool> detached_{false};
+  CUpti_SubscriberHandle own_subscription_ = nullptr;
 };
 
 }  // namespace gpu_profile

@@ -29,8 +29,11 @@ const Session* session() {
     if (!session || is_of_another_job(*session)) return nullptr;
     choose_tick_source();
     const Settings settings = parse_settings(session->options);
-    if (settings.start_range) start_trigger = new NvtxTrigger(*settings.start_range);
-    nvtx_recording = settings.start_delay == Time(0);
+    if (settings.start.by_program() || settings.stop.by_program())
+      program_triggers = new ProgramTriggers(settings);
+    if (settings.start.kind == Trigger::Kind::range || settings.stop.kind == Trigger::Kind::range)
+      range_triggers = program_triggers;
+    nvtx_recording = settings.start.is_launch() || settings.start.by_program();
     return new Session(std::move(*session));
   }();
   return found;
@@ -62,8 +65,8 @@ bool start_collector() {
   if (session() == nullptr || started.exchange(true)) return true;
   collectors_process = ::getpid();
   collector = new Collector(*session());
-  if (start_trigger != nullptr) {
-    start_trigger->on_fire = [] {
+  if (range_triggers != nullptr) {
+    range_triggers->on_start = [] {
       if (Collector* running = collector) running->start_tracing_now();
     };
   }

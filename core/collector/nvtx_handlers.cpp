@@ -6,7 +6,7 @@
 
 #include "core/collector/nccl_payloads.hpp"
 #include "core/collector/nvtx_events.hpp"
-#include "core/collector/nvtx_trigger.hpp"
+#include "core/collector/program_triggers.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -80,13 +80,25 @@ bool is_nccl(nvtxDomainHandle_t domain) {
   return domain != nullptr && domain_of(domain)->is_nccl;
 }
 
+void tell_triggers(const ThreadState& thread, const NvtxEvent& event, std::string_view name) {
+  // Above any id of a range that has a start and an end.
+  const bool nests = event.edge == Edge::push || event.edge == Edge::pop;
+  const uint64_t identity =
+      nests ? (reinterpret_cast<uint64_t>(&thread) << 16 ^ event.pairing << 8 ^ event.domain) | 1ULL << 63
+            : event.pairing;
+  if (event.edge == Edge::push || event.edge == Edge::start)
+    range_triggers->range_began(name, identity, event.time);
+  if ((event.edge == Edge::pop || event.edge == Edge::end) && identity != 0)
+    range_triggers->range_ended(identity, event.time);
+}
+
 void store(ThreadState& thread, Edge edge, nvtxDomainHandle_t domain, uint64_t pairing, std::string_view name,
            const NcclArguments* nccl) {
-  if (start_trigger != nullptr && (edge == Edge::push || edge == Edge::start)) start_trigger->see(name);
   if (!thread.releases_at_exit)
     thread.releases_at_exit = ::pthread_setspecific(thread_exit_key, &thread) == 0;
   const NvtxEvent event{ticks_now(), pairing,          static_cast<uint16_t>(name.size()),
                         edge,        index_of(domain), nccl != nullptr};
+  if (range_triggers != nullptr) tell_triggers(thread, event, name);
   std::byte* place = nvtx_pool.reserve(thread.cursor, event.size());
   if (place == nullptr) return;
   place = static_cast<std::byte*>(::mempcpy(place, &event, sizeof event));

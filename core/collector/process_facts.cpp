@@ -75,6 +75,15 @@ Fields take_rank_facts() {
   return std::exchange(variables().changed, {});
 }
 
+std::optional<int> likely_rank(std::optional<int> nccl_rank) {
+  const std::lock_guard lock(registration_mutex());
+  const auto number = [](const char* name) { return parse_number<int>(field(variables().known, name)); };
+  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"}) {
+    if (number(name)) return number(name);
+  }
+  return nccl_rank || number("LOCAL_RANK") ? nccl_rank : number("SLURM_PROCID");
+}
+
 Fields ThreadNames::take_facts(const std::vector<recording::Call>& calls) {
   // Some programs start new threads in every step.
   constexpr size_t most_threads = 256;

@@ -18,6 +18,9 @@ void read_rank_variables();
 // The facts about those that have changed since the last call.
 Fields take_rank_facts();
 
+// What the reports will probably take for this process's rank, as far as its variables show.
+std::optional<int> likely_rank(std::optional<int> nccl_rank);
+
 // The names of the threads that call CUDA, each told once.
 class ThreadNames {
  public:

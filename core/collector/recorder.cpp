@@ -1,5 +1,7 @@
 #include "core/collector/recorder.hpp"
 
+#include <utility>
+
 #include "core/collector/problem.hpp"
 
 namespace gpu_profile {
@@ -10,7 +12,18 @@ constexpr Time longest_heartbeat = 5s;
 // The dictionaries start afresh after this much memory, and after this much of the file.
 constexpr size_t dictionary_span = 4 << 20;
 
+// A call of cudaProfilerStart is seen only when CUPTI returns its buffer, which may take 10 s.
+constexpr Time look_back_time = 15s;
+constexpr size_t look_back_size = 8 << 20;
+constexpr Time segment_time = 1s;
+
 }  // namespace
+
+Recorder::Recorder(const Settings& settings, std::function<Descriptor()> new_file)
+    : series_(std::move(new_file)) {
+  // A chunk holds what happened a moment before it was written.
+  if (settings.keep) series_.keep_only(*settings.keep + 500ms, settings.max_size);
+}
 
 void Recorder::add_facts(const Fields& facts, Ticks time) {
   for (const auto& [name, value] : facts) batch_.add(recording::Fact{time, name, value});
@@ -20,29 +33,63 @@ void Recorder::add_loss(recording::LossCause cause, uint64_t count) {
   if (count > 0) batch_.add(recording::Loss{ticks_now(), cause, count});
 }
 
-void Recorder::open(Descriptor file) {
-  writer_.emplace(std::move(file));
+bool Recorder::open() {
+  if (!series_.open()) return false;
   // A first anchor, so that the rate of the ticks is known even if only one more chunk follows.
   recording::Batch description;
   std::swap(description.rows<recording::Fact>(), batch_.rows<recording::Fact>());
+  for (const recording::Fact& row : series_.facts(created_.ticks)) description.add(row);
   description.rows<recording::Device>() = batch_.rows<recording::Device>();
-  write_chunk(description, created_);
+  series_.remember(description);
+  guarded([&] { series_.append(encoder_.encode(description, created_, whole_until_)); });
+  return true;
 }
 
-void Recorder::write() {
-  if (!writer_ || (batch_.size() == 0 && !heartbeat_.passed())) return;
+void Recorder::look_back() {
+  if (looks_back_) return;
+  write();
+  looks_back_ = true;
+  dropped_until_.reset();
+  if (is_open()) forget_dictionary();
+}
+
+std::optional<Ticks> Recorder::stop_looking_back(Ticks since) {
+  if (!std::exchange(looks_back_, false)) return std::nullopt;
+  guarded([&] {
+    // The rows in hand may use the dictionary of the last segment.
+    for (; !held_.empty(); held_.pop_front()) {
+      if (held_.front().until < since && held_.size() > 1) {
+        dropped_until_ = held_.front().until;
+        continue;
+      }
+      for (std::string& chunk : held_.front().chunks) series_.append(std::move(chunk));
+    }
+  });
+  held_size_ = 0;
+  return dropped_until_;
+}
+
+void Recorder::write(bool shows_life) {
+  if (!is_open() || (batch_.size() == 0 && !(shows_life && heartbeat_.passed()))) return;
+  if (before_encoding) before_encoding();
   if (batch_.size() > 0) last_rows_ = monotonic_now();
-  add_facts(thread_names_.take_facts(batch_.rows<recording::Call>()));
-  const uint64_t size_before = writer_->size();
-  const bool has_names = !batch_.rows<recording::Shape>().empty();
-  write_chunk(batch_, take_anchor());
-  // A chunk with kernels' names says little about the size of the next.
-  if (!has_names) last_chunk_size_ = writer_->size() - size_before;
   heartbeat_ = Deadline(std::clamp<Time>((monotonic_now() - last_rows_) / 8, 100ms, longest_heartbeat));
-  if (dictionary_.memory() > dictionary_span || writer_->size() - size_at_forget_ > dictionary_span) {
-    dictionary_.forget();
-    size_at_forget_ = writer_->size();
-  }
+  add_facts(thread_names_.take_facts(batch_.rows<recording::Call>()));
+  series_.remember(batch_);
+  guarded([&] {
+    if (looks_back_) return hold_events();
+    const bool has_names = !batch_.rows<recording::Shape>().empty();
+    const bool has_work = !batch_.rows<recording::Kernel>().empty();
+    std::string chunk = encode_events();
+    // A chunk with kernels' names says little about the size of the next.
+    if (!has_names) last_chunk_size_ = chunk.size();
+    series_.append(std::move(chunk));
+    // Only while there is work, so that a job which hangs keeps what led up to that.
+    if ((has_work && series_.turn_over(encoder_, take_anchor(), whole_until_)) ||
+        dictionary_.memory() > dictionary_span || series_.size() - size_at_forget_ > dictionary_span) {
+      forget_dictionary();
+    }
+  });
 }
 
 void Recorder::write_if_large() {
@@ -50,14 +97,51 @@ void Recorder::write_if_large() {
 }
 
 bool Recorder::nears(uint64_t max_size) const {
-  return writer_ && writer_->size() + 2 * last_chunk_size_ >= max_size;
+  return is_open() && series_.size() - size_at_window_ + 2 * last_chunk_size_ >= max_size;
 }
 
-void Recorder::write_chunk(recording::Batch& batch, const recording::Anchor& anchor) {
+std::string Recorder::encode_events() {
+  return encoder_.encode(batch_, take_anchor(), whole_until_,
+                         std::exchange(dictionary_is_new_, false) ? recording::chunk_stands_alone : 0);
+}
+
+// What describes the process is written all the same.
+void Recorder::hold_events() {
+  recording::Batch description;
+  std::swap(description.rows<recording::Fact>(), batch_.rows<recording::Fact>());
+  std::swap(description.rows<recording::Device>(), batch_.rows<recording::Device>());
+  std::swap(description.rows<recording::Communicator>(), batch_.rows<recording::Communicator>());
+  if (description.size() > 0) series_.append(encoder_.encode(description, take_anchor(), 0));
+  if (batch_.size() == 0) return;
+
+  if (dictionary_is_new_ || held_.empty()) held_.emplace_back();
+  Segment& segment = held_.back();
+  const size_t size = segment.chunks.emplace_back(encode_events()).size();
+  segment.size += size;
+  segment.until = ticks_now();
+  held_size_ += size;
+  if (monotonic_now() - segment.began >= segment_time || segment.size > look_back_size / 8 ||
+      dictionary_.memory() > dictionary_span)
+    forget_dictionary();
+  for (;
+       held_.size() > 2 && (held_size_ > look_back_size || monotonic_now() - held_[1].began > look_back_time);
+       held_.pop_front()) {
+    held_size_ -= held_.front().size;
+    dropped_until_ = held_.front().until;
+  }
+}
+
+void Recorder::forget_dictionary() {
+  dictionary_.forget();
+  dictionary_is_new_ = true;
+  size_at_forget_ = series_.size();
+}
+
+void Recorder::guarded(const std::function<void()>& writing) {
   try {
-    writer_->write(batch, anchor, whole_until_);
+    writing();
   } catch (const std::exception& error) {
-    writer_.reset();
+    series_.close();
     throw CollectorProblem("write-failed",
                            std::string("Recording stopped early: ") + error.what() +
                                ". Free some space, or choose another folder with --gpu-profile-output.");

@@ -1,52 +1,86 @@
 // Gathers rows, and turns them into chunks of the process's recording.
 #pragma once
 
+#include <deque>
 #include <optional>
 
 #include "core/collector/process_facts.hpp"
 #include "core/collector/ticks.hpp"
 #include "core/os/fields.hpp"
 #include "core/recording/dictionary.hpp"
-#include "core/recording/writer.hpp"
+#include "core/recording/series.hpp"
 
 namespace gpu_profile {
 
 class Recorder {
  public:
+  Recorder(const Settings& settings, std::function<Descriptor()> new_file);
+
   recording::Batch& batch() { return batch_; }
   recording::Dictionary& dictionary() { return dictionary_; }
 
   void add_facts(const Fields& facts, Ticks time = ticks_now());
   void add_loss(recording::LossCause cause, uint64_t count);
 
-  // Rows are held until there is a file. Throws if it cannot be written.
-  void open(Descriptor file);
-  [[nodiscard]] bool is_open() const { return writer_.has_value(); }
+  // Rows are held until there is a file. Returns false if there is to be none; throws on failure.
+  bool open();
+  [[nodiscard]] bool is_open() const { return series_.is_open(); }
 
   // Everything before `mark` is among the rows so far.
   void whole_until(Ticks mark) { whole_until_ = std::max(whole_until_, mark); }
+  [[nodiscard]] Ticks whole_until() const { return whole_until_; }
+
+  // From now on, events only go into a look-back in memory, which keeps the latest few seconds.
+  void look_back();
+  // Writes what that has from `since` on, and all that follows. Returns from when on it is whole,
+  // if some of the look-back has had to be dropped.
+  std::optional<Ticks> stop_looking_back(Ticks since);
+  [[nodiscard]] bool looks_back() const { return looks_back_; }
 
   // Both throw CollectorProblem if the write fails. The first also writes an empty chunk now and
-  // then, which tells how long a killed process lived.
-  void write();
+  // then if `shows_life`, which tells how long a killed process lived.
+  void write(bool shows_life = false);
   void write_if_large();
 
-  // Whether what is written, and what CUPTI still holds, will about fill `max_size`.
+  // Whether what is written since begin_window, and what CUPTI still holds, will about fill `max_size`.
   [[nodiscard]] bool nears(uint64_t max_size) const;
+  void begin_window() { size_at_window_ = series_.size(); }
+
+  // Is called with each batch just before it is encoded.
+  std::function<void()> before_encoding;
 
  private:
-  void write_chunk(recording::Batch& batch, const recording::Anchor& anchor);
+  // Chunks that need no dictionary from before them.
+  struct Segment {
+    std::vector<std::string> chunks;
+    size_t size = 0;
+    Ticks until = 0;
+    Time began = monotonic_now();
+  };
+
+  std::string encode_events();
+  void hold_events();
+  void forget_dictionary();
+  void guarded(const std::function<void()>& writing);
 
   recording::Batch batch_;
   recording::Dictionary dictionary_{batch_};
   const recording::Anchor created_ = take_anchor();
-  std::optional<recording::Writer> writer_;
-  Ticks whole_until_ = 0;
+  recording::ChunkEncoder encoder_;
+  recording::Series series_;
   ThreadNames thread_names_;
+  Ticks whole_until_ = 0;
   Time last_rows_{0};
   Deadline heartbeat_{0s};
+  bool dictionary_is_new_ = true;
   uint64_t size_at_forget_ = 0;
+  uint64_t size_at_window_ = 0;
   uint64_t last_chunk_size_ = 0;
+
+  bool looks_back_ = false;
+  std::deque<Segment> held_;
+  size_t held_size_ = 0;
+  std::optional<Ticks> dropped_until_;
 };
 
 }  // namespace gpu_profile

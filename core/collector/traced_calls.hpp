@@ -10,7 +10,7 @@ namespace gpu_profile {
 // The name that the programmer wrote: "cudaLaunchKernel" for "cudaLaunchKernel_ptsz_v7000".
 std::string_view plain_call_name(std::string_view cupti_name);
 
-// Whether a call of that plain name gives the GPU work or waits for it.
+// Whether a call of that plain name gives the GPU work or waits for it, or is a trigger.
 bool is_traced_call(std::string_view name);
 
 }  // namespace gpu_profile

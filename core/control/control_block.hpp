@@ -5,16 +5,35 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/control/window_plan.hpp"
 #include "core/os/descriptor.hpp"
 
 namespace gpu_profile {
 
-// Written by the agent, read by collectors. Times are nanoseconds on the node's monotonic clock.
-struct ControlBlock {
-  std::atomic<int64_t> start_ns;
-  std::atomic<int64_t> stop_ns;
-  std::atomic<bool> window_known;  // the two above are valid
-  std::atomic<bool> finishing;     // the job has ended: write out what is left, and hang up
+// The end of a WindowPlan, on one host's monotonic clock.
+struct Schedule {
+  Window latest{0, {never, never}};  // its index is 0 if there is none
+  Window before{0, {never, -never}};
+  bool is_final = false;  // no window follows the latest
+  bool armed = false;     // some rank expects to raise the start trigger soon
+};
+
+// `ahead` is that clock minus the plan's.
+Schedule schedule_of(const WindowPlan& plan, Time ahead);
+
+// Written by the agent, read by collectors.
+class ControlBlock {
+ public:
+  void publish(const Schedule& schedule);
+  // Nothing before the first, or while one is being written.
+  [[nodiscard]] std::optional<Schedule> schedule() const;
+
+  std::atomic<bool> finishing;  // the job has ended: write out what is left, and hang up
+
+ private:
+  using Words = std::array<uint64_t, sizeof(Schedule) / sizeof(uint64_t)>;
+  std::atomic<uint64_t> version_;  // odd while the words change
+  std::array<std::atomic<uint64_t>, std::tuple_size_v<Words>> words_;
 };
 
 // A control block in memory that has no name, and is shared by passing its descriptor.
@@ -42,15 +61,24 @@ class SharedControlBlock {
 namespace collector_message {
 // To a collector when it connects, with the block's descriptor.
 inline constexpr const char* control = "control";
-// From a collector that needs a recording, and back with its descriptor or a field "error". The
-// agent makes the file because a container may hide the folder.
+// From a collector that needs a file for its recording, and back with its descriptor or a field
+// "error". The agent makes the file because a container may hide the folder.
 inline constexpr const char* recording = "recording";
-// From a collector that raised the start trigger at the field "time".
-inline constexpr const char* triggered = "triggered";
-// From a collector whose recording is full since the field "time".
-inline constexpr const char* full = "full";
+// From a collector, of the window in the field "window": it opens, or it closes for the StopCause in
+// "cause", at the field "time"; its start is near; all that this process has of it is written.
+inline constexpr const char* open = "open";
+inline constexpr const char* close = "close";
+inline constexpr const char* arm = "arm";
+inline constexpr const char* written = "written";
 // From a collector that cannot record: fields "kind" and "text".
 inline constexpr const char* problem = "problem";
 }  // namespace collector_message
+
+// One of the four about a window.
+Fields window_message(const char* type, uint32_t window, Time time = {}, recording::StopCause cause = {});
+uint32_t window_in(const Fields& message);
+
+// Takes an `open` or a `close` into a plan whose clock is `ahead` behind the message's.
+void apply_window_message(const Fields& message, Time ahead, WindowPlan& plan);
 
 }  // namespace gpu_profile

@@ -15,6 +15,8 @@ namespace agent_message {
 inline constexpr const char* ready = "ready";
 // To the agent: the job was launched the field "age" ago, at "wall" on the supervisor's clock.
 inline constexpr const char* launched = "launched";
+// From the agent: the field "text" tells the user of a window that has closed.
+inline constexpr const char* window = "window";
 // To the agent: the job has ended. The end of the stream means the same.
 inline constexpr const char* finish = "finish";
 // From the agent: the job has ended, and the reports will take at most the field "patience".

@@ -7,6 +7,9 @@
 
 #include <array>
 #include <cstring>
+#include <set>
+
+#include "core/os/text.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -59,6 +62,16 @@ Descriptor listen_at(const std::string& token, Door door) {
     throw_errno("cannot listen on the profile's socket");
   }
   return listener;
+}
+
+std::vector<std::string> tokens_listening_at(Door door) {
+  std::set<std::string> tokens;
+  for (const std::string& line : split(read_small_file("/proc/net/unix"), '\n')) {
+    const std::vector<std::string> name = split(line.substr(line.rfind(' ') + 1), '/');
+    if (name.size() == 3 && name[0] == "@gpu-profile" && name[2] == std::to_string(static_cast<int>(door)))
+      tokens.insert(name[1]);
+  }
+  return {tokens.begin(), tokens.end()};
 }
 
 Descriptor accept_trusted(const Descriptor& listener) {

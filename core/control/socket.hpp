@@ -19,10 +19,14 @@ enum class Door {
   recordings,   // likewise; one connection for each collector that needs a recording and has no agent
   steps,        // likewise; one connection for each step of the script that has reported
   sessions,     // the agent listens, and answers with the session
+  commands,     // the first agent listens; see remote_control.hpp
 };
 
 // Throws if the name is taken.
 Descriptor listen_at(const std::string& token, Door door);
+
+// Of the profiles on this host, whoever's they are.
+std::vector<std::string> tokens_listening_at(Door door);
 
 // A waiting connection from this user or root; empty when there is none. Never blocks.
 Descriptor accept_trusted(const Descriptor& listener);

@@ -14,10 +14,8 @@ std::string program(const std::string& configured) {
   return ::access(configured.c_str(), X_OK) == 0 ? configured : configured.substr(configured.rfind('/') + 1);
 }
 
-// Built from nothing. The job's own Slurm and SPANK variables would shape the agents' step or profile
-// it in turn, and its MPI variables and library path may be for another MPI.
+// The job's MPI variables and library path may be for another MPI.
 Environment agent_environment(const Request& request) {
-  const std::string srun = SRUN_PATH;
   // TCP takes none of the fabric's contexts from the job, and starts fastest.
   Environment environment{{"OMPI_MCA_pml", "ob1"},
                           {"OMPI_MCA_btl", "tcp,self"},
@@ -25,11 +23,8 @@ Environment agent_environment(const Request& request) {
                           {"OMPI_MCA_mtl", "^psm,psm2,ofi"},
                           {"OMPI_MCA_mpi_yield_when_idle", "1"},
                           {"HWLOC_COMPONENTS", "-gl,-opencl,-cuda,-nvml"},
-                          {"HWLOC_PLUGINS_PATH", "/nonexistent"},
-                          {"PATH", srun.substr(0, srun.rfind('/')) + ":/usr/bin:/bin"}};
-  for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "HOME", "USER", "LOGNAME"}) {
-    if (const auto value = environment_variable(name)) environment[name] = *value;
-  }
+                          {"HWLOC_PLUGINS_PATH", "/nonexistent"}};
+  environment.merge(plain_slurm_environment());
   for (const auto& [name, value] : request.agent_environment) environment[name] = value;
   environment[session_variable] = encode_fields(to_fields(request.session));
   environment[tasks_variable] = encode_fields(request.tasks);
@@ -78,6 +73,30 @@ Command on_this_host(const Request& request) {
 }
 
 }  // namespace
+
+Environment plain_slurm_environment() {
+  const std::string srun = SRUN_PATH;
+  Environment environment{{"PATH", srun.substr(0, srun.rfind('/')) + ":/usr/bin:/bin"}};
+  for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "HOME", "USER", "LOGNAME"}) {
+    if (const auto value = environment_variable(name)) environment[name] = *value;
+  }
+  return environment;
+}
+
+std::string slurm_program(const std::string& name) {
+  const std::string srun = SRUN_PATH;
+  return program(srun.substr(0, srun.rfind('/') + 1) + name);
+}
+
+std::vector<std::string> control_step(const std::string& job, const std::string& node,
+                                      const std::vector<std::string>& arguments) {
+  std::vector<std::string> words{program(SRUN_PATH),   "--jobid=" + job, "--quiet",   "--mpi=none",
+                                 "--nodelist=" + node, "--nodes=1",      "--ntasks=1"};
+  words.insert(words.end(), step_options.begin(), step_options.end());
+  words.insert(words.end(), {"--job-name=gpu-profile-control", installed_file(supervisor_file)});
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  return words;
+}
 
 std::vector<Command> agent_commands(const Request& request) {
   if (request.nodes.empty()) return {on_this_host(request)};

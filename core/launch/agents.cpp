@@ -56,6 +56,8 @@ void Agents::listen(Deadline deadline) {
       send_launch();
     } else if (type == agent_message::finishing && !finish_by_) {
       finish_by_.emplace(time_field(*message, "patience").value_or(0s));
+    } else if (type == agent_message::window) {
+      write_all(STDERR_FILENO, field(*message, "text"));
     } else if (type == agent_message::summary) {
       outcome_ = {field(*message, "text"), message->contains("eventful"), message->contains("interim")};
       channel_->send({{"type", agent_message::received}});

@@ -11,10 +11,16 @@ namespace gpu_profile {
 namespace {
 
 bool apply_extras(std::string_view value, Settings& settings) {
-  for (const std::string& extra : split(lower_case(value), ',')) {
-    const std::string_view name = trim(extra);
-    if (name != "none" && name != "containers" && name != "mpi") return false;
-    (name == "none" ? settings.off : name == "mpi" ? settings.mpi : settings.containers) = true;
+  const std::map<std::string_view, bool Settings::*> extras{{"none", &Settings::off},
+                                                            {"containers", &Settings::containers},
+                                                            {"cuda-calls", &Settings::cuda_calls},
+                                                            {"detach", &Settings::detach},
+                                                            {"mpi", &Settings::mpi},
+                                                            {"whole-graphs", &Settings::whole_graphs}};
+  for (const std::string& word : split(lower_case(value), ',')) {
+    const auto extra = extras.find(trim(word));
+    if (extra == extras.end()) return false;
+    settings.*extra->second = true;
   }
   return true;
 }
@@ -26,29 +32,56 @@ bool apply_output(std::string_view value, Settings& settings) {
 }
 
 // "GLOB" or "GLOB@N". A name with an @ of its own needs the @N.
-std::optional<RangeTrigger> parse_range_trigger(std::string_view text) {
+std::optional<Trigger> parse_range_trigger(std::string_view text) {
   const size_t at = text.rfind('@');
   const auto occurrence =
       at == std::string_view::npos ? 1 : parse_number<uint64_t>(text.substr(at + 1)).value_or(0);
   if (occurrence == 0 || text.substr(0, at).empty()) return std::nullopt;
-  return RangeTrigger{std::string(text.substr(0, at)), occurrence};
+  return Trigger{Trigger::Kind::range, Time(0), std::string(text.substr(0, at)), occurrence};
+}
+
+// All but "launch" and "exit".
+std::optional<Trigger> parse_trigger(std::string_view value) {
+  const std::string word = lower_case(value);
+  if (constexpr std::string_view prefix = "nvtx:"; word.starts_with(prefix))
+    return parse_range_trigger(value.substr(prefix.size()));
+  if (word == "profiler-api") return Trigger{Trigger::Kind::profiler_api};
+  if (word == "manual") return Trigger{Trigger::Kind::manual};
+  const auto time = parse_duration(value);
+  return time ? std::optional(Trigger{Trigger::Kind::time, *time}) : std::nullopt;
 }
 
 bool apply_start(std::string_view value, Settings& settings) {
-  if (constexpr std::string_view prefix = "nvtx:"; lower_case(value).starts_with(prefix)) {
-    settings.start_range = parse_range_trigger(value.substr(prefix.size()));
-    return settings.start_range.has_value();
-  }
-  const auto delay = lower_case(value) == "launch" ? Time(0) : parse_duration(value);
-  if (delay) settings.start_delay = *delay;
-  return delay.has_value();
+  const auto trigger = lower_case(value) == "launch" ? Trigger() : parse_trigger(value);
+  if (trigger) settings.start = *trigger;
+  return trigger.has_value();
 }
 
 bool apply_stop(std::string_view value, Settings& settings) {
-  if (lower_case(value) == "exit") return true;
+  const auto trigger = lower_case(value) == "exit" ? Trigger{Trigger::Kind::exit} : parse_trigger(value);
+  if (!trigger || trigger->is_launch()) return false;
+  settings.stop = *trigger;
+  return true;
+}
+
+bool apply_windows(std::string_view value, Settings& settings) {
+  const uint32_t count =
+      lower_case(value) == "unlimited" ? unlimited_windows : parse_number<uint32_t>(value).value_or(0);
+  if (count > 0) settings.windows = count;
+  return count > 0;
+}
+
+bool apply_keep(std::string_view value, Settings& settings) {
   const auto duration = parse_duration(value);
-  if (!duration || *duration == Time(0)) return false;
-  settings.duration = duration;
+  if (duration > Time(0)) settings.keep = duration;
+  return duration > Time(0);
+}
+
+bool apply_ranks(std::string_view value, Settings& settings) {
+  if (lower_case(value) == "all") return true;
+  const auto ranks = parse_ranges(value);
+  if (!ranks || ranks->empty()) return false;
+  settings.ranks = ranks;
   return true;
 }
 
@@ -72,18 +105,34 @@ bool apply_bind(std::string_view value, Settings& settings) {
 
 constexpr std::array options{
     Option{extras_option.data(), "gpu-profile", "EXTRAS",
-           "Record the GPU work of every rank and report on it. Extras: mpi, containers, or none for off.",
-           "no value, a comma-separated list of mpi and containers, or none to turn profiling off",
+           "Record the GPU work of every rank and report on it. Extras: cuda-calls, whole-graphs, mpi, "
+           "containers, detach; none is off.",
+           "no value, a comma-separated list of cuda-calls, whole-graphs, mpi, containers and detach, or "
+           "none to turn profiling off",
            apply_extras},
     Option{"output", "gpu-profile-output", "DIR",
            "Folder for the profile, with %j %s %x %A %a %u %% (default: gpu-profile-%j.%s).",
            "a folder name in which % is followed by j, s, x, A, a, u or %", apply_output},
-    Option{"start", "gpu-profile-start", "WHEN",
-           "Start at launch (default), after a delay such as 90s, or at a range: nvtx:GLOB[@N].",
-           "launch, a delay with a unit such as 500ms, 90s, 5m or 2h, or nvtx:GLOB[@N] with N from 1",
-           apply_start},
-    Option{"stop", "gpu-profile-stop", "WHEN", "Stop at exit (default), or after a duration such as 30s.",
-           "exit, or a duration above zero with a unit such as 500ms, 90s, 5m or 2h", apply_stop},
+    Option{
+        "start", "gpu-profile-start", "WHEN",
+        "Start at launch (default), after a delay such as 90s, or at profiler-api, nvtx:GLOB[@N] or manual.",
+        "launch, a delay with a unit such as 500ms, 90s, 5m or 2h, profiler-api, nvtx:GLOB[@N] with N from "
+        "1, or manual",
+        apply_start},
+    Option{"stop", "gpu-profile-stop", "WHEN",
+           "Stop at exit, after a duration such as 30s, or at profiler-api, nvtx:GLOB[@N] or manual.",
+           "exit, a duration above zero with a unit such as 500ms, 90s, 5m or 2h, profiler-api, "
+           "nvtx:GLOB[@N] with N from 1, or manual",
+           apply_stop},
+    Option{"windows", "gpu-profile-windows", "N",
+           "How many windows may open (default: unlimited for profiler-api and manual, else 1).",
+           "a number from 1, or unlimited", apply_windows},
+    Option{"keep", "gpu-profile-keep", "DURATION",
+           "Keep only the latest stretch, such as 5m (default: everything).",
+           "a duration above zero with a unit such as 90s, 5m or 2h", apply_keep},
+    Option{"ranks", "gpu-profile-ranks", "LIST",
+           "The ranks that keep their kernel timeline, such as 0,8-15 (default: all).",
+           "a list such as 0,8-15, or all", apply_ranks},
     Option{"max-size", "gpu-profile-max-size", "SIZE",
            "Stop all ranks' recording when one reaches this size (default: 256M).",
            "a size with a unit such as 512K, 64M or 2G", apply_max_size},
@@ -120,6 +169,11 @@ Settings parse_settings(const GivenOptions& given) {
   Settings settings;
   for (const auto& [name, value] : given) {
     if (const Option* option = find_option(name)) option->apply(value, settings);
+  }
+  if (const Trigger::Kind kind = settings.start.kind;
+      kind == Trigger::Kind::profiler_api || kind == Trigger::Kind::manual) {
+    if (!given.contains("stop")) settings.stop = {kind};
+    if (!given.contains("windows")) settings.windows = unlimited_windows;
   }
   return settings;
 }

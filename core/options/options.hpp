@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/os/fields.hpp"
 
@@ -13,23 +14,35 @@ namespace gpu_profile {
 
 enum class BindMode { near, single, none };
 
-// The entry of the Nth NVTX range whose whole name matches.
-struct RangeTrigger {
-  std::string glob;
+// When a window starts or stops.
+struct Trigger {
+  enum class Kind : uint8_t { time, exit, profiler_api, range, manual } kind = Kind::time;
+  Time time{0};        // a start's from the launch or the last window, and a stop's from the start
+  std::string glob{};  // a start is the entry of the Nth range whose whole name matches; a stop, its end
   uint64_t occurrence = 1;
+
+  [[nodiscard]] bool is_launch() const { return kind == Kind::time && time == Time(0); }
+  [[nodiscard]] bool by_program() const { return kind == Kind::profiler_api || kind == Kind::range; }
 };
+
+inline constexpr uint32_t unlimited_windows = UINT32_MAX;
 
 // What the options mean, once parsed.
 struct Settings {
   bool off = false;
   bool containers = false;
+  bool cuda_calls = false;
+  bool detach = false;
   bool mpi = false;
-  std::optional<RangeTrigger> start_range;  // if set, in place of the delay
-  std::optional<std::string> output;        // a pattern; see output_pattern.hpp
-  Time start_delay{0};                      // from launch
-  std::optional<Time> duration;             // nothing: until exit
+  bool whole_graphs = false;
+  std::optional<std::string> output;  // a pattern; see output_pattern.hpp
+  Trigger start;
+  Trigger stop{Trigger::Kind::exit};
+  uint32_t windows = 1;
+  std::optional<Time> keep;
   uint64_t max_size = uint64_t{256} << 20;
-  std::optional<std::string> step;  // a glob
+  std::optional<std::vector<int>> ranks;  // that keep their kernel timeline; sorted
+  std::optional<std::string> step;        // a glob
   BindMode bind = BindMode::near;
 };
 

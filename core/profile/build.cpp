@@ -1,8 +1,8 @@
 #include "core/profile/build.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
+#include <filesystem>
 #include <mutex>
 
 #include "core/os/descriptor.hpp"
@@ -16,7 +16,8 @@ namespace {
 // Returns why not, if they could not be written: the summary can still reach the user.
 std::string write_reports(const std::string& stem, const std::string& text, const std::string& json) {
   try {
-    ::mkdir(stem.substr(0, stem.rfind('/')).c_str(), 0777);
+    std::error_code shown_below;
+    std::filesystem::create_directories(stem.substr(0, stem.rfind('/')), shown_below);
     replace_file(stem + ".txt", text);
     replace_file(stem + ".json", json);
     return {};
@@ -25,32 +26,58 @@ std::string write_reports(const std::string& stem, const std::string& text, cons
   }
 }
 
-}  // namespace
-
-std::optional<BuiltReports> build_reports(const std::string& folder, JobAnalyser& analyser,
-                                          Exchange& exchange, const BuildOptions& options) {
+// The same reports go into each of the folders.
+std::optional<BuiltReports> build_window(const std::vector<std::string>& folders, JobAnalyser& analyser,
+                                         Exchange& exchange, const std::optional<Window>& window) {
   std::string write_error;
   std::mutex mutex;
-  const auto write_rank = [&](const RankInput& rank, const RankReport& report) {
-    const std::optional<Window>& window = analyser.roster().window;
-    const std::string error = write_reports(rank_report_stem(folder, rank.identity),
-                                            rank_text(report, window), rank_json(report, window));
-    if (options.visit) options.visit(rank, report);
-    const std::lock_guard lock(mutex);
-    if (!error.empty()) write_error = error;
+  const auto write = [&](const std::string& name, const std::string& text, const std::string& json) {
+    for (const std::string& folder : folders) {
+      const std::string error = write_reports(folder + name, text, json);
+      const std::lock_guard lock(mutex);
+      if (!error.empty()) write_error = error;
+    }
   };
-  std::optional<Summary> summary = analyser.analyse(write_rank, options.step_glob);
+  std::optional<Summary> summary =
+      analyser.analyse(window, [&](const RankInput& rank, const RankReport& report) {
+        write(rank_report_stem("", rank.identity), rank_text(report, window), rank_json(report, window));
+      });
   write_error = exchange.reduce(write_error, [](const std::string& one, const std::string& other) {
     return one.empty() ? other : one;
   });
   if (!summary) return std::nullopt;
-
-  BuiltReports built{std::move(*summary), write_error};
   const Fields& session = analyser.inventory().session;
-  if (session.empty() || (session.contains("inherited") && !is_eventful(built.summary))) return built;
-  write_error = write_reports(folder + "/summary", summary_text(built.summary), summary_json(built.summary));
-  if (!write_error.empty()) built.write_error = write_error;
-  return built;
+  if (!session.empty() && (!session.contains("inherited") || is_eventful(*summary)))
+    write("/summary", summary_text(*summary), summary_json(*summary));
+  return BuiltReports{std::move(*summary), write_error};
+}
+
+}  // namespace
+
+std::optional<BuiltReports> build_reports(const std::string& folder, JobAnalyser& analyser,
+                                          Exchange& exchange, WindowRange wanted) {
+  std::vector<Window> windows = analyser.roster().windows;
+  std::erase_if(windows, [&](const Window& window) { return window.index > wanted.last; });
+  if (windows.empty()) return build_window({folder}, analyser, exchange, std::nullopt);
+  const Window last = windows.back();
+  windows.pop_back();
+  for (const Window& window : windows) {
+    // The first had no folder of its own while it was the only one.
+    if (window.index >= wanted.first || wanted.first == 2)
+      build_window({window_folder(folder, window.index)}, analyser, exchange, window);
+  }
+  std::vector<std::string> folders{folder};
+  if (last.index > 1) folders.push_back(window_folder(folder, last.index));
+  return build_window(folders, analyser, exchange, last);
+}
+
+BuiltReports build_earlier_window(const std::string& folder, JobAnalyser& analyser, const Window& window) {
+  Alone alone;
+  return build_window({window_folder(folder, window.index)}, analyser, alone, window).value();
+}
+
+std::string window_folder(const std::string& folder, uint32_t window) {
+  return fmt::format("{}/windows/{:03}", folder, window);
 }
 
 bool is_eventful(const Summary& summary) {
@@ -67,7 +94,9 @@ std::string closing_message(const BuiltReports& reports, const std::string& show
   if (reports.summary.ranks.empty()) return brief;
   if (!reports.write_error.empty())
     return brief + paragraph("  ! ", "Not all reports were saved: " + reports.write_error + ".");
-  return brief + "  report: " + printable(shown_folder) + "/summary.txt\n";
+  const uint32_t window = reports.summary.window ? reports.summary.window->index : 0;
+  return brief + "  report: " + printable(window > 1 ? window_folder(shown_folder, window) : shown_folder) +
+         "/summary.txt\n";
 }
 
 }  // namespace gpu_profile

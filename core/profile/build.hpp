@@ -12,15 +12,21 @@ struct BuiltReports {
   std::string write_error;  // why some of the files could not be written; empty if all were
 };
 
-struct BuildOptions {
-  std::optional<std::string> step_glob;
-  JobAnalyser::RankVisitor visit;
+// By their indices.
+struct WindowRange {
+  uint32_t first = 1, last = UINT32_MAX;
 };
 
-// Each member of the exchange writes its own ranks' reports. The root writes the summary, and it alone
-// gets a result. Throws if the exchange fails.
+// Builds the reports of those windows and, in any case, of the last one up to theirs, which also go to
+// the top of the folder, and are the result. Each member of the exchange writes its own ranks'. The root
+// writes the summary, and it alone gets a result. Throws if the exchange fails.
 std::optional<BuiltReports> build_reports(const std::string& folder, JobAnalyser& analyser,
-                                          Exchange& exchange, const BuildOptions& options = {});
+                                          Exchange& exchange, WindowRange wanted = {});
+
+// Into its own folder alone.
+BuiltReports build_earlier_window(const std::string& folder, JobAnalyser& analyser, const Window& window);
+
+std::string window_folder(const std::string& folder, uint32_t window);
 
 // False if all that there is to say is that no process used a GPU.
 bool is_eventful(const Summary& summary);

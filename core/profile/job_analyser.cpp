@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "core/analysis/job_analysis.hpp"
+#include "core/analysis/windows.hpp"
 #include "core/control/session.hpp"
 #include "core/profile/load_timeline.hpp"
 #include "core/profile/match_across.hpp"
@@ -61,16 +62,23 @@ JobAnalyser::JobAnalyser(const std::vector<std::string>& recordings, Exchange& e
   for (std::string& bytes : exchange.gather(to_wire(own_.inventory)))
     inventory_.add(from_wire<Inventory>(std::move(bytes)));
   if (exchange.is_root()) {
-    roster_ = {assign_ranks(inventory_.processes), settle_window(inventory_),
+    roster_ = {assign_ranks(inventory_.processes), settle_windows(inventory_),
                find_seats(inventory_.processes), has_measured_clocks(inventory_),
-               settings_of(inventory_).step};
+               to_session(inventory_.session).value_or(Session()).options};
   }
   roster_ = from_wire<Roster>(exchange.broadcast(to_wire(roster_)));
+  settings_ = parse_settings(roster_.options);
+}
+
+std::optional<Window> JobAnalyser::latest_window() const {
+  return roster_.windows.empty() ? std::nullopt : std::optional(roster_.windows.back());
 }
 
 Timeline JobAnalyser::load(const OwnRank& rank) const {
-  return load_timeline(own_.sources.at(rank.process.file), rank.process,
-                       roster_.window ? roster_.window->span : Interval{never, never});
+  if (!window_) return {};
+  Timeline timeline = load_timeline(own_.sources.at(rank.process.file), rank.process, window_->span);
+  cut_to_window(timeline, rank.process, *window_, settings_);
+  return timeline;
 }
 
 JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
@@ -84,7 +92,7 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
     RangeTree tree = build_range_tree(timeline);
     rank.operations =
         find_operations(timeline, rank.seats, static_cast<Index>(index), roster_.measured_clocks);
-    Survey own{find_steps(timeline, tree, roster_.step_glob), rank.identity.rank};
+    Survey own{find_steps(timeline, tree, settings_.step), rank.identity.rank};
     if (own.steps) rank.steps = step_statistics(*own.steps);
     if (!timeline.work.empty())
       own.shared =
@@ -110,9 +118,8 @@ JobAnalyser::Survey JobAnalyser::agree(const Survey& own) {
   return from_wire<Survey>(exchange_.broadcast(exchange_.reduce(to_wire(own), combine)));
 }
 
-std::optional<Summary> JobAnalyser::analyse(const RankVisitor& visit,
-                                            const std::optional<std::string>& step_glob) {
-  if (step_glob) roster_.step_glob = step_glob;
+std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window, const RankVisitor& visit) {
+  window_ = window;
   std::map<std::string, const RankIdentity*> identities;
   for (const RankIdentity& identity : roster_.ranking.ranks) identities[identity.file] = &identity;
   std::vector<OwnRank> ranks;
@@ -138,11 +145,10 @@ std::optional<Summary> JobAnalyser::analyse(const RankVisitor& visit,
       // The recording of a job that still runs may have grown meanwhile.
       rank.operations.find_work_again(rank.kept->first);
     }
-    const RankInput input{
-        rank.identity,     roster_.ranking.source, rank.process, rank.seats, rank.kept->first,
-        rank.kept->second, rank.operations,        rank.steps,   grid};
+    const RankInput input{rank.identity,    roster_.ranking.source, rank.process,    rank.seats, window_,
+                          rank.kept->first, rank.kept->second,      rank.operations, rank.steps, grid};
     RankReport report = analyse_rank(input);
-    visit(input, report);
+    if (visit) visit(input, report);
     const std::lock_guard lock(mutex);
     own.totals.add(report);
     own.ranks.push_back(std::move(report.summary));
@@ -160,8 +166,8 @@ std::optional<Summary> JobAnalyser::analyse(const RankVisitor& visit,
     if (!exchange_.is_root()) return std::nullopt;
     own = from_wire<Contribution>(std::move(bytes));
   }
-  return summarise_job(inventory_, {roster_.ranking.expected, roster_.window, job.steps, roster_.step_glob,
-                                    grid, std::move(own.ranks), std::move(own.totals)});
+  return summarise_job(inventory_, {roster_.ranking.expected, window_, job.steps, settings_.step, grid,
+                                    std::move(own.ranks), std::move(own.totals)});
 }
 
 }  // namespace gpu_profile

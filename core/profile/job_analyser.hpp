@@ -13,12 +13,12 @@ namespace gpu_profile {
 // What the root decides for all, once it knows who recorded.
 struct Roster {
   Ranking ranking;
-  std::optional<Window> window;
+  std::vector<Window> windows;
   std::map<std::string, Seats> seats;  // by ProcessInfo::file
   bool measured_clocks = false;
-  std::optional<std::string> step_glob;
+  GivenOptions options;
 
-  void serialize(auto& archive) { archive(ranking, window, seats, measured_clocks, step_glob); }
+  void serialize(auto& archive) { archive(ranking, windows, seats, measured_clocks, options); }
 };
 
 class JobAnalyser {
@@ -31,8 +31,14 @@ class JobAnalyser {
   JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange,
               const std::vector<Problem>& known_problems = {});
 
-  // The root alone gets a result. `step_glob` beats the option that the job was recorded with.
-  std::optional<Summary> analyse(const RankVisitor& visit, const std::optional<std::string>& step_glob = {});
+  // In place of the option that the job was recorded with.
+  void set_step(const std::string& glob) { settings_.step = glob; }
+
+  // The root alone gets a result. With no window, it says who recorded and why there is none.
+  std::optional<Summary> analyse(const std::optional<Window>& window, const RankVisitor& visit = {});
+
+  // Nothing if none opened.
+  [[nodiscard]] std::optional<Window> latest_window() const;
 
   [[nodiscard]] const Roster& roster() const { return roster_; }
   // At the root.
@@ -50,6 +56,8 @@ class JobAnalyser {
   Recordings own_;
   Inventory inventory_;
   Roster roster_;
+  Settings settings_;
+  std::optional<Window> window_;  // the one in hand
 };
 
 }  // namespace gpu_profile

@@ -33,9 +33,8 @@ Index index_in(Map& known, const Key& key, const auto& add) {
 
 class Loader {
  public:
-  Loader(const ProcessSource& source, const ProcessInfo& process, Interval window)
-      : source_(source), process_(process) {
-    timeline_.window = window;
+  Loader(const ProcessSource& source, const ProcessInfo& process) : source_(source), process_(process) {
+    timeline_.window = {-never, never};
   }
 
   void add(const recording::Batch& batch) {
@@ -43,7 +42,8 @@ class Loader {
     for (const auto& stream : batch.rows<recording::Stream>()) streams_[stream.id] = stream;
     for (const auto& shape : batch.rows<recording::Shape>()) shapes_[shape.id] = kernel_shape(shape);
     for (const auto& kernel : batch.rows<recording::Kernel>())
-      add_work(kernel, index_in(shapes_, kernel.shape, [&] { return kernel_shape({}); }));
+      add_work(kernel, kernel.merged > 0 ? run_shape(kernel)
+                                         : index_in(shapes_, kernel.shape, [&] { return kernel_shape({}); }));
     for (const auto& copy : batch.rows<recording::Copy>()) add_work(copy, copy_shape(copy));
     for (const auto& call : batch.rows<recording::Call>()) {
       correlations_.push_back(call.correlation);
@@ -57,25 +57,20 @@ class Loader {
   }
 
   Timeline finish() && {
-    const Interval window = timeline_.window;
     link_launches();
     // NVTX is recorded a moment before CUPTI is, and the calls of that moment have no kernels.
     std::erase_if(timeline_.comm_calls, [&](const CommCall& call) {
-      return process_.traced && call.time < process_.traced->start;
+      return traced_at(call.time) != nullptr && call.time < traced_at(call.time)->start;
     });
     std::stable_sort(timeline_.comm_calls.begin(), timeline_.comm_calls.end(),
                      [](const auto& a, const auto& b) { return a.time < b.time; });
     join_comm_calls(timeline_);
 
-    std::erase_if(timeline_.work, [&](const GpuWork& work) {
-      return work.span.end < window.start || work.span.start > window.end;
-    });
     sort_by_start(timeline_.work);
-    Time earliest = window.start;
-    for (const GpuWork& work : timeline_.work) earliest = std::min(earliest, timeline_.launch_time(work));
-    std::erase_if(timeline_.ranges, [&](const Range& range) {
-      return range.span.end < earliest || range.span.start > window.end;
-    });
+    for (Range& range : timeline_.ranges) {
+      if (const Interval* traced = range.ended ? nullptr : traced_at(range.span.start))
+        range.span.end = std::min(range.span.end, traced->end);
+    }
     sort_by_start(timeline_.ranges);
     return std::move(timeline_);
   }
@@ -141,13 +136,24 @@ class Loader {
     });
   }
 
+  Index run_shape(const recording::Kernel& run) {
+    return index_in(runs_, std::pair(run.merged, run.threads), [&] {
+      timeline_.shapes.push_back({.name = name_of("[kernels]"), .bytes = run.threads, .merged = run.merged});
+      return size_of(timeline_.shapes) - 1;
+    });
+  }
+
+  // The stretch of tracing that holds `time`, or else the next.
+  [[nodiscard]] const Interval* traced_at(Time time) const {
+    const auto next = std::upper_bound(process_.traced.begin(), process_.traced.end(), time,
+                                       [](Time at, const Interval& one) { return at < one.end; });
+    return next == process_.traced.end() ? nullptr : &*next;
+  }
+
   // Its `launch` is the correlation id until link_launches.
   void add_work(const recording::GpuEvent& event, Index shape) {
     const Interval span = span_of(event);
-    if (event.progress == Progress::queued) {
-      timeline_.never_started += timeline_.window.holds(span.start) ? 1 : 0;
-      return;
-    }
+    if (event.progress == Progress::queued) return timeline_.never_started.push_back(span.start);
     const recording::Stream& stream = streams_[event.stream];
     timeline_.work.push_back({span, shape, event.correlation, stream.number,
                               static_cast<uint16_t>(stream.device), timeline_.shapes[shape].kind,
@@ -220,6 +226,7 @@ class Loader {
   std::unordered_map<std::string, std::pair<Index, WorkKind>> kernels_;  // by mangled name
   std::map<std::pair<Index, std::string>, Index> known_shapes_;
   std::map<std::tuple<uint64_t, Memory, Memory>, Index> copies_;
+  std::map<std::pair<uint32_t, uint64_t>, Index> runs_;
   std::map<std::tuple<uint32_t, Index, uint64_t>, Index> open_ranges_;  // by thread, domain and pairing
   std::vector<uint32_t> correlations_;                                  // by call
   Timeline timeline_;
@@ -227,9 +234,23 @@ class Loader {
 
 }  // namespace
 
-Timeline load_timeline(const ProcessSource& source, const ProcessInfo& process, Interval window) {
-  Loader loader(source, process, window);
-  for (recording::Reader reader(source.path); reader.next();) loader.add(reader.tables());
+Timeline load_timeline(const ProcessSource& source, const ProcessInfo& process, Interval wanted) {
+  // Work may have been launched long before it runs.
+  constexpr Time margin = 5s;
+  EntryPoint entry;
+  for (const EntryPoint& point : source.entry_points) {
+    if (source.clock(point.written) < wanted.start - margin) entry = point;
+  }
+  Loader loader(source, process);
+  for (size_t file = entry.file; file < source.paths.size(); ++file) {
+    for (recording::Reader reader(source.paths[file]); reader.next();) {
+      const recording::ChunkHeader& header = reader.header();
+      if (file == entry.file && header.sequence < entry.sequence) continue;
+      loader.add(reader.tables());
+      if (header.whole_until != 0 && source.clock(header.whole_until) > wanted.end + margin)
+        return std::move(loader).finish();
+    }
+  }
   return std::move(loader).finish();
 }
 

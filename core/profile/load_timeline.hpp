@@ -6,7 +6,7 @@
 
 namespace gpu_profile {
 
-// The work that is at least partly inside `window`. Throws if the file cannot be read.
-Timeline load_timeline(const ProcessSource& source, const ProcessInfo& process, Interval window);
+// All that was recorded in `wanted`, and some around it. Throws if a file cannot be read.
+Timeline load_timeline(const ProcessSource& source, const ProcessInfo& process, Interval wanted);
 
 }  // namespace gpu_profile

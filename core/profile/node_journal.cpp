@@ -8,13 +8,18 @@ namespace gpu_profile {
 
 namespace fact = recording::fact;
 
-NodeJournal::NodeJournal(const Session& session, const char* role) : folder_(session.folder) {
+NodeJournal::NodeJournal(const Session& session, const char* role)
+    : folder_(session.folder),
+      series_([this] { return recording::create_agent_recording(folder_, host_name(), files_++); }) {
+  // The clocks are measured every 10 s, and the kept stretch needs some from before it.
+  if (const auto keep = parse_settings(session.options).keep) series_.keep_only(*keep * 2 + 1min, UINT64_MAX);
   try {
     folder_ = recording::claim_folder(session.folder, session.token);
-    writer_.emplace(recording::create_agent_recording(folder_, host_name()));
+    series_.open();
   } catch (const std::exception&) {
     return;
   }
+  for (const recording::Fact& row : series_.facts(0)) batch_.add(row);
   Fields facts{{fact::role, role}, {fact::host, host_name()}, {fact::writer_version, PACKAGE_VERSION}};
   add_fields_under(facts, fact::session_prefix, to_fields(session));
   write_facts(facts);
@@ -26,13 +31,16 @@ void NodeJournal::write_facts(const Fields& facts) {
   flush();
 }
 
-void NodeJournal::flush() {
+void NodeJournal::flush(bool turns_over) {
   const int64_t now = monotonic_now().count();
   const auto ticks = static_cast<recording::Ticks>(now);
   try {
-    if (writer_) writer_->write(batch_, {ticks, now, wall_now().count()}, ticks);
+    const recording::Anchor anchor{ticks, now, wall_now().count()};
+    series_.remember(batch_);
+    if (turns_over) series_.turn_over(encoder_, anchor, ticks);
+    if (!turns_over) series_.append(encoder_.encode(batch_, anchor, ticks));
   } catch (const std::exception&) {
-    writer_.reset();
+    series_.close();
   }
   batch_.clear();
 }

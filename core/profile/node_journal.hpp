@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/control/session.hpp"
-#include "core/recording/writer.hpp"
+#include "core/recording/series.hpp"
 
 namespace gpu_profile {
 
@@ -19,6 +19,9 @@ class NodeJournal {
 
   void write_facts(const Fields& facts);
 
+  // With --gpu-profile-keep, drops the oldest measurements if it is time to.
+  void turn_over() { flush(true); }
+
   template <class Row>
   void write(Row row) {
     batch_.add(std::move(row));
@@ -26,11 +29,13 @@ class NodeJournal {
   }
 
  private:
-  void flush();
+  void flush(bool turns_over = false);
 
   std::string folder_;
   recording::Batch batch_;
-  std::optional<recording::Writer> writer_;
+  recording::ChunkEncoder encoder_;
+  int files_ = 0;
+  recording::Series series_;
 };
 
 }  // namespace gpu_profile

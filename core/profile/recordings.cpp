@@ -1,6 +1,5 @@
 #include "core/profile/recordings.hpp"
 
-#include "core/profile/description.hpp"
 #include "core/profile/parallel.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
@@ -16,18 +15,19 @@ Time bounded(int64_t nanoseconds) {
 }
 
 std::string file_name(const Description& description) {
-  return description.path.substr(description.path.rfind('/') + 1);
+  return description.paths[0].substr(description.paths[0].rfind('/') + 1);
 }
 
 // By its name, which the agent gave it: a container may have a host name of its own.
 std::string host_of(const Description& description) {
-  const std::string host = recording::host_in_name(description.path);
+  const std::string host = recording::host_in_name(description.paths[0]);
   return host.empty() ? field(description.facts, fact::host) : host;
 }
 
 bool is_process(const Description& description) {
   const std::string role = field(description.facts, fact::role);
-  return role.empty() ? description.path.find(".agent.") == std::string::npos : role == fact::role_process;
+  return role.empty() ? description.paths[0].find(".agent.") == std::string::npos
+                      : role == fact::role_process;
 }
 
 std::vector<GpuInfo> gpus_of(const Description& description) {
@@ -72,12 +72,22 @@ std::vector<CommunicatorInfo> communicators_of(const Description& description) {
   return communicators;
 }
 
+void add_history(std::vector<recording::Fact> history, const CommonClock& clock, ProcessInfo& process) {
+  std::stable_sort(history.begin(), history.end(),
+                   [](const auto& a, const auto& b) { return a.time < b.time; });
+  for (const auto& [ticks, name, value] : history) {
+    const bool is_tracing = !process.traced.empty() && process.traced.back().end == never;
+    if (name == fact::tracing_began && !is_tracing) process.traced.push_back({clock(ticks), never});
+    if (name == fact::tracing_ended && is_tracing) process.traced.back().end = clock(ticks);
+    const uint32_t window = parse_number<uint32_t>(value).value_or(1);
+    if (name == fact::full) process.full_at.emplace(window, clock(ticks));
+    if (name == fact::start_raised) process.trigger.starts.emplace(window, clock(ticks));
+    if (name == fact::stop_raised) process.trigger.stops.emplace(window, clock(ticks));
+  }
+}
+
 ProcessInfo process_of(const Description& description, const CommonClock& clock) {
   const Fields& facts = description.facts;
-  const auto time_of = [&](const char* name) -> std::optional<Time> {
-    const auto found = description.fact_times.find(name);
-    return found == description.fact_times.end() ? std::nullopt : std::optional(clock(found->second));
-  };
   ProcessInfo process;
   process.file = file_name(description);
   process.host = host_of(description);
@@ -93,9 +103,10 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
     process.variables.insert(
         {{"SLURM_PROCID", process.placement->task}, {"SLURM_STEP_NUM_TASKS", process.placement->tasks}});
   process.mpi = field(facts, fact::mpi);
-  process.trigger = {time_of(fact::triggered),
-                     parse_number<uint64_t>(field(facts, fact::trigger_matches)).value_or(0),
-                     field(facts, fact::trigger_names)};
+  process.trigger.matches = parse_number<uint64_t>(field(facts, fact::trigger_matches)).value_or(0);
+  process.trigger.names_seen = field(facts, fact::trigger_names);
+  process.trigger.stopped_before_start = facts.contains(fact::stop_without_start);
+  process.reduced = !field(facts, fact::reduced).empty();
   process.cpus = parse_ranges(field(facts, fact::cpus)).value_or(std::vector<int>());
   process.gpus = gpus_of(description);
   process.largest_communicator = largest_communicator(description);
@@ -104,16 +115,17 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
   process.imported = facts.contains(fact::imported);
   process.cupti_version = field(facts, fact::cupti_version);
   process.alive = {clock(description.first.ticks), clock(description.last.ticks)};
-  if (const auto began = time_of(fact::tracing_began)) {
-    const Time ended = time_of(fact::tracing_ended).value_or(never);
-    process.traced = {*began, ended < *began ? never : ended};
-  }
+  process.last_event = description.last_event == 0 ? -never : clock(description.last_event);
+  if (description.lacks_start) process.kept_from = process.alive.start;
+  add_history(description.history, clock, process);
   process.whole_until = clock(std::max(description.whole_until, description.first.ticks));
-  process.full_at = time_of(fact::full);
   process.ended = facts.contains(fact::ended);
   for (const recording::Loss& loss : description.rows.rows<recording::Loss>()) {
-    (loss.cause == recording::LossCause::before_cuda ? process.dropped_before_cuda : process.dropped) +=
-        loss.count;
+    if (loss.cause == recording::LossCause::before_cuda) {
+      process.dropped_before_cuda += loss.count;
+    } else {
+      process.losses.emplace_back(clock(loss.time), loss.count);
+    }
   }
   process.damaged = description.damage.lost_chunks > 0 || description.damage.skipped_bytes > 0;
   process.problems = fields_under(facts, fact::problem_prefix);
@@ -173,10 +185,9 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
     host.last_seen = CommonClock{agent->ticks, map}(agent->last.ticks);
     host.collectors = parse_number<int>(field(agent->facts, fact::collectors));
     for (const recording::Window& window : agent->rows.rows<recording::Window>()) {
-      host.window = {
-          window.index,
-          {window.start_ns >= never.count() ? never : bounded(window.start_ns), bounded(window.stop_ns)},
-          window.cause};
+      const auto instant = [](int64_t time) { return time >= never.count() ? never : bounded(time); };
+      host.windows.push_back(
+          {window.index, {instant(window.start_ns), instant(window.stop_ns)}, window.cause});
     }
     inventory.node_count = parse_number<int>(field(agent->facts, fact::node_count)).value_or(0);
   }
@@ -185,7 +196,7 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
   for (const Description* description : descriptions) {
     if (!is_process(*description)) continue;
     ProcessSource source{
-        description->path, {description->ticks, map}, fields_under(description->facts, fact::thread_prefix)};
+        description->paths, description->entry_points, {description->ticks, map}, fields_under(description->facts, fact::thread_prefix)};
     inventory.processes.push_back(process_of(*description, source.clock));
     recordings.sources.emplace(file_name(*description), std::move(source));
   }
@@ -206,22 +217,26 @@ Recordings open_recordings(const std::vector<std::string>& paths) {
 
   Recordings recordings;
   Fields& session = recordings.inventory.session;
-  std::map<std::string, std::vector<const Description*>> by_host;
+  std::vector<Description> readable;
   for (size_t index = 0; index < paths.size(); ++index) {
-    const std::optional<Description>& description = descriptions[index];
-    if (!description) {
+    if (std::optional<Description>& description = descriptions[index]) {
+      readable.push_back(std::move(*description));
+    } else {
       recordings.inventory.problems.push_back(
           {"unreadable-recording", {}, {}, "A recording is left out: " + failures[index] + "."});
-      continue;
     }
-    const Fields own = fields_under(description->facts, fact::session_prefix);
+  }
+  readable = join_series(std::move(readable));
+  std::map<std::string, std::vector<const Description*>> by_host;
+  for (const Description& description : readable) {
+    const Fields own = fields_under(description.facts, fact::session_prefix);
     if (!session.empty() && own.contains("token") && field(own, "token") != field(session, "token")) {
-      throw std::runtime_error(paths[index] + " belongs to another profile than " + paths[0] +
+      throw std::runtime_error(description.paths[0] + " belongs to another profile than " + paths[0] +
                                "; only the folders of one job step can be merged");
     }
     // An agent starts before the launch, so its first word on when that was may be too early.
-    if (own.contains("token") && (session.empty() || is_process(*description))) session = own;
-    by_host[host_of(*description)].push_back(&*description);
+    if (own.contains("token") && (session.empty() || is_process(description))) session = own;
+    by_host[host_of(description)].push_back(&description);
   }
   for (const auto& [host, own] : by_host) add_host(host, own, recordings);
   return recordings;

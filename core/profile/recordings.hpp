@@ -6,7 +6,7 @@
 
 #include "core/analysis/clock_map.hpp"
 #include "core/analysis/inventory.hpp"
-#include "core/recording/tick_converter.hpp"
+#include "core/profile/description.hpp"
 
 namespace gpu_profile {
 
@@ -22,7 +22,8 @@ struct CommonClock {
 };
 
 struct ProcessSource {
-  std::string path;
+  std::vector<std::string> paths;
+  std::vector<EntryPoint> entry_points;
   CommonClock clock;
   Fields thread_names;  // by id
 };

@@ -16,6 +16,10 @@ inline constexpr const char* session_prefix = "session.";
 inline constexpr const char* problem_prefix = "problem.";
 // The writer finished in order. Without it, the process was killed or still runs.
 inline constexpr const char* ended = "ended";
+// Where only the latest stretch is kept: a name that the files of one recording share, and this
+// file's number among them, from 0. Each repeats the latest facts.
+inline constexpr const char* series = "series";
+inline constexpr const char* part = "part";
 
 // ---- Of a process
 inline constexpr const char* pid = "pid";
@@ -28,21 +32,27 @@ inline constexpr const char* cupti_path = "cupti.path";
 inline constexpr const char* variable_prefix = "variable.";
 // Followed by the name of a field of the Placement note (core/control/placement_note.hpp).
 inline constexpr const char* placement_prefix = "placement.";
-// Their times say when tracing began and ended.
+// Its computing kernels are merged into runs.
+inline constexpr const char* reduced = "reduced";
+
+// These may come many times, and each one counts. Their times say when the recorded tracing began and ended;
 inline constexpr const char* tracing_began = "tracing.began";
 inline constexpr const char* tracing_ended = "tracing.ended";
-// Its time says when the recording reached the maximum size.
+// and when the window whose number is their value filled the recording, or had its trigger raised here.
 inline constexpr const char* full = "full";
+inline constexpr const char* start_raised = "trigger.start";
+inline constexpr const char* stop_raised = "trigger.stop";
 
-// Its time says when the process raised the start trigger. Until then: how many of its ranges have
-// matched, and a sample of their names.
-inline constexpr const char* triggered = "trigger.fired";
+inline constexpr const char* stop_without_start = "trigger.stray-stop";
+// While it waits for a range: how many have matched, and a sample of the names of all.
 inline constexpr const char* trigger_matches = "trigger.matches";
 inline constexpr const char* trigger_names = "trigger.names";
 // "traced" or "untraced", if the program uses MPI.
 inline constexpr const char* mpi = "mpi";
 // Followed by a thread's id; the value is its name.
 inline constexpr const char* thread_prefix = "thread.";
+// CUPTI was taken out of the process after the last window.
+inline constexpr const char* cupti_detached = "cupti.detached";
 // Another client of CUPTI, such as torch.profiler, traced the process too.
 inline constexpr const char* cupti_shared = "cupti.shared";
 // The recording was made from another tool's trace, which this names.

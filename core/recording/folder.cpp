@@ -121,9 +121,10 @@ Descriptor create_process_recording(const std::string& folder, const std::string
                                               std::string(recording_suffix)));
 }
 
-Descriptor create_agent_recording(const std::string& folder, const std::string& host) {
-  return create_new(in_recordings(
-      folder, file_prefix(host) + std::to_string(::getpid()) + std::string(agent_recording_suffix)));
+Descriptor create_agent_recording(const std::string& folder, const std::string& host, int part) {
+  return create_new(in_recordings(folder, file_prefix(host) + std::to_string(::getpid()) +
+                                              (part > 0 ? "." + std::to_string(part) : "") +
+                                              std::string(agent_recording_suffix)));
 }
 
 std::vector<std::string> list_recordings(const std::string& folder, const std::optional<std::string>& host) {

@@ -26,7 +26,7 @@ std::optional<std::string> why_unclaimable(const std::string& wanted);
 
 // Makes the empty recording of a process, or of this host's agent. Throws if it cannot.
 Descriptor create_process_recording(const std::string& folder, const std::string& host, int pid);
-Descriptor create_agent_recording(const std::string& folder, const std::string& host);
+Descriptor create_agent_recording(const std::string& folder, const std::string& host, int part = 0);
 
 // The paths of the recordings in a profile's folder, sorted; those of one host if it is given.
 std::vector<std::string> list_recordings(const std::string& folder,

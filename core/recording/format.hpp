@@ -56,6 +56,8 @@ static_assert(sizeof(FileHeader) == 16);
 // Set on a chunk that has a table marked `describes` in records.hpp. Those chunks alone say what
 // a recording is of, so a reader that wants no events need not decompress the others.
 inline constexpr uint32_t chunk_describes = 1;
+// Set on a chunk from which on no entry of a dictionary in an earlier one is used.
+inline constexpr uint32_t chunk_stands_alone = 2;
 
 struct ChunkHeader {
   std::array<char, 4> magic;

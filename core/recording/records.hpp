@@ -53,6 +53,10 @@ struct Shape {
   uint32_t registers = 0;     // of each thread
   uint32_t shared_bytes = 0;  // of each block, static and dynamic
 
+  [[nodiscard]] uint64_t threads() const {
+    return uint64_t{grid_x} * grid_y * grid_z * block_x * block_y * block_z;
+  }
+
   static void columns(auto&& column) {
     column(&Shape::id, Coding::delta);
     for (auto member : {&Shape::name, &Shape::grid_x, &Shape::grid_y, &Shape::grid_z, &Shape::block_x,
@@ -155,7 +159,14 @@ struct ClockSample {
   }
 };
 
-enum class StopCause : uint8_t { exit = 0, duration = 1, max_size = 2, max_job_size = 3 };
+enum class StopCause : uint8_t {
+  exit = 0,
+  duration = 1,
+  max_size = 2,
+  max_job_size = 3,
+  program = 4,
+  command = 5
+};
 
 // From an agent: a window as all agents agreed on it, on the job's common clock.
 struct Window {
@@ -201,10 +212,16 @@ struct GpuEvent {
 struct Kernel : GpuEvent {
   static constexpr uint64_t kind = 32;
   Id shape = 0;
+  // For a run of kernels in one row, which has no shape: how many, and their threads in all. Its
+  // duration is the sum of theirs.
+  uint32_t merged = 0;
+  uint64_t threads = 0;
 
   static void columns(auto&& column) {
     GpuEvent::columns(column);
     column(&Kernel::shape, Coding::plain);
+    column(&Kernel::merged, Coding::plain);
+    column(&Kernel::threads, Coding::plain);
   }
 };
 

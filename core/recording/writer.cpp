@@ -31,14 +31,11 @@ void summarise(const Batch& batch, ChunkHeader& header) {
 
 }  // namespace
 
-Writer::Writer(Descriptor file) : file_(std::move(file)), compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+ChunkEncoder::ChunkEncoder() : compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   if (!compressor_) throw std::bad_alloc();
-  FileHeader header{file_magic, format_version, 0};
-  header.checksum = checksum(header);
-  append({reinterpret_cast<const char*>(&header), sizeof header});
 }
 
-size_t Writer::write(Batch& batch, const Anchor& anchor, Ticks whole_until) {
+std::string ChunkEncoder::encode(Batch& batch, const Anchor& anchor, Ticks whole_until, uint32_t flags) {
   raw_.clear();
   encode_tables(batch, raw_);
   stored_.resize(sizeof(ChunkHeader) + ZSTD_compressBound(raw_.size()));
@@ -54,17 +51,36 @@ size_t Writer::write(Batch& batch, const Anchor& anchor, Ticks whole_until) {
   header.magic = chunk_magic;
   header.stored_size = static_cast<uint32_t>(stored_size);
   header.raw_size = static_cast<uint32_t>(raw_.size());
-  header.sequence = sequence_++;
+  header.flags = flags;
   header.whole_until = whole_until;
   header.anchor = anchor;
   summarise(batch, header);
   header.payload_checksum = checksum({payload, stored_size});
-  header.header_checksum = checksum(header);
   std::memcpy(stored_.data(), &header, sizeof header);
 
   batch.clear();
-  append({stored_.data(), sizeof header + stored_size});
-  return sizeof header + stored_size;
+  return stored_.substr(0, sizeof header + stored_size);
+}
+
+Writer::Writer(Descriptor file) : file_(std::move(file)) {
+  FileHeader header{file_magic, format_version, 0};
+  header.checksum = checksum(header);
+  append({reinterpret_cast<const char*>(&header), sizeof header});
+}
+
+size_t Writer::write(Batch& batch, const Anchor& anchor, Ticks whole_until) {
+  const uint64_t size_before = size_;
+  append_chunk(encoder_.encode(batch, anchor, whole_until));
+  return size_ - size_before;
+}
+
+void Writer::append_chunk(std::string chunk) {
+  ChunkHeader header{};
+  std::memcpy(&header, chunk.data(), sizeof header);
+  header.sequence = sequence_++;
+  header.header_checksum = checksum(header);
+  std::memcpy(chunk.data(), &header, sizeof header);
+  append(chunk);
 }
 
 void Writer::append(std::string_view bytes) {

@@ -66,6 +66,7 @@ Json rank_entry(const RankSummary& rank) {
               {"cpus", process.cpus},
               {"placement", note_json(process.placement)},
               {"dropped", process.dropped},
+              {"reduced", process.reduced},
               {"overhead_ns", process.imported ? Json() : Json(rank.habits.overhead.count())}};
   add_figures(object, rank.figures);
   object["gpus"] = array_of(rank.gpus, gpu_json);
@@ -211,6 +212,8 @@ std::string rank_json(const RankReport& report, const std::optional<Window>& win
   document["ranges"] = array_of(report.ranges, range_json);
   document["collectives"] = collectives_json(report.collectives);
   document["kernel_table"] = array_of(report.kernels, kernel_json);
+  if (report.summary.process.reduced)
+    document["findings"] = document["ranges"] = document["kernel_table"] = nullptr;
   return to_text(document);
 }
 

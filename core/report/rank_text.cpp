@@ -82,6 +82,8 @@ std::string rank_text(const RankReport& report, const std::optional<Window>& win
     text += "  ! " + counted(process.dropped, "record") + " dropped; see summary.txt\n";
   if (!process.ended || process.damaged)
     text += "  ! The recording is cut short or damaged; see summary.txt\n";
+  if (process.reduced)
+    text += "  --gpu-profile-ranks leaves this rank out, so it has no ranges and no kernels by name.\n";
   text += findings_text(report.findings, SIZE_MAX) + placement_section(rank) + steps_section(report.steps);
   if (rank.figures) text += time_section("GPU time", *rank.figures);
   for (const GpuFigures& gpu : rank.gpus) {

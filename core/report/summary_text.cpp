@@ -55,9 +55,11 @@ std::string time_line(const Summary& summary) {
     if (part.is_shown())
       shares.push_back(fmt::format("{} {}", part.name, format_share(part.time, sum_of(parts))));
   }
+  uint64_t kernels = 0;
+  for (const RankSummary& rank : summary.ranks) kernels += rank.figures ? rank.figures->kernels : 0;
   const std::string lead = summary.steps ? fmt::format("step {} ({})", format_time(summary.steps->median),
                                                        counted(summary.steps->count, "step"))
-                                         : counted(sum_of(summary.totals.kernels).calls, "kernel");
+                                         : counted(kernels, "kernel");
   return "  " + lead + ": " + join(shares, ", ") + "\n";
 }
 
@@ -148,8 +150,8 @@ std::string summary_text(const Summary& summary) {
   if (!summary.job.empty())
     text += printable(fmt::format("Job {}, step {} ({}). ", summary.job, summary.step, summary.name));
   if (summary.window) {
-    text += fmt::format("Window from {} to {} after launch. ", format_time(summary.window->span.start),
-                        format_time(summary.window->span.end));
+    text += fmt::format("Window {} from {} to {} after launch. ", summary.window->index,
+                        format_time(summary.window->span.start), format_time(summary.window->span.end));
   }
   text.back() = '\n';
   return text + steps_section(summary.steps) + rank_table(summary) + range_totals(summary) +

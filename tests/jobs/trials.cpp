@@ -62,8 +62,8 @@ Job seeded_job(int seed) {
 std::vector<Finding> stragglers_in(const Job& job, const std::string& folder) {
   write_recordings(job, folder);
   Alone alone;
-  std::vector<Finding> findings =
-      JobAnalyser(recording::list_recordings(folder), alone).analyse([](auto&...) {}).value().findings;
+  JobAnalyser analyser(recording::list_recordings(folder), alone);
+  std::vector<Finding> findings = analyser.analyse(analyser.latest_window()).value().findings;
   std::filesystem::remove_all(folder);
   std::erase_if(findings, [](const Finding& finding) { return finding.kind != "straggler"; });
   return findings;

@@ -80,6 +80,8 @@ const std::map<std::string, void (*)(const char*)> actions{
      [](const char* path) {
        while (access(path, F_OK) != 0) std::this_thread::sleep_for(10ms);
      }},
+    {"start", [](const char*) { sim::profiler_start(); }},
+    {"stop", [](const char*) { sim::profiler_stop(); }},
     {"guest", call_guest},
     {"fork", continue_in_child},
     {"kill", [](const char*) { raise(SIGKILL); }},

@@ -82,6 +82,7 @@ size_t Activity::record_size(CUpti_ActivityKind kind) {
   switch (kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return sizeof(CUpti_ActivityKernel9);
     case CUPTI_ACTIVITY_KIND_MEMCPY: return sizeof(CUpti_ActivityMemcpy5);
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE: return sizeof(CUpti_ActivityGraphTrace);
     case CUPTI_ACTIVITY_KIND_MEMSET: return sizeof(CUpti_ActivityMemset4);
     case CUPTI_ACTIVITY_KIND_RUNTIME:
     case CUPTI_ACTIVITY_KIND_DRIVER: return sizeof(CUpti_ActivityAPI);
@@ -113,7 +114,16 @@ void Activity::append(const Record& record, Times times) {
 void Activity::launched(const std::shared_ptr<const Work>& work) {
   const std::lock_guard lock(mutex_);
   const Times times{nullptr, work, 0s, 0s};
-  if (work->kind == Work::Kind::kernel) {
+  if (work->graph != 0 && kinds_.contains(CUPTI_ACTIVITY_KIND_GRAPH_TRACE)) {
+    // One record for the graph, in place of those of its nodes.
+    Times* previous =
+        buffers_.empty() || buffers_.back().times.empty() ? nullptr : &buffers_.back().times.back();
+    if (previous != nullptr && previous->work && previous->work->correlation == work->correlation) {
+      previous->last = work;
+    } else {
+      append(record_of<CUpti_ActivityGraphTrace>(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, *work), times);
+    }
+  } else if (work->kind == Work::Kind::kernel) {
     auto kernel = record_of<CUpti_ActivityKernel9>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, *work);
     kernel.name = work->name;
     kernel.gridX = 132;
@@ -138,6 +148,13 @@ void Activity::launched(const std::shared_ptr<const Work>& work) {
 }
 
 void Activity::called(const Call& call) {
+  for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
+    CUpti_CallbackData data{};
+    data.callbackSite = site;
+    data.functionName = "cudaCall";
+    if (const CUpti_CallbackFunc callback = subscriber_)
+      callback(nullptr, CUPTI_CB_DOMAIN_RUNTIME_API, call.id, &data);
+  }
   const std::lock_guard lock(mutex_);
   CUpti_ActivityAPI record{};
   record.kind = call.driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME;
@@ -158,7 +175,7 @@ void Activity::flush(bool forced) {
 
 void Activity::deliver(bool forced) {
   const auto finished = [present = now()](const Times& times) {
-    return !times.work || has_come(times.work->end, present);
+    return !times.work || has_come((times.last ? times.last : times.work)->end, present);
   };
   for (auto buffer = buffers_.begin(); buffer != buffers_.end();) {
     buffer->closed = true;
@@ -179,7 +196,7 @@ void Activity::stamp(const Buffer& buffer) const {
   for (const Times& times : buffer.times) {
     uint8_t* place = times.place;
     for (const Time instant : {times.work ? times.work->start.load() : times.start,
-                               times.work ? times.work->end.load() : times.end}) {
+                               times.work ? (times.last ? times.last : times.work)->end.load() : times.end}) {
       auto value = static_cast<uint64_t>(instant.count());
       if (clock_ != nullptr)
         value = ticks -

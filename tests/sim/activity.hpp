@@ -31,6 +31,8 @@ class Activity final : public Tracer {
   void set_clock(CUpti_TimestampCallbackFunc clock);
   void set_kind(CUpti_ActivityKind kind, bool on);
   void set_call(bool driver, uint32_t id, bool on);
+  // It is called back after each call, for its entry and its exit.
+  void set_subscriber(CUpti_CallbackFunc callback) { subscriber_ = callback; }
   void flush(bool forced);
   size_t take_dropped();
 
@@ -45,6 +47,7 @@ class Activity final : public Tracer {
     uint8_t* place;                    // of the record's start, which its end follows
     std::shared_ptr<const Work> work;  // null for a call
     Time start, end;
+    std::shared_ptr<const Work> last{};  // of a whole graph
   };
   struct Buffer {
     uint8_t* bytes = nullptr;
@@ -59,6 +62,7 @@ class Activity final : public Tracer {
   void deliver(bool forced);
   void stamp(const Buffer& buffer) const;
 
+  std::atomic<CUpti_CallbackFunc> subscriber_{nullptr};
   std::recursive_mutex mutex_;
   CUpti_BuffersCallbackRequestFunc request_ = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete_ = nullptr;

@@ -41,8 +41,8 @@ TEST(sizes_need_a_unit) {
 TEST(keywords_may_be_in_any_case) {
   const Settings settings =
       parse_settings(given({{"start", "LAUNCH"}, {"stop", "Exit"}, {"bind", "SINGLE"}}));
-  EXPECT_EQ(settings.start_delay, 0s);
-  EXPECT(!settings.duration);
+  EXPECT_EQ(settings.start.time, 0s);
+  EXPECT_EQ(settings.stop.kind, Trigger::Kind::exit);
   EXPECT_EQ(settings.bind, BindMode::single);
 }
 
@@ -56,7 +56,7 @@ TEST(a_bad_value_names_the_option_and_what_it_accepts) {
 }
 
 TEST(a_later_value_wins_but_nothing_beats_none) {
-  EXPECT_EQ(parse_settings(given({{"start", "1s"}, {"start", "2s"}})).start_delay, 2s);
+  EXPECT_EQ(parse_settings(given({{"start", "1s"}, {"start", "2s"}})).start.time, 2s);
   EXPECT(parse_settings(given({{"with", "None"}, {"with", ""}, {"start", "1s"}})).off);
 }
 
@@ -74,7 +74,7 @@ TEST(the_site_gives_defaults_and_limits) {
   EXPECT_EQ(field(site.agent_environment, "A"), "b=c");
   std::vector<std::string> notes;
   const Settings settings = parse_settings(apply_site(site, given({{"start", "1s"}}), notes));
-  EXPECT_EQ(settings.start_delay, 1s);
+  EXPECT_EQ(settings.start.time, 1s);
   EXPECT_EQ(settings.bind, BindMode::none);
   EXPECT_EQ(settings.max_size, 1 << 20);
   EXPECT(notes.empty());

@@ -1,0 +1,20 @@
+// gpu-profile start, stop and status, on the host of a profile's first agent.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace gpu_profile {
+
+struct ControlAnswer {
+  std::string profile;  // "12.0", or its folder outside any job
+  bool done = false;
+  std::string text;
+};
+
+// From each of this user's profiles that has its first agent here, and is of that job and step,
+// where those are not empty.
+std::vector<ControlAnswer> command_profiles_here(const std::string& verb, const std::string& job,
+                                                 const std::string& step);
+
+}  // namespace gpu_profile

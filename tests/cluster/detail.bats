@@ -1,0 +1,46 @@
+#!/usr/bin/env bats
+# How much is recorded: --gpu-profile-keep, --gpu-profile-ranks, and the extras that choose the detail.
+# shellcheck disable=SC2016
+
+load helpers
+
+@test "a job that ran 20 times longer than it keeps, and was killed, reports its last stretch" {
+  srun -N2 --gpu-profile-output=p --gpu-profile-keep=500ms sim-train --steps 100000 --step-ms 10 --layers 20 &
+  local sizes=()
+  for _ in 1 2 3 4 5; do
+    sleep 2.1
+    sizes+=("$(cat p/recordings/*[0-9].gpurec | wc -c)")
+  done
+  scancel --signal=KILL --name=sim-train
+  wait $! || true
+  gpu-profile report p
+  assert [ "${sizes[4]}" -lt $((2 * sizes[0])) ]
+  assert_equal "$(find p/recordings -name '*[0-9].gpurec' | wc -l)" 6
+  assert_problems p recording-cut
+  assert_true p/summary.json '.window.start_ns > 9e9 and .steps.count >= 5 and (.ranks | length == 2 and all(.span_ns > 2e8 and .span_ns <= 5e8))'
+  assert_true p/summary.json '.collectives[0] | .name == "AllReduce" and .ranks == 2 and .unmatched * 2 < .calls'
+  assert_json p/ranks/rank-00001.json '[(.kernel_table | length), (.ranges[].path | select(length == 2)[1])] | unique' '[6,"backward","forward","load_batch","optimizer"]'
+}
+
+@test "the ranks that --gpu-profile-ranks leaves out are small, and are still compared" {
+  profile -N3 --gpu-profile-ranks=0 sim-train --steps 12 --layers 200 --step-ms 40 --slow-rank 2 --slow-ms 60 --slow-cause gpu
+  assert_json p/summary.json '[.ranks[] | [.reduced, .kernels]]' '[[false,9624],[true,9624],[true,9624]]'
+  assert_true p/summary.json '.ranks[0].compute_ns / .ranks[1].compute_ns - 1 | fabs < 0.001'
+  assert_json p/summary.json '.findings[0] | [.ranks, .cause]' '[[2],"gpu"]'
+  assert_json p/ranks/rank-00001.json '[.kernel_table, .collectives[0].calls]' '[null,12]'
+  assert [ $((3 * $(cat p/recordings/n2@*[0-9].gpurec | wc -c))) -lt "$(cat p/recordings/n1@*[0-9].gpurec | wc -c)" ]
+}
+
+@test "cuda-calls records every call, and whole-graphs a graph as one span" {
+  profile --gpu-profile=cuda-calls,whole-graphs sim-script kernels=2 graphs=5 sync
+  assert_equal "$(rows p call 2 | tally)" $'1 cudaDeviceSynchronize\n8 cudaGetDevice\n5 cudaGraphLaunch\n2 cudaLaunchKernel'
+  assert_json p/ranks/rank-00000.json '[.kernel_table[] | [.name, .calls]]' '[["[CUDA graph 1]",5],["work",2]]'
+}
+
+@test "detach takes CUPTI out after the last window, and another profiler can still come" {
+  profile --gpu-profile=detach --gpu-profile-stop=500ms sim-script kernels=3 sleep-ms=1500 kernels=1 sleep-ms=500 \
+    guest=start kernel-ms=20 sync guest=stop
+  assert_output "guest: 1 kernels, 20 ms, 4 calls, 0 outside"
+  assert_equal "$(rows p fact 2 | grep -c cupti.detached)" 1
+  assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,3]'
+}
