@@ -35,14 +35,17 @@ Time Comparison::total_others() const {
 }
 
 std::vector<Comparison> compare_cells(const RankGroup& group, const StepGrid& grid,
-                                      const std::function<Time(const Cell&)>& measure) {
+                                      const std::function<Time(const Cell&)>& measure,
+                                      std::optional<size_t> yardstick) {
   std::vector<Comparison> comparisons(group.size());
   std::vector<Time> sorted(group.size());
   for (size_t cell = grid.first_steady; cell < grid.end_steady; ++cell) {
     for (size_t rank = 0; rank < group.size(); ++rank)
       sorted[rank] = comparisons[rank].own.emplace_back(measure(group[rank]->cells[cell]));
     std::sort(sorted.begin(), sorted.end());
-    for (Comparison& rank : comparisons) rank.others.push_back(median_of_others(sorted, rank.own.back()));
+    for (Comparison& rank : comparisons)
+      rank.others.push_back(yardstick ? comparisons[*yardstick].own.back()
+                                      : median_of_others(sorted, rank.own.back()));
   }
   return comparisons;
 }
@@ -60,8 +63,10 @@ Time spike_threshold(const std::vector<Comparison>& comparisons, const StepGrid&
   for (const Comparison& rank : comparisons) {
     for (const Time excess : rank.excess()) distances.push_back(std::chrono::abs(excess));
   }
-  return std::max(
-      {Time(100us), scaled(cell_length(grid), 0.03), scaled(quantile(std::move(distances), 0.3), 13)});
+  const Time noise = scaled(quantile(std::move(distances), 0.3), 13);
+  // Noise that costs a tenth of a step is worth naming too.
+  return std::max(Time(100us),
+                  std::clamp(noise, scaled(cell_length(grid), 0.03), scaled(cell_length(grid), 0.1)));
 }
 
 }  // namespace gpu_profile

@@ -23,9 +23,10 @@ struct Comparison {
   [[nodiscard]] Time total_excess() const { return total_own() - total_others(); }
 };
 
-// By rank of the group, which has two at least.
+// By rank of the group, which has two at least. With a `yardstick`, that rank stands for the others.
 std::vector<Comparison> compare_cells(const RankGroup& group, const StepGrid& grid,
-                                      const std::function<Time(const Cell&)>& measure);
+                                      const std::function<Time(const Cell&)>& measure,
+                                      std::optional<size_t> yardstick = {});
 
 // Whether an excess is there throughout, and is too large to be noise or to ignore.
 bool is_lasting(const std::vector<Time>& excess, const StepGrid& grid);

@@ -68,12 +68,24 @@ std::vector<Cell> cells_of(const Partition& partition, const Operations& operati
     const Interval before{std::exchange(previous_end, operation.span.end), operation.span.start};
     if (Cell* cell = cell_at(operation.span.end)) {
       cell->whole_wait += operation.matched ? operation.waiting().length() : operation.span.length();
-      cell->whole_transfer += operation.matched ? operation.transferring().length() : Time(0);
+      cell->whole_transfer +=
+          operation.matched && operation.work != no_index ? operation.transferring().length() : Time(0);
     }
-    if (Cell* cell = before.start == -never ? nullptr : cell_at(operation.span.start)) {
-      cell->absorbed += std::min(operation.waiting().length(),
-                                 partition.idle.length_within(before) + partition.copy.length_within(before));
-    }
+    const auto pause_in = [&](Interval span) {
+      return partition.idle.length_within(span) + partition.copy.length_within(span);
+    };
+    const Time pause = before.start == -never ? Time(0) : pause_in(before);
+    // In a collective its neighbours may be as late as it is, and all of them hold up others.
+    const Time absorbed = operation.point_to_point && operation.matched
+                              ? pause - operation.lateness
+                              : std::min(pause, operation.waiting().length());
+    if (absorbed <= Time(0)) continue;
+    const auto first = static_cast<size_t>(
+        std::upper_bound(grid.edges.begin(), grid.edges.end(), before.start) - grid.edges.begin());
+    for (size_t cell = std::max<size_t>(first, 1) - 1; cell < cells.size() && grid.edges[cell] < before.end;
+         ++cell)
+      cells[cell].absorbed +=
+          scaled(absorbed, ratio(pause_in(before.within({grid.edges[cell], grid.edges[cell + 1]})), pause));
   }
   return cells;
 }

@@ -38,7 +38,7 @@ Partition partition_time(const Timeline& timeline, const Operations& operations,
 // One rank's time in one cell of the StepGrid.
 struct Cell {
   Time compute{0}, wait{0}, transfer{0}, copy{0}, idle{0};
-  Time absorbed{0};  // idle and copy time that cost nothing, since the rank then still waited for others
+  Time absorbed{0};  // idle and copy time that cost nothing, since nobody was waiting for the rank yet
   // Of the operations that end in the cell, whether compute hides them or not. All of an unmatched one waits.
   Time whole_wait{0}, whole_transfer{0};
 

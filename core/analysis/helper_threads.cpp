@@ -10,6 +10,9 @@
 namespace gpu_profile {
 namespace {
 
+// Too few to tell a habit by.
+constexpr size_t few_turns = 3;
+
 // What a thread did while another was silent.
 struct Turn {
   Interval silence;
@@ -32,16 +35,17 @@ std::vector<Interval> silences_of(const Timeline& timeline, Index thread) {
 
 // Nothing if more than a tenth of the calls were made while the other thread was in one.
 std::optional<std::vector<Turn>> turns_of(const std::vector<Interval>& calls,
-                                          const std::vector<Interval>& silences) {
+                                          const std::vector<Interval>& silences, bool is_known_helper) {
   std::vector<Turn> turns;
   size_t collisions = 0;
+  size_t strays = 0;  // before the other began, or after it ended
   for (const Interval& call : calls) {
     const auto silence = std::upper_bound(silences.begin(), silences.end(), call.start,
                                           [](Time at, const Interval& part) { return at < part.end; });
     if (silence == silences.end() || silence->start > call.start || silence->end < call.end) {
       ++collisions;
     } else if (silence->start == -never || silence->end == never) {
-      continue;
+      ++strays;
     } else if (turns.empty() || turns.back().silence != *silence) {
       turns.push_back({*silence, call});
     } else {
@@ -49,7 +53,9 @@ std::optional<std::vector<Turn>> turns_of(const std::vector<Interval>& calls,
       turns.back().burst.end = call.end;
     }
   }
-  if (turns.empty() || collisions * 10 > calls.size()) return std::nullopt;
+  if (turns.empty() || collisions * 10 > calls.size() ||
+      (!is_known_helper && turns.size() <= few_turns && collisions + strays > 0))
+    return std::nullopt;
   return turns;
 }
 
@@ -65,14 +71,15 @@ bool pauses_between_turns(const std::vector<Turn>& turns) {
   std::vector<Time> between;
   for (size_t at = 1; at < turns.size(); ++at)
     between.push_back(turns[at].burst.start - turns[at - 1].burst.end);
-  const Time within = median(measured(turns, [](const Turn& turn) { return turn.longest_pause; }));
+  const Time within = quantile(measured(turns, [](const Turn& turn) { return turn.longest_pause; }),
+                               turns.size() <= few_turns ? 1 : 0.5);
   return between.empty() || median(between) > within * 3 / 2;
 }
 
 // A waiter is silent for about as long as its helper works. A busy host delays some of the wake-ups.
 bool fills_silences(const std::vector<Turn>& turns) {
   const Time usual = median(measured(turns, [](const Turn& turn) { return turn.silence.length(); }));
-  if (turns.size() <= 3) {
+  if (turns.size() <= few_turns) {
     const auto tails = measured(turns, [](const Turn& turn) { return turn.silence.end - turn.burst.end; });
     return quantile(tails, 0) <= std::max<Time>(5ms, usual / 2);
   }
@@ -126,7 +133,7 @@ std::vector<Index> find_waiters(const Timeline& timeline, const RangeTree& tree)
     const std::vector<Interval> silences = silences_of(timeline, other);
     for (Index thread = 0; thread < size_of(waiter); ++thread) {
       if (thread == other || timeline.threads[thread].is_main) continue;
-      const auto turns = turns_of(uncovered[thread], silences);
+      const auto turns = turns_of(uncovered[thread], silences, is_autograd(thread));
       if (!turns) continue;
       if (!is_autograd(thread) && (!pauses_between_turns(*turns) || !fills_silences(*turns) ||
                                    is_strewn(*turns, uncovered[thread].size(), tree.innermost[other]))) {

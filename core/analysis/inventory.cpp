@@ -19,7 +19,15 @@ std::vector<GpuInfo> ProcessInfo::gpus_in_use() const {
   return used;
 }
 
+void Inventory::add_window(const Window& window) {
+  Window& known = windows.try_emplace(window.index, window).first->second;
+  known.span.start = std::min(known.span.start, window.span.start);
+  if (window.span.end < known.span.end)
+    known = {window.index, {known.span.start, window.span.end}, window.cause};
+}
+
 void Inventory::add(Inventory other) {
+  for (const auto& [index, window] : other.windows) add_window(window);
   if (session.empty()) session = std::move(other.session);
   node_count = std::max(node_count, other.node_count);
   std::move(other.hosts.begin(), other.hosts.end(), std::back_inserter(hosts));

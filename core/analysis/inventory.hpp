@@ -121,9 +121,8 @@ struct HostInfo {
   std::optional<Time> error;
   Time last_seen{0};
   std::optional<int> collectors;  // processes that initialised CUDA
-  std::vector<Window> windows;    // each as often as it changed
 
-  void serialize(auto& archive) { archive(name, index, ahead, error, last_seen, collectors, windows); }
+  void serialize(auto& archive) { archive(name, index, ahead, error, last_seen, collectors); }
 };
 
 struct Inventory {
@@ -132,9 +131,11 @@ struct Inventory {
   std::vector<HostInfo> hosts;
   std::vector<ProcessInfo> processes;
   std::vector<Problem> problems;
+  std::map<uint32_t, Window> windows;  // by index, as the agents last heard of them
 
+  void add_window(const Window& window);
   void add(Inventory other);
-  void serialize(auto& archive) { archive(session, node_count, hosts, processes, problems); }
+  void serialize(auto& archive) { archive(session, node_count, hosts, processes, problems, windows); }
 };
 
 // The options that the job was recorded with.

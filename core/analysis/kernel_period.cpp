@@ -51,19 +51,26 @@ void find_period(Marker& marker, size_t kernels) {
 // optimizer's period or, with none, the longest whose own kernels are a real part of the work.
 const Marker* choose_marker(const std::vector<Marker>& markers, Time all) {
   const Marker* best = nullptr;
+  std::tuple<Time, bool, size_t, size_t> best_merit{};
   for (const Marker& marker : markers) {
     if (marker.period == 0) continue;
     Time own{0};
+    Time optimizing{0};
     size_t launches = 0;
     for (const Marker& other : markers) {
-      own += about(other.period, marker.period) ? other.total : Time(0);
-      launches += about(other.period, marker.period) ? other.stride : 0;
+      if (!about(other.period, marker.period)) continue;
+      own += other.total;
+      optimizing += other.is_optimizer ? other.total : Time(0);
+      launches += other.stride;
     }
-    if (!marker.is_optimizer && own * 100 < all && launches * 25 < marker.period) continue;
-    const auto merit = [](const Marker& one) {
-      return std::tuple(one.is_optimizer, one.period, SIZE_MAX - one.stride);
-    };
-    if (best == nullptr || merit(marker) > merit(*best)) best = &marker;
+    // Gradient norms and weight averages use an optimizer's kernels too, but for less time.
+    if (optimizing * 2000 < all) optimizing = Time(0);
+    if (optimizing == Time(0) && own * 100 < all && launches * 25 < marker.period) continue;
+    const std::tuple merit(optimizing, optimizing > Time(0) && marker.is_optimizer, marker.period,
+                           SIZE_MAX - marker.stride);
+    if (merit <= best_merit) continue;
+    best = &marker;
+    best_merit = merit;
   }
   return best;
 }

@@ -8,15 +8,21 @@ namespace {
 // `parts` are sorted by start.
 void match_parts(std::span<const Arrival> parts, std::vector<Verdict>& verdicts) {
   Time shortest = never;
+  Time longest{0};
   bool comparable = true;
   for (const Arrival& part : parts) {
     if (part.finished) shortest = std::min(shortest, part.span.length());
+    longest = std::max(longest, part.span.length());
     comparable &= part.pairing != Pairing::by_duration;
   }
   Time earlier_end = -never;
   for (auto part = parts.begin(); part != parts.end();
        earlier_end = std::max(earlier_end, (part++)->span.end)) {
-    const auto say = [&](Time last) { verdicts.push_back({part->process, part->operation, last}); };
+    const auto say = [&](Time last) {
+      verdicts.push_back(
+          {part->process, part->operation, last,
+           comparable ? part->span.start - parts[0].span.start : longest - part->span.length()});
+    };
     if (!part->finished && static_cast<int>(parts.size()) < part->expected) {
       say(part->span.end);
     } else if (parts.size() == 1) {

@@ -27,8 +27,9 @@ struct Verdict {
   Index process = 0;
   Index operation = 0;
   Time last_arrival{0};
+  Time lateness{0};  // after the first to arrive
 
-  void serialize(auto& archive) { archive(process, operation, last_arrival); }
+  void serialize(auto& archive) { archive(process, operation, last_arrival, lateness); }
 };
 
 // `arrivals` has all that there are of each of its keys. One that matches no other gets no verdict.

@@ -44,15 +44,18 @@ class Finder {
 
   void add_mpi_call(const Range& range) {
     const std::string& name = timeline_.names[range.name];
-    const bool receives = has_any(name, {"Recv", "recv", "Wait", "Probe"});
-    const bool point_to_point = receives || has_any(name, {"Send", "Ssend"});
+    const bool is_exchange = has_any(name, {"Sendrecv", "Waitall"});
+    const bool point_to_point = is_exchange || has_any(name, {"Send", "Ssend", "Recv", "Wait", "Probe"});
+    // Nothing says whom such a call is with, so it counts as waiting, unless all ranks make it alike.
     found_.all.push_back({.span = range.span,
-                          // Unless other ranks make the same call, to compare with.
-                          .last_arrival = receives ? range.span.end : range.span.start,
+                          .last_arrival = point_to_point ? range.span.end : range.span.start,
                           .name = name_index(name),
-                          .matched = point_to_point,
-                          .point_to_point = point_to_point});
-    add_inferred(name, point_to_point ? Pairing::by_duration : Pairing::by_order, range.ended);
+                          .matched = point_to_point});
+    const auto known = timeline_.mpi_communicators.find(range.span.start);
+    const uint64_t communicator = known == timeline_.mpi_communicators.end() ? 0 : known->second;
+    if (is_exchange || !point_to_point)
+      add_inferred(name + std::to_string(communicator),
+                   is_exchange ? Pairing::by_duration : Pairing::by_order, range.ended);
   }
 
   Operations finish() && {
@@ -133,6 +136,7 @@ void Operations::apply(const Verdict& verdict) {
   const Time last = std::clamp(verdict.last_arrival, operation.span.start, operation.span.end);
   // A call of MPI has one verdict, which replaces the guess; a group waits for the last of its calls.
   operation.last_arrival = operation.work == no_index ? last : std::max(operation.last_arrival, last);
+  operation.lateness = std::max(operation.lateness, verdict.lateness);
   operation.matched = true;
 }
 

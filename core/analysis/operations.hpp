@@ -10,6 +10,7 @@ namespace gpu_profile {
 struct Operation {
   Interval span;
   Time last_arrival{0};  // it waits from its start until then, and transfers after
+  Time lateness{0};      // after the first of the others to arrive
   uint64_t bytes = 0;
   uint64_t bus_bytes = 0;  // what crosses each link, as nccl-tests counts it
   Index name = 0;          // in Operations::names

@@ -55,6 +55,15 @@ std::string joined_without(const Pieces& pieces, const std::set<size_t>& dropped
   return trim(name).empty() ? "#" : std::string(trim(name));
 }
 
+// Whether the text just before a number says that it counts steps or batches.
+bool ends_in_counting_word(std::string_view text) {
+  std::string lower = lower_case(text.substr(0, text.find_last_not_of(separators) + 1));
+  const std::string word = lower.substr(lower.find_last_of(separators) + 1);
+  const bool counts = word.ends_with("step") || word.ends_with("batch") || word == "iter" ||
+                      word.ends_with("iteration") || word == "it" || word == "sample" || word == "idx";
+  return counts && !has_any(lower, {"micro"});
+}
+
 // Whether most of the names come more than once when those numbers are left out.
 bool names_recur(const std::vector<NumberedName>& family, const std::set<size_t>& dropped) {
   std::map<std::string, size_t> uses;
@@ -62,7 +71,10 @@ bool names_recur(const std::vector<NumberedName>& family, const std::set<size_t>
   for (const NumberedName& name : family)
     most = std::max(most, uses[joined_without(name.pieces, dropped)] += name.uses);
   // A step's number starts again in each epoch.
-  if (dropped.empty() && sounds_like_step(uses.begin()->first) && uses.size() > most) return false;
+  const Pieces& pieces = family[0].pieces;
+  if (!dropped.contains(pieces.size() - 2) && ends_in_counting_word(pieces[pieces.size() - 3]) &&
+      uses.size() > most)
+    return false;
   const auto again =
       std::count_if(uses.begin(), uses.end(), [](const auto& name) { return name.second > 1; });
   return static_cast<size_t>(again) * 2 >= uses.size();
@@ -72,7 +84,7 @@ bool names_recur(const std::vector<NumberedName>& family, const std::set<size_t>
 std::set<size_t> counters_in(const std::vector<NumberedName>& family) {
   const Pieces& first = family[0].pieces;
   if (family.size() == 1 && family[0].uses == 1 && first.size() > 1 && first.back().empty() &&
-      sounds_like_step(joined_without(first, {}))) {
+      ends_in_counting_word(first[first.size() - 3])) {
     return {first.size() - 2};
   }
   if (family.size() == 1 || names_recur(family, {})) return {};
@@ -87,9 +99,7 @@ std::set<size_t> counters_in(const std::vector<NumberedName>& family) {
     varying.insert(at);
     if (std::is_sorted(family.begin(), family.end(), less)) rising.insert(at);
   }
-  const bool only_steps_are_left = sounds_like_step(joined_without(first, rising)) && rising.size() == 1 &&
-                                   sounds_like_step(first[*varying.rbegin() - 1]);
-  return !rising.empty() && !only_steps_are_left && names_recur(family, rising) ? rising : varying;
+  return !rising.empty() && names_recur(family, rising) ? rising : varying;
 }
 
 }  // namespace
@@ -126,10 +136,9 @@ bool is_automatic_range(std::string_view name) {
 
 bool sounds_like_step(std::string_view name) {
   const std::string lower = lower_case(name);
-  return has_any(lower, {"step", "iter", "batch"}) &&
-         !has_any(lower,
-                  {"micro", "mini", "sub", "optim", "sched", "forward", "backward", "fwd", "bwd", "load",
-                   "data", "fetch", "get", "next", "eval", "valid", "norm", "writer", "aten::"});
+  return has_any(lower, {"step", "iter"}) &&
+         !has_any(lower, {"epoch", "micro", "sub", "optim", "sched", "forward", "backward", "fwd", "bwd",
+                          "load", "data", "fetch", "next", "eval", "valid", "writer", "aten::"});
 }
 
 }  // namespace gpu_profile

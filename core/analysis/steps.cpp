@@ -20,8 +20,15 @@ std::vector<NodeUse> uses_of_nodes(const Timeline& timeline, const RangeTree& tr
     if (tree.node_of[range] != no_index && timeline.ranges[range].span.end >= timeline.window.start)
       ++uses[tree.node_of[range]].calls;
   }
-  for (const GpuWork& work : timeline.work)
-    uses[tree.node_at(tree.range_of(work))].share += 1 / static_cast<double>(timeline.work.size());
+  // What another thread launches during a step is of that step, though of none of its ranges.
+  const auto leader = std::find_if(tree.innermost.begin(), tree.innermost.end(),
+                                   [](const auto& ranges) { return !ranges.empty(); });
+  for (const GpuWork& work : timeline.work) {
+    const Index range = tree.range_of(work) == no_index && leader != tree.innermost.end()
+                            ? leader->at(timeline.launch_time(work))
+                            : tree.range_of(work);
+    uses[tree.node_at(range)].share += 1 / static_cast<double>(timeline.work.size());
+  }
   for (Index node = size_of(uses); node-- > 1;) uses[tree.nodes[node].parent].share += uses[node].share;
   return uses;
 }
@@ -141,6 +148,8 @@ std::optional<Steps> find_steps(const Timeline& timeline, const RangeTree& tree,
 
 StepStatistics step_statistics(const Steps& steps) {
   constexpr size_t most_outliers = 10;
+  // More slow steps than that are a fault to look into.
+  constexpr size_t longest_warm_up = 5;
   std::vector<Time> lengths;
   for (size_t step = 0; step < steps.count(); ++step) lengths.push_back(steps.length(step));
   const Time usual = median(lengths);
@@ -149,7 +158,8 @@ StepStatistics step_statistics(const Steps& steps) {
   StepStatistics result;
   result.range = steps.range;
   result.count = steps.count();
-  for (; result.warm_up < lengths.size() / 2 && lengths[result.warm_up] > slow; ++result.warm_up)
+  for (; result.warm_up < std::min(lengths.size() / 2, longest_warm_up) && lengths[result.warm_up] > slow;
+       ++result.warm_up)
     result.warm_up_time += lengths[result.warm_up];
   for (size_t step = result.warm_up; step < lengths.size(); ++step) {
     if (lengths[step] > slow) result.outliers.emplace_back(step, lengths[step]);
@@ -160,6 +170,7 @@ StepStatistics step_statistics(const Steps& steps) {
   result.outliers.resize(std::min(result.outlier_count, most_outliers));
 
   lengths.erase(lengths.begin(), lengths.begin() + static_cast<ptrdiff_t>(result.warm_up));
+  result.mean = divided(steps.edges.back() - steps.edges[result.warm_up], lengths.size());
   result.min = quantile(lengths, 0);
   result.p10 = quantile(lengths, 0.1);
   result.median = median(lengths);

@@ -29,7 +29,7 @@ struct StepStatistics {
   size_t count = 0;
   size_t warm_up = 0;  // the first steps that are much slower; the figures below are without them
   Time warm_up_time{0};
-  Time median{0}, min{0}, p10{0}, p90{0}, max{0};
+  Time median{0}, mean{0}, min{0}, p10{0}, p90{0}, max{0};
   size_t outlier_count = 0;
   std::vector<std::pair<size_t, Time>> outliers;  // the longest few: index and length
 };

@@ -16,7 +16,12 @@ std::string each_step(Time total, const StepGrid& grid) {
 std::string opening(const Straggler& straggler, const StepGrid& grid) {
   const size_t late = straggler.late_cells * grid.steps_in_cell;
   const std::string how_often =
-      grid.steps_in_cell == 0       ? "of " + format_time(grid.steady().length())
+      grid.steps_in_cell == 0 ? "of " + format_time(grid.steady().length())
+      : straggler.usual_cost > Time(0) &&
+              straggler.cost * 2 >
+                  straggler.usual_cost * 3 * static_cast<int64_t>(grid.end_steady - grid.first_steady)
+          ? "a step on average: " + format_time(divided(straggler.usual_cost, grid.steps_in_cell)) +
+                " in most steps, and far more in some"
       : late == grid.steady_steps() ? "a step, in every step"
       : straggler.lasting
           ? fmt::format("a step, in {} of {} steps", late, grid.steady_steps())

@@ -11,6 +11,7 @@ struct Straggler {
   const RankSummary* reference = nullptr;  // a typical peer
   std::string cause;
   Time cost{0};
+  Time usual_cost{0};  // in one cell, of a lasting one
   size_t late_cells = 0;
   bool lasting = true;
   bool moves = false;

@@ -14,18 +14,19 @@ Time busy_time(const Cell& cell) {
 
 // A group of peers, with each measure of each.
 struct Peers {
-  Peers(RankGroup group, const StepGrid& grid)
+  Peers(RankGroup group, const StepGrid& grid, std::optional<size_t> yardstick = {})
       : ranks(std::move(group)),
-        busy(compare_cells(ranks, grid, busy_time)),
-        compute(compare_cells(ranks, grid, &Cell::compute)),
-        copy(compare_cells(ranks, grid, &Cell::copy)),
-        idle(compare_cells(ranks, grid, &Cell::idle)),
-        wait(compare_cells(ranks, grid, &Cell::whole_wait)) {
+        busy(compare_cells(ranks, grid, busy_time, yardstick)),
+        compute(compare_cells(ranks, grid, &Cell::compute, yardstick)),
+        copy(compare_cells(ranks, grid, &Cell::copy, yardstick)),
+        idle(compare_cells(ranks, grid, &Cell::idle, yardstick)),
+        wait(compare_cells(ranks, grid, &Cell::whole_wait, yardstick)) {
     std::vector<size_t> order(ranks.size());
     for (size_t rank = 0; rank < order.size(); ++rank) order[rank] = rank;
     std::stable_sort(order.begin(), order.end(),
                      [&](size_t a, size_t b) { return compute[a].total_own() < compute[b].total_own(); });
     typical = {ranks[order[(order.size() - 1) / 2]], ranks[order[(order.size() - 1) / 2 + 1]]};
+    if (yardstick) typical[0] = fast = ranks[*yardstick];
   }
 
   // A rank of middling speed to hold `rank`'s kernels against.
@@ -36,6 +37,7 @@ struct Peers {
   RankGroup ranks;
   std::vector<Comparison> busy, compute, copy, idle, wait;
   std::array<const RankSummary*, 2> typical{};
+  const RankSummary* fast = nullptr;  // the yardstick
 };
 
 // What a rank was late by in some cells.
@@ -73,7 +75,7 @@ void explain_idle(const Peers& peers, size_t rank, bool lasting, Straggler& stra
     for (size_t other = 0; other < peers.ranks.size(); other += stride) {
       if (other != rank) others.push_back(idle_in(*peers.ranks[other], idle.range));
     }
-    const Time usual = median(others);
+    const Time usual = peers.fast != nullptr ? idle_in(*peers.fast, idle.range) : median(others);
     const Time merit =
         lasting ? idle.total - usual : idle.longest - divided(usual, peers.idle[rank].own.size());
     if (merit <= best) continue;
@@ -133,14 +135,16 @@ std::optional<Straggler> lasting_straggler(const Peers& peers, size_t rank, cons
   const Time half = median(excess) / 2;
   delay.cells =
       static_cast<size_t>(std::count_if(excess.begin(), excess.end(), [&](Time one) { return one > half; }));
-  return explain(peers, rank, delay, true);
+  Straggler straggler = explain(peers, rank, delay, true);
+  straggler.usual_cost = median(excess);
+  return straggler;
 }
 
 // One that is late now and then, or that is another rank each time, as with garbage collection.
 std::optional<Straggler> occasional_straggler(const Peers& peers,
-                                              const std::set<const RankSummary*>& suspects,
+                                              const std::set<const RankSummary*>& suspects, Time lasting_cost,
                                               const StepGrid& grid) {
-  const Time threshold = spike_threshold(peers.busy, grid);
+  const Time threshold = spike_threshold(peers.busy, grid) + divided(lasting_cost, peers.busy[0].own.size());
   std::map<size_t, Delay> delays;
   Time cost{0};
   size_t cells = 0;
@@ -229,9 +233,21 @@ void add_slow_ranks(const Peers& peers, std::set<const RankSummary*> suspects, c
     }
   }
   for (const auto& [cost, straggler] : lasting) add_or_join(all, straggler);
-  // Behind a rank that is always late, the others' pauses go unnoticed.
-  if (auto found = lasting.empty() ? occasional_straggler(peers, suspects, grid) : std::nullopt)
-    all.push_back(*found);
+  // Behind a rank that is always late, the others' shorter pauses go unnoticed.
+  const Time hidden = lasting.empty() ? Time(0) : lasting.begin()->first;
+  if (auto found = occasional_straggler(peers, suspects, hidden, grid)) all.push_back(*found);
+}
+
+// Where most ranks are slow, the median is one of them: a fifth that are well ahead of it set the standard.
+Peers peers_of(const RankGroup& group, const StepGrid& grid) {
+  Peers peers(group, grid);
+  std::multimap<Time, size_t> ahead;
+  for (size_t rank = 0; rank < group.size(); ++rank) {
+    const Time lead = -median(peers.busy[rank].excess()) * static_cast<int64_t>(peers.busy[rank].own.size());
+    if (lead * 10 >= grid.steady().length()) ahead.emplace(lead, rank);
+  }
+  if (group.size() < 3 || ahead.size() * 5 < group.size() || ahead.size() * 2 >= group.size()) return peers;
+  return {group, grid, ahead.begin()->second};
 }
 
 // Those that move about as many bytes in as many operations.
@@ -284,7 +300,7 @@ std::vector<Finding> find_stragglers(const RankGroup& ranks, const StepGrid& gri
   const std::vector<RankGroup> roles = roles_of(ranks);
   for (const RankGroup& role : roles) {
     if (role.size() == 1) unique.insert(role[0]);
-    if (role.size() > 1) add_slow_ranks(Peers(role, grid), {role.begin(), role.end()}, grid, stragglers);
+    if (role.size() > 1) add_slow_ranks(peers_of(role, grid), {role.begin(), role.end()}, grid, stragglers);
     for (const RankGroup& group : alike_in_traffic(role)) {
       if (auto found = group.size() > 1 ? network_straggler(group, grid) : std::nullopt)
         stragglers.push_back(*found);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -85,11 +86,12 @@ struct Timeline {
   std::vector<WorkShape> shapes;
   std::vector<GpuWork> work;  // by start
   // These may begin before the window, since the work in it may have been launched there.
-  std::vector<HostCall> calls;            // by start
-  std::vector<Range> ranges;              // by start, the outer one first
-  std::vector<CommCall> comm_calls;       // those of one launch are together
-  std::vector<CommLaunch> comm_launches;  // by launch
-  std::vector<Time> never_started;        // when work was given up on that was not running yet
+  std::vector<HostCall> calls;                 // by start
+  std::vector<Range> ranges;                   // by start, the outer one first
+  std::vector<CommCall> comm_calls;            // those of one launch are together
+  std::map<Time, uint64_t> mpi_communicators;  // by the start of a call
+  std::vector<CommLaunch> comm_launches;       // by launch
+  std::vector<Time> never_started;             // when work was given up on that was not running yet
 
   [[nodiscard]] const std::string& name_of(const GpuWork& item) const {
     return names[shapes[item.shape].name];

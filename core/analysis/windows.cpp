@@ -10,9 +10,7 @@ using recording::StopCause;
 
 WindowPlan replayed_plan(const Inventory& inventory, const Settings& settings, Time job_end) {
   WindowPlan plan(settings);
-  for (const HostInfo& host : inventory.hosts) {
-    for (const Window& window : host.windows) plan.adopt(window);
-  }
+  for (const auto& [index, window] : inventory.windows) plan.adopt(window);
   std::multimap<Time, Fields> news;
   for (const ProcessInfo& process : inventory.processes) {
     for (const auto& [window, at] : process.trigger.starts)

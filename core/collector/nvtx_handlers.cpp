@@ -247,8 +247,13 @@ bool prepare_nvtx() {
   return watching;
 }
 
-void push_own_range(const NvtxDomain* domain, const char* name) {
-  push(reinterpret_cast<nvtxDomainHandle_t>(const_cast<NvtxDomain*>(domain)), name);
+void push_own_range(const NvtxDomain* domain, const char* name, uint64_t communicator) {
+  ThreadState& thread = thread_state;
+  const uint32_t depth = thread.depths[domain->index]++;
+  const NcclArguments arguments{communicator, 0, 0, -1, -1};
+  if (nvtx_recording)
+    store(thread, Edge::push, reinterpret_cast<nvtxDomainHandle_t>(const_cast<NvtxDomain*>(domain)), depth,
+          name, communicator != 0 ? &arguments : nullptr);
 }
 
 void pop_own_range(const NvtxDomain* domain) {

@@ -2,6 +2,8 @@
 // no lock and allocates nothing.
 #pragma once
 
+#include <cstdint>
+
 #include "core/collector/nvtx_api.hpp"
 
 namespace gpu_profile {
@@ -11,9 +13,9 @@ namespace gpu_profile {
 bool attach_nvtx(NvtxGetExportTableFunc_t get_export_table);
 bool attach_nvtx_extension(const nvtxExtModuleInfo_t& extension);
 
-// A range of the collector's own, on one of the program's threads.
+// A range of the collector's own, on one of the program's threads. `communicator` may be 0.
 struct NvtxDomain;
-void push_own_range(const NvtxDomain* domain, const char* name);
+void push_own_range(const NvtxDomain* domain, const char* name, uint64_t communicator);
 void pop_own_range(const NvtxDomain* domain);
 
 // Before the first range. Returns false if threads cannot be followed to their end.

@@ -30,6 +30,7 @@ USE_OLD(pthread_create, "2.2.5");
 USE_OLD(pthread_detach, "2.2.5");
 USE_OLD(pthread_key_create, "2.2.5");
 USE_OLD(__pthread_key_create, "2.2.5");
+USE_OLD(pthread_mutex_trylock, "2.2.5");
 USE_OLD(pthread_once, "2.2.5");
 USE_OLD(pthread_setspecific, "2.2.5");
 USE_OLD(pthread_sigmask, "2.2.5");

@@ -18,6 +18,11 @@ std::optional<VendorLibrary> VendorLibrary::find_exporting(const char* symbol) {
   return address != nullptr && ::dladdr(address, &found) != 0 ? find_mapped(found.dli_fname) : std::nullopt;
 }
 
+std::optional<VendorLibrary> VendorLibrary::program() {
+  void* handle = ::dlopen(nullptr, RTLD_LAZY);
+  return handle != nullptr ? std::optional(VendorLibrary(handle)) : std::nullopt;
+}
+
 std::string VendorLibrary::path() const {
   link_map* module = nullptr;
   return ::dlinfo(handle_, RTLD_DI_LINKMAP, &module) == 0 ? module->l_name : "";

@@ -14,6 +14,9 @@ class VendorLibrary {
   static std::optional<VendorLibrary> find_mapped(const std::string& name) { return open(name, RTLD_NOLOAD); }
   static std::optional<VendorLibrary> load(const std::string& name_or_path) { return open(name_or_path, 0); }
 
+  // The program and all that it shares its symbols with.
+  static std::optional<VendorLibrary> program();
+
   // The module whose definition of `symbol` the program uses, if it has one.
   static std::optional<VendorLibrary> find_exporting(const char* symbol);
 

@@ -128,9 +128,11 @@ void WindowGate::after_writing() {
     const Time until = std::max(window.recorded_until(), window.index == window_ ? own_until_ : -never);
     const Time whole = recorder_.is_open() && window.index <= window_ ? monotonic_at(recorder_.whole_until())
                                                                       : monotonic_now();
-    if (window.index > written_window_ && !is_own && whole >= until &&
-        agent_.tell(window_message(collector_message::written, window.index)))
-      written_window_ = window.index;
+    if (window.index <= written_window_ || is_own || whole < until) continue;
+    written_window_ = window.index;
+    recorder_.add_facts({{fact::whole, ""}}, recorder_.whole_until());
+    recorder_.write();
+    agent_.report(window_message(collector_message::written, window.index));
   }
 }
 

@@ -123,6 +123,20 @@ TracedRank join_cycles(int rank, std::vector<Trace> traces, std::vector<std::str
   return {rank, host.empty() ? fmt::format("rank-{}", rank) : host, std::move(traces)};
 }
 
+void find_cycles(TracedJob& job) {
+  std::vector<Interval> traced;
+  for (const TracedRank& rank : job.ranks) {
+    for (const Trace& trace : rank.traces)
+      traced.push_back({Time(trace.start_ns - job.start_ns), Time(trace.end_ns - job.start_ns)});
+  }
+  const auto has_one = [](const TracedRank& rank) { return rank.traces.size() == 1; };
+  if (std::any_of(job.ranks.begin(), job.ranks.end(), has_one)) return;
+  job.cycles = IntervalSet(std::move(traced)).parts();
+  if (job.cycles.size() > 1)
+    job.notes.push_back("the traces are of " + std::to_string(job.cycles.size()) +
+                        " cycles, each of which is a window; this is the last, and all are under windows/");
+}
+
 }  // namespace
 
 TracedJob arrange_ranks(std::vector<Trace> traces) {
@@ -145,6 +159,7 @@ TracedJob arrange_ranks(std::vector<Trace> traces) {
         "put rank-N in a file's name to choose");
   }
   for (auto& [rank, own] : by_rank) job.ranks.push_back(join_cycles(rank, std::move(own), job.notes));
+  find_cycles(job);
   return job;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/analysis/intervals.hpp"
 #include "core/interchange/kineto_trace.hpp"
 
 namespace gpu_profile::kineto {
@@ -18,6 +19,7 @@ struct TracedJob {
   std::vector<TracedRank> ranks;
   std::optional<int> world_size;
   int64_t start_ns = 0;            // of the earliest event
+  std::vector<Interval> cycles;    // from then, if every rank has several; nothing was traced between them
   std::vector<std::string> notes;  // what the user should know of these decisions
 };
 

@@ -174,6 +174,8 @@ void write_rank_recording(const Session& session, const TracedJob& job, const Tr
   Batch batch;
   add_facts(batch, first.ticks, rank_facts(session, job, rank));
   add_devices_and_groups(batch, first.ticks, rank);
+  for (uint32_t index = 0; const Interval& cycle : job.cycles)
+    batch.add(recording::Window{++index, cycle.start.count(), cycle.end.count()});
   writer.write(batch, first, first.ticks);
 
   Splicer splicer;

@@ -54,6 +54,8 @@ Description describe_recording(const std::string& path) {
         for (const Row& fact : rows) {
           description.facts[fact.name] = fact.value;
           description.history.push_back(fact);
+          if (fact.name == recording::fact::whole)
+            description.whole_until = std::max(description.whole_until, fact.time);
         }
       } else if constexpr (recording::describes<Row>) {
         for (const Row& row : rows) description.rows.add(row);

@@ -51,6 +51,10 @@ class Loader {
     }
     for (const auto& edge : batch.rows<recording::RangeEdge>()) add_edge(edge);
     for (const auto& call : batch.rows<recording::NcclCall>()) {
+      if (strings_[call.name].starts_with("MPI_")) {
+        timeline_.mpi_communicators[source_.clock(call.time)] = call.communicator;
+        continue;
+      }
       timeline_.comm_calls.push_back({source_.clock(call.time), name_of(call.name), thread_of(call.thread),
                                       call.communicator, call.sequence, call.bytes, call.peer});
     }

@@ -153,6 +153,10 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
   const Description* agent = nullptr;
   Interval recorded{never, -never};  // on the host's clock
   for (const Description* description : descriptions) {
+    for (const recording::Window& window : description->rows.rows<recording::Window>()) {
+      const auto instant = [](int64_t time) { return time >= never.count() ? never : bounded(time); };
+      inventory.add_window({window.index, {instant(window.start_ns), instant(window.stop_ns)}, window.cause});
+    }
     if (is_process(*description)) {
       recorded = {std::min(recorded.start, bounded(description->first.monotonic_ns)),
                   std::max(recorded.end, bounded(description->last.monotonic_ns))};
@@ -184,19 +188,16 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
     if (measured) host.error = host.index == 0 ? Time(0) : map->error_over(recorded);
     host.last_seen = CommonClock{agent->ticks, map}(agent->last.ticks);
     host.collectors = parse_number<int>(field(agent->facts, fact::collectors));
-    for (const recording::Window& window : agent->rows.rows<recording::Window>()) {
-      const auto instant = [](int64_t time) { return time >= never.count() ? never : bounded(time); };
-      host.windows.push_back(
-          {window.index, {instant(window.start_ns), instant(window.stop_ns)}, window.cause});
-    }
     inventory.node_count = parse_number<int>(field(agent->facts, fact::node_count)).value_or(0);
   }
   inventory.hosts.push_back(std::move(host));
 
   for (const Description* description : descriptions) {
     if (!is_process(*description)) continue;
-    ProcessSource source{
-        description->paths, description->entry_points, {description->ticks, map}, fields_under(description->facts, fact::thread_prefix)};
+    ProcessSource source{description->paths,
+                         description->entry_points,
+                         {description->ticks, map},
+                         fields_under(description->facts, fact::thread_prefix)};
     inventory.processes.push_back(process_of(*description, source.clock));
     recordings.sources.emplace(file_name(*description), std::move(source));
   }

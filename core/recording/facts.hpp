@@ -43,6 +43,8 @@ inline constexpr const char* full = "full";
 inline constexpr const char* start_raised = "trigger.start";
 inline constexpr const char* stop_raised = "trigger.stop";
 
+// All that came before its time has been written, or was outside any window.
+inline constexpr const char* whole = "whole";
 inline constexpr const char* stop_without_start = "trigger.stray-stop";
 // While it waits for a range: how many have matched, and a sample of the names of all.
 inline constexpr const char* trigger_matches = "trigger.matches";

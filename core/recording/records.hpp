@@ -168,7 +168,7 @@ enum class StopCause : uint8_t {
   command = 5
 };
 
-// From an agent: a window as all agents agreed on it, on the job's common clock.
+// A window as all agents agreed on it, or an imported trace's cycle, on the job's common clock.
 struct Window {
   static constexpr uint64_t kind = 21;
   uint32_t index = 0;  // from 1
@@ -295,6 +295,7 @@ struct RangeEdge {
 };
 
 // An NCCL call that moves data. Its range is the push with the same thread and time.
+// A collective of MPI has a row too, of which only the communicator counts: a hash of its members.
 struct NcclCall {
   static constexpr uint64_t kind = 36;
   Ticks time = 0;

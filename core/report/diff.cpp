@@ -46,6 +46,15 @@ std::string changes_section(const std::string& title, const std::vector<Change>&
   return rows == 0 ? "" : "\n" + table.text();
 }
 
+// The median hides what happens in a minority of the steps.
+std::string means_apart(const Summary& before, const Summary& after, double median_percent) {
+  if (!before.steps || !after.steps) return "";
+  const double percent = 100 * ratio(after.steps->mean - before.steps->mean, before.steps->mean);
+  if (std::abs(percent - median_percent) < 5) return "";
+  return fmt::format("But the mean step went from {} to {} ({:+.0f}%): some steps changed more than most.\n",
+                     format_time(before.steps->mean), format_time(after.steps->mean), percent);
+}
+
 std::string describe_side(const char* letter, const NamedSummary& side) {
   const Summary& summary = side.summary;
   return printable(fmt::format("{}: {}, {}, {}{}", letter, side.folder, counted(summary.ranks.size(), "rank"),
@@ -82,7 +91,8 @@ std::string diff_text(const NamedSummary& before, const NamedSummary& after) {
   const Time least = std::max(whole.before / 500, Time(1));
   return fmt::format("B is {} A: the {} went from {} to {}.\n", verdict, whole.name,
                      format_time(whole.before), format_time(whole.after)) +
-         describe_side("A", before) + describe_side("B", after) +
+         means_apart(before.summary, after.summary, percent) + describe_side("A", before) +
+         describe_side("B", after) +
          (difference.per_step
               ? "Times are means for one step of one rank; those of ranges and kernels include any warm-up.\n"
               : "Times are means for one rank.\n") +

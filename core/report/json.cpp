@@ -102,6 +102,7 @@ Json steps_json(const std::optional<StepStatistics>& steps) {
   return {{"count", steps->count},
           {"median_ns", steps->median.count()},
           {"source", steps->range.empty() ? "kernels" : "nvtx:" + steps->range},
+          {"mean_ns", steps->mean.count()},
           {"min_ns", steps->min.count()},
           {"p10_ns", steps->p10.count()},
           {"p90_ns", steps->p90.count()},

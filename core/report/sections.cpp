@@ -24,9 +24,9 @@ std::string steps_section(const std::optional<StepStatistics>& steps) {
       (steps->range.empty() ? ", from the repeating sequence of kernels"
                             : printable(", from the range \"" + abridged(steps->range, 60) + "\"")) +
       "\n";
-  text += fmt::format("  median {}; 80% between {} and {}; shortest {}, longest {}\n",
-                      format_time(steps->median), format_time(steps->p10), format_time(steps->p90),
-                      format_time(steps->min), format_time(steps->max));
+  text += fmt::format("  median {}, mean {}; 80% between {} and {}; shortest {}, longest {}\n",
+                      format_time(steps->median), format_time(steps->mean), format_time(steps->p10),
+                      format_time(steps->p90), format_time(steps->min), format_time(steps->max));
   if (steps->warm_up > 0)
     text += fmt::format("  set apart as warm-up: the first {}, which took {}\n",
                         steps->warm_up == 1 ? "step" : counted(steps->warm_up, "step"),

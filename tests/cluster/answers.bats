@@ -41,9 +41,9 @@ stragglers='[.findings[] | select(.kind == "straggler")]'
 }
 
 @test "with the mpi extra, time in MPI is waiting, and names the straggler" {
-  profile -N3 --mpi=pmix --gpu-profile=mpi mpi-program 1 60
-  assert_json p/summary.json "${stragglers}[0] | [.ranks, .cause]" '[[1],"host"]'
-  assert_true p/summary.json '.ranks[0].wait_ns > 4e8 and .ranks[1].wait_ns < 1e8 and .collectives[0].name == "MPI_Allreduce"'
+  profile -N3 --mpi=pmix --gpu-profile=mpi mpi-program 2 60
+  assert_json p/summary.json "${stragglers}[0] | [.ranks, .cause]" '[[2],"host"]'
+  assert_true p/summary.json '.ranks[0].wait_ns > 4e8 and .ranks[2].wait_ns < 1e8 and .collectives[0].name == "MPI_Allreduce"'
 }
 
 @test "a job that is killed in a collective says who never entered it" {

@@ -162,13 +162,14 @@ range pop NCCL  0 225001 41"
   assert_json p/summary.json '[.ranks[] | [.rank, .host, .kernels]]' '[[0,"n9",2],[1,"rank-1",2],[2,"n10",4],[3,"rank-3",2]]'
 }
 
-@test "a rank's cycles are joined, and a copy counts once" {
+@test "a rank's cycles are windows, and a copy counts once" {
   variant in/a.json 'later | .traceEvents[4].name = "second"'
   variant in/b.json .
   gzip <"$new" >in/b.json.gz
   import in
   assert_says "in/b.json.gz is the same trace as in/b.json"
-  assert_json p/summary.json '[.complete, (.ranks[] | .kernels, .last_ns)]' '[true,4,1000620000]'
+  assert_json p/summary.json '[.complete, (.ranks[] | .kernels, .last_ns)]' '[true,2,1000620000]'
+  assert_equal "$(jq -c '[.complete, .ranks[].kernels, .ranks[].span_ns < 1e6]' p/windows/*/summary.json | xargs)" "[true,2,true] [true,2,true]"
   assert_equal "$(rows p kernel 2 | grep -v nccl | xargs)" "gemm second"
   assert_one_launch_each p
 }

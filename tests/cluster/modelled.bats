@@ -37,6 +37,19 @@ model() {
   assert_json rare/summary.json "$stragglers | map([.ranks, .cause])" '[[[3],"gpu"]]'
 }
 
+@test "a pause in a later stage costs only what its neighbour waits for it" {
+  model clean --stages 4 --data 1 --steps 30
+  model p --stages 4 --data 1 --steps 30 --slow-cause host --slow-rank 1 --slow-ms 30
+  assert_true p/summary.json "(${stragglers}[0].cost_per_step_ns / (.steps.median_ns - $(jq .steps.median_ns clean/summary.json)) - 1 | fabs) < 0.15"
+}
+
+@test "one of two ranks that is late in every step, and a slow majority, are found" {
+  model turns --slow-cause host --slow-rank -1 --slow-ms 30
+  assert_json turns/summary.json "$stragglers | map([.ranks, .cause])" '[[[0,1],"host"]]'
+  model most --data 4 --slow-cause gpu --slow-rank 1 --slow-ms 10 --all-but
+  assert_json most/summary.json "$stragglers | map([.ranks, .cause])" '[[[0,2,3],"gpu"]]'
+}
+
 @test "with no measured clocks, a rank waits for as long as it outlasts the shortest" {
   model measured --data 16 --slow-cause host --slow-rank 9 --slow-ms 10
   model wall --data 16 --slow-cause host --slow-rank 9 --slow-ms 10 --wall-clocks

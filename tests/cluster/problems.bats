@@ -53,8 +53,8 @@ load helpers
 
 @test "a trigger that fires opens the window for every rank" {
   profile -N2 --gpu-profile-start='nvtx:go*@2' sh -c '
-    [ $SLURM_PROCID = 0 ] && exec sim-script kernels=1 push=go1 kernels=2 sync push=go2 kernels=4 sleep-ms=1000 touch=fired
-    exec sim-script kernels=8 await=fired kernels=16'
+    [ $SLURM_PROCID = 0 ] && exec sim-script await=ready kernels=1 push=go1 kernels=2 sync push=go2 kernels=4 sleep-ms=1000 touch=fired
+    exec sim-script kernels=8 sleep-ms=200 touch=ready await=fired kernels=16'
   assert_json p/summary.json '[.complete, .ranks[].kernels]' '[true,4,16]'
 }
 

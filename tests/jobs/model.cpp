@@ -29,7 +29,7 @@ class Programmer {
     for (int step = 0; step < job_.steps; ++step) {
       const int slow = job_.slow_rank >= 0 ? job_.slow_rank
                                            : static_cast<int>(turns() % static_cast<uint64_t>(job_.ranks()));
-      is_slow_ = slow == rank_ && step % job_.every == 0;
+      is_slow_ = (slow == rank_) != job_.all_but && step % job_.every == 0;
       in_range("iteration" + std::to_string(step), [&] { add_step(step); });
     }
     return std::move(actions_);

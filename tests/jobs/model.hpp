@@ -28,9 +28,10 @@ struct Job {
 
   // "host", "gpu", "imbalance", "copies" or "network"; empty for none.
   std::string cause;
-  int slow_rank = 0;  // -1: another in each step
-  Time delay{0};      // in each step
-  int every = 1;      // only in every Nth step
+  int slow_rank = 0;     // -1: another in each step
+  bool all_but = false;  // all the others are the slow ones
+  Time delay{0};         // in each step
+  int every = 1;         // only in every Nth step
 
   [[nodiscard]] int ranks() const { return data * tensor * stages; }
   [[nodiscard]] int stage_of(int rank) const { return rank / (data * tensor); }

@@ -22,6 +22,7 @@ int main(int count, char** words) try {
   app.add_option("--slow-cause", job.cause)
       ->check(CLI::IsMember({"host", "gpu", "imbalance", "copies", "network"}));
   app.add_option("--slow-rank", job.slow_rank, "-1 is another in each step");
+  app.add_flag("--all-but", job.all_but, "All the other ranks are slow instead");
   app.add_option("--slow-ms", delay_ms);
   app.add_option("--every", job.every, "It is slow only in every Nth step")->check(CLI::PositiveNumber);
   app.add_flag("!--no-nvtx", job.nvtx);

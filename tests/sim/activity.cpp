@@ -56,7 +56,7 @@ void Activity::set_buffer_callbacks(CUpti_BuffersCallbackRequestFunc request,
 void Activity::set_clock(CUpti_TimestampCallbackFunc clock) {
   const std::lock_guard lock(mutex_);
   clock_ = clock;
-  clock_origin_ = read_both(clock);
+  if (clock != nullptr) clock_origin_ = read_both(clock);
 }
 
 void Activity::set_kind(CUpti_ActivityKind kind, bool on) {

@@ -79,6 +79,7 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*handle*/) {
 CUptiResult cuptiFinalize() {
   subscribed = false;
   Activity::instance().set_subscriber(nullptr);
+  Activity::instance().set_clock(nullptr);
   sim::set_tracer(nullptr);
   return CUPTI_SUCCESS;
 }

@@ -69,6 +69,12 @@ TEST(counters_fold_and_recurring_numbers_stay) {
   EXPECT_EQ(folded({"aten::conv2d, seq = 7, op_id = 90", "aten::conv2d, op_id = 91",
                     "AddBackward0, stashed seq = 3"}),
             "AddBackward0|aten::conv2d");
+  EXPECT_EQ(
+      folded({"minibatch 0", "minibatch 1", "minibatch 2", "minibatch 0", "minibatch 1", "minibatch 2"}),
+      "minibatch");
+  EXPECT_EQ(
+      folded({"iter_block0", "iter_block1", "iter_block2", "iter_block0", "iter_block1", "iter_block2"}),
+      "iter_block0|iter_block1|iter_block2");
   EXPECT_EQ(folded({"1", "2", ""}), "#|(unnamed)");
 }
 
@@ -162,6 +168,23 @@ TEST(a_range_with_any_name_is_a_step_if_the_kernels_repeat_with_it) {
   TimelineMaker maker = training("outer", "", "inner");
   for (int start = 0; start < 18000; start += 1000) maker.range("middle", start + 1, start + 999);
   EXPECT_EQ(steps_of(maker), "middle 18 1000");
+}
+
+TEST(neither_a_name_nor_a_rare_kernel_of_an_optimizer_misleads) {
+  TimelineMaker maker = training("epoch of 6 steps", "", "batch");
+  for (int start = 0; start < 18000; start += 1000) maker.range("update", start + 1, start + 999);
+  EXPECT_EQ(steps_of(maker), "update 18 1000");
+  maker = training("", "", "");
+  for (int start = 0; start < 18000; start += 3000)
+    maker.work("multi_tensor_apply<LpNorm>", start + 930, start + 932, start + 933);
+  EXPECT_EQ(steps_of(maker), " 18 1000");
+}
+
+TEST(a_thread_on_a_timer_is_no_helper_of_one_long_range) {
+  TimelineMaker maker(2);
+  maker.range("checkpoint", 100, 60000);
+  for (int at = 50; at < 60000; at += 1000) maker.kernel("monitor", at, 1);
+  EXPECT_EQ(kernels_by_range(maker), "checkpoint=0 =60");
 }
 
 TEST(a_step_lasts_until_its_work_on_the_gpu_has_ended) {
