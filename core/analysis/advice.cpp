@@ -73,6 +73,13 @@ void add_advice(ProblemList& list, const Inventory& inventory, const Summary& su
   add_placement(list, summary);
   add_helpers(list, inventory, summary);
   list.add_for(
+      "launches-missing", summary.ranks,
+      [](const RankSummary& rank) {
+        return rank.figures && !rank.process.damaged && rank.unlaunched * 5 > rank.figures->kernels + 50;
+      },
+      "Much of the work has no record of its launch, so it counts under no range. It was launched before the "
+      "tracing began, or by a call that was not traced; --gpu-profile=cuda-calls traces all.");
+  list.add_for(
       "mpi-not-traced", summary.ranks,
       [&](const RankSummary& rank) { return rank.process.mpi == "untraced" && summary.expected_ranks > 1; },
       "The program uses MPI, whose calls were not recorded, so its waits for other ranks read as idle. Use "

@@ -18,7 +18,10 @@ RankReport analyse_rank(const RankInput& rank) {
     if (rank.window && noticed >= rank.window->span.start && noticed <= rank.window->recorded_until() + 1s)
       summary.process.dropped += count;
   }
-  for (const GpuWork& work : timeline.work) summary.unfinished += work.finished ? 0 : 1;
+  for (const GpuWork& work : timeline.work) {
+    summary.unfinished += work.finished ? 0 : 1;
+    summary.unlaunched += work.launch == no_index ? 1 : 0;
+  }
 
   const Partition partition = partition_time(timeline, rank.operations);
   // No work in a recording that could not see any is not the same as none.

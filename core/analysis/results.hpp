@@ -26,13 +26,14 @@ struct RankSummary {
   std::optional<Figures> figures;  // nothing if it could not be traced
   std::vector<GpuFigures> gpus;
   uint64_t unfinished = 0;  // kernels and copies that had not ended when the recording did
+  uint64_t unlaunched = 0;  // and those whose launch was not recorded
   std::vector<Cell> cells;  // of the job's StepGrid
   Habits habits;
   Workload workload;
   LastMoments last;
 
   void serialize(auto& archive) {
-    archive(identity, source, process, figures, gpus, unfinished, cells, habits, workload, last);
+    archive(identity, source, process, figures, gpus, unfinished, unlaunched, cells, habits, workload, last);
   }
 };
 

@@ -57,6 +57,7 @@ Collector::Collector(Session session)
                          {fact::cupti_version, std::to_string(broker_->library().version)}});
     agent_.update();
     follow_schedule();
+    broker_->cuda_has_started();
   });
   start_thread_without_signals(
       [](void* self) -> void* {
@@ -129,7 +130,8 @@ void Collector::give_up(const CollectorProblem& problem) {
 void Collector::round() {
   agent_.update();
   if (!can_record_) return;
-  watch_devices();
+  // Our own calls must not look like those of another thread of the program.
+  if (!gate_.is_done()) watch_devices();
   if (broker_ && !failed_) broker_->check_still_ours();
   if (devices_.driver_ready()) follow_schedule();
   const bool flush_is_due = next_flush_.passed();
@@ -141,7 +143,7 @@ void Collector::round() {
   if (flush_is_due) recorder_.write(tracing_ && !recorder_.looks_back());
   if (flush_is_due || !tracing_) gate_.after_writing();
   if (!settings_.detach || !broker_ || failed_ || !gate_.is_done() || broker_->holding_since()) return;
-  broker_->detach();
+  if (!decoder_.has_seen_graphs()) broker_->detach();
   if (broker_->is_detached() && !std::exchange(detach_noted_, true))
     recorder_.add_facts({{fact::cupti_detached, ""}});
 }
@@ -204,7 +206,7 @@ void Collector::gather() {
     recorder_.write_if_large();
   }
   if (deadline.passed()) recorder_bell.ring();
-  watch_devices();
+  if (!gate_.is_done()) watch_devices();
   if (!recorder_.is_open()) return;
 
   for (const auto& [time, starts] : decoder_.take_profiler_calls()) {

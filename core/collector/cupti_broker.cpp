@@ -44,6 +44,7 @@ void CuptiBroker::set_tracing(bool on) {
   if (on == tracing_ || !lost_to_.empty() || detaching_) return;
   tracing_ = on;
   if (on) traced_until_ = UINT64_MAX;
+  began_late_ |= on && cuda_runs_;
   for (const CUpti_ActivityKind kind : work_kinds) set_kind(kind, on);
   if (whole_graphs_) set_kind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, on);
   set_calls(CUPTI_ACTIVITY_KIND_RUNTIME, on);
@@ -80,11 +81,11 @@ void CuptiBroker::set_kind(CUpti_ActivityKind kind, bool on) const {
   }
 }
 
-// Once all of a kind's calls have been disabled together, CUPTI ignores the enabling of single ones.
-// So after a guest has had the kind, it is enabled whole, and the calls that we do not want are disabled.
+// Enabling single calls has an effect only before CUDA has started, and until the kind is disabled.
+// At any other time the kind is enabled whole, and the calls that we do not want are disabled.
 void CuptiBroker::set_calls(CUpti_ActivityKind kind, bool on) const {
   const auto set_call = call_switch(kind);
-  const bool whole = set_call == nullptr || kinds_guest_had_.contains(kind);
+  const bool whole = set_call == nullptr || kinds_guest_had_.contains(kind) || began_late_;
   if (whole) set_kind(kind, on);
   if (set_call == nullptr || guest_.kinds().contains(kind) || (whole && !on)) return;
   for (CUpti_CallbackId id = 1; id < beyond_any_id; ++id) {

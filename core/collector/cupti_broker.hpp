@@ -23,11 +23,14 @@ class CuptiBroker {
   // Gives CUPTI our buffers and clock. Throws CollectorProblem if it refuses.
   CuptiBroker(CuptiLibrary cupti, const Settings& settings);
 
+  // To be called as cuInit returns.
+  void cuda_has_started() { cuda_runs_ = true; }
+
   // From any thread. Throws CollectorProblem if CUPTI refuses.
   void set_tracing(bool on);
 
-  // For good, when tracing is off: has CUPTI finalized in the program's next call, unless another client uses
-  // it.
+  // For good, when tracing is off: each call goes on towards having CUPTI finalized, unless that is unsafe or
+  // another client uses it.
   void detach();
   [[nodiscard]] bool is_detached() const { return detached_; }
 
@@ -101,6 +104,8 @@ class CuptiBroker {
   // Over what is enabled. CUPTI's buffer callbacks never take it.
   std::recursive_mutex settings_mutex_;
   bool tracing_ = false;
+  std::atomic<bool> cuda_runs_{false};
+  bool began_late_ = false;
   std::set<CUpti_ActivityKind> kinds_guest_had_;
   std::string lost_to_;
   std::atomic<bool> detaching_{false};

@@ -1,16 +1,32 @@
-// Takes CUPTI out of the process after the last window. With every kind disabled, it would still slow
-// each launch.
+// Takes CUPTI out of the process after the last window. With every kind disabled, it still slows each launch.
+//
+// Finalizing CUPTI crashes a program that has another thread inside CUDA at that moment, or that goes on
+// to launch a graph. So the program's calls are watched for a while first, and either habit calls it off.
 #include <utility>
 
 #include "core/collector/cupti_broker.hpp"
+#include "core/os/text.hpp"
 
 namespace gpu_profile {
+namespace {
+
+constexpr Time watching_time = 300ms;
+constexpr Time longest_watch = 30s;
+
+std::atomic<int> threads_in_cuda{0};
+std::atomic<bool> is_unsafe{false};
+std::atomic<Time> watched_since{never};
+
+}  // namespace
 
 void CuptiBroker::detach() {
   const std::lock_guard lock(settings_mutex_);
-  if (detaching_ || tracing_ || !lost_to_.empty() || !kinds_guest_had_.empty() ||
-      cupti_.enable_domain == nullptr)
+  if (watched_since.load() != never) {
+    if (is_unsafe || monotonic_now() > watched_since.load() + longest_watch) cancel_detaching();
     return;
+  }
+  watched_since = monotonic_now();
+  if (tracing_ || !lost_to_.empty() || !kinds_guest_had_.empty() || cupti_.enable_domain == nullptr) return;
   flush(true);
   // This fails if another client has subscribed, which then keeps CUPTI.
   if (cupti_.subscribe(&own_subscription_, on_call_while_detaching, nullptr) != CUPTI_SUCCESS) return;
@@ -19,23 +35,29 @@ void CuptiBroker::detach() {
   cupti_.enable_domain(1, own_subscription_, CUPTI_CB_DOMAIN_DRIVER_API);
 }
 
-// CUPTI can be finalized only as one of the program's calls returns.
 void CuptiBroker::on_call_while_detaching(void* /*unused*/, CUpti_CallbackDomain /*domain*/,
                                           CUpti_CallbackId /*id*/, const void* call) noexcept {
   static thread_local int depth = 0;
-  CuptiBroker& broker = *instance_;
   const auto& data = *static_cast<const CUpti_CallbackData*>(call);
+  const std::string_view name = data.functionName;
   if (data.callbackSite == CUPTI_API_ENTER) {
-    ++depth;
+    if ((depth++ == 0 && threads_in_cuda++ > 0) || has_any(name, {"GraphLaunch", "BeginCapture"}))
+      is_unsafe = true;
     return;
   }
-  // Not inside a runtime call, nor in one of our own thread's.
-  if (depth == 0 || --depth > 0 || std::string_view(data.functionName).starts_with("cuDevice")) return;
+  if (depth == 0 || --depth > 0) return;
+  // As a call returns that has waited for the GPU, so that no traced work is under way.
+  if (--threads_in_cuda > 0 || is_unsafe ||
+      !has_any(name, {"DeviceSynchronize", "StreamSynchronize", "CtxSynchronize"}) ||
+      monotonic_now() < watched_since.load() + watching_time) {
+    return;
+  }
+  CuptiBroker& broker = *instance_;
   const std::unique_lock lock(broker.settings_mutex_, std::try_to_lock);
   if (!lock || broker.own_subscription_ == nullptr) return;
-  broker.own_subscription_ = nullptr;
-  broker.detached_ = true;
+  broker.cupti_.unsubscribe(std::exchange(broker.own_subscription_, nullptr));
   broker.cupti_.finalize();
+  broker.detached_ = true;
 }
 
 void CuptiBroker::cancel_detaching() {

@@ -106,7 +106,7 @@ void WindowGate::follow(bool tracing) {
     if (has_all && expects_more_ && settings_.start.by_program()) recorder_.look_back();
   }
   if (!tracing) tracing_since_.reset();
-  done_ = !tracing && !expects_more_ && has_all && window_ > 0;
+  done_ = !tracing && !expects_more_ && has_all && window_ > 0 && recorder_.is_open();
 }
 
 void WindowGate::end_with_process(bool tracing) {

@@ -38,7 +38,7 @@ load helpers
 }
 
 @test "detach takes CUPTI out after the last window, and another profiler can still come" {
-  profile --gpu-profile=detach --gpu-profile-stop=500ms sim-script kernels=3 sleep-ms=1500 kernels=1 sleep-ms=500 \
+  profile --gpu-profile=detach --gpu-profile-stop=500ms sim-script kernels=3 sleep-ms=2000 sync sleep-ms=500 \
     guest=start kernel-ms=20 sync guest=stop
   assert_output "guest: 1 kernels, 20 ms, 4 calls, 0 outside"
   assert_equal "$(rows p fact 2 | grep -c cupti.detached)" 1

@@ -1,6 +1,6 @@
 // A launch-bound loop, for what an idle profiler costs, and for whether CUPTI can be detached under it.
 //
-//   launch-loop time BEFORE AFTER   prints the median microseconds for a launch, over the seconds in between
+//   launch-loop time BEFORE AFTER   prints the microseconds for a launch (10th percentile) in between
 //   launch-loop stress SECONDS      four threads launch, capture and replay graphs, and check the result
 //   launch-loop graphs SECONDS      captures a graph of 3 nodes at once, and replays it every 10 ms
 //
@@ -70,7 +70,7 @@ void time_launches(double from, double until) {
     if (start >= from) times.push_back((seconds() - start) * 1e6 / 200);
   }
   std::sort(times.begin(), times.end());
-  std::printf("%.3f\n", times.at(times.size() / 2));
+  std::printf("%.3f\n", times.at(times.size() / 10));
 }
 
 void stress(const Counter& counter, double until) {

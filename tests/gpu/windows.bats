@@ -15,6 +15,7 @@ setup_file() {
   mv p by-api
   profile -c2 --gpu-profile-start=nvtx:iteration200 --gpu-profile-stop='nvtx:iteration*@10' python3 "$BATS_TEST_DIRNAME/resnet.py" --steps 220
   assert_json p/summary.json '[.complete, .steps.count, .ranks[0].kernels]' "[true,10,$(jq '.ranks[0].kernels' by-api/windows/001/summary.json)]"
+  assert_true p/ranks/rank-00000.json '.ranges[0].kernels == .kernels'
 }
 
 @test "a graph that was captured before the window is traced, by node or whole" {

@@ -62,6 +62,9 @@ def profiled_cycles():
         with profile(activities=activities) as profiler:
             step()
         note(profiler)
+    # Else its thread for that waits for ever at exit.
+    time.sleep(0.1)
+    torch.cuda.synchronize()
     return cycles
 
 

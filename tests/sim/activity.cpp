@@ -64,13 +64,16 @@ void Activity::set_kind(CUpti_ActivityKind kind, bool on) {
   kinds_.erase(kind);
   if (on) kinds_.insert(kind);
   if (kind != CUPTI_ACTIVITY_KIND_RUNTIME && kind != CUPTI_ACTIVITY_KIND_DRIVER) return;
-  const bool driver = kind == CUPTI_ACTIVITY_KIND_DRIVER;
-  calls_muted_[driver ? 1 : 0] = !on;
+  if (!on)
+    std::erase_if(calls_,
+                  [&](const auto& call) { return call.first.first == (kind == CUPTI_ACTIVITY_KIND_DRIVER); });
 }
 
 void Activity::set_call(bool driver, uint32_t id, bool on) {
   const std::lock_guard lock(mutex_);
-  calls_[{driver, id}] = on;
+  int devices = 0;
+  const bool has_kind = kinds_.contains(driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME);
+  if (!on || has_kind || cuDeviceGetCount(&devices) != CUDA_SUCCESS) calls_[{driver, id}] = on;
 }
 
 size_t Activity::take_dropped() {
@@ -151,7 +154,9 @@ void Activity::called(const Call& call) {
   for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
     CUpti_CallbackData data{};
     data.callbackSite = site;
-    data.functionName = "cudaCall";
+    data.functionName = call.id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020
+                            ? "cudaDeviceSynchronize"
+                            : "cudaOther";
     if (const CUpti_CallbackFunc callback = subscriber_)
       callback(nullptr, CUPTI_CB_DOMAIN_RUNTIME_API, call.id, &data);
   }
@@ -160,7 +165,7 @@ void Activity::called(const Call& call) {
   record.kind = call.driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME;
   const auto single = calls_.find({call.driver, call.id});
   const bool wanted = single != calls_.end() ? single->second : kinds_.contains(record.kind);
-  if (!wanted || calls_muted_[call.driver ? 1 : 0]) return;
+  if (!wanted) return;
   record.cbid = call.id;
   record.processId = static_cast<uint32_t>(getpid());
   record.threadId = static_cast<uint32_t>(gettid());

@@ -4,10 +4,9 @@
 //  - a flush closes the current buffer; unforced, it withholds those that have unfinished work, and
 //    forced, it returns them with the times that have not come yet at zero;
 //  - with no buffer to be had, records are dropped and counted;
-//  - once a kind of calls has been disabled whole, enabling single ones has no effect.
+//  - enabling a single call has an effect only before CUDA has started, or while its kind is enabled.
 #pragma once
 
-#include <array>
 #include <list>
 #include <map>
 #include <mutex>
@@ -70,7 +69,6 @@ class Activity final : public Tracer {
   std::pair<Time, uint64_t> clock_origin_;
   std::set<CUpti_ActivityKind> kinds_;
   std::map<std::pair<bool, uint32_t>, bool> calls_;  // beats the setting of the kind
-  std::array<bool, 2> calls_muted_{};
   std::list<Buffer> buffers_;
   size_t dropped_ = 0;
 };
