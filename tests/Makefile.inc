@@ -19,6 +19,11 @@ tests_lib_libcupti_so_13_SOURCES = tests/sim/activity.cpp tests/sim/activity.hpp
 tests_lib_libcupti_so_13_LDFLAGS = $(sim_link_flags) -shared -Wl,-soname,libcupti.so.13
 tests_lib_libcupti_so_13_LDADD = tests/lib/libcuda.so.1
 
+check_PROGRAMS += tests/lib/libcudart.so.13
+tests_lib_libcudart_so_13_SOURCES = tests/sim/runtime.cpp
+tests_lib_libcudart_so_13_LDFLAGS = $(sim_link_flags) -shared -Wl,-soname,libcudart.so.13
+tests_lib_libcudart_so_13_LDADD = tests/lib/libcuda.so.1
+
 check_PROGRAMS += tests/bin/sim-train
 tests_bin_sim_train_SOURCES = tests/sim/nccl.cpp tests/sim/nccl.hpp tests/sim/sim_train.cpp
 tests_bin_sim_train_LDFLAGS = $(sim_link_flags)
@@ -27,7 +32,7 @@ tests_bin_sim_train_LDADD = $(sim_libraries)
 check_PROGRAMS += tests/bin/sim-script
 tests_bin_sim_script_SOURCES = tests/programs/nvtx_forms.hpp tests/programs/sim_script.cpp
 tests_bin_sim_script_LDFLAGS = $(sim_link_flags)
-tests_bin_sim_script_LDADD = tests/lib/libcuda.so.1 -ldl
+tests_bin_sim_script_LDADD = tests/lib/libcuda.so.1 tests/lib/libcudart.so.13 -ldl
 
 check_PROGRAMS += tests/lib/libsim-guest.so
 tests_lib_libsim_guest_so_SOURCES = tests/programs/sim_guest.cpp

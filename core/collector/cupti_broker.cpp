@@ -32,19 +32,26 @@ CuptiBroker::CuptiBroker(CuptiLibrary cupti, const Settings& settings)
       whole_graphs_(settings.whole_graphs),
       runtime_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_RUNTIME_API, settings.cuda_calls)),
       driver_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_DRIVER_API, settings.cuda_calls)) {
+  instance_ = this;
+  take_guest_calls();
+}
+
+// Not before it is needed: from here on, CUPTI is in every call of the program.
+void CuptiBroker::attach() {
+  if (attached_) return;
   check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use the system's thread ids");
   check(cupti_.register_clock(ticks_now), "use our clock");
-  instance_ = this;
   check(cupti_.register_buffers(on_buffer_wanted, on_buffer_filled), "take our buffers");
-  take_guest_calls();
+  attached_ = true;
 }
 
 void CuptiBroker::set_tracing(bool on) {
   const std::lock_guard lock(settings_mutex_);
   if (on == tracing_ || !lost_to_.empty() || detaching_) return;
+  attach();
   tracing_ = on;
   if (on) traced_until_ = UINT64_MAX;
-  began_late_ |= on && cuda_runs_;
+  if (!began_late_) began_late_ = cuda_runs_.load();
   for (const CUpti_ActivityKind kind : work_kinds) set_kind(kind, on);
   if (whole_graphs_) set_kind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, on);
   set_calls(CUPTI_ACTIVITY_KIND_RUNTIME, on);
@@ -81,11 +88,11 @@ void CuptiBroker::set_kind(CUpti_ActivityKind kind, bool on) const {
   }
 }
 
-// Enabling single calls has an effect only before CUDA has started, and until the kind is disabled.
-// At any other time the kind is enabled whole, and the calls that we do not want are disabled.
+// Enabling single calls has an effect only on those that were enabled when CUDA started, and only until
+// the kind is disabled. Otherwise the kind is enabled whole, and the calls that we do not want are disabled.
 void CuptiBroker::set_calls(CUpti_ActivityKind kind, bool on) const {
   const auto set_call = call_switch(kind);
-  const bool whole = set_call == nullptr || kinds_guest_had_.contains(kind) || began_late_;
+  const bool whole = set_call == nullptr || kinds_guest_had_.contains(kind) || began_late_.value_or(false);
   if (whole) set_kind(kind, on);
   if (set_call == nullptr || guest_.kinds().contains(kind) || (whole && !on)) return;
   for (CUpti_CallbackId id = 1; id < beyond_any_id; ++id) {
@@ -103,7 +110,7 @@ bool CuptiBroker::is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const 
 }
 
 void CuptiBroker::flush(bool forced) const {
-  if (!detaching_) cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  if (attached_ && !detaching_) cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
 }
 
 bool CuptiBroker::read_buffer(const RecordReader& read) {
@@ -116,7 +123,8 @@ bool CuptiBroker::read_buffer(const RecordReader& read) {
 
 uint64_t CuptiBroker::take_dropped_by_cupti() const {
   size_t dropped = 0;
-  return !detaching_ && cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS ? dropped : 0;
+  return attached_ && !detaching_ && cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS ? dropped
+                                                                                                   : 0;
 }
 
 std::string_view CuptiBroker::call_name(const CUpti_ActivityAPI& call) const {

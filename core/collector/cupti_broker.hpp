@@ -20,7 +20,6 @@ class CuptiBroker {
  public:
   using RecordReader = std::function<void(const CUpti_Activity&)>;
 
-  // Gives CUPTI our buffers and clock. Throws CollectorProblem if it refuses.
   CuptiBroker(CuptiLibrary cupti, const Settings& settings);
 
   // To be called as cuInit returns.
@@ -65,6 +64,7 @@ class CuptiBroker {
   static void CUPTIAPI on_buffer_filled(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size,
                                         size_t used) noexcept;
 
+  void attach();
   void check(CUptiResult result, const char* action) const;
   void for_each_record(std::span<uint8_t> buffer, const RecordReader& read) const;
   void pass_to_guest(std::span<uint8_t> buffer, Ticks lent);
@@ -77,8 +77,8 @@ class CuptiBroker {
   [[nodiscard]] bool is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const;
 
   // In detach.cpp.
-  static void CUPTIAPI on_call_while_detaching(void* unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                               const void* call) noexcept;
+  // Passes on the result of the synchronisation that has just returned.
+  static int finalize_if_safe(int result) noexcept;
   void cancel_detaching();
 
   // In guest_calls.cpp.
@@ -105,7 +105,8 @@ class CuptiBroker {
   std::recursive_mutex settings_mutex_;
   bool tracing_ = false;
   std::atomic<bool> cuda_runs_{false};
-  bool began_late_ = false;
+  std::optional<bool> began_late_;
+  std::atomic<bool> attached_{false};
   std::set<CUpti_ActivityKind> kinds_guest_had_;
   std::string lost_to_;
   std::atomic<bool> detaching_{false};

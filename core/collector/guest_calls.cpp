@@ -64,6 +64,7 @@ struct CuptiBroker::GuestCalls {
         self.step_aside(module_name(caller));
         return self.cupti_.enable(kind);
       }
+      self.attach();
       // A flush closes CUPTI's buffers, so what came before is in none that the guest is given.
       if (self.guest_.kinds().empty()) self.flush(false);
       self.guest_.set_kind(kind, true);

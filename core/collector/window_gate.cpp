@@ -84,6 +84,8 @@ bool WindowGate::wants_tracing() {
   if (recording_ || wanted_from_ != never) recorded_until_ = now;
 
   expects_more_ = !schedule.is_final || window_ < schedule.latest.index;
+  // CUPTI crashes on a graph that was instantiated before whole graphs were traced.
+  if (settings_.whole_graphs && expects_more_) return true;
   if (program_triggers == nullptr || !expects_more_) return recording_;
   if (program_triggers->start_is_near() && std::exchange(armed_for_, window_ + 1) != window_ + 1)
     agent_.report(window_message(collector_message::arm, armed_for_));
@@ -103,7 +105,8 @@ void WindowGate::follow(bool tracing) {
   } else if (!tracing || has_all) {
     if (std::exchange(noted_as_tracing_, false))
       recorder_.add_facts({{fact::tracing_ended, ""}}, tracing ? recorder_.whole_until() : ticks_now());
-    if (has_all && expects_more_ && settings_.start.by_program()) recorder_.look_back();
+    if (has_all && expects_more_ && (settings_.start.by_program() || settings_.whole_graphs))
+      recorder_.look_back();
   }
   if (!tracing) tracing_since_.reset();
   done_ = !tracing && !expects_more_ && has_all && window_ > 0 && recorder_.is_open();

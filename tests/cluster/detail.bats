@@ -37,6 +37,16 @@ load helpers
   assert_json p/ranks/rank-00000.json '[.kernel_table[] | [.name, .calls]]' '[["[CUDA graph 1]",5],["work",2]]'
 }
 
+@test "whole graphs are traced from the launch, also for a window that opens late" {
+  profile --gpu-profile=whole-graphs --gpu-profile-start=2s sim-script graphs=3 sleep-ms=2200 graphs=5 sync
+  assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,5]'
+}
+
+@test "detach leaves CUPTI in a program that launches graphs" {
+  profile --gpu-profile=detach --gpu-profile-stop=500ms sim-script kernels=3 sleep-ms=1500 graphs=1 sleep-ms=500 sync sleep-ms=300
+  assert_equal "$(rows p fact 2 | grep -c cupti.detached)" 0
+}
+
 @test "detach takes CUPTI out after the last window, and another profiler can still come" {
   profile --gpu-profile=detach --gpu-profile-stop=500ms sim-script kernels=3 sleep-ms=2000 sync sleep-ms=500 \
     guest=start kernel-ms=20 sync guest=stop

@@ -154,9 +154,8 @@ void Activity::called(const Call& call) {
   for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
     CUpti_CallbackData data{};
     data.callbackSite = site;
-    data.functionName = call.id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020
-                            ? "cudaDeviceSynchronize"
-                            : "cudaOther";
+    data.functionName =
+        call.id == CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000 ? "cudaGraphLaunch" : "cudaOther";
     if (const CUpti_CallbackFunc callback = subscriber_)
       callback(nullptr, CUPTI_CB_DOMAIN_RUNTIME_API, call.id, &data);
   }

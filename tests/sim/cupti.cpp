@@ -106,6 +106,9 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc c
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   if (const uint32_t refusal = setting("SIM_CUPTI_REFUSE", 0)) return static_cast<CUptiResult>(refusal);
+  // The real one crashes in the next launch of a graph that is older than that.
+  if (int devices = 0; kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && cuDeviceGetCount(&devices) == CUDA_SUCCESS)
+    std::abort();
   Activity::instance().set_kind(kind, true);
   return CUPTI_SUCCESS;
 }
