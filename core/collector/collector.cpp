@@ -130,7 +130,7 @@ void Collector::give_up(const CollectorProblem& problem) {
 void Collector::round() {
   agent_.update();
   if (!can_record_) return;
-  // Our own calls must not look like those of another thread of the program.
+  // No call of ours may be under way when CUPTI is detached.
   if (!gate_.is_done()) watch_devices();
   if (broker_ && !failed_) broker_->check_still_ours();
   if (devices_.driver_ready()) follow_schedule();
@@ -143,7 +143,10 @@ void Collector::round() {
   if (flush_is_due) recorder_.write(tracing_ && !recorder_.looks_back());
   if (flush_is_due || !tracing_) gate_.after_writing();
   if (!settings_.detach || !broker_ || failed_ || !gate_.is_done() || broker_->holding_since()) return;
-  if (!decoder_.has_seen_graphs()) broker_->detach();
+  // Finalizing CUPTI crashes a program that goes on to launch a graph, or has another thread inside CUDA, as
+  // NCCL does.
+  if (!decoder_.has_seen_graphs() && recorder_.independent_threads() <= 1 && largest_communicator_.size < 0)
+    broker_->detach();
   if (broker_->is_detached() && !std::exchange(detach_noted_, true))
     recorder_.add_facts({{fact::cupti_detached, ""}});
 }

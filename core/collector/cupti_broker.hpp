@@ -28,8 +28,8 @@ class CuptiBroker {
   // From any thread. Throws CollectorProblem if CUPTI refuses.
   void set_tracing(bool on);
 
-  // For good, when tracing is off: each call goes on towards having CUPTI finalized, unless that is unsafe or
-  // another client uses it.
+  // For good, when tracing is off: has CUPTI finalized at the program's next synchronisation, unless another
+  // client uses it.
   void detach();
   [[nodiscard]] bool is_detached() const { return detached_; }
 
@@ -78,7 +78,7 @@ class CuptiBroker {
 
   // In detach.cpp.
   // Passes on the result of the synchronisation that has just returned.
-  static int finalize_if_safe(int result) noexcept;
+  static int finalize_after(int result) noexcept;
   void cancel_detaching();
 
   // In guest_calls.cpp.
@@ -111,7 +111,7 @@ class CuptiBroker {
   std::string lost_to_;
   std::atomic<bool> detaching_{false};
   std::atomic<bool> detached_{false};
-  CUpti_SubscriberHandle own_subscription_ = nullptr;
+  bool detach_tried_ = false;
 };
 
 }  // namespace gpu_profile

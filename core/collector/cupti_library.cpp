@@ -93,7 +93,6 @@ CuptiLibrary load_cupti(int driver_version) {
     throw CollectorProblem("cupti-too-old", "The CUPTI at " + cupti.path +
                                                 " is too old. Run the program with CUDA 11.8 or later.");
   }
-  library.bind("cuptiEnableDomain", cupti.enable_domain);
   library.bind("cuptiActivityEnableRuntimeApi", cupti.enable_runtime_call);
   library.bind("cuptiActivityEnableDriverApi", cupti.enable_driver_call);
   return cupti;

@@ -26,7 +26,6 @@ struct CuptiLibrary {
   decltype(&cuptiSubscribe) subscribe = nullptr;
   decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
   decltype(&cuptiFinalize) finalize = nullptr;
-  decltype(&cuptiEnableDomain) enable_domain = nullptr;
   // Null in releases that can only trace all calls or none.
   CUptiResult (*enable_runtime_call)(CUpti_CallbackId, uint8_t) = nullptr;
   CUptiResult (*enable_driver_call)(CUpti_CallbackId, uint8_t) = nullptr;

@@ -46,6 +46,8 @@ class Recorder {
   [[nodiscard]] bool nears(uint64_t max_size) const;
   void begin_window() { size_at_window_ = series_.size(); }
 
+  [[nodiscard]] size_t independent_threads() const { return thread_names_.independent(); }
+
   // Is called with each batch just before it is encoded.
   std::function<void()> before_encoding;
 

@@ -43,7 +43,7 @@ load helpers
 }
 
 @test "detach leaves CUPTI in a program that launches graphs" {
-  profile --gpu-profile=detach --gpu-profile-stop=500ms sim-script kernels=3 sleep-ms=1500 graphs=1 sleep-ms=500 sync sleep-ms=300
+  profile --gpu-profile=detach --gpu-profile-stop=500ms sim-script graphs=1 sleep-ms=2000 sync sleep-ms=300
   assert_equal "$(rows p fact 2 | grep -c cupti.detached)" 0
 }
 

@@ -151,14 +151,6 @@ void Activity::launched(const std::shared_ptr<const Work>& work) {
 }
 
 void Activity::called(const Call& call) {
-  for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
-    CUpti_CallbackData data{};
-    data.callbackSite = site;
-    data.functionName =
-        call.id == CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000 ? "cudaGraphLaunch" : "cudaOther";
-    if (const CUpti_CallbackFunc callback = subscriber_)
-      callback(nullptr, CUPTI_CB_DOMAIN_RUNTIME_API, call.id, &data);
-  }
   const std::lock_guard lock(mutex_);
   CUpti_ActivityAPI record{};
   record.kind = call.driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME;

@@ -30,8 +30,6 @@ class Activity final : public Tracer {
   void set_clock(CUpti_TimestampCallbackFunc clock);
   void set_kind(CUpti_ActivityKind kind, bool on);
   void set_call(bool driver, uint32_t id, bool on);
-  // It is called back after each call, for its entry and its exit.
-  void set_subscriber(CUpti_CallbackFunc callback) { subscriber_ = callback; }
   void flush(bool forced);
   size_t take_dropped();
 
@@ -61,7 +59,6 @@ class Activity final : public Tracer {
   void deliver(bool forced);
   void stamp(const Buffer& buffer) const;
 
-  std::atomic<CUpti_CallbackFunc> subscriber_{nullptr};
   std::recursive_mutex mutex_;
   CUpti_BuffersCallbackRequestFunc request_ = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete_ = nullptr;

@@ -12,7 +12,6 @@ using sim::Activity;
 namespace {
 
 std::atomic<bool> subscribed{false};
-CUpti_CallbackFunc subscriber = nullptr;
 
 uint32_t setting(const char* name, uint32_t if_unset) {
   const char* value = std::getenv(name);
@@ -57,28 +56,19 @@ CUptiResult cuptiGetTimestamp(uint64_t* time) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* /*data*/) {
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc /*callback*/, void* /*data*/) {
   sim::device_count();
-  if (!subscribed) subscriber = callback;
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&subscribed);
   return subscribed.exchange(true) ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle /*handle*/,
-                              CUpti_CallbackDomain /*domain*/) {
-  Activity::instance().set_subscriber(enable != 0 ? subscriber : nullptr);
-  return CUPTI_SUCCESS;
-}
-
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*handle*/) {
-  Activity::instance().set_subscriber(nullptr);
   subscribed = false;
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiFinalize() {
   subscribed = false;
-  Activity::instance().set_subscriber(nullptr);
   Activity::instance().set_clock(nullptr);
   sim::set_tracer(nullptr);
   return CUPTI_SUCCESS;
