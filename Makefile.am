@@ -27,4 +27,4 @@ include tests/Makefile.inc
 # For clang-tidy, one to a line.
 .PHONY: print-compiler-flags
 print-compiler-flags:
-	@printf '%s\n' -std=c++20 -I$(abs_srcdir) $(DEFS) $(AM_CPPFLAGS) -Wall -Wextra
+	@printf '%s\n' -std=c++20 -I$(abs_srcdir) -I$(abs_builddir) $(DEFS) $(AM_CPPFLAGS) -Wall -Wextra

@@ -45,6 +45,7 @@ noinst_LIBRARIES += libreports.a
 libreports_a_SOURCES = \
   core/analysis/advice.cpp core/analysis/advice.hpp \
   core/analysis/clock_map.cpp core/analysis/clock_map.hpp \
+  core/analysis/close_up.cpp core/analysis/close_up.hpp \
   core/analysis/comm_launches.cpp core/analysis/comm_launches.hpp \
   core/analysis/communicators.cpp core/analysis/communicators.hpp \
   core/analysis/difference.cpp core/analysis/difference.hpp \
@@ -93,6 +94,7 @@ libreports_a_SOURCES = \
   core/report/diff.cpp core/report/diff.hpp \
   core/report/json.cpp core/report/json.hpp \
   core/report/json_parts.hpp \
+  core/report/page.cpp core/report/page.hpp \
   core/report/rank_text.cpp \
   core/report/sections.cpp core/report/sections.hpp \
   core/report/summary_text.cpp \
@@ -182,3 +184,11 @@ pkgdata_DATA = 50-gpu-profile.fstab
 
 EXTRA_DIST += core/launch/wrappers core/launch/enroot.fstab.in
 CLEANFILES += $(nobase_wrappers_SCRIPTS) $(nobase_wrappers_DATA) $(pkgdata_DATA)
+
+page_sources = $(addprefix core/report/page/,assemble page.html page.css data.js parts.js timeline_rows.js \
+  timeline.js heat_map.js tables.js main.js)
+report-page.inc: $(page_sources)
+	$(AM_V_GEN)$(SHELL) $(srcdir)/core/report/page/assemble $(srcdir)/core/report/page >$@.part && mv $@.part $@
+BUILT_SOURCES = report-page.inc
+CLEANFILES += report-page.inc
+EXTRA_DIST += core/report/page

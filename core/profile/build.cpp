@@ -7,19 +7,19 @@
 
 #include "core/os/descriptor.hpp"
 #include "core/report/json.hpp"
+#include "core/report/page.hpp"
 #include "core/report/table.hpp"
 #include "core/report/text.hpp"
 
 namespace gpu_profile {
 namespace {
 
-// Returns why not, if they could not be written: the summary can still reach the user.
-std::string write_reports(const std::string& stem, const std::string& text, const std::string& json) {
+// Returns why not, if it could not be written: the summary can still reach the user.
+std::string write_report(const std::string& path, const std::string& contents) {
   try {
     std::error_code shown_below;
-    std::filesystem::create_directories(stem.substr(0, stem.rfind('/')), shown_below);
-    replace_file(stem + ".txt", text);
-    replace_file(stem + ".json", json);
+    std::filesystem::create_directories(path.substr(0, path.rfind('/')), shown_below);
+    replace_file(path, contents);
     return {};
   } catch (const std::system_error& error) {
     return error.what();
@@ -31,24 +31,30 @@ std::optional<BuiltReports> build_window(const std::vector<std::string>& folders
                                          Exchange& exchange, const std::optional<Window>& window) {
   std::string write_error;
   std::mutex mutex;
-  const auto write = [&](const std::string& name, const std::string& text, const std::string& json) {
+  const auto write = [&](const std::string& name, const std::string& contents) {
     for (const std::string& folder : folders) {
-      const std::string error = write_reports(folder + name, text, json);
+      const std::string error = write_report(folder + name, contents);
       const std::lock_guard lock(mutex);
       if (!error.empty()) write_error = error;
     }
   };
   std::optional<Summary> summary =
       analyser.analyse(window, [&](const RankInput& rank, const RankReport& report) {
-        write(rank_report_stem("", rank.identity), rank_text(report, window), rank_json(report, window));
+        write(rank_report_stem("", rank.identity) + ".txt", rank_text(report, window));
+        write(rank_report_stem("", rank.identity) + ".json", rank_json(report, window));
       });
   write_error = exchange.reduce(write_error, [](const std::string& one, const std::string& other) {
     return one.empty() ? other : one;
   });
+  const CloseUpPlan plan = summary ? plan_close_ups(*summary) : CloseUpPlan();
+  const std::vector<CloseUp> close_ups = analyser.close_ups(plan);
   if (!summary) return std::nullopt;
   const Fields& session = analyser.inventory().session;
-  if (!session.empty() && (!session.contains("inherited") || is_eventful(*summary)))
-    write("/summary", summary_text(*summary), summary_json(*summary));
+  if (!session.empty() && (!session.contains("inherited") || is_eventful(*summary))) {
+    write("/summary.txt", summary_text(*summary));
+    write("/summary.json", summary_json(*summary));
+    write("/report.html", report_page(*summary, plan, close_ups));
+  }
   return BuiltReports{std::move(*summary), write_error};
 }
 
@@ -96,7 +102,7 @@ std::string closing_message(const BuiltReports& reports, const std::string& show
     return brief + paragraph("  ! ", "Not all reports were saved: " + reports.write_error + ".");
   const uint32_t window = reports.summary.window ? reports.summary.window->index : 0;
   return brief + "  report: " + printable(window > 1 ? window_folder(shown_folder, window) : shown_folder) +
-         "/summary.txt\n";
+         "/report.html\n";
 }
 
 }  // namespace gpu_profile

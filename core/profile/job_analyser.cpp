@@ -70,6 +70,8 @@ JobAnalyser::JobAnalyser(const std::vector<std::string>& recordings, Exchange& e
   settings_ = parse_settings(roster_.options);
 }
 
+JobAnalyser::~JobAnalyser() = default;
+
 std::optional<Window> JobAnalyser::latest_window() const {
   return roster_.windows.empty() ? std::nullopt : std::optional(roster_.windows.back());
 }
@@ -79,6 +81,15 @@ Timeline JobAnalyser::load(const OwnRank& rank) const {
   Timeline timeline = load_timeline(own_.sources.at(rank.process.file), rank.process, window_->span);
   cut_to_window(timeline, rank.process, *window_, settings_);
   return timeline;
+}
+
+void JobAnalyser::look_at(OwnRank& rank,
+                          const std::function<void(const Timeline&, const RangeTree&)>& look) const {
+  if (rank.kept) return look(rank.kept->first, rank.kept->second);
+  const Timeline timeline = load(rank);
+  // The recording of a job that still runs may have grown meanwhile.
+  rank.operations.find_work_again(timeline);
+  look(timeline, build_range_tree(timeline));
 }
 
 JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
@@ -122,7 +133,8 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   window_ = window;
   std::map<std::string, const RankIdentity*> identities;
   for (const RankIdentity& identity : roster_.ranking.ranks) identities[identity.file] = &identity;
-  std::vector<OwnRank> ranks;
+  std::vector<OwnRank>& ranks = ranks_;
+  ranks.clear();
   for (const ProcessInfo& process : own_.inventory.processes) {
     if (identities.contains(process.file))
       ranks.push_back({*identities[process.file], process, roster_.seats[process.file], {}, {}, {}});
@@ -138,17 +150,15 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   Contribution own;
   std::mutex mutex;
   for_each_in_parallel(ranks.size(), [&](size_t index) {
-    OwnRank rank = std::move(ranks[index]);
-    if (!rank.kept) {
-      rank.kept.emplace(load(rank), RangeTree());
-      rank.kept->second = build_range_tree(rank.kept->first);
-      // The recording of a job that still runs may have grown meanwhile.
-      rank.operations.find_work_again(rank.kept->first);
-    }
-    const RankInput input{rank.identity,    roster_.ranking.source, rank.process,    rank.seats, window_,
-                          rank.kept->first, rank.kept->second,      rank.operations, rank.steps, grid};
-    RankReport report = analyse_rank(input);
-    if (visit) visit(input, report);
+    OwnRank& rank = ranks[index];
+    RankReport report;
+    look_at(rank, [&](const Timeline& timeline, const RangeTree& tree) {
+      const RankInput input{
+          rank.identity, roster_.ranking.source, rank.process, rank.seats, window_, timeline,
+          tree,          rank.operations,        rank.steps,   grid};
+      report = analyse_rank(input);
+      if (visit) visit(input, report);
+    });
     const std::lock_guard lock(mutex);
     own.totals.add(report);
     own.ranks.push_back(std::move(report.summary));
@@ -168,6 +178,28 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   }
   return summarise_job(inventory_, {roster_.ranking.expected, window_, job.steps, settings_.step, grid,
                                     std::move(own.ranks), std::move(own.totals)});
+}
+
+std::vector<CloseUp> JobAnalyser::close_ups(const CloseUpPlan& roots_plan) {
+  const auto plan = from_wire<CloseUpPlan>(exchange_.broadcast(to_wire(roots_plan)));
+  std::vector<OwnRank*> wanted;
+  for (OwnRank& rank : ranks_) {
+    if (std::find(plan.files.begin(), plan.files.end(), rank.process.file) != plan.files.end())
+      wanted.push_back(&rank);
+  }
+  std::vector<CloseUp> own(wanted.size());
+  for_each_in_parallel(wanted.size(), [&](size_t index) {
+    OwnRank& rank = *wanted[index];
+    look_at(rank, [&](const Timeline& timeline, const RangeTree& tree) {
+      own[index] = close_up_of(rank.process.file, timeline, tree, rank.operations, plan);
+    });
+  });
+  std::vector<CloseUp> all;
+  for (std::string& bytes : exchange_.gather(to_wire(own))) {
+    for (CloseUp& close_up : from_wire<std::vector<CloseUp>>(std::move(bytes)))
+      all.push_back(std::move(close_up));
+  }
+  return all;
 }
 
 }  // namespace gpu_profile

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "core/analysis/rank_analysis.hpp"
+#include "core/analysis/close_up.hpp"
 #include "core/profile/exchange.hpp"
 #include "core/profile/recordings.hpp"
 
@@ -31,11 +31,16 @@ class JobAnalyser {
   JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange,
               const std::vector<Problem>& known_problems = {});
 
+  ~JobAnalyser();
+
   // In place of the option that the job was recorded with.
   void set_step(const std::string& glob) { settings_.step = glob; }
 
   // The root alone gets a result. With no window, it says who recorded and why there is none.
   std::optional<Summary> analyse(const std::optional<Window>& window, const RankVisitor& visit = {});
+
+  // After `analyse`: the root gives the plan, and gets the result.
+  std::vector<CloseUp> close_ups(const CloseUpPlan& roots_plan);
 
   // Nothing if none opened.
   [[nodiscard]] std::optional<Window> latest_window() const;
@@ -49,6 +54,8 @@ class JobAnalyser {
   struct Survey;
 
   [[nodiscard]] Timeline load(const OwnRank& rank) const;
+  // Calls `look` with its timeline and tree, which are read again if they were not kept.
+  void look_at(OwnRank& rank, const std::function<void(const Timeline&, const RangeTree&)>& look) const;
   Survey survey(std::vector<OwnRank>& ranks) const;
   Survey agree(const Survey& own);
 
@@ -58,6 +65,7 @@ class JobAnalyser {
   Roster roster_;
   Settings settings_;
   std::optional<Window> window_;  // the one in hand
+  std::vector<OwnRank> ranks_;
 };
 
 }  // namespace gpu_profile

@@ -28,25 +28,6 @@ std::string clock_phrase(const Summary& summary) {
   return "clocks within " + format_time(worst);
 }
 
-std::string headline(const Summary& summary) {
-  std::set<Rank> ranks;
-  std::set<std::string> hosts;
-  uint64_t dropped = 0;
-  for (const RankSummary& rank : summary.ranks) {
-    ranks.insert(rank.identity.rank);
-    hosts.insert(rank.process.host);
-    dropped += rank.process.dropped;
-  }
-  const std::string losses = dropped > 0        ? counted(dropped, "record") + " dropped"
-                             : summary.complete ? "nothing dropped"
-                                                : "incomplete";
-  return fmt::format("{} of {} on {}, {}, {}, {}", ranks.size(),
-                     counted(static_cast<uint64_t>(summary.expected_ranks), "rank"),
-                     counted(hosts.size(), "node"),
-                     summary.window ? format_time(summary.window->span.length()) : "no window",
-                     clock_phrase(summary), losses);
-}
-
 std::string time_line(const Summary& summary) {
   const Breakdown parts = total_breakdown(summary, summary.steps.has_value());
   if (sum_of(parts) == Time(0)) return summary.complete ? "  no GPU work fell inside the window\n" : "";
@@ -137,6 +118,25 @@ std::string kernel_totals(const Summary& summary) {
 }
 
 }  // namespace
+
+std::string headline(const Summary& summary) {
+  std::set<Rank> ranks;
+  std::set<std::string> hosts;
+  uint64_t dropped = 0;
+  for (const RankSummary& rank : summary.ranks) {
+    ranks.insert(rank.identity.rank);
+    hosts.insert(rank.process.host);
+    dropped += rank.process.dropped;
+  }
+  const std::string losses = dropped > 0        ? counted(dropped, "record") + " dropped"
+                             : summary.complete ? "nothing dropped"
+                                                : "incomplete";
+  return fmt::format("{} of {} on {}, {}, {}, {}", ranks.size(),
+                     counted(static_cast<uint64_t>(summary.expected_ranks), "rank"),
+                     counted(hosts.size(), "node"),
+                     summary.window ? format_time(summary.window->span.length()) : "no window",
+                     clock_phrase(summary), losses);
+}
 
 std::string brief_text(const Summary& summary) {
   return opening_text(summary, 3);

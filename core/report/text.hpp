@@ -7,6 +7,9 @@
 
 namespace gpu_profile {
 
+// "8 of 8 ranks on 2 nodes, 38.2 s, clocks within 14 us, nothing dropped"
+std::string headline(const Summary& summary);
+
 // The few lines that end a job's log. They also start summary_text.
 std::string brief_text(const Summary& summary);
 

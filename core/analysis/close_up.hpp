@@ -1,0 +1,43 @@
+// The events that the page shows one by one: a few stretches of a few ranks, within a fixed budget.
+#pragma once
+
+#include "core/analysis/rank_analysis.hpp"
+
+namespace gpu_profile {
+
+struct CloseUpPlan {
+  std::vector<std::string> files;                           // of the ranks that matter, the most first
+  std::vector<std::pair<std::string, Interval>> stretches;  // "typical step", "worst step", "end"
+  size_t events_each = 0;
+
+  void serialize(auto& archive) { archive(files, stretches, events_each); }
+};
+
+CloseUpPlan plan_close_ups(const Summary& summary);
+
+// The page's script has the same numbers.
+enum class SliceKind : uint8_t { compute, transfer, wait, copy, range, call, communication };
+
+struct Slice {
+  Interval span;
+  Index name = 0;
+  SliceKind kind = SliceKind::compute;
+  uint32_t count = 1;  // more where short neighbours were merged
+
+  void serialize(auto& archive) { archive(span, name, kind, count); }
+};
+
+struct CloseUp {
+  std::string file;
+  std::vector<std::string> names;
+  std::vector<std::pair<std::string, std::vector<Slice>>> lanes;  // the host's first; slices by start
+  bool is_whole = false;  // it has the whole window, and not only the stretches
+  bool is_merged = false;
+
+  void serialize(auto& archive) { archive(file, names, lanes, is_whole, is_merged); }
+};
+
+CloseUp close_up_of(const std::string& file, const Timeline& timeline, const RangeTree& tree,
+                    const Operations& operations, const CloseUpPlan& plan);
+
+}  // namespace gpu_profile

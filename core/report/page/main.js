@@ -1,0 +1,80 @@
+// The head of the page and its findings, and the order in which the rest is made.
+import { count, data, partNames, percent, ranks, time } from "./data.js";
+import { addHeatMap } from "./heat_map.js";
+import { bar, element, fill, legend, note } from "./parts.js";
+import { addBreakdown, addCollectives, addKernels, addPlacement, addRanges, addTrust } from "./tables.js";
+import { addTimeline } from "./timeline.js";
+
+function addHead() {
+  const { id, step, name } = data.job;
+  const title = `GPU profile of ${name ?? "a job"}${id === null ? "" : `, job ${id}.${step}`}${data.window?.index > 1 ? `, window ${data.window.index}` : ""}`;
+  document.title = title;
+  document.getElementById("title").textContent = title;
+  document.getElementById("headline").textContent = data.headline;
+  const toggle = document.getElementById("theme");
+  const setTheme = (dark) => {
+    document.documentElement.dataset.theme = dark ? "dark" : "light";
+    toggle.textContent = dark ? "Light" : "Dark";
+    document.dispatchEvent(new Event("themechange"));
+  };
+  const preference = matchMedia("(prefers-color-scheme: dark)");
+  preference.addEventListener("change", () => setTheme(preference.matches));
+  toggle.addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
+  setTheme(preference.matches);
+}
+
+function evidenceLinks(finding, reveal) {
+  const link = (section, label) => element("a", { href: `#${section}` }, label);
+  const inTimeline = (name) => {
+    const stretch = data.stretches.find((one) => one.name === name);
+    const onclick = (event) => {
+      event.preventDefault();
+      reveal(stretch, finding.ranks[0]);
+    };
+    return element("a", { href: "#timeline", onclick }, stretch ? `See the ${name}` : "See the timeline");
+  };
+  if (finding.kind === "hang") return [inTimeline("end")];
+  if (finding.kind === "profiler-overhead") return [link("trust", "How far to trust this")];
+  if (finding.kind === "idle-gpu") return [link("placement", "See the placement")];
+  const links = [inTimeline("typical step")];
+  if (data.stretches.length > 0) links.push(inTimeline("worst step"), link("heat", "Every step"));
+  if (finding.cause === "network") links.push(link("collectives", "Collectives"));
+  if (finding.range !== null) links.push(link("ranges", "Ranges"));
+  return links;
+}
+
+function findingCard(finding, reveal) {
+  const perStep = finding.cost_per_step_ns;
+  const unit = perStep === null ? "in all" : `a step (${percent(perStep / data.steps.mean_ns)})`;
+  const cost = element("div", {}, element("div", { class: "cost" }, time(perStep ?? finding.cost_total_ns)), element("div", { class: "quiet" }, unit));
+  const [lead, ...rest] = finding.text.split(/(?<=\.) (?=[A-Z])/);
+  const words = element("div", {}, element("p", {}, element("strong", {}, lead), ` ${rest.join(" ")}`), element("div", { class: "controls" }, ...evidenceLinks(finding, reveal)));
+  return element("div", { class: `finding ${["straggler", "hang"].includes(finding.kind) ? "urgent" : ""}` }, cost, words);
+}
+
+function addFindings(parts, reveal) {
+  const { steps } = data;
+  const faults = data.problems.filter((problem) => !problem.advice);
+  const source = steps?.source.startsWith("nvtx:") ? `the range "${steps.source.slice(5)}"` : "the repeating kernels";
+  fill(
+    "findings",
+    ...faults.map((problem) => element("div", { class: "finding urgent" }, element("strong", {}, "Incomplete"), problem.text)),
+    ...data.findings.map((finding) => findingCard(finding, reveal)),
+    data.findings.length === 0 && ranks.length > 0 ? element("p", {}, "Nothing stands out: no straggler, no hang, and no long wait for the host.") : null,
+    steps ? element("p", {}, element("strong", {}, `A step takes ${time(steps.median_ns)}`), ` (the median of ${count(steps.count)}, from ${source}; 80% take ${time(steps.p10_ns)} to ${time(steps.p90_ns)}). Over all ranks:`) : note("Over all ranks:"),
+    bar(parts, "whole-job"),
+    legend(parts, true),
+  );
+}
+
+addHead();
+const jobParts = Object.fromEntries(Object.keys(partNames).map((part, index) => [part, data.parts[index]]));
+const revealInTimeline = addTimeline(jobParts);
+addFindings(jobParts, revealInTimeline);
+addBreakdown(jobParts);
+addHeatMap(revealInTimeline);
+addCollectives();
+addRanges();
+addKernels();
+addPlacement();
+addTrust();

@@ -1,0 +1,158 @@
+"""Drives a profile's report.html in headless Chromium.
+
+Usage: browser.py CHECK PROFILE [ARGUMENT...]. Every check also fails on a console error or a request.
+"""
+
+import json
+import pathlib
+import sys
+
+from selenium import webdriver
+from selenium.webdriver import ActionChains
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+
+
+class Page:
+    def __init__(self, driver, profile):
+        self.driver = driver
+        self.profile = profile
+        self.summary = json.loads((profile / "summary.json").read_text())
+
+    def one(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def press(self, section, label):
+        path = f'//*[@id="{section}"]//*[self::button or self::a][text()="{label}"]'
+        self.driver.find_element(By.XPATH, path).send_keys(Keys.ENTER)
+
+    def column(self, section, title):
+        """The values of a table's column, as they are sorted by."""
+        return self.driver.execute_script(
+            """const table = document.querySelector(`#${arguments[0]} table`);
+            const index = [...table.tHead.rows[0].cells].findIndex((cell) => cell.textContent === arguments[1]);
+            return [...table.tBodies[0].rows].map((row) => row.cells[index].dataset.value);""",
+            section,
+            title,
+        )
+
+    def numbers(self, section, title):
+        return [float(value) if value else None for value in self.column(section, title)]
+
+    def view(self):
+        status = self.one("#view")
+        return float(status.get_attribute("data-start")), float(status.get_attribute("data-end"))
+
+    def picture(self, section):
+        return self.driver.execute_script(f"return document.querySelector('#{section} canvas').toDataURL()")
+
+
+def figures(page):
+    ranks = page.summary["ranks"]
+    page.press("breakdown", "Rank")
+    if len(ranks) > 16:
+        page.press("breakdown", "Show more")
+    titles = {"Compute": "compute_ns", "Transfer": "transfer_ns", "Waiting": "wait_ns", "Copies": "copy_ns"}
+    for title, field in {**titles, "Idle": "idle_ns", "Span": "span_ns", "Kernels": "kernels"}.items():
+        assert page.numbers("breakdown", title) == [rank[field] for rank in ranks[:208]], title
+    assert page.numbers("collectives", "Waiting") == [row["wait_ns"] for row in page.summary["collectives"]]
+    assert page.numbers("ranges", "GPU") == [row["gpu_ns"] / row["ranks"] for row in page.summary["ranges"]]
+    for finding in page.summary["findings"]:
+        assert finding["text"] in page.one("#findings").text
+    sections = [section.get_attribute("id") for section in page.driver.find_elements(By.TAG_NAME, "section")]
+    assert sections == "findings breakdown heat timeline collectives ranges kernels placement trust".split()
+
+
+def tables(page):
+    page.press("kernels", "Calls")
+    calls = page.numbers("kernels", "Calls")
+    assert calls == sorted(calls, reverse=True) and calls[0] > calls[-1]
+    page.press("kernels", "Calls")
+    assert page.numbers("kernels", "Calls") == sorted(calls)
+    page.one("#kernels input").send_keys("GELU")
+    assert sorted(page.column("kernels", "Kernel")) == ["gelu", "gelu_backward"]
+
+
+def timeline(page):
+    start, end = page.view()
+    assert abs((end - start) / page.summary["steps"]["median_ns"] - 1.06) < 0.02
+    before = page.picture("timeline")
+    page.press("timeline", "Zoom in")
+    assert abs(page.view()[1] - page.view()[0] - (end - start) / 2) < 1
+    assert page.picture("timeline") != before
+    canvas = page.one("#timeline canvas")
+    canvas.send_keys("-", Keys.ARROW_RIGHT)
+    assert abs(page.view()[0] - start - (end - start) / 10) < 1
+    page.press("findings", "See the typical step")
+    assert page.view() == (start, end)
+    ActionChains(page.driver).drag_and_drop_by_offset(canvas, 100, 0).perform()
+    assert page.view()[0] < start
+
+    search = page.one("#timeline input")
+    search.send_keys("LOAD_batch", Keys.ENTER)
+    assert page.one("#matches").text == f"{len(page.summary['ranks']) * page.summary['steps']['count']} found"
+    assert page.one("#tip").text.startswith("load_batch\n")
+    search.clear()
+    search.send_keys("ncclDev")
+    tips = set()
+    for _ in range(40):
+        canvas.send_keys("p")
+        tips.add(page.one("#tip").text.split("\n")[1].split(":")[0])
+    assert tips == {"waiting for other ranks", "transfer"}, tips
+
+
+def heat_map(page):
+    rank = page.summary["findings"][0]["ranks"][0]
+    canvas = page.one("#heat canvas")
+    canvas.send_keys(Keys.ARROW_RIGHT * 4)
+    assert page.one("#tip").text.startswith(f"rank {rank} on ") and "step 3 " in page.one("#tip").text
+    before = page.view()
+    canvas.send_keys(Keys.ENTER)
+    assert page.view() != before
+    ActionChains(page.driver).move_to_element(canvas).perform()
+    assert "Slower than the other ranks by" in page.one("#tip").text
+    light = page.picture("heat")
+    page.one("#theme").click()
+    assert page.picture("heat") != light
+
+
+def says(page, *texts):
+    assert page.driver.execute_script("return window.injected") is None
+    assert not page.driver.find_elements(By.CSS_SELECTOR, "img, b")
+    for text in texts:
+        assert text in page.one("body").text, text
+
+
+def opening_time(page):
+    """Prints the milliseconds from the request to the second frame after the script has run."""
+    script = "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](performance.now())))"
+    print(round(page.driver.execute_async_script(script)))
+
+
+def screenshot(page, path, height="1500", theme="light"):
+    page.driver.set_window_size(1280, int(height))
+    if theme == "dark":
+        page.one("#theme").click()
+    opening_time(page)
+    page.driver.save_screenshot(path)
+
+
+def main(check, profile, *arguments):
+    options = webdriver.ChromeOptions()
+    for flag in "headless", "no-sandbox", "disable-gpu", "disable-dev-shm-usage", "window-size=1280,900":
+        options.add_argument(f"--{flag}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    address = (pathlib.Path(profile) / "report.html").resolve().as_uri()
+    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
+        driver.get(address)
+        for name in check.split(","):
+            globals()[name](Page(driver, pathlib.Path(profile)), *arguments)
+        assert (messages := driver.get_log("browser")) == [], messages
+        events = [json.loads(entry["message"])["message"] for entry in driver.get_log("performance")]
+        asked = {event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"}
+        assert {url for url in asked if not url.startswith(("data:", "chrome"))} == {address}, asked
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
