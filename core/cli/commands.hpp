@@ -65,6 +65,16 @@ struct DiffArguments {
 // Returns the exit status.
 int diff_command(const DiffArguments& arguments);
 
+struct ExportArguments {
+  std::string folder;
+  std::string format;
+  std::string output;
+  std::optional<std::string> ranks;
+  std::optional<std::string> from, to;
+  Reading reading;
+};
+void export_command(const ExportArguments& arguments);
+
 struct ImportArguments {
   std::vector<std::string> paths;
   std::string output;

@@ -81,6 +81,23 @@ void add_diff(CLI::App& app, int& status) {
   command->add_flag("--json", arguments->json, "Print JSON");
 }
 
+void add_export(CLI::App& app) {
+  const auto [command, arguments] = add_command(
+      app, "export", "Write a profile's events in a format that other tools open", export_command);
+  command->add_option("DIR", arguments->folder, "The profile's folder")->required()->type_name("");
+  command->add_option("--format", arguments->format, "perfetto, kineto, sqlite or csv")
+      ->required()
+      ->type_name("FORMAT");
+  command->add_option("-o,--output", arguments->output, "The new file, or for kineto the new folder")
+      ->required()
+      ->type_name("PATH");
+  command->add_option("--ranks", arguments->ranks, "Only these ranks, such as 0,8-15")->type_name("LIST");
+  command->add_option("--from", arguments->from, "Only from this time after the launch, such as 90s")
+      ->type_name("TIME");
+  command->add_option("--to", arguments->to, "Only up to this time after the launch")->type_name("TIME");
+  add_reading(*command, arguments->reading);
+}
+
 void add_import(CLI::App& app) {
   const auto [command, arguments] =
       add_command(app, "import", "Turn PyTorch profiler traces into a profile", import_command);
@@ -133,6 +150,7 @@ int run(int count, char** words) {
   add_control(app, "status", "Say whether a job's window is open, and what it waits for", status);
   add_report(app);
   add_diff(app, status);
+  add_export(app);
   add_import(app);
   add_placement(app);
   app.add_subcommand("doctor", "Check this host and cluster, and say what to fix")->callback([&] {

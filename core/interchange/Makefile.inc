@@ -12,3 +12,19 @@ gpu_profile_SOURCES += \
   core/interchange/kineto_trace.cpp core/interchange/kineto_trace.hpp \
   core/interchange/kineto_values.cpp core/interchange/kineto_values.hpp \
   core/interchange/loose_json.cpp core/interchange/loose_json.hpp
+
+AM_CPPFLAGS += $(SQLITE_CFLAGS)
+gpu_profile_LDADD += $(SQLITE_LIBS)
+gpu_profile_SOURCES += \
+  core/cli/export.cpp \
+  core/interchange/export_counters.cpp core/interchange/export_counters.hpp \
+  core/interchange/export_csv.cpp \
+  core/interchange/export_database.cpp core/interchange/export_database.hpp \
+  core/interchange/export_formats.hpp \
+  core/interchange/export_kineto.cpp \
+  core/interchange/export_output.cpp core/interchange/export_output.hpp \
+  core/interchange/export_packets.cpp core/interchange/export_packets.hpp \
+  core/interchange/export_perfetto.cpp \
+  core/interchange/export_selection.cpp core/interchange/export_selection.hpp \
+  core/interchange/export_sqlite.cpp \
+  core/interchange/export_steps.cpp core/interchange/export_steps.hpp

@@ -1,0 +1,185 @@
+// gpu-profile export
+#include <unistd.h>
+
+#include <set>
+
+#include "core/analysis/wording.hpp"
+#include "core/cli/commands.hpp"
+#include "core/interchange/export_formats.hpp"
+#include "core/options/quantities.hpp"
+#include "core/os/self.hpp"
+#include "core/os/text.hpp"
+
+namespace gpu_profile {
+namespace {
+
+using exporting::ChosenRanks;
+using MakeExporter = decltype(&exporting::to_csv);
+
+MakeExporter format_option(const std::string& value) {
+  const std::map<std::string, MakeExporter> formats{{"perfetto", exporting::to_perfetto},
+                                                    {"kineto", exporting::to_kineto},
+                                                    {"sqlite", exporting::to_sqlite},
+                                                    {"csv", exporting::to_csv}};
+  const auto format = formats.find(lower_case(trim(value)));
+  if (format == formats.end())
+    throw UsageError("--format=" + value + " is not valid: it accepts perfetto, kineto, sqlite or csv");
+  return format->second;
+}
+
+Time instant_option(const std::string& option, const std::string& value) {
+  const auto time = trim(value) == "0" ? Time(0) : parse_duration(trim(value));
+  if (!time) {
+    throw UsageError(option + "=" + value +
+                     " is not valid: it accepts a time after the launch such as 90s, 1.5m or 250ms, or 0");
+  }
+  return *time;
+}
+
+Interval span_options(const ExportArguments& arguments) {
+  const Interval span{arguments.from ? instant_option("--from", *arguments.from) : Time(0),
+                      arguments.to ? instant_option("--to", *arguments.to) : never};
+  if (span.start >= span.end) {
+    throw UsageError("--from=" + arguments.from.value_or("0") +
+                     " is not before --to=" + arguments.to.value_or("") + "; both count from the launch");
+  }
+  // On wall clocks a rank may seem to start before the launch.
+  return {span.start == Time(0) ? -never : span.start, span.end};
+}
+
+std::string output_option(std::string path, MakeExporter format) {
+  if (path.empty()) throw UsageError("-o needs a name");
+  if (path == "-" && format != exporting::to_csv)
+    throw UsageError("only --format=csv can go to stdout; give -o a name");
+  if (path.ends_with('/') && format != exporting::to_kineto)
+    throw UsageError("-o " + path + " names a folder, and this format is one file");
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
+// All that are there if none is asked for.
+std::set<Rank> wanted_ranks(const std::string& folder, const ChosenRanks& there,
+                            const std::vector<int>& asked) {
+  if (there.empty())
+    throw std::runtime_error(folder + " has no ranks to export; gpu-profile report " + folder + " says why");
+  std::vector<Rank> all, missing;
+  for (const auto& [rank, chosen] : there) all.push_back(rank);
+  std::set<Rank> wanted;
+  for (const int rank : asked) {
+    wanted.insert(Rank{rank});
+    if (!there.contains(Rank{rank})) missing.push_back(Rank{rank});
+  }
+  if (!missing.empty())
+    throw std::runtime_error(folder + " has no recording of " + name_ranks(missing) + "; it has " +
+                             name_ranks(all));
+  return asked.empty() ? std::set(all.begin(), all.end()) : wanted;
+}
+
+// A line on stderr that is written over, and wiped in the end.
+class ProgressLine {
+ public:
+  explicit ProgressLine(bool shown) : shown_(shown) {}
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() {
+    if (shown_) write_all(STDERR_FILENO, "\r\033[K");
+  }
+
+  void show(const std::string& text) const {
+    if (shown_) write_all(STDERR_FILENO, "\r\033[Kgpu-profile: " + text);
+  }
+
+ private:
+  bool shown_;
+};
+
+struct Exported {
+  size_t events = 0;
+  std::vector<Rank> ranks, empty, reduced, restarted, superseded;
+
+  void add(const exporting::Selection& selection) {
+    const RankIdentity& identity = selection.rank.identity;
+    events += selection.size();
+    (selection.size() == 0 ? empty : ranks).push_back(identity.rank);
+    if (selection.size() == 0) return;
+    if (selection.rank.process.reduced) reduced.push_back(identity.rank);
+    if (!identity.latest) {
+      superseded.push_back(identity.rank);
+    } else if (identity.attempt > 0) {
+      restarted.push_back(identity.rank);
+    }
+  }
+};
+
+void tell_what_differs(const Exported& exported, const Summary& summary, const std::string& folder) {
+  const auto tell_of = [](const std::vector<Rank>& ranks, const char* text) {
+    if (!ranks.empty()) tell_user(name_ranks(ranks) + ": " + text);
+  };
+  tell_of(exported.empty, "left out, with no events in that time");
+  tell_of(exported.reduced,
+          "computing kernels are merged into runs named [kernels], since --gpu-profile-ranks left them out");
+  tell_of(exported.restarted, "earlier attempts are left out; a --to before the restart selects one");
+  tell_of(exported.superseded, "this is an earlier attempt, since the latest has no GPU work in that time");
+  if (!summary.complete)
+    tell_user("the profile is not complete; gpu-profile report " + folder + " says what it lacks");
+}
+
+}  // namespace
+
+void export_command(const ExportArguments& arguments) {
+  const std::string& folder = arguments.folder;
+  const MakeExporter format = format_option(arguments.format);
+  const Interval span = span_options(arguments);
+  const std::vector<int> asked =
+      arguments.ranks ? list_option("--ranks", *arguments.ranks) : std::vector<int>();
+  const std::string output = output_option(arguments.output, format);
+  const std::vector<std::string> recordings = recordings_in(folder);
+  std::optional<exporting::Draft> draft;
+  if (arguments.output != "-") draft.emplace(output);
+
+  std::optional<ProgressLine> progress(::isatty(STDERR_FILENO) == 1 &&
+                                       (draft || ::isatty(STDOUT_FILENO) == 0));
+  progress->show("reading " + counted(recordings.size(), "recording"));
+  Alone alone;
+  JobAnalyser analyser(recordings, alone);
+  const std::optional<Window> window = prepare_reading(analyser, folder, arguments.reading);
+  if (!window)
+    throw std::runtime_error(folder + " has no window to export; gpu-profile report " + folder + " says why");
+  const exporting::ExportedJob job{
+      to_session(analyser.inventory().session).value_or(Session()), analyser.roster().ranking.expected,
+      exporting::choose_attempts(analyser, span.within(window->span)),
+      arguments.reading.step ? arguments.reading.step : settings_of(analyser.inventory()).step};
+  const std::set<Rank> wanted = wanted_ranks(folder, job.ranks, asked);
+
+  const auto exporter = draft ? format(job, *draft) : exporting::to_csv_on_stdout();
+  Exported exported;
+  std::mutex mutex;
+  const auto add_rank = [&](const RankInput& rank, const RankReport& /*report*/) {
+    if (!wanted.contains(rank.identity.rank) ||
+        job.ranks.at(rank.identity.rank).identity.file != rank.identity.file)
+      return;
+    const exporting::Selection selection(rank, span);
+    if (selection.size() > 0) exporter->add(selection);
+    const std::lock_guard lock(mutex);
+    exported.add(selection);
+    progress->show(fmt::format("exported {} of {}", exported.ranks.size() + exported.empty.size(),
+                               counted(wanted.size(), "rank")));
+  };
+  const Summary summary = analyser.analyse(window, add_rank).value();
+  if (exported.events == 0) {
+    throw std::runtime_error(fmt::format(
+        "{} has no events of {}{}. Its window {} runs from {} to {} after the launch", folder,
+        name_ranks(exported.empty), arguments.from || arguments.to ? " in that time" : "", window->index,
+        format_time(std::max(window->span.start, Time(0))), format_time(window->span.end)));
+  }
+  exporter->finish();
+  if (draft) draft->publish();
+  progress.reset();
+  tell_what_differs(exported, summary, folder);
+  if (draft) {
+    tell_user(fmt::format("wrote {} of {} to {}", counted(exported.events, "event"),
+                          counted(exported.ranks.size(), "rank"), output));
+  }
+}
+
+}  // namespace gpu_profile

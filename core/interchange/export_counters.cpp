@@ -1,0 +1,69 @@
+#include "core/interchange/export_counters.hpp"
+
+#include <cmath>
+
+#include "core/analysis/figures.hpp"
+#include "core/analysis/statistics.hpp"
+
+namespace gpu_profile::exporting {
+namespace {
+
+struct GpuActivity {
+  Interval span{never, -never};
+  int64_t events = 0;
+  std::map<Time, uint64_t> byte_changes;  // modulo 2^64
+};
+
+void add_share(Packets& packets, const std::string& name, const IntervalSet& set, Interval span,
+               int64_t bins) {
+  if (set.length_within(span) == Time(0)) return;
+  const Packets::Track track = packets.add_track(name, "%");
+  const Time width = span.length() / bins + 1ns;
+  int64_t previous = -1;
+  for (Time start = span.start; start < span.end; start += width) {
+    const Interval bin{start, std::min(start + width, span.end)};
+    const int64_t percent = std::llround(100 * ratio(set.length_within(bin), bin.length()));
+    if (std::exchange(previous, percent) != percent) packets.count(track, start, percent);
+  }
+  packets.count(track, span.end, 0);
+}
+
+std::map<uint16_t, GpuActivity> activity_by_gpu(const Selection& selection) {
+  std::map<uint16_t, GpuActivity> gpus;
+  for (const Index index : selection.work) {
+    const GpuWork& work = selection.timeline.work[index];
+    GpuActivity& gpu = gpus[work.device];
+    gpu.span = {std::min(gpu.span.start, work.span.start), std::max(gpu.span.end, work.span.end)};
+    ++gpu.events;
+    const auto move = [&](Interval span, uint64_t bytes) {
+      if (bytes == 0) return;
+      gpu.byte_changes[span.start] += bytes;
+      gpu.byte_changes[span.end] -= bytes;
+    };
+    const WorkShape& shape = selection.timeline.shapes[work.shape];
+    if (work.kind == WorkKind::copy && !is_memset(shape)) move(work.span, shape.bytes);
+    const Operation* const operation = selection.operation_of(index);
+    if (operation != nullptr && operation->is_first_part) move(operation->transferring(), operation->bytes);
+  }
+  return gpus;
+}
+
+}  // namespace
+
+void add_counters(const Selection& selection, Packets& packets) {
+  constexpr int64_t fewest_bins = 100, most_bins = 4000;
+  for (const auto& [device, gpu] : activity_by_gpu(selection)) {
+    const Partition partition = partition_time(selection.timeline, selection.rank.operations, device);
+    const Interval span = gpu.span.within(selection.span);
+    const int64_t bins = std::clamp(gpu.events / 4, fewest_bins, most_bins);
+    add_share(packets, fmt::format("GPU {} computing", device), partition.compute, span, bins);
+    add_share(packets, fmt::format("GPU {} waiting for other ranks", device), partition.wait, span, bins);
+    if (gpu.byte_changes.empty()) continue;
+    const Packets::Track track = packets.add_track(fmt::format("GPU {} bytes in flight", device), "bytes");
+    uint64_t bytes = 0;
+    for (const auto& [time, change] : gpu.byte_changes)
+      packets.count(track, time, static_cast<int64_t>(bytes += change));
+  }
+}
+
+}  // namespace gpu_profile::exporting
