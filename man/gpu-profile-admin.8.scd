@@ -19,9 +19,20 @@ Open MPI 4 and hwloc 2. Then add one line to _plugstack.conf_; no daemon needs a
 
 	optional @pkglibdir@/spank_gpu_profile.so
 
+*gpu-profile doctor* checks the result.
+
+# CONTAINERS
+
+A container has to see the collector. For Apptainer, add to _apptainer.conf_:
+
+	bind path = @pkglibdir@
+
+For pyxis, copy the installed _50-gpu-profile.fstab_ into _/etc/enroot/mounts.d_, and put our line
+before pyxis's in _plugstack.conf_. That set-up is untested.
+
 # SETTINGS
 
-These may follow on that line. One that is not valid is ignored, and named to users who profile.
+These may follow on the plugin's line. One that is not valid is ignored, and named to users who profile.
 
 *default.*_OPTION_=_VALUE_
 	The default of *--gpu-profile-*_OPTION_, as in _default.bind=none_. It never turns profiling on.
@@ -50,7 +61,8 @@ Without one of the options, nothing. With one:
   overlaps the job's steps, takes no GPU and no memory from them, and uses up a step id. It is started
   with *--mpi=pmix*, or through mpirun where Slurm lacks PMIx.
 - The tasks are launched when the agents are up, or after 5 s.
-- The last task to end is held in slurmstepd until the reports are written.
+- The last task to end is held in slurmstepd until the reports are written. That time counts
+  towards *srun --wait*.
 
 All of it runs as the job's user. As root the plugin only makes a random token, and waits at a socket
 of that user for at most *finish-timeout*. No hook reports an error, so none can drain a node.

@@ -16,12 +16,15 @@ change. Its exit code, stdout and stdin stay as they are, and when profiling can
 runs anyway.
 
 Any of the options turns profiling on. A bad value is refused before the job starts. Keywords may be
-in any letter case. The command line beats *#SBATCH*, which beats the site's defaults.
+in any letter case. The command line beats *#SBATCH*, which beats the site's defaults. A time has one
+of the units _ms_, _s_, _m_, _h_ and _d_, as in _90s_ or _1.5h_. A _GLOB_ matches a range's whole name
+as the program wrote it.
 
 # OPTIONS
 
-*--gpu-profile*[=none]
-	Profile the job. With _none_, do not, whatever else is given or inherited.
+*--gpu-profile*[=_EXTRAS_]
+	Profile the job. _EXTRAS_ is a comma-separated list; see *EXTRAS*. With _none_, do not profile,
+	whatever else is given or inherited.
 
 *--gpu-profile-output*=_DIR_
 	The profile's folder, relative to the step's working directory. It is made with mode 0700. A name
@@ -30,24 +33,75 @@ in any letter case. The command line beats *#SBATCH*, which beats the site's def
 	Default: _gpu-profile-%j.%s_.
 
 *--gpu-profile-start*=_WHEN_
-	_launch_ (the default), or a delay from the launch. A time has one of the units _ms_, _s_, _m_,
-	_h_ and _d_, as in _90s_ or _1.5h_.
+	_launch_ (the default); a delay from the launch or from the last window; _profiler-api_, at
+	cudaProfilerStart; _nvtx:GLOB_[_@N_], at the entry of the Nth range that matches; or _manual_, at
+	*gpu-profile start*.
 
 *--gpu-profile-stop*=_WHEN_
-	_exit_ (the default), or a duration from the window's start. The job runs on.
+	_exit_; a duration from the window's start; _profiler-api_, at cudaProfilerStop; _nvtx:GLOB_[_@N_],
+	at the end of the Nth match inside the window; or _manual_. The job runs on. Default: as the start
+	for _profiler-api_ and _manual_, and else _exit_.
+
+*--gpu-profile-windows*=_N_
+	How many windows may open, or _unlimited_. Default: unlimited for _profiler-api_ and _manual_, and
+	else 1.
+
+*--gpu-profile-keep*=_DURATION_
+	Keep only the latest stretch of this length, for a long job that may fail on its third day. Disk
+	and memory then stay flat.
 
 *--gpu-profile-max-size*=_SIZE_
-	When one rank's recording reaches about this size, the window closes for all ranks. A size has
-	one of the units _B_, _K_, _M_, _G_ and _T_. Default: _256M_.
+	When one rank's recording of a window reaches about this size, the window closes for all ranks.
+	With *--gpu-profile-keep* it shortens the stretch instead. A size has one of the units _B_, _K_,
+	_M_, _G_ and _T_. Default: _256M_.
+
+*--gpu-profile-ranks*=_LIST_
+	The ranks that keep their kernel timeline, such as _0,8-15_. The others keep what the comparison
+	across ranks needs. Default: _all_.
+
+*--gpu-profile-step*=_GLOB_
+	The range that is one step. Default: detected.
 
 *--gpu-profile-bind*=_MODE_
 	_near_ (the default), _single_ or _none_. See *PLACEMENT*.
 
+# EXTRAS
+
+_cuda-calls_
+	Record every CUDA call, and not only those that launch, copy or synchronise. PyTorch makes about
+	18 for each kernel, so this costs more.
+
+_whole-graphs_
+	Record each launch of a CUDA graph as one span, which is cheaper than its kernels one by one.
+
+_mpi_
+	Record the program's blocking MPI calls, and count them as communication.
+
+_containers_
+	Bind the collector into Apptainer containers, where the site has not. It is left out with
+	*--writable*, where Apptainer would refuse to start.
+
+_detach_
+	Take CUPTI out of the process after the last window, where it otherwise still slows each launch
+	a little. That is done only in a process that has launched from one thread, with a shared CUDA
+	runtime, no CUDA graph and no NCCL. A program that starts to use those later may crash.
+
+# WINDOWS
+
+All ranks have the same window, and none waits for another. One rank's trigger is enough. A window
+that the program raised holds the GPU work that was launched in it, also if that runs later; a rank
+that raised no trigger is cut at its nearest step boundary. _N_ counts on each rank, from 1. NVTX
+triggers match plain and registered strings in any domain.
+
+When a window closes, its report is written and announced while the job runs on. A trigger that never
+fires is reported, with the range names that were seen.
+
 # BATCH JOBS AND ALLOCATIONS
 
 Given to *sbatch* or *salloc*, the options apply to each *srun* in the job, and each gets a profile of
-its own. What a batch script starts otherwise goes into one more profile, for which _%s_ is _batch_.
-A step that only inherited the options and uses no GPU leaves no folder and no message.
+its own. What a batch script starts otherwise, by mpirun or ssh too, goes into one more profile, for
+which _%s_ is _batch_. A step that only inherited the options and uses no GPU leaves no folder and no
+message.
 
 Each profile takes one more step id, for its agents.
 
@@ -77,11 +131,23 @@ nothing. *gpu-profile placement* shows the plan.
 	collector looks beside the program's CUDA runtime, on the library path, and under *CUDA_HOME*,
 	*CUDA_PATH*, the toolkit of the build and _/usr/local/cuda_.
 
+*PATH*
+	Gets a folder in front with two small scripts. _ssh_ passes the profile's variables to the job's own
+	hosts, and _ncu_ makes way for Nsight Compute.
+
 # EXAMPLES
 
 Thirty seconds from the sixth minute of a training job:
 
 	srun --gpu-profile-start=5m --gpu-profile-stop=30s torchrun train.py
+
+Steps 10 to 14:
+
+	srun --gpu-profile-start=nvtx:iteration10 --gpu-profile-stop='nvtx:iteration\*@5' python train.py
+
+The last five minutes, however the job ends:
+
+	sbatch --gpu-profile-keep=5m week.sh
 
 # SEE ALSO
 

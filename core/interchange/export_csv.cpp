@@ -12,7 +12,7 @@ constexpr std::string_view csv_header =
 std::string csv_field(std::string_view text) {
   std::string field = printable(text);
   // Spreadsheets take these for the start of a formula, in quotes too.
-  if (trim(field).find_first_of("=+-@") == 0) field.insert(0, "'");
+  if (trim(field).find_first_of("=+-@") == 0) field.insert(field.begin(), '\'');
   if (field.find_first_of(",;\"") == std::string::npos) return field;
   std::string quoted = "\"";
   for (const char letter : field) quoted.append(letter == '"' ? 2 : 1, letter);

@@ -56,6 +56,15 @@ install_wheels() {
   echo "$*" >"$folder/.installed"
 }
 
+# Usage: install_from_conda FOLDER PACKAGE...
+install_from_conda() {
+  local folder=$1
+  shift
+  command -v micromamba >/dev/null || die "micromamba is needed, to install $* from conda-forge"
+  echo "Installing $* into $folder" >&2
+  micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" >&2
+}
+
 # Prints the prefix of an installed CUDA toolkit that is new enough, or else of NVIDIA's own wheels.
 find_cuda() {
   local prefix

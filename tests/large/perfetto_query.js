@@ -2,10 +2,10 @@
 //
 // Loads a trace into the WebAssembly trace processor of Perfetto's UI, and prints the rows of a query that
 // has one column of text. The engine expects to be a web worker, and speaks trace_processor.proto.
-"use strict";
-const fs = require("fs");
-const path = require("path");
-const vm = require("vm");
+
+const fs = require("node:fs");
+const path = require("node:path");
+const vm = require("node:vm");
 
 const [folder, trace, sql] = process.argv.slice(2);
 
@@ -29,7 +29,8 @@ function fields(message, wanted) {
   while (at < message.length) {
     const key = next();
     const number = next();
-    const value = key % 8 === 2 ? message.subarray(at, (at += number)) : number;
+    const value = key % 8 === 2 ? message.subarray(at, at + number) : number;
+    if (key % 8 === 2) at += number;
     if (key >> 3 === wanted) values.push(value);
   }
   return values;
@@ -50,7 +51,9 @@ function query(port) {
   for (const reply of call(append, field(101, fs.readFileSync(trace))))
     refuse(fields(reply, 201).flatMap((result) => fields(result, 2)));
   call(finalize);
-  for (const result of call(run, field(103, field(1, Buffer.from(sql)))).flatMap((reply) => fields(reply, 203))) {
+  for (const result of call(run, field(103, field(1, Buffer.from(sql)))).flatMap((reply) =>
+    fields(reply, 203),
+  )) {
     refuse(fields(result, 2));
     for (const cells of fields(result, 3).flatMap((batch) => fields(batch, 5)))
       process.stdout.write(cells.toString().replaceAll("\0", "\n"));
@@ -64,7 +67,7 @@ globalThis.XMLHttpRequest = class {
   }
 };
 Object.assign(globalThis, { self: globalThis, location: { href: "" }, importScripts() {} });
-globalThis.crypto ??= require("crypto").webcrypto;
+globalThis.crypto ??= require("node:crypto").webcrypto;
 vm.runInThisContext(fs.readFileSync(path.join(folder, "engine_bundle.js"), "utf8"));
 // The engine starts in a promise.
 setImmediate(() => {

@@ -10,7 +10,10 @@ export const ranks = (data.ranks.rank ?? []).map((_, row) => ({
 // The ranks that hold up the others.
 export const blamed = new Set(
   data.findings
-    .filter((finding) => ["straggler", "hang"].includes(finding.kind) && finding.ranks.length <= Math.max(1, ranks.length / 2))
+    .filter(
+      (finding) =>
+        ["straggler", "hang"].includes(finding.kind) && finding.ranks.length <= Math.max(1, ranks.length / 2),
+    )
     .flatMap((finding) => finding.ranks),
 );
 
@@ -25,7 +28,14 @@ export const partNames = {
 
 export function partsOf(rank) {
   const communication = rank.wait_ns === null ? rank.comm_ns - rank.overlap_ns : 0;
-  return { compute: rank.compute_ns, communication, transfer: rank.transfer_ns, wait: rank.wait_ns, copy: rank.copy_ns, idle: rank.idle_ns };
+  return {
+    compute: rank.compute_ns,
+    communication,
+    transfer: rank.transfer_ns,
+    wait: rank.wait_ns,
+    copy: rank.copy_ns,
+    idle: rank.idle_ns,
+  };
 }
 
 export const columns = Math.max(data.grid.edges.length - 1, 0);
@@ -35,7 +45,14 @@ const shares = atob(data.grid.shares);
 export function cellOf(row, column) {
   const share = (part) => shares.charCodeAt((row * columns + column) * 5 + part) / 250;
   const split = ranks[row].wait_ns !== null;
-  return { compute: share(0), communication: split ? 0 : share(1) + share(2), transfer: split ? share(1) : 0, wait: split ? share(2) : 0, copy: share(3), idle: share(4) };
+  return {
+    compute: share(0),
+    communication: split ? 0 : share(1) + share(2),
+    transfer: split ? share(1) : 0,
+    wait: split ? share(2) : 0,
+    copy: share(3),
+    idle: share(4),
+  };
 }
 
 export function columnSpan(column) {
@@ -45,7 +62,9 @@ export function columnSpan(column) {
 export function columnName(column) {
   const steps = data.grid.steps_in_column;
   if (steps === 0) return "all along";
-  return steps === 1 ? `step ${column}` : `steps ${column * steps}-${Math.min((column + 1) * steps, data.steps.count) - 1}`;
+  return steps === 1
+    ? `step ${column}`
+    : `steps ${column * steps}-${Math.min((column + 1) * steps, data.steps.count) - 1}`;
 }
 
 export function rankName(rank) {

@@ -46,22 +46,50 @@ function evidenceLinks(finding, reveal) {
 function findingCard(finding, reveal) {
   const perStep = finding.cost_per_step_ns;
   const unit = perStep === null ? "in all" : `a step (${percent(perStep / data.steps.mean_ns)})`;
-  const cost = element("div", {}, element("div", { class: "cost" }, time(perStep ?? finding.cost_total_ns)), element("div", { class: "quiet" }, unit));
+  const cost = element(
+    "div",
+    {},
+    element("div", { class: "cost" }, time(perStep ?? finding.cost_total_ns)),
+    element("div", { class: "quiet" }, unit),
+  );
   const [lead, ...rest] = finding.text.split(/(?<=\.) (?=[A-Z])/);
-  const words = element("div", {}, element("p", {}, element("strong", {}, lead), ` ${rest.join(" ")}`), element("div", { class: "controls" }, ...evidenceLinks(finding, reveal)));
-  return element("div", { class: `finding ${["straggler", "hang"].includes(finding.kind) ? "urgent" : ""}` }, cost, words);
+  const words = element(
+    "div",
+    {},
+    element("p", {}, element("strong", {}, lead), ` ${rest.join(" ")}`),
+    element("div", { class: "controls" }, ...evidenceLinks(finding, reveal)),
+  );
+  return element(
+    "div",
+    { class: `finding ${["straggler", "hang"].includes(finding.kind) ? "urgent" : ""}` },
+    cost,
+    words,
+  );
 }
 
 function addFindings(parts, reveal) {
   const { steps } = data;
   const faults = data.problems.filter((problem) => !problem.advice);
-  const source = steps?.source.startsWith("nvtx:") ? `the range "${steps.source.slice(5)}"` : "the repeating kernels";
+  const source = steps?.source.startsWith("nvtx:")
+    ? `the range "${steps.source.slice(5)}"`
+    : "the repeating kernels";
   fill(
     "findings",
-    ...faults.map((problem) => element("div", { class: "finding urgent" }, element("strong", {}, "Incomplete"), problem.text)),
+    ...faults.map((problem) =>
+      element("div", { class: "finding urgent" }, element("strong", {}, "Incomplete"), problem.text),
+    ),
     ...data.findings.map((finding) => findingCard(finding, reveal)),
-    data.findings.length === 0 && ranks.length > 0 ? element("p", {}, "Nothing stands out: no straggler, no hang, and no long wait for the host.") : null,
-    steps ? element("p", {}, element("strong", {}, `A step takes ${time(steps.median_ns)}`), ` (the median of ${count(steps.count)}, from ${source}; 80% take ${time(steps.p10_ns)} to ${time(steps.p90_ns)}). Over all ranks:`) : note("Over all ranks:"),
+    data.findings.length === 0 && ranks.length > 0
+      ? element("p", {}, "Nothing stands out: no straggler, no hang, and no long wait for the host.")
+      : null,
+    steps
+      ? element(
+          "p",
+          {},
+          element("strong", {}, `A step takes ${time(steps.median_ns)}`),
+          ` (the median of ${count(steps.count)}, from ${source}; 80% take ${time(steps.p10_ns)} to ${time(steps.p90_ns)}). Over all ranks:`,
+        )
+      : note("Over all ranks:"),
     bar(parts, "whole-job"),
     legend(parts, true),
   );

@@ -30,14 +30,28 @@ export function total(parts) {
 export function bar(parts, extraClass = "") {
   const shown = Object.entries(parts).filter(([, ns]) => ns > 0);
   const label = shown.map(([part, ns]) => `${partNames[part]} ${percent(ns / total(parts))}`).join(", ");
-  const pieces = shown.map(([part, ns]) => element("span", { class: part, style: `flex: ${ns / total(parts)}`, title: `${partNames[part]}: ${time(ns)}` }));
+  const pieces = shown.map(([part, ns]) =>
+    element("span", {
+      class: part,
+      style: `flex: ${ns / total(parts)}`,
+      title: `${partNames[part]}: ${time(ns)}`,
+    }),
+  );
   return element("div", { class: `bar ${extraClass}`, role: "img", "aria-label": label }, ...pieces);
 }
 
 export function legend(parts, withShares) {
   const entries = Object.entries(parts)
     .filter(([, ns]) => ns > 0)
-    .map(([part, ns]) => element("span", {}, element("span", { class: `swatch ${part}` }), partNames[part], withShares ? ` ${percent(ns / total(parts))}` : ""));
+    .map(([part, ns]) =>
+      element(
+        "span",
+        {},
+        element("span", { class: `swatch ${part}` }),
+        partNames[part],
+        withShares ? ` ${percent(ns / total(parts))}` : "",
+      ),
+    );
   return element("div", { class: "controls" }, ...entries);
 }
 
@@ -57,7 +71,12 @@ export function colour(name) {
 // A canvas that keeps itself sharp and in the theme's colours. `draw` gets a context and the width;
 // `describe` gets a point, and returns what to say of it.
 export function chart(label, height, draw, describe) {
-  const canvas = element("canvas", { tabindex: 0, role: "application", "aria-label": label, style: `height: ${height}px` });
+  const canvas = element("canvas", {
+    tabindex: 0,
+    role: "application",
+    "aria-label": label,
+    style: `height: ${height}px`,
+  });
   const redraw = () => {
     canvas.width = canvas.clientWidth * devicePixelRatio;
     canvas.height = height * devicePixelRatio;
@@ -69,7 +88,9 @@ export function chart(label, height, draw, describe) {
   };
   new ResizeObserver(redraw).observe(canvas);
   document.addEventListener("themechange", redraw);
-  canvas.addEventListener("pointermove", (event) => showTip(describe(event.offsetX, event.offsetY), event.clientX, event.clientY));
+  canvas.addEventListener("pointermove", (event) =>
+    showTip(describe(event.offsetX, event.offsetY), event.clientX, event.clientY),
+  );
   for (const leaving of ["pointerleave", "blur"]) canvas.addEventListener(leaving, () => showTip(""));
   // For the keyboard: says what is at that point, beside it.
   const point = (x, y) => {
@@ -91,7 +112,12 @@ export function table(name, rows, columns, { first = 15, rowClass = () => "" } =
   const state = { order: null, descending: false, limit: first };
   const body = element("tbody");
   const status = element("span", { class: "quiet", role: "status" });
-  const filter = element("input", { type: "search", placeholder: "Filter", "aria-label": `Filter the ${name}`, oninput: () => update() });
+  const filter = element("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": `Filter the ${name}`,
+    oninput: () => update(),
+  });
   const more = button("Show more", () => {
     state.limit += 200;
     update();
@@ -99,7 +125,12 @@ export function table(name, rows, columns, { first = 15, rowClass = () => "" } =
   const classOf = (column) => (column.show && !column.words ? "" : "words");
   const cell = (column, row) => {
     const value = column.value(row);
-    const shown = value === null ? "?" : column.show ? column.show(value, row, state.order === null && !filter.value) : value;
+    const shown =
+      value === null
+        ? "?"
+        : column.show
+          ? column.show(value, row, state.order === null && !filter.value)
+          : value;
     return element("td", { class: classOf(column), "data-value": value ?? "" }, shown);
   };
   const collator = new Intl.Collator("en", { numeric: true });
@@ -107,10 +138,17 @@ export function table(name, rows, columns, { first = 15, rowClass = () => "" } =
   const update = () => {
     const wanted = filter.value.toLowerCase();
     const texts = columns.filter((column) => classOf(column) === "words" || column === columns[0]);
-    const kept = rows.filter((row) => texts.some((column) => String(column.value(row)).toLowerCase().includes(wanted)));
-    if (state.order) kept.sort((a, b) => compare(state.order.value(a), state.order.value(b)) * (state.descending ? -1 : 1));
+    const kept = rows.filter((row) =>
+      texts.some((column) => String(column.value(row)).toLowerCase().includes(wanted)),
+    );
+    if (state.order)
+      kept.sort((a, b) => compare(state.order.value(a), state.order.value(b)) * (state.descending ? -1 : 1));
     const shown = kept.slice(0, state.limit);
-    body.replaceChildren(...shown.map((row) => element("tr", { class: rowClass(row) }, ...columns.map((column) => cell(column, row)))));
+    body.replaceChildren(
+      ...shown.map((row) =>
+        element("tr", { class: rowClass(row) }, ...columns.map((column) => cell(column, row))),
+      ),
+    );
     status.textContent = shown.length < rows.length ? `${shown.length} of ${rows.length} ${name}` : "";
     more.hidden = shown.length === kept.length;
   };
@@ -125,6 +163,16 @@ export function table(name, rows, columns, { first = 15, rowClass = () => "" } =
     return element("th", { scope: "col", class: classOf(column) }, button(column.title, sort));
   });
   update();
-  const grid = element("table", { "aria-label": name }, element("thead", {}, element("tr", {}, ...headings)), body);
-  return element("div", {}, element("div", { class: "rows" }, grid), rows.length > 4 ? element("div", { class: "controls" }, filter, more, status) : null);
+  const grid = element(
+    "table",
+    { "aria-label": name },
+    element("thead", {}, element("tr", {}, ...headings)),
+    body,
+  );
+  return element(
+    "div",
+    {},
+    element("div", { class: "rows" }, grid),
+    rows.length > 4 ? element("div", { class: "controls" }, filter, more, status) : null,
+  );
 }

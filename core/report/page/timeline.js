@@ -28,15 +28,27 @@ function clipped(context, box, draw) {
 class Timeline {
   constructor() {
     this.rows = timelineRows();
-    this.whole = { start: Math.min(...ranks.map((rank) => rank.first_ns ?? Infinity), data.grid.edges[0] ?? Infinity), end: Math.max(...ranks.map((rank) => (rank.first_ns ?? 0) + rank.span_ns), data.grid.edges.at(-1) ?? 0) };
+    this.whole = {
+      start: Math.min(...ranks.map((rank) => rank.first_ns ?? Infinity), data.grid.edges[0] ?? Infinity),
+      end: Math.max(...ranks.map((rank) => (rank.first_ns ?? 0) + rank.span_ns), data.grid.edges.at(-1) ?? 0),
+    };
     this.view = this.whole;
     this.matches = null;
     this.chosen = null;
     const fullHeight = this.rows.at(-1).top + this.rows.at(-1).height + axisHeight;
     this.height = Math.min(fullHeight, 560);
-    this.chart = chart("Timeline. Plus and minus zoom, left and right pan, and N and P go through the events", this.height, (context, width) => this.draw(context, width), (x, y) => this.describe(x, y));
+    this.chart = chart(
+      "Timeline. Plus and minus zoom, left and right pan, and N and P go through the events",
+      this.height,
+      (context, width) => this.draw(context, width),
+      (x, y) => this.describe(x, y),
+    );
     const spacer = element("div", { style: `height: ${fullHeight}px` }, this.chart.canvas);
-    this.scroller = element("div", { class: "scroller", tabindex: -1, style: `height: ${this.height}px`, onscroll: this.chart.redraw }, spacer);
+    this.scroller = element(
+      "div",
+      { class: "scroller", tabindex: -1, style: `height: ${this.height}px`, onscroll: this.chart.redraw },
+      spacer,
+    );
     this.status = element("span", { id: "view", class: "quiet" });
     this.listen(this.chart.canvas);
   }
@@ -64,7 +76,10 @@ class Timeline {
   }
 
   zoom(factor, around = (this.view.start + this.view.end) / 2) {
-    this.show({ start: around + (this.view.start - around) * factor, end: around + (this.view.end - around) * factor });
+    this.show({
+      start: around + (this.view.start - around) * factor,
+      end: around + (this.view.end - around) * factor,
+    });
   }
 
   pan(ns) {
@@ -76,13 +91,17 @@ class Timeline {
   }
 
   listen(canvas) {
-    canvas.addEventListener("pointermove", (event) => event.buttons === 1 && this.pan(-event.movementX / this.scale));
+    canvas.addEventListener(
+      "pointermove",
+      (event) => event.buttons === 1 && this.pan(-event.movementX / this.scale),
+    );
     canvas.addEventListener("dblclick", (event) => this.zoom(0.4, this.timeAt(event.offsetX)));
     canvas.addEventListener("wheel", (event) => {
       const zooms = event.ctrlKey || event.metaKey;
       if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
       event.preventDefault();
-      if (zooms) this.zoom(Math.exp(Math.max(-1, Math.min(1, event.deltaY / 200))), this.timeAt(event.offsetX));
+      if (zooms)
+        this.zoom(Math.exp(Math.max(-1, Math.min(1, event.deltaY / 200))), this.timeAt(event.offsetX));
       else this.pan(event.deltaX / this.scale);
     });
     const tenth = () => (this.view.end - this.view.start) / 10;
@@ -105,13 +124,19 @@ class Timeline {
   }
 
   found() {
-    return this.rows.flatMap((row) => (row.slices ?? []).filter((slice) => this.matches?.has(slice.name) ?? true).map((slice) => ({ row, slice })));
+    return this.rows.flatMap((row) =>
+      (row.slices ?? [])
+        .filter((slice) => this.matches?.has(slice.name) ?? true)
+        .map((slice) => ({ row, slice })),
+    );
   }
 
   // Returns how many events match.
   search(text) {
     const wanted = text.toLowerCase();
-    this.matches = text ? new Set(data.names.flatMap((name, index) => (name.toLowerCase().includes(wanted) ? [index] : []))) : null;
+    this.matches = text
+      ? new Set(data.names.flatMap((name, index) => (name.toLowerCase().includes(wanted) ? [index] : [])))
+      : null;
     this.chosen = null;
     this.chart.redraw();
     return this.found().length;
@@ -122,35 +147,68 @@ class Timeline {
     const all = this.found();
     if (all.length === 0) return;
     const current = all.findIndex(({ slice }) => slice === this.chosen);
-    const first = Math.max(0, all.findIndex(({ slice }) => slice.end > this.view.start));
+    const first = Math.max(
+      0,
+      all.findIndex(({ slice }) => slice.end > this.view.start),
+    );
     const { row, slice } = all[current < 0 ? first : (current + direction + all.length) % all.length];
     this.chosen = slice;
-    const hidden = row.top < this.scroller.scrollTop || row.top + row.height + axisHeight > this.scroller.scrollTop + this.height;
+    const hidden =
+      row.top < this.scroller.scrollTop ||
+      row.top + row.height + axisHeight > this.scroller.scrollTop + this.height;
     if (hidden) this.scrollToRank(row.rank.rank);
-    const visible = slice.start >= this.view.start && slice.end <= this.view.end && (slice.end - slice.start) * this.scale > 3;
+    const visible =
+      slice.start >= this.view.start &&
+      slice.end <= this.view.end &&
+      (slice.end - slice.start) * this.scale > 3;
     this.show(visible ? this.view : slice, visible ? 0 : 2);
-    this.chart.point(this.x((slice.start + slice.end) / 2), axisHeight + row.top - this.scroller.scrollTop + row.height / 2);
+    this.chart.point(
+      this.x((slice.start + slice.end) / 2),
+      axisHeight + row.top - this.scroller.scrollTop + row.height / 2,
+    );
   }
 
   describe(x, y) {
     const down = y - axisHeight + this.scroller.scrollTop;
-    const row = y < axisHeight ? null : this.rows.find((one) => down >= one.top && down < one.top + one.height);
+    const row =
+      y < axisHeight ? null : this.rows.find((one) => down >= one.top && down < one.top + one.height);
     if (!row) return "";
     if (x < labelWidth) return `${rankName(row.rank)} on ${row.rank.host}`;
-    const [piece] = [0, 2].flatMap((slack) => piecesOf(row, { start: this.timeAt(x - slack), end: this.timeAt(x + slack) }));
+    const [piece] = [0, 2].flatMap((slack) =>
+      piecesOf(row, { start: this.timeAt(x - slack), end: this.timeAt(x + slack) }),
+    );
     return piece ? describePiece(row, piece) : "";
   }
 
   draw(context, width) {
-    const paints = Object.fromEntries(["compute", "transfer", "copy", "communication", "idle", "range", "call", "text", "quiet", "alarm", "line", "page"].map((name) => [name, colour(name)]));
+    const paints = Object.fromEntries(
+      [
+        "compute",
+        "transfer",
+        "copy",
+        "communication",
+        "idle",
+        "range",
+        "call",
+        "text",
+        "quiet",
+        "alarm",
+        "line",
+        "page",
+      ].map((name) => [name, colour(name)]),
+    );
     paints.wait = hatching(context);
     for (const row of this.rows) {
       const top = axisHeight + row.top - this.scroller.scrollTop;
       if (top + row.height < axisHeight || top > this.height) continue;
-      clipped(context, [labelWidth, 0, width, this.height], () => this.drawRow(context, row, top, width, paints));
+      clipped(context, [labelWidth, 0, width, this.height], () =>
+        this.drawRow(context, row, top, width, paints),
+      );
       context.fillStyle = row.blamed ? paints.alarm : row.slices ? paints.quiet : paints.text;
       context.font = `${row.heads || row.blamed ? "bold " : ""}${row.height < 15 ? 11 : 12}px system-ui, sans-serif`;
-      clipped(context, [0, 0, labelWidth - 4, this.height], () => context.fillText(row.label, row.slices ? 16 : 4, top + row.height / 2 + (row.heads ? 2 : 0)));
+      clipped(context, [0, 0, labelWidth - 4, this.height], () =>
+        context.fillText(row.label, row.slices ? 16 : 4, top + row.height / 2 + (row.heads ? 2 : 0)),
+      );
       context.fillStyle = paints.line;
       if (row.heads) context.fillRect(0, top + 1, width, 1);
     }
@@ -162,7 +220,11 @@ class Timeline {
     const step = roundStep(110 / this.scale);
     for (let tick = Math.ceil(this.view.start / step) * step; tick < this.view.end; tick += step) {
       context.fillRect(this.x(tick), 12, 1, 10);
-      context.fillText((tick / 1e9).toFixed(Math.max(0, 9 - Math.floor(Math.log10(step)))), this.x(tick) + 4, 11);
+      context.fillText(
+        (tick / 1e9).toFixed(Math.max(0, 9 - Math.floor(Math.log10(step)))),
+        this.x(tick) + 4,
+        11,
+      );
     }
   }
 
@@ -181,7 +243,12 @@ class Timeline {
       const size = right - left > 3 ? right - left - 1 : Math.max(right - left, 0.6);
       context.globalAlpha = matches ? 1 : 0.15;
       if (piece.shares) {
-        this.drawShares(context, piece, [toX(piece.start), top + row.height - 10, toX(piece.end) - toX(piece.start), 8], paints);
+        this.drawShares(
+          context,
+          piece,
+          [toX(piece.start), top + row.height - 10, toX(piece.end) - toX(piece.start), 8],
+          paints,
+        );
         continue;
       }
       context.fillStyle = paints[piece.kind];
@@ -190,8 +257,11 @@ class Timeline {
       if (piece === this.chosen) context.strokeRect(left, top + 1, size, row.height - 2);
       if (size < 28) continue;
       context.fillStyle = piece.kind === "range" ? paints.text : piece.kind === "compute" ? "#fff" : "#000";
-      const label = piece.kind === "wait" ? `waiting ${time(piece.end - piece.start)}` : data.names[piece.name];
-      clipped(context, [left, top, size - 2, row.height], () => context.fillText(label, left + 4, top + row.height / 2 + 1));
+      const label =
+        piece.kind === "wait" ? `waiting ${time(piece.end - piece.start)}` : data.names[piece.name];
+      clipped(context, [left, top, size - 2, row.height], () =>
+        context.fillText(label, left + 4, top + row.height / 2 + 1),
+      );
     }
   }
 
@@ -209,12 +279,23 @@ class Timeline {
 
 function coverage() {
   const close = data.close_ups;
-  const who = close.length === ranks.length ? "every rank" : `ranks ${close.map((one) => ranks[one.row].rank).join(", ")}`;
+  const who =
+    close.length === ranks.length
+      ? "every rank"
+      : `ranks ${close.map((one) => ranks[one.row].rank).join(", ")}`;
   const whole = close.every((one) => one.whole);
-  const when = whole ? "the whole window" : data.stretches.map((stretch) => `the ${stretch.name}`).join(" and ");
+  const when = whole
+    ? "the whole window"
+    : data.stretches.map((stretch) => `the ${stretch.name}`).join(" and ");
   const merged = close.some((one) => one.merged) ? ", with the shortest merged" : "";
   const window = data.window.index > 1 ? ` --window ${data.window.index}` : "";
-  const some = ranks.length > 8 ? ` --ranks ${close.slice(0, 2).map((one) => ranks[one.row].rank).join(",")}` : "";
+  const some =
+    ranks.length > 8
+      ? ` --ranks ${close
+          .slice(0, 2)
+          .map((one) => ranks[one.row].rank)
+          .join(",")}`
+      : "";
   return note(
     `Single events are shown for ${who}, over ${when}${merged}. The thin bar of each rank gives the shares of each step, not their order. For everything: `,
     element("code", {}, `gpu-profile export DIR --format=perfetto${window}${some} -o job.pftrace`),
@@ -239,17 +320,28 @@ export function addTimeline(parts) {
     },
     onkeydown: (event) => event.key === "Enter" && timeline.step(event.shiftKey ? -1 : 1),
   });
-  const stretches = data.stretches.map((stretch) => button(stretch.name[0].toUpperCase() + stretch.name.slice(1), () => timeline.show(stretch, 0.03)));
-  const zooms = [button("All", () => timeline.show(timeline.whole, 0.01)), button("Zoom in", () => timeline.zoom(0.5)), button("Zoom out", () => timeline.zoom(2))];
+  const stretches = data.stretches.map((stretch) =>
+    button(stretch.name[0].toUpperCase() + stretch.name.slice(1), () => timeline.show(stretch, 0.03)),
+  );
+  const zooms = [
+    button("All", () => timeline.show(timeline.whole, 0.01)),
+    button("Zoom in", () => timeline.zoom(0.5)),
+    button("Zoom out", () => timeline.zoom(2)),
+  ];
   fill(
     "timeline",
     element("div", { class: "controls" }, ...stretches, ...zooms, search, matches, timeline.status),
     timeline.scroller,
     legend(parts, false),
-    note("Drag to pan; Ctrl and the wheel, or a double click, zoom. Keys: + and \u2212 zoom, the arrows pan, N and P go through the events."),
+    note(
+      "Drag to pan; Ctrl and the wheel, or a double click, zoom. Keys: + and \u2212 zoom, the arrows pan, N and P go through the events.",
+    ),
     coverage(),
   );
-  timeline.show(data.stretches.find((stretch) => stretch.name === "end") ?? data.stretches[0] ?? timeline.whole, 0.03);
+  timeline.show(
+    data.stretches.find((stretch) => stretch.name === "end") ?? data.stretches[0] ?? timeline.whole,
+    0.03,
+  );
   return (span, rank) => {
     timeline.show(span ?? timeline.whole, 0.03);
     timeline.scrollToRank(rank);

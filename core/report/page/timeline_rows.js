@@ -1,5 +1,17 @@
 // The rows of the timeline: for each rank its steps' shares and, for those that matter, its events.
-import { blamed, cellOf, columnName, columnSpan, columns, data, partNames, percent, rankName, ranks, time } from "./data.js";
+import {
+  blamed,
+  cellOf,
+  columnName,
+  columnSpan,
+  columns,
+  data,
+  partNames,
+  percent,
+  rankName,
+  ranks,
+  time,
+} from "./data.js";
 
 // In the order of SliceKind.
 const sliceKinds = ["compute", "transfer", "wait", "copy", "range", "call", "communication"];
@@ -8,7 +20,13 @@ function slicesOf(flat) {
   const slices = [];
   for (let at = 0, start = 0; at < flat.length; at += 5) {
     start += flat[at];
-    slices.push({ start, end: start + flat[at + 1], name: flat[at + 2], kind: sliceKinds[flat[at + 3]], count: flat[at + 4] });
+    slices.push({
+      start,
+      end: start + flat[at + 1],
+      name: flat[at + 2],
+      kind: sliceKinds[flat[at + 3]],
+      count: flat[at + 4],
+    });
   }
   return slices;
 }
@@ -16,18 +34,26 @@ function slicesOf(flat) {
 // Each has a `top` and a `height` in pixels, a `rank`, and `slices` unless it shows the shares.
 export function timelineRows() {
   const rows = [];
-  const add = (row) => rows.push({ top: rows.length === 0 ? 0 : rows.at(-1).top + rows.at(-1).height, ...row });
+  const add = (row) =>
+    rows.push({ top: rows.length === 0 ? 0 : rows.at(-1).top + rows.at(-1).height, ...row });
   const title = (rank) => `${rankName(rank)} \u00b7 ${rank.host}`;
   for (const closeUp of data.close_ups) {
     const rank = ranks[closeUp.row];
     add({ rank, height: 24, label: title(rank), heads: true });
     for (const lane of closeUp.lanes) {
       const label = rows.at(-1).lane === lane.label ? "" : lane.label;
-      add({ rank, height: lane.label.endsWith("calls") ? 13 : 19, label, lane: lane.label, slices: slicesOf(lane.slices) });
+      add({
+        rank,
+        height: lane.label.endsWith("calls") ? 13 : 19,
+        label,
+        lane: lane.label,
+        slices: slicesOf(lane.slices),
+      });
     }
   }
   const close = new Set(data.close_ups.map((closeUp) => closeUp.row));
-  for (const rank of ranks.filter((one) => !close.has(one.row))) add({ rank, height: 14, label: title(rank) });
+  for (const rank of ranks.filter((one) => !close.has(one.row)))
+    add({ rank, height: 14, label: title(rank) });
   for (const row of rows) row.blamed = !row.slices && blamed.has(row.rank.rank);
   return rows;
 }
@@ -38,7 +64,8 @@ export function piecesOf(row, view) {
   const pieces = [];
   for (let column = 0; column < columns; column++) {
     const span = columnSpan(column);
-    if (span.end >= view.start && span.start <= view.end) pieces.push({ ...span, column, shares: cellOf(row.rank.row, column) });
+    if (span.end >= view.start && span.start <= view.end)
+      pieces.push({ ...span, column, shares: cellOf(row.rank.row, column) });
   }
   return pieces;
 }
