@@ -189,6 +189,7 @@ page_sources = $(addprefix core/report/page/,assemble page.html page.css data.js
   timeline.js heat_map.js tables.js main.js)
 report-page.inc: $(page_sources)
 	$(AM_V_GEN)$(SHELL) $(srcdir)/core/report/page/assemble $(srcdir)/core/report/page >$@.part && mv $@.part $@
+core/report/page.$(OBJEXT): report-page.inc
 BUILT_SOURCES = report-page.inc
 CLEANFILES += report-page.inc
 EXTRA_DIST += core/report/page

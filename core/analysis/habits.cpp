@@ -128,11 +128,10 @@ class HabitFinder {
       if (!exceeds(tally.total, 5)) continue;
       habits_.found.push_back(
           {"idle-gap", tree_.path_of(node), tally.total, "is idle" + in_range(tree_.path_of(node)),
-           fmt::format(
-               "{} {}, {}. Shorten what the host does there, or overlap it with GPU work.",
-               tally.count == 1 ? "That is one gap of"
-                                : "The longest of " + counted(tally.count, "gap") + " is",
-               format_time(tally.longest), around(tally))});
+           fmt::format("{} {}, {}. Shorten what the host does there, or overlap it with GPU work.",
+                       tally.count == 1 ? "That is one gap of"
+                                        : "The longest of " + counted(tally.count, "gap") + " is",
+                       format_time(tally.longest), around(tally))});
     }
     if (const Tally all = sum_of(short_gaps_); exceeds(all.total, 10)) {
       const RangePath most = tree_.path_of(largest_in(short_gaps_));

@@ -43,7 +43,8 @@ struct CollectiveKind {
   int size = 0;
   int magnitude = 0;
 
-  auto operator<=>(const CollectiveKind&) const = default;
+  auto operator<=>(const CollectiveKind&) const =
+      default;  // NOLINT(modernize-use-nullptr): a fault of clang-tidy 14
   void serialize(auto& archive) { archive(name, size, magnitude); }
 };
 

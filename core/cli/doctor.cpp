@@ -21,10 +21,10 @@
 namespace gpu_profile {
 namespace {
 
-enum class Verdict { ok, note, fail };
+enum class Standing { ok, note, fail };
 
 struct Check {
-  Verdict verdict;
+  Standing standing;
   std::string text;
 };
 
@@ -45,14 +45,15 @@ bool has(const std::optional<std::string>& text, std::string_view part) {
 Check check_installation() {
   for (const std::string_view name : {collector_file, agent_file, supervisor_file}) {
     if (::access(installed_file(name).c_str(), R_OK) != 0) {
-      return {Verdict::fail,
+      return {Standing::fail,
               installed_file(name) + " is missing. Install gpu-profile at the same path on every node."};
     }
   }
   if (!VendorLibrary::load(installed_file(collector_file))) {
-    return {Verdict::fail, installed_file(collector_file) + " does not load here. Build it for this system."};
+    return {Standing::fail,
+            installed_file(collector_file) + " does not load here. Build it for this system."};
   }
-  return {Verdict::ok, "gpu-profile " PACKAGE_VERSION " is installed, and its collector loads"};
+  return {Standing::ok, "gpu-profile " PACKAGE_VERSION " is installed, and its collector loads"};
 }
 
 Check check_cupti() {
@@ -60,14 +61,14 @@ Check check_cupti() {
   int (*get_version)(int*) = nullptr;
   int version = 0;
   if (!driver || !driver->bind("cuDriverGetVersion", get_version) || get_version(&version) != 0) {
-    return {Verdict::note,
+    return {Standing::note,
             "This host has no CUDA driver. To check one that has: srun --gpus=1 gpu-profile doctor"};
   }
   try {
-    return {Verdict::ok, fmt::format("The driver serves CUDA {}.{}. A program that brings no CUPTI gets {}",
-                                     version / 1000, version % 1000 / 10, load_cupti(version).path)};
+    return {Standing::ok, fmt::format("The driver serves CUDA {}.{}. A program that brings no CUPTI gets {}",
+                                      version / 1000, version % 1000 / 10, load_cupti(version).path)};
   } catch (const CollectorProblem& problem) {
-    return {Verdict::fail,
+    return {Standing::fail,
             std::string(problem.what()) + " PyTorch and JAX bring their own, and are not affected."};
   }
 }
@@ -75,42 +76,42 @@ Check check_cupti() {
 Check check_topology() {
   const Machine machine = Topology().machine();
   if (machine.gpus.empty())
-    return {Verdict::note, "hwloc finds no NVIDIA GPU on this host, so no task would be bound here."};
+    return {Standing::note, "hwloc finds no NVIDIA GPU on this host, so no task would be bound here."};
   const bool placed = std::any_of(machine.gpus.begin(), machine.gpus.end(),
                                   [&](const auto& gpu) { return gpu.near != machine.cpus(); });
   if (placed || machine.memories.size() <= 1) {
-    return {Verdict::ok, fmt::format("hwloc finds {} and {}", counted(machine.gpus.size(), "GPU"),
-                                     counted(machine.memories.size(), "NUMA node"))};
+    return {Standing::ok, fmt::format("hwloc finds {} and {}", counted(machine.gpus.size(), "GPU"),
+                                      counted(machine.memories.size(), "NUMA node"))};
   }
   return {
-      Verdict::note,
+      Standing::note,
       "The firmware does not say which CPUs are near the GPUs, so binding cannot help. In a virtual machine, "
       "pass the NUMA topology through."};
 }
 
 Check check_clock() {
   choose_tick_source();
-  if (ticks_are_tsc) return {Verdict::ok, "The time stamp counter is steady"};
-  return {Verdict::note,
+  if (ticks_are_tsc) return {Standing::ok, "The time stamp counter is steady"};
+  return {Standing::note,
           "The kernel does not trust the time stamp counter here, so each record costs a little more."};
 }
 
 Check check_folder() {
   const std::string here = std::filesystem::current_path();
   if (const auto cause = recording::why_unclaimable(here + "/gpu-profile-JOB")) {
-    return {Verdict::fail,
+    return {Standing::fail,
             capitalised(*cause) + ". Run jobs from another folder, or give --gpu-profile-output."};
   }
-  return {Verdict::ok, "Profiles can be written to " + here};
+  return {Standing::ok, "Profiles can be written to " + here};
 }
 
 Check check_other_tools() {
   if (const auto tool = injected_tool(environment_variable)) {
-    return {Verdict::fail, "The environment injects " + *tool +
-                               " into CUDA, and gpu-profile would step aside. Unset " +
-                               cuda_injection_variable + "."};
+    return {Standing::fail, "The environment injects " + *tool +
+                                " into CUDA, and gpu-profile would step aside. Unset " +
+                                cuda_injection_variable + "."};
   }
-  return {Verdict::ok, "No other tool is injected into CUDA"};
+  return {Standing::ok, "No other tool is injected into CUDA"};
 }
 
 std::vector<Check> check_containers() {
@@ -123,8 +124,8 @@ std::vector<Check> check_containers() {
     }
     checks.push_back(
         has(read_small_file(path), "\nbind path = " + folder)
-            ? Check{Verdict::ok, "Apptainer binds the collector into containers"}
-            : Check{Verdict::note,
+            ? Check{Standing::ok, "Apptainer binds the collector into containers"}
+            : Check{Standing::note,
                     "Apptainer's containers cannot see the collector. Use --gpu-profile=containers, or add "
                     "'bind path = " +
                         folder + "' to " + path + "."});
@@ -132,7 +133,7 @@ std::vector<Check> check_containers() {
   if (std::filesystem::exists("/etc/enroot") &&
       !std::filesystem::exists("/etc/enroot/mounts.d/50-gpu-profile.fstab")) {
     checks.push_back(
-        {Verdict::note,
+        {Standing::note,
          "enroot's containers cannot see the collector. Copy 50-gpu-profile.fstab to /etc/enroot/mounts.d; "
          "see gpu-profile-admin(8)."});
   }
@@ -148,42 +149,42 @@ Check check_agents(const std::string& nodes) {
   const std::string summary = read_small_file(folder + "/summary.json");
   std::error_code ignored;
   std::filesystem::remove_all(folder, ignored);
-  if (!said) return {Verdict::fail, "A profiled 'srun true' fails in this job. Run it to see why."};
+  if (!said) return {Standing::fail, "A profiled 'srun true' fails in this job. Run it to see why."};
   if (has(said, "The agents"))
-    return {Verdict::fail, "A profiled 'srun true' says: " + join(split(*said, '\n'), " ")};
+    return {Standing::fail, "A profiled 'srun true' says: " + join(split(*said, '\n'), " ")};
   if (summary.empty())
-    return {Verdict::note,
+    return {Standing::note,
             "The job's first node does not share this folder. Merge the nodes' with gpu-profile report."};
-  return {Verdict::ok, "Agents start and report on all " + nodes + " of this job's nodes"};
+  return {Standing::ok, "Agents start and report on all " + nodes + " of this job's nodes"};
 }
 
 std::vector<Check> check_slurm() {
   const auto version = output_of({"srun", "--version"});
-  if (!version) return {{Verdict::note, "There is no working srun here. 'gpu-profile run' needs none."}};
+  if (!version) return {{Standing::note, "There is no working srun here. 'gpu-profile run' needs none."}};
   if (!has(output_of({"srun", "--help"}), "--gpu-profile")) {
     const std::string built_for = fmt::format("{}.{:02}", SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER),
                                               SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER));
-    return {{Verdict::fail, has(version, built_for)
-                                ? "Slurm has not loaded the plugin. Add 'optional " +
-                                      installed_file("spank_gpu_profile.so") +
-                                      "' to plugstack.conf. Until then, use 'gpu-profile run'."
-                                : "The plugin is for Slurm " + built_for + ", but this is " +
-                                      std::string(trim(*version)) + ". Build it again."}};
+    return {{Standing::fail, has(version, built_for)
+                                 ? "Slurm has not loaded the plugin. Add 'optional " +
+                                       installed_file("spank_gpu_profile.so") +
+                                       "' to plugstack.conf. Until then, use 'gpu-profile run'."
+                                 : "The plugin is for Slurm " + built_for + ", but this is " +
+                                       std::string(trim(*version)) + ". Build it again."}};
   }
   std::vector<Check> checks{
-      {Verdict::ok, capitalised(std::string(trim(*version))) + " has loaded the plugin"}};
+      {Standing::ok, capitalised(std::string(trim(*version))) + " has loaded the plugin"}};
   if (has(output_of({"srun", "--mpi=list"}), "pmix")) {
-    checks.push_back({Verdict::ok, "Slurm has PMIx, to start the agents"});
+    checks.push_back({Standing::ok, "Slurm has PMIx, to start the agents"});
   } else if (::access(MPIRUN_PATH, X_OK) == 0) {
-    checks.push_back({Verdict::ok, "Slurm lacks PMIx, so " MPIRUN_PATH " starts the agents"});
+    checks.push_back({Standing::ok, "Slurm lacks PMIx, so " MPIRUN_PATH " starts the agents"});
   } else {
-    checks.push_back({Verdict::fail, "Slurm lacks PMIx, and there is no " MPIRUN_PATH
-                                     ", so nodes would be aligned by wall clocks. Install either."});
+    checks.push_back({Standing::fail, "Slurm lacks PMIx, and there is no " MPIRUN_PATH
+                                      ", so nodes would be aligned by wall clocks. Install either."});
   }
   const auto nodes = environment_variable("SLURM_JOB_NUM_NODES");
   if (!nodes)
     checks.push_back(
-        {Verdict::note, "The agents were not tried. To try them: salloc -N2 gpu-profile doctor"});
+        {Standing::note, "The agents were not tried. To try them: salloc -N2 gpu-profile doctor"});
   if (nodes && !environment_variable("SLURM_STEP_NUM_TASKS")) checks.push_back(check_agents(*nodes));
   return checks;
 }
@@ -194,8 +195,8 @@ int doctor_command() {
   size_t failures = 0;
   const auto show = [&](const Check& check) {
     constexpr std::array leads{"ok    ", "note  ", "FAIL  "};
-    print(paragraph(leads[static_cast<size_t>(check.verdict)], check.text));
-    failures += check.verdict == Verdict::fail ? 1 : 0;
+    print(paragraph(leads[static_cast<size_t>(check.standing)], check.text));
+    failures += check.standing == Standing::fail ? 1 : 0;
   };
   for (const auto check :
        {check_installation, check_cupti, check_topology, check_clock, check_folder, check_other_tools})

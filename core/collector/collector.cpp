@@ -68,12 +68,15 @@ Collector::Collector(Session session)
 }
 
 void Collector::start_tracing_now() noexcept {
-  try {
-    if (may_trace_) broker_->set_tracing(true);
-    started_by_program_ = true;
-  } catch (const std::exception&) {
-    // The recording thread tries too, and says why it fails.
-    broker_->set_tracing(false);
+  // A failure is undone. The recording thread then tries too, and says why it fails.
+  for (const bool on : {true, false}) {
+    try {
+      if (may_trace_) broker_->set_tracing(on);
+      if (on) started_by_program_ = true;
+      return;
+    } catch (const std::exception&) {
+      continue;
+    }
   }
 }
 

@@ -13,7 +13,7 @@ std::string steps_section(const std::optional<StepStatistics>& steps);
 // Of at most `most` rows, which are the costliest.
 std::string ranges_section(const std::string& title, std::vector<RangeRow> rows, size_t most);
 
-std::string collectives_section(const std::string& title, const CollectiveTable& table, size_t most);
+std::string collectives_section(const std::string& title, const CollectiveTable& collectives, size_t most);
 
 // "iteration > forward", or "(no range)".
 std::string path_text(const RangePath& path);

@@ -131,7 +131,7 @@ std::string headline(const Summary& summary) {
   const std::string losses = dropped > 0        ? counted(dropped, "record") + " dropped"
                              : summary.complete ? "nothing dropped"
                                                 : "incomplete";
-  return fmt::format("{} of {} on {}, {}, {}, {}", ranks.size(),
+  return fmt::format("{} of {} on {}, {}, {}, {}", format_count(ranks.size()),
                      counted(static_cast<uint64_t>(summary.expected_ranks), "rank"),
                      counted(hosts.size(), "node"),
                      summary.window ? format_time(summary.window->span.length()) : "no window",

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # The real launchers, container runtime and readers that tests/large needs, in environments under build/.
 
 install_large() {

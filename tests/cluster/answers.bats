@@ -53,6 +53,7 @@ stragglers='[.findings[] | select(.kind == "straggler")]'
   scancel --user="$(id -un)"
   wait $! || true
   assert_json p/summary.json '.findings[0] | [.kind, .ranks, .waiting_ranks, .range_path]' '["hang",[1],[0,2],["iteration5","load_batch"]]'
+  # shellcheck disable=SC2034
   stderr=$(cat log)
   assert_says "in ncclAllReduce (call 6 of its communicator, 67.1 MB). Ranks 0,2 entered it"
   assert_says 'rank 1 never did. Rank 1 (n2, GPU 0) was alive in "iteration5 > load_batch"'

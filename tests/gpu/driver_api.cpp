@@ -6,7 +6,8 @@
 
 namespace {
 
-constexpr const char* source = ".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry nothing() { ret; }\n";
+constexpr const char* source =
+    ".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry nothing() { ret; }\n";
 
 void check(CUresult result) {
   if (result == CUDA_SUCCESS) return;
@@ -25,6 +26,7 @@ int main() {
   check(cuCtxSetCurrent(context));
   check(cuModuleLoadData(&module, source));
   check(cuModuleGetFunction(&kernel, module, "nothing"));
-  for (int time = 0; time < 100; ++time) check(cuLaunchKernel(kernel, 3, 1, 1, 64, 1, 1, 0, nullptr, nullptr, nullptr));
+  for (int time = 0; time < 100; ++time)
+    check(cuLaunchKernel(kernel, 3, 1, 1, 64, 1, 1, 0, nullptr, nullptr, nullptr));
   check(cuStreamSynchronize(nullptr));
 }

@@ -37,7 +37,11 @@ def read_with_nsys_ai(path):
     ranges = {row["nvtx_text"] for row in get_skill("nvtx_kernel_map").execute(opened.query_conn(), limit=1000)}
     for device in opened.meta.devices:
         kernels = opened.kernels(device)
-        yield {"kernels": len(kernels), "total_ns": sum(kernel["end"] - kernel["start"] for kernel in kernels), "ranges": sorted(ranges)}
+        yield {
+            "kernels": len(kernels),
+            "total_ns": sum(kernel["end"] - kernel["start"] for kernel in kernels),
+            "ranges": sorted(ranges),
+        }
 
 
 if __name__ == "__main__":

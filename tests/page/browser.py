@@ -150,7 +150,9 @@ def main(check, profile, *arguments):
             globals()[name](Page(driver, pathlib.Path(profile)), *arguments)
         assert (messages := driver.get_log("browser")) == [], messages
         events = [json.loads(entry["message"])["message"] for entry in driver.get_log("performance")]
-        asked = {event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"}
+        asked = {
+            event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"
+        }
         assert {url for url in asked if not url.startswith(("data:", "chrome"))} == {address}, asked
 
 

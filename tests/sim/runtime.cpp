@@ -2,16 +2,15 @@
 #include "tests/sim/gpu.hpp"
 
 #pragma GCC visibility push(default)
-extern "C" {
-
-int cudaDeviceSynchronize() {
-  sim::synchronize();
-  return 0;
-}
-
-int cudaStreamSynchronize(void* /*stream*/) {
-  sim::synchronize();
-  return 0;
-}
-}
+#include <cuda_runtime_api.h>
 #pragma GCC visibility pop
+
+cudaError_t cudaDeviceSynchronize() {
+  sim::synchronize();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) {
+  sim::synchronize();
+  return cudaSuccess;
+}

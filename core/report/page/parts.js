@@ -1,5 +1,5 @@
 // What the sections are built of. Text only ever enters the page as text nodes, never as markup.
-import { partNames, percent, time } from "./data.js";
+import { count, partNames, percent, time } from "./data.js";
 
 export function element(tag, properties = {}, ...children) {
   const made = document.createElement(tag);
@@ -149,7 +149,8 @@ export function table(name, rows, columns, { first = 15, rowClass = () => "" } =
         element("tr", { class: rowClass(row) }, ...columns.map((column) => cell(column, row))),
       ),
     );
-    status.textContent = shown.length < rows.length ? `${shown.length} of ${rows.length} ${name}` : "";
+    status.textContent =
+      shown.length < rows.length ? `${count(shown.length)} of ${count(rows.length)} ${name}` : "";
     more.hidden = shown.length === kept.length;
   };
   const headings = columns.map((column, index) => {

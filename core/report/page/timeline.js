@@ -243,6 +243,8 @@ class Timeline {
       const size = right - left > 3 ? right - left - 1 : Math.max(right - left, 0.6);
       context.globalAlpha = matches ? 1 : 0.15;
       if (piece.shares) {
+        // Right above the events, they would be read as an order in time.
+        if (row.heads && (piece.end - piece.start) * scale > 150) continue;
         this.drawShares(
           context,
           piece,
