@@ -88,7 +88,7 @@ load helpers
   profile -N4 sim-train --steps 2
   run pgrep -f 'gpu-profile-(agent|supervisor)'
   assert_output ""
-  assert_equal "$(LC_ALL=C ls -A p)" $'ranks\nrecordings\nsummary.json\nsummary.txt'
+  assert_equal "$(LC_ALL=C ls -A p)" $'ranks\nrecordings\nreport.html\nsummary.json\nsummary.txt'
 }
 
 @test "the plugin exports its hooks alone, and the collector needs only an old glibc" {
