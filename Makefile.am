@@ -19,6 +19,7 @@ EXTRA_DIST = LICENSE README.md docs scripts
 
 include core/Makefile.inc
 include core/interchange/Makefile.inc
+include core/sampler/Makefile.inc
 include spank/Makefile.inc
 include mpi_sync/Makefile.inc
 include man/Makefile.inc

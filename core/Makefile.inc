@@ -7,6 +7,7 @@ libbase_a_SOURCES = \
   core/control/placement_note.hpp \
   core/control/recording_service.cpp core/control/recording_service.hpp \
   core/control/remote_control.cpp core/control/remote_control.hpp \
+  core/control/sampler_protocol.hpp \
   core/control/session.cpp core/control/session.hpp \
   core/control/socket.cpp core/control/socket.hpp \
   core/control/stray_watch.cpp core/control/stray_watch.hpp \
@@ -23,6 +24,7 @@ libbase_a_SOURCES = \
   core/os/text.cpp core/os/text.hpp \
   core/placement/cpu_list.hpp \
   core/placement/user_binding.cpp core/placement/user_binding.hpp \
+  core/recording/counters.hpp \
   core/recording/dictionary.cpp core/recording/dictionary.hpp \
   core/recording/facts.hpp \
   core/recording/folder.cpp core/recording/folder.hpp \
@@ -48,6 +50,7 @@ libreports_a_SOURCES = \
   core/analysis/close_up.cpp core/analysis/close_up.hpp \
   core/analysis/comm_launches.cpp core/analysis/comm_launches.hpp \
   core/analysis/communicators.cpp core/analysis/communicators.hpp \
+  core/analysis/counters.cpp core/analysis/counters.hpp \
   core/analysis/difference.cpp core/analysis/difference.hpp \
   core/analysis/excess.cpp core/analysis/excess.hpp \
   core/analysis/figures.cpp core/analysis/figures.hpp \
@@ -91,6 +94,7 @@ libreports_a_SOURCES = \
   core/profile/recordings.cpp core/profile/recordings.hpp \
   core/profile/wire.hpp \
   core/report/breakdown.hpp \
+  core/report/counters.cpp core/report/counters.hpp \
   core/report/diff.cpp core/report/diff.hpp \
   core/report/json.cpp core/report/json.hpp \
   core/report/json_parts.hpp \
@@ -136,6 +140,7 @@ libcollector_a_SOURCES = \
   core/collector/program_triggers.cpp core/collector/program_triggers.hpp \
   core/collector/recorder.cpp core/collector/recorder.hpp \
   core/collector/redirect.cpp core/collector/redirect.hpp \
+  core/collector/sampler_links.cpp core/collector/sampler_links.hpp \
   core/collector/ticks.cpp core/collector/ticks.hpp \
   core/collector/traced_calls.cpp core/collector/traced_calls.hpp \
   core/collector/vendor_library.cpp core/collector/vendor_library.hpp \

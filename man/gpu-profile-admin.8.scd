@@ -44,6 +44,10 @@ These may follow on the plugin's line. One that is not valid is ignored, and nam
 	The most that one profile records. Each node may use an equal share; when one has, the window
 	closes for all.
 
+*allow.counters*=_no_
+	Jobs are traced without counters, and are told so. Use it where DCGM needs them. Default: _yes_, which
+	still leaves it to the driver whether users may read them.
+
 *finish-timeout*=_DURATION_
 	How long the reports may hold up the end of a step. Past it, the job's log gives the command that
 	builds them. Default: _30s_, and at most 5 s after a signal.

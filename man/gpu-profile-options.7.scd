@@ -65,7 +65,19 @@ as the program wrote it.
 *--gpu-profile-bind*=_MODE_
 	_near_ (the default), _single_ or _none_. See *PLACEMENT*.
 
+*--gpu-profile-counters*=_LIST_
+	The hardware counters to sample, by Nsight Compute's names, with or without _.avg_ or _.sum_. It implies
+	_counters_. Default: SM and tensor activity, DRAM, cycles, and PCIe and NVLink where they fit one pass.
+
+*--gpu-profile-counter-period*=_DURATION_
+	How long one sample lasts, from _0.1ms_ to _100ms_. It implies _counters_. Default: _1ms_, and up to
+	_20ms_ for a window or a kept stretch of over a minute.
+
 # EXTRAS
+
+_counters_
+	Sample hardware counters, clocks, power, temperature and network traffic, and give them for each
+	range, step and long kernel. See _counters.md_ in the documentation.
 
 _cuda-calls_
 	Record every CUDA call, and not only those that launch, copy or synchronise. PyTorch makes about

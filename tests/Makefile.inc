@@ -11,12 +11,14 @@ sim_link_flags = $(AM_LDFLAGS) -Wl,--no-as-needed -Wl,--disable-new-dtags -Wl,-r
 sim_libraries = tests/lib/libcuda.so.1 tests/lib/libcupti.so.13 -ldl
 
 check_PROGRAMS += tests/lib/libcuda.so.1
-tests_lib_libcuda_so_1_SOURCES = tests/sim/driver.cpp tests/sim/driver.hpp tests/sim/gpu.cpp tests/sim/gpu.hpp
+tests_lib_libcuda_so_1_SOURCES = tests/sim/driver.cpp tests/sim/driver.hpp tests/sim/gpu.cpp tests/sim/gpu.hpp \
+  tests/sim/work_log.hpp
 tests_lib_libcuda_so_1_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-soname,libcuda.so.1
 tests_lib_libcuda_so_1_LDADD = -ldl
 
 check_PROGRAMS += tests/lib/libcupti.so.13
-tests_lib_libcupti_so_13_SOURCES = tests/sim/activity.cpp tests/sim/activity.hpp tests/sim/cupti.cpp
+tests_lib_libcupti_so_13_SOURCES = tests/sim/activity.cpp tests/sim/activity.hpp tests/sim/counters.cpp \
+  tests/sim/cupti.cpp
 tests_lib_libcupti_so_13_LDFLAGS = $(sim_link_flags) -shared -Wl,-soname,libcupti.so.13
 tests_lib_libcupti_so_13_LDADD = tests/lib/libcuda.so.1
 
@@ -24,6 +26,10 @@ check_PROGRAMS += tests/lib/libcudart.so.13
 tests_lib_libcudart_so_13_SOURCES = tests/sim/runtime.cpp
 tests_lib_libcudart_so_13_LDFLAGS = $(sim_link_flags) -shared -Wl,-soname,libcudart.so.13
 tests_lib_libcudart_so_13_LDADD = tests/lib/libcuda.so.1
+
+check_PROGRAMS += tests/lib/libnvidia-ml.so.1
+tests_lib_libnvidia_ml_so_1_SOURCES = tests/sim/nvml.cpp
+tests_lib_libnvidia_ml_so_1_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-soname,libnvidia-ml.so.1
 
 check_PROGRAMS += tests/bin/sim-train
 tests_bin_sim_train_SOURCES = tests/sim/nccl.cpp tests/sim/nccl.hpp tests/sim/sim_train.cpp
@@ -59,10 +65,11 @@ tests/unit/%.o: CXXFLAGS += -O0
 check_PROGRAMS += tests/bin/unit-tests
 TESTS = tests/bin/unit-tests
 AM_TESTS_ENVIRONMENT = export GPU_PROFILE_SOURCE=$(abs_srcdir);
-tests_bin_unit_tests_LDADD = libcollector.a $(core_libraries) $(core_LIBS) $(CHECK_LIBS)
+tests_bin_unit_tests_LDADD = libsampler.a libcollector.a $(core_libraries) $(core_LIBS) $(CHECK_LIBS)
 tests_bin_unit_tests_SOURCES = \
   tests/unit/analysis_test.cpp \
   tests/unit/collector_test.cpp \
+  tests/unit/counters_test.cpp \
   tests/unit/main.cpp \
   tests/unit/matching_test.cpp \
   tests/unit/options_test.cpp \

@@ -72,6 +72,10 @@ void add_advice(ProblemList& list, const Inventory& inventory, const Summary& su
   add_shared_gpus(list, summary);
   add_placement(list, summary);
   add_helpers(list, inventory, summary);
+  for (const RankSummary& rank : summary.ranks) {
+    for (const auto& [kind, text] : rank.process.counter_problems)
+      list.add({kind, {rank.process.host}, {rank.identity.rank}, text});
+  }
   list.add_for(
       "launches-missing", summary.ranks,
       [](const RankSummary& rank) {

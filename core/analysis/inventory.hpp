@@ -100,6 +100,7 @@ struct ProcessInfo {
   uint64_t dropped_before_cuda = 0;
   bool damaged = false;
   Fields problems;  // the sentence for each kind
+  Fields counter_problems;
 
   [[nodiscard]] bool worked() const;
   // Those that it gave work or, if there are none, those that it opened.
@@ -109,7 +110,7 @@ struct ProcessInfo {
     archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
             largest_communicator, communicators, cupti_version, shares_cupti, imported, alive, traced,
             whole_until, last_event, kept_from, full_at, reduced, ended, losses, dropped, dropped_before_cuda,
-            damaged, problems);
+            damaged, problems, counter_problems);
   }
 };
 

@@ -173,7 +173,7 @@ bool leaves_profile_incomplete(const Problem& problem) {
       "moved-near-gpu",     "mpi-not-traced",         "not-ranks",      "shared-gpu",
       "wall-clocks",        "launches-missing",       "step-not-found", "stop-never-fired",
       "stop-without-start", "unmatched-communication"};
-  return !advice.contains(problem.kind);
+  return !advice.contains(problem.kind) && !problem.kind.starts_with("counters-");
 }
 
 }  // namespace gpu_profile

@@ -73,6 +73,20 @@ void add_work_to_rows(const Timeline& timeline, const RangeTree& tree, std::vect
   }
 }
 
+void add_counters_to_rows(const Timeline& timeline, const RangeTree& tree, std::vector<RangeRow>& rows) {
+  std::vector<std::vector<Index>> work(rows.size());
+  for (Index index = 0; index < size_of(timeline.work); ++index) {
+    Index node = tree.node_at(tree.range_of(timeline.work[index]));
+    do {
+      work[node].push_back(index);
+      node = tree.nodes[node].parent;
+    } while (node != no_index && node != RangeTree::outside);
+  }
+  const CounterIntegrator integrator(timeline);
+  for (size_t node = 0; node < rows.size(); ++node)
+    rows[node].counters = integrator.over(work[node], rows[node].times.calls);
+}
+
 }  // namespace
 
 std::vector<std::pair<std::string, KernelTotal>> costliest_first(const KernelTotals& kernels) {
@@ -96,6 +110,7 @@ std::vector<RangeRow> range_table(const Timeline& timeline, const RangeTree& tre
     if (tree.node_of[range] != no_index) rows[tree.node_of[range]].times += times[range];
   }
   add_work_to_rows(timeline, tree, rows);
+  if (!timeline.counters.empty()) add_counters_to_rows(timeline, tree, rows);
 
   std::vector<std::vector<Index>> children(rows.size());
   for (Index node = size_of(rows); node-- > 1;) children[tree.nodes[node].parent].push_back(node);
@@ -120,11 +135,21 @@ bool range_matches(const Timeline& timeline, const RangeTree& tree, Index range,
 
 std::vector<RangeCall> range_calls(const Timeline& timeline, const RangeTree& tree, const std::string& glob) {
   const std::vector<RangeTimes> times = times_of_ranges(timeline, tree);
-  std::vector<RangeCall> calls;
+  std::map<Index, std::vector<Index>> work;  // of the ranges that match
   for (Index range = 0; range < size_of(timeline.ranges); ++range) {
-    if (times[range].calls > 0 && range_matches(timeline, tree, range, glob))
-      calls.push_back(
-          {timeline.names[timeline.ranges[range].name], timeline.ranges[range].span.start, times[range]});
+    if (times[range].calls > 0 && range_matches(timeline, tree, range, glob)) work[range];
+  }
+  for (Index index = 0; !timeline.counters.empty() && index < size_of(timeline.work); ++index) {
+    for (Index range = tree.range_of(timeline.work[index]); range != no_index;
+         range = tree.parent_of[range]) {
+      if (const auto found = work.find(range); found != work.end()) found->second.push_back(index);
+    }
+  }
+  const CounterIntegrator integrator(timeline);
+  std::vector<RangeCall> calls;
+  for (const auto& [index, own] : work) {
+    const Range& range = timeline.ranges[index];
+    calls.push_back({timeline.names[range.name], range.span.start, times[index], integrator.over(own, 1)});
   }
   return calls;
 }

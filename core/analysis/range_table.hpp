@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "core/analysis/counters.hpp"
 #include "core/analysis/range_tree.hpp"
 
 namespace gpu_profile {
@@ -41,6 +42,7 @@ struct RangeRow {
   RangePath path;  // empty for the work that no range covers
   RangeTimes times;
   std::vector<std::pair<std::string, KernelTotal>> top_kernels;
+  CounterValues counters{};
 };
 
 // Each range is followed by those inside it, in the order in which they first came. The row for no
@@ -51,6 +53,7 @@ struct RangeCall {
   std::string name;  // as the program wrote it
   Time start{0};
   RangeTimes times;
+  CounterValues counters{};
 };
 
 // Each call of the ranges whose name, as written or folded, matches.

@@ -1,8 +1,25 @@
 #include "core/analysis/rank_analysis.hpp"
 
+#include <numeric>
+
 #include "core/analysis/findings.hpp"
 
 namespace gpu_profile {
+namespace {
+
+void add_counters(const RankInput& rank, RankReport& report) {
+  const CounterIntegrator integrator(rank.timeline);
+  std::vector<Index> all(rank.timeline.work.size());
+  std::iota(all.begin(), all.end(), 0);
+  report.summary.counters = integrator.over(all, 1);
+  report.counter_period = integrator.period();
+  report.steps_in_counters = rank.grid.steps_in_cell;
+  if (rank.grid.steps_in_cell > 0)
+    report.step_counters = counters_between(rank.timeline, integrator, rank.grid.edges);
+  if (!rank.process.reduced) report.kernel_counters = long_kernel_counters(rank.timeline, integrator);
+}
+
+}  // namespace
 
 RankReport analyse_rank(const RankInput& rank) {
   const Timeline& timeline = rank.timeline;
@@ -42,6 +59,7 @@ RankReport analyse_rank(const RankInput& rank) {
   summary.workload = workload_of(timeline, rank.operations, rank.grid);
   summary.last = last_moments_of(timeline, rank.seats);
 
+  if (!timeline.counters.empty()) add_counters(rank, report);
   report.steps = rank.own_steps;
   report.collectives = collective_table(rank.operations);
   if (process.reduced) return report;

@@ -6,6 +6,7 @@ namespace {
 void add_range(Totals::OfRange& sum, const Totals::OfRange& added) {
   sum.times += added.times;
   sum.ranks += added.ranks;
+  sum.counters += added.counters;
   sum.first_seen = std::min(sum.first_seen, added.first_seen);
 }
 
@@ -14,8 +15,9 @@ void add_range(Totals::OfRange& sum, const Totals::OfRange& added) {
 void Totals::add(const RankReport& report) {
   for (const KernelRow& row : report.kernels) kernels[row.name] += {row.calls, row.total};
   for (size_t row = 0; row < report.ranges.size(); ++row)
-    add_range(ranges[report.ranges[row].path],
-              {report.ranges[row].times, 1, {report.summary.identity.rank, row}});
+    add_range(
+        ranges[report.ranges[row].path],
+        {report.ranges[row].times, 1, {report.summary.identity.rank, row}, report.ranges[row].counters});
   for (const auto& [kind, times] : report.collectives) collectives[kind] += times;
 }
 

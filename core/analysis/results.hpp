@@ -31,9 +31,11 @@ struct RankSummary {
   Habits habits;
   Workload workload;
   LastMoments last;
+  CounterValues counters;  // over all its work
 
   void serialize(auto& archive) {
-    archive(identity, source, process, figures, gpus, unfinished, unlaunched, cells, habits, workload, last);
+    archive(identity, source, process, figures, gpus, unfinished, unlaunched, cells, habits, workload, last,
+            counters);
   }
 };
 
@@ -55,6 +57,10 @@ struct RankReport {
   std::vector<RangeRow> ranges;
   CollectiveTable collectives;
   std::vector<KernelRow> kernels;
+  std::optional<Time> counter_period;
+  std::vector<CounterValues> step_counters;  // for each cell of the job's StepGrid
+  size_t steps_in_counters = 0;
+  std::vector<KernelCounters> kernel_counters;
 };
 
 using RangeCallsByRank = std::map<Rank, std::vector<RangeCall>>;
@@ -65,8 +71,9 @@ struct Totals {
     RangeTimes times;
     uint64_t ranks = 0;
     std::pair<Rank, size_t> first_seen{Rank{INT32_MAX}, 0};  // the lowest rank that has it, and its row there
+    CounterValues counters{};
 
-    void serialize(auto& archive) { archive(times, ranks, first_seen); }
+    void serialize(auto& archive) { archive(times, ranks, first_seen, counters); }
   };
   KernelTotals kernels;
   std::map<RangePath, OfRange> ranges;

@@ -5,6 +5,7 @@
 #include "core/analysis/findings.hpp"
 #include "core/analysis/statistics.hpp"
 #include "core/analysis/wording.hpp"
+#include "core/recording/counters.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -35,6 +36,29 @@ std::string opening(const Straggler& straggler, const StepGrid& grid) {
                      each_step(straggler.cost, grid), how_often);
 }
 
+// Empty unless NVML saw the GPU held back, and clearly more than the one that it is compared with.
+std::string throttling(const Straggler& straggler) {
+  namespace gauge = recording::gauge;
+  const auto mean = [](const RankSummary* rank, const char* name) {
+    const CounterValue* value = rank != nullptr ? rank->counters.find(name) : nullptr;
+    return value != nullptr ? value->value() : 0;
+  };
+  const RankSummary* slow = straggler.ranks[0];
+  const double clock = mean(slow, gauge::sm_clock), usual = mean(straggler.reference, gauge::sm_clock);
+  const bool runs_slower = clock > 0 && clock < 0.97 * usual;
+  const std::string clocks =
+      fmt::format("at {:.0f} MHz, and another at {:.0f} MHz", clock / 1e6, usual / 1e6);
+  for (const auto& [name, cause] : {std::pair{gauge::throttled_by_heat, "heat"},
+                                    {gauge::throttled_by_hardware, "a hardware slowdown"},
+                                    {gauge::throttled_by_power, "its power limit"}}) {
+    if (const double share = mean(slow, name);
+        share >= 5 && (runs_slower || share > mean(straggler.reference, name) + 10))
+      return fmt::format("it was throttled by {} for {:.0f}% of its work{}", cause, share,
+                         runs_slower ? ", and ran " + clocks : "");
+  }
+  return runs_slower ? "it was not throttled, but ran " + clocks + "; check its clock settings" : "";
+}
+
 std::string reason(const Straggler& straggler, const StepGrid& grid) {
   const char* its = straggler.ranks.size() == 1 || straggler.moves ? "Its" : "Their";
   const std::string beside = straggler.moves ? ""
@@ -49,10 +73,10 @@ std::string reason(const Straggler& straggler, const StepGrid& grid) {
   }
   if (straggler.cause == "gpu") {
     const std::string by = straggler.moves ? "" : fmt::format(" {:.0f}%", 100 * straggler.slowdown);
+    const std::string throttled = straggler.moves ? "" : throttling(straggler);
     return fmt::format(
-        "{} GPU runs the same kernels{} slower{}: check its clocks and temperature, and whether it is "
-        "shared.",
-        its, by, beside);
+        "{} GPU runs the same kernels{} slower{}: {}.", its, by, beside,
+        throttled.empty() ? "check its clocks and temperature, and whether it is shared" : throttled);
   }
   if (straggler.cause == "imbalance")
     return fmt::format("{} GPU has more to compute{}: the work is divided unevenly.", its, beside);

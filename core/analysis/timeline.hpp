@@ -79,6 +79,14 @@ struct Thread {
   bool is_main = false;
 };
 
+struct CounterTrack {
+  std::string name, unit;
+  recording::CounterKind kind = recording::CounterKind::level;
+  uint16_t device = 0;
+  std::vector<Interval> spans{};  // of its samples: in order, not empty, and not overlapping
+  std::vector<float> values{};
+};
+
 struct Timeline {
   Interval window;
   std::vector<std::string> names;  // demangled; no two are equal
@@ -92,6 +100,7 @@ struct Timeline {
   std::map<Time, uint64_t> mpi_communicators;  // by the start of a call
   std::vector<CommLaunch> comm_launches;       // by launch
   std::vector<Time> never_started;             // when work was given up on that was not running yet
+  std::vector<CounterTrack> counters;
 
   [[nodiscard]] const std::string& name_of(const GpuWork& item) const {
     return names[shapes[item.shape].name];

@@ -43,7 +43,7 @@ bool has(const std::optional<std::string>& text, std::string_view part) {
 }
 
 Check check_installation() {
-  for (const std::string_view name : {collector_file, agent_file, supervisor_file}) {
+  for (const std::string_view name : {collector_file, agent_file, supervisor_file, sampler_file}) {
     if (::access(installed_file(name).c_str(), R_OK) != 0) {
       return {Standing::fail,
               installed_file(name) + " is missing. Install gpu-profile at the same path on every node."};
@@ -94,6 +94,17 @@ Check check_clock() {
   if (ticks_are_tsc) return {Standing::ok, "The time stamp counter is steady"};
   return {Standing::note,
           "The kernel does not trust the time stamp counter here, so each record costs a little more."};
+}
+
+Check check_counters() {
+  const std::string parameters = read_small_file("/proc/driver/nvidia/params");
+  if (parameters.empty()) return {Standing::note, "No driver here says who may read hardware counters."};
+  if (!has(parameters, "RmProfilingAdminOnly: 1"))
+    return {Standing::ok, "Every user may read hardware counters"};
+  return {
+      Standing::note,
+      "Only administrators may read hardware counters, so the counters extra gives just clocks, power and "
+      "traffic. To allow them, load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0."};
 }
 
 Check check_folder() {
@@ -198,8 +209,8 @@ int doctor_command() {
     print(paragraph(leads[static_cast<size_t>(check.standing)], check.text));
     failures += check.standing == Standing::fail ? 1 : 0;
   };
-  for (const auto check :
-       {check_installation, check_cupti, check_topology, check_clock, check_folder, check_other_tools})
+  for (const auto check : {check_installation, check_cupti, check_topology, check_clock, check_counters,
+                           check_folder, check_other_tools})
     show(check());
   for (const auto group : {check_containers, check_slurm}) {
     for (const Check& check : group()) show(check);

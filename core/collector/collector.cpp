@@ -58,6 +58,9 @@ Collector::Collector(Session session)
     agent_.update();
     follow_schedule();
     broker_->cuda_has_started();
+    if (!settings_.counters) return;
+    samplers_.emplace(broker_->library().path, recorder_);
+    samplers_->start_likely(tracing_, tracing_ || settings_.start.by_program());
   });
   start_thread_without_signals(
       [](void* self) -> void* {
@@ -100,7 +103,7 @@ void Collector::run() noexcept {
   }
   guarded([&] { last_round(); });
   nvtx_recording = false;
-  agent_.hang_up();
+  abandon();
   finished_ = true;
   finished_bell_.ring();
 }
@@ -132,6 +135,7 @@ void Collector::give_up(const CollectorProblem& problem) {
 
 void Collector::round() {
   agent_.update();
+  if (!can_record_ && samplers_) samplers_->hang_up();
   if (!can_record_) return;
   // No call of ours may be under way when CUPTI is detached.
   if (!gate_.is_done()) watch_devices();
@@ -174,6 +178,7 @@ void Collector::last_round() {
   }
   next_names_ = Deadline(0s);
   gather();
+  if (samplers_) samplers_->finish(recorder_.is_open());
   gate_.end_with_process(tracing_);
   recorder_.add_facts({{fact::cpus, format_ranges(allowed_cpus(::getpid()))}, {fact::ended, ""}});
   recorder_.write();
@@ -213,6 +218,7 @@ void Collector::gather() {
   }
   if (deadline.passed()) recorder_bell.ring();
   if (!gate_.is_done()) watch_devices();
+  if (samplers_) gather_samples();
   if (!recorder_.is_open()) return;
 
   for (const auto& [time, starts] : decoder_.take_profiler_calls()) {
@@ -228,7 +234,9 @@ void Collector::gather() {
     if (broker_->take_guest_traced()) recorder_.add_facts({{fact::cupti_shared, ""}});
     recorder_.add_loss(LossCause::cupti, broker_->take_dropped_by_cupti());
     recorder_.add_loss(LossCause::gpu_backlog, broker_->take_dropped_as_backlog());
-    recorder_.whole_until(std::min(began, broker_->holding_since().value_or(began)));
+    const Ticks sampled =
+        samplers_ ? gate_.ticks_at(std::min(samplers_->whole_until(), monotonic_now())) : began;
+    recorder_.whole_until(std::min({began, sampled, broker_->holding_since().value_or(began)}));
   }
 }
 
@@ -250,6 +258,14 @@ void Collector::gather_ranges() {
     recorder_.add_facts({{fact::trigger_names, seen_names_.text()},
                          {fact::trigger_matches, std::to_string(range_triggers->start_matches())}});
   }
+}
+
+void Collector::gather_samples() {
+  // Only the latest stretch with work is kept, so a job that hangs must not go on growing it.
+  const bool keeps = recorder_.is_open() && !(settings_.keep && recorder_.time_without_work() > 1min);
+  if (gate_.is_done() || failed_) return samplers_->finish(keeps && can_record_);
+  samplers_->follow(devices_.in_use(), tracing_);
+  samplers_->gather(keeps);
 }
 
 void Collector::choose_detail() {

@@ -10,6 +10,7 @@
 #include "core/collector/doorbell.hpp"
 #include "core/collector/gpu_follower.hpp"
 #include "core/collector/problem.hpp"
+#include "core/collector/sampler_links.hpp"
 #include "core/collector/window_gate.hpp"
 
 namespace gpu_profile {
@@ -29,8 +30,11 @@ class Collector {
   // Reads what can only be read on one of the program's threads. For just before finish.
   void look_at_program();
 
-  // For the child of a fork, which must not keep the agent waiting.
-  void abandon() { agent_.hang_up(); }
+  // Also for the child of a fork, which must not keep the agent and the samplers waiting.
+  void abandon() {
+    agent_.hang_up();
+    if (samplers_) samplers_->hang_up();
+  }
 
  private:
   void run() noexcept;
@@ -47,6 +51,7 @@ class Collector {
   void watch_devices();
   void open_recording();
   void gather_ranges();
+  void gather_samples();
   void choose_detail();
 
   const Session session_;
@@ -58,6 +63,7 @@ class Collector {
   WindowGate gate_{settings_, agent_, recorder_};
   ActivityDecoder decoder_{recorder_.batch(), recorder_.dictionary()};
   std::optional<CuptiBroker> broker_;
+  std::optional<SamplerLinks> samplers_;
 
   SeenNames seen_names_;
   Deadline next_names_{0s};

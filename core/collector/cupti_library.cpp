@@ -45,7 +45,12 @@ std::vector<std::string> search_folders() {
   return folders;
 }
 
-VendorLibrary find_cupti(int driver_major) {
+int major_of(int driver_version) {
+  return driver_version > 0 ? driver_version / 1000 : newest_major;
+}
+
+VendorLibrary find_cupti(int driver_version) {
+  const int driver_major = major_of(driver_version);
   for (const std::string& name : library_names(std::max(driver_major, newest_major))) {
     if (auto mapped = VendorLibrary::find_mapped(name)) return *mapped;
   }
@@ -55,10 +60,8 @@ VendorLibrary find_cupti(int driver_major) {
                            "Cannot load " + *chosen + ", which " + override_variable +
                                " names. Set it to the path of a libcupti.so, or unset it.");
   }
-  for (const std::string& folder : search_folders()) {
-    for (const std::string& name : library_names(driver_major)) {
-      if (auto loaded = VendorLibrary::load(folder + name)) return *loaded;
-    }
+  for (const std::string& candidate : cupti_candidates(driver_version)) {
+    if (auto loaded = VendorLibrary::load(candidate)) return *loaded;
   }
   throw CollectorProblem("cupti-not-found",
                          "CUPTI, the tracing library of the CUDA toolkit, was not found for a CUDA " +
@@ -68,8 +71,17 @@ VendorLibrary find_cupti(int driver_major) {
 
 }  // namespace
 
+std::vector<std::string> cupti_candidates(int driver_version) {
+  std::vector<std::string> candidates;
+  for (const std::string& folder : search_folders()) {
+    for (const std::string& name : library_names(major_of(driver_version)))
+      candidates.push_back(folder + name);
+  }
+  return candidates;
+}
+
 CuptiLibrary load_cupti(int driver_version) {
-  const VendorLibrary library = find_cupti(driver_version > 0 ? driver_version / 1000 : newest_major);
+  const VendorLibrary library = find_cupti(driver_version);
   CuptiLibrary cupti;
   cupti.path = library.path();
   decltype(&cuptiGetVersion) get_version = nullptr;

@@ -4,6 +4,7 @@
 #include <cupti.h>
 
 #include <string>
+#include <vector>
 
 namespace gpu_profile {
 
@@ -35,5 +36,8 @@ struct CuptiLibrary {
 // newest one on the search path that a driver of `driver_version` (13000 for 13.0) can serve.
 // Throws CollectorProblem if there is none, or if it is too old.
 CuptiLibrary load_cupti(int driver_version);
+
+// Where a CUPTI for that driver may be, the likeliest first.
+std::vector<std::string> cupti_candidates(int driver_version);
 
 }  // namespace gpu_profile

@@ -76,10 +76,11 @@ void Recorder::write(bool shows_life) {
   heartbeat_ = Deadline(std::clamp<Time>((monotonic_now() - last_rows_) / 8, 100ms, longest_heartbeat));
   add_facts(thread_names_.take_facts(batch_.rows<recording::Call>()));
   series_.remember(batch_);
+  const bool has_work = !batch_.rows<recording::Kernel>().empty();
+  if (has_work) last_work_ = monotonic_now();
   guarded([&] {
     if (looks_back_) return hold_events();
     const bool has_names = !batch_.rows<recording::Shape>().empty();
-    const bool has_work = !batch_.rows<recording::Kernel>().empty();
     std::string chunk = encode_events();
     // A chunk with kernels' names says little about the size of the next.
     if (!has_names) last_chunk_size_ = chunk.size();

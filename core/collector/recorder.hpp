@@ -46,6 +46,7 @@ class Recorder {
   [[nodiscard]] bool nears(uint64_t max_size) const;
   void begin_window() { size_at_window_ = series_.size(); }
 
+  [[nodiscard]] Time time_without_work() const { return monotonic_now() - last_work_; }
   [[nodiscard]] size_t independent_threads() const { return thread_names_.independent(); }
 
   // Is called with each batch just before it is encoded.
@@ -73,6 +74,7 @@ class Recorder {
   ThreadNames thread_names_;
   Ticks whole_until_ = 0;
   Time last_rows_{0};
+  Time last_work_ = monotonic_now();
   Deadline heartbeat_{0s};
   bool dictionary_is_new_ = true;
   uint64_t size_at_forget_ = 0;

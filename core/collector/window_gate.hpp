@@ -32,12 +32,14 @@ class WindowGate {
   [[nodiscard]] bool expects_more() const { return expects_more_; }
   [[nodiscard]] bool is_done() const { return done_; }
 
+  // For an instant between its making and now.
+  [[nodiscard]] Ticks ticks_at(Time monotonic) const;
+
  private:
   void pass_on_triggers();
   void tell_triggers(const Schedule& schedule, Time now);
   void record(const Window& window, Time now);
   [[nodiscard]] Time monotonic_at(Ticks ticks) const;
-  [[nodiscard]] Ticks ticks_at(Time monotonic) const;
 
   const Settings& settings_;
   AgentLink& agent_;

@@ -13,7 +13,7 @@ namespace gpu_profile {
 namespace {
 
 // Apptainer refuses to start if it cannot make a bind, and with --writable it cannot.
-std::optional<std::string> apptainer_binds(const VariableLookup& current,
+std::optional<std::string> apptainer_binds(const Settings& settings, const VariableLookup& current,
                                            std::span<const std::string> command) {
   if (std::any_of(command.begin(), command.end(),
                   [](const std::string& word) { return word == "--writable" || word == "-w"; })) {
@@ -22,9 +22,12 @@ std::optional<std::string> apptainer_binds(const VariableLookup& current,
   // Once the new name is set, Apptainer no longer reads the old one.
   std::vector<std::string> binds =
       split(current("APPTAINER_BIND").value_or(current("SINGULARITY_BIND").value_or("")), ',');
-  const std::string collector = installed_file(collector_file);
-  const std::string ours = collector + ":" + collector + ":ro";
-  if (std::find(binds.begin(), binds.end(), ours) == binds.end()) binds.push_back(ours);
+  for (const std::string_view file : {collector_file, sampler_file}) {
+    const std::string ours = installed_file(file) + ":" + installed_file(file) + ":ro";
+    if ((file == collector_file || settings.counters) &&
+        std::find(binds.begin(), binds.end(), ours) == binds.end())
+      binds.push_back(ours);
+  }
   return join(binds, ",");
 }
 
@@ -53,8 +56,8 @@ Fields injection_variables(const Session& session, const VariableLookup& current
   set(session_variable, encode_fields(to_fields(session)));
   set(cuda_injection_variable, installed_file(collector_file));
   set(nvtx_injection_variable, installed_file(collector_file));
-  if (const auto binds =
-          parse_settings(session.options).containers ? apptainer_binds(current, command) : std::nullopt) {
+  const Settings settings = parse_settings(session.options);
+  if (const auto binds = settings.containers ? apptainer_binds(settings, current, command) : std::nullopt) {
     variables["APPTAINER_BIND"] = *binds;
   }
   if (const auto path = current("PATH")) variables["PATH"] = with_wrappers(*path);

@@ -132,10 +132,9 @@ std::optional<Message> receive_message(const Descriptor& connection) {
   return message;
 }
 
-std::pair<Descriptor, Descriptor> socket_pair() {
+std::pair<Descriptor, Descriptor> socket_pair(int type) {
   std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw_errno("cannot make a socket");
+  if (::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot make a socket");
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 

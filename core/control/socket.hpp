@@ -2,6 +2,7 @@
 // They leave nothing on disk, and both ends check whose process the other is.
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/types.h>
 
 #include <optional>
@@ -20,6 +21,7 @@ enum class Door {
   steps,        // likewise; one connection for each step of the script that has reported
   sessions,     // the agent listens, and answers with the session
   commands,     // the first agent listens; see remote_control.hpp
+  samplers,     // a GPU's sampler listens, with its UUID after the token; see sampler_protocol.hpp
 };
 
 // Throws if the name is taken.
@@ -52,7 +54,7 @@ bool send_message(const Descriptor& connection, const Fields& fields, int attach
 // Never blocks. Nothing if no message is waiting.
 std::optional<Message> receive_message(const Descriptor& connection);
 
-// Two connected ends, as a stream. Throws if it cannot.
-std::pair<Descriptor, Descriptor> socket_pair();
+// Two connected ends. Throws if it cannot.
+std::pair<Descriptor, Descriptor> socket_pair(int type = SOCK_STREAM);
 
 }  // namespace gpu_profile

@@ -25,7 +25,22 @@ void add_share(Packets& packets, const std::string& name, const IntervalSet& set
     const int64_t percent = std::llround(100 * ratio(set.length_within(bin), bin.length()));
     if (std::exchange(previous, percent) != percent) packets.count(track, start, percent);
   }
-  packets.count(track, span.end, 0);
+  packets.count(track, span.end, int64_t{0});
+}
+
+void add_samples(const Selection& selection, const CounterTrack& samples, Packets& packets) {
+  std::optional<Packets::Track> track;
+  Time last_end{0};
+  selection.for_each_sample(samples, [&](Interval span, float value) {
+    // A value stands until the next one.
+    if (track && span.start > last_end) packets.count(*track, last_end, 0.0);
+    if (!track)
+      track = packets.add_track(fmt::format("GPU {} {}", samples.device, samples.name),
+                                samples.unit.empty() ? "count" : samples.unit);
+    packets.count(*track, std::max(span.start, selection.span.start), double{value});
+    last_end = span.end;
+  });
+  if (track) packets.count(*track, last_end, 0.0);
 }
 
 std::map<uint16_t, GpuActivity> activity_by_gpu(const Selection& selection) {
@@ -52,6 +67,7 @@ std::map<uint16_t, GpuActivity> activity_by_gpu(const Selection& selection) {
 
 void add_counters(const Selection& selection, Packets& packets) {
   constexpr int64_t fewest_bins = 100, most_bins = 4000;
+  for (const CounterTrack& track : selection.timeline.counters) add_samples(selection, track, packets);
   for (const auto& [device, gpu] : activity_by_gpu(selection)) {
     const Partition partition = partition_time(selection.timeline, selection.rank.operations, device);
     const Interval span = gpu.span.within(selection.span);

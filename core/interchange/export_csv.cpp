@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::string_view csv_header =
     "rank,host,kind,name,start_ns,duration_ns,finished,thread,correlation,range,device,stream,"
-    "kernels,grid_x,grid_y,grid_z,block_x,block_y,block_z,registers,shared_bytes,bytes,collective,wait_ns\n";
+    "kernels,grid_x,grid_y,grid_z,block_x,block_y,block_z,registers,shared_bytes,bytes,collective,wait_ns,"
+    "value,unit\n";
 
 std::string csv_field(std::string_view text) {
   std::string field = printable(text);
@@ -44,6 +45,7 @@ class CsvRows {
     for (const Index index : selection_.ranges) add_range(index);
     for (const Index index : selection_.calls) add_call(index);
     for (const Index index : selection_.work) add_work(index);
+    for (const CounterTrack& track : timeline_.counters) add_samples(track);
     output_.finish();
   }
 
@@ -79,6 +81,14 @@ class CsvRows {
     end_row(selection_.operation_of(index));
   }
 
+  void add_samples(const CounterTrack& track) {
+    const std::string name = csv_field(track.name), unit = csv_field(track.unit);
+    selection_.for_each_sample(track, [&](Interval span, float value) {
+      output_.print("{},counter,{},{},{},1,,,,{},,,,,,,,,,,,,,{},{}\n", rank_, name, span.start.count(),
+                    span.length().count(), track.device, value, unit);
+    });
+  }
+
   void begin_row(std::string_view kind, Index name, Interval span, bool finished) {
     output_.print("{},{},{},{},{},{:d},", rank_, kind, names_[name], span.start.count(),
                   span.length().count(), finished);
@@ -93,8 +103,8 @@ class CsvRows {
 
   // From `bytes` on.
   void end_row(const Operation* operation) {
-    if (operation == nullptr) return output_.write(",,\n");
-    output_.print("{},{},{}\n",
+    if (operation == nullptr) return output_.write(",,,,\n");
+    output_.print("{},{},{},,\n",
                   operation->bytes > 0 && operation->is_first_part ? std::to_string(operation->bytes) : "",
                   csv_field(selection_.rank.operations.names[operation->name]),
                   operation->matched ? std::to_string(operation->waiting().length().count()) : "");

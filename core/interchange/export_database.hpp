@@ -31,6 +31,7 @@ class Database {
     void bind(int column, std::integral auto value) {
       sqlite3_bind_int64(statement_.get(), column, static_cast<int64_t>(value));
     }
+    void bind(int column, float value) { sqlite3_bind_double(statement_.get(), column, value); }
     void bind(int column, Time time) { bind(column, time.count()); }
     void bind(int column, std::nullopt_t /*null*/) { sqlite3_bind_null(statement_.get(), column); }
     void bind(int column, std::string_view text);

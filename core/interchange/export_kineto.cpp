@@ -81,6 +81,7 @@ class KinetoTrace {
     for (const Index index : selection_.ranges) add_range(timeline_.ranges[index]);
     for (const Index index : selection_.calls) add_call(index);
     for (const Index index : selection_.work) add_work(index);
+    for (const CounterTrack& track : timeline_.counters) add_samples(track);
     for (const Thread& thread : timeline_.threads)
       add_thread_name(process_.pid, thread.id, fmt::format("thread {} ({})", thread.id, thread.name));
     for (const auto& [device, stream] : streams_)
@@ -162,6 +163,16 @@ class KinetoTrace {
     if (const CommCall* call = work.kind == WorkKind::communication ? carried_call(work) : nullptr)
       add_collective(*call);
     output_.write("}}");
+  }
+
+  void add_samples(const CounterTrack& track) {
+    const std::string name = json_string(track.name);
+    selection_.for_each_sample(track, [&](Interval span, float value) {
+      output_.print(
+          ",\n"
+          R"({{"ph":"C","name":{},"pid":{},"tid":0,"ts":{:.3f},"args":{{"value":{}}}}})",
+          name, track.device, static_cast<double>(span.start.count()) / 1000, value);
+    });
   }
 
   // The format has room for one call in a kernel. Of an exchange both ends name the same message: that to

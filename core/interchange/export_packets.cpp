@@ -24,7 +24,7 @@ constexpr uint32_t process_pid = 1, process_name = 6, counter_unit_name = 6;
 }  // namespace track_descriptor
 namespace track_event {
 constexpr uint32_t category_iids = 3, debug_annotations = 4, type = 9, name_iid = 10, track_uuid = 11,
-                   counter_value = 30, flow_ids = 47, terminating_flow_ids = 48;
+                   counter_value = 30, double_counter_value = 44, flow_ids = 47, terminating_flow_ids = 48;
 constexpr uint32_t slice_begin = 1, slice_end = 2, counter = 4;  // types
 }  // namespace track_event
 namespace debug_annotation {
@@ -122,6 +122,11 @@ void Packets::end(Track track, Time time) {
 void Packets::count(Track track, Time time, int64_t value) {
   add_event(track, time, track_event::counter,
             [&](Message& event) { event.add_int64(track_event::counter_value, value); });
+}
+
+void Packets::count(Track track, Time time, double value) {
+  add_event(track, time, track_event::counter,
+            [&](Message& event) { event.add_double(track_event::double_counter_value, value); });
 }
 
 }  // namespace gpu_profile::exporting

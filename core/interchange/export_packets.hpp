@@ -45,6 +45,7 @@ class Packets {
   void begin(Track track, Time time, const Slice& slice);
   void end(Track track, Time time);
   void count(Track track, Time time, int64_t value);
+  void count(Track track, Time time, double value);
 
  private:
   uint64_t intern(size_t kind, const std::string& text);

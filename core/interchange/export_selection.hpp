@@ -29,6 +29,13 @@ struct Selection {
   std::vector<Index> work, calls, ranges;  // in the timeline, by start
 
   [[nodiscard]] size_t size() const { return work.size() + calls.size() + ranges.size(); }
+  // Calls `visit` with the span and the value of each sample in that time.
+  void for_each_sample(const CounterTrack& track, const auto& visit) const {
+    for (size_t sample = 0; sample < track.spans.size(); ++sample) {
+      if (track.spans[sample].within(span).length() > Time(0))
+        visit(track.spans[sample], track.values[sample]);
+    }
+  }
   // nullptr unless it is a communication kernel.
   [[nodiscard]] const Operation* operation_of(Index work_index) const;
   // nullptr unless it is a call of MPI.

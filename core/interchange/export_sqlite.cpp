@@ -72,6 +72,12 @@ class NsysDatabase : public Exporter {
     for (const Index index : selection.ranges) add_range(selection, selection.timeline.ranges[index]);
     add_calls(selection);
     for (const Index index : selection.work) add_work(selection, index);
+    for (const CounterTrack& track : selection.timeline.counters) {
+      selection.for_each_sample(track, [&](Interval span, float value) {
+        counters_.insert(span.start, span.end, number(rank_), device_id(rank_, track.device), track.name,
+                         track.unit, value);
+      });
+    }
   }
 
   void finish() override { database_.commit(); }
@@ -208,6 +214,9 @@ class NsysDatabase : public Exporter {
       database_.create("RANKS", "rank INTEGER PRIMARY KEY, attempt, host TEXT, pid, globalPid");
   Database::Table collectives_ = database_.create(
       "COLLECTIVES", "start, end, rank, deviceId, correlationId, name TEXT, ranks, bytes, waitNs");
+
+  Database::Table counters_ =
+      database_.create("COUNTERS", "start, end, rank, deviceId, name TEXT, unit TEXT, value REAL");
 
   std::mutex mutex_;
   std::unordered_map<std::string, int64_t> string_ids_;

@@ -1,5 +1,6 @@
 #include "core/options/options.hpp"
 
+#include <algorithm>
 #include <array>
 #include <stdexcept>
 
@@ -13,6 +14,7 @@ namespace {
 bool apply_extras(std::string_view value, Settings& settings) {
   const std::map<std::string_view, bool Settings::*> extras{{"none", &Settings::off},
                                                             {"containers", &Settings::containers},
+                                                            {"counters", &Settings::counters},
                                                             {"cuda-calls", &Settings::cuda_calls},
                                                             {"detach", &Settings::detach},
                                                             {"mpi", &Settings::mpi},
@@ -103,11 +105,39 @@ bool apply_bind(std::string_view value, Settings& settings) {
   return mode == "near" || mode == "single" || mode == "none";
 }
 
+bool apply_counters(std::string_view value, Settings& settings) {
+  constexpr size_t most_metrics = 64;
+  const auto is_name = [](std::string_view name) {
+    return !name.empty() && name.size() <= 200 &&
+           std::all_of(name.begin(), name.end(), [](unsigned char letter) {
+             return std::isalnum(letter) != 0 || letter == '_' || letter == '.';
+           });
+  };
+  std::vector<std::string> metrics;
+  for (const std::string& name : split(value, ',')) metrics.emplace_back(trim(name));
+  if (metrics.empty() || metrics.size() > most_metrics ||
+      !std::all_of(metrics.begin(), metrics.end(), is_name))
+    return false;
+  settings.metrics = metrics;
+  settings.counters = true;
+  return true;
+}
+
+bool apply_counter_period(std::string_view value, Settings& settings) {
+  const auto period = parse_duration(value);
+  if (!period || *period < 100us || *period > 100ms) return false;
+  settings.counter_period = period;
+  settings.counters = true;
+  return true;
+}
+
 constexpr std::array options{
     Option{extras_option.data(), "gpu-profile", "EXTRAS",
-           "Record the GPU work of every rank and report on it. Extras: cuda-calls, whole-graphs, mpi, "
+           "Record the GPU work of every rank and report on it. Extras: counters, cuda-calls, whole-graphs, "
+           "mpi, "
            "containers, detach; none is off.",
-           "no value, a comma-separated list of cuda-calls, whole-graphs, mpi, containers and detach, or "
+           "no value, a comma-separated list of counters, cuda-calls, whole-graphs, mpi, containers and "
+           "detach, or "
            "none to turn profiling off",
            apply_extras},
     Option{"output", "gpu-profile-output", "DIR",
@@ -141,9 +171,23 @@ constexpr std::array options{
     Option{"bind", "gpu-profile-bind", "MODE",
            "near: bind each task near its GPU (default); single: also hide the other GPUs; none.",
            "near, single or none", apply_bind},
+    Option{"counters", "gpu-profile-counters", "LIST",
+           "Sample these Nsight Compute metrics (default with the counters extra: a set that fits one pass).",
+           "a comma-separated list of up to 64 metrics such as gpu__cycles_elapsed,dram__bytes_read.sum",
+           apply_counters},
+    Option{"counter-period", "gpu-profile-counter-period", "DURATION",
+           "How long one sample of the counters lasts (default: 1ms, and more in a long window).",
+           "a duration from 0.1ms to 100ms", apply_counter_period},
 };
 
 }  // namespace
+
+Time sampling_period(const Settings& settings) {
+  // Decoding a sample takes tens of microseconds, and a window needs no more than about 60,000.
+  const Time length = settings.stop.kind == Trigger::Kind::time ? settings.stop.time : never;
+  const Time kept = std::min(length, settings.keep.value_or(never));
+  return settings.counter_period.value_or(kept == never ? 1ms : std::clamp<Time>(kept / 60'000, 1ms, 20ms));
+}
 
 std::span<const Option> all_options() {
   return options;

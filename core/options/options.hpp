@@ -31,6 +31,7 @@ inline constexpr uint32_t unlimited_windows = UINT32_MAX;
 struct Settings {
   bool off = false;
   bool containers = false;
+  bool counters = false;
   bool cuda_calls = false;
   bool detach = false;
   bool mpi = false;
@@ -44,7 +45,12 @@ struct Settings {
   std::optional<std::vector<int>> ranks;  // that keep their kernel timeline; sorted
   std::optional<std::string> step;        // a glob
   BindMode bind = BindMode::near;
+  std::vector<std::string> metrics;  // none for the default set
+  std::optional<Time> counter_period;
 };
+
+// How long one sample of the hardware counters lasts.
+Time sampling_period(const Settings& settings);
 
 struct Option {
   const char* name;        // in plugstack.conf, and after "--" for gpu-profile

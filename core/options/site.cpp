@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "core/options/quantities.hpp"
+#include "core/os/text.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -11,6 +12,20 @@ template <class Value>
 Value require(const std::optional<Value>& value, const std::string& argument, const char* accepts) {
   if (!value) throw std::invalid_argument(argument + " is not valid: it accepts " + accepts);
   return *value;
+}
+
+std::optional<bool> parse_yes_or_no(const std::string& word) {
+  if (word == "yes" || word == "true" || word == "on" || word == "1") return true;
+  if (word == "no" || word == "false" || word == "off" || word == "0") return false;
+  return std::nullopt;
+}
+
+void remove_counters(GivenOptions& given) {
+  given.erase("counters");
+  given.erase("counter-period");
+  std::vector<std::string> extras = split(lower_case(field(given, std::string(extras_option))), ',');
+  std::erase_if(extras, [](const std::string& extra) { return trim(extra) == "counters"; });
+  given[std::string(extras_option)] = join(extras, ",");
 }
 
 void apply_argument(const std::string& argument, Site& site) {
@@ -30,6 +45,8 @@ void apply_argument(const std::string& argument, Site& site) {
   } else if (key == "max.size" || key == "max.job-size") {
     (key == "max.size" ? site.max_size : site.max_job_size) =
         require(parse_size(value), argument, "a size with a unit such as 2G");
+  } else if (key == "allow.counters") {
+    site.allows_counters = require(parse_yes_or_no(lower_case(value)), argument, "yes or no");
   } else if (key == "finish-timeout") {
     site.finish_timeout = require(parse_duration(value), argument, "a duration with a unit such as 30s");
   } else if (key.starts_with(agent_prefix) && key != agent_prefix) {
@@ -55,7 +72,16 @@ Site parse_site(const std::vector<std::string>& arguments) {
 
 GivenOptions apply_site(const Site& site, GivenOptions given, std::vector<std::string>& notes) {
   const std::string chosen_size = field(given, "max-size");
-  given.insert(site.defaults.begin(), site.defaults.end());
+  // A site's choice of metrics is for those who ask for counters.
+  const bool asked_for_counters = parse_settings(given).counters;
+  for (const auto& [name, value] : site.defaults) {
+    if (asked_for_counters || !name.starts_with("counter")) given.emplace(name, value);
+  }
+  if (!site.allows_counters && parse_settings(given).counters) {
+    remove_counters(given);
+    notes.emplace_back(
+        "this site does not allow counters (allow.counters in plugstack.conf); tracing without them");
+  }
   if (site.max_size && parse_settings(given).max_size > *site.max_size) {
     given["max-size"] = format_size(*site.max_size);
     if (!chosen_size.empty()) {

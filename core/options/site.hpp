@@ -19,6 +19,7 @@ struct Site {
   std::optional<uint64_t> max_size;
   std::optional<uint64_t> max_job_size;
   Time finish_timeout = default_finish_timeout;
+  bool allows_counters = true;
   Fields agent_environment;
   std::vector<std::string> complaints;  // one sentence for each argument that was ignored
 };

@@ -20,12 +20,13 @@ std::vector<int> allowed_cpus(int thread = 0);
 // Returns false, with errno set, if the kernel refuses.
 bool set_allowed_cpus(int thread, const std::vector<int>& cpus);
 
-// The absolute path of the plugin, collector, agent or supervisor with that file name. They lie
+// The absolute path of the plugin, collector, agent, sampler or supervisor with that file name. They lie
 // beside the calling module or, for the installed command, in the package's library folder.
 std::string installed_file(std::string_view name);
 
 inline constexpr std::string_view collector_file = "libgpu-profile-collector.so";
 inline constexpr std::string_view agent_file = "gpu-profile-agent";
+inline constexpr std::string_view sampler_file = "gpu-profile-sampler";
 inline constexpr std::string_view supervisor_file = "gpu-profile-supervisor";
 
 // Writes "gpu-profile: MESSAGE" to stderr as one printable line.

@@ -1,5 +1,6 @@
 #include "core/profile/load_timeline.hpp"
 
+#include <cmath>
 #include <numeric>
 #include <unordered_map>
 
@@ -50,6 +51,7 @@ class Loader {
       timeline_.calls.push_back({span_of(call), name_of(call.name), thread_of(call.thread)});
     }
     for (const auto& edge : batch.rows<recording::RangeEdge>()) add_edge(edge);
+    for (const auto& sample : batch.rows<recording::CounterSample>()) add_sample(sample);
     for (const auto& call : batch.rows<recording::NcclCall>()) {
       if (strings_[call.name].starts_with("MPI_")) {
         timeline_.mpi_communicators[source_.clock(call.time)] = call.communicator;
@@ -191,6 +193,23 @@ class Loader {
                                 false});
   }
 
+  void add_sample(const recording::CounterSample& sample) {
+    const Index index = index_in(tracks_, std::pair(name_of(sample.name), sample.device), [&] {
+      timeline_.counters.push_back({strings_[sample.name], strings_[sample.unit], sample.counter_kind,
+                                    static_cast<uint16_t>(sample.device)});
+      return size_of(timeline_.counters) - 1;
+    });
+    CounterTrack& track = timeline_.counters[index];
+    const Time start = source_.clock.from_monotonic(std::clamp(Time(sample.start_ns), Time(0), never / 4));
+    Interval span{start, start + std::clamp<Time>(Time(sample.duration_ns), Time(0), 1h)};
+    // Each reading places its samples anew, a little apart from the last.
+    if (!track.spans.empty() && span.start < track.spans.back().end + span.length() / 20)
+      span.start = track.spans.back().end;
+    if (span.length() == Time(0) || !std::isfinite(sample.value())) return;
+    track.spans.push_back(span);
+    track.values.push_back(sample.value());
+  }
+
   // Sorts the calls, and points the work at them. Of a runtime call and the driver's inside it, that is the
   // first.
   void link_launches() {
@@ -231,6 +250,7 @@ class Loader {
   std::map<std::pair<Index, std::string>, Index> known_shapes_;
   std::map<std::tuple<uint64_t, Memory, Memory>, Index> copies_;
   std::map<std::pair<uint32_t, uint64_t>, Index> runs_;
+  std::map<std::pair<Index, uint32_t>, Index> tracks_;                  // by name and device
   std::map<std::tuple<uint32_t, Index, uint64_t>, Index> open_ranges_;  // by thread, domain and pairing
   std::vector<uint32_t> correlations_;                                  // by call
   Timeline timeline_;

@@ -129,6 +129,7 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
   }
   process.damaged = description.damage.lost_chunks > 0 || description.damage.skipped_bytes > 0;
   process.problems = fields_under(facts, fact::problem_prefix);
+  process.counter_problems = fields_under(facts, fact::counter_problem_prefix);
   return process;
 }
 

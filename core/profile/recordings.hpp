@@ -15,10 +15,8 @@ struct CommonClock {
   recording::TickConverter ticks;
   std::shared_ptr<const ClockMap> host;  // its offsets are from the common clock
 
-  Time operator()(recording::Ticks at) const {
-    const Time local = ticks.monotonic(at);
-    return local - host->offset_at(local);
-  }
+  Time operator()(recording::Ticks at) const { return from_monotonic(ticks.monotonic(at)); }
+  [[nodiscard]] Time from_monotonic(Time local) const { return local - host->offset_at(local); }
 };
 
 struct ProcessSource {

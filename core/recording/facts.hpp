@@ -57,6 +57,8 @@ inline constexpr const char* thread_prefix = "thread.";
 inline constexpr const char* cupti_detached = "cupti.detached";
 // Another client of CUPTI, such as torch.profiler, traced the process too.
 inline constexpr const char* cupti_shared = "cupti.shared";
+// As problem_prefix, for a problem of the counters alone.
+inline constexpr const char* counter_problem_prefix = "counter-problem.";
 // The recording was made from another tool's trace, which this names.
 inline constexpr const char* imported = "imported";
 

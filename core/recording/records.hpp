@@ -320,6 +320,37 @@ struct NcclCall {
   }
 };
 
+// How a counter's value over some time comes from its samples.
+enum class CounterKind : uint8_t {
+  level = 0,     // the mean of something that is there anyway, as power is
+  activity = 1,  // the mean of something that only work causes
+  amount = 2,    // the sum of something that only work causes, as bytes
+  elapsed = 3,   // the sum of something that passes anyway, as cycles
+};
+
+// One counter of a whole GPU, or of its node, over a short time. Its times are not ticks, but
+// nanoseconds of the monotonic clock. counters.hpp has the names that are ours.
+struct CounterSample {
+  static constexpr uint64_t kind = 37;
+  int64_t start_ns = 0, duration_ns = 0;
+  uint32_t device = 0;  // Device::ordinal
+  Id name = 0, unit = 0;
+  CounterKind counter_kind = CounterKind::level;
+  uint32_t value_bits = 0;  // the upper 24 bits of an IEEE 754 single
+
+  [[nodiscard]] float value() const { return std::bit_cast<float>(value_bits << 8); }
+  void set_value(float value) { value_bits = (std::bit_cast<uint32_t>(value) + 0x80) >> 8; }
+
+  static void columns(auto&& column) {
+    column(&CounterSample::start_ns, Coding::delta);
+    column(&CounterSample::duration_ns, Coding::delta);
+    for (auto member : {&CounterSample::device, &CounterSample::name, &CounterSample::unit})
+      column(member, Coding::plain);
+    column(&CounterSample::counter_kind, Coding::plain);
+    column(&CounterSample::value_bits, Coding::delta);
+  }
+};
+
 template <class Row>
 inline constexpr bool describes = Row::kind >= 16 && Row::kind < 32;
 
@@ -349,6 +380,6 @@ class Tables {
 };
 
 using Batch = Tables<String, Stream, Shape, Fact, Device, Loss, Communicator, ClockSample, Window, Kernel,
-                     Copy, Call, RangeEdge, NcclCall>;
+                     Copy, Call, RangeEdge, NcclCall, CounterSample>;
 
 }  // namespace gpu_profile::recording

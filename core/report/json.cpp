@@ -1,7 +1,7 @@
 #include "core/report/json.hpp"
 
 #include "core/analysis/kernel_names.hpp"
-#include "core/report/json_parts.hpp"
+#include "core/report/counters.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -70,6 +70,7 @@ Json rank_entry(const RankSummary& rank) {
               {"overhead_ns", process.imported ? Json() : Json(rank.habits.overhead.count())}};
   add_figures(object, rank.figures);
   object["gpus"] = array_of(rank.gpus, gpu_json);
+  add_counters_json(object, rank.counters);
   return object;
 }
 
@@ -145,7 +146,28 @@ Json kernel_total_json(const std::pair<std::string, KernelTotal>& kernel) {
 Json range_json(const RangeRow& row) {
   Json object = range_times_json({{"path", row.path}}, row.times);
   object["top_kernels"] = array_of(row.top_kernels, kernel_total_json);
+  add_counters_json(object, row.counters);
   return object;
+}
+
+void add_rank_counters(Json& document, const RankReport& report) {
+  if (report.summary.counters.values.empty()) return;
+  document["counter_period_ns"] = or_null(report.counter_period);
+  document["counter_list"] = counter_list_json(report.summary.counters);
+  document["step_counters"] = Json::array();
+  for (const CounterValues& values : report.step_counters) {
+    Json row{{"step", document["step_counters"].size() * report.steps_in_counters},
+             {"gpu_ns", values.gpu.count()}};
+    add_counters_json(row, values);
+    document["step_counters"].push_back(std::move(row));
+  }
+  document["kernel_counters"] = array_of(report.kernel_counters, [](const KernelCounters& kernel) {
+    Json row{{"name", shorten_kernel_name(kernel.name)},
+             {"calls", kernel.values.calls},
+             {"gpu_ns", kernel.values.gpu.count()}};
+    add_counters_json(row, kernel.values);
+    return row;
+  });
 }
 
 Json collectives_json(const CollectiveTable& table) {
@@ -171,7 +193,9 @@ Json collectives_json(const CollectiveTable& table) {
 
 Json summary_document(const Summary& summary) {
   const auto range = [](const auto& row) {
-    return range_times_json({{"path", row.first}, {"ranks", row.second.ranks}}, row.second.times);
+    Json object = range_times_json({{"path", row.first}, {"ranks", row.second.ranks}}, row.second.times);
+    add_counters_json(object, row.second.counters);
+    return object;
   };
   return {{"format", json_format},
           {"origin_unix_ns", summary.origin_wall.count()},
@@ -199,6 +223,7 @@ std::string range_calls_json(const RangeCallsByRank& calls) {
       rows.push_back(range_times_json(
           {{"rank", number(rank)}, {"name", call.name}, {"start_ns", call.start.count()}}, call.times));
       rows.back().erase("calls");
+      add_counters_json(rows.back(), call.counters);
     }
   }
   return to_text({{"format", json_format}, {"calls", rows}});
@@ -213,6 +238,7 @@ std::string rank_json(const RankReport& report, const std::optional<Window>& win
   document["ranges"] = array_of(report.ranges, range_json);
   document["collectives"] = collectives_json(report.collectives);
   document["kernel_table"] = array_of(report.kernels, kernel_json);
+  add_rank_counters(document, report);
   if (report.summary.process.reduced)
     document["findings"] = document["ranges"] = document["kernel_table"] = nullptr;
   return to_text(document);

@@ -6,7 +6,7 @@
 #include "core/analysis/problems.hpp"
 #include "core/analysis/statistics.hpp"
 #include "core/report/breakdown.hpp"
-#include "core/report/json_parts.hpp"
+#include "core/report/counters.hpp"
 #include "core/report/text.hpp"
 
 namespace gpu_profile {
@@ -122,10 +122,27 @@ Json close_ups_json(const Summary& summary, const CloseUpPlan& plan, const std::
   return all;
 }
 
+// What is known of each counter, with its value for each rank.
+Json counters_json(const Summary& summary) {
+  CounterValues all;
+  for (const RankSummary& rank : summary.ranks) all += rank.counters;
+  Json list = counter_list_json(all);
+  for (Json& counter : list) {
+    const std::string name = counter["name"];
+    counter["heading"] = counter_heading(name);
+    counter["ranks"] = array_of(summary.ranks, [&](const RankSummary& rank) {
+      const CounterValue* value = rank.counters.find(name);
+      return value != nullptr ? Json(value->value()) : Json();
+    });
+  }
+  return list;
+}
+
 Json page_data(const Summary& summary, const CloseUpPlan& plan, const std::vector<CloseUp>& close_ups) {
   Json data = summary_document(summary);
   data["headline"] = headline(summary);
   data["ranks"] = rank_columns(summary, data["ranks"]);
+  data["counters"] = counters_json(summary);
   data["range_count"] = data["ranges"].size();
   data["ranges"] = longest_rows(data["ranges"], [](const Json& row) {
     return std::max(row["cpu_ns"].get<int64_t>(), row["gpu_ns"].get<int64_t>());

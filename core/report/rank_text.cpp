@@ -3,6 +3,7 @@
 #include "core/analysis/kernel_names.hpp"
 #include "core/analysis/wording.hpp"
 #include "core/report/breakdown.hpp"
+#include "core/report/counters.hpp"
 #include "core/report/sections.hpp"
 #include "core/report/table.hpp"
 #include "core/report/text.hpp"
@@ -78,6 +79,7 @@ std::string rank_text(const RankReport& report, const std::optional<Window>& win
     text += fmt::format("Window from {} to {} after launch\n", format_time(window->span.start),
                         format_time(window->span.end));
   for (const auto& [kind, problem] : process.problems) text += paragraph("  ! ", problem);
+  for (const auto& [kind, problem] : process.counter_problems) text += paragraph("  ! ", problem);
   if (process.dropped > 0)
     text += "  ! " + counted(process.dropped, "record") + " dropped; see summary.txt\n";
   if (!process.ended || process.damaged)
@@ -92,19 +94,23 @@ std::string rank_text(const RankReport& report, const std::optional<Window>& win
   }
   return text + ranges_section("Ranges, each with those inside it", report.ranges, 200) +
          collectives_section("Communication, hidden or not", report.collectives, 50) +
-         kernel_section(report.kernels);
+         counters_section(report) + kernel_section(report.kernels);
 }
 
 std::string range_calls_text(const RangeCallsByRank& calls) {
   Table table({"rank", "start (s)", "host", "GPU", "GPU span", "kernels", "<range"});
+  std::vector<CounterRow> counted_calls;
   for (const auto& [rank, own] : calls) {
-    for (const auto& [name, start, times] : own) {
+    for (const auto& [name, start, times, counters] : own) {
+      counted_calls.push_back({fmt::format("{}  {:.6f}  {}", number(rank),
+                                           std::chrono::duration<double>(start).count(), abridged(name, 48)),
+                               counters});
       table.add({std::to_string(number(rank)),
                  fmt::format("{:.6f}", std::chrono::duration<double>(start).count()), format_time(times.cpu),
                  format_time(times.gpu), format_time(times.gpu_span), format_count(times.kernels), name});
     }
   }
-  return table.text();
+  return table.text() + counter_table("Hardware counters", "rank, start and range", counted_calls);
 }
 
 }  // namespace gpu_profile

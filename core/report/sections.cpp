@@ -56,7 +56,7 @@ std::string ranges_section(const std::string& title, std::vector<RangeRow> rows,
   Table table({"<range", "calls", "host", "GPU", "GPU span", "kernels", "<",
                names_kernels ? "<costliest kernel" : "<"});
   bool has_helpers = false;
-  for (const auto& [path, times, kernels] : rows) {
+  for (const auto& [path, times, kernels, counters] : rows) {
     has_helpers |= times.helper_kernels > 0;
     table.add(
         {path.empty() ? path_text(path) : std::string(2 * (path.size() - 1), ' ') + abridged(path.back(), 48),

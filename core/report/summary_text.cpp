@@ -5,6 +5,7 @@
 #include "core/analysis/kernel_names.hpp"
 #include "core/analysis/wording.hpp"
 #include "core/report/breakdown.hpp"
+#include "core/report/counters.hpp"
 #include "core/report/sections.hpp"
 #include "core/report/table.hpp"
 #include "core/report/text.hpp"
@@ -62,9 +63,17 @@ std::string range_totals(const Summary& summary) {
     rows.push_back({path,
                     {sum.calls / range.ranks, sum.cpu / ranks, sum.gpu / ranks, sum.gpu_span / ranks,
                      sum.kernels / range.ranks, sum.helper_kernels},
-                    {}});
+                    {},
+                    range.counters});
   }
-  return ranges_section("Ranges, each with those inside it, for the average rank", std::move(rows), 30);
+  CounterValues all;
+  for (const RankSummary& rank : summary.ranks) all += rank.counters;
+  std::string counters =
+      range_counter_table("Hardware counters for one call of each range, over all ranks", rows, 30);
+  if (counters.empty())
+    counters = counter_table("Hardware counters for the average rank", "", {{"all work", all}});
+  return ranges_section("Ranges, each with those inside it, for the average rank", rows, 30) + counters +
+         gauges_paragraph(all);
 }
 
 std::string rank_table(const Summary& summary) {

@@ -41,7 +41,9 @@ def train(steps, sleep_ms, in_range):
                 inputs = torch.randn(64, 256).cuda()
                 labels = torch.randint(10, (64,)).cuda()
             with in_range("forward"):
-                loss = torch.nn.functional.cross_entropy(model(inputs), labels)
+                outputs = model(inputs)
+            with in_range("loss"):
+                loss = torch.nn.functional.cross_entropy(outputs, labels)
             with in_range("backward"):
                 loss.backward()
             with in_range("optimizer"):

@@ -20,6 +20,7 @@ struct Job {
   int data = 2, tensor = 1, stages = 1;
   int steps = 40;
   int layers = 3;
+  int pieces = 1;  // each computing kernel is recorded as this many, for large recordings from a small model
   double noise = 0.02;  // the standard deviation of every duration, as a share of it
   bool nvtx = true;
   bool measured_clocks = true;

@@ -17,6 +17,8 @@ int main(int count, char** words) try {
   app.add_option("--stages", job.stages, "Pipeline stages")->check(CLI::PositiveNumber);
   app.add_option("--steps", job.steps)->check(CLI::PositiveNumber);
   app.add_option("--layers", job.layers, "Each has 4 kernels in a micro-batch")->check(CLI::PositiveNumber);
+  app.add_option("--pieces", job.pieces, "Cut each computing kernel into this many")
+      ->check(CLI::Range(1, 3000));
   app.add_option("--noise", job.noise);
   app.add_option("--seed", job.seed);
   app.add_option("--slow-cause", job.cause)

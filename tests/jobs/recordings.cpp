@@ -42,15 +42,19 @@ class HostRecording {
   Writer writer_;
 };
 
-void add_actions(const std::vector<Action>& actions, HostRecording& file) {
+void add_actions(const Job& job, const std::vector<Action>& actions, HostRecording& file) {
   uint32_t correlation = 0;
   uint64_t depth = 0;
   for (const Action& action : actions) {
     const Ticks called = file.ticks(action.called);
-    const auto work = [&](const char* call) {
-      file.batch.add(Call{called + 1000, 3000, ++correlation, main_thread, file.dictionary.id_of(call)});
-      return GpuEvent{file.ticks(action.start), static_cast<Ticks>((action.end - action.start).count()),
-                      correlation, file.dictionary.id_of(Stream{0, 0, 1, action.beside_compute ? 13U : 7U})};
+    const auto work = [&](const char* call, Ticks piece = 0, Ticks pieces = 1) {
+      file.batch.add(Call{called + 1000 + 3000 * piece / pieces, 3000 / pieces, ++correlation, main_thread,
+                          file.dictionary.id_of(call)});
+      const auto edge = [&](Ticks at) {
+        return static_cast<Ticks>((action.end - action.start).count()) * at / pieces;
+      };
+      return GpuEvent{file.ticks(action.start) + edge(piece), edge(piece + 1) - edge(piece), correlation,
+                      file.dictionary.id_of(Stream{0, 0, 1, action.beside_compute ? 13U : 7U})};
     };
     for (const Transfer& transfer : action.transfers) {
       file.batch.add(NcclCall{called, main_thread, file.dictionary.id_of(transfer.call),
@@ -71,9 +75,11 @@ void add_actions(const std::vector<Action>& actions, HostRecording& file) {
                             file.dictionary.id_of("cudaDeviceSynchronize")});
         break;
       default:
-        file.batch.add(Kernel{work("cudaLaunchKernel"),
-                              file.dictionary.id_of(Shape{0, file.dictionary.id_of(action.name), action.grid,
-                                                          1, 1, 256, 1, 1})});
+        const Id shape =
+            file.dictionary.id_of(Shape{0, file.dictionary.id_of(action.name), action.grid, 1, 1, 256, 1, 1});
+        const auto pieces = static_cast<Ticks>(action.kind == Action::kernel ? job.pieces : 1);
+        for (Ticks piece = 0; piece < pieces; ++piece)
+          file.batch.add(Kernel{work("cudaLaunchKernel", piece, pieces), shape});
     }
     if (file.batch.size() > 32768) file.write(action.called);
   }
@@ -116,7 +122,7 @@ void write_recordings(const Job& job, const std::string& folder) {
                                   groups[0].id, job.ranks(), rank, 0, group.members[0], 0});
     }
     file.write(1us);
-    add_actions(actions, file);
+    add_actions(job, actions, file);
     file.write(actions.back().called + 1ms);
   }
 }

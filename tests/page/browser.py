@@ -61,7 +61,14 @@ def figures(page):
     for finding in page.summary["findings"]:
         assert finding["text"] in page.one("#findings").text
     sections = [section.get_attribute("id") for section in page.driver.find_elements(By.TAG_NAME, "section")]
-    assert sections == "findings breakdown heat timeline collectives ranges kernels placement trust".split()
+    assert sections == "findings breakdown heat timeline collectives ranges counters kernels placement trust".split()
+
+
+def counters(page):
+    name = "sm__pipe_tensor_cycles_active_realtime.avg.pct_of_peak_sustained_elapsed"
+    ranges = [row for row in page.summary["ranges"] if row["path"] and "counters" in row]
+    assert page.numbers("counters", "tensor") == [row["counters"]["values"][name] for row in ranges]
+    assert "1,980 MHz" in page.one("#counters").text
 
 
 def tables(page):

@@ -53,6 +53,8 @@ void dump(const std::string& path) {
       fmt::print("range\t{}\t{}\t{}\t{}\t{}\t{}\n", name_of(edges, row.edge), strings[row.domain],
                  strings[row.name], row.pairing, row.time, row.thread);
     }
+    for (const CounterSample& row : batch.rows<CounterSample>())
+      fmt::print("counter\t{}\t{}\t{}\t{}\n", strings[row.name], row.start_ns, row.duration_ns, row.value());
     for (const NcclCall& row : batch.rows<NcclCall>()) {
       fmt::print("nccl\t{}\t{:x}\t{}\t{}\t{}\n", strings[row.name], row.communicator, row.sequence, row.bytes,
                  row.peer);

@@ -34,7 +34,8 @@ CUptiResult cuptiGetVersion(uint32_t* version) {
 CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
   *text = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
               ? "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"
-              : "CUPTI_ERROR_UNKNOWN";
+          : result == CUPTI_ERROR_NOT_SUPPORTED ? "CUPTI_ERROR_NOT_SUPPORTED"
+                                                : "CUPTI_ERROR_UNKNOWN";
   return CUPTI_SUCCESS;
 }
 

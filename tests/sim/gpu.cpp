@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "tests/sim/driver.hpp"
+#include "tests/sim/work_log.hpp"
 
 namespace sim {
 namespace {
@@ -21,6 +22,14 @@ constexpr Time gap_between_work = 1us;
 std::atomic<Tracer*> the_tracer{nullptr};
 std::atomic<uint32_t> last_correlation{0};
 thread_local int current_device = -1;
+
+void log_work(const Work& work, Time end) {
+  if (work.kind == Work::Kind::wait || work_log() < 0) return;
+  const bool is_product =
+      work.name != nullptr && std::string_view(work.name).find("gemm") != std::string_view::npos;
+  const LoggedWork logged{work.start, end, work.bytes, work.device, is_product ? 1U : 0U};
+  if (write(work_log(), &logged, sizeof logged) < 0) std::abort();
+}
 
 // One stream of one device, with a thread that works out the times of its work in order.
 class Queue {
@@ -62,6 +71,7 @@ class Queue {
       lock.unlock();
       next.work->start = std::max(next.earliest, free_at + gap_between_work);
       free_at = next.end_given_start(next.work->start);
+      log_work(*next.work, free_at);
       lock.lock();
       next.work->end = free_at;
       changed_.notify_all();

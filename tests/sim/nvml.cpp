@@ -1,0 +1,65 @@
+// The simulated NVML, which is built as libnvidia-ml.so.1.
+// SIM_HOT_HOST=NAME has that host's GPUs throttled by heat; SIM_GPU_PROCESS=PID lists that process on them.
+#include <unistd.h>
+
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+#include <string>
+
+namespace {
+
+bool is_hot() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  const char* hot = std::getenv("SIM_HOT_HOST");
+  return hot != nullptr && std::string(hot) == host.data();
+}
+
+template <class Value>
+int answer(Value* place, Value value) {
+  *place = value;
+  return 0;
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+int nvmlInit_v2() {
+  return 0;
+}
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char* /*address*/, void** device) {
+  return answer<void*>(device, nullptr);
+}
+
+int nvmlDeviceGetClockInfo(void* /*device*/, int which, unsigned* megahertz) {
+  return answer(megahertz, which == 2 ? 3201U : is_hot() ? 1200U : 1980U);
+}
+
+int nvmlDeviceGetPowerUsage(void* /*device*/, unsigned* milliwatts) {
+  return answer(milliwatts, 400'000U);
+}
+
+int nvmlDeviceGetTemperature(void* /*device*/, int /*sensor*/, unsigned* celsius) {
+  return answer(celsius, is_hot() ? 91U : 55U);
+}
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(void* /*device*/, uint64_t* reasons) {
+  return answer<uint64_t>(reasons, is_hot() ? 0x20 : 0);
+}
+
+int nvmlDeviceGetMemoryInfo(void* /*device*/, std::array<uint64_t, 3>* total_free_used) {
+  return answer(total_free_used, {80ULL << 30, 72ULL << 30, 8ULL << 30});
+}
+
+// The first entry starts with its pid.
+int nvmlDeviceGetComputeRunningProcesses_v2(void* /*device*/, unsigned* count, unsigned* entries) {
+  const char* pid = std::getenv("SIM_GPU_PROCESS");
+  *count = pid != nullptr ? 1 : 0;
+  return pid != nullptr ? answer(entries, static_cast<unsigned>(std::stoi(pid))) : 0;
+}
+}
+#pragma GCC visibility pop
