@@ -121,7 +121,6 @@ libcollector_a_SOURCES = \
   core/collector/cupti_broker.cpp core/collector/cupti_broker.hpp \
   core/collector/cupti_guest.cpp core/collector/cupti_guest.hpp \
   core/collector/cupti_library.cpp core/collector/cupti_library.hpp \
-  core/collector/detach.cpp \
   core/collector/device_watch.cpp core/collector/device_watch.hpp \
   core/collector/doorbell.hpp \
   core/collector/event_pool.cpp core/collector/event_pool.hpp \

@@ -93,11 +93,6 @@ _containers_
 	Bind the collector into Apptainer containers, where the site has not. It is left out with
 	*--writable*, where Apptainer would refuse to start.
 
-_detach_
-	Take CUPTI out of the process after the last window, where it otherwise still slows each launch
-	a little. That is done only in a process that has launched from one thread, with a shared CUDA
-	runtime, no CUDA graph and no NCCL. A program that starts to use those later may crash.
-
 # WINDOWS
 
 All ranks have the same window, and none waits for another. One rank's trigger is enough. A window

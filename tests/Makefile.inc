@@ -22,11 +22,6 @@ tests_lib_libcupti_so_13_SOURCES = tests/sim/activity.cpp tests/sim/activity.hpp
 tests_lib_libcupti_so_13_LDFLAGS = $(sim_link_flags) -shared -Wl,-soname,libcupti.so.13
 tests_lib_libcupti_so_13_LDADD = tests/lib/libcuda.so.1
 
-check_PROGRAMS += tests/lib/libcudart.so.13
-tests_lib_libcudart_so_13_SOURCES = tests/sim/runtime.cpp
-tests_lib_libcudart_so_13_LDFLAGS = $(sim_link_flags) -shared -Wl,-soname,libcudart.so.13
-tests_lib_libcudart_so_13_LDADD = tests/lib/libcuda.so.1
-
 check_PROGRAMS += tests/lib/libnvidia-ml.so.1
 tests_lib_libnvidia_ml_so_1_SOURCES = tests/sim/nvml.cpp
 tests_lib_libnvidia_ml_so_1_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-soname,libnvidia-ml.so.1
@@ -39,7 +34,7 @@ tests_bin_sim_train_LDADD = $(sim_libraries)
 check_PROGRAMS += tests/bin/sim-script
 tests_bin_sim_script_SOURCES = tests/programs/nvtx_forms.hpp tests/programs/sim_script.cpp
 tests_bin_sim_script_LDFLAGS = $(sim_link_flags)
-tests_bin_sim_script_LDADD = tests/lib/libcuda.so.1 tests/lib/libcudart.so.13 -ldl
+tests_bin_sim_script_LDADD = tests/lib/libcuda.so.1 -ldl
 
 check_PROGRAMS += tests/lib/libsim-guest.so
 tests_lib_libsim_guest_so_SOURCES = tests/programs/sim_guest.cpp

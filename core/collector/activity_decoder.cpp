@@ -53,7 +53,6 @@ recording::GpuEvent ActivityDecoder::decode_work(const Record& record) {
       .correlation = record.correlationId,
       .stream = dictionary_.id_of(recording::Stream{0, device, record.contextId, record.streamId}),
       .graph = record.graphId};
-  has_seen_graphs_ |= event.graph != 0;
   if (reduced_ && record.kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) runs_.interrupt(event.stream);
   // A forced flush leaves the times that have not come yet at zero.
   if (record.start == 0) {

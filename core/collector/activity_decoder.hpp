@@ -23,8 +23,6 @@ class ActivityDecoder {
   // The ordinals of the devices on which there has been work.
   [[nodiscard]] const std::vector<uint32_t>& worked_devices() const { return worked_devices_; }
 
-  [[nodiscard]] bool has_seen_graphs() const { return has_seen_graphs_; }
-
   // The calls of cudaProfilerStart (true) and Stop since the last time, in the order of time.
   std::multimap<Ticks, bool> take_profiler_calls() { return std::exchange(profiler_calls_, {}); }
 
@@ -41,7 +39,6 @@ class ActivityDecoder {
   recording::Dictionary& dictionary_;
   std::vector<uint32_t> worked_devices_;
   std::multimap<Ticks, bool> profiler_calls_;
-  bool has_seen_graphs_ = false;
   bool reduced_ = false;
   KernelRuns runs_{batch_};
 };

@@ -137,8 +137,7 @@ void Collector::round() {
   agent_.update();
   if (!can_record_ && samplers_) samplers_->hang_up();
   if (!can_record_) return;
-  // No call of ours may be under way when CUPTI is detached.
-  if (!gate_.is_done()) watch_devices();
+  watch_devices();
   if (broker_ && !failed_) broker_->check_still_ours();
   if (devices_.driver_ready()) follow_schedule();
   const bool flush_is_due = next_flush_.passed();
@@ -149,13 +148,6 @@ void Collector::round() {
   gather();
   if (flush_is_due) recorder_.write(tracing_ && !recorder_.looks_back());
   if (flush_is_due || !tracing_) gate_.after_writing();
-  if (!settings_.detach || !broker_ || failed_ || !gate_.is_done() || broker_->holding_since()) return;
-  // Finalizing CUPTI crashes a program that goes on to launch a graph, or has another thread inside CUDA, as
-  // NCCL does.
-  if (!decoder_.has_seen_graphs() && recorder_.independent_threads() <= 1 && largest_communicator_.size < 0)
-    broker_->detach();
-  if (broker_->is_detached() && !std::exchange(detach_noted_, true))
-    recorder_.add_facts({{fact::cupti_detached, ""}});
 }
 
 void Collector::last_round() {
@@ -217,7 +209,7 @@ void Collector::gather() {
     recorder_.write_if_large();
   }
   if (deadline.passed()) recorder_bell.ring();
-  if (!gate_.is_done()) watch_devices();
+  watch_devices();
   if (samplers_) gather_samples();
   if (!recorder_.is_open()) return;
 

@@ -69,7 +69,6 @@ class Collector {
   Deadline next_names_{0s};
   recording::Communicator largest_communicator_;
   bool reduced_ = false;
-  bool detach_noted_ = false;
   bool mpi_traced_ = false;
   std::atomic<bool> uses_mpi_{false};
   bool mpi_noted_ = false;

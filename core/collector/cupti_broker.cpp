@@ -47,7 +47,7 @@ void CuptiBroker::attach() {
 
 void CuptiBroker::set_tracing(bool on) {
   const std::lock_guard lock(settings_mutex_);
-  if (on == tracing_ || !lost_to_.empty() || detaching_) return;
+  if (on == tracing_ || !lost_to_.empty()) return;
   attach();
   tracing_ = on;
   if (on) traced_until_ = UINT64_MAX;
@@ -110,7 +110,7 @@ bool CuptiBroker::is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const 
 }
 
 void CuptiBroker::flush(bool forced) const {
-  if (attached_ && !detaching_) cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  if (attached_) cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
 }
 
 bool CuptiBroker::read_buffer(const RecordReader& read) {
@@ -123,8 +123,7 @@ bool CuptiBroker::read_buffer(const RecordReader& read) {
 
 uint64_t CuptiBroker::take_dropped_by_cupti() const {
   size_t dropped = 0;
-  return attached_ && !detaching_ && cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS ? dropped
-                                                                                                   : 0;
+  return attached_ && cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS ? dropped : 0;
 }
 
 std::string_view CuptiBroker::call_name(const CUpti_ActivityAPI& call) const {

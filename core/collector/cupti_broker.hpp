@@ -28,11 +28,6 @@ class CuptiBroker {
   // From any thread. Throws CollectorProblem if CUPTI refuses.
   void set_tracing(bool on);
 
-  // For good, when tracing is off: has CUPTI finalized at the program's next synchronisation, unless another
-  // client uses it.
-  void detach();
-  [[nodiscard]] bool is_detached() const { return detached_; }
-
   // Throws CollectorProblem once CUPTI has been left to a client that we cannot share it with.
   void check_still_ours();
 
@@ -76,11 +71,6 @@ class CuptiBroker {
   void enable_every_call(CUpti_ActivityKind kind) const;
   [[nodiscard]] bool is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const;
 
-  // In detach.cpp.
-  // Passes on the result of the synchronisation that has just returned.
-  static int finalize_after(int result) noexcept;
-  void cancel_detaching();
-
   // In guest_calls.cpp.
   void take_guest_calls() const;
   CUptiResult disable_for_guest(CUpti_ActivityKind kind);
@@ -109,9 +99,6 @@ class CuptiBroker {
   std::atomic<bool> attached_{false};
   std::set<CUpti_ActivityKind> kinds_guest_had_;
   std::string lost_to_;
-  std::atomic<bool> detaching_{false};
-  std::atomic<bool> detached_{false};
-  bool detach_tried_ = false;
 };
 
 }  // namespace gpu_profile

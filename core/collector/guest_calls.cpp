@@ -15,15 +15,13 @@ bool is_call_kind(CUpti_ActivityKind kind) {
 struct CuptiBroker::GuestCalls {
   static CuptiBroker& broker() { return *instance_; }
 
-  // Runs `shared` under the broker's lock or, once we have stepped aside or detached, the guest's call as it
-  // was.
+  // Runs `shared` under the broker's lock or, once we have stepped aside, the guest's call as it was.
   template <class Shared, class... Arguments>
   static CUptiResult relay(Shared shared, CUptiResult (*direct)(Arguments...),
                            Arguments... arguments) noexcept {
     try {
       const std::lock_guard lock(broker().settings_mutex_);
-      broker().cancel_detaching();
-      if (broker().lost_to_.empty() && !broker().detached_) return shared(broker());
+      if (broker().lost_to_.empty()) return shared(broker());
     } catch (const std::bad_alloc&) {
       return CUPTI_ERROR_OUT_OF_MEMORY;
     } catch (const std::exception&) {
@@ -46,7 +44,6 @@ struct CuptiBroker::GuestCalls {
       self.guest_.set_clock(clock);
       return CUPTI_SUCCESS;
     };
-    if (broker().detached_) shared(broker());
     return relay(shared, broker().cupti_.register_clock, clock);
   }
 
@@ -117,7 +114,6 @@ struct CuptiBroker::GuestCalls {
   }
 
   static CUptiResult subscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* data) {
-    broker().cancel_detaching();
     const CUptiResult result = broker().cupti_.subscribe(handle, callback, data);
     if (result == CUPTI_SUCCESS) broker().guest_subscription_ = *handle;
     return result;

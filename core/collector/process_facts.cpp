@@ -95,7 +95,6 @@ Fields ThreadNames::take_facts(const std::vector<recording::Call>& calls) {
       continue;
     const std::string id = std::to_string(call.thread);
     const std::string name(trim(read_small_file("/proc/self/task/" + id + "/comm")));
-    autograd_ += name.starts_with("pt_autograd") ? 1 : 0;
     if (!name.empty()) facts[fact::thread_prefix + id] = name;
   }
   return facts;

@@ -27,12 +27,8 @@ class ThreadNames {
   // Of the threads among `calls` that are new, and still run.
   Fields take_facts(const std::vector<recording::Call>& calls);
 
-  // How many there were, less those of PyTorch's backward(), which run only while their caller waits.
-  [[nodiscard]] size_t independent() const { return seen_.size() - autograd_; }
-
  private:
   std::set<uint32_t> seen_;
-  size_t autograd_ = 0;
 };
 
 }  // namespace gpu_profile

@@ -47,7 +47,6 @@ class Recorder {
   void begin_window() { size_at_window_ = series_.size(); }
 
   [[nodiscard]] Time time_without_work() const { return monotonic_now() - last_work_; }
-  [[nodiscard]] size_t independent_threads() const { return thread_names_.independent(); }
 
   // Is called with each batch just before it is encoded.
   std::function<void()> before_encoding;

@@ -12,13 +12,10 @@ namespace gpu_profile {
 namespace {
 
 bool apply_extras(std::string_view value, Settings& settings) {
-  const std::map<std::string_view, bool Settings::*> extras{{"none", &Settings::off},
-                                                            {"containers", &Settings::containers},
-                                                            {"counters", &Settings::counters},
-                                                            {"cuda-calls", &Settings::cuda_calls},
-                                                            {"detach", &Settings::detach},
-                                                            {"mpi", &Settings::mpi},
-                                                            {"whole-graphs", &Settings::whole_graphs}};
+  const std::map<std::string_view, bool Settings::*> extras{
+      {"none", &Settings::off},          {"containers", &Settings::containers},
+      {"counters", &Settings::counters}, {"cuda-calls", &Settings::cuda_calls},
+      {"mpi", &Settings::mpi},           {"whole-graphs", &Settings::whole_graphs}};
   for (const std::string& word : split(lower_case(value), ',')) {
     const auto extra = extras.find(trim(word));
     if (extra == extras.end()) return false;
@@ -135,9 +132,8 @@ constexpr std::array options{
     Option{extras_option.data(), "gpu-profile", "EXTRAS",
            "Record the GPU work of every rank and report on it. Extras: counters, cuda-calls, whole-graphs, "
            "mpi, "
-           "containers, detach; none is off.",
-           "no value, a comma-separated list of counters, cuda-calls, whole-graphs, mpi, containers and "
-           "detach, or "
+           "containers; none is off.",
+           "no value, a comma-separated list of counters, cuda-calls, whole-graphs, mpi and containers, or "
            "none to turn profiling off",
            apply_extras},
     Option{"output", "gpu-profile-output", "DIR",

@@ -33,7 +33,6 @@ struct Settings {
   bool containers = false;
   bool counters = false;
   bool cuda_calls = false;
-  bool detach = false;
   bool mpi = false;
   bool whole_graphs = false;
   std::optional<std::string> output;  // a pattern; see output_pattern.hpp

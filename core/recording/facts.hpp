@@ -53,8 +53,6 @@ inline constexpr const char* trigger_names = "trigger.names";
 inline constexpr const char* mpi = "mpi";
 // Followed by a thread's id; the value is its name.
 inline constexpr const char* thread_prefix = "thread.";
-// CUPTI was taken out of the process after the last window.
-inline constexpr const char* cupti_detached = "cupti.detached";
 // Another client of CUPTI, such as torch.profiler, traced the process too.
 inline constexpr const char* cupti_shared = "cupti.shared";
 // As problem_prefix, for a problem of the counters alone.

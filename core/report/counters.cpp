@@ -26,14 +26,12 @@ std::string format_counter(double value, const std::string& unit) {
 
 // Those that any row has, in the order in which they come. One of the default set that stayed 0 is left out.
 std::vector<std::string> counter_columns(const std::vector<CounterRow>& rows) {
+  CounterValues all;
+  for (const CounterRow& row : rows) all += row.counters;
   std::vector<std::string> names;
-  for (const CounterRow& row : rows) {
-    for (const CounterValue& value : row.counters.values) {
-      const bool is_silent = value.adds_up && value.total == 0 && counter_heading(value.name) != value.name;
-      if (recording::is_hardware_metric(value.name) && !is_silent &&
-          std::find(names.begin(), names.end(), value.name) == names.end())
-        names.push_back(value.name);
-    }
+  for (const CounterValue& value : all.values) {
+    const bool is_silent = value.adds_up && value.total == 0 && counter_heading(value.name) != value.name;
+    if (recording::is_hardware_metric(value.name) && !is_silent) names.push_back(value.name);
   }
   return names;
 }

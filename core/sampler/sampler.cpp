@@ -50,7 +50,9 @@ Sampler::Sampler(Session session, const SampledGpu& gpu, Descriptor door, Descri
                 "There are no clocks, power or temperature: the driver's libnvidia-ml.so.1 "
                 "does not load, or does not know the GPU.");
   gauges_.add(network_gauges("/sys/class"));
-  gauges_.add({{{recording::gauge::processes, ""}, [this] { return static_cast<double>(processes_); }}});
+  // In a PID namespace, NVML may list none.
+  const auto count_processes = [this] { return static_cast<double>(std::max(users().size(), processes_)); };
+  gauges_.add({{{recording::gauge::processes, ""}, count_processes}});
 }
 
 void Sampler::run() {
@@ -87,16 +89,20 @@ bool Sampler::hear(Client& client) {
   return true;
 }
 
+std::vector<int> Sampler::users() const {
+  std::vector<int> pids;
+  for (const Client& client : clients_) {
+    if (client.opened) pids.push_back(client.pid);
+  }
+  return pids;
+}
+
 void Sampler::look_for_other_jobs() {
   next_look_ = Deadline(500ms);
-  std::vector<int> users;
-  for (const Client& client : clients_) {
-    if (client.opened) users.push_back(client.pid);
-  }
   const std::vector<int> on_gpu = nvml_ ? nvml_->processes() : std::vector<int>();
-  processes_ = std::max(users.size(), on_gpu.size());
+  processes_ = on_gpu.size();
   // One of ours looks the same from when it opens the GPU until it says so.
-  sightings_ = has_stranger(on_gpu, users, session_) ? sightings_ + 1 : 0;
+  sightings_ = has_stranger(on_gpu, users(), session_) ? sightings_ + 1 : 0;
   was_ours_ |= sightings_ == 0;
   if (hardware_ && sightings_ >= (was_ours_ ? 10 : 4)) refuse_shared_gpu();
 }

@@ -39,6 +39,7 @@ class Sampler {
   // Returns false when it has hung up.
   static bool hear(Client& client);
   void sample();
+  [[nodiscard]] std::vector<int> users() const;
   void look_for_other_jobs();
   void refuse_shared_gpu();
   void tell(Client& client, Time until, const Descriptor& samples);

@@ -131,3 +131,9 @@ assert_counters() {
   gpu-profile import kineto -o back
   assert_json back/summary.json '.ranks[0].kernels' 1
 }
+
+@test "a real GPU's recording has the cycles that Nsight Compute read, and the copy's bytes" {
+  gpu-profile report "$CLUSTER_ROOT/tests/fixtures/format-1/counters" -o p
+  assert_counters p product "(.\"gpu__cycles_elapsed.avg\" / 47418293 - 1 | fabs) < 0.001 and (.\"$tensor\" | round) == 95"
+  assert_counters p copy "(.\"dram__bytes_write.sum\" / (3 * 8589934592) * 100 | round) == 93 and .\"$tensor\" < 0.5"
+}

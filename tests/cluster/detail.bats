@@ -41,16 +41,3 @@ load helpers
   profile --gpu-profile=whole-graphs --gpu-profile-start=2s sim-script graphs=3 sleep-ms=2200 graphs=5 sync
   assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,5]'
 }
-
-@test "detach leaves CUPTI in a program that launches graphs" {
-  profile --gpu-profile=detach --gpu-profile-stop=500ms sim-script graphs=1 sleep-ms=2000 sync sleep-ms=300
-  assert_equal "$(rows p fact 2 | grep -c cupti.detached)" 0
-}
-
-@test "detach takes CUPTI out after the last window, and another profiler can still come" {
-  profile --gpu-profile=detach --gpu-profile-stop=500ms sim-script kernels=3 sleep-ms=2000 sync sleep-ms=500 \
-    guest=start kernel-ms=20 sync guest=stop
-  assert_output "guest: 1 kernels, 20 ms, 4 calls, 0 outside"
-  assert_equal "$(rows p fact 2 | grep -c cupti.detached)" 1
-  assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,3]'
-}

@@ -1,7 +1,6 @@
-// A launch-bound loop, for what an idle profiler costs, and for whether CUPTI can be detached under it.
+// A launch-bound loop, for what an idle profiler costs.
 //
 //   launch-loop time BEFORE AFTER   prints the microseconds for a launch (10th percentile) in between
-//   launch-loop stress SECONDS      four threads launch, capture and replay graphs, and check the result
 //   launch-loop graphs SECONDS      captures a graph of 3 nodes at once, and replays it every 10 ms
 //
 // Each begins with cudaProfilerStart.
@@ -73,22 +72,6 @@ void time_launches(double from, double until) {
   std::printf("%.3f\n", times.at(times.size() / 10));
 }
 
-void stress(const Counter& counter, double until) {
-  const cudaGraphExec_t old = counter.capture(20);
-  unsigned long long expected = 0;
-  for (; seconds() < until; expected += 80) {
-    counter.launch(20);
-    const cudaGraphExec_t fresh = counter.capture(20);
-    for (const cudaGraphExec_t graph : {fresh, old, fresh}) check(cudaGraphLaunch(graph, counter.stream));
-    check(cudaStreamSynchronize(counter.stream));
-    check(cudaGraphExecDestroy(fresh));
-  }
-  unsigned long long total = 0;
-  check(cudaMemcpyAsync(&total, counter.total, sizeof total, cudaMemcpyDeviceToHost, counter.stream));
-  check(cudaStreamSynchronize(counter.stream));
-  check(total == expected ? cudaSuccess : cudaErrorAssert);
-}
-
 }  // namespace
 
 int main(int word_count, char** words) {
@@ -97,12 +80,6 @@ int main(int word_count, char** words) {
   check(cudaFree(nullptr));
   check(cudaProfilerStart());
   if (mode == "time") time_launches(std::atof(words[2]), until);
-  if (mode == "stress") {
-    const std::vector<Counter> counters(4);
-    std::vector<std::thread> threads;
-    for (const Counter& counter : counters) threads.emplace_back(stress, counter, until);
-    for (std::thread& thread : threads) thread.join();
-  }
   if (mode == "graphs") {
     const Counter counter;
     for (const cudaGraphExec_t graph = counter.capture(3); seconds() < until;) {

@@ -15,8 +15,6 @@
 #include "tests/programs/nvtx_forms.hpp"
 #include "tests/sim/gpu.hpp"
 
-extern "C" __attribute__((visibility("default"))) int cudaDeviceSynchronize();
-
 namespace {
 
 using namespace std::chrono_literals;
@@ -70,7 +68,7 @@ const std::map<std::string, void (*)(const char*)> actions{
      [](const char* count) {
        repeat(count, [] { sim::launch_graph(std::vector<sim::Kernel>(3, {"node", 1us})); });
      }},
-    {"sync", [](const char*) { cudaDeviceSynchronize(); }},
+    {"sync", [](const char*) { sim::synchronize(); }},
     {"sleep-ms", [](const char* time) { std::this_thread::sleep_for(std::stol(time) * 1ms); }},
     {"push", [](const char* name) { nvtxRangePushA(name); }},
     {"pop", [](const char*) { nvtxRangePop(); }},
