@@ -2,7 +2,15 @@
 import { count, data, partNames, percent, ranks, time } from "./data.js";
 import { addHeatMap } from "./heat_map.js";
 import { bar, element, fill, legend, note } from "./parts.js";
-import { addBreakdown, addCollectives, addCounters, addKernels, addPlacement, addRanges, addTrust } from "./tables.js";
+import {
+  addBreakdown,
+  addCollectives,
+  addCounters,
+  addKernels,
+  addPlacement,
+  addRanges,
+  addTrust,
+} from "./tables.js";
 import { addTimeline } from "./timeline.js";
 
 function addHead() {

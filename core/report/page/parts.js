@@ -68,6 +68,18 @@ export function colour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }
 
+// Scrolling under a resting pointer sends events too, which must not take the tip from the keyboard.
+const pointer = { place: "", ownsTip: true };
+document.addEventListener(
+  "pointermove",
+  (event) => {
+    const place = `${event.screenX} ${event.screenY}`;
+    pointer.ownsTip ||= place !== pointer.place;
+    pointer.place = place;
+  },
+  { capture: true },
+);
+
 // A canvas that keeps itself sharp and in the theme's colours. `draw` gets a context and the width;
 // `describe` gets a point, and returns what to say of it.
 export function chart(label, height, draw, describe) {
@@ -88,13 +100,15 @@ export function chart(label, height, draw, describe) {
   };
   new ResizeObserver(redraw).observe(canvas);
   document.addEventListener("themechange", redraw);
-  canvas.addEventListener("pointermove", (event) =>
-    showTip(describe(event.offsetX, event.offsetY), event.clientX, event.clientY),
-  );
-  for (const leaving of ["pointerleave", "blur"]) canvas.addEventListener(leaving, () => showTip(""));
+  canvas.addEventListener("pointermove", (event) => {
+    if (pointer.ownsTip) showTip(describe(event.offsetX, event.offsetY), event.clientX, event.clientY);
+  });
+  canvas.addEventListener("pointerleave", () => pointer.ownsTip && showTip(""));
+  canvas.addEventListener("blur", () => showTip(""));
   // For the keyboard: says what is at that point, beside it.
   const point = (x, y) => {
     const box = canvas.getBoundingClientRect();
+    pointer.ownsTip = false;
     showTip(describe(x, y), box.left + x, box.top + y);
   };
   return { canvas, redraw, point };

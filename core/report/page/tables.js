@@ -176,31 +176,54 @@ const counterUnits = {
 function counterColumn(counter, value) {
   const plain = (number) => (number >= 100 ? count(number) : number.toPrecision(3));
   const title = counter.name.includes("__") ? counter.heading : counter.name.replaceAll("_", " ");
-  return { title, value, show: (number) => (Object.hasOwn(counterUnits, counter.unit) ? counterUnits[counter.unit] : plain)(number) };
+  return {
+    title,
+    value,
+    show: (number) =>
+      (Object.hasOwn(counterUnits, counter.unit) ? counterUnits[counter.unit] : plain)(number),
+  };
 }
 
 export function addCounters() {
   if (data.counters.length === 0) return;
   for (const part of document.querySelectorAll("#counters, nav [href='#counters']")) part.hidden = false;
-  const shown = data.counters.filter((counter) => counter.kind === "mean" || counter.ranks.some((value) => value > 0));
+  const shown = data.counters.filter(
+    (counter) => counter.kind === "mean" || counter.ranks.some((value) => value > 0),
+  );
   const hardware = shown.filter((counter) => counter.name.includes("__"));
-  const ofCall = (counter) => counterColumn(counter, (row) => {
-    const value = row.counters.values[counter.name];
-    return value === undefined ? null : value / (counter.kind === "sum" ? row.calls : 1);
-  });
-  const caution = ({ counters, gpu_ns }) => [
-    counters.too_short && "shorter than two samples",
-    counters.shared && "shared with other work",
-    counters.sampled_ns < 0.95 * gpu_ns && `${percent(counters.sampled_ns / gpu_ns)} sampled`,
-  ].filter(Boolean).join(", ");
+  const ofCall = (counter) =>
+    counterColumn(counter, (row) => {
+      const value = row.counters.values[counter.name];
+      return value === undefined ? null : value / (counter.kind === "sum" ? row.calls : 1);
+    });
+  const caution = ({ counters, gpu_ns }) =>
+    [
+      counters.too_short && "shorter than two samples",
+      counters.shared && "shared with other work",
+      counters.sampled_ns < 0.95 * gpu_ns && `${percent(counters.sampled_ns / gpu_ns)} sampled`,
+    ]
+      .filter(Boolean)
+      .join(", ");
   const ranges = data.ranges.filter((row) => row.counters && row.path.length > 0);
-  const rangeColumns = [{ title: "Range", value: (row) => row.path.join(" > ") }, ...hardware.map(ofCall), { title: "Caution", value: caution }];
-  const ofRanks = (counters) => [rankColumn, ...counters.map((counter) => counterColumn(counter, (rank) => counter.ranks[rank.row]))];
+  const rangeColumns = [
+    { title: "Range", value: (row) => row.path.join(" > ") },
+    ...hardware.map(ofCall),
+    { title: "Caution", value: caution },
+  ];
+  const ofRanks = (counters) => [
+    rankColumn,
+    ...counters.map((counter) => counterColumn(counter, (rank) => counter.ranks[rank.row])),
+  ];
   if (hardware.length > 0 && ranges.length > 0)
-    fill("counters", note("For one call of each range, over all ranks. Shares are of the hardware's peak."), table("ranges' counters", ranges, rangeColumns));
+    fill(
+      "counters",
+      note("For one call of each range, over all ranks. Shares are of the hardware's peak."),
+      table("ranges' counters", ranges, rangeColumns),
+    );
   fill("counters", note("For each rank, while its GPU worked."));
   for (const counters of [hardware, shown.filter((counter) => !hardware.includes(counter))]) {
-    if (counters.length > 0) fill("counters", table("ranks' counters", blamedFirst, ofRanks(counters), rankOptions));
+    if (counters.length > 0)
+      fill("counters", table("ranks' counters", blamedFirst, ofRanks(counters), rankOptions));
   }
 }
 
