@@ -19,6 +19,7 @@ libbase_a_SOURCES = \
   core/os/child.cpp core/os/child.hpp \
   core/os/clock.hpp \
   core/os/descriptor.cpp core/os/descriptor.hpp \
+  core/os/disk_probe.hpp \
   core/os/fields.cpp core/os/fields.hpp \
   core/os/self.cpp core/os/self.hpp \
   core/os/text.cpp core/os/text.hpp \

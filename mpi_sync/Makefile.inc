@@ -5,7 +5,7 @@ libagent_a_SOURCES = \
   mpi_sync/mesh.cpp mpi_sync/mesh.hpp \
   mpi_sync/node_server.cpp mpi_sync/node_server.hpp \
   mpi_sync/tree_exchange.cpp mpi_sync/tree_exchange.hpp \
-  mpi_sync/watchdog.hpp \
+  mpi_sync/watchdog.cpp mpi_sync/watchdog.hpp \
   mpi_sync/window_keeper.cpp mpi_sync/window_keeper.hpp \
   mpi_sync/window_reports.cpp mpi_sync/window_reports.hpp
 

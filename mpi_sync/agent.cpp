@@ -1,5 +1,9 @@
 #include "mpi_sync/agent.hpp"
 
+#include <bit>
+
+#include "core/control/socket.hpp"
+#include "core/os/disk_probe.hpp"
 #include "core/profile/build.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
@@ -102,6 +106,8 @@ void Agent::watch_node() {
     begin_finishing(hurried_finish_timeout);
   }
   if (node_.tasks_ended() && !std::exchange(own_end_reported_, true)) subtree_member_ended(mesh_.index());
+  // The agents above are cut off or stuck.
+  if (answer_by_ && answer_by_->passed()) release(held_member_);
 
   for (const Fields& request : windows_.take_requests(mesh_.size())) tell_root(request);
 }
@@ -183,10 +189,12 @@ void Agent::subtree_member_ended(int member) {
   held_member_ = member;
   if (mesh_.is_root())
     return begin_finishing(termination_ ? hurried_finish_timeout : session_.finish_timeout);
+  answer_by_.emplace(life_patience);
   mesh_.post(mesh_.parent(), Tag::control, encode_fields({{"type", news_type::ended}}));
 }
 
 void Agent::release(int member) {
+  if (member == held_member_) answer_by_.reset();
   if (member == mesh_.index()) return node_.release_last_task();
   mesh_.post(member, Tag::control, encode_fields({{"type", news_type::release}}));
 }
@@ -207,9 +215,21 @@ void Agent::begin_finishing(Time patience) {
   tell_all(news);
 }
 
+// The reports may take long, but the job is not held that long for a node or a disk that is gone.
+void Agent::check_disk_and_peers(Deadline deadline) {
+  if (!disk_answers(journal_.folder(), Deadline(life_patience))) give_up("found the disk stalled", true);
+  // Each level of the tree measures its clocks in turn.
+  const auto levels = static_cast<int>(std::bit_width(static_cast<unsigned>(mesh_.size())));
+  const Deadline answered_by = std::min(deadline, Deadline(life_patience + levels * 400ms));
+  measure_clocks_together(answered_by);
+  TreeExchange roll_call(mesh_, answered_by);
+  roll_call.gather({});
+  roll_call.broadcast({});
+}
+
 void Agent::finish() {
   const Deadline deadline = finish_by_.value_or(Deadline(0s));
-  measure_clocks_together(deadline);
+  check_disk_and_peers(deadline);
   if (!interim_) node_.finish_collectors(std::min(deadline, Deadline(2s)));
   journal_.write_facts({{fact::ended, ""}});
 

@@ -37,6 +37,7 @@ class Agent {
   void subtree_member_ended(int member);
   void release(int member);
   void begin_finishing(Time patience);
+  void check_disk_and_peers(Deadline deadline);
   void finish();
 
   Session session_;
@@ -53,8 +54,9 @@ class Agent {
   Deadline next_clock_round_{0s};
 
   bool own_end_reported_ = false;
-  size_t members_ended_ = 0;  // of this node and its children's subtrees
-  int held_member_ = 0;       // the one whose end completed the subtree
+  size_t members_ended_ = 0;           // of this node and its children's subtrees
+  int held_member_ = 0;                // the one whose end completed the subtree
+  std::optional<Deadline> answer_by_;  // to the news of its subtree's end
   std::optional<Deadline> termination_;
   std::optional<Deadline> finish_by_;
   // The job has outlived a SIGTERM. SIGKILL may follow, so the reports are written now; but it may

@@ -3,6 +3,7 @@
 
 #include "core/os/self.hpp"
 #include "mpi_sync/agent.hpp"
+#include "mpi_sync/watchdog.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -35,7 +36,7 @@ int main() {
     }
     Agent(std::move(*session), tasks_on_this_node(), terminated).run();
   } catch (const std::exception& error) {
-    tell_user("the agent on " + host_name() + " gave up: " + error.what());
+    give_up(std::string("gave up: ") + error.what());
   }
   // A failed step would show in the job's accounting, and MPI's exit handlers may wait for dead agents.
   ::_exit(0);

@@ -53,7 +53,7 @@ void NodeServer::serve(Time patience, int also) {
   while (const Descriptor task = accept_trusted(session_door_)) send_message(task, to_fields(session_));
   while (const Descriptor caller = accept_trusted(command_door_)) answer_command(caller);
   while (Descriptor hook = accept_trusted(task_door_)) {
-    if (tasks_left_ > 0 && --*tasks_left_ == 0) last_task_ = std::move(hook);
+    if (tasks_left_ > 0 && --*tasks_left_ == 0) last_task_ = hold(std::move(hook));
   }
 }
 

@@ -111,9 +111,8 @@ void hold_task(const Spank& spank) {
       std::min(spank.site().finish_timeout, WIFSIGNALED(status) ? hurried_finish_timeout : never);
   // A script's supervisor keeps the deadline itself; the margin is for its last words.
   const Deadline deadline(spank.is_script() ? patience + 1s : patience);
-  knock_and_wait(token, spank.is_script() ? Door::script_exit : Door::task_exits,
-                 spank.item<uid_t>(S_JOB_UID), deadline);
-  timed_out = deadline.passed();
+  timed_out = !knock_and_wait(token, spank.is_script() ? Door::script_exit : Door::task_exits,
+                              spank.item<uid_t>(S_JOB_UID), deadline);
 }
 
 }  // namespace gpu_profile::remote

@@ -24,8 +24,9 @@ constexpr Time round_period = 50ms;
 constexpr Time flush_period = 250ms;
 // A hung kernel keeps its buffer for ever, and with it the evidence.
 constexpr Time force_flush_after = 10s;
-// At exit: for work that is still on the GPU, and then for everything, a stalled disk included.
+// At exit: for work that is still on the GPU, for one write, and for everything.
 constexpr Time exit_patience_for_gpu = 1s;
+constexpr Time exit_patience_for_disk = 2s;
 constexpr Time exit_patience = 5s;
 
 // The program's signals must not be handled on our thread, nor our failed writes raise any.
@@ -91,8 +92,9 @@ void Collector::look_at_program() {
 void Collector::finish() {
   finishing_ = true;
   recorder_bell.ring();
-  for (const Deadline deadline(exit_patience); !finished_ && !deadline.passed();)
-    finished_bell_.wait(deadline.left());
+  for (const Deadline deadline(exit_patience);
+       !finished_ && !deadline.passed() && recorder_.time_in_write() < exit_patience_for_disk;)
+    finished_bell_.wait(100ms);
 }
 
 void Collector::run() noexcept {

@@ -139,10 +139,13 @@ void Recorder::forget_dictionary() {
 }
 
 void Recorder::guarded(const std::function<void()>& writing) {
+  writing_since_ = monotonic_now();
   try {
     writing();
+    writing_since_ = never;
   } catch (const std::exception& error) {
     series_.close();
+    writing_since_ = never;
     throw CollectorProblem("write-failed",
                            std::string("Recording stopped early: ") + error.what() +
                                ". Free some space, or choose another folder with --gpu-profile-output.");

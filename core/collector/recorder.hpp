@@ -1,6 +1,7 @@
 // Gathers rows, and turns them into chunks of the process's recording.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <optional>
 
@@ -46,6 +47,10 @@ class Recorder {
   [[nodiscard]] bool nears(uint64_t max_size) const;
   void begin_window() { size_at_window_ = series_.size(); }
 
+  // From any thread: how long the write that is under way has taken.
+  [[nodiscard]] Time time_in_write() const {
+    return monotonic_now() - std::min(writing_since_.load(), monotonic_now());
+  }
   [[nodiscard]] Time time_without_work() const { return monotonic_now() - last_work_; }
 
   // Is called with each batch just before it is encoded.
@@ -72,6 +77,7 @@ class Recorder {
   recording::Series series_;
   ThreadNames thread_names_;
   Ticks whole_until_ = 0;
+  std::atomic<Time> writing_since_{never};
   Time last_rows_{0};
   Time last_work_ = monotonic_now();
   Deadline heartbeat_{0s};

@@ -24,6 +24,8 @@ inline constexpr const char* finishing = "finishing";
 // From the agent: the reports are written. The field "text" is for the user; "eventful" is present
 // unless no process used a GPU, and "interim" if the job is still running.
 inline constexpr const char* summary = "summary";
+// From any agent: it has given up, as the field "text" says; "disk" is present if that has stalled.
+inline constexpr const char* failed = "failed";
 // To the agent: the summary has arrived.
 inline constexpr const char* received = "received";
 }  // namespace agent_message

@@ -91,9 +91,15 @@ Descriptor connect_to(const std::string& token, Door door, uid_t owner) {
   return connection;
 }
 
-void knock_and_wait(const std::string& token, Door door, uid_t owner, Deadline deadline) {
-  if (const Descriptor connection = connect_to(token, door, owner))
-    await(connection.get(), POLLRDHUP, deadline);
+bool knock_and_wait(const std::string& token, Door door, uid_t owner, Deadline deadline) {
+  const Descriptor connection = connect_to(token, door, owner);
+  return !connection || (await(connection.get(), POLLIN, std::min(deadline, Deadline(life_patience))) &&
+                         await(connection.get(), POLLRDHUP, deadline));
+}
+
+Descriptor hold(Descriptor knocker) {
+  if (knocker) send_message(knocker, {{"type", "held"}});
+  return knocker;
 }
 
 pid_t peer_pid(const Descriptor& connection) {

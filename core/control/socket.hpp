@@ -36,9 +36,16 @@ Descriptor accept_trusted(const Descriptor& listener);
 // Empty unless a process of `owner` listens there. Never blocks.
 Descriptor connect_to(const std::string& token, Door door, uid_t owner);
 
-// Connects, and waits until the other end closes or the deadline passes. It reads nothing and
-// writes nothing, so root may call it with a token that a user chose.
-void knock_and_wait(const std::string& token, Door door, uid_t owner, Deadline deadline);
+// For the other end, or a disk, to show life when the end of a job waits for that.
+inline constexpr Time life_patience = 3s;
+
+// Connects, and waits until the other end closes or the deadline passes; without a sign of life, only for
+// life_patience. Returns false if it gave up. It reads nothing and writes nothing, so root may call it
+// with a token that a user chose.
+bool knock_and_wait(const std::string& token, Door door, uid_t owner, Deadline deadline);
+
+// Gives that sign, and returns the connection.
+Descriptor hold(Descriptor knocker);
 
 // The process at the other end, in the caller's PID namespace.
 pid_t peer_pid(const Descriptor& connection);

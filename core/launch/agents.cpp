@@ -18,7 +18,7 @@ Agents::Agents(const Request& request)
 
 void Agents::start_next() {
   socket_.close();
-  if (process_) process_->end_by(Deadline(1s));
+  if (process_) process_->end_by(Deadline(failure_.empty() ? 1s : 0s));
   for (; !attempts_.empty() && !socket_; attempts_.pop_front()) {
     try {
       auto [ours, theirs] = socket_pair();
@@ -56,6 +56,8 @@ void Agents::listen(Deadline deadline) {
       send_launch();
     } else if (type == agent_message::finishing && !finish_by_) {
       finish_by_.emplace(time_field(*message, "patience").value_or(0s));
+    } else if (type == agent_message::failed && ready_ && failure_.empty()) {
+      failure_ = *message;
     } else if (type == agent_message::window) {
       write_all(STDERR_FILENO, field(*message, "text"));
     } else if (type == agent_message::summary) {
@@ -63,7 +65,7 @@ void Agents::listen(Deadline deadline) {
       channel_->send({{"type", agent_message::received}});
     }
   }
-  if (channel_->ended()) start_next();
+  if (channel_->ended() || !failure_.empty()) start_next();
 }
 
 Deadline Agents::finish(Time patience) {
@@ -82,7 +84,8 @@ Deadline Agents::finish(Time patience) {
 std::string Agents::failure() const {
   std::string sentence =
       ready_ ? "The agents stopped before they had built the reports" : "The agents failed to start";
-  for (const std::string& line : split(read_small_file(log_path_), '\n')) {
+  for (const std::string& line :
+       split(failure_.empty() ? read_small_file(log_path_) : field(failure_, "text"), '\n')) {
     if (line.find_first_not_of("- ") == std::string::npos) continue;
     sentence += " (" + line.substr(0, 200) + ")";
     break;

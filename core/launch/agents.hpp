@@ -34,6 +34,9 @@ class Agents {
 
   [[nodiscard]] const std::optional<Outcome>& outcome() const { return outcome_; }
 
+  // Whether one gave up because the output folder's disk does not answer.
+  [[nodiscard]] bool disk_has_stalled() const { return failure_.contains("disk"); }
+
   // Why there is no outcome, as a sentence.
   [[nodiscard]] std::string failure() const;
 
@@ -51,6 +54,7 @@ class Agents {
   std::optional<Child> process_;
   std::optional<LineChannel> channel_;
   std::optional<std::pair<Time, Time>> launch_;
+  Fields failure_;  // the message of the first that gave up
   bool ready_ = false;
   std::optional<Deadline> finish_by_;
   std::optional<Outcome> outcome_;

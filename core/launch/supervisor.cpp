@@ -10,6 +10,7 @@
 #include "core/control/recording_service.hpp"
 #include "core/control/socket.hpp"
 #include "core/control/stray_watch.hpp"
+#include "core/os/disk_probe.hpp"
 #include "core/os/self.hpp"
 #include "core/profile/build.hpp"
 #include "core/profile/node_journal.hpp"
@@ -58,7 +59,7 @@ void Supervisor::watch_script() {
   // The hook comes a moment after the script has gone, but not at all if slurmstepd died.
   for (int rounds_without_script = 0; !hook && rounds_without_script < 3;) {
     nap({exit_door.get(), steps_door.get(), recordings_door.get()});
-    hook = accept_trusted(exit_door);
+    hook = hold(accept_trusted(exit_door));
     while (accept_trusted(steps_door)) steps_reported = true;
     while (const Descriptor collector = accept_trusted(recordings_door))
       give_recording(collector, session().folder, session().token);
@@ -133,7 +134,16 @@ void Supervisor::conclude() {
   const Deadline deadline =
       agents_ ? agents_->finish(session().finish_timeout) : Deadline(session().finish_timeout);
   std::optional<Agents::Outcome> outcome = agents_ ? agents_->outcome() : std::nullopt;
+  if (!outcome &&
+      ((agents_ && agents_->disk_has_stalled()) || !disk_answers(session().folder, Deadline(life_patience))))
+    return tell_user(reports_postponed("the output folder's disk does not answer"));
   if (!outcome && agents_) problems_["agents-failed"] = agents_->failure();
+  if (announced_ && ::access(session().folder.c_str(), F_OK) != 0 && errno == ENOENT &&
+      !(outcome && outcome->eventful))
+    outcome = {
+        printable("gpu-profile: " + session().shown_folder + " has been removed, so there is no report") +
+            "\n",
+        true};
   if (!outcome || outcome->interim) outcome = build_reports_here(deadline);
 
   const bool silent = session().inherited && !outcome->eventful;
@@ -164,12 +174,13 @@ Agents::Outcome Supervisor::build_reports_here(Deadline deadline) {
   // On a thread that is left behind if it is too slow: the process ends without it.
   if (!deadline.passed()) std::thread(std::move(build)).detach();
   if (result.wait_for(deadline.left()) == std::future_status::ready) return result.get();
-  return {
-      printable("gpu-profile: the reports were not ready within " + format_time(session().finish_timeout) +
-                ". The recordings are safe; build the reports with: gpu-profile report " +
-                session().shown_folder) +
-          "\n",
-      true};
+  const std::string cause = "the reports were not ready within " + format_time(session().finish_timeout);
+  return {"gpu-profile: " + printable(reports_postponed(cause)) + "\n", true};
+}
+
+std::string Supervisor::reports_postponed(const std::string& cause) {
+  return cause + ". What was recorded is safe; build the reports with: gpu-profile report " +
+         session().shown_folder;
 }
 
 }  // namespace gpu_profile

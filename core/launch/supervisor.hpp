@@ -30,6 +30,7 @@ class Supervisor {
   // Until one of them is readable, the agents have spoken, or it is time to look at the folder again.
   void nap(std::initializer_list<int> descriptors);
   void conclude();
+  std::string reports_postponed(const std::string& cause);
   Agents::Outcome build_reports_here(Deadline deadline);
 
   Request request_;

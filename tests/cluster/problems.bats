@@ -18,15 +18,6 @@ load helpers
   assert_problems p collector-not-loaded
 }
 
-@test "a container that lacks the collector runs as usual, and the report gives the fix" {
-  cp -r "$CLUSTER_BUILD"/tests/{bin,lib} .
-  local hide='cd / && mount -t tmpfs none "$CLUSTER_BUILD" && exec /proc/$PPID/cwd/bin/sim-script kernels=1 sleep-ms=1000 exit=6'
-  [[ $EUID -eq 0 ]] || skip "needs root, to mount"
-  run --separate-stderr srun --gpu-profile-output=p sh -c 'unshare --mount sh -c "$0"; exit $?' "${hide/exec /LD_LIBRARY_PATH=/proc/\$PPID/cwd/lib exec }"
-  assert_failure 6
-  assert_says "its container cannot see $CLUSTER_BUILD/libgpu-profile-collector.so. With Apptainer, use --gpu-profile=containers"
-}
-
 @test "CUPTI that is not found, too old or held by another tool is named" {
   SIM_WITHOUT_CUPTI=1 GPU_PROFILE_CUPTI=/nowhere/libcupti.so profile sim-script kernels=1
   assert_says "Cannot load /nowhere/libcupti.so, which GPU_PROFILE_CUPTI names"

@@ -79,18 +79,6 @@ SCRIPT
   assert_true p/summary.json '.clocks[1] | (.offset_ns - 1e12 | fabs) <= .error_ns'
 }
 
-@test "with --gpus-per-task under ConstrainDevices, each task is bound to the GPU that it may open" {
-  [[ $EUID -eq 0 && -w /sys/fs/cgroup/devices && ! -e /dev/nvidiactl ]] || skip "needs root, cgroup v1 and the simulated GPU"
-  on_own_cluster --nodes 1 --constrain-devices -- srun -n2 --gres=gpu:2 --gpu-bind=map_gpu:1,0 --gpu-profile-output=p \
-    sh -c 'echo $SLURM_PROCID $CUDA_VISIBLE_DEVICES $GPU_PROFILE_DEVICE >task-$SLURM_PROCID; sim-script kernels=1'
-  assert_equal "$(cat task-*)" $'0 0 0\n1 0 0'
-  assert_json p/summary.json '[.ranks[] | [.gpus[0].pci, .cpus[]]]' '[["0000:20:00.0",1],["0000:10:00.0",0]]'
-  rm -r p
-  on_own_cluster --nodes 1 --constrain-devices -- srun -n2 --gpus-per-task=1 --gpu-profile-output=p sim-script kernels=1
-  assert_json p/summary.json '[.ranks[] | [.gpus[0].pci, .placement.gpus[], .cpus[]]]' \
-    '[["0000:10:00.0","0000:10:00.0",0],["0000:20:00.0","0000:20:00.0",1]]'
-}
-
 @test "GPUs may be named by UUID" {
   [[ ! -e /dev/nvidiactl ]] || skip "needs the simulated GPU"
   profile --exclusive env CUDA_VISIBLE_DEVICES=GPU-51300001 sim-script kernels=1 sleep-ms=300

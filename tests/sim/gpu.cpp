@@ -3,6 +3,7 @@
 #include <cupti_callbacks.h>
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
+#include <sys/syscall.h>
 
 #include <condition_variable>
 #include <deque>
@@ -146,7 +147,10 @@ void move_bytes(uint32_t call_id, Work::Kind kind, uint64_t bytes, Time duration
 }  // namespace
 
 Time now() {
-  return std::chrono::system_clock::now().time_since_epoch();
+  // Past the C library, where a test may step the wall clock: a GPU's own does not follow.
+  timespec time{};
+  syscall(SYS_clock_gettime, CLOCK_REALTIME, &time);
+  return std::chrono::seconds(time.tv_sec) + Time(time.tv_nsec);
 }
 
 void set_tracer(Tracer* tracer) {
