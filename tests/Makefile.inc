@@ -3,7 +3,7 @@
 test-programs: $(BUILT_SOURCES)
 	@$(MAKE) $(AM_MAKEFLAGS) all-am $(check_PROGRAMS)
 
-EXTRA_DIST += tests/admin tests/cluster tests/fixtures tests/gpu tests/large tests/page tests/sim/mount-devices
+EXTRA_DIST += tests/admin tests/bench tests/cluster tests/fixtures tests/gpu tests/large tests/page tests/sim/mount-devices
 
 # An RPATH, not a RUNPATH, so that the simulated GPU comes before a real one on LD_LIBRARY_PATH.
 sim_link_flags = $(AM_LDFLAGS) -Wl,--no-as-needed -Wl,--disable-new-dtags -Wl,-rpath,'$$ORIGIN/../lib'
@@ -45,6 +45,11 @@ check_PROGRAMS += tests/bin/mpi-program
 tests_bin_mpi_program_SOURCES = tests/programs/mpi_program.cpp
 tests_bin_mpi_program_LDFLAGS = $(sim_link_flags)
 tests_bin_mpi_program_LDADD = $(sim_libraries) $(MPI_LIBS)
+
+check_PROGRAMS += tests/bin/libcupti-floor.so
+tests_bin_libcupti_floor_so_SOURCES = tests/bench/floor.cpp
+tests_bin_libcupti_floor_so_LDFLAGS = $(AM_LDFLAGS) -shared
+tests_bin_libcupti_floor_so_LDADD = libcollector.a libbase.a -ldl
 
 check_PROGRAMS += tests/bin/dump-recording
 tests_bin_dump_recording_SOURCES = tests/programs/dump_recording.cpp

@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# The measurements of scripts/bench that need a GPU.
+
+export FLOOR_LIBRARY=$build/tests/bin/libcupti-floor.so
+
+build_loops() {
+  [[ -e /dev/nvidiactl ]] || die "this measurement needs an NVIDIA GPU, and this machine has none"
+  [[ -e loops.so ]] || nvcc -shared -Xcompiler -fPIC -std=c++20 -arch=native -o loops.so "$root/tests/bench/loops.cu"
+}
+
+# Usage: compare BASELINE TURNS-ARGUMENT...
+compare() {
+  build_loops
+  python3 "$root/tests/bench/turns.py" --rounds "${ROUNDS:-5}" "${@:2}" | tee -a "${TIMES:-/dev/null}" |
+    python3 "$root/tests/bench/table.py" "$1"
+}
+
+measure_peers() {
+  compare plain plain {floor,gpu-profile,nsys}{,+whole-graphs} gpu-profile+waiting torch-profiler
+}
+
+measure_floor() {
+  compare floor --workloads resnet launch-bound empty-kernels -- plain floor gpu-profile \
+    floor+{no-calls,driver-calls,no-calls-queued,small-buffers,zeroed,device-buffers}
+}
+
+measure_counters() {
+  compare gpu-profile --apart --workloads resnet -- gpu-profile gpu-profile+counters
+}
+
+# Usage: per_kernel PROFILE COLLECTOR-NS
+per_kernel() {
+  jq -r --argjson bytes "$(cat "$1"/recordings/*[0-9].gpurec | wc -c)" --argjson ns "$2" '.ranks[0] |
+    "\(.kernels) kernels, \(.dropped) dropped; for each \($bytes / .kernels * 100 | round / 100) bytes, " +
+    "and \($ns / .kernels | round) ns of the recording thread"' "$1/summary.json"
+}
+
+measure_size() {
+  local workload cpu
+  for workload in resnet small-transformer; do
+    cpu=$(gpu-profile run -o "$workload" -- python3 "$root/tests/bench/worker.py" --alone "$workload" 200 2>/dev/null)
+    echo "$workload: $(per_kernel "$workload" "$cpu")"
+  done
+}
+
+# Usage: watch_flood NAME KERNELS [LAUNCHER...]   Prints its resident MB each second, and sets $cpu.
+watch_flood() {
+  # shellcheck disable=SC2016
+  "${@:3}" sh -c 'echo $$ >pid; exec ./kernels flood $0' "$2" 2>/dev/null &
+  local megabytes thread
+  printf '%s, MB each second:' "$1"
+  while sleep 1 && megabytes=$(awk '/^VmRSS/ { printf "%.1f", $2 / 1024 }' "/proc/$(cat pid)/status" 2>/dev/null); do
+    printf ' %s' "$megabytes"
+    if thread=$(grep -lx gpu-profile "/proc/$(cat pid)"/task/*/comm 2>/dev/null); then
+      read -r cpu _ <"${thread%comm}schedstat" || true
+    fi
+  done
+  echo
+  wait $!
+}
+
+measure_collector() {
+  local cpu=0
+  nvcc -O1 -arch=native -I"$root" -o kernels "$root/tests/gpu/kernels.cu" -ldl
+  watch_flood plain 1000000
+  watch_flood floor 1000000 env FLOOR=small-buffers CUDA_INJECTION64_PATH="$FLOOR_LIBRARY"
+  watch_flood gpu-profile 4000000 gpu-profile run -o flood --
+  per_kernel flood "$cpu"
+}
