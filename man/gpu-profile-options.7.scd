@@ -71,7 +71,7 @@ as the program wrote it.
 
 *--gpu-profile-counter-period*=_DURATION_
 	How long one sample lasts, from _0.1ms_ to _100ms_. It implies _counters_. Default: _1ms_, and up to
-	_20ms_ for a window or a kept stretch of over a minute.
+	_20ms_ where *--gpu-profile-stop* or *--gpu-profile-keep* is a duration of over a minute.
 
 # EXTRAS
 

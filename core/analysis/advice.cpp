@@ -77,6 +77,15 @@ void add_advice(ProblemList& list, const Inventory& inventory, const Summary& su
       list.add({kind, {rank.process.host}, {rank.identity.rank}, text});
   }
   list.add_for(
+      "counters-partial", summary.ranks,
+      [has_counters = settings_of(inventory).counters](const RankSummary& rank) {
+        return has_counters && rank.process.counter_problems.empty() &&
+               rank.counters.sampled * 20 < rank.counters.gpu * 19;
+      },
+      "The counters cover only a part of the GPU work, since a sampler takes a second to set up. Have each "
+      "process "
+      "open the GPU of its local rank, or start the window later.");
+  list.add_for(
       "launches-missing", summary.ranks,
       [](const RankSummary& rank) {
         return rank.figures && !rank.process.damaged && rank.unlaunched * 5 > rank.figures->kernels + 50;

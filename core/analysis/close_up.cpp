@@ -13,7 +13,8 @@ constexpr size_t most_close_events = 160'000;
 constexpr size_t most_lanes = 10;  // of the host, and of the GPU
 constexpr size_t most_close_names = 1500;
 
-// The ranks of the findings, then the rank that waits the most, then some from all over the job.
+// The ranks of the findings, then the rank that waits the most, then some from all over the job;
+// in a small job, all.
 std::vector<std::string> ranks_that_matter(const Summary& summary) {
   std::vector<const RankSummary*> latest;
   for (const RankSummary& rank : summary.ranks) {
@@ -39,6 +40,11 @@ std::vector<std::string> ranks_that_matter(const Summary& summary) {
                           [](auto* a, auto* b) { return a->figures->wait < b->figures->wait; }));
   const size_t samples = latest.size() <= most_close_ranks ? latest.size() : 4;
   for (size_t sample = 0; sample < samples; ++sample) add(latest[sample * latest.size() / samples]);
+  for (const RankSummary& rank : summary.ranks) {
+    if (!rank.identity.latest && rank.figures && rank.figures->span &&
+        summary.ranks.size() <= most_close_ranks)
+      add(&rank);
+  }
   return files;
 }
 

@@ -24,6 +24,10 @@ const CounterValue* CounterValues::find(std::string_view name) const {
   return found == values.end() ? nullptr : &*found;
 }
 
+double CounterValues::for_one_call(const CounterValue& value) const {
+  return value.adds_up && calls > 0 ? value.total / (calls * ratio(value.sampled, gpu)) : value.value();
+}
+
 bool CounterValues::is_shared() const {
   const CounterValue* processes = find(recording::gauge::processes);
   return sampled > Time(0) && (own * 10 < sampled * 9 || (processes != nullptr && processes->value() > 1.1));
@@ -111,10 +115,10 @@ void CounterIntegrator::integrate(const Group& group, const std::vector<Interval
   }
 }
 
-CounterValues CounterIntegrator::over(const std::vector<Index>& work, uint64_t calls, Interval bounds) const {
+CounterValues CounterIntegrator::over(const std::vector<Index>& work, double calls, Interval bounds) const {
   CounterValues sum;
   sum.calls = calls;
-  sum.periods = period_.value_or(Time(0)) * calls;
+  sum.periods = scaled(period_.value_or(Time(0)), calls);
   std::map<uint16_t, std::vector<Interval>> by_device;
   for (const Index index : work) {
     const Interval part = timeline_.work[index].span.within(timeline_.window).within(bounds);
@@ -144,11 +148,12 @@ std::vector<KernelCounters> long_kernel_counters(const Timeline& timeline,
   const Time least = 2 * integrator.period().value_or(never / 2);
   for (Index index = 0; index < size_of(timeline.work); ++index) {
     const GpuWork& work = timeline.work[index];
-    if (work.span.length() >= least) by_name[timeline.shapes[work.shape].name].push_back(index);
+    if (work.span.length() >= least && work.span.within(timeline.window) == work.span)
+      by_name[timeline.shapes[work.shape].name].push_back(index);
   }
   std::vector<KernelCounters> rows;
   for (const auto& [name, work] : by_name)
-    rows.push_back({timeline.names[name], integrator.over(work, work.size())});
+    rows.push_back({timeline.names[name], integrator.over(work, static_cast<double>(work.size()))});
   std::stable_sort(rows.begin(), rows.end(),
                    [](const auto& a, const auto& b) { return a.values.gpu > b.values.gpu; });
   return rows;

@@ -25,13 +25,15 @@ struct CounterValue {
 
 struct CounterValues {
   std::vector<CounterValue> values;  // those with any sample
-  uint64_t calls = 0;
-  Time gpu{0};      // the union of the work
-  Time sampled{0};  // the part of it that the hardware counters cover
-  Time own{0};      // that, weighted by how much of the work in each sample is this
-  Time periods{0};  // the length of one of their samples, times the calls
+  double calls = 0;                  // one that the window cuts counts in part
+  Time gpu{0};                       // the union of the work
+  Time sampled{0};                   // the part of it that the hardware counters cover
+  Time own{0};                       // that, weighted by how much of the work in each sample is this
+  Time periods{0};                   // the length of one of their samples, times the calls
 
   [[nodiscard]] const CounterValue* find(std::string_view name) const;
+  // A sum is divided by the calls that were sampled; a mean stays as it is.
+  [[nodiscard]] double for_one_call(const CounterValue& value) const;
   // The GPU time of a call is less than two samples.
   [[nodiscard]] bool is_too_short() const { return sampled > Time(0) && gpu < 2 * periods; }
   // Other work, of this process or another, is in a good part of its samples.
@@ -50,7 +52,7 @@ class CounterIntegrator {
   [[nodiscard]] std::optional<Time> period() const { return period_; }
 
   // `work` is in the order of the timeline, and is cut at `bounds` and at the window.
-  [[nodiscard]] CounterValues over(const std::vector<Index>& work, uint64_t calls,
+  [[nodiscard]] CounterValues over(const std::vector<Index>& work, double calls,
                                    Interval bounds = {-never, never}) const;
 
  private:
@@ -78,7 +80,7 @@ struct KernelCounters {
   CounterValues values;
 };
 
-// For the calls that last two samples or longer, by name; the costliest first.
+// For the whole calls that last two samples or longer, by name; the costliest first.
 std::vector<KernelCounters> long_kernel_counters(const Timeline& timeline,
                                                  const CounterIntegrator& integrator);
 

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "core/analysis/statistics.hpp"
 #include "core/os/text.hpp"
 
 namespace gpu_profile {
@@ -73,7 +74,28 @@ void add_work_to_rows(const Timeline& timeline, const RangeTree& tree, std::vect
   }
 }
 
-void add_counters_to_rows(const Timeline& timeline, const RangeTree& tree, std::vector<RangeRow>& rows) {
+// By node: how many whole calls its work amounts to, going by the calls that the window does not cut.
+std::vector<double> whole_calls(const Timeline& timeline, const RangeTree& tree,
+                                const std::vector<RangeTimes>& times) {
+  std::vector<RangeTimes> all(tree.nodes.size()), whole(all.size());
+  for (size_t range = 0; range < timeline.ranges.size(); ++range) {
+    if (tree.node_of[range] == no_index) continue;
+    all[tree.node_of[range]] += times[range];
+    const Interval span = timeline.ranges[range].span;
+    if (timeline.ranges[range].ended && span.within(timeline.whole_launches) == span)
+      whole[tree.node_of[range]] += times[range];
+  }
+  std::vector<double> calls;
+  for (size_t node = 0; node < all.size(); ++node) {
+    calls.push_back(whole[node].gpu == Time(0)
+                        ? static_cast<double>(all[node].calls)
+                        : static_cast<double>(whole[node].calls) * ratio(all[node].gpu, whole[node].gpu));
+  }
+  return calls;
+}
+
+void add_counters_to_rows(const Timeline& timeline, const RangeTree& tree, const std::vector<double>& calls,
+                          std::vector<RangeRow>& rows) {
   std::vector<std::vector<Index>> work(rows.size());
   for (Index index = 0; index < size_of(timeline.work); ++index) {
     Index node = tree.node_at(tree.range_of(timeline.work[index]));
@@ -84,7 +106,7 @@ void add_counters_to_rows(const Timeline& timeline, const RangeTree& tree, std::
   }
   const CounterIntegrator integrator(timeline);
   for (size_t node = 0; node < rows.size(); ++node)
-    rows[node].counters = integrator.over(work[node], rows[node].times.calls);
+    rows[node].counters = integrator.over(work[node], calls[node]);
 }
 
 }  // namespace
@@ -110,7 +132,8 @@ std::vector<RangeRow> range_table(const Timeline& timeline, const RangeTree& tre
     if (tree.node_of[range] != no_index) rows[tree.node_of[range]].times += times[range];
   }
   add_work_to_rows(timeline, tree, rows);
-  if (!timeline.counters.empty()) add_counters_to_rows(timeline, tree, rows);
+  if (!timeline.counters.empty())
+    add_counters_to_rows(timeline, tree, whole_calls(timeline, tree, times), rows);
 
   std::vector<std::vector<Index>> children(rows.size());
   for (Index node = size_of(rows); node-- > 1;) children[tree.nodes[node].parent].push_back(node);

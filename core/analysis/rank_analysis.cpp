@@ -59,6 +59,8 @@ RankReport analyse_rank(const RankInput& rank) {
   summary.workload = workload_of(timeline, rank.operations, rank.grid);
   summary.last = last_moments_of(timeline, rank.seats);
 
+  // With no sample at all, this is what they lack.
+  summary.counters.gpu = partition.figures.compute;
   if (!timeline.counters.empty()) add_counters(rank, report);
   report.steps = rank.own_steps;
   report.collectives = collective_table(rank.operations);

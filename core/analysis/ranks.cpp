@@ -67,6 +67,8 @@ Processes without_helpers(const Processes& working,
   for (const ProcessInfo* child : working) {
     const auto parent = by_pid.find({child->host, child->parent_pid});
     if (parent == by_pid.end() || parent->second == child || !rank_of(*child)) continue;
+    // Its pid was given out again.
+    if (parent->second->ended && parent->second->alive.end < child->alive.start) continue;
     const std::optional<int> parents_rank = rank_of(*parent->second);
     if (!parents_rank) helpers.insert(parent->second);
     if (children_inherit && parents_rank == rank_of(*child) && !child->largest_communicator)

@@ -10,6 +10,11 @@ void add_range(Totals::OfRange& sum, const Totals::OfRange& added) {
   sum.first_seen = std::min(sum.first_seen, added.first_seen);
 }
 
+void add_steps(std::vector<CounterValues>& sums, const std::vector<CounterValues>& added) {
+  sums.resize(std::max(sums.size(), added.size()));
+  for (size_t step = 0; step < added.size(); ++step) sums[step] += added[step];
+}
+
 }  // namespace
 
 void Totals::add(const RankReport& report) {
@@ -19,12 +24,16 @@ void Totals::add(const RankReport& report) {
         ranges[report.ranges[row].path],
         {report.ranges[row].times, 1, {report.summary.identity.rank, row}, report.ranges[row].counters});
   for (const auto& [kind, times] : report.collectives) collectives[kind] += times;
+  for (const auto& [name, values] : report.kernel_counters) kernel_counters[name] += values;
+  add_steps(step_counters, report.step_counters);
 }
 
 void Totals::add(const Totals& other) {
   for (const auto& [name, kernel] : other.kernels) kernels[name] += kernel;
   for (const auto& [path, range] : other.ranges) add_range(ranges[path], range);
   for (const auto& [kind, times] : other.collectives) collectives[kind] += times;
+  for (const auto& [name, values] : other.kernel_counters) kernel_counters[name] += values;
+  add_steps(step_counters, other.step_counters);
 }
 
 std::vector<std::pair<RangePath, Totals::OfRange>> Totals::ranges_in_order() const {

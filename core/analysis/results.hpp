@@ -78,12 +78,14 @@ struct Totals {
   KernelTotals kernels;
   std::map<RangePath, OfRange> ranges;
   CollectiveTable collectives;
+  std::map<std::string, CounterValues> kernel_counters;
+  std::vector<CounterValues> step_counters;
 
   void add(const RankReport& report);
   void add(const Totals& other);
   // In the order of the ranks' own tables.
   [[nodiscard]] std::vector<std::pair<RangePath, OfRange>> ranges_in_order() const;
-  void serialize(auto& archive) { archive(kernels, ranges, collectives); }
+  void serialize(auto& archive) { archive(kernels, ranges, collectives, kernel_counters, step_counters); }
 };
 
 struct HostClock {

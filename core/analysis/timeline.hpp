@@ -89,7 +89,8 @@ struct CounterTrack {
 
 struct Timeline {
   Interval window;
-  std::vector<std::string> names;  // demangled; no two are equal
+  Interval whole_launches{-never, never};  // the window has all of the work that was launched in this time
+  std::vector<std::string> names;          // demangled; no two are equal
   std::vector<Thread> threads;
   std::vector<WorkShape> shapes;
   std::vector<GpuWork> work;  // by start

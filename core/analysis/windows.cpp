@@ -111,6 +111,11 @@ void cut_to_window(Timeline& timeline, const ProcessInfo& process, const Window&
 
   std::erase_if(timeline.work, [&](const GpuWork& work) {
     const Time launched = timeline.launch_time(work);
+    Interval& whole = timeline.whole_launches;
+    if ((starts_by_launch ? launched : work.span.start) < cut.start)
+      whole.start = std::max(whole.start, launched + 1ns);
+    if (ends_by_launch ? launched >= cut.end : work.span.end > cut.end)
+      whole.end = std::min(whole.end, launched);
     return (starts_by_launch ? launched : work.span.end) < cut.start ||
            (ends_by_launch ? launched >= cut.end : work.span.start > cut.end);
   });

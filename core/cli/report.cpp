@@ -72,9 +72,15 @@ void print_range_calls(JobAnalyser& analyser, const std::optional<Window>& windo
     if (!own.empty()) calls[rank.identity.rank] = std::move(own);
   };
   const Summary summary = analyser.analyse(window, collect).value();
+  const bool some_are_left_out =
+      std::any_of(summary.ranks.begin(), summary.ranks.end(),
+                  [](const RankSummary& rank) { return !rank.identity.latest || rank.process.reduced; });
   if (calls.empty())
-    throw std::runtime_error("no range" + std::string(ranks.empty() ? "" : " of those ranks") +
-                             " is named '" + glob + "'. " + ranges_sentence(summary));
+    throw std::runtime_error(
+        "no range" + std::string(ranks.empty() ? "" : " of those ranks") + " is named '" + glob + "'. " +
+        (some_are_left_out ? "Earlier attempts, and ranks outside --gpu-profile-ranks, are not searched. "
+                           : "") +
+        ranges_sentence(summary));
   print(arguments.json ? range_calls_json(calls) : range_calls_text(calls));
 }
 

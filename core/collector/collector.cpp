@@ -258,7 +258,8 @@ void Collector::gather_samples() {
   // Only the latest stretch with work is kept, so a job that hangs must not go on growing it.
   const bool keeps = recorder_.is_open() && !(settings_.keep && recorder_.time_without_work() > 1min);
   if (gate_.is_done() || failed_) return samplers_->finish(keeps && can_record_);
-  samplers_->follow(devices_.in_use(), tracing_);
+  // Work that was launched in a window may run after it.
+  samplers_->follow(devices_.in_use(), tracing_ || (broker_ && broker_->holding_since()));
   samplers_->gather(keeps);
 }
 

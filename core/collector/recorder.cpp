@@ -76,7 +76,7 @@ void Recorder::write(bool shows_life) {
   heartbeat_ = Deadline(std::clamp<Time>((monotonic_now() - last_rows_) / 8, 100ms, longest_heartbeat));
   add_facts(thread_names_.take_facts(batch_.rows<recording::Call>()));
   series_.remember(batch_);
-  const bool has_work = !batch_.rows<recording::Kernel>().empty();
+  const bool has_work = holds_work();
   if (has_work) last_work_ = monotonic_now();
   guarded([&] {
     if (looks_back_) return hold_events();
@@ -85,8 +85,9 @@ void Recorder::write(bool shows_life) {
     // A chunk with kernels' names says little about the size of the next.
     if (!has_names) last_chunk_size_ = chunk.size();
     series_.append(std::move(chunk));
-    // Only while there is work, so that a job which hangs keeps what led up to that.
-    if ((has_work && series_.turn_over(encoder_, take_anchor(), whole_until_)) ||
+    // By time only while there is work, so that a job which hangs keeps what led up to that.
+    const bool is_due = series_.is_full() || (has_work && series_.is_old());
+    if ((is_due && series_.turn_over(encoder_, take_anchor(), whole_until_)) ||
         dictionary_.memory() > dictionary_span || series_.size() - size_at_forget_ > dictionary_span) {
       forget_dictionary();
     }

@@ -51,7 +51,9 @@ class Recorder {
   [[nodiscard]] Time time_in_write() const {
     return monotonic_now() - std::min(writing_since_.load(), monotonic_now());
   }
-  [[nodiscard]] Time time_without_work() const { return monotonic_now() - last_work_; }
+  [[nodiscard]] Time time_without_work() const {
+    return holds_work() ? Time(0) : monotonic_now() - last_work_;
+  }
 
   // Is called with each batch just before it is encoded.
   std::function<void()> before_encoding;
@@ -65,6 +67,9 @@ class Recorder {
     Time began = monotonic_now();
   };
 
+  [[nodiscard]] bool holds_work() const {
+    return !batch_.rows<recording::Kernel>().empty() || !batch_.rows<recording::Copy>().empty();
+  }
   std::string encode_events();
   void hold_events();
   void forget_dictionary();

@@ -1,6 +1,7 @@
 #include "core/collector/sampler_links.hpp"
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -18,6 +19,12 @@ constexpr Time set_up_patience = 8s;
 constexpr Time samples_patience = 2s;
 // A sampler may end just as a new collector is passed to it.
 constexpr int most_starts = 3;
+
+// A sampler would become its child, and a program that waits for all its children would wait for ever.
+bool adopts_orphans() {
+  int is_reaper = 0;
+  return ::getpid() == 1 || (::prctl(PR_GET_CHILD_SUBREAPER, &is_reaper) == 0 && is_reaper != 0);
+}
 
 }  // namespace
 
@@ -38,7 +45,7 @@ void SamplerLinks::start_likely(bool on, bool waits) {
   if (visible > 0 && ordinal >= visible) ordinal = 0;
   Link& link = links_[ordinal];
   start(ordinal, link);
-  set_state(link, on, false);
+  set_state(link, on);
   for (const Deadline deadline(set_up_patience); waits && link.socket && !link.is_ready;) {
     if (!await(link.socket.get(), POLLIN, deadline)) break;
     hear(ordinal, link, false);
@@ -48,17 +55,26 @@ void SamplerLinks::start_likely(bool on, bool waits) {
 void SamplerLinks::follow(const std::vector<recording::Device>& in_use, bool on) {
   std::erase_if(links_, [&](const auto& link) {
     const auto is_it = [&](const recording::Device& device) { return device.ordinal == link.first; };
-    return !in_use.empty() && std::none_of(in_use.begin(), in_use.end(), is_it);
+    return in_use.empty() ? guess_expiry_.passed() : std::none_of(in_use.begin(), in_use.end(), is_it);
   });
   for (const recording::Device& device : in_use) {
     Link& link = links_[device.ordinal];
     if (!link.socket && link.starts < most_starts) start(device.ordinal, link);
+    link.is_used = true;
+    note_problems(link);
   }
-  for (auto& [ordinal, link] : links_) set_state(link, on, !in_use.empty());
+  for (auto& [ordinal, link] : links_) set_state(link, on);
 }
 
 void SamplerLinks::start(uint32_t ordinal, Link& link) {
-  link = {{}, link.starts + 1, {}, false, {}, {}};
+  link = {.starts = link.starts + 1, .problems = std::move(link.problems)};
+  if (adopts_orphans()) {
+    link.starts = most_starts;
+    link.problems["counters-failed"] =
+        "There are no counters: the program is its container's first process, or a subreaper, so "
+        "gpu-profile-sampler would become its child. Start it from a shell: sh -c 'PROGRAM; exit'.";
+    return;
+  }
   try {
     auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
     Command command = command_;
@@ -70,16 +86,16 @@ void SamplerLinks::start(uint32_t ordinal, Link& link) {
     link.socket = std::move(ours);
   } catch (const std::exception& error) {
     link.starts = most_starts;
-    add_problem("counters-failed", std::string("There are no counters: ") + error.what() +
+    link.problems["counters-failed"] = std::string("There are no counters: ") + error.what() +
                                        ". A container needs that program bound into it, as "
-                                       "--gpu-profile=containers does, and a glibc as new as the host's.");
+                                       "--gpu-profile=containers does, and a glibc as new as the host's.";
   }
 }
 
-void SamplerLinks::set_state(Link& link, bool on, bool opened) {
+void SamplerLinks::set_state(Link& link, bool on) {
   Fields state{{"type", sampler_message::state}, {"pid", std::to_string(::getpid())}};
   if (on) state["on"] = "1";
-  if (opened) state["opened"] = "1";
+  if (link.is_used) state["opened"] = "1";
   if (!link.socket || state == link.state || !send_message(link.socket, state)) return;
   link.state = state;
   if (on && !link.owed_from) link.owed_from = monotonic_now();
@@ -95,7 +111,7 @@ void SamplerLinks::hear(uint32_t ordinal, Link& link, bool keeps) {
     const std::string type = field(fields, "type");
     if (type == sampler_message::counter) link.counters.push_back(fields);
     if (type == sampler_message::ready) link.is_ready = true;
-    if (type == sampler_message::problem) add_problem(field(fields, "kind"), field(fields, "text"));
+    if (type == sampler_message::problem) link.problems[field(fields, "kind")] = field(fields, "text");
     if (type == sampler_message::samples) {
       if (keeps && message->attached) record(ordinal, link, message->attached);
       link.owed_from = time_field(fields, "until");
@@ -105,10 +121,10 @@ void SamplerLinks::hear(uint32_t ordinal, Link& link, bool keeps) {
     link.socket.close();
     link.owed_from.reset();
     if (link.is_ready || link.starts >= most_starts)
-      add_problem("counters-failed",
-                  "Counters are missing from some or all of the time: gpu-profile-sampler "
-                  "crashed or was killed.");
+      link.problems["counters-failed"] =
+          "Counters are missing from some or all of the time: gpu-profile-sampler crashed or was killed.";
   }
+  note_problems(link);
 }
 
 void SamplerLinks::record(uint32_t ordinal, const Link& link, const Descriptor& samples) {
@@ -137,8 +153,11 @@ void SamplerLinks::record(uint32_t ordinal, const Link& link, const Descriptor& 
   }
 }
 
-void SamplerLinks::add_problem(const std::string& kind, const std::string& text) {
-  recorder_.add_facts({{recording::fact::counter_problem_prefix + kind, text}});
+// What is wrong with a GPU that was only guessed is nothing to this process.
+void SamplerLinks::note_problems(Link& link) {
+  if (!link.is_used) return;
+  for (const auto& [kind, text] : std::exchange(link.problems, {}))
+    recorder_.add_facts({{recording::fact::counter_problem_prefix + kind, text}});
 }
 
 Time SamplerLinks::whole_until() const {
@@ -149,7 +168,7 @@ Time SamplerLinks::whole_until() const {
 }
 
 void SamplerLinks::finish(bool keeps) {
-  for (auto& [ordinal, link] : links_) set_state(link, false, link.state.contains("opened"));
+  for (auto& [ordinal, link] : links_) set_state(link, false);
   const Deadline deadline(samples_patience / 2);
   for (auto& [ordinal, link] : links_) {
     while (keeps && link.owed_from && await(link.socket.get(), POLLIN, deadline)) hear(ordinal, link, true);

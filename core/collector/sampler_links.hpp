@@ -19,7 +19,7 @@ class SamplerLinks {
   // for the GPU that the process is likely to choose and, if `waits`, waits a few seconds at most for it.
   void start_likely(bool on, bool waits);
 
-  // Has a sampler for just these GPUs, unless there are none yet.
+  // Has a sampler for just these GPUs, unless there are none yet; the guessed one lasts a minute.
   void follow(const std::vector<recording::Device>& in_use, bool on);
 
   // Takes in what they have sent. Samples are recorded if `keeps`.
@@ -34,22 +34,25 @@ class SamplerLinks {
 
  private:
   struct Link {
-    Descriptor socket;
+    Descriptor socket{};
     int starts = 0;
-    Fields state;  // as it was last sent
+    Fields state{};  // as it was last sent
     bool is_ready = false;
-    std::optional<Time> owed_from;
-    std::vector<Fields> counters;
+    bool is_used = false;  // the process has opened that GPU
+    std::optional<Time> owed_from{};
+    std::vector<Fields> counters{};
+    Fields problems{};  // by kind: those that are not recorded yet
   };
 
   void start(uint32_t ordinal, Link& link);
-  void set_state(Link& link, bool on, bool opened);
+  void set_state(Link& link, bool on);
   void hear(uint32_t ordinal, Link& link, bool keeps);
   void record(uint32_t ordinal, const Link& link, const Descriptor& samples);
-  void add_problem(const std::string& kind, const std::string& text);
+  void note_problems(Link& link);
 
   Recorder& recorder_;
   Command command_;
+  const Deadline guess_expiry_{1min};
   std::map<uint32_t, Link> links_;  // by the GPU's ordinal
 };
 

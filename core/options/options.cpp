@@ -172,7 +172,7 @@ constexpr std::array options{
            "a comma-separated list of up to 64 metrics such as gpu__cycles_elapsed,dram__bytes_read.sum",
            apply_counters},
     Option{"counter-period", "gpu-profile-counter-period", "DURATION",
-           "How long one sample of the counters lasts (default: 1ms, and more in a long window).",
+           "How long one sample of the counters lasts (default: 1ms; more with a long stop or keep).",
            "a duration from 0.1ms to 100ms", apply_counter_period},
 };
 

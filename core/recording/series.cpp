@@ -35,8 +35,6 @@ void Series::append(std::string chunk) {
 }
 
 bool Series::turn_over(ChunkEncoder& encoder, const Anchor& anchor, Ticks whole_until) {
-  if (!limit_ || !writer_ || (!part_due_.passed() && writer_->size() < limit_->second / file_count))
-    return false;
   ++part_;
   if (!open()) {
     close();

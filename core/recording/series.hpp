@@ -27,8 +27,13 @@ class Series {
   void remember(const Batch& batch);
   void append(std::string chunk);
 
-  // Starts the next file if it is due, in place of the oldest. Its rows must then use no earlier
-  // entry of a dictionary.
+  // Whether the current file has had its share of the limit's size, or of its duration.
+  [[nodiscard]] bool is_full() const {
+    return limit_ && writer_ && writer_->size() >= limit_->second / file_count;
+  }
+  [[nodiscard]] bool is_old() const { return writer_ && part_due_.passed(); }
+
+  // Starts the next file, in place of the oldest. Its rows must then use no earlier entry of a dictionary.
   bool turn_over(ChunkEncoder& encoder, const Anchor& anchor, Ticks whole_until);
 
   // Of all that was ever written.

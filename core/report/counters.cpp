@@ -62,6 +62,8 @@ void add_counters_json(Json& object, const CounterValues& counters) {
   Json values = Json::object();
   for (const CounterValue& value : counters.values) values[value.name] = value.value();
   object["counters"] = {{"values", values},
+                        {"calls", counters.calls},
+                        {"gpu_ns", counters.gpu.count()},
                         {"sampled_ns", counters.sampled.count()},
                         {"too_short", counters.is_too_short()},
                         {"shared", counters.is_shared()}};
@@ -84,14 +86,12 @@ std::string counter_table(const std::string& title, const std::string& label_hea
   Table table(headings);
   bool any_short = false, any_shared = false;
   for (const auto& [label, counters] : rows) {
-    const uint64_t calls = std::max<uint64_t>(counters.calls, 1);
-    std::vector<std::string> cells{label, format_time(divided(counters.gpu, calls))}, notes;
+    std::vector<std::string> cells{
+        label, format_time(counters.calls > 0 ? scaled(counters.gpu, 1 / counters.calls) : counters.gpu)},
+        notes;
     for (const std::string& name : names) {
       const CounterValue* value = counters.find(name);
-      cells.push_back(value == nullptr
-                          ? "?"
-                          : format_counter(value->value() / static_cast<double>(value->adds_up ? calls : 1),
-                                           value->unit));
+      cells.push_back(value == nullptr ? "?" : format_counter(counters.for_one_call(*value), value->unit));
     }
     if (counters.is_too_short()) notes.emplace_back("short");
     if (counters.is_shared()) notes.emplace_back("shared");

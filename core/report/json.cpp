@@ -163,7 +163,7 @@ void add_rank_counters(Json& document, const RankReport& report) {
   }
   document["kernel_counters"] = array_of(report.kernel_counters, [](const KernelCounters& kernel) {
     Json row{{"name", shorten_kernel_name(kernel.name)},
-             {"calls", kernel.values.calls},
+             {"calls", std::llround(kernel.values.calls)},
              {"gpu_ns", kernel.values.gpu.count()}};
     add_counters_json(row, kernel.values);
     return row;

@@ -138,11 +138,34 @@ Json counters_json(const Summary& summary) {
   return list;
 }
 
+void add_counter_rows(const Summary& summary, Json& data) {
+  const auto add_row = [](Json& rows, Json row, const CounterValues& values) {
+    add_counters_json(row, values);
+    if (row.contains("counters")) rows.push_back(std::move(row));
+  };
+  Json steps = Json::array(), kernels = Json::array();
+  for (size_t cell = 0; const CounterValues& values : summary.totals.step_counters)
+    add_row(steps, {{"step", cell++ * summary.grid.steps_in_cell}}, values);
+  for (const auto& [name, values] : summary.totals.kernel_counters)
+    add_row(kernels, {{"name", abridged(shorten_kernel_name(name), 300)}}, values);
+  const auto gpu_time = [](const Json& row) { return row["counters"]["gpu_ns"].get<int64_t>(); };
+  data["step_counters"] = longest_rows(steps, gpu_time);
+  data["kernel_counters"] = longest_rows(kernels, gpu_time);
+  for (const RankSummary& rank : summary.ranks) {
+    const CounterValues& own = rank.counters;
+    data["ranks"]["counters"].push_back(own.sampled == Time(0) ? Json()
+                                                               : Json{{"shared", own.is_shared()},
+                                                                      {"sampled_ns", own.sampled.count()},
+                                                                      {"gpu_ns", own.gpu.count()}});
+  }
+}
+
 Json page_data(const Summary& summary, const CloseUpPlan& plan, const std::vector<CloseUp>& close_ups) {
   Json data = summary_document(summary);
   data["headline"] = headline(summary);
   data["ranks"] = rank_columns(summary, data["ranks"]);
   data["counters"] = counters_json(summary);
+  if (!data["counters"].empty()) add_counter_rows(summary, data);
   data["range_count"] = data["ranges"].size();
   data["ranges"] = longest_rows(data["ranges"], [](const Json& row) {
     return std::max(row["cpu_ns"].get<int64_t>(), row["gpu_ns"].get<int64_t>());

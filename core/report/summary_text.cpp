@@ -132,7 +132,10 @@ std::string headline(const Summary& summary) {
   std::set<Rank> ranks;
   std::set<std::string> hosts;
   uint64_t dropped = 0;
+  // Work that was launched in the window may run long after it.
+  Interval covered = summary.window ? summary.window->span : Interval();
   for (const RankSummary& rank : summary.ranks) {
+    if (rank.figures && rank.figures->span) covered.end = std::max(covered.end, rank.figures->span->end);
     ranks.insert(rank.identity.rank);
     hosts.insert(rank.process.host);
     dropped += rank.process.dropped;
@@ -140,11 +143,10 @@ std::string headline(const Summary& summary) {
   const std::string losses = dropped > 0        ? counted(dropped, "record") + " dropped"
                              : summary.complete ? "nothing dropped"
                                                 : "incomplete";
-  return fmt::format("{} of {} on {}, {}, {}, {}", format_count(ranks.size()),
-                     counted(static_cast<uint64_t>(summary.expected_ranks), "rank"),
-                     counted(hosts.size(), "node"),
-                     summary.window ? format_time(summary.window->span.length()) : "no window",
-                     clock_phrase(summary), losses);
+  return fmt::format(
+      "{} of {} on {}, {}, {}, {}", format_count(ranks.size()),
+      counted(static_cast<uint64_t>(summary.expected_ranks), "rank"), counted(hosts.size(), "node"),
+      summary.window ? format_time(covered.length()) : "no window", clock_phrase(summary), losses);
 }
 
 std::string brief_text(const Summary& summary) {

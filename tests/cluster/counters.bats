@@ -98,6 +98,18 @@ assert_counters() {
   assert_problems p
 }
 
+@test "a program that adopts orphans gets no sampler for a child" {
+  profile --gpu-profile=counters python3 -c 'import ctypes, os, sys; ctypes.CDLL(None).prctl(36, 1); os.execvp(sys.argv[1], sys.argv[1:])' \
+    sim-script kernels=1
+  assert_problems p counters-failed
+  assert_says "would become its child"
+}
+
+@test "work on another GPU than the likely one lacks its first samples, and that is said" {
+  profile --gpus-per-node=2 --gpu-profile=counters sim-script device=1 kernel-ms=5 sync
+  assert_problems p counters-partial
+}
+
 @test "a site can forbid counters" {
   on_own_cluster --nodes 1 --plugin-args allow.counters=no -- srun --gpu-profile=counters,mpi --gpu-profile-output=p sim-script kernels=1
   assert_says "this site does not allow counters"

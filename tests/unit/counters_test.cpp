@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "core/analysis/range_table.hpp"
+#include "core/analysis/windows.hpp"
 #include "core/collector/cupti_library.hpp"
 #include "core/options/options.hpp"
 #include "core/sampler/gauges.hpp"
@@ -78,6 +80,20 @@ TEST(neighbours_divide_a_sample_and_concurrent_work_shares_it) {
   const std::vector<CounterValues> steps = counters_between(timeline, integrator, {0us, 150us, 400us});
   EXPECT_EQ(rounded(steps.at(0), "x__bytes"), 150);
   EXPECT_EQ(rounded(steps.at(1), "x__bytes"), 250);
+}
+
+TEST(a_calls_amount_does_not_shrink_where_the_window_or_the_samples_cut_calls) {
+  unit::TimelineMaker maker;
+  for (int call = 0; call < 5; ++call) {
+    maker.range("step", call * 200, call * 200 + 10);
+    maker.work("a", call * 200, call * 200, call * 200 + 200);
+  }
+  Timeline timeline = maker.make();
+  timeline.counters = {track_of("x__bytes", "byte", CounterKind::amount, std::vector<float>(6, 50))};
+  cut_to_window(timeline, {}, {1, {350us, 850us}}, {});
+  const CounterValues step = range_table(timeline, build_range_tree(timeline)).at(0).counters;
+  EXPECT_EQ(step.calls, 2.5);
+  EXPECT_EQ(std::lround(step.for_one_call(*step.find("x__bytes"))), 100);
 }
 
 TEST(the_default_set_fits_one_pass_of_a_hopper_and_most_of_it_that_of_other_chips) {

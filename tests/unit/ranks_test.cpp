@@ -80,6 +80,11 @@ TEST(launchers_and_data_loaders_with_gpu_work_are_no_ranks) {
   EXPECT_EQ(ranked({member("launcher", 10, 1, {}), member("a", 11, 10, {{"RANK", "0"}}),
                     member("loader", 12, 11, {{"RANK", "0"}})}),
             "RANK of 1: a=0.0");
+  ProcessInfo early = member("early", 10, 1, {{"RANK", "0"}});
+  early.ended = true;
+  ProcessInfo late = member("late", 11, 10, {{"RANK", "0"}});
+  late.alive = {early.alive.end + 1s, early.alive.end + 2s};
+  EXPECT_EQ(ranked({early, late}), "RANK of 1: early=0.0 late=0.1");
   const Fields task{{"SLURM_PROCID", "0"}};
   EXPECT_EQ(ranked({member("a", 10, 1, task), member("spawned", 11, 10, task)}),
             "order of 2: a=0.0 spawned=1.0");

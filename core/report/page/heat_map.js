@@ -25,6 +25,8 @@ const measures = {
 };
 const [relativeMeasure] = Object.keys(measures);
 
+const isPresent = (row, column) => Object.values(cellOf(row, column)).reduce((sum, share) => sum + share) > 0.5;
+
 // In nanoseconds, by rank and then column.
 function heatValues(measure) {
   const values = new Float64Array(ranks.length * columns);
@@ -34,7 +36,9 @@ function heatValues(measure) {
       ranks,
       (rank) => measures[measure](cellOf(rank.row, column)) * (end - start),
     );
-    const usual = measure === relativeMeasure ? own.slice().sort()[Math.floor((own.length - 1) / 4)] : 0;
+    // A rank that has ended, or has not begun, is no measure for the others.
+    const present = own.filter((_, row) => isPresent(row, column)).sort();
+    const usual = measure === relativeMeasure ? (present[Math.floor((present.length - 1) / 4)] ?? 0) : 0;
     for (const rank of ranks) values[rank.row * columns + column] = Math.max(own[rank.row] - usual, 0);
   }
   return values;

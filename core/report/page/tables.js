@@ -192,34 +192,50 @@ export function addCounters() {
   );
   const hardware = shown.filter((counter) => counter.name.includes("__"));
   const ofCall = (counter) =>
-    counterColumn(counter, (row) => {
-      const value = row.counters.values[counter.name];
-      return value === undefined ? null : value / (counter.kind === "sum" ? row.calls : 1);
+    counterColumn(counter, ({ counters }) => {
+      const value = counters.values[counter.name];
+      const calls = (counters.calls * counters.sampled_ns) / counters.gpu_ns;
+      return value === undefined ? null : value / (counter.kind === "sum" ? calls : 1);
     });
-  const caution = ({ counters, gpu_ns }) =>
-    [
-      counters.too_short && "shorter than two samples",
-      counters.shared && "shared with other work",
-      counters.sampled_ns < 0.95 * gpu_ns && `${percent(counters.sampled_ns / gpu_ns)} sampled`,
-    ]
-      .filter(Boolean)
-      .join(", ");
-  const ranges = data.ranges.filter((row) => row.counters && row.path.length > 0);
-  const rangeColumns = [
+  const caution = {
+    title: "Caution",
+    value: ({ counters }) =>
+      [
+        counters?.too_short && "shorter than two samples",
+        counters?.shared && "shared with other work",
+        counters?.sampled_ns < 0.95 * counters?.gpu_ns &&
+          `${percent(counters.sampled_ns / counters.gpu_ns)} sampled`,
+      ]
+        .filter(Boolean)
+        .join(", "),
+  };
+  const addCalls = (name, words, rows, label) => {
+    if (hardware.length > 0 && rows.length > 0)
+      fill("counters", note(words), table(name, rows, [label, ...hardware.map(ofCall), caution], { first: 12 }));
+  };
+  addCalls(
+    "ranges' counters",
+    "For one call of each range, over all ranks. Shares are of the hardware's peak.",
+    data.ranges.filter((row) => row.counters && row.path.length > 0),
     { title: "Range", value: (row) => row.path.join(" > ") },
-    ...hardware.map(ofCall),
-    { title: "Caution", value: caution },
-  ];
+  );
+  addCalls(
+    "kernels' counters",
+    "For one call of each kernel or copy that lasts two samples or more.",
+    data.kernel_counters.toSorted((a, b) => b.counters.gpu_ns - a.counters.gpu_ns),
+    text("Kernel", "name"),
+  );
+  addCalls(
+    "steps' counters",
+    "For the average rank, from each of these steps up to the next.",
+    data.step_counters,
+    amount("Step", "step", count),
+  );
   const ofRanks = (counters) => [
     rankColumn,
     ...counters.map((counter) => counterColumn(counter, (rank) => counter.ranks[rank.row])),
+    ...(counters === hardware ? [caution] : []),
   ];
-  if (hardware.length > 0 && ranges.length > 0)
-    fill(
-      "counters",
-      note("For one call of each range, over all ranks. Shares are of the hardware's peak."),
-      table("ranges' counters", ranges, rangeColumns),
-    );
   fill("counters", note("For each rank, while its GPU worked."));
   for (const counters of [hardware, shown.filter((counter) => !hardware.includes(counter))]) {
     if (counters.length > 0)
