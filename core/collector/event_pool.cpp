@@ -11,6 +11,7 @@
 namespace gpu_profile {
 
 bool EventPool::take_block(Cursor& cursor) {
+  const uint32_t thread = cursor.thread != 0 ? cursor.thread : static_cast<uint32_t>(::syscall(SYS_gettid));
   release(cursor);
   // From the first block on, so that a quiet program touches few pages.
   for (uint32_t index = 0; index < block_count && in_use_.load() < block_count; ++index) {
@@ -18,11 +19,11 @@ bool EventPool::take_block(Cursor& cursor) {
     State expected = State::free;
     if (block.state.load() != expected || !block.state.compare_exchange_strong(expected, State::taken))
       continue;
-    block.thread = static_cast<uint32_t>(::syscall(SYS_gettid));
+    block.thread = thread;
     block.order = next_order_++;
     block.state = State::filling;
     if (++in_use_ % (block_count / 16) == 0) recorder_bell.ring();
-    cursor = {storage_[index].data(), storage_[index].data() + block_size, index};
+    cursor = {storage_[index].data(), storage_[index].data() + block_size, index, thread};
     return true;
   }
   ++dropped_;

@@ -19,16 +19,21 @@ class EventPool {
   static constexpr size_t block_size = 16 << 10;
   static constexpr size_t block_count = 1024;
 
-  // A thread's place in the pool. All zeros when it has no block.
+  // A thread's place in the pool. All zeros at first.
   struct Cursor {
     std::byte* next;
     std::byte* end;
     uint32_t block;
+    uint32_t thread;
   };
 
   // Room for an event of `size` bytes, a multiple of 8; null if it has to be dropped.
   std::byte* reserve(Cursor& cursor, size_t size) {
     if (static_cast<size_t>(cursor.end - cursor.next) < size && !take_block(cursor)) return nullptr;
+      // The recording thread has read this memory, so another core's cache may hold it.
+#ifdef __x86_64__
+    asm("prefetchw 512(%0)" : : "r"(cursor.next));
+#endif
     return cursor.next;
   }
 
@@ -47,7 +52,9 @@ class EventPool {
   // with the id of its thread. For one thread at a time.
   void drain(const std::function<void(uint32_t thread, std::span<const std::byte> events)>& read);
 
-  uint64_t take_dropped() { return dropped_.exchange(0); }
+  uint64_t take_dropped() {
+    return dropped_.exchange(0);
+  }
 
   // For the child of a fork, in which the events and the other threads are the parent's.
   void discard_all(Cursor& cursor);

@@ -27,7 +27,15 @@ class Cursor {
  public:
   explicit Cursor(std::string_view bytes) : rest_(bytes) {}
 
-  uint64_t varint() {
+  [[gnu::always_inline]] uint64_t varint() {
+    if (rest_.size() >= 2) {
+      // Most have one byte or two, in no order that a branch could follow.
+      const uint64_t low = static_cast<unsigned char>(rest_[0]), high = static_cast<unsigned char>(rest_[1]);
+      if ((low & high) < 0x80) {
+        rest_.remove_prefix(1 + (low >> 7));
+        return (low & 0x7f) | (high << 7) * (low >> 7);
+      }
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
       const auto byte = static_cast<unsigned char>(rest_.front());
@@ -91,7 +99,7 @@ bool decode_column(std::span<Row> rows, Value Owner::*member, Coding coding, Cur
 }
 
 template <class Row>
-void encode_table(const std::vector<Row>& rows, std::string& bytes) {
+void encode_table(const std::vector<Row>& rows, std::string& bytes, std::vector<size_t>& column_ends) {
   if (rows.empty()) return;
   uint64_t column_count = 0;
   Row::columns([&](auto /*member*/, Coding /*coding*/) { ++column_count; });
@@ -103,6 +111,7 @@ void encode_table(const std::vector<Row>& rows, std::string& bytes) {
     put_varint(bytes, static_cast<uint64_t>(coding));
     put_varint(bytes, column.size());
     bytes += column;
+    column_ends.push_back(bytes.size());
   });
 }
 
@@ -132,8 +141,10 @@ uint64_t checksum(std::string_view bytes) {
   return XXH3_64bits(bytes.data(), bytes.size());
 }
 
-void encode_tables(const Batch& batch, std::string& bytes) {
-  batch.for_each([&](const auto& rows) { encode_table(rows, bytes); });
+std::vector<size_t> encode_tables(const Batch& batch, std::string& bytes) {
+  std::vector<size_t> column_ends;
+  batch.for_each([&](const auto& rows) { encode_table(rows, bytes, column_ends); });
+  return column_ends;
 }
 
 bool decode_tables(std::string_view bytes, Batch& batch) {

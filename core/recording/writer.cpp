@@ -12,6 +12,30 @@ namespace {
 
 constexpr int compression_level = 3;
 
+// A block of zstd has one entropy code, so each long column gets a block of its own. Returns the size.
+size_t compress(ZSTD_CCtx& context, std::string_view raw, const std::vector<size_t>& column_ends,
+                ZSTD_outBuffer stored) {
+  constexpr size_t long_column = 512;
+  const auto checked = [](size_t result) {
+    if (ZSTD_isError(result) == 0) return result;
+    throw std::runtime_error(std::string("cannot compress the recording: ") + ZSTD_getErrorName(result));
+  };
+  checked(ZSTD_CCtx_reset(&context, ZSTD_reset_session_only));
+  checked(ZSTD_CCtx_setParameter(&context, ZSTD_c_compressionLevel, compression_level));
+  checked(ZSTD_CCtx_setPledgedSrcSize(&context, raw.size()));
+  ZSTD_inBuffer input{raw.data(), 0, 0};
+  const auto put = [&](size_t end, ZSTD_EndDirective how) {
+    input.size = end;
+    if (checked(ZSTD_compressStream2(&context, &stored, &input, how)) != 0)
+      throw std::runtime_error("cannot compress the recording: it grew");
+  };
+  for (const size_t end : column_ends) {
+    if (end - input.pos >= long_column && end < raw.size()) put(end, ZSTD_e_flush);
+  }
+  put(raw.size(), ZSTD_e_end);
+  return stored.pos;
+}
+
 // Fills in what the header says about the rows.
 void summarise(const Batch& batch, ChunkHeader& header) {
   const auto cover = [&](Ticks start, Ticks end) {
@@ -37,15 +61,12 @@ ChunkEncoder::ChunkEncoder() : compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
 
 std::string ChunkEncoder::encode(Batch& batch, const Anchor& anchor, Ticks whole_until, uint32_t flags) {
   raw_.clear();
-  encode_tables(batch, raw_);
-  stored_.resize(sizeof(ChunkHeader) + ZSTD_compressBound(raw_.size()));
+  const std::vector<size_t> column_ends = encode_tables(batch, raw_);
+  constexpr size_t block_overhead = 16;
+  stored_.resize(sizeof(ChunkHeader) + ZSTD_compressBound(raw_.size()) + block_overhead * column_ends.size());
   char* const payload = stored_.data() + sizeof(ChunkHeader);
   const size_t stored_size =
-      ZSTD_compressCCtx(compressor_.get(), payload, stored_.size() - sizeof(ChunkHeader), raw_.data(),
-                        raw_.size(), compression_level);
-  if (ZSTD_isError(stored_size) != 0) {
-    throw std::runtime_error(std::string("cannot compress the recording: ") + ZSTD_getErrorName(stored_size));
-  }
+      compress(*compressor_, raw_, column_ends, {payload, stored_.size() - sizeof(ChunkHeader), 0});
 
   ChunkHeader header{};
   header.magic = chunk_magic;

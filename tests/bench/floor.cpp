@@ -7,7 +7,11 @@
 //   queued          each kernel's record says when it was launched
 //   small-buffers   256 KB, not 8 MB
 //   zeroed          CUPTI need not clear the buffers
-//   device-buffers  the GPU's own buffers are in its memory, and 16 times as large
+//   device-buffers  the GPU's own buffers are 16 times as large
+//   pinned          they are in the host's memory
+//   one-buffer      all threads share a buffer
+//   all-calls       every call of the runtime is recorded
+//   own-clock       CUPTI keeps its own clock
 #include <cstdlib>
 
 #include "core/collector/cupti_library.hpp"
@@ -61,12 +65,11 @@ InitializeInjection() {  // NOLINT(readability-identifier-naming)
     require(cupti.set_attribute(attribute, &size, &value));
   };
   if (is_chosen("zeroed")) set(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, uint8_t{1});
-  if (is_chosen("device-buffers")) {
-    set(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, uint8_t{0});
-    set(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE, size_t{51'200'000});
-  }
+  if (is_chosen("device-buffers")) set(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE, size_t{51'200'000});
+  if (is_chosen("pinned")) set(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, uint8_t{1});
+  if (is_chosen("one-buffer")) set(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, uint8_t{0});
   choose_tick_source();
-  require(cupti.register_clock(ticks_now));
+  if (!is_chosen("own-clock")) require(cupti.register_clock(ticks_now));
   require(cupti.register_buffers(lend_buffer, drop_buffer));
   if (decltype(&cuptiActivityEnableLatencyTimestamps) enable = nullptr; is_chosen("queued")) {
     VendorLibrary::load(cupti.path).value().bind("cuptiActivityEnableLatencyTimestamps", enable);
@@ -76,7 +79,8 @@ InitializeInjection() {  // NOLINT(readability-identifier-naming)
        {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET})
     require(cupti.enable(kind));
   if (is_chosen("whole-graphs")) require(cupti.enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE));
-  if (is_chosen("no-calls")) return 1;
+  if (is_chosen("all-calls")) require(cupti.enable(CUPTI_ACTIVITY_KIND_RUNTIME));
+  if (is_chosen("no-calls") || is_chosen("all-calls")) return 1;
   trace_launches(cupti, CUPTI_CB_DOMAIN_DRIVER_API, cupti.enable_driver_call);
   if (!is_chosen("driver-calls"))
     trace_launches(cupti, CUPTI_CB_DOMAIN_RUNTIME_API, cupti.enable_runtime_call);

@@ -20,8 +20,8 @@ measure_peers() {
 }
 
 measure_floor() {
-  compare floor --workloads resnet launch-bound empty-kernels -- plain floor gpu-profile \
-    floor+{no-calls,driver-calls,no-calls-queued,small-buffers,zeroed,device-buffers}
+  compare floor --workloads resnet launch-bound empty-kernels graph -- plain floor gpu-profile \
+    floor+{no-calls,driver-calls,no-calls-queued,small-buffers,zeroed,device-buffers,pinned,one-buffer}
 }
 
 measure_counters() {

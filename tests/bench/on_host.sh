@@ -44,7 +44,7 @@ time_starts() {
   local round srun=(srun -N "$CLUSTER_NODES" --gpus-per-node=1) program=(sim-script kernels=1 sync)
   for ((round = 0; round < ${ROUNDS:-5}; round++)); do
     echo "plain $(timed "${srun[@]}" "${program[@]}")"
-    echo "plain-MPI $(timed "${srun[@]}" --mpi=pmix mpi-program 0)"
+    echo "plain-MPI $(timed "${srun[@]}" --mpi=pmix mpi-program)"
     echo "gpu-profile $(timed "${srun[@]}" --gpu-profile-output="start-$CLUSTER_NODES-$round" "${program[@]}")"
     jq -e .complete "start-$CLUSTER_NODES-$round/summary.json" >/dev/null || echo "the profile is incomplete" >&2
   done

@@ -36,7 +36,7 @@ WORKLOADS = {
     "ddp": Workload(("ddp",), 3),
 }
 # Variants that say something about these workloads only.
-ONLY_FOR = {"whole-graphs": ["graph"], "waiting": ["nvtx-pair"], "floor+": ["resnet", "launch-bound", "empty-kernels"]}
+ONLY_FOR = {"whole-graphs": ["graph"], "waiting": ["nvtx-pair"]}
 ALL_CPUS = sorted(os.sched_getaffinity(0))
 STAGES = ALL_CPUS[-4:], ALL_CPUS[-8:-4]
 WINGS = ALL_CPUS[:-8] or ALL_CPUS
@@ -108,8 +108,9 @@ def end_workers(workers):
         summary = pathlib.Path(f"profile-{worker.name}/summary.json")
         if summary.exists() and "waiting" not in worker.variant:
             report = json.loads(summary.read_text())
-            kinds = [problem["kind"] for problem in report["problems"]]
-            if not report["complete"] or any(kind.startswith("counters") for kind in kinds):
+            # Each of DDP's two ranks has a profile of its own.
+            kinds = [problem["kind"] for problem in report["problems"] if problem["kind"] != "missing-ranks"]
+            if kinds or report["ranks"][0]["dropped"]:
                 print(f"{worker.name} has not recorded everything: {kinds}", file=sys.stderr)
         shutil.rmtree(summary.parent, ignore_errors=True)
         for file in pathlib.Path().glob(f"profile-{worker.name}.*"):
