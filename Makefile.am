@@ -29,3 +29,8 @@ include tests/Makefile.inc
 .PHONY: print-compiler-flags
 print-compiler-flags:
 	@printf '%s\n' -std=c++20 -I$(abs_srcdir) -I$(abs_builddir) $(DEFS) $(AM_CPPFLAGS) -Wall -Wextra
+
+# Last, and through eval, since it changes the lists of objects that Automake has made.
+load_units := $(eval include $(srcdir)/units.mk)
+EXTRA_DIST += units.mk
+CLEANFILES += $(units) $(unit_dependencies)

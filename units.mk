@@ -1,0 +1,44 @@
+# Compiles the sources that one program or library has in one folder together, as one unit. Most of the
+# time for a small file goes into the headers, and into templates that its neighbours instantiate too.
+# A private name must therefore be unique in its folder.
+#
+# A file is compiled alone if several targets share it, or if 'alone' names it. While working on a file of
+# a large folder, give its name: make alone=core/analysis/steps.cpp
+
+.DEFAULT_GOAL := all
+
+# As Automake spells them in variables.
+targets := $(subst .,_,$(subst -,_,$(subst /,_, \
+  $(noinst_LIBRARIES) $(check_LIBRARIES) $(bin_PROGRAMS) $(private_PROGRAMS) $(check_PROGRAMS))))
+objects := $(foreach target,$(targets),$($(target)_OBJECTS))
+shared := $(foreach object,$(sort $(objects)),$(word 2,$(filter $(object),$(objects))))
+# old_glibc.cpp redefines functions that its neighbour calls.
+joinable := $(filter-out $(shared) $(patsubst %.cpp,%.o,$(alone) core/collector/old_glibc.cpp),$(objects))
+
+# $(call members,TARGET,FOLDER/)   Nothing, unless there are several.
+members = $(call if_several,$(foreach object,$(filter $(joinable),$($1_OBJECTS)),$(call if_in,$2,$(object))))
+if_several = $(if $(word 2,$1),$(strip $1))
+if_in = $(if $(filter $1,$(dir $2)),$2)
+
+# $(call unit,TARGET,FOLDER/,OBJECTS)   Puts one object in the place of those.
+define unit
+$1_OBJECTS := $(filter-out $3,$($1_OBJECTS)) $2$1-unit.o
+$2$1-unit.cpp: private sources := $(3:.o=.cpp)
+$2$1-unit.o: $(3:.o=.cpp)
+units += $2$1-unit.cpp
+endef
+
+units :=
+$(foreach target,$(targets),$(foreach folder,$(sort $(dir $($(target)_OBJECTS))), \
+  $(if $(call members,$(target),$(folder)),$(eval $(call unit,$(target),$(folder),$(call members,$(target),$(folder)))))))
+
+.PHONY: check-units
+$(units): check-units
+	@$(MKDIR_P) $(@D) && printf '#include "%s"\n' $(sources) >$@.part
+	@if cmp -s $@.part $@; then rm $@.part; else mv $@.part $@; fi
+
+unit_dependencies := $(join $(dir $(units)),$(patsubst %.cpp,$(DEPDIR)/%.Po,$(notdir $(units))))
+-include $(unit_dependencies)
+
+# A new prefix, compiler or Slurm reaches every object.
+$(foreach target,$(targets),$($(target)_OBJECTS)): config.status | $(BUILT_SOURCES)
