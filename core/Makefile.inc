@@ -34,6 +34,7 @@ libbase_a_SOURCES = \
   core/recording/records.hpp \
   core/recording/series.cpp core/recording/series.hpp \
   core/recording/tables.cpp core/recording/tables.hpp \
+  core/recording/clock_line.hpp \
   core/recording/tick_converter.cpp core/recording/tick_converter.hpp \
   core/recording/writer.cpp core/recording/writer.hpp
 
@@ -66,6 +67,7 @@ libreports_a_SOURCES = \
   core/analysis/kernel_period.cpp core/analysis/kernel_period.hpp \
   core/analysis/last_moments.cpp core/analysis/last_moments.hpp \
   core/analysis/matching.cpp core/analysis/matching.hpp \
+  core/analysis/near_order.hpp \
   core/analysis/operations.cpp core/analysis/operations.hpp \
   core/analysis/problem_list.cpp core/analysis/problem_list.hpp \
   core/analysis/problems.cpp core/analysis/problems.hpp \

@@ -1,21 +1,18 @@
 #include "core/analysis/clock_map.hpp"
 
-#include <cmath>
+#include "core/analysis/statistics.hpp"
 
 namespace gpu_profile {
 namespace {
 
-Time between(const ClockOffset& before, const ClockOffset& after, Time at) {
-  if (after.at == before.at) return before.offset;
-  const double share =
-      static_cast<double>((at - before.at).count()) / static_cast<double>((after.at - before.at).count());
-  return before.offset +
-         Time(std::llround(share * static_cast<double>((after.offset - before.offset).count())));
+recording::ClockLine<int64_t> between(const ClockOffset& before, const ClockOffset& after) {
+  return {before.at.count(), after.at.count(), before.at.count(), before.offset,
+          ratio(after.offset - before.offset, after.at - before.at)};
 }
 
 bool adds_nothing(const ClockOffset& before, const ClockOffset& middle, const ClockOffset& after) {
   return middle.error > 2 * std::max(before.error, after.error) &&
-         std::chrono::abs(between(before, after, middle.at) - middle.offset) <= middle.error;
+         std::chrono::abs(between(before, after).at(middle.at.count()) - middle.offset) <= middle.error;
 }
 
 }  // namespace
@@ -37,12 +34,12 @@ ClockMap::ClockMap(std::vector<ClockOffset> samples) {
   }
 }
 
-Time ClockMap::offset_at(Time local) const {
+recording::ClockLine<int64_t> ClockMap::line_at(Time local) const {
   const auto after = std::upper_bound(samples_.begin(), samples_.end(), local,
                                       [](Time at, const ClockOffset& sample) { return at < sample.at; });
-  if (after == samples_.begin()) return after->offset;
-  if (after == samples_.end()) return samples_.back().offset;
-  return between(after[-1], *after, local);
+  if (after == samples_.begin()) return {INT64_MIN, after->at.count(), 0, after->offset};
+  if (after == samples_.end()) return {after[-1].at.count(), INT64_MAX, 0, after[-1].offset};
+  return between(after[-1], *after);
 }
 
 Time ClockMap::error_over(Interval local) const {

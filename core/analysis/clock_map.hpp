@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/analysis/intervals.hpp"
+#include "core/recording/clock_line.hpp"
 
 namespace gpu_profile {
 
@@ -25,7 +26,8 @@ class ClockMap {
   explicit ClockMap(std::vector<ClockOffset> samples);
 
   // Along the line between the samples around `local`, which corrects drift; outside them, the nearest.
-  [[nodiscard]] Time offset_at(Time local) const;
+  [[nodiscard]] Time offset_at(Time local) const { return line_at(local).at(local.count()); }
+  [[nodiscard]] recording::ClockLine<int64_t> line_at(Time local) const;
 
   // The bound on the error of offset_at over a stretch of the host's clock.
   [[nodiscard]] Time error_over(Interval local) const;

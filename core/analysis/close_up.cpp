@@ -54,7 +54,8 @@ class LaneMaker {
 
   // Lanes are sorted by `place`, which starts with 0 for the host and 1 for the GPU.
   void add(std::array<uint32_t, 3> place, Interval span, Index name, SliceKind kind) {
-    if (shown_.length_within({span.start, span.end + 1ns}) > Time(0))
+    const auto meets = [&](const Interval& part) { return span.start < part.end && span.end >= part.start; };
+    if (std::any_of(shown_.parts().begin(), shown_.parts().end(), meets))
       lanes_[place].push_back({span, name, kind});
   }
 

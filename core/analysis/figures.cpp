@@ -14,6 +14,7 @@ Partition partition_time(const Timeline& timeline, const Operations& operations,
   Partition parts;
   Figures& figures = parts.figures;
   std::vector<Interval> computing, copying, communicating, transferring, unknown;
+  computing.reserve(timeline.work.size());
   for (const GpuWork& work : timeline.work) {
     if (device && work.device != *device) continue;
     const Interval part = work.span.within(timeline.window);
@@ -35,9 +36,8 @@ Partition partition_time(const Timeline& timeline, const Operations& operations,
   const IntervalSet exposed = without(comm, parts.compute);
   parts.transfer = both(exposed, IntervalSet(std::move(transferring)));
   parts.wait = without(exposed, parts.transfer);
-  const IntervalSet rest = without(IntervalSet({span}), either(parts.compute, exposed));
-  parts.copy = both(rest, IntervalSet(std::move(copying)));
-  parts.idle = without(rest, parts.copy);
+  parts.copy = without(without(IntervalSet(std::move(copying)), exposed), parts.compute);
+  parts.idle = without(without(IntervalSet({span}), either(exposed, parts.copy)), parts.compute);
 
   figures.compute = parts.compute.length();
   figures.comm = comm.length();

@@ -90,11 +90,19 @@ class HabitFinder {
     if (gap.length() == Time(0) || call.span.end <= gap.start) return;
     const Index before = launch == 0 ? no_index : launch - 1;
     Tallies& by_length = gap.length() < long_gap ? short_gaps_ : long_gaps_;
-    Tallies parts;
+    parts_.clear();
     tree_.innermost[tree_.waiter[call.thread]].for_each_within(
-        gap, [&](Index range, Time time) { parts[tree_.node_at(range)].total += time; });
-    for (const auto& [node, part] : parts) idle_[node].add(part.total, before, launch);
-    by_length[largest_in(parts)].add(gap.length(), before, launch);
+        gap, [&](Index range, Time time) { parts_.emplace_back(tree_.node_at(range), time); });
+    std::sort(parts_.begin(), parts_.end());
+    std::pair<Index, Time> largest{0, -1ns};
+    for (auto part = parts_.begin(); part != parts_.end();) {
+      const Index node = part->first;
+      Time total{0};
+      for (; part != parts_.end() && part->first == node; ++part) total += part->second;
+      idle_[node].add(total, before, launch);
+      if (total > largest.second) largest = {node, total};
+    }
+    by_length[largest.first].add(gap.length(), before, launch);
   }
 
   void add_copy(const GpuWork& copy) {
@@ -186,6 +194,7 @@ class HabitFinder {
   const RangeTree& tree_;
   const Partition& partition_;
   Tallies idle_, short_gaps_, long_gaps_, pageable_, synchronising_;
+  std::vector<std::pair<Index, Time>> parts_;  // of the gap in hand, by node
   uint64_t pageable_bytes_ = 0;
   Habits habits_;
 };

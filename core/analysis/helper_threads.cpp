@@ -39,9 +39,9 @@ std::optional<std::vector<Turn>> turns_of(const std::vector<Interval>& calls,
   std::vector<Turn> turns;
   size_t collisions = 0;
   size_t strays = 0;  // before the other began, or after it ended
-  for (const Interval& call : calls) {
-    const auto silence = std::upper_bound(silences.begin(), silences.end(), call.start,
-                                          [](Time at, const Interval& part) { return at < part.end; });
+  for (size_t next = 0; const Interval& call : calls) {
+    next = partition_point_near(silences, next, [&](const Interval& part) { return part.end <= call.start; });
+    const auto silence = silences.begin() + static_cast<ptrdiff_t>(next);
     if (silence == silences.end() || silence->start > call.start || silence->end < call.end) {
       ++collisions;
     } else if (silence->start == -never || silence->end == never) {

@@ -2,6 +2,8 @@
 
 #include <iterator>
 
+#include "core/analysis/near_order.hpp"
+
 namespace gpu_profile {
 namespace {
 
@@ -12,8 +14,7 @@ constexpr auto by_start = [](const Interval& left, const Interval& right) {
 }  // namespace
 
 IntervalSet::IntervalSet(std::vector<Interval> intervals) : parts_(std::move(intervals)) {
-  if (!std::is_sorted(parts_.begin(), parts_.end(), by_start))
-    std::sort(parts_.begin(), parts_.end(), by_start);
+  sort_nearly_sorted(parts_, by_start);
   size_t kept = 0;
   for (const Interval next : parts_) {
     if (next.end <= next.start) continue;
@@ -59,14 +60,18 @@ IntervalSet both(const IntervalSet& left, const IntervalSet& right) {
 }
 
 IntervalSet without(const IntervalSet& all, const IntervalSet& removed) {
-  IntervalSet gaps;
-  Time from = Time::min();
-  for (const Interval& part : removed.parts_) {
-    gaps.parts_.push_back({from, part.start});
-    from = part.end;
+  IntervalSet rest;
+  rest.parts_.reserve(all.parts_.size() + removed.parts_.size());
+  auto hole = removed.parts_.begin();
+  for (Interval part : all.parts_) {
+    for (; hole != removed.parts_.end() && hole->start < part.end; ++hole) {
+      if (hole->start > part.start) rest.parts_.push_back({part.start, hole->start});
+      part.start = std::max(part.start, hole->end);
+      if (hole->end > part.end) break;
+    }
+    if (part.start < part.end) rest.parts_.push_back(part);
   }
-  gaps.parts_.push_back({from, Time::max()});
-  return both(all, gaps);
+  return rest;
 }
 
 }  // namespace gpu_profile

@@ -67,16 +67,6 @@ void add_nodes(const Timeline& timeline, RangeTree& tree) {
 
 }  // namespace
 
-std::vector<InnermostRanges::Change>::const_iterator InnermostRanges::after(Time time) const {
-  return std::upper_bound(changes_.begin(), changes_.end(), time,
-                          [](Time at, const Change& change) { return at < change.time; });
-}
-
-Index InnermostRanges::at(Time time) const {
-  const auto next = after(time);
-  return next == changes_.begin() ? no_index : next[-1].range;
-}
-
 RangePath RangeTree::path_of(Index node) const {
   RangePath path;
   for (; node != outside; node = nodes[node].parent) path.insert(path.begin(), nodes[node].name);

@@ -1,11 +1,12 @@
 // How the program's ranges nest, and which of them each CUDA call was made in.
 #pragma once
 
+#include "core/analysis/near_order.hpp"
 #include "core/analysis/timeline.hpp"
 
 namespace gpu_profile {
 
-// Which range is the innermost one of a thread, over time.
+// Which range is the innermost one of a thread, over time. For one thread at a time.
 class InnermostRanges {
  public:
   struct Change {
@@ -16,7 +17,10 @@ class InnermostRanges {
   // In the order of time.
   void add(Change change) { changes_.push_back(change); }
   [[nodiscard]] bool empty() const { return changes_.empty(); }
-  [[nodiscard]] Index at(Time time) const;
+  [[nodiscard]] Index at(Time time) const {
+    const auto next = after(time);
+    return next == changes_.begin() ? no_index : next[-1].range;
+  }
 
   // Calls `visit` with each range, or no_index, and how long it is the innermost within `span`.
   void for_each_within(Interval span, const auto& visit) const {
@@ -31,9 +35,14 @@ class InnermostRanges {
   }
 
  private:
-  [[nodiscard]] std::vector<Change>::const_iterator after(Time time) const;
+  [[nodiscard]] std::vector<Change>::const_iterator after(Time time) const {
+    last_found_ = partition_point_near(changes_, last_found_,
+                                       [&](const Change& change) { return change.time <= time; });
+    return changes_.begin() + static_cast<ptrdiff_t>(last_found_);
+  }
 
   std::vector<Change> changes_;
+  mutable size_t last_found_ = 0;
 };
 
 using RangePath = std::vector<std::string>;

@@ -75,10 +75,10 @@ std::vector<const Range*> successive_ranges(const Timeline& timeline, const auto
 // For each of the instants: the last end of the work that was launched before it.
 std::vector<Time> work_ends(const Timeline& timeline, const std::vector<Time>& instants) {
   std::vector<Time> ends(instants.size() + 1, -never);
-  for (const GpuWork& work : timeline.work) {
-    Time& end = ends[static_cast<size_t>(
-        std::upper_bound(instants.begin(), instants.end(), timeline.launch_time(work)) - instants.begin())];
-    end = std::max(end, work.span.end);
+  for (size_t next = 0; const GpuWork& work : timeline.work) {
+    next = partition_point_near(instants, next,
+                                [launched = timeline.launch_time(work)](Time at) { return at <= launched; });
+    ends[next] = std::max(ends[next], work.span.end);
   }
   for (size_t at = 1; at < ends.size(); ++at) ends[at] = std::max(ends[at], ends[at - 1]);
   return ends;
@@ -88,13 +88,13 @@ std::vector<Time> work_ends(const Timeline& timeline, const std::vector<Time>& i
 void add_edges_of_ranges(const Timeline& timeline, const std::vector<const Range*>& ranges, Steps& steps) {
   size_t inside = 0;
   size_t between = 0;
-  for (const GpuWork& work : timeline.work) {
+  for (size_t next = 0; const GpuWork& work : timeline.work) {
     const Time launched = timeline.launch_time(work);
-    const auto next = std::upper_bound(ranges.begin(), ranges.end(), launched,
-                                       [](Time at, const Range* range) { return at < range->span.start; });
-    if (next == ranges.begin()) continue;
-    inside += launched <= next[-1]->span.end ? 1 : 0;
-    between += launched > next[-1]->span.end && next != ranges.end() ? 1 : 0;
+    next =
+        partition_point_near(ranges, next, [&](const Range* range) { return range->span.start <= launched; });
+    if (next == 0) continue;
+    inside += launched <= ranges[next - 1]->span.end ? 1 : 0;
+    between += launched > ranges[next - 1]->span.end && next < ranges.size() ? 1 : 0;
   }
   const bool holds_step = between * 4 <= inside;
   std::vector<Time> launched_by{ranges[0]->span.start};

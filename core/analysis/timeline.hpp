@@ -44,6 +44,7 @@ struct HostCall {
   Interval span;
   Index name = 0;
   Index thread = 0;
+  uint32_t correlation = 0;  // CUPTI's
 };
 
 enum class RangeKind : uint8_t { program, nccl, mpi };

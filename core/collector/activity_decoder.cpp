@@ -107,11 +107,15 @@ void ActivityDecoder::decode(const CUpti_Activity& record, const CuptiBroker& br
       const auto& call = reinterpret_cast<const CUpti_ActivityAPI&>(record);
       const std::string_view name = broker.call_name(call);
       if (name.empty() || call.start == 0) return;
-      const Ticks end = call.end >= call.start ? call.end : ticks_now();
+      // Inwards, so that calls and ranges nest as they did. The lowest bits are noise, and would cost 7% of
+      // the file.
+      constexpr Ticks grain = 16;
+      const Ticks start = (call.start + grain - 1) / grain * grain;
+      const Ticks end = std::max(start, (call.end >= call.start ? call.end : ticks_now()) / grain * grain);
       if (name.ends_with("ProfilerStart") || name.ends_with("ProfilerStop"))
         profiler_calls_.emplace(call.start, name.ends_with("Start"));
-      return batch_.add(recording::Call{call.start, end - call.start, call.correlationId, call.threadId,
-                                        dictionary_.id_of(name)});
+      return batch_.add(
+          recording::Call{start, end - start, call.correlationId, call.threadId, dictionary_.id_of(name)});
     }
     default: return;
   }

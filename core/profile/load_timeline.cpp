@@ -1,11 +1,11 @@
 #include "core/profile/load_timeline.hpp"
 
 #include <cmath>
-#include <numeric>
 #include <unordered_map>
 
 #include "core/analysis/comm_launches.hpp"
 #include "core/analysis/kernel_names.hpp"
+#include "core/analysis/near_order.hpp"
 #include "core/recording/reader.hpp"
 
 namespace gpu_profile {
@@ -32,6 +32,33 @@ Index index_in(Map& known, const Key& key, const auto& add) {
   return found->second;
 }
 
+// A map with a small table in front of it, for the ids that are in use at a time.
+template <class Value>
+class IdMap {
+ public:
+  // An id that is not known gets what `make` returns.
+  const Value& get(Id id, const auto& make) {
+    auto& [key, value] = recent_[id % recent_.size()];
+    if (key != id + uint64_t{1}) [[unlikely]] {
+      const auto known = all_.find(id);
+      set(id, known != all_.end() ? known->second : make());
+    }
+    return value;
+  }
+
+  void set(Id id, const Value& value) { recent_[id % recent_.size()] = {id + uint64_t{1}, all_[id] = value}; }
+
+ private:
+  std::unordered_map<Id, Value> all_;
+  std::array<std::pair<uint64_t, Value>, 512> recent_{};
+};
+
+// By more than push_back would, since room that is never used costs no memory, and copying does.
+template <class Event>
+void make_room(std::vector<Event>& events, size_t added) {
+  if (events.size() + added > events.capacity()) events.reserve(4 * (events.size() + added));
+}
+
 class Loader {
  public:
   Loader(const ProcessSource& source, const ProcessInfo& process) : source_(source), process_(process) {
@@ -40,24 +67,26 @@ class Loader {
 
   void add(const recording::Batch& batch) {
     for (const auto& string : batch.rows<recording::String>()) strings_[string.id] = string.text;
-    for (const auto& stream : batch.rows<recording::Stream>()) streams_[stream.id] = stream;
-    for (const auto& shape : batch.rows<recording::Shape>()) shapes_[shape.id] = kernel_shape(shape);
+    for (const auto& stream : batch.rows<recording::Stream>()) streams_.set(stream.id, stream);
+    for (const auto& shape : batch.rows<recording::Shape>()) shapes_.set(shape.id, kernel_shape(shape));
+    make_room(timeline_.work, batch.rows<recording::Kernel>().size() + batch.rows<recording::Copy>().size());
+    make_room(timeline_.calls, batch.rows<recording::Call>().size());
     for (const auto& kernel : batch.rows<recording::Kernel>())
       add_work(kernel, kernel.merged > 0 ? run_shape(kernel)
-                                         : index_in(shapes_, kernel.shape, [&] { return kernel_shape({}); }));
+                                         : shapes_.get(kernel.shape, [&] { return kernel_shape({}); }));
     for (const auto& copy : batch.rows<recording::Copy>()) add_work(copy, copy_shape(copy));
     for (const auto& call : batch.rows<recording::Call>()) {
-      correlations_.push_back(call.correlation);
-      timeline_.calls.push_back({span_of(call), name_of(call.name), thread_of(call.thread)});
+      timeline_.calls.push_back(
+          {span_of(call), name_of(call.name), thread_of(call.thread), call.correlation});
     }
     for (const auto& edge : batch.rows<recording::RangeEdge>()) add_edge(edge);
     for (const auto& sample : batch.rows<recording::CounterSample>()) add_sample(sample);
     for (const auto& call : batch.rows<recording::NcclCall>()) {
       if (strings_[call.name].starts_with("MPI_")) {
-        timeline_.mpi_communicators[source_.clock(call.time)] = call.communicator;
+        timeline_.mpi_communicators[clock_(call.time)] = call.communicator;
         continue;
       }
-      timeline_.comm_calls.push_back({source_.clock(call.time), name_of(call.name), thread_of(call.thread),
+      timeline_.comm_calls.push_back({clock_(call.time), name_of(call.name), thread_of(call.thread),
                                       call.communicator, call.sequence, call.bytes, call.peer});
     }
   }
@@ -85,14 +114,12 @@ class Loader {
   // A thread's ranges come outer first, and stay so.
   template <class Event>
   static void sort_by_start(std::vector<Event>& events) {
-    const auto less = [](const Event& a, const Event& b) { return a.span.start < b.span.start; };
-    if (!std::is_sorted(events.begin(), events.end(), less))
-      std::stable_sort(events.begin(), events.end(), less);
+    sort_nearly_sorted(events, [](const Event& a, const Event& b) { return a.span.start < b.span.start; });
   }
 
-  [[nodiscard]] Interval span_of(const auto& event) const {
-    const Time start = source_.clock(event.start);
-    return {start, std::max(start, source_.clock(event.start + event.duration))};
+  Interval span_of(const auto& event) {
+    const Time start = clock_(event.start);
+    return {start, std::max(start, clock_(event.start + event.duration))};
   }
 
   Index name_of(const std::string& text) {
@@ -103,11 +130,11 @@ class Loader {
   }
 
   Index name_of(Id id) {
-    return index_in(names_by_id_, id, [&] { return name_of(strings_[id]); });
+    return names_by_id_.get(id, [&] { return name_of(strings_[id]); });
   }
 
   Index thread_of(uint32_t id) {
-    return index_in(threads_, id, [&] {
+    return threads_.get(id, [&] {
       timeline_.threads.push_back(
           {id, field(source_.thread_names, std::to_string(id)), std::cmp_equal(id, process_.pid)});
       return size_of(timeline_.threads) - 1;
@@ -160,7 +187,7 @@ class Loader {
   void add_work(const recording::GpuEvent& event, Index shape) {
     const Interval span = span_of(event);
     if (event.progress == Progress::queued) return timeline_.never_started.push_back(span.start);
-    const recording::Stream& stream = streams_[event.stream];
+    const recording::Stream& stream = streams_.get(event.stream, [] { return recording::Stream(); });
     timeline_.work.push_back({span, shape, event.correlation, stream.number,
                               static_cast<uint16_t>(stream.device), timeline_.shapes[shape].kind,
                               event.progress == Progress::finished});
@@ -170,7 +197,7 @@ class Loader {
     if (edge.edge == Edge::mark) return;
     const bool nests = edge.edge == Edge::push || edge.edge == Edge::pop;
     const std::tuple key(nests ? edge.thread : 0, nests ? name_of(edge.domain) : no_index, edge.pairing);
-    const Time time = source_.clock(edge.time);
+    const Time time = clock_(edge.time);
     if (const auto open = open_ranges_.extract(key)) {
       Range& range = timeline_.ranges[open.mapped()];
       // A second push at one depth means that the pop was not recorded.
@@ -213,37 +240,29 @@ class Loader {
   // Sorts the calls, and points the work at them. Of a runtime call and the driver's inside it, that is the
   // first.
   void link_launches() {
-    std::vector<Index> order(timeline_.calls.size());
-    std::iota(order.begin(), order.end(), 0);
-    const auto earlier = [&](Index a, Index b) {
-      return timeline_.calls[a].span.start < timeline_.calls[b].span.start;
-    };
-    if (!std::is_sorted(order.begin(), order.end(), earlier))
-      std::stable_sort(order.begin(), order.end(), earlier);
-    std::vector<HostCall> sorted;
+    sort_by_start(timeline_.calls);
     std::vector<std::pair<uint32_t, Index>> by_correlation;
-    sorted.reserve(order.size());
-    by_correlation.reserve(order.size());
-    for (const Index call : order) {
-      if (correlations_[call] != 0) by_correlation.emplace_back(correlations_[call], size_of(sorted));
-      sorted.push_back(timeline_.calls[call]);
+    by_correlation.reserve(timeline_.calls.size());
+    for (Index call = 0; call < size_of(timeline_.calls); ++call) {
+      if (timeline_.calls[call].correlation != 0)
+        by_correlation.emplace_back(timeline_.calls[call].correlation, call);
     }
-    timeline_.calls = std::move(sorted);
-    if (!std::is_sorted(by_correlation.begin(), by_correlation.end()))
-      std::sort(by_correlation.begin(), by_correlation.end());
-    for (GpuWork& work : timeline_.work) {
-      const auto found =
-          std::lower_bound(by_correlation.begin(), by_correlation.end(), std::pair(work.launch, Index{0}));
-      work.launch = found != by_correlation.end() && found->first == work.launch ? found->second : no_index;
+    sort_nearly_sorted(by_correlation, std::less<>());
+    for (size_t found = 0; GpuWork & work : timeline_.work) {
+      found = partition_point_near(by_correlation, found,
+                                   [&](const auto& call) { return call.first < work.launch; });
+      const bool is_known = found < by_correlation.size() && by_correlation[found].first == work.launch;
+      work.launch = is_known ? by_correlation[found++].second : no_index;
     }
   }
 
   const ProcessSource& source_;
   const ProcessInfo& process_;
+  RunningClock clock_{source_.clock};
   // By the recording's ids.
   std::unordered_map<Id, std::string> strings_;
-  std::unordered_map<Id, recording::Stream> streams_;
-  std::unordered_map<Id, Index> shapes_, names_by_id_, threads_;
+  IdMap<recording::Stream> streams_;
+  IdMap<Index> shapes_, names_by_id_, threads_;
 
   std::unordered_map<std::string, Index> names_;
   std::unordered_map<std::string, std::pair<Index, WorkKind>> kernels_;  // by mangled name
@@ -252,7 +271,6 @@ class Loader {
   std::map<std::pair<uint32_t, uint64_t>, Index> runs_;
   std::map<std::pair<Index, uint32_t>, Index> tracks_;                  // by name and device
   std::map<std::tuple<uint32_t, Index, uint64_t>, Index> open_ranges_;  // by thread, domain and pairing
-  std::vector<uint32_t> correlations_;                                  // by call
   Timeline timeline_;
 };
 

@@ -19,6 +19,26 @@ struct CommonClock {
   [[nodiscard]] Time from_monotonic(Time local) const { return local - host->offset_at(local); }
 };
 
+// The same for one thread, and faster where the instants are near each other.
+class RunningClock {
+ public:
+  explicit RunningClock(const CommonClock& clock) : clock_(clock) {}
+
+  Time operator()(recording::Ticks at) {
+    if (!monotonic_.holds(at)) [[unlikely]]
+      monotonic_ = clock_.ticks.line_at(at);
+    const Time local = monotonic_.at(at);
+    if (!offset_.holds(local.count())) [[unlikely]]
+      offset_ = clock_.host->line_at(local);
+    return local - offset_.at(local.count());
+  }
+
+ private:
+  const CommonClock& clock_;
+  recording::ClockLine<recording::Ticks> monotonic_;
+  recording::ClockLine<int64_t> offset_;
+};
+
 struct ProcessSource {
   std::vector<std::string> paths;
   std::vector<EntryPoint> entry_points;

@@ -1,21 +1,12 @@
 #include "core/recording/tick_converter.hpp"
 
-#include <cmath>
-
 namespace gpu_profile::recording {
 namespace {
 
-// Any real clock is far inside this, and sums of a few such values cannot overflow.
-constexpr int64_t plausible_ns = never.count() / 8;
-
-Time along(const Anchor& from, const Anchor& rate_start, const Anchor& rate_end, Ticks ticks) {
-  const double rate = rate_start.ticks == rate_end.ticks
-                          ? 1
-                          : static_cast<double>(rate_end.monotonic_ns - rate_start.monotonic_ns) /
-                                static_cast<double>(rate_end.ticks - rate_start.ticks);
-  const double elapsed = static_cast<double>(static_cast<int64_t>(ticks - from.ticks)) * rate;
-  constexpr auto limit = static_cast<double>(plausible_ns);
-  return Time(from.monotonic_ns + std::llround(std::clamp(elapsed, -limit, limit)));
+double rate_between(const Anchor& start, const Anchor& end) {
+  return start.ticks == end.ticks ? 1
+                                  : static_cast<double>(end.monotonic_ns - start.monotonic_ns) /
+                                        static_cast<double>(end.ticks - start.ticks);
 }
 
 }  // namespace
@@ -28,13 +19,16 @@ void TickConverter::add(const Anchor& anchor) {
   }
 }
 
-Time TickConverter::monotonic(Ticks ticks) const {
-  if (anchors_.empty()) return Time(0);
+ClockLine<Ticks> TickConverter::line_at(Ticks ticks) const {
+  if (anchors_.empty()) return {};
   const auto after = std::upper_bound(anchors_.begin(), anchors_.end(), ticks,
                                       [](Ticks value, const Anchor& anchor) { return value < anchor.ticks; });
-  if (after == anchors_.begin()) return along(anchors_.front(), anchors_.front(), anchors_.back(), ticks);
-  if (after == anchors_.end()) return along(anchors_.back(), anchors_.front(), anchors_.back(), ticks);
-  return along(after[-1], after[-1], *after, ticks);
+  const double average = rate_between(anchors_.front(), anchors_.back());
+  if (after == anchors_.begin()) return {0, after->ticks, after->ticks, Time(after->monotonic_ns), average};
+  const Anchor& before = after[-1];
+  if (after == anchors_.end())
+    return {before.ticks, UINT64_MAX, before.ticks, Time(before.monotonic_ns), average};
+  return {before.ticks, after->ticks, before.ticks, Time(before.monotonic_ns), rate_between(before, *after)};
 }
 
 }  // namespace gpu_profile::recording

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/os/clock.hpp"
+#include "core/recording/clock_line.hpp"
 #include "core/recording/format.hpp"
 
 namespace gpu_profile::recording {
@@ -15,7 +15,8 @@ class TickConverter {
 
   // Along the line between the anchors around it; outside them, at the average rate.
   // With a single anchor, a tick counts as a nanosecond.
-  [[nodiscard]] Time monotonic(Ticks ticks) const;
+  [[nodiscard]] Time monotonic(Ticks ticks) const { return line_at(ticks).at(ticks); }
+  [[nodiscard]] ClockLine<Ticks> line_at(Ticks ticks) const;
 
  private:
   std::vector<Anchor> anchors_;

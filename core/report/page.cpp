@@ -117,7 +117,7 @@ Json close_ups_json(const Summary& summary, const CloseUpPlan& plan, const std::
     all.push_back({{"row", rank - summary.ranks.begin()},
                    {"whole", close_up->is_whole},
                    {"merged", close_up->is_merged},
-                   {"lanes", lanes}});
+                   {"lanes", std::move(lanes)}});
   }
   return all;
 }
@@ -191,10 +191,11 @@ Json page_data(const Summary& summary, const CloseUpPlan& plan, const std::vecto
     return Json{{"name", one.first}, {"start", one.second.start.count()}, {"end", one.second.end.count()}};
   });
   Json names = Json::array();
-  data["close_ups"] = close_ups_json(summary, plan, close_ups, names);
-  data["names"] = names;
+  Json lanes = close_ups_json(summary, plan, close_ups, names);
+  data["names"] = std::move(names);
   make_printable(data);
   data["grid"] = grid_json(summary);
+  data["close_ups"] = std::move(lanes);
   return data;
 }
 
@@ -207,7 +208,7 @@ std::string report_page(const Summary& summary, const CloseUpPlan& plan,
   std::string page(page_template.substr(0, place));
   // No name may end the element that holds the data.
   for (const char letter : page_data(summary, plan, close_ups).dump())
-    page += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
+    letter == '<' ? page += "\\u003c" : page += letter;
   return page.append(page_template.substr(place + mark.size()));
 }
 

@@ -32,7 +32,7 @@ WORKLOADS = {
     "empty-kernels": Workload(("loop", "empty_kernels", 1000), 10),
     "graph": Workload(("loop", "graph_nodes", 1000), 20),
     "nvtx-threads": Workload(("loop", "kernels_in_ranges", 3000), 3),
-    "nvtx-pair": Workload(("loop", "range_pairs", 10000), 4),
+    "nvtx-pair": Workload(("loop", "range_pairs", 10000), 4, 15),
     "ddp": Workload(("ddp",), 3),
 }
 # Variants that say something about these workloads only.
