@@ -149,7 +149,8 @@ libcollector_a_SOURCES = \
   core/collector/window_gate.cpp core/collector/window_gate.hpp
 
 core_libraries = liblaunch.a libreports.a libplacement.a libbase.a
-core_LIBS = $(HWLOC_LIBS) $(FMT_LIBS) $(ZSTD_LIBS)
+# The static libsupc++ has the demangler that can be stopped, and comes second so that it gives nothing else.
+core_LIBS = $(HWLOC_LIBS) $(FMT_LIBS) $(ZSTD_LIBS) -lstdc++ -lsupc++
 
 private_PROGRAMS += libgpu-profile-collector.so
 libgpu_profile_collector_so_SOURCES = core/collector/injection.cpp core/collector/old_glibc.cpp
@@ -163,13 +164,18 @@ gpu_profile_supervisor_SOURCES = core/launch/main.cpp
 gpu_profile_supervisor_LDADD = $(core_libraries) $(core_LIBS)
 
 bin_PROGRAMS += gpu-profile
-gpu_profile_LDADD = libcollector.a $(core_libraries) $(core_LIBS) -ldl
-gpu_profile_SOURCES = \
+gpu_profile_SOURCES = core/cli/main.cpp
+gpu_profile_LDADD = $(command_libraries)
+command_libraries = libcommands.a libinterchange.a libcollector.a $(core_libraries) $(core_LIBS) $(interchange_LIBS) -ldl
+
+noinst_LIBRARIES += libcommands.a
+libcommands_a_SOURCES = \
   core/cli/commands.cpp core/cli/commands.hpp \
   core/cli/control.cpp \
   core/cli/diff.cpp \
   core/cli/doctor.cpp \
-  core/cli/main.cpp \
+  core/cli/export.cpp \
+  core/cli/import.cpp \
   core/cli/placement.cpp \
   core/cli/report.cpp \
   core/cli/run.cpp

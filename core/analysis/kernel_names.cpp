@@ -1,11 +1,28 @@
 #include "core/analysis/kernel_names.hpp"
 
-#include <cxxabi.h>
+#include <csetjmp>
 
-#include <memory>
+// Unlike __cxa_demangle, it hands over its text piece by piece and allocates nothing, so it can be left.
+extern "C" int __gcclibcxx_demangle_callback(const char* name, void (*take)(const char*, size_t, void*),
+                                             void* context);
 
 namespace gpu_profile {
 namespace {
+
+// A mangled name may refer to its own parts, and so double in length with every few bytes.
+bool demangle_within_limit(const char* name, std::string& plain) {
+  constexpr size_t longest_name = 1U << 18;
+  struct Context {
+    std::string& plain;
+    std::jmp_buf too_long;
+  } context{plain, {}};
+  if (setjmp(context.too_long) != 0) return false;
+  const auto take = [](const char* piece, size_t size, void* opaque) {
+    Context& own = *static_cast<Context*>(opaque);
+    if (own.plain.append(piece, size).size() > longest_name) std::longjmp(own.too_long, 1);
+  };
+  return __gcclibcxx_demangle_callback(name, take, &context) == 0;
+}
 
 bool is_word_letter(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
@@ -53,9 +70,8 @@ std::string without_scopes(std::string_view name) {
 std::string demangle(const std::string& name) {
   // Without this check, a kernel called "f" would come out as the type "float".
   if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, void (*)(void*)> plain(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  return plain ? plain.get() : name;
+  std::string plain;
+  return demangle_within_limit(name.c_str(), plain) ? plain : name;
 }
 
 std::string shorten_kernel_name(std::string_view demangled) {

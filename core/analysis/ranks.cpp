@@ -20,17 +20,18 @@ struct Claim {
   std::optional<int> size;
 };
 
+constexpr int most_ranks = 1 << 20;
+
 std::optional<int> variable(const ProcessInfo& process, const char* name) {
-  constexpr int limit = 1 << 20;
   const auto value = parse_number<int>(trim(field(process.variables, name)));
-  return value && *value >= 0 && *value < limit ? value : std::nullopt;
+  return value && *value >= 0 && *value < most_ranks ? value : std::nullopt;
 }
 
 // Lightning's own launcher sets no RANK. It starts equally many workers on every node.
 Claim lightning_claim(const ProcessInfo& process, int workers_per_node) {
   const auto local = variable(process, "LOCAL_RANK");
   const auto node = variable(process, "NODE_RANK");
-  if (!local || !node || int64_t{*node} * workers_per_node > INT32_MAX / 2) return {};
+  if (!local || !node || int64_t{*node} * workers_per_node + *local >= most_ranks) return {};
   return {*node * workers_per_node + *local, variable(process, "WORLD_SIZE")};
 }
 

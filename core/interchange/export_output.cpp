@@ -11,6 +11,7 @@ namespace gpu_profile::exporting {
 namespace {
 
 std::mutex removing_draft;
+std::string latest_draft;
 
 // A writer may add a file while the folder is being emptied.
 void remove_draft(const std::string& folder) {
@@ -21,7 +22,7 @@ void remove_draft(const std::string& folder) {
   }
 }
 
-void remove_draft_on_signals(const std::string& folder) {
+void remove_draft_on_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
@@ -34,7 +35,7 @@ void remove_draft_on_signals(const std::string& folder) {
     int signal = 0;
     if (::sigwait(&signals, &signal) != 0) return;
     const std::lock_guard lock(removing_draft);
-    remove_draft(folder);
+    remove_draft(latest_draft);
     ::pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
     std::raise(signal);
   }).detach();
@@ -55,7 +56,8 @@ Draft::Draft(std::string target)
       folder_(std::filesystem::path(target_).parent_path() / ".gpu-profile-export-XXXXXX") {
   refuse_existing(target_);
   if (::mkdtemp(folder_.data()) == nullptr) throw_errno("cannot create " + target_);
-  remove_draft_on_signals(folder_);
+  const std::lock_guard lock(removing_draft);
+  if (std::exchange(latest_draft, folder_).empty()) remove_draft_on_signals();
 }
 
 Draft::~Draft() {

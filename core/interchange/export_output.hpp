@@ -12,7 +12,7 @@
 namespace gpu_profile::exporting {
 
 // A hidden folder beside `target`, which goes with this object or when a signal ends the process.
-// Make only one, and before any thread is started.
+// Make only one at a time, and the first before any thread is started.
 class Draft {
  public:
   // Throws if `target` exists, or nothing can be made beside it.

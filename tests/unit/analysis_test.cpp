@@ -103,6 +103,14 @@ TEST(samples_from_a_busy_host_are_left_out_unless_they_disagree) {
   EXPECT_EQ(wandering.error_over({0s, 20s}), 100us);
 }
 
+TEST(a_name_that_doubles_with_every_few_bytes_stays_mangled) {
+  std::string name = "_Z1f1AS_IS_S_E";
+  EXPECT_EQ(demangle(name), "f(A, A<A, A>)");
+  for (const char last : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+    name += fmt::format("S_IS{0}_S{0}_E", last);
+  EXPECT_EQ(demangle(name), name);
+}
+
 TEST(kernel_names_keep_what_tells_them_apart) {
   EXPECT_EQ(shorten_kernel_name(demangle("_ZN4demo4axpyIfEEvT_PS1_")), "axpy<float>");
   EXPECT_EQ(demangle("f"), "f");

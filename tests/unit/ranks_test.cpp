@@ -50,6 +50,7 @@ TEST(lightning_ranks_come_from_node_and_local_rank) {
   };
   EXPECT_EQ(ranked({worker("a", "1", "0"), worker("b", "0", "1"), worker("c", "0", "0")}),
             "lightning of 4: c=0.0 b=1.0 a=2.0");
+  EXPECT_EQ(ranked({worker("a", "1000", "1000000")}), "order of 1: a=0.0");
 }
 
 TEST(a_restart_is_another_attempt) {
