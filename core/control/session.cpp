@@ -5,6 +5,7 @@
 
 #include "core/os/descriptor.hpp"
 #include "core/os/self.hpp"
+#include "core/os/text.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -54,7 +55,7 @@ std::optional<Session> to_session(const Fields& fields) {
   session.name = field(fields, "name");
   session.launched_wall = time_field(fields, "launched").value_or(Time(0));
   session.options = fields_under(fields, "option.");
-  session.max_job_size = number_field(fields, "max-job-size");
+  session.max_job_size = parse_number<uint64_t>(field(fields, "max-job-size"));
   session.finish_timeout = time_field(fields, "finish-timeout").value_or(default_finish_timeout);
   session.inherited = fields.contains("inherited");
   session.user_binds_cpus = fields.contains("user-binds-cpus");

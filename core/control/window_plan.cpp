@@ -4,7 +4,10 @@ namespace gpu_profile {
 
 using recording::StopCause;
 
+constexpr uint32_t most_windows = 1'000'000;
+
 WindowPlan::WindowPlan(Settings settings) : settings_(std::move(settings)) {
+  settings_.windows = std::min(settings_.windows, most_windows);
   if (settings_.start.kind == Trigger::Kind::time) open(1, settings_.start.time);
 }
 
@@ -29,7 +32,6 @@ void WindowPlan::close(uint32_t index, Time at, StopCause cause) {
 
 void WindowPlan::adopt(const Window& window) {
   // With --gpu-profile-keep, the first windows may have been forgotten.
-  constexpr uint32_t most_windows = 1'000'000;
   if (window.index == 0 || window.index > most_windows) return;
   while (count() < window.index) windows_.push_back({count() + 1, {never, never}});
   Window& own = windows_[window.index - 1];

@@ -198,10 +198,15 @@ const Option* find_option(std::string_view name) {
 
 void give_option(GivenOptions& given, const Option& option, std::string_view value,
                  std::string_view spelling) {
-  if (Settings scratch; !option.apply(value, scratch)) {
-    throw std::invalid_argument(std::string(spelling) + "=" + std::string(value) +
-                                " is not valid: it accepts " + option.accepts);
-  }
+  // They travel in one variable, and with one of 128 KiB no program starts.
+  constexpr size_t most_bytes = 16384;
+  size_t bytes = value.size();
+  for (const auto& [name, other] : given) bytes += name == option.name ? 0 : other.size();
+  const std::string shown = std::string(spelling) + "=" + abridged(std::string(value), 200);
+  if (bytes > most_bytes)
+    throw std::invalid_argument(shown + " is too long: all options' values together may have 16,384 bytes");
+  if (Settings scratch; !option.apply(value, scratch))
+    throw std::invalid_argument(shown + " is not valid: it accepts " + option.accepts);
   if (!parse_settings(given).off) given[option.name] = value;
 }
 

@@ -1,6 +1,7 @@
 #include "core/options/output_pattern.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include "core/os/text.hpp"
 
@@ -40,6 +41,8 @@ std::optional<std::string> expand_output_pattern(std::string_view pattern, const
     path += *value == ".." ? "__" : *value;
     at = code;
   }
+  // No such folder can be made. Cut, it still cannot, and fits into an environment.
+  path.resize(std::min<size_t>(path.size(), PATH_MAX));
   return path;
 }
 

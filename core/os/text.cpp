@@ -76,16 +76,20 @@ std::string format_ranges(std::vector<int> numbers) {
 
 std::optional<std::vector<int>> parse_ranges(std::string_view text) {
   constexpr int limit = 1 << 20;
-  std::vector<int> numbers;
+  std::vector<std::pair<int, int>> runs;
   for (const std::string& run : split(trim(text), ',')) {
     const size_t dash = run.find('-');
     const auto first = parse_number<int>(trim(run.substr(0, dash)));
     const auto last = dash == std::string::npos ? first : parse_number<int>(trim(run.substr(dash + 1)));
-    if (!first || !last || *first > *last || *last >= limit || numbers.size() > limit) return std::nullopt;
-    for (int number = *first; number <= *last; ++number) numbers.push_back(number);
+    if (!first || !last || *first > *last || *last >= limit) return std::nullopt;
+    runs.emplace_back(*first, *last);
   }
-  std::sort(numbers.begin(), numbers.end());
-  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+  std::sort(runs.begin(), runs.end());
+  std::vector<int> numbers;
+  for (const auto& [first, last] : runs) {
+    for (int number = numbers.empty() ? first : std::max(first, numbers.back() + 1); number <= last; ++number)
+      numbers.push_back(number);
+  }
   return numbers;
 }
 

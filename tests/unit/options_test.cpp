@@ -1,6 +1,7 @@
 #include "core/options/options.hpp"
 
 #include "core/control/session.hpp"
+#include "core/control/window_plan.hpp"
 #include "core/options/output_pattern.hpp"
 #include "core/options/quantities.hpp"
 #include "core/os/text.hpp"
@@ -55,15 +56,34 @@ TEST(a_bad_value_names_the_option_and_what_it_accepts) {
   EXPECT_HAS(unit::error_of([] { given({{"output", "a%q"}}); }), "% is followed by");
 }
 
+TEST(all_values_together_have_at_most_16384_bytes) {
+  const std::string half(8192, 'x');
+  GivenOptions all = given({{"output", half.c_str()}, {"step", half.c_str()}, {"step", half.c_str()}});
+  EXPECT_EQ(unit::error_of([&] { give_option(all, *find_option("windows"), "2", "--windows"); }),
+            "--windows=2 is too long: all options' values together may have 16,384 bytes");
+  EXPECT_EQ(unit::error_of([&] {
+              given({{"bind", half.c_str()}});
+            }),
+            "--bind=" + half.substr(0, 197) + "... is not valid: it accepts near, single or none");
+}
+
 TEST(a_later_value_wins_but_nothing_beats_none) {
   EXPECT_EQ(parse_settings(given({{"start", "1s"}, {"start", "2s"}})).start.time, 2s);
   EXPECT(parse_settings(given({{"with", "None"}, {"with", ""}, {"start", "1s"}})).off);
+}
+
+TEST(unlimited_windows_end_at_a_million) {
+  WindowPlan plan(parse_settings(given({{"stop", "1ms"}, {"windows", "unlimited"}})));
+  plan.advance(1000h);
+  EXPECT_EQ(plan.windows().size(), 1'000'000);
 }
 
 TEST(output_patterns_expand_as_in_sbatch) {
   const JobNames names{"42", "batch", "../a/b", "40", "2", "ada"};
   EXPECT_EQ(expand_output_pattern("%u/%x-%j.%s_%A_%3a%%", names), "ada/.._a_b-42.batch_40_002%");
   EXPECT(!expand_output_pattern("ends-in-%", names));
+  EXPECT_EQ(expand_output_pattern("%x%x", {"", "", std::string(3000, 'n'), "", "", ""}),
+            std::string(4096, 'n'));
 }
 
 TEST(the_site_gives_defaults_and_limits) {
@@ -98,12 +118,14 @@ TEST(a_session_survives_any_bytes_as_one_shell_word) {
   const std::string word = encode_fields(to_fields(session));
   EXPECT_EQ(word.find_first_of(" \t\n\"'\\$`;&|<>(){}[]*?!#~=,"), std::string::npos);
   EXPECT_EQ(to_fields(to_session(decode_fields(word)).value()), to_fields(session));
+  EXPECT(!to_session({{"token", session.token}, {"max-job-size", "-1"}}).value().max_job_size);
   EXPECT(!to_session({{"token", "../../../../../../etc/x"}}));
 }
 
 TEST(lists_of_numbers_go_both_ways) {
   EXPECT_EQ(parse_ranges("8, 0-2,1\n"), std::vector{0, 1, 2, 8});
   EXPECT_EQ(format_ranges({8, 2, 0, 1, 1}), "0-2,8");
+  EXPECT_EQ(parse_ranges(join(std::vector<std::string>(1000, "1-1048575"), ",")).value().size(), 1048575);
   for (const char* bad : {"a", "3-1", "-1", "1,", "0-99999999"}) EXPECT(!parse_ranges(bad));
 }
 
