@@ -77,5 +77,8 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/ranges_test.cpp \
   tests/unit/ranks_test.cpp \
   tests/unit/recording_test.cpp \
+  tests/unit/released_test.cpp \
   tests/unit/timelines.hpp \
   tests/unit/unit.hpp
+
+include tests/fuzz/Makefile.inc

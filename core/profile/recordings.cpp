@@ -168,6 +168,14 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
       inventory.problems.push_back(
           {kind, is_agent ? std::vector{name} : std::vector<std::string>(), {}, text});
     }
+    if (description->damage.any()) {
+      inventory.problems.push_back(
+          {"recording-damaged",
+           {name},
+           {},
+           "Part of the agent's recording is cut off or damaged, so clocks and windows "
+           "may be less exact. If the file was copied, copy it again."});
+    }
     if (is_agent && offsets.empty()) {
       agent = description;
       offsets = offsets_of(*agent);

@@ -30,10 +30,12 @@ inline constexpr uint32_t format_version = 1;
 inline constexpr std::array<char, 8> file_magic{'G', 'P', 'U', 'P', 'R', 'O', 'F', '\0'};
 inline constexpr std::array<char, 4> chunk_magic{'\xc7', 'G', 'P', 'c'};
 
-// A reader refuses a chunk beyond these, whatever its checksum says.
+// A reader takes a chunk beyond these for damaged, whatever its checksum says.
 inline constexpr uint32_t max_chunk_size = 64U << 20;
 inline constexpr uint64_t max_table_rows = 1U << 20;
-// A writer cuts names to this many bytes.
+// It refuses a recording whose tables are larger than this, and also 1,000 times their stored size.
+inline constexpr uint64_t max_inflated_size = 256U << 20;
+// Writers and readers cut text to this many bytes.
 inline constexpr size_t max_name_size = 16384;
 
 // A reading of the time stamp counter or, where the kernel does not trust it, of the monotonic clock.

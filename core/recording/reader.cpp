@@ -66,6 +66,9 @@ bool Reader::next() {
       damage_.skipped_bytes += sizeof header_ + header_.stored_size;
       continue;
     }
+    inflated_size_ += header_.raw_size;
+    if (inflated_size_ > max_inflated_size && inflated_size_ / 1000 > offset_)
+      throw std::runtime_error(path_ + " is beyond a limit: it has data that grows more than 1,000-fold");
     damage_.lost_chunks += header_.sequence - expected_sequence_;
     expected_sequence_ = header_.sequence + 1;
     return true;

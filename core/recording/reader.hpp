@@ -16,6 +16,8 @@ struct Damage {
   uint64_t lost_chunks = 0;
   uint64_t skipped_bytes = 0;
   bool cut = false;  // the file ends inside a chunk
+
+  [[nodiscard]] bool any() const { return lost_chunks > 0 || skipped_bytes > 0 || cut; }
 };
 
 class Reader {
@@ -24,6 +26,7 @@ class Reader {
   explicit Reader(const std::string& path);
 
   // Moves to the next intact chunk. Returns false at the end of the file.
+  // Throws, naming the file, if it cannot be read or is beyond max_inflated_size.
   bool next();
 
   [[nodiscard]] const ChunkHeader& header() const { return header_; }
@@ -43,6 +46,7 @@ class Reader {
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> decompressor_;
   uint64_t offset_ = 0;
   uint64_t expected_sequence_ = 0;
+  uint64_t inflated_size_ = 0;
   ChunkHeader header_{};
   std::string stored_;
   std::string raw_;

@@ -88,7 +88,7 @@ bool decode_column(std::span<Row> rows, Value Owner::*member, Coding coding, Cur
   [[maybe_unused]] uint64_t previous = 0;
   for (Owner& row : rows) {
     if constexpr (std::is_same_v<Value, std::string>) {
-      row.*member = values.sized_bytes();
+      row.*member = values.sized_bytes().substr(0, max_name_size);
     } else {
       const uint64_t value = coding == Coding::plain ? values.varint() : previous + unzigzag(values.varint());
       row.*member = static_cast<Value>(value);

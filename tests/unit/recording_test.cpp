@@ -40,6 +40,16 @@ struct Sample {
     return {starts, reader.damage()};
   }
 
+  // With the checksums of the second chunk made right again.
+  [[nodiscard]] std::string claiming(uint32_t ChunkHeader::*size, uint32_t value) const {
+    ChunkHeader header{};
+    bytes.copy(reinterpret_cast<char*>(&header), sizeof header, chunk_ends[0]);
+    header.*size = value;
+    header.header_checksum = checksum(header);
+    return std::string(bytes).replace(chunk_ends[0], sizeof header, reinterpret_cast<char*>(&header),
+                                      sizeof header);
+  }
+
   std::string path = unit::scratch_folder() + "/sample";
   std::string bytes;
   std::vector<size_t> chunk_ends;
@@ -112,9 +122,10 @@ TEST(a_recording_cut_at_any_byte_yields_its_whole_chunks) {
 
 TEST(a_flipped_bit_costs_its_own_chunk_and_is_noticed) {
   const Sample sample;
-  for (size_t at = 0; at < sample.bytes.size(); ++at) {
+  for (size_t bit = 0; bit < sample.bytes.size() * 8; ++bit) {
+    const size_t at = bit / 8;
     std::string bytes = sample.bytes;
-    bytes[at] = static_cast<char>(bytes[at] ^ 1 << at % 8);
+    bytes[at] = static_cast<char>(bytes[at] ^ 1 << bit % 8);
     std::vector<Ticks> expected{1, 2, 3};
     if (at >= sizeof(FileHeader)) {
       expected.erase(expected.begin() +
@@ -125,6 +136,49 @@ TEST(a_flipped_bit_costs_its_own_chunk_and_is_noticed) {
     EXPECT_EQ(starts, expected);
     EXPECT(damage.skipped_bytes > 0);
   }
+}
+
+TEST(a_chunk_beyond_64_mib_is_damage) {
+  const Sample sample;
+  for (const auto size : {&ChunkHeader::stored_size, &ChunkHeader::raw_size}) {
+    const auto [starts, damage] = sample.read(sample.claiming(size, (64U << 20) + 1));
+    EXPECT_EQ(starts, std::vector<Ticks>{1, 3});
+    EXPECT_EQ(damage.lost_chunks, 1);
+  }
+}
+
+TEST(a_table_has_at_most_1048576_rows_and_a_text_16384_bytes) {
+  const auto one_column = [](const std::string& rows_as_varint, size_t rows) {
+    return "\x02" + rows_as_varint + "\x01\x00"s + rows_as_varint + std::string(rows, '\x07');
+  };
+  Batch batch;
+  EXPECT(decode_tables(one_column("\x80\x80\x40", 1 << 20), batch));
+  EXPECT_EQ(batch.rows<Stream>().size(), 1 << 20);
+  EXPECT(!decode_tables(one_column("\x81\x80\x40", (1 << 20) + 1), batch));
+
+  batch.clear();
+  batch.add(String{1, std::string(20000, 'k')});
+  batch.add(String{2, "next"});
+  std::string bytes;
+  encode_tables(batch, bytes);
+  EXPECT(decode_tables(bytes, batch));
+  EXPECT_EQ(batch.rows<String>().at(0).text, std::string(16384, 'k'));
+  EXPECT_EQ(batch.rows<String>().at(1).text, "next");
+}
+
+TEST(a_recording_that_grows_a_thousandfold_is_refused_past_256_mib) {
+  const std::string path = unit::scratch_folder() + "/inflating";
+  Writer writer(Descriptor(open(path.c_str(), O_WRONLY | O_CREAT, 0600)));
+  Batch batch;
+  batch.add(String{1, std::string(1 << 20, 'k')});
+  const std::string chunk = ChunkEncoder().encode(batch, {}, 0);
+  for (int count = 0; count < 300; ++count) writer.append_chunk(chunk);
+  size_t chunks = 0;
+  EXPECT_EQ(unit::error_of([&] {
+              for (Reader reader(path); reader.next();) ++chunks;
+            }),
+            path + " is beyond a limit: it has data that grows more than 1,000-fold");
+  EXPECT_EQ(chunks, 255);
 }
 
 TEST(foreign_files_and_later_versions_are_refused_by_name) {
