@@ -1,8 +1,12 @@
 // gpu-profile placement
+#include <unistd.h>
+
+#include <csignal>
 #include <numeric>
 
 #include "core/cli/commands.hpp"
 #include "core/options/options.hpp"
+#include "core/os/descriptor.hpp"
 #include "core/os/self.hpp"
 #include "core/os/text.hpp"
 #include "core/placement/visible_gpus.hpp"
@@ -11,6 +15,22 @@
 
 namespace gpu_profile {
 namespace {
+
+// hwloc trusts its XML, and crashes on a file that was edited and lacks an attribute.
+Machine machine_in_file(const std::string& path) {
+  const std::string refusal = path + " is not a topology; make one with 'lstopo FILE.xml'";
+  static std::string last_words;
+  last_words = "gpu-profile: " + printable(refusal) + "\n";
+  const auto refuse = [](int /*signal*/) {
+    write_all(STDERR_FILENO, last_words);
+    ::_exit(1);
+  };
+  for (const int signal : {SIGSEGV, SIGABRT}) std::signal(signal, refuse);
+  Machine machine = Topology(path).machine();
+  for (const int signal : {SIGSEGV, SIGABRT}) std::signal(signal, SIG_DFL);
+  if (machine.cores.empty()) throw std::runtime_error(refusal);
+  return machine;
+}
 
 CpuList allotted_cpus(const Machine& machine, const PlacementArguments& arguments) {
   if (!arguments.cpus) return arguments.topology ? machine.cpus() : both(machine.cpus(), allowed_cpus());
@@ -56,7 +76,8 @@ void placement_command(const PlacementArguments& arguments) {
   const std::string mode = lower_case(arguments.bind);
   if (mode != "near" && mode != "single")
     throw UsageError("--bind=" + arguments.bind + " is not valid: it accepts near or single");
-  const Machine machine = Topology(arguments.topology).machine();
+  const Machine machine =
+      arguments.topology ? machine_in_file(*arguments.topology) : Topology(std::nullopt).machine();
   Allotment allotment;
   allotment.tasks = arguments.tasks;
   allotment.cpus_per_task = arguments.cpus_per_task;

@@ -75,6 +75,11 @@ needs_simulated_gpus() { [[ ! -e /dev/nvidiactl ]] || skip "the real GPU is not 
   echo '<html/>' >page.xml
   run -1 gpu-profile placement --tasks 2 --topology page.xml
   assert_output --partial "page.xml is not a topology"
+  echo '<topology version="2.0"><object type="Machine" cpuset="0x1" nodeset="0x1">
+    <object type="NUMANode" os_index="0" cpuset="0x1" nodeset="0x1"/>
+    <object type="PU" os_index="0" cpuset="0x1" nodeset="0x1"/></object></topology>' >typed.xml
+  run -1 gpu-profile placement --tasks 2 --topology typed.xml
+  assert_output --partial "typed.xml is not a topology"
   run -1 gpu-profile placement --tasks 2 --topology missing.xml
   assert_output --partial "cannot read missing.xml: No such file"
   run -2 gpu-profile placement --tasks 0
