@@ -3,7 +3,7 @@ has_libfuzzer := $(findstring fuzzer-no-link,$(CXXFLAGS))
 tests/fuzz/%.o: CXXFLAGS += $(if $(has_libfuzzer),-DWITH_LIBFUZZER -fno-sanitize=fuzzer-no-link,-O0)
 
 check_PROGRAMS += tests/bin/fuzz
-tests_bin_fuzz_LDFLAGS = $(AM_LDFLAGS) $(if $(has_libfuzzer),-fsanitize=fuzzer)
+tests_bin_fuzz_LDFLAGS = $(AM_LDFLAGS) $(if $(has_libfuzzer),-fsanitize=fuzzer -nostdlib++)
 tests_bin_fuzz_LDADD = $(command_libraries)
 tests_bin_fuzz_SOURCES = \
   tests/fuzz/driver.cpp \
