@@ -65,9 +65,11 @@ libreports_a_SOURCES = \
   core/analysis/job_analysis.cpp core/analysis/job_analysis.hpp \
   core/analysis/kernel_names.cpp core/analysis/kernel_names.hpp \
   core/analysis/kernel_period.cpp core/analysis/kernel_period.hpp \
+  core/analysis/kernel_table.cpp core/analysis/kernel_table.hpp \
   core/analysis/last_moments.cpp core/analysis/last_moments.hpp \
   core/analysis/matching.cpp core/analysis/matching.hpp \
   core/analysis/near_order.hpp \
+  core/analysis/outline.cpp core/analysis/outline.hpp \
   core/analysis/operations.cpp core/analysis/operations.hpp \
   core/analysis/problem_list.cpp core/analysis/problem_list.hpp \
   core/analysis/problems.cpp core/analysis/problems.hpp \
@@ -94,7 +96,9 @@ libreports_a_SOURCES = \
   core/profile/match_across.cpp core/profile/match_across.hpp \
   core/profile/node_journal.cpp core/profile/node_journal.hpp \
   core/profile/parallel.hpp \
+  core/profile/rank_events.cpp core/profile/rank_events.hpp \
   core/profile/recordings.cpp core/profile/recordings.hpp \
+  core/profile/timeline_pieces.cpp core/profile/timeline_pieces.hpp \
   core/profile/wire.hpp \
   core/report/breakdown.hpp \
   core/report/counters.cpp core/report/counters.hpp \

@@ -217,7 +217,7 @@ void Agent::begin_finishing(Time patience) {
 
 // The reports may take long, but the job is not held that long for a node or a disk that is gone.
 void Agent::check_disk_and_peers(Deadline deadline) {
-  if (!disk_answers(journal_.folder(), Deadline(life_patience))) give_up("found the disk stalled", true);
+  if (!DiskProbe(journal_.folder(), life_patience).is_answered()) give_up("found the disk stalled", true);
   // Each level of the tree measures its clocks in turn.
   const auto levels = static_cast<int>(std::bit_width(static_cast<unsigned>(mesh_.size())));
   const Deadline answered_by = std::min(deadline, Deadline(life_patience + levels * 400ms));

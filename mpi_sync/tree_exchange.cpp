@@ -54,6 +54,19 @@ std::string TreeExchange::broadcast(std::string bytes) {
   return bytes;
 }
 
+// A subtree's members follow its top, and the last child has the last of them.
+std::string TreeExchange::scatter(std::vector<std::string> parcels) {
+  if (!is_root()) parcels = from_wire<std::vector<std::string>>(receive(mesh_.parent()));
+  for (const int child : mesh_.children()) {
+    const auto first = parcels.begin() + (child - mesh_.index());
+    mesh_.post(child, Tag::data,
+               to_wire(std::vector(std::move_iterator(first), std::move_iterator(parcels.end()))));
+    parcels.erase(first, parcels.end());
+  }
+  mesh_.complete_sends(deadline_);
+  return std::move(parcels.at(0));
+}
+
 std::string TreeExchange::receive(int from) {
   std::optional<Letter> letter = mesh_.wait_for(Tag::data, from, deadline_);
   if (!letter)

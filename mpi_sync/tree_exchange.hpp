@@ -16,6 +16,7 @@ class TreeExchange final : public Exchange {
   std::vector<std::string> gather(std::string bytes) override;
   std::string reduce(std::string bytes, const Combine& combine) override;
   std::string broadcast(std::string bytes) override;
+  std::string scatter(std::vector<std::string> parcels) override;
   std::vector<std::string> all_to_all(std::vector<std::string> parcels) override;
 
  private:

@@ -1,8 +1,7 @@
 #include "mpi_sync/window_reports.hpp"
 
-#include <set>
-
 #include "core/os/self.hpp"
+#include "core/profile/wire.hpp"
 #include "core/recording/folder.hpp"
 #include "mpi_sync/tree_exchange.hpp"
 
@@ -14,17 +13,26 @@ constexpr Time collector_patience = 12s;
 constexpr Time build_patience = 30min;
 
 // Those of this host and, for the root, of the hosts that a launcher reached and that have no agent.
-std::vector<std::string> recordings_to_read(const std::string& folder, bool is_root) {
-  if (!is_root) return recording::list_recordings(folder, host_name());
-  std::vector<std::string> paths = recording::list_recordings(folder);
-  std::set<std::string> other_agents;
-  for (const std::string& path : paths) {
-    if (path.ends_with(recording::agent_recording_suffix)) other_agents.insert(recording::host_in_name(path));
+// The root lists a shared folder for all, or the file server's work would grow with the square of the nodes.
+std::vector<std::string> recordings_to_read(const std::string& folder, Exchange& exchange) {
+  std::map<std::string, size_t> members;
+  for (size_t member = 0; const std::string& host : exchange.gather(host_name()))
+    members.emplace(host, member++);
+  std::vector<std::vector<std::string>> lists(exchange.is_root() ? exchange.size() : 0);
+  for (const std::string& path :
+       exchange.is_root() ? recording::list_recordings(folder) : std::vector<std::string>()) {
+    const auto member = members.find(recording::host_in_name(path));
+    lists[member == members.end() ? 0 : member->second].push_back(path);
   }
-  other_agents.erase(host_name());
-  std::erase_if(
-      paths, [&](const std::string& path) { return other_agents.contains(recording::host_in_name(path)); });
-  return paths;
+  std::vector<std::string> parcels;
+  for (const auto& list : lists) parcels.push_back(to_wire(std::pair(folder, list)));
+  const auto [roots_folder, paths] =
+      from_wire<std::pair<std::string, std::vector<std::string>>>(exchange.scatter(std::move(parcels)));
+  const bool is_shared =
+      roots_folder == folder && std::any_of(paths.begin(), paths.end(), [](const std::string& path) {
+        return path.ends_with(recording::agent_recording_suffix);
+      });
+  return exchange.is_root() || is_shared ? paths : recording::list_recordings(folder, host_name());
 }
 
 }  // namespace
@@ -60,7 +68,7 @@ std::optional<BuiltReports> WindowReports::build_last(Deadline deadline) {
 std::optional<BuiltReports> WindowReports::build(WindowRange windows, const std::vector<Problem>& problems,
                                                  Deadline deadline) const {
   TreeExchange exchange(mesh_, deadline);
-  JobAnalyser analyser(recordings_to_read(folder_, mesh_.is_root()), exchange, problems);
+  JobAnalyser analyser(recordings_to_read(folder_, exchange), exchange, problems);
   return build_reports(folder_, analyser, exchange, windows);
 }
 

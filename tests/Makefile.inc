@@ -55,17 +55,19 @@ check_PROGRAMS += tests/bin/dump-recording
 tests_bin_dump_recording_SOURCES = tests/programs/dump_recording.cpp
 tests_bin_dump_recording_LDADD = libbase.a $(core_LIBS)
 
+check_LIBRARIES = libmodel.a
+libmodel_a_SOURCES = tests/jobs/model.cpp tests/jobs/model.hpp tests/jobs/recordings.cpp
+
 check_PROGRAMS += tests/bin/model-job
-tests_bin_model_job_SOURCES = tests/jobs/model.cpp tests/jobs/model.hpp tests/jobs/model_job.cpp \
-  tests/jobs/recordings.cpp tests/jobs/trials.cpp tests/jobs/trials.hpp
-tests_bin_model_job_LDADD = $(core_libraries) $(core_LIBS)
+tests_bin_model_job_SOURCES = tests/jobs/model_job.cpp tests/jobs/trials.cpp tests/jobs/trials.hpp
+tests_bin_model_job_LDADD = libmodel.a $(core_libraries) $(core_LIBS)
 
 # Test code is not optimised, which halves the time to build it.
 tests/unit/%.o: CXXFLAGS += -O0
 check_PROGRAMS += tests/bin/unit-tests
 TESTS = tests/bin/unit-tests
 AM_TESTS_ENVIRONMENT = export GPU_PROFILE_SOURCE=$(abs_srcdir);
-tests_bin_unit_tests_LDADD = libsampler.a libcollector.a $(core_libraries) $(core_LIBS) $(CHECK_LIBS)
+tests_bin_unit_tests_LDADD = libmodel.a libsampler.a libcollector.a $(core_libraries) $(core_LIBS) $(CHECK_LIBS)
 tests_bin_unit_tests_SOURCES = \
   tests/unit/analysis_test.cpp \
   tests/unit/collector_test.cpp \
@@ -73,6 +75,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/main.cpp \
   tests/unit/matching_test.cpp \
   tests/unit/options_test.cpp \
+  tests/unit/pieces_test.cpp \
   tests/unit/placement_test.cpp \
   tests/unit/ranges_test.cpp \
   tests/unit/ranks_test.cpp \

@@ -52,11 +52,15 @@ class LaneMaker {
  public:
   LaneMaker(const Timeline& timeline, IntervalSet shown) : timeline_(timeline), shown_(std::move(shown)) {}
 
+  [[nodiscard]] bool shows(Interval span) const {
+    bool meets = false;
+    for (const Interval& part : shown_.parts()) meets |= span.start < part.end && span.end >= part.start;
+    return meets;
+  }
+
   // Lanes are sorted by `place`, which starts with 0 for the host and 1 for the GPU.
   void add(std::array<uint32_t, 3> place, Interval span, Index name, SliceKind kind) {
-    const auto meets = [&](const Interval& part) { return span.start < part.end && span.end >= part.start; };
-    if (std::any_of(shown_.parts().begin(), shown_.parts().end(), meets))
-      lanes_[place].push_back({span, name, kind});
+    if (shows(span)) lanes_[place].push_back({span, name, kind});
   }
 
   void add_operation(std::array<uint32_t, 3> place, const Operation& operation, Index name) {
@@ -155,6 +159,13 @@ class LaneMaker {
 
 }  // namespace
 
+std::vector<Interval> CloseUpPlan::shown() const {
+  std::vector<Interval> spans;
+  for (const auto& [name, stretch] : stretches)
+    spans.push_back({stretch.start - stretch.length() / 10, stretch.end + stretch.length() / 10});
+  return spans;
+}
+
 CloseUpPlan plan_close_ups(const Summary& summary) {
   CloseUpPlan plan;
   if (!summary.window) return plan;
@@ -175,13 +186,10 @@ CloseUpPlan plan_close_ups(const Summary& summary) {
 
 CloseUp close_up_of(const std::string& file, const Timeline& timeline, const RangeTree& tree,
                     const Operations& operations, const CloseUpPlan& plan) {
-  const bool is_whole = plan.stretches.empty() || timeline.work.size() + timeline.calls.size() +
-                                                          timeline.ranges.size() + operations.all.size() <=
-                                                      plan.events_each;
-  std::vector<Interval> shown;
-  for (const auto& [name, stretch] : plan.stretches)
-    shown.push_back({stretch.start - stretch.length() / 10, stretch.end + stretch.length() / 10});
-  LaneMaker lanes(timeline, IntervalSet(is_whole ? std::vector{timeline.window} : shown));
+  const size_t events =
+      timeline.work.size() + timeline.calls.size() + timeline.ranges.size() + operations.all.size();
+  const bool is_whole = plan.stretches.empty() || (!timeline.outlined && events <= plan.events_each);
+  LaneMaker lanes(timeline, IntervalSet(is_whole ? std::vector{timeline.window} : plan.shown()));
 
   std::vector<uint32_t> depths(timeline.ranges.size());
   for (size_t index = 0; index < timeline.ranges.size(); ++index) {
@@ -192,10 +200,12 @@ CloseUp close_up_of(const std::string& file, const Timeline& timeline, const Ran
     if (range.kind == RangeKind::program)
       lanes.add({0, range.thread, depths[index]}, range.span, range.name, SliceKind::range);
   }
-  for (const HostCall& call : timeline.calls)
-    lanes.add({0, call.thread, LaneMaker::calls_lane}, call.span, call.name, SliceKind::call);
+  for (const HostCall& call : timeline.calls) {
+    if (lanes.shows(call.span))
+      lanes.add({0, call.thread, LaneMaker::calls_lane}, call.span, call.name, SliceKind::call);
+  }
   for (const GpuWork& work : timeline.work) {
-    if (work.kind == WorkKind::communication) continue;
+    if (work.kind == WorkKind::communication || !lanes.shows(work.span)) continue;
     lanes.add({1, work.device, work.stream}, work.span, timeline.shapes[work.shape].name,
               work.kind == WorkKind::copy ? SliceKind::copy : SliceKind::compute);
   }
@@ -211,6 +221,7 @@ CloseUp close_up_of(const std::string& file, const Timeline& timeline, const Ran
   CloseUp close_up = std::move(lanes).finish(plan.events_each, operations.names);
   close_up.file = file;
   close_up.is_whole = is_whole;
+  close_up.is_merged |= is_whole && timeline.outlined;
   return close_up;
 }
 

@@ -10,6 +10,8 @@ struct CloseUpPlan {
   std::vector<std::pair<std::string, Interval>> stretches;  // "typical step", "worst step", "end"
   size_t events_each = 0;
 
+  // The stretches, and a little around each.
+  [[nodiscard]] std::vector<Interval> shown() const;
   void serialize(auto& archive) { archive(files, stretches, events_each); }
 };
 

@@ -33,6 +33,11 @@ bool CounterValues::is_shared() const {
   return sampled > Time(0) && (own * 10 < sampled * 9 || (processes != nullptr && processes->value() > 1.1));
 }
 
+void CounterValues::set_calls(double count, std::optional<Time> period) {
+  calls = count;
+  periods = scaled(period.value_or(Time(0)), count);
+}
+
 CounterValues& CounterValues::operator+=(const CounterValues& added) {
   for (const CounterValue& value : added.values) add_value(values, value);
   calls += added.calls;
@@ -117,8 +122,7 @@ void CounterIntegrator::integrate(const Group& group, const std::vector<Interval
 
 CounterValues CounterIntegrator::over(const std::vector<Index>& work, double calls, Interval bounds) const {
   CounterValues sum;
-  sum.calls = calls;
-  sum.periods = scaled(period_.value_or(Time(0)), calls);
+  sum.set_calls(calls, period_);
   std::map<uint16_t, std::vector<Interval>> by_device;
   for (const Index index : work) {
     const Interval part = timeline_.work[index].span.within(timeline_.window).within(bounds);
@@ -142,37 +146,32 @@ CounterValues CounterIntegrator::over(const std::vector<Index>& work, double cal
   return sum;
 }
 
-std::vector<KernelCounters> long_kernel_counters(const Timeline& timeline,
-                                                 const CounterIntegrator& integrator) {
+void add_long_kernels(const Timeline& piece, const CounterIntegrator& integrator,
+                      std::map<std::string, CounterValues>& sums) {
   std::map<Index, std::vector<Index>> by_name;
   const Time least = 2 * integrator.period().value_or(never / 2);
-  for (Index index = 0; index < size_of(timeline.work); ++index) {
-    const GpuWork& work = timeline.work[index];
-    if (work.span.length() >= least && work.span.within(timeline.window) == work.span)
-      by_name[timeline.shapes[work.shape].name].push_back(index);
+  for (Index index = 0; index < size_of(piece.work); ++index) {
+    const GpuWork& work = piece.work[index];
+    if (work.span.length() >= least && work.span.within(piece.window) == work.span)
+      by_name[piece.shapes[work.shape].name].push_back(index);
   }
-  std::vector<KernelCounters> rows;
   for (const auto& [name, work] : by_name)
-    rows.push_back({timeline.names[name], integrator.over(work, static_cast<double>(work.size()))});
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const auto& a, const auto& b) { return a.values.gpu > b.values.gpu; });
-  return rows;
+    sums[piece.names[name]] += integrator.over(work, static_cast<double>(work.size()));
 }
 
-std::vector<CounterValues> counters_between(const Timeline& timeline, const CounterIntegrator& integrator,
-                                            const std::vector<Time>& edges) {
-  if (edges.empty()) return {};
-  std::vector<std::vector<Index>> work(edges.size() - 1);
-  for (Index index = 0; index < size_of(timeline.work); ++index) {
-    const Interval span = timeline.work[index].span;
+void add_between(const Timeline& piece, const CounterIntegrator& integrator, const std::vector<Time>& edges,
+                 std::vector<CounterValues>& sums) {
+  if (edges.empty()) return;
+  sums.resize(edges.size() - 1);
+  std::vector<std::vector<Index>> work(sums.size());
+  for (Index index = 0; index < size_of(piece.work); ++index) {
+    const Interval span = piece.work[index].span;
     auto part =
         static_cast<size_t>(std::upper_bound(edges.begin() + 1, edges.end(), span.start) - edges.begin()) - 1;
     for (; part < work.size() && edges[part] < span.end; ++part) work[part].push_back(index);
   }
-  std::vector<CounterValues> values;
   for (size_t part = 0; part < work.size(); ++part)
-    values.push_back(integrator.over(work[part], 1, {edges[part], edges[part + 1]}));
-  return values;
+    sums[part] += integrator.over(work[part], 0, {edges[part], edges[part + 1]});
 }
 
 }  // namespace gpu_profile

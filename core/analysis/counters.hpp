@@ -40,6 +40,9 @@ struct CounterValues {
   [[nodiscard]] bool is_shared() const;
   [[nodiscard]] bool is_partial() const { return sampled > Time(0) && sampled * 20 < gpu * 19; }
 
+  // For a sum over pieces, which cannot count the calls.
+  void set_calls(double count, std::optional<Time> period);
+
   CounterValues& operator+=(const CounterValues& added);
   void serialize(auto& archive) { archive(values, calls, gpu, sampled, own, periods); }
 };
@@ -80,12 +83,12 @@ struct KernelCounters {
   CounterValues values;
 };
 
-// For the whole calls that last two samples or longer, by name; the costliest first.
-std::vector<KernelCounters> long_kernel_counters(const Timeline& timeline,
-                                                 const CounterIntegrator& integrator);
+// Adds the whole calls that last two samples or longer, by name.
+void add_long_kernels(const Timeline& piece, const CounterIntegrator& integrator,
+                      std::map<std::string, CounterValues>& sums);
 
-// For the work between each two of `edges`.
-std::vector<CounterValues> counters_between(const Timeline& timeline, const CounterIntegrator& integrator,
-                                            const std::vector<Time>& edges);
+// Adds the work between each two of `edges`, as no call.
+void add_between(const Timeline& piece, const CounterIntegrator& integrator, const std::vector<Time>& edges,
+                 std::vector<CounterValues>& sums);
 
 }  // namespace gpu_profile

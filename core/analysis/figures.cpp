@@ -1,32 +1,31 @@
 #include "core/analysis/figures.hpp"
 
-#include <array>
-#include <numeric>
-#include <tuple>
-#include <utility>
-
 #include "core/analysis/statistics.hpp"
 
 namespace gpu_profile {
 
 Partition partition_time(const Timeline& timeline, const Operations& operations,
-                         std::optional<uint32_t> device) {
+                         std::optional<uint32_t> device, const Figures& before) {
   Partition parts;
-  Figures& figures = parts.figures;
+  Figures& figures = parts.figures = before;
   std::vector<Interval> computing, copying, communicating, transferring, unknown;
   computing.reserve(timeline.work.size());
   for (const GpuWork& work : timeline.work) {
     if (device && work.device != *device) continue;
     const Interval part = work.span.within(timeline.window);
-    if (work.kind != WorkKind::communication)
-      (work.kind == WorkKind::copy ? copying : computing).push_back(part);
+    if (work.kind == WorkKind::compute) computing.push_back(part);
+    if (work.kind == WorkKind::copy) copying.push_back(part);
     figures.kernels += timeline.shapes[work.shape].kernels();
     if (!figures.span) figures.span = part;
     figures.span->end = std::max(figures.span->end, part.end);
   }
-  const Interval span = figures.span.value_or(Interval());
+  if (!figures.span) return parts;
+  const Interval span =
+      parts.span = {before.span ? before.span->end : figures.span->start, figures.span->end};
   for (const Operation& operation : operations.all) {
-    if (device && operation.work != no_index && timeline.work[operation.work].device != *device) continue;
+    if (operation.span.within(span).length() == Time(0) ||
+        (device && operation.work != no_index && operation.device != *device))
+      continue;
     communicating.push_back(operation.span.within(span));
     transferring.push_back(operation.transferring().within(span));
     if (!operation.matched) unknown.push_back(communicating.back());
@@ -39,75 +38,65 @@ Partition partition_time(const Timeline& timeline, const Operations& operations,
   parts.copy = without(without(IntervalSet(std::move(copying)), exposed), parts.compute);
   parts.idle = without(without(IntervalSet({span}), either(exposed, parts.copy)), parts.compute);
 
-  figures.compute = parts.compute.length();
-  figures.comm = comm.length();
-  figures.overlap = figures.comm - exposed.length();
-  figures.wait = parts.wait.length();
-  figures.unmatched = both(exposed, IntervalSet(std::move(unknown))).length();
-  figures.copy = parts.copy.length();
-  figures.idle = parts.idle.length();
+  figures.compute += parts.compute.length();
+  figures.comm += comm.length();
+  figures.overlap += comm.length() - exposed.length();
+  figures.wait += parts.wait.length();
+  figures.unmatched += both(exposed, IntervalSet(std::move(unknown))).length();
+  figures.copy += parts.copy.length();
+  figures.idle += parts.idle.length();
   return parts;
 }
 
-std::vector<Cell> cells_of(const Partition& partition, const Operations& operations, const StepGrid& grid) {
-  std::vector<Cell> cells;
-  for (size_t cell = 0; cell < grid.cells(); ++cell) {
-    const Interval span{grid.edges[cell], grid.edges[cell + 1]};
-    cells.push_back({partition.compute.length_within(span), partition.wait.length_within(span),
-                     partition.transfer.length_within(span), partition.copy.length_within(span),
-                     partition.idle.length_within(span)});
-  }
-  const auto cell_at = [&](Time time) -> Cell* {
-    const auto edge = std::lower_bound(grid.edges.begin(), grid.edges.end(), time);
-    return edge == grid.edges.begin() || edge == grid.edges.end()
-               ? nullptr
-               : &cells[static_cast<size_t>(edge - grid.edges.begin() - 1)];
+void CellSums::add(const Partition& partition) {
+  const auto for_cells_in = [&](Interval span, const auto& visit) {
+    const auto after =
+        std::upper_bound(grid_.edges.begin(), grid_.edges.end(), span.start) - grid_.edges.begin();
+    for (auto cell = static_cast<Index>(std::max<ptrdiff_t>(after, 1) - 1);
+         cell < cells_.size() && grid_.edges[cell] < span.end; ++cell)
+      visit(cell, span.within({grid_.edges[cell], grid_.edges[cell + 1]}));
   };
-  Time previous_end = -never;
-  for (const Operation& operation : operations.all) {
-    const Interval before{std::exchange(previous_end, operation.span.end), operation.span.start};
-    if (Cell* cell = cell_at(operation.span.end)) {
-      cell->whole_wait += operation.matched ? operation.waiting().length() : operation.span.length();
-      cell->whole_transfer +=
-          operation.matched && operation.work != no_index ? operation.transferring().length() : Time(0);
-    }
-    const auto pause_in = [&](Interval span) {
-      return partition.idle.length_within(span) + partition.copy.length_within(span);
-    };
-    const Time pause = before.start == -never ? Time(0) : pause_in(before);
-    // In a collective its neighbours may be as late as it is, and all of them hold up others.
-    const Time absorbed = operation.point_to_point && operation.matched
-                              ? pause - operation.lateness
-                              : std::min(pause, operation.waiting().length());
-    if (absorbed <= Time(0)) continue;
-    const auto first = static_cast<size_t>(
-        std::upper_bound(grid.edges.begin(), grid.edges.end(), before.start) - grid.edges.begin());
-    for (size_t cell = std::max<size_t>(first, 1) - 1; cell < cells.size() && grid.edges[cell] < before.end;
-         ++cell)
-      cells[cell].absorbed +=
-          scaled(absorbed, ratio(pause_in(before.within({grid.edges[cell], grid.edges[cell + 1]})), pause));
+  for_cells_in(partition.span, [&](Index index, Interval part) {
+    Cell& cell = cells_[index];
+    cell.compute += partition.compute.length_within(part);
+    cell.wait += partition.wait.length_within(part);
+    cell.transfer += partition.transfer.length_within(part);
+    cell.copy += partition.copy.length_within(part);
+    cell.idle += partition.idle.length_within(part);
+  });
+  const auto pause_in = [&](Interval span) {
+    return partition.idle.length_within(span) + partition.copy.length_within(span);
+  };
+  for (Index index = 1; index < size_of(operations_.all); ++index) {
+    const Interval before =
+        partition.span.within({operations_.all[index - 1].span.end, operations_.all[index].span.start});
+    const Time pause = before.length() == Time(0) ? Time(0) : pause_in(before);
+    if (pause == Time(0)) continue;
+    pauses_[index] += pause;
+    for_cells_in(before, [&](Index cell, Interval part) {
+      pauses_in_cells_.push_back({index, cell, part == before ? pause : pause_in(part)});
+    });
   }
-  return cells;
 }
 
-std::vector<KernelRow> kernel_table(const Timeline& timeline) {
-  std::vector<std::vector<Time>> durations(timeline.names.size());
-  for (const GpuWork& work : timeline.work) {
-    if (work.kind != WorkKind::copy)
-      durations[timeline.shapes[work.shape].name].push_back(work.span.length());
+std::vector<Cell> CellSums::finish() && {
+  for (const Operation& operation : operations_.all) {
+    const auto edge = std::lower_bound(grid_.edges.begin(), grid_.edges.end(), operation.span.end);
+    if (edge == grid_.edges.begin() || edge == grid_.edges.end()) continue;
+    Cell& cell = cells_[static_cast<size_t>(edge - grid_.edges.begin() - 1)];
+    cell.whole_wait += operation.matched ? operation.waiting().length() : operation.span.length();
+    if (operation.matched && operation.work != no_index)
+      cell.whole_transfer += operation.transferring().length();
   }
-  std::vector<KernelRow> table;
-  for (size_t name = 0; name < durations.size(); ++name) {
-    const std::vector<Time>& calls = durations[name];
-    if (calls.empty()) continue;
-    const auto [shortest, longest] = std::minmax_element(calls.begin(), calls.end());
-    table.push_back({timeline.names[name], calls.size(), std::accumulate(calls.begin(), calls.end(), Time(0)),
-                     *shortest, median(calls), *longest});
+  for (const auto& [index, cell, length] : pauses_in_cells_) {
+    const Operation& operation = operations_.all[index];
+    // In a collective its neighbours may be as late as it is, and all of them hold up others.
+    const Time absorbed = operation.point_to_point && operation.matched
+                              ? pauses_[index] - operation.lateness
+                              : std::min(pauses_[index], operation.waiting().length());
+    if (absorbed > Time(0)) cells_[cell].absorbed += scaled(absorbed, ratio(length, pauses_[index]));
   }
-  std::sort(table.begin(), table.end(), [](const KernelRow& a, const KernelRow& b) {
-    return std::tie(b.total, a.name) < std::tie(a.total, b.name);
-  });
-  return table;
+  return std::move(cells_);
 }
 
 }  // namespace gpu_profile

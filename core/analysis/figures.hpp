@@ -1,4 +1,4 @@
-// How a GPU's time divides, and its kernels' totals. docs/formats.md defines each figure.
+// How a GPU's time divides. docs/formats.md defines each figure.
 #pragma once
 
 #include <optional>
@@ -28,12 +28,14 @@ struct Figures {
 // Every instant of the span is in just one of the sets. Work is cut at the window's edges.
 struct Partition {
   IntervalSet compute, wait, transfer, copy, idle;
+  Interval span;
   Figures figures;
 };
 
-// Of one device, or of all together.
+// Of one device, or of all together. For a piece, the sets go on from `before`, and the figures include
+// those.
 Partition partition_time(const Timeline& timeline, const Operations& operations,
-                         std::optional<uint32_t> device = {});
+                         std::optional<uint32_t> device = {}, const Figures& before = {});
 
 // One rank's time in one cell of the StepGrid.
 struct Cell {
@@ -47,15 +49,26 @@ struct Cell {
   }
 };
 
-std::vector<Cell> cells_of(const Partition& partition, const Operations& operations, const StepGrid& grid);
+class CellSums {
+ public:
+  CellSums(const Operations& operations, const StepGrid& grid)
+      : operations_(operations), grid_(grid), cells_(grid.cells()), pauses_(operations.all.size()) {}
 
-struct KernelRow {
-  std::string name;  // demangled
-  uint64_t calls = 0;
-  Time total{0}, min{0}, median{0}, max{0};
+  // Of each piece in turn.
+  void add(const Partition& partition);
+  std::vector<Cell> finish() &&;
+
+ private:
+  struct PauseInCell {
+    Index operation, cell;
+    Time length;
+  };
+
+  const Operations& operations_;
+  const StepGrid& grid_;
+  std::vector<Cell> cells_;
+  std::vector<Time> pauses_;  // by operation: the idle and copy time since the one before it
+  std::vector<PauseInCell> pauses_in_cells_;
 };
-
-// Costliest first. A kernel that crosses an edge of the window counts whole.
-std::vector<KernelRow> kernel_table(const Timeline& timeline);
 
 }  // namespace gpu_profile

@@ -95,6 +95,10 @@ bool is_strewn(const std::vector<Turn>& turns, size_t calls, const InnermostRang
   return calls < 2 * turns.size() && 2 * turns.size() > 3 * ranges.size();
 }
 
+bool is_autograd_thread(const Thread& thread) {
+  return thread.name.starts_with("pt_autograd");
+}
+
 // By thread: the calls that are in no range of the program's own making.
 std::vector<std::vector<Interval>> uncovered_calls(const Timeline& timeline, const RangeTree& tree) {
   std::vector<bool> covers(timeline.ranges.size());
@@ -106,8 +110,12 @@ std::vector<std::vector<Interval>> uncovered_calls(const Timeline& timeline, con
   std::vector<std::vector<Interval>> uncovered(timeline.threads.size());
   for (size_t call = 0; call < timeline.calls.size(); ++call) {
     const Index range = tree.range_of_call[call];
-    if (range == no_index || !covers[range])
-      uncovered[timeline.calls[call].thread].push_back(timeline.calls[call].span);
+    const auto& [span, name, thread, correlation] = timeline.calls[call];
+    // The few calls that an outline keeps show no habit.
+    if (timeline.outlined && timeline.outlined->holds(span.start) &&
+        !is_autograd_thread(timeline.threads[thread]))
+      continue;
+    if (range == no_index || !covers[range]) uncovered[thread].push_back(span);
   }
   return uncovered;
 }
@@ -120,9 +128,7 @@ std::vector<Index> find_waiters(const Timeline& timeline, const RangeTree& tree)
   std::iota(waiter.begin(), waiter.end(), 0);
   if (waiter.size() < 2) return waiter;
   const std::vector<std::vector<Interval>> uncovered = uncovered_calls(timeline, tree);
-  const auto is_autograd = [&](Index thread) {
-    return timeline.threads[thread].name.starts_with("pt_autograd");
-  };
+  const auto is_autograd = [&](Index thread) { return is_autograd_thread(timeline.threads[thread]); };
 
   // Of several threads that could be waiting, it is the one whose silences fit most closely.
   std::vector<Time> best_fit(waiter.size(), never);

@@ -103,28 +103,27 @@ size_t usual_offset(const std::vector<size_t>& marks, size_t period, size_t kern
   return most == votes.end() ? 1 : most->first;
 }
 
-}  // namespace
+struct LaunchedKernel {
+  Interval span;
+  Time launched;
+  Index name;
+};
 
-std::vector<Time> repeating_kernel_edges(const Timeline& timeline) {
+// The places in `kernels` at which a step begins; the last may be their end.
+std::vector<size_t> step_starts(const std::vector<LaunchedKernel>& kernels,
+                                const std::vector<std::string>& names) {
   constexpr size_t most_markers = 256;
-  if (std::any_of(timeline.shapes.begin(), timeline.shapes.end(),
-                  [](const WorkShape& shape) { return shape.merged > 1; }))
-    return {};
-  std::vector<const GpuWork*> kernels;
-  std::vector<Marker> markers(timeline.names.size());
-  std::vector<bool> is_optimizer(timeline.names.size());
+  std::vector<Marker> markers(names.size());
+  std::vector<bool> is_optimizer(names.size());
   Time all{0};
-  for (const GpuWork& work : timeline.work) {
-    if (work.kind != WorkKind::compute || (!kernels.empty() && work.device != kernels[0]->device)) continue;
-    const Index name = timeline.shapes[work.shape].name;
+  for (size_t place = 0; const auto& [span, launched, name] : kernels) {
     if (markers[name].places.empty()) {
       is_optimizer[name] = markers[name].is_optimizer =
-          has_any(lower_case(timeline.names[name]), {"adam", "sgd", "optimizer", "multi_tensor_apply"});
+          has_any(lower_case(names[name]), {"adam", "sgd", "optimizer", "multi_tensor_apply"});
     }
-    markers[name].places.push_back(kernels.size());
-    markers[name].total += work.span.length();
-    all += work.span.length();
-    kernels.push_back(&work);
+    markers[name].places.push_back(place++);
+    markers[name].total += span.length();
+    all += span.length();
   }
   std::erase_if(markers, [](const Marker& marker) { return marker.places.size() < 3; });
   std::stable_sort(markers.begin(), markers.end(),
@@ -136,21 +135,51 @@ std::vector<Time> repeating_kernel_edges(const Timeline& timeline) {
 
   const std::vector<size_t> marks = one_place_in_each_period(*marker);
   const size_t offset = usual_offset(marks, marker->period, kernels.size(), [&](size_t first) {
-    const auto optimizes = [&](size_t at) { return is_optimizer[timeline.shapes[kernels[at]->shape].name]; };
+    const auto optimizes = [&](size_t at) { return is_optimizer[kernels[at].name]; };
     return std::pair(marker->is_optimizer && optimizes(first - 1) && !optimizes(first),
-                     timeline.launch_time(*kernels[first]) - timeline.launch_time(*kernels[first - 1]));
+                     kernels[first].launched - kernels[first - 1].launched);
   });
-  std::vector<Time> edges;
-  const auto add_edge_before = [&](size_t first) {
-    const Time edge = first == 0 ? timeline.work[0].span.start : kernels[first - 1]->span.end;
-    if (edge >= timeline.window.start && edge <= timeline.window.end &&
-        (edges.empty() || edge > edges.back()))
-      edges.push_back(edge);
-  };
-  if (marks[0] + offset >= marker->period) add_edge_before(marks[0] + offset - marker->period);
+  std::vector<size_t> starts;
+  if (marks[0] + offset >= marker->period) starts.push_back(marks[0] + offset - marker->period);
   for (const size_t mark : marks) {
-    if (mark + offset <= kernels.size()) add_edge_before(mark + offset);
+    if (mark + offset <= kernels.size()) starts.push_back(mark + offset);
   }
+  return starts;
+}
+
+}  // namespace
+
+std::vector<Time> repeating_kernel_edges(const PieceReader& pieces) {
+  constexpr size_t long_stretch = 1U << 20;
+  std::vector<LaunchedKernel> kernels;
+  std::optional<uint16_t> device;
+  Time begin = never;
+  std::vector<Time> edges;
+  pieces([&](const Timeline& piece) {
+    if (std::any_of(piece.shapes.begin(), piece.shapes.end(),
+                    [](const WorkShape& shape) { return shape.merged > 1; }))
+      return;
+    for (const GpuWork& work : piece.work) {
+      begin = std::min(begin, work.span.start);
+      if (work.kind != WorkKind::compute || work.device != device.value_or(work.device)) continue;
+      device = work.device;
+      kernels.push_back({work.span, piece.launch_time(work), piece.shapes[work.shape].name});
+    }
+    if (kernels.size() < long_stretch && piece.share.end != never) return;
+    const std::vector<size_t> starts = step_starts(kernels, piece.names);
+    // This stretch may put the edge elsewhere in the step than the last did.
+    const Time earliest =
+        edges.size() < 2 ? piece.window.start : edges.back() + (edges.back() - edges[edges.size() - 2]) / 2;
+    for (const size_t first : starts) {
+      const Time edge = first == 0 ? begin : kernels[first - 1].span.end;
+      if (edge >= earliest && edge <= piece.window.end && (edges.empty() || edge > edges.back()))
+        edges.push_back(edge);
+    }
+    // With a few steps before them, so that a short last stretch still shows the period.
+    const size_t done = starts.size() > 8 ? starts[starts.size() - 4] : kernels.size();
+    if (done > 0) begin = kernels[done - 1].span.end;
+    kernels.erase(kernels.begin(), kernels.begin() + static_cast<ptrdiff_t>(done));
+  });
   return edges.size() >= 3 ? edges : std::vector<Time>();
 }
 

@@ -6,6 +6,6 @@
 namespace gpu_profile {
 
 // The instants between whole steps, with the first's start and the last's end. Empty if nothing repeats.
-std::vector<Time> repeating_kernel_edges(const Timeline& timeline);
+std::vector<Time> repeating_kernel_edges(const PieceReader& pieces);
 
 }  // namespace gpu_profile

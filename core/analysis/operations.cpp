@@ -29,7 +29,8 @@ class Finder {
 
   void add_kernel(Index index) {
     const GpuWork& work = timeline_.work[index];
-    found_.all.push_back({.span = work.span, .last_arrival = work.span.start, .work = index});
+    found_.all.push_back(
+        {.span = work.span, .last_arrival = work.span.start, .work = index, .device = work.device});
     const auto launch =
         std::lower_bound(timeline_.comm_launches.begin(), timeline_.comm_launches.end(), work.launch,
                          [](const CommLaunch& one, Index wanted) { return one.launch < wanted; });

@@ -16,6 +16,7 @@ struct Operation {
   Index name = 0;          // in Operations::names
   Index work = no_index;   // no_index for a call of MPI
   int size = 0;            // of the communicator; 0 if unknown
+  uint16_t device = 0;
   bool matched = false;
   bool is_first_part = true;
   bool point_to_point = false;

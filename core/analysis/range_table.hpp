@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 
 #include "core/analysis/counters.hpp"
 #include "core/analysis/range_tree.hpp"
@@ -45,9 +46,39 @@ struct RangeRow {
   CounterValues counters{};
 };
 
-// Each range is followed by those inside it, in the order in which they first came. The row for no
-// range is last, and is left out if there is no such work.
-std::vector<RangeRow> range_table(const Timeline& timeline, const RangeTree& tree);
+class RangeSums {
+ public:
+  RangeSums(const Timeline& outline, const RangeTree& tree);
+
+  void add(const Timeline& piece);
+  void add_counters(const Timeline& piece, const CounterIntegrator& integrator);
+
+  [[nodiscard]] RangeTimes of_range(Index range) const;
+  // Each range is followed by those inside it, in the order in which they first came. The row for no
+  // range is last, and is left out if there is no such work.
+  std::vector<RangeRow> table(const std::vector<std::string>& names) &&;
+
+ private:
+  // The union of work that comes in the order of its starts.
+  struct Coverage {
+    Time length{0};
+    Interval hull{never, -never};
+    uint64_t kernels = 0, helper_kernels = 0;
+
+    void add(const Coverage& added);
+  };
+
+  void add_run(Index range, Index thread, Coverage run);
+  void add_top_kernels(const std::vector<std::string>& names);
+
+  const Timeline& outline_;
+  const RangeTree& tree_;
+  // Calls of one range may overlap on the GPU, so their union is taken again for the node.
+  std::vector<Coverage> by_range_, by_node_;
+  std::vector<std::unordered_map<Index, KernelTotal>> kernels_;  // by node, then name
+  std::vector<RangeRow> rows_;                                   // by node
+  std::optional<Time> counter_period_;
+};
 
 struct RangeCall {
   std::string name;  // as the program wrote it
@@ -56,7 +87,7 @@ struct RangeCall {
   CounterValues counters{};
 };
 
-// Each call of the ranges whose name, as written or folded, matches.
+// Each call of the ranges whose name, as written or folded, matches. The timeline has to be whole.
 std::vector<RangeCall> range_calls(const Timeline& timeline, const RangeTree& tree, const std::string& glob);
 
 bool range_matches(const Timeline& timeline, const RangeTree& tree, Index range, const std::string& glob);

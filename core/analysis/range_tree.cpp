@@ -1,6 +1,7 @@
 #include "core/analysis/range_tree.hpp"
 
 #include <map>
+#include <utility>
 
 #include "core/analysis/helper_threads.hpp"
 #include "core/analysis/range_names.hpp"
@@ -73,6 +74,19 @@ RangePath RangeTree::path_of(Index node) const {
   return path;
 }
 
+void place_calls(const Timeline& timeline, RangeTree& tree) {
+  for (Index thread = size_of(tree.waiter); thread < size_of(timeline.threads); ++thread)
+    tree.waiter.push_back(thread);
+  tree.innermost.resize(tree.waiter.size());
+  tree.range_of_call.resize(timeline.calls.size());
+  for (auto range = tree.range_of_call.begin(); const HostCall& call : timeline.calls) {
+    *range = tree.innermost[call.thread].at(call.span.start);
+    if (*range == no_index && tree.waiter[call.thread] != call.thread)
+      *range = tree.innermost[tree.waiter[call.thread]].at(call.span.start);
+    ++range;
+  }
+}
+
 RangeTree build_range_tree(const Timeline& timeline) {
   RangeTree tree;
   tree.nodes.push_back({no_index, ""});
@@ -80,16 +94,9 @@ RangeTree build_range_tree(const Timeline& timeline) {
   tree.parent_of.assign(timeline.ranges.size(), no_index);
   tree.innermost.resize(timeline.threads.size());
   nest_within_threads(timeline, tree);
-  tree.range_of_call.reserve(timeline.calls.size());
-  for (const HostCall& call : timeline.calls)
-    tree.range_of_call.push_back(tree.innermost[call.thread].at(call.span.start));
-
-  tree.waiter = find_waiters(timeline, tree);
-  for (size_t index = 0; index < timeline.calls.size(); ++index) {
-    const HostCall& call = timeline.calls[index];
-    if (tree.range_of_call[index] == no_index && tree.waiter[call.thread] != call.thread)
-      tree.range_of_call[index] = tree.innermost[tree.waiter[call.thread]].at(call.span.start);
-  }
+  place_calls(timeline, tree);
+  const std::vector<Index> waiter = find_waiters(timeline, tree);
+  if (std::exchange(tree.waiter, waiter) != waiter) place_calls(timeline, tree);
   add_nodes(timeline, tree);
   return tree;
 }

@@ -72,4 +72,7 @@ struct RangeTree {
 // What a helper thread does counts under the range of the thread that waits for it.
 RangeTree build_range_tree(const Timeline& timeline);
 
+// Makes `range_of_call` that of a piece, or of the outline again.
+void place_calls(const Timeline& timeline, RangeTree& tree);
+
 }  // namespace gpu_profile

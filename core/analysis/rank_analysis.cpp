@@ -7,67 +7,114 @@
 namespace gpu_profile {
 namespace {
 
-void add_counters(const RankInput& rank, RankReport& report) {
-  const CounterIntegrator integrator(rank.timeline);
-  std::vector<Index> all(rank.timeline.work.size());
-  std::iota(all.begin(), all.end(), 0);
-  report.summary.counters = integrator.over(all, 1);
-  report.counter_period = integrator.period();
-  report.steps_in_counters = rank.grid.steps_in_cell;
-  if (rank.grid.steps_in_cell > 0)
-    report.step_counters = counters_between(rank.timeline, integrator, rank.grid.edges);
-  if (!rank.process.reduced) report.kernel_counters = long_kernel_counters(rank.timeline, integrator);
+// The steady steps or, if the rank has no work in them, all its work.
+Interval stretch_for_habits(const RankInput& rank) {
+  const std::vector<GpuWork>& work = rank.timeline.work;
+  if (work.empty()) return {};
+  Interval span = work[0].span;
+  for (const GpuWork& one : work) span.end = std::max(span.end, one.span.end);
+  span = span.within(rank.timeline.window);
+  return rank.grid.steps_in_cell > 0 && span.within(rank.grid.steady()).length() > Time(0)
+             ? rank.grid.steady()
+             : span;
 }
+
+class RankAnalyser {
+ public:
+  RankAnalyser(const RankInput& rank, RankReport& report) : rank_(rank), report_(report) {}
+
+  void add(const Timeline& piece) {
+    for (const GpuWork& work : piece.work) {
+      report_.summary.unfinished += work.finished ? 0 : 1;
+      report_.summary.unlaunched += work.launch == no_index ? 1 : 0;
+    }
+    for (size_t gpu = 0; gpus_.size() > 1 && gpu < gpus_.size(); ++gpu)
+      by_gpu_[gpu] = partition_time(piece, rank_.operations, gpus_[gpu].ordinal, by_gpu_[gpu]).figures;
+    const Partition partition = partition_time(piece, rank_.operations, {}, figures_);
+    figures_ = partition.figures;
+    cells_.add(partition);
+    habits_.add(piece, partition);
+    add_steady_work(piece, rank_.grid, by_shape_);
+    ranges_.add(piece);
+    kernels_.add(piece);
+    if (!piece.counters.empty()) add_counters(piece);
+    if (piece.share.end == never) finish(piece);
+  }
+
+ private:
+  void add_counters(const Timeline& piece) {
+    const CounterIntegrator integrator(piece);
+    std::vector<Index> all(piece.work.size());
+    std::iota(all.begin(), all.end(), 0);
+    report_.summary.counters += integrator.over(all, 0);
+    if (!report_.counter_period) report_.counter_period = integrator.period();
+    if (rank_.grid.steps_in_cell > 0) add_between(piece, integrator, rank_.grid.edges, report_.step_counters);
+    ranges_.add_counters(piece, integrator);
+    if (!rank_.process.reduced) add_long_kernels(piece, integrator, long_kernels_);
+  }
+
+  void finish_counters() {
+    CounterValues& all = report_.summary.counters;
+    // Where there is no sample at all, this is what they lack.
+    all.gpu = std::max(all.gpu, figures_.compute);
+    all.set_calls(1, report_.counter_period);
+    report_.steps_in_counters = rank_.grid.steps_in_cell;
+    for (CounterValues& step : report_.step_counters) step.set_calls(1, report_.counter_period);
+    for (auto& [name, values] : long_kernels_) report_.kernel_counters.push_back({name, std::move(values)});
+    std::stable_sort(report_.kernel_counters.begin(), report_.kernel_counters.end(),
+                     [](const auto& a, const auto& b) { return a.values.gpu > b.values.gpu; });
+  }
+
+  void finish(const Timeline& last) {
+    const ProcessInfo& process = rank_.process;
+    RankSummary& summary = report_.summary;
+    // No work in a recording that could not see any is not the same as none.
+    const bool blind = !figures_.span && (!process.problems.empty() || !process.ended || process.damaged);
+    if (!blind) summary.figures = figures_;
+    for (size_t gpu = 0; gpu < gpus_.size(); ++gpu)
+      summary.gpus.push_back({gpus_[gpu], blind || gpus_.size() == 1 ? summary.figures : by_gpu_[gpu]});
+    summary.cells = std::move(cells_).finish();
+    summary.habits = std::move(habits_).find(last.names);
+    summary.workload = workload_of(last, by_shape_, rank_.operations, rank_.grid);
+    finish_counters();
+    if (process.reduced) return;
+    report_.ranges = std::move(ranges_).table(last.names);
+    report_.kernels = std::move(kernels_).table(last.names);
+  }
+
+  const RankInput& rank_;
+  RankReport& report_;
+  const std::vector<GpuInfo> gpus_ = rank_.process.gpus_in_use();
+  Figures figures_;
+  std::vector<Figures> by_gpu_{gpus_.size()};
+  CellSums cells_{rank_.operations, rank_.grid};
+  HabitFinder habits_{rank_.timeline, rank_.tree, stretch_for_habits(rank_)};
+  std::vector<KernelTotal> by_shape_;
+  RangeSums ranges_{rank_.timeline, rank_.tree};
+  KernelSums kernels_;
+  std::map<std::string, CounterValues> long_kernels_;
+};
 
 }  // namespace
 
 RankReport analyse_rank(const RankInput& rank) {
-  const Timeline& timeline = rank.timeline;
-  const ProcessInfo& process = rank.process;
   RankReport report;
   RankSummary& summary = report.summary;
   summary.identity = rank.identity;
   summary.source = rank.source;
-  summary.process = process;
-  summary.unfinished = timeline.never_started.size();
+  summary.process = rank.process;
+  summary.unfinished = rank.timeline.never_started.size();
   // A loss is noticed a moment after it has happened.
-  for (const auto& [noticed, count] : process.losses) {
+  for (const auto& [noticed, count] : rank.process.losses) {
     if (rank.window && noticed >= rank.window->span.start && noticed <= rank.window->recorded_until() + 1s)
       summary.process.dropped += count;
   }
-  for (const GpuWork& work : timeline.work) {
-    summary.unfinished += work.finished ? 0 : 1;
-    summary.unlaunched += work.launch == no_index ? 1 : 0;
-  }
-
-  const Partition partition = partition_time(timeline, rank.operations);
-  // No work in a recording that could not see any is not the same as none.
-  const bool blind =
-      timeline.work.empty() && (!process.problems.empty() || !process.ended || process.damaged);
-  if (!blind) summary.figures = partition.figures;
-  const std::vector<GpuInfo> gpus = process.gpus_in_use();
-  for (const GpuInfo& gpu : gpus) {
-    summary.gpus.push_back({gpu, blind || gpus.size() == 1
-                                     ? summary.figures
-                                     : partition_time(timeline, rank.operations, gpu.ordinal).figures});
-  }
-
-  summary.cells = cells_of(partition, rank.operations, rank.grid);
-  const Interval span = partition.figures.span.value_or(Interval());
-  const bool in_steps = rank.grid.steps_in_cell > 0 && span.within(rank.grid.steady()).length() > Time(0);
-  summary.habits = find_habits(timeline, rank.tree, partition, in_steps ? rank.grid.steady() : span);
-  summary.workload = workload_of(timeline, rank.operations, rank.grid);
-  summary.last = last_moments_of(timeline, rank.seats);
-
-  // With no sample at all, this is what they lack.
-  summary.counters.gpu = partition.figures.compute;
-  if (!timeline.counters.empty()) add_counters(rank, report);
+  RankAnalyser analyser(rank, report);
+  rank.pieces([&](const Timeline& piece) { analyser.add(piece); });
+  summary.last = last_moments_of(rank.timeline, rank.seats);
   report.steps = rank.own_steps;
   report.collectives = collective_table(rank.operations);
-  if (process.reduced) return report;
-  report.findings = habit_findings({&summary}, rank.grid, false);
-  report.ranges = range_table(timeline, rank.tree);
-  report.kernels = kernel_table(timeline);
+  if (!rank.process.reduced) report.findings = habit_findings({&summary}, rank.grid, false);
   return report;
 }
 

@@ -12,8 +12,9 @@ struct RankInput {
   const ProcessInfo& process;
   const Seats& seats;
   const std::optional<Window>& window;
-  const Timeline& timeline;
-  const RangeTree& tree;
+  const Timeline& timeline;  // or its outline
+  const RangeTree& tree;     // while a piece is in hand, it places the calls of that
+  const PieceReader& pieces;
   const Operations& operations;
   const std::optional<StepStatistics>& own_steps;
   const StepGrid& grid;

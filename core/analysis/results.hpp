@@ -5,6 +5,7 @@
 
 #include "core/analysis/habits.hpp"
 #include "core/analysis/inventory.hpp"
+#include "core/analysis/kernel_table.hpp"
 #include "core/analysis/last_moments.hpp"
 #include "core/analysis/ranks.hpp"
 #include "core/analysis/workload.hpp"

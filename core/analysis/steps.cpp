@@ -23,13 +23,16 @@ std::vector<NodeUse> uses_of_nodes(const Timeline& timeline, const RangeTree& tr
   // What another thread launches during a step is of that step, though of none of its ranges.
   const auto leader = std::find_if(tree.innermost.begin(), tree.innermost.end(),
                                    [](const auto& ranges) { return !ranges.empty(); });
+  std::vector<size_t> counts(uses.size());
   for (const GpuWork& work : timeline.work) {
     const Index range = tree.range_of(work) == no_index && leader != tree.innermost.end()
                             ? leader->at(timeline.launch_time(work))
                             : tree.range_of(work);
-    uses[tree.node_at(range)].share += 1 / static_cast<double>(timeline.work.size());
+    counts[tree.node_at(range)] += timeline.shapes[work.shape].stands_for;
   }
-  for (Index node = size_of(uses); node-- > 1;) uses[tree.nodes[node].parent].share += uses[node].share;
+  for (Index node = size_of(uses); node-- > 1;) counts[tree.nodes[node].parent] += counts[node];
+  for (size_t node = 0; node < uses.size() && counts[RangeTree::outside] > 0; ++node)
+    uses[node].share = static_cast<double>(counts[node]) / static_cast<double>(counts[RangeTree::outside]);
   return uses;
 }
 
@@ -93,8 +96,9 @@ void add_edges_of_ranges(const Timeline& timeline, const std::vector<const Range
     next =
         partition_point_near(ranges, next, [&](const Range* range) { return range->span.start <= launched; });
     if (next == 0) continue;
-    inside += launched <= ranges[next - 1]->span.end ? 1 : 0;
-    between += launched > ranges[next - 1]->span.end && next < ranges.size() ? 1 : 0;
+    const size_t count = timeline.shapes[work.shape].stands_for;
+    inside += launched <= ranges[next - 1]->span.end ? count : 0;
+    between += launched > ranges[next - 1]->span.end && next < ranges.size() ? count : 0;
   }
   const bool holds_step = between * 4 <= inside;
   std::vector<Time> launched_by{ranges[0]->span.start};
@@ -125,7 +129,7 @@ std::optional<Steps> steps_of_ranges(const Timeline& timeline, const RangeTree& 
 }  // namespace
 
 std::optional<Steps> find_steps(const Timeline& timeline, const RangeTree& tree,
-                                const std::optional<std::string>& glob) {
+                                const std::optional<std::string>& glob, const PieceReader& pieces) {
   const auto is_asked_for = [&](Index range) { return range_matches(timeline, tree, range, *glob); };
   if (auto steps = glob ? steps_of_ranges(timeline, tree, is_asked_for) : std::nullopt) {
     steps->as_asked = true;
@@ -135,7 +139,8 @@ std::optional<Steps> find_steps(const Timeline& timeline, const RangeTree& tree,
   std::optional<Index> node = node_named_like_step(tree, uses);
   std::vector<Time> kernel_edges;
   if (!node) {
-    kernel_edges = repeating_kernel_edges(timeline);
+    kernel_edges =
+        repeating_kernel_edges(pieces ? pieces : [&](const PieceVisitor& visit) { visit(timeline); });
     node = node_repeating(tree, uses, kernel_edges.empty() ? 0 : kernel_edges.size() - 1);
   }
   // By name, since the range around the first few may have begun before the recording.

@@ -20,9 +20,9 @@ struct Steps {
 };
 
 // From the ranges that match `glob` if any does, else from the range that looks like a step, else
-// from the kernels.
+// from the kernels of `pieces`, or of the timeline itself.
 std::optional<Steps> find_steps(const Timeline& timeline, const RangeTree& tree,
-                                const std::optional<std::string>& glob);
+                                const std::optional<std::string>& glob, const PieceReader& pieces = {});
 
 struct StepStatistics {
   std::string range;

@@ -1,8 +1,14 @@
 // What one process did inside the window. Times are on the job's common clock.
+//
+// A timeline that is too large for memory comes in two forms. Its outline has all ranges and all
+// communication, with the other work merged. Its pieces have the work, calls and samples in full, and are
+// read one at a time.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,7 +30,8 @@ struct WorkShape {
   recording::Shape launch{};  // its ids are 0
   uint64_t bytes = 0;
   recording::Memory from = recording::Memory::unknown, to = recording::Memory::unknown;
-  uint32_t merged = 0;  // for a run of kernels, how many; `bytes` is then their threads
+  uint32_t merged = 0;      // for a run of kernels, how many; `bytes` is then their threads
+  uint32_t stands_for = 1;  // in an outline: how many pieces of work
 
   [[nodiscard]] uint64_t kernels() const { return kind == WorkKind::copy ? 0 : std::max(merged, 1U); }
 };
@@ -45,6 +52,8 @@ struct HostCall {
   Index name = 0;
   Index thread = 0;
   uint32_t correlation = 0;  // CUPTI's
+
+  bool operator==(const HostCall&) const = default;
 };
 
 enum class RangeKind : uint8_t { program, nccl, mpi };
@@ -91,6 +100,8 @@ struct CounterTrack {
 struct Timeline {
   Interval window;
   Interval whole_launches{-never, never};  // the window has all of the work that was launched in this time
+  Interval share{-never, never};           // of a piece: the time that it stands for
+  std::optional<Interval> outlined;        // of an outline: the time in which it lacks calls, and merges work
   std::vector<std::string> names;          // demangled; no two are equal
   std::vector<Thread> threads;
   std::vector<WorkShape> shapes;
@@ -111,6 +122,11 @@ struct Timeline {
     return item.launch == no_index ? item.span.start : calls[item.launch].span.start;
   }
 };
+
+// Calls its argument with each piece in turn; a small timeline is its own only piece. All work of one piece
+// ends before that of the next starts, and each has the names, shapes and threads of those before it.
+using PieceVisitor = std::function<void(const Timeline& piece)>;
+using PieceReader = std::function<void(const PieceVisitor&)>;
 
 template <class Items>
 Index size_of(const Items& items) {

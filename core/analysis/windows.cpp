@@ -94,8 +94,35 @@ std::vector<Window> settle_windows(const Inventory& inventory) {
   return windows;
 }
 
-void cut_to_window(Timeline& timeline, const ProcessInfo& process, const Window& window,
-                   const Settings& settings) {
+void WindowCut::trim(Timeline& timeline) const {
+  Interval& whole = timeline.whole_launches;
+  std::erase_if(timeline.work, [&](const GpuWork& work) {
+    if (!starts_by_launch && !ends_by_launch && work.span.start >= edges.start && work.span.end <= edges.end)
+      return false;
+    const Time launched = timeline.launch_time(work);
+    if ((starts_by_launch ? launched : work.span.start) < edges.start)
+      whole.start = std::max(whole.start, launched + 1ns);
+    if (ends_by_launch ? launched >= edges.end : work.span.end > edges.end)
+      whole.end = std::min(whole.end, launched);
+    return (starts_by_launch ? launched : work.span.end) < edges.start ||
+           (ends_by_launch ? launched >= edges.end : work.span.start > edges.end);
+  });
+}
+
+Interval inside_of_window(const ProcessInfo& process, const Window& window, const Settings& settings) {
+  const auto own_edge = [&](const std::map<uint32_t, Time>& triggers, Time common) {
+    return triggers.contains(window.index) ? triggers.at(window.index) : common;
+  };
+  Interval inside = window.span;
+  if (settings.start.by_program())
+    inside.start = std::max(inside.start, own_edge(process.trigger.starts, inside.start + trigger_margin));
+  if (window.cause == StopCause::program)
+    inside.end = own_edge(process.trigger.stops, inside.end - trigger_margin);
+  return inside;
+}
+
+WindowCut cut_to_window(Timeline& timeline, const ProcessInfo& process, const Window& window,
+                        const Settings& settings) {
   std::optional<std::vector<Interval>> pauses;
   const auto own_edge = [&](const std::map<uint32_t, Time>& triggers, Time common) {
     if (const auto own = triggers.find(window.index); own != triggers.end()) return own->second;
@@ -109,16 +136,8 @@ void cut_to_window(Timeline& timeline, const ProcessInfo& process, const Window&
       starts_by_launch ? own_edge(process.trigger.starts, window.span.start) : window.span.start,
       ends_by_launch ? own_edge(process.trigger.stops, window.span.end) : window.span.end};
 
-  std::erase_if(timeline.work, [&](const GpuWork& work) {
-    const Time launched = timeline.launch_time(work);
-    Interval& whole = timeline.whole_launches;
-    if ((starts_by_launch ? launched : work.span.start) < cut.start)
-      whole.start = std::max(whole.start, launched + 1ns);
-    if (ends_by_launch ? launched >= cut.end : work.span.end > cut.end)
-      whole.end = std::min(whole.end, launched);
-    return (starts_by_launch ? launched : work.span.end) < cut.start ||
-           (ends_by_launch ? launched >= cut.end : work.span.start > cut.end);
-  });
+  const WindowCut made{cut, starts_by_launch, ends_by_launch};
+  made.trim(timeline);
   timeline.window = cut;
   Time earliest = cut.start;
   for (const GpuWork& work : timeline.work) {
@@ -131,6 +150,7 @@ void cut_to_window(Timeline& timeline, const ProcessInfo& process, const Window&
   std::erase_if(timeline.never_started, [&](Time flushed) {
     return flushed < cut.start || flushed > cut.end + (ends_by_launch ? trigger_margin : Time(0));
   });
+  return made;
 }
 
 }  // namespace gpu_profile

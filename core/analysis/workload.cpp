@@ -4,13 +4,17 @@
 
 namespace gpu_profile {
 
-Workload workload_of(const Timeline& timeline, const Operations& operations, const StepGrid& grid) {
+void add_steady_work(const Timeline& piece, const StepGrid& grid, std::vector<KernelTotal>& by_shape) {
+  by_shape.resize(piece.shapes.size());
+  for (const Interval steady = grid.steady(); const GpuWork& work : piece.work) {
+    if (steady.holds(work.span.start)) by_shape[work.shape] += {1, work.span.length()};
+  }
+}
+
+Workload workload_of(const Timeline& timeline, const std::vector<KernelTotal>& by_shape,
+                     const Operations& operations, const StepGrid& grid) {
   constexpr size_t most_shapes = 256;
   Workload workload;
-  std::vector<KernelTotal> by_shape(timeline.shapes.size());
-  for (const GpuWork& work : timeline.work) {
-    if (grid.steady().holds(work.span.start)) by_shape[work.shape] += {1, work.span.length()};
-  }
   std::map<Index, uint64_t> calls_by_name;
   std::vector<std::pair<uint64_t, KernelTotal>> kernels;
   for (size_t index = 0; index < by_shape.size(); ++index) {

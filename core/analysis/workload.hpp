@@ -22,8 +22,12 @@ struct Workload {
   }
 };
 
-// In the grid's steady steps.
-Workload workload_of(const Timeline& timeline, const Operations& operations, const StepGrid& grid);
+// Adds a piece's work in the grid's steady steps.
+void add_steady_work(const Timeline& piece, const StepGrid& grid, std::vector<KernelTotal>& by_shape);
+
+// From those sums, and the last piece.
+Workload workload_of(const Timeline& timeline, const std::vector<KernelTotal>& by_shape,
+                     const Operations& operations, const StepGrid& grid);
 
 struct WorkloadDifference {
   Time slower{0};     // how much longer the kernels that both ran took

@@ -165,6 +165,7 @@ void export_command(const ExportArguments& arguments) {
     progress->show(fmt::format("exported {} of {}", exported.ranks.size() + exported.empty.size(),
                                counted(wanted.size(), "rank")));
   };
+  analyser.keep_timelines_whole();
   const Summary summary = analyser.analyse(window, add_rank).value();
   if (exported.events == 0) {
     throw std::runtime_error(fmt::format(

@@ -71,6 +71,7 @@ void print_range_calls(JobAnalyser& analyser, const std::optional<Window>& windo
     const std::lock_guard lock(mutex);
     if (!own.empty()) calls[rank.identity.rank] = std::move(own);
   };
+  analyser.keep_timelines_whole();
   const Summary summary = analyser.analyse(window, collect).value();
   const bool some_are_left_out =
       std::any_of(summary.ranks.begin(), summary.ranks.end(),

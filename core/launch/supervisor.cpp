@@ -131,11 +131,11 @@ void Supervisor::nap(std::initializer_list<int> descriptors) {
 }
 
 void Supervisor::conclude() {
+  const DiskProbe disk(session().folder, life_patience);
   const Deadline deadline =
       agents_ ? agents_->finish(session().finish_timeout) : Deadline(session().finish_timeout);
   std::optional<Agents::Outcome> outcome = agents_ ? agents_->outcome() : std::nullopt;
-  if (!outcome &&
-      ((agents_ && agents_->disk_has_stalled()) || !disk_answers(session().folder, Deadline(life_patience))))
+  if (!outcome && ((agents_ && agents_->disk_has_stalled()) || !disk.is_answered()))
     return tell_user(reports_postponed("the output folder's disk does not answer"));
   if (!outcome && agents_) problems_["agents-failed"] = agents_->failure();
   if (announced_ && ::access(session().folder.c_str(), F_OK) != 0 && errno == ENOENT &&

@@ -18,7 +18,7 @@ class Exchange {
   [[nodiscard]] virtual bool is_root() const = 0;
   [[nodiscard]] virtual size_t size() const = 0;
 
-  // Returns every member's bytes at the root, and nothing elsewhere.
+  // Returns every member's bytes, in their order, at the root, and nothing elsewhere.
   virtual std::vector<std::string> gather(std::string bytes) = 0;
 
   // Returns all members' bytes, combined two at a time, at the root.
@@ -26,6 +26,9 @@ class Exchange {
 
   // Returns the root's bytes everywhere.
   virtual std::string broadcast(std::string bytes) = 0;
+
+  // Takes a parcel for each member at the root, and returns this member's.
+  virtual std::string scatter(std::vector<std::string> parcels) = 0;
 
   // Takes a parcel for each member, and returns the one from each.
   virtual std::vector<std::string> all_to_all(std::vector<std::string> parcels) = 0;
@@ -38,6 +41,7 @@ class Alone final : public Exchange {
   std::vector<std::string> gather(std::string bytes) override { return {std::move(bytes)}; }
   std::string reduce(std::string bytes, const Combine& /*combine*/) override { return bytes; }
   std::string broadcast(std::string bytes) override { return bytes; }
+  std::string scatter(std::vector<std::string> parcels) override { return std::move(parcels.at(0)); }
   std::vector<std::string> all_to_all(std::vector<std::string> parcels) override { return parcels; }
 };
 

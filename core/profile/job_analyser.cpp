@@ -5,7 +5,6 @@
 #include "core/analysis/job_analysis.hpp"
 #include "core/analysis/windows.hpp"
 #include "core/control/session.hpp"
-#include "core/profile/load_timeline.hpp"
 #include "core/profile/match_across.hpp"
 #include "core/profile/parallel.hpp"
 #include "core/profile/wire.hpp"
@@ -15,6 +14,8 @@ namespace {
 
 // Timelines are needed before the matching and after it. Past this many events they are read twice.
 constexpr size_t most_kept_events = 4'000'000;
+// Of all threads together. One takes about 50 bytes.
+constexpr size_t most_events_in_hand = 12'000'000;
 
 struct Contribution {
   std::vector<RankSummary> ranks;
@@ -23,13 +24,47 @@ struct Contribution {
   void serialize(auto& archive) { archive(ranks, totals); }
 };
 
+// `members` has the member of each process, by its file.
+std::vector<std::string> rosters_for(const Inventory& inventory, const std::map<std::string, size_t>& members,
+                                     size_t count) {
+  Ranking ranking = assign_ranks(inventory.processes);
+  const std::vector<RankIdentity> ranks = std::exchange(ranking.ranks, {});
+  std::vector<Roster> rosters(count, {ranking,
+                                      ranks.size(),
+                                      settle_windows(inventory),
+                                      {},
+                                      has_measured_clocks(inventory),
+                                      to_session(inventory.session).value_or(Session()).options});
+  for (const RankIdentity& rank : ranks) rosters[members.at(rank.file)].ranking.ranks.push_back(rank);
+  for (auto& [file, seats] : find_seats(inventory.processes))
+    rosters[members.at(file)].seats[file] = std::move(seats);
+  std::vector<std::string> parcels;
+  for (const Roster& roster : rosters) parcels.push_back(to_wire(roster));
+  return parcels;
+}
+
+// The root has each process in its inventory, so a summary travels without it.
+void strip_process(RankSummary& rank) {
+  const uint64_t dropped = std::exchange(rank.process, {}).dropped;
+  rank.process.dropped = dropped;
+}
+
+void restore_processes(std::vector<RankSummary>& ranks, const Inventory& inventory) {
+  std::map<std::string_view, const ProcessInfo*> by_file;
+  for (const ProcessInfo& process : inventory.processes) by_file[process.file] = &process;
+  for (RankSummary& rank : ranks) {
+    const uint64_t dropped = std::exchange(rank.process, *by_file.at(rank.identity.file)).dropped;
+    rank.process.dropped = dropped;
+  }
+}
+
 }  // namespace
 
 struct JobAnalyser::OwnRank {
   const RankIdentity& identity;
   const ProcessInfo& process;
   const Seats& seats;
-  std::optional<std::pair<Timeline, RangeTree>> kept;
+  std::unique_ptr<RankEvents> kept;
   Operations operations;
   std::optional<StepStatistics> steps;
 };
@@ -59,14 +94,15 @@ JobAnalyser::JobAnalyser(const std::vector<std::string>& recordings, Exchange& e
                          const std::vector<Problem>& known_problems)
     : exchange_(exchange), own_(open_recordings(recordings)) {
   own_.inventory.problems.insert(own_.inventory.problems.end(), known_problems.begin(), known_problems.end());
-  for (std::string& bytes : exchange.gather(to_wire(own_.inventory)))
-    inventory_.add(from_wire<Inventory>(std::move(bytes)));
-  if (exchange.is_root()) {
-    roster_ = {assign_ranks(inventory_.processes), settle_windows(inventory_),
-               find_seats(inventory_.processes), has_measured_clocks(inventory_),
-               to_session(inventory_.session).value_or(Session()).options};
+  std::map<std::string, size_t> members;
+  for (size_t member = 0; std::string & bytes : exchange.gather(to_wire(own_.inventory))) {
+    auto part = from_wire<Inventory>(std::move(bytes));
+    for (const ProcessInfo& process : part.processes) members[process.file] = member;
+    inventory_.add(std::move(part));
+    ++member;
   }
-  roster_ = from_wire<Roster>(exchange.broadcast(to_wire(roster_)));
+  roster_ = from_wire<Roster>(exchange.scatter(
+      exchange.is_root() ? rosters_for(inventory_, members, exchange.size()) : std::vector<std::string>()));
   settings_ = parse_settings(roster_.options);
 }
 
@@ -76,20 +112,15 @@ std::optional<Window> JobAnalyser::latest_window() const {
   return roster_.windows.empty() ? std::nullopt : std::optional(roster_.windows.back());
 }
 
-Timeline JobAnalyser::load(const OwnRank& rank) const {
-  if (!window_) return {};
-  Timeline timeline = load_timeline(own_.sources.at(rank.process.file), rank.process, window_->span);
-  cut_to_window(timeline, rank.process, *window_, settings_);
-  return timeline;
-}
-
-void JobAnalyser::look_at(OwnRank& rank,
-                          const std::function<void(const Timeline&, const RangeTree&)>& look) const {
-  if (rank.kept) return look(rank.kept->first, rank.kept->second);
-  const Timeline timeline = load(rank);
-  // The recording of a job that still runs may have grown meanwhile.
-  rank.operations.find_work_again(timeline);
-  look(timeline, build_range_tree(timeline));
+std::unique_ptr<RankEvents> JobAnalyser::load(OwnRank& rank, std::vector<Interval> spared) const {
+  const OutlinePlan plan{
+      .most_events = most_events_.value_or(most_events_in_hand / threads_for(ranks_.size())),
+      .spared = std::move(spared)};
+  auto events = std::make_unique<RankEvents>(own_.sources.at(rank.process.file), rank.process, window_,
+                                             settings_, plan);
+  // The recording of a job that still runs may have grown since the first reading.
+  rank.operations.find_work_again(events->timeline());
+  return events;
 }
 
 JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
@@ -99,11 +130,12 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
   std::mutex mutex;
   for_each_in_parallel(ranks.size(), [&](size_t index) {
     OwnRank& rank = ranks[index];
-    Timeline timeline = load(rank);
-    RangeTree tree = build_range_tree(timeline);
+    std::unique_ptr<RankEvents> own_events = load(rank);
+    const Timeline& timeline = own_events->timeline();
     rank.operations =
         find_operations(timeline, rank.seats, static_cast<Index>(index), roster_.measured_clocks);
-    Survey own{find_steps(timeline, tree, settings_.step), rank.identity.rank};
+    Survey own{find_steps(timeline, own_events->tree(), settings_.step, own_events->pieces()),
+               rank.identity.rank};
     if (own.steps) rank.steps = step_statistics(*own.steps);
     if (!timeline.work.empty())
       own.shared =
@@ -112,9 +144,9 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
     const std::lock_guard lock(mutex);
     if (rank.identity.latest) all.add(own);
     arrivals += rank.operations.arrivals.size();
-    events += timeline.work.size() + timeline.calls.size() + timeline.ranges.size();
-    if (events <= most_kept_events || ranks.size() == 1)
-      rank.kept.emplace(std::move(timeline), std::move(tree));
+    if (events + own_events->count() > most_kept_events && ranks.size() > threads_for(ranks.size())) return;
+    events += own_events->count();
+    rank.kept = std::move(own_events);
   });
   all.rounds = rounds_for(arrivals);
   return all;
@@ -144,21 +176,29 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   std::vector<Operations*> operations;
   for (OwnRank& rank : ranks) operations.push_back(&rank.operations);
   match_across(exchange_, operations, job.rounds);
-  const StepGrid grid = make_step_grid(job.steps, job.shared.end == never ? Interval() : job.shared,
-                                       roster_.ranking.ranks.size());
+  const StepGrid grid =
+      make_step_grid(job.steps, job.shared.end == never ? Interval() : job.shared, roster_.rank_count);
 
   Contribution own;
   std::mutex mutex;
   for_each_in_parallel(ranks.size(), [&](size_t index) {
     OwnRank& rank = ranks[index];
-    RankReport report;
-    look_at(rank, [&](const Timeline& timeline, const RangeTree& tree) {
-      const RankInput input{
-          rank.identity, roster_.ranking.source, rank.process, rank.seats, window_, timeline,
-          tree,          rank.operations,        rank.steps,   grid};
-      report = analyse_rank(input);
-      if (visit) visit(input, report);
-    });
+    const std::unique_ptr<RankEvents> loaded = rank.kept ? nullptr : load(rank);
+    RankEvents& events = loaded ? *loaded : *rank.kept;
+    const PieceReader pieces = events.pieces();
+    const RankInput input{rank.identity,
+                          roster_.ranking.source,
+                          rank.process,
+                          rank.seats,
+                          window_,
+                          events.timeline(),
+                          events.tree(),
+                          pieces,
+                          rank.operations,
+                          rank.steps,
+                          grid};
+    RankReport report = analyse_rank(input);
+    if (visit) visit(input, report);
     const std::lock_guard lock(mutex);
     own.totals.add(report);
     own.ranks.push_back(std::move(report.summary));
@@ -172,9 +212,11 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
     return to_wire(sum);
   };
   if (exchange_.size() > 1) {
+    std::for_each(own.ranks.begin(), own.ranks.end(), strip_process);
     std::string bytes = exchange_.reduce(to_wire(own), combine);
     if (!exchange_.is_root()) return std::nullopt;
     own = from_wire<Contribution>(std::move(bytes));
+    restore_processes(own.ranks, inventory_);
   }
   return summarise_job(inventory_, {roster_.ranking.expected, window_, job.steps, settings_.step, grid,
                                     std::move(own.ranks), std::move(own.totals)});
@@ -190,9 +232,10 @@ std::vector<CloseUp> JobAnalyser::close_ups(const CloseUpPlan& roots_plan) {
   std::vector<CloseUp> own(wanted.size());
   for_each_in_parallel(wanted.size(), [&](size_t index) {
     OwnRank& rank = *wanted[index];
-    look_at(rank, [&](const Timeline& timeline, const RangeTree& tree) {
-      own[index] = close_up_of(rank.process.file, timeline, tree, rank.operations, plan);
-    });
+    std::unique_ptr<RankEvents> events = std::move(rank.kept);
+    if (events && events->timeline().outlined && !plan.stretches.empty()) events.reset();
+    if (!events) events = load(rank, plan.shown());
+    own[index] = close_up_of(rank.process.file, events->timeline(), events->tree(), rank.operations, plan);
   });
   std::vector<CloseUp> all;
   for (std::string& bytes : exchange_.gather(to_wire(own))) {

@@ -6,19 +6,20 @@
 
 #include "core/analysis/close_up.hpp"
 #include "core/profile/exchange.hpp"
-#include "core/profile/recordings.hpp"
+#include "core/profile/rank_events.hpp"
 
 namespace gpu_profile {
 
-// What the root decides for all, once it knows who recorded.
+// What the root decides, once it knows who recorded. A member gets the ranks and seats of its own processes.
 struct Roster {
   Ranking ranking;
+  size_t rank_count = 0;  // of all members, with their attempts
   std::vector<Window> windows;
   std::map<std::string, Seats> seats;  // by ProcessInfo::file
   bool measured_clocks = false;
   GivenOptions options;
 
-  void serialize(auto& archive) { archive(ranking, windows, seats, measured_clocks, options); }
+  void serialize(auto& archive) { archive(ranking, rank_count, windows, seats, measured_clocks, options); }
 };
 
 class JobAnalyser {
@@ -35,6 +36,11 @@ class JobAnalyser {
 
   // In place of the option that the job was recorded with.
   void set_step(const std::string& glob) { settings_.step = glob; }
+
+  // A rank with more events than these is outlined. By default its threads share about 600 MB.
+  void set_most_events(size_t events) { most_events_ = events; }
+  // For a visitor that needs every event.
+  void keep_timelines_whole() { set_most_events(SIZE_MAX); }
 
   // The root alone gets a result. With no window, it says who recorded and why there is none.
   std::optional<Summary> analyse(const std::optional<Window>& window, const RankVisitor& visit = {});
@@ -53,9 +59,7 @@ class JobAnalyser {
   struct OwnRank;
   struct Survey;
 
-  [[nodiscard]] Timeline load(const OwnRank& rank) const;
-  // Calls `look` with its timeline and tree, which are read again if they were not kept.
-  void look_at(OwnRank& rank, const std::function<void(const Timeline&, const RangeTree&)>& look) const;
+  [[nodiscard]] std::unique_ptr<RankEvents> load(OwnRank& rank, std::vector<Interval> spared = {}) const;
   Survey survey(std::vector<OwnRank>& ranks) const;
   Survey agree(const Survey& own);
 
@@ -64,6 +68,7 @@ class JobAnalyser {
   Inventory inventory_;
   Roster roster_;
   Settings settings_;
+  std::optional<size_t> most_events_;
   std::optional<Window> window_;  // the one in hand
   std::vector<OwnRank> ranks_;
 };

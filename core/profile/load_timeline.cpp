@@ -5,7 +5,7 @@
 
 #include "core/analysis/comm_launches.hpp"
 #include "core/analysis/kernel_names.hpp"
-#include "core/analysis/near_order.hpp"
+#include "core/profile/timeline_pieces.hpp"
 #include "core/recording/reader.hpp"
 
 namespace gpu_profile {
@@ -65,6 +65,38 @@ class Loader {
     timeline_.window = {-never, never};
   }
 
+  // For the pieces of an outline, which has the ranges and the communication already.
+  void complement(const Timeline& outline) {
+    is_complement_ = true;
+    for (const Thread& thread : outline.threads) thread_of(thread.id);
+  }
+
+  // Returns the last piece, with its launches not linked yet. There are others past `most_events`.
+  Timeline read(Interval wanted, size_t most_events, size_t piece_events,
+                const std::function<void(Timeline&)>& take) && {
+    // Work may have been launched long before it runs.
+    constexpr Time margin = 5s;
+    EntryPoint entry;
+    for (const EntryPoint& point : source_.entry_points) {
+      if (clock_(point.written) < wanted.start - margin) entry = point;
+    }
+    const auto events = [&] { return timeline_.work.size() + timeline_.calls.size(); };
+    for (size_t file = entry.file; file < source_.paths.size(); ++file) {
+      for (recording::Reader reader(source_.paths[file]); reader.next();) {
+        const recording::ChunkHeader& header = reader.header();
+        if (file == entry.file && header.sequence < entry.sequence) continue;
+        add(reader.tables());
+        if (header.whole_until == 0) continue;
+        if (clock_(header.whole_until) > wanted.end + margin) return std::move(timeline_);
+        if (events() <= most_events) continue;
+        take_piece(timeline_, clock_(header.whole_until), take);
+        most_events = 2 * events() + piece_events;
+      }
+    }
+    return std::move(timeline_);
+  }
+
+ private:
   void add(const recording::Batch& batch) {
     for (const auto& string : batch.rows<recording::String>()) strings_[string.id] = string.text;
     for (const auto& stream : batch.rows<recording::Stream>()) streams_.set(stream.id, stream);
@@ -79,8 +111,9 @@ class Loader {
       timeline_.calls.push_back(
           {span_of(call), name_of(call.name), thread_of(call.thread), call.correlation});
     }
-    for (const auto& edge : batch.rows<recording::RangeEdge>()) add_edge(edge);
     for (const auto& sample : batch.rows<recording::CounterSample>()) add_sample(sample);
+    if (is_complement_) return;
+    for (const auto& edge : batch.rows<recording::RangeEdge>()) add_edge(edge);
     for (const auto& call : batch.rows<recording::NcclCall>()) {
       if (strings_[call.name].starts_with("MPI_")) {
         timeline_.mpi_communicators[clock_(call.time)] = call.communicator;
@@ -89,32 +122,6 @@ class Loader {
       timeline_.comm_calls.push_back({clock_(call.time), name_of(call.name), thread_of(call.thread),
                                       call.communicator, call.sequence, call.bytes, call.peer});
     }
-  }
-
-  Timeline finish() && {
-    link_launches();
-    // NVTX is recorded a moment before CUPTI is, and the calls of that moment have no kernels.
-    std::erase_if(timeline_.comm_calls, [&](const CommCall& call) {
-      return traced_at(call.time) != nullptr && call.time < traced_at(call.time)->start;
-    });
-    std::stable_sort(timeline_.comm_calls.begin(), timeline_.comm_calls.end(),
-                     [](const auto& a, const auto& b) { return a.time < b.time; });
-    join_comm_calls(timeline_);
-
-    sort_by_start(timeline_.work);
-    for (Range& range : timeline_.ranges) {
-      if (const Interval* traced = range.ended ? nullptr : traced_at(range.span.start))
-        range.span.end = std::min(range.span.end, traced->end);
-    }
-    sort_by_start(timeline_.ranges);
-    return std::move(timeline_);
-  }
-
- private:
-  // A thread's ranges come outer first, and stay so.
-  template <class Event>
-  static void sort_by_start(std::vector<Event>& events) {
-    sort_nearly_sorted(events, [](const Event& a, const Event& b) { return a.span.start < b.span.start; });
   }
 
   Interval span_of(const auto& event) {
@@ -176,14 +183,6 @@ class Loader {
     });
   }
 
-  // The stretch of tracing that holds `time`, or else the next.
-  [[nodiscard]] const Interval* traced_at(Time time) const {
-    const auto next = std::upper_bound(process_.traced.begin(), process_.traced.end(), time,
-                                       [](Time at, const Interval& one) { return at < one.end; });
-    return next == process_.traced.end() ? nullptr : &*next;
-  }
-
-  // Its `launch` is the correlation id until link_launches.
   void add_work(const recording::GpuEvent& event, Index shape) {
     const Interval span = span_of(event);
     if (event.progress == Progress::queued) return timeline_.never_started.push_back(span.start);
@@ -237,28 +236,10 @@ class Loader {
     track.values.push_back(sample.value());
   }
 
-  // Sorts the calls, and points the work at them. Of a runtime call and the driver's inside it, that is the
-  // first.
-  void link_launches() {
-    sort_by_start(timeline_.calls);
-    std::vector<std::pair<uint32_t, Index>> by_correlation;
-    by_correlation.reserve(timeline_.calls.size());
-    for (Index call = 0; call < size_of(timeline_.calls); ++call) {
-      if (timeline_.calls[call].correlation != 0)
-        by_correlation.emplace_back(timeline_.calls[call].correlation, call);
-    }
-    sort_nearly_sorted(by_correlation, std::less<>());
-    for (size_t found = 0; GpuWork & work : timeline_.work) {
-      found = partition_point_near(by_correlation, found,
-                                   [&](const auto& call) { return call.first < work.launch; });
-      const bool is_known = found < by_correlation.size() && by_correlation[found].first == work.launch;
-      work.launch = is_known ? by_correlation[found++].second : no_index;
-    }
-  }
-
   const ProcessSource& source_;
   const ProcessInfo& process_;
   RunningClock clock_{source_.clock};
+  bool is_complement_ = false;
   // By the recording's ids.
   std::unordered_map<Id, std::string> strings_;
   IdMap<recording::Stream> streams_;
@@ -274,26 +255,48 @@ class Loader {
   Timeline timeline_;
 };
 
+// The stretch of tracing that holds `time`, or else the next.
+const Interval* traced_at(const ProcessInfo& process, Time time) {
+  const auto next = std::upper_bound(process.traced.begin(), process.traced.end(), time,
+                                     [](Time at, const Interval& one) { return at < one.end; });
+  return next == process.traced.end() ? nullptr : &*next;
+}
+
 }  // namespace
 
-Timeline load_timeline(const ProcessSource& source, const ProcessInfo& process, Interval wanted) {
-  // Work may have been launched long before it runs.
-  constexpr Time margin = 5s;
-  EntryPoint entry;
-  for (const EntryPoint& point : source.entry_points) {
-    if (source.clock(point.written) < wanted.start - margin) entry = point;
+Timeline load_timeline(const ProcessSource& source, const ProcessInfo& process, Interval wanted,
+                       const OutlinePlan& plan) {
+  Outliner outliner(plan);
+  Timeline timeline =
+      Loader(source, process).read(wanted, plan.most_events, plan.piece_events(), [&](const Timeline& piece) {
+        outliner.add(piece);
+      });
+  std::move(outliner).finish(timeline);
+  link_launches(timeline);
+  // NVTX is recorded a moment before CUPTI is, and the calls of that moment have no kernels.
+  std::erase_if(timeline.comm_calls, [&](const CommCall& call) {
+    const Interval* traced = traced_at(process, call.time);
+    return traced != nullptr && call.time < traced->start;
+  });
+  std::stable_sort(timeline.comm_calls.begin(), timeline.comm_calls.end(),
+                   [](const auto& a, const auto& b) { return a.time < b.time; });
+  join_comm_calls(timeline);
+  for (Range& range : timeline.ranges) {
+    if (const Interval* traced = range.ended ? nullptr : traced_at(process, range.span.start))
+      range.span.end = std::min(range.span.end, traced->end);
   }
+  sort_work_and_ranges(timeline);
+  return timeline;
+}
+
+void load_pieces(const ProcessSource& source, const ProcessInfo& process, Interval wanted,
+                 const Timeline& outline, size_t piece_events, const std::function<void(Timeline&)>& take) {
   Loader loader(source, process);
-  for (size_t file = entry.file; file < source.paths.size(); ++file) {
-    for (recording::Reader reader(source.paths[file]); reader.next();) {
-      const recording::ChunkHeader& header = reader.header();
-      if (file == entry.file && header.sequence < entry.sequence) continue;
-      loader.add(reader.tables());
-      if (header.whole_until != 0 && source.clock(header.whole_until) > wanted.end + margin)
-        return std::move(loader).finish();
-    }
-  }
-  return std::move(loader).finish();
+  loader.complement(outline);
+  Timeline last = std::move(loader).read(wanted, piece_events, piece_events, take);
+  sort_work_and_ranges(last);
+  link_launches(last);
+  take(last);
 }
 
 }  // namespace gpu_profile

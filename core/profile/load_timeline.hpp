@@ -1,12 +1,17 @@
-// Reads the events of one process's recording.
+// Reads the events of one process's recording. Both functions throw if a file cannot be read.
 #pragma once
 
-#include "core/analysis/timeline.hpp"
+#include "core/analysis/outline.hpp"
 #include "core/profile/recordings.hpp"
 
 namespace gpu_profile {
 
-// All that was recorded in `wanted`, and some around it. Throws if a file cannot be read.
-Timeline load_timeline(const ProcessSource& source, const ProcessInfo& process, Interval wanted);
+// All that was recorded in `wanted`, and some around it; or the outline of that.
+Timeline load_timeline(const ProcessSource& source, const ProcessInfo& process, Interval wanted,
+                       const OutlinePlan& plan);
+
+// The pieces of that outline, which begin with its threads.
+void load_pieces(const ProcessSource& source, const ProcessInfo& process, Interval wanted,
+                 const Timeline& outline, size_t piece_events, const std::function<void(Timeline&)>& take);
 
 }  // namespace gpu_profile

@@ -37,7 +37,7 @@ void NodeJournal::flush(bool turns_over) {
   try {
     const recording::Anchor anchor{ticks, now, wall_now().count()};
     series_.remember(batch_);
-    if (turns_over) series_.turn_over(encoder_, anchor, ticks);
+    if (turns_over && (series_.is_old() || series_.is_full())) series_.turn_over(encoder_, anchor, ticks);
     if (!turns_over) series_.append(encoder_.encode(batch_, anchor, ticks));
   } catch (const std::exception&) {
     series_.close();

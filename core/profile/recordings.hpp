@@ -24,7 +24,7 @@ class RunningClock {
  public:
   explicit RunningClock(const CommonClock& clock) : clock_(clock) {}
 
-  Time operator()(recording::Ticks at) {
+  [[gnu::always_inline]] Time operator()(recording::Ticks at) {
     if (!monotonic_.holds(at)) [[unlikely]]
       monotonic_ = clock_.ticks.line_at(at);
     const Time local = monotonic_.at(at);

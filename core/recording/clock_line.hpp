@@ -20,7 +20,7 @@ struct ClockLine {
   double slope = 0;
 
   [[nodiscard]] bool holds(Instant instant) const { return instant >= from && instant < until; }
-  [[nodiscard]] Time at(Instant instant) const {
+  [[nodiscard, gnu::always_inline]] Time at(Instant instant) const {
     constexpr auto limit = static_cast<double>(plausible_ns);
     const auto elapsed = static_cast<int64_t>(static_cast<uint64_t>(instant) - static_cast<uint64_t>(origin));
     const double rise = std::clamp(static_cast<double>(elapsed) * slope, -limit, limit);

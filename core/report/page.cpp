@@ -112,12 +112,13 @@ Json close_ups_json(const Summary& summary, const CloseUpPlan& plan, const std::
                      static_cast<int64_t>(name->second), static_cast<int64_t>(slice.kind), slice.count});
         previous = slice.span.start;
       }
-      lanes.push_back({{"label", label}, {"slices", flat}});
+      // The large members come last, since an object copies the earlier ones as it grows.
+      lanes.emplace_back(Json{{"label", label}})["slices"] = flat;
     }
-    all.push_back({{"row", rank - summary.ranks.begin()},
-                   {"whole", close_up->is_whole},
-                   {"merged", close_up->is_merged},
-                   {"lanes", std::move(lanes)}});
+    const Json about{{"row", rank - summary.ranks.begin()},
+                     {"whole", close_up->is_whole},
+                     {"merged", close_up->is_merged}};
+    all.emplace_back(about)["lanes"] = std::move(lanes);
   }
   return all;
 }

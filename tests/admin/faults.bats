@@ -112,7 +112,8 @@ go() { touch go-0 go-1; }
     rm -rf p
     fault() { ours_on "$node" gpu-profile-agent | xargs -r kill -STOP && go; }
     survives fault
-    assert_kept '[7,7]' agents-failed
+    # Slurm wakes it as the job ends, so the agents may yet finish.
+    assert_json p/summary.json '[.ranks[].kernels]' '[7,7]'
   done
 }
 

@@ -82,7 +82,8 @@ door.listen()
 if os.fork() == 0:
     os.closerange(0, 3)
     os.setsid()
-    held = door.accept()
+    held, _ = door.accept()
+    held.send(b"alive")
     open("knocked", "w").close()
     time.sleep(60)
 PYTHON

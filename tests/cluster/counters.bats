@@ -107,7 +107,7 @@ assert_counters() {
 
 @test "work on another GPU than the likely one lacks its first samples, and that is said" {
   profile --gpus-per-node=2 --gpu-profile=counters sim-script device=1 kernel-ms=5 sync
-  assert_problems p counters-partial
+  assert_problems p far-from-gpu counters-partial
 }
 
 @test "a site can forbid counters" {

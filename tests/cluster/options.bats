@@ -12,6 +12,18 @@ load helpers
   done
 }
 
+@test "every command and its options are in the command's manual" {
+  local command option manual=$CLUSTER_ROOT/man/gpu-profile.1.scd commands
+  commands=$(gpu-profile --help | awk 'listing { print $1 } /^Subcommands/ { listing = 1 }')
+  assert [ "$(wc -w <<<"$commands")" -ge 10 ]
+  for command in $commands; do
+    grep -qE "\*(gpu-profile )?$command\*" "$manual" || fail "the manual lacks $command"
+    for option in $(gpu-profile "$command" --help | grep -oP '^  (-.,)?\K--[a-z-]+' | grep -vx -e --help); do
+      grep -qe "$option" "$manual" || fail "the manual lacks $command $option"
+    done
+  done
+}
+
 @test "the bare option names the folder after job and step, and ends with the summary" {
   run --separate-stderr srun -N2 -n4 --gpu-profile sim-train --steps 10
   local folder

@@ -81,7 +81,7 @@ void add_actions(const Job& job, const std::vector<Action>& actions, HostRecordi
         for (Ticks piece = 0; piece < pieces; ++piece)
           file.batch.add(Kernel{work("cudaLaunchKernel", piece, pieces), shape});
     }
-    if (file.batch.size() > 32768) file.write(action.called);
+    if (file.batch.size() > 8192) file.write(action.called);
   }
 }
 

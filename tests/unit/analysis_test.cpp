@@ -4,6 +4,7 @@
 #include "core/analysis/clock_map.hpp"
 #include "core/analysis/figures.hpp"
 #include "core/analysis/kernel_names.hpp"
+#include "core/analysis/kernel_table.hpp"
 #include "core/analysis/wording.hpp"
 #include "tests/unit/timelines.hpp"
 #include "tests/unit/unit.hpp"
@@ -79,7 +80,9 @@ TEST(the_kernel_table_is_costliest_first) {
   maker.work("rare", 0, 0, 12);
   maker.work("copy", 0, 0, 99, 0, WorkKind::copy);
   for (const int length : {9, 1, 3, 2}) maker.work("frequent", 0, 0, length);
-  const std::vector<KernelRow> table = kernel_table(maker.make());
+  KernelSums sums;
+  sums.add(maker.make());
+  const std::vector<KernelRow> table = std::move(sums).table(maker.make().names);
   EXPECT_EQ(table.size(), 2);
   EXPECT_EQ(table[0].name, "frequent");
   EXPECT_EQ((std::vector{table[0].total, table[0].min, table[0].median, table[0].max}),

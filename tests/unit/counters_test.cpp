@@ -77,7 +77,8 @@ TEST(neighbours_divide_a_sample_and_concurrent_work_shares_it) {
   EXPECT_EQ(rounded(integrator.over({0, 1, 2}, 1), "x__bytes"), 400);
   EXPECT(!integrator.over({0, 1, 2}, 1).is_shared());
   EXPECT(integrator.over({3}, 1).values.empty() && integrator.over({1, 3}, 1).is_partial());
-  const std::vector<CounterValues> steps = counters_between(timeline, integrator, {0us, 150us, 400us});
+  std::vector<CounterValues> steps;
+  add_between(timeline, integrator, {0us, 150us, 400us}, steps);
   EXPECT_EQ(rounded(steps.at(0), "x__bytes"), 150);
   EXPECT_EQ(rounded(steps.at(1), "x__bytes"), 250);
 }
@@ -91,7 +92,7 @@ TEST(a_calls_amount_does_not_shrink_where_the_window_or_the_samples_cut_calls) {
   Timeline timeline = maker.make();
   timeline.counters = {track_of("x__bytes", "byte", CounterKind::amount, std::vector<float>(6, 50))};
   cut_to_window(timeline, {}, {1, {350us, 850us}}, {});
-  const CounterValues step = range_table(timeline, build_range_tree(timeline)).at(0).counters;
+  const CounterValues step = unit::range_table(timeline).at(0).counters;
   EXPECT_EQ(step.calls, 2.5);
   EXPECT_EQ(std::lround(step.for_one_call(*step.find("x__bytes"))), 100);
 }

@@ -16,7 +16,7 @@ namespace {
 std::string kernels_by_range(const TimelineMaker& maker) {
   const Timeline timeline = maker.make();
   std::vector<std::string> rows;
-  for (const RangeRow& row : range_table(timeline, build_range_tree(timeline)))
+  for (const RangeRow& row : unit::range_table(timeline))
     rows.push_back(fmt::format("{}={}{}", join(row.path, "/"), row.times.kernels,
                                row.times.helper_kernels > 0 ? "*" : ""));
   return join(rows, " ");
@@ -87,7 +87,7 @@ TEST(a_range_has_the_union_and_the_span_of_what_it_launched) {
   maker.work("b", 14, 170, 180);
   maker.work("c", 60, 200, 205);
   const Timeline timeline = maker.make();
-  const std::vector<RangeRow> rows = range_table(timeline, build_range_tree(timeline));
+  const std::vector<RangeRow> rows = unit::range_table(timeline);
   const auto times = [&](size_t row) {
     return std::vector{rows[row].times.cpu, rows[row].times.gpu, rows[row].times.gpu_span};
   };

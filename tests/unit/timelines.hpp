@@ -1,7 +1,7 @@
 // Small timelines, written by hand. Times are in microseconds.
 #pragma once
 
-#include "core/analysis/timeline.hpp"
+#include "core/analysis/range_table.hpp"
 
 namespace unit {
 
@@ -62,5 +62,13 @@ class TimelineMaker {
 
   Timeline timeline_;
 };
+
+inline std::vector<RangeRow> range_table(const Timeline& timeline) {
+  const RangeTree tree = build_range_tree(timeline);
+  RangeSums sums(timeline, tree);
+  sums.add(timeline);
+  sums.add_counters(timeline, CounterIntegrator(timeline));
+  return std::move(sums).table(timeline.names);
+}
 
 }  // namespace unit
