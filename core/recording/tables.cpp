@@ -1,5 +1,7 @@
 #include "core/recording/tables.hpp"
 
+#include <bit>
+#include <cstring>
 #include <span>
 #include <type_traits>
 
@@ -28,13 +30,13 @@ class Cursor {
   explicit Cursor(std::string_view bytes) : rest_(bytes) {}
 
   [[gnu::always_inline]] uint64_t varint() {
-    if (rest_.size() >= 2) {
-      // Most have one byte or two, in no order that a branch could follow.
-      const uint64_t low = static_cast<unsigned char>(rest_[0]), high = static_cast<unsigned char>(rest_[1]);
-      if ((low & high) < 0x80) {
-        rest_.remove_prefix(1 + (low >> 7));
-        return (low & 0x7f) | (high << 7) * (low >> 7);
-      }
+    // Nearly all have four bytes or fewer, in no order that a branch could follow.
+    uint32_t word = UINT32_MAX;
+    if (rest_.size() >= sizeof word) std::memcpy(&word, rest_.data(), sizeof word);
+    if (const uint32_t ends = ~word & 0x80808080; ends != 0) [[likely]] {
+      rest_.remove_prefix(static_cast<size_t>(std::countr_zero(ends)) / 8 + 1);
+      word &= ends ^ (ends - 1);
+      return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
     }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
@@ -53,6 +55,14 @@ class Cursor {
     const std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(taken.size());
     return taken;
+  }
+
+  // Where there is a byte for each value, no value has to wait for the length of the one before it.
+  uint64_t single_byte() {
+    const auto byte = static_cast<unsigned char>(rest_.front());
+    rest_.remove_prefix(1);
+    good_ &= byte < 0x80;
+    return byte;
   }
 
   void fail() {
@@ -85,12 +95,13 @@ void encode_column(const std::vector<Row>& rows, Value Owner::*member, Coding co
 template <class Row, class Value, class Owner>
 bool decode_column(std::span<Row> rows, Value Owner::*member, Coding coding, Cursor values) {
   if (coding > Coding::zigzag || (coding == Coding::text) != std::is_same_v<Value, std::string>) return false;
-  [[maybe_unused]] uint64_t previous = 0;
-  for (Owner& row : rows) {
-    if constexpr (std::is_same_v<Value, std::string>) {
-      row.*member = values.sized_bytes().substr(0, max_name_size);
-    } else {
-      const uint64_t value = coding == Coding::plain ? values.varint() : previous + unzigzag(values.varint());
+  if constexpr (std::is_same_v<Value, std::string>) {
+    for (Owner& row : rows) row.*member = values.sized_bytes().substr(0, max_name_size);
+  } else {
+    const bool has_single_bytes = values.left() == rows.size();
+    for (uint64_t previous = 0; Owner & row : rows) {
+      const uint64_t stored = has_single_bytes ? values.single_byte() : values.varint();
+      const uint64_t value = coding == Coding::plain ? stored : previous + unzigzag(stored);
       row.*member = static_cast<Value>(value);
       if (coding == Coding::delta) previous = value;
     }

@@ -67,3 +67,36 @@ measure_collector() {
   watch_flood gpu-profile 4000000 gpu-profile run -o flood --
   per_kernel flood "$cpu"
 }
+
+measure_sampler() {
+  local program=(python3 "$root/tests/gpu/resnet.py" --steps "${STEPS:-19000}") job sampler
+  gpu-profile run -o sampled --with=counters -- "${program[@]}" &
+  job=$!
+  echo "seconds, the sampler's seconds of CPU and its MB, the program's MB"
+  while sleep 15 && kill -0 "$job" 2>/dev/null; do
+    sampler=$(pgrep -f "^$build/gpu-profile-sampler") || continue
+    awk -v now="$SECONDS" -v tick="$(getconf CLK_TCK)" 'NR == 1 { printf "%d %.2f %.1f ", now, ($14 + $15) / tick, $24 / 256 }
+      NR == 2 { print $24 / 256 }' "/proc/$sampler/stat" "/proc/$(pgrep -f "^${program[*]}")/stat" || true
+  done
+  wait "$job"
+  du -sh sampled/recordings
+  time_report 1 0 sampled
+}
+
+measure_windows() {
+  gpu-profile run -o steps --start=profiler-api -- python3 "$root/tests/gpu/resnet.py" --steps 360 --windows 30 2>/dev/null
+  for window in $(seq 12); do gpu-profile report steps --window "$window" --range 'iteration*' --json; done |
+    jq -sr 'map(.calls | map(.cpu_ns / 1e6)) | (map(.[0]) | add / length) as $first | (map(.[1:][]) | add / length) as $others |
+      "first step \($first) ms, others \($others) ms, ratio \($first / $others)"'
+
+  # The variants take turns on two CPUs, since processes differ by a few percent. The loop opens its own window.
+  nvcc -O1 -arch=native -o loop "$root/tests/gpu/launch_loop.cu"
+  local loop=(taskset -c "$(($(nproc) - 2))-$(($(nproc) - 1))" ./loop time 1.3 1.7) variant
+  for _ in $(seq "${ROUNDS:-7}"); do
+    echo "plain $("${loop[@]}")"
+    for variant in --start=manual "--start=profiler-api --stop=100ms --windows=1"; do
+      # shellcheck disable=SC2086
+      echo "${variant// /,} $(gpu-profile run -o idle --bind=none $variant -- "${loop[@]}" 2>/dev/null)"
+    done
+  done | sort -k1,1 -k2n | awk '{ times[$1] = times[$1] " " $2 } END { for (name in times) print name, "us a launch:" times[name] }'
+}

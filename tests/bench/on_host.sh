@@ -40,46 +40,68 @@ measure_agent() {
   "$root/scripts/cluster" --nodes 4 -- bash -c watch_agents
 }
 
+# The bytes that have reached the first node.
+first_nodes_bytes() { ip -json -statistics link show n1 | jq '.[0].stats64.tx.bytes'; }
+
+# Usage: time_start NAME SRUN-ARGUMENT...
+time_start() {
+  local before taken
+  before=$(first_nodes_bytes)
+  taken=$(timed srun -N "$CLUSTER_NODES" --gpus-per-node=1 "${@:2}")
+  echo "$1 $taken $(($(first_nodes_bytes) - before))"
+}
+
 time_starts() {
-  local round srun=(srun -N "$CLUSTER_NODES" --gpus-per-node=1) program=(sim-script kernels=1 sync)
+  local round
   for ((round = 0; round < ${ROUNDS:-5}; round++)); do
-    echo "plain $(timed "${srun[@]}" "${program[@]}")"
-    echo "plain-MPI $(timed "${srun[@]}" --mpi=pmix mpi-program)"
-    echo "gpu-profile $(timed "${srun[@]}" --gpu-profile-output="start-$CLUSTER_NODES-$round" "${program[@]}")"
-    jq -e .complete "start-$CLUSTER_NODES-$round/summary.json" >/dev/null || echo "the profile is incomplete" >&2
+    time_start plain sim-script kernels=1 sync
+    time_start plain-MPI --mpi=pmix mpi-program
+    time_start gpu-profile --gpu-profile-output="start-$CLUSTER_NODES-$round" sim-script kernels=1 sync
+    jq -e '.complete and .problems == []' "start-$CLUSTER_NODES-$round/summary.json" >/dev/null || echo "the profile has problems" >&2
   done
 }
 
 measure_start() {
   local nodes
-  export -f timed time_starts
+  export -f timed first_nodes_bytes time_start time_starts
   for nodes in ${NODES:-4 16 64}; do
     "$root/scripts/cluster" --nodes "$nodes" -- bash -c time_starts | sort -k1,1 -k2n | awk -v nodes="$nodes" '
-      { times[$1, ++count[$1]] = $2 }
-      END { for (name in count) printf "%d nodes, %s: %s s (%s to %s)\n", nodes, name,
-        times[name, int((count[name] + 1) / 2)], times[name, 1], times[name, count[name]] }' | sort
+      { times[$1, ++count[$1]] = $2; bytes[$1] += $5 }
+      END { for (name in count) printf "%d nodes, %s: %s s (%s to %s), %d kB to the first node\n", nodes, name,
+        times[name, int((count[name] + 1) / 2)], times[name, 1], times[name, count[name]], bytes[name] / count[name] / 1000 }' | sort
   done
 }
 
-# Usage: time_report RUNS CPUS MODEL-JOB-OPTION...
+# Usage: time_report RUNS CPUS PROFILE
 time_report() {
   local seconds cpu megabytes spread
+  median_run "$1" timed taskset -c "$2" gpu-profile report "$3"
+  jq -r --argjson cpu "$cpu" --arg taken "$seconds s ($spread), $megabytes MB" '(.ranks | map(.kernels) | add) as $kernels |
+    "\(.ranks | length) ranks, \($kernels) kernels: \($taken); \($kernels / $cpu / 1e5 | round / 10) million a second of CPU"' \
+    "$3/summary.json"
+}
+
+# Usage: time_model RUNS CPUS MODEL-JOB-OPTION...
+time_model() {
   model-job job "${@:3}"
-  median_run "$1" timed taskset -c "$2" gpu-profile report job
-  jq -r --argjson s "$seconds" --argjson cpu "$cpu" --arg rest "($spread), $megabytes MB" --arg size "$(du -sm job/recordings | cut -f1)" '
-    (.ranks | map(.kernels) | add) as $kernels |
-    "\(.ranks | length) ranks, \($kernels) kernels, \($size) MB of recordings: \($s) s \($rest); " +
-    "\($kernels / $cpu / 1e5 | round / 10) million kernels a second of CPU"' job/summary.json
+  time_report "$1" "$2" job
   rm -r job
 }
 
 measure_analysis() {
-  time_report 5 0 --data 2 --steps 100 --pieces 750
-  time_report 5 0 --data 2 --steps 1000 --pieces 750
-  time_report 5 0 --data 20 --steps 100 --pieces 750
+  local profile
+  time_model 5 0 --data 2 --steps 100 --pieces 750
+  time_model 3 0 --data 2 --steps 1000 --pieces 750
+  time_model 3 0 --data 20 --steps 100 --pieces 750
+  # As many kernels as a real recording of 1 GB has.
+  time_model 1 0 --data 1 --steps 11000 --pieces 750
+  for profile in ${PROFILES:-}; do time_report 5 0 "$profile"; done
 }
 
-measure_report() { time_report 3 0,1 --data 4096 --steps 25 --pieces 76; }
+measure_report() {
+  time_model 3 0,1 --data 4096 --steps 25 --pieces 76
+  time_model 1 0,1 --data 16384 --steps 25
+}
 
 import_and_report() {
   rm -rf imported

@@ -61,8 +61,13 @@ class Programmer {
     if (group.members.size() == 1) return;
     Action action{Action::communicate, "ncclDevKernel_AllReduce_Sum_bf16_RING_LL", noisy(transfer), 1,
                   beside};
-    action.transfers = {{"ncclAllReduce", group.id, counts_[{group.id, -1}]++,
-                         static_cast<uint64_t>(transfer.count()) * 100, -1, group.members}};
+    action.transfers = {{"ncclAllReduce",
+                         group.id,
+                         counts_[{group.id, -1}]++,
+                         static_cast<uint64_t>(transfer.count()) * 100,
+                         -1,
+                         {group.members[0], group.members[1]},
+                         group.members.size()}};
     const bool has_two = job_.data > 1 && job_.tensor > 1;
     (has_two ? action.slows_all : action.duration) +=
         scaled(planted("network"), share_of_delay / (has_two ? 2 : 1));
@@ -92,7 +97,7 @@ class Programmer {
       const int other = group.members[static_cast<size_t>(peer)];
       action.transfers.push_back({receiving ? "ncclRecv" : "ncclSend", group.id,
                                   counts_[{group.id, peer * 2 + (receiving ? 1 : 0)}]++, 4'000'000, peer,
-                                  receiving ? std::vector{other, rank_} : std::vector{rank_, other}});
+                                  receiving ? std::pair(other, rank_) : std::pair(rank_, other), 2});
     }
     actions_.push_back(action);
   }
@@ -154,12 +159,12 @@ struct Runner {
     Time slowed{0};
     bool all_came = true;
     for (const Transfer& transfer : action.transfers) {
-      Meeting& meeting =
-          meetings[{transfer.communicator, transfer.sequence, transfer.members[0], transfer.members[1]}];
+      Meeting& meeting = meetings[{transfer.communicator, transfer.sequence, transfer.first_members.first,
+                                   transfer.first_members.second}];
       if (!has_arrived)
         meeting = {meeting.arrived + 1, std::max(meeting.last, action.start),
                    meeting.slowed + action.slows_all};
-      all_came &= meeting.arrived == transfer.members.size();
+      all_came &= meeting.arrived == transfer.size;
       last = std::max(last, meeting.last);
       slowed = std::max(slowed, meeting.slowed);
     }

@@ -42,7 +42,8 @@ struct Transfer {
   const char* call;
   uint64_t communicator, sequence, bytes;
   int peer;
-  std::vector<int> members;
+  std::pair<int, int> first_members;
+  size_t size;
 };
 
 // One thing that a rank's host does.
