@@ -104,6 +104,7 @@ void hold_task(const Spank& spank) {
     token = session->token;
   }
   // Tasks end one after another here, and an agent that is stuck must not hold up each of them.
+  // Under contain_spank each call has a process of its own, but one that shares this memory.
   static bool timed_out = false;
   if (!is_token(token) || timed_out) return;
   const auto status = spank.item<int>(S_TASK_EXIT_STATUS);

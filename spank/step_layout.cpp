@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <type_traits>
 
 #include "core/os/text.hpp"
 #include "spank/spank_api.hpp"
@@ -16,11 +17,29 @@ struct Component {
   std::optional<int> het_group;
 };
 
+slurm_step_id_t step_id(uint32_t job, uint32_t step) {
+  slurm_step_id_t id{};
+  id.job_id = job;
+  id.step_id = step;
+  id.step_het_comp = NO_VAL;
+  return id;
+}
+
+// Later releases of Slurm name a job by a step's id.
+template <class Id>
+int load_job(int (*load)(job_info_msg_t**, Id, uint16_t), job_info_msg_t** jobs, uint32_t job) {
+  if constexpr (std::is_integral_v<Id>) {
+    return load(jobs, job, SHOW_ALL);
+  } else {
+    return load(jobs, step_id(job, NO_VAL), SHOW_ALL);
+  }
+}
+
 // A heterogeneous job is several jobs, and a step may be in any of them.
 std::vector<Component> components_of(uint32_t job) {
   const auto load = [](uint32_t id) {
     job_info_msg_t* jobs = nullptr;
-    if (slurm_load_job(&jobs, id, SHOW_ALL) != SLURM_SUCCESS) jobs = nullptr;
+    if (load_job(slurm_load_job, &jobs, id) != SLURM_SUCCESS) jobs = nullptr;
     return std::unique_ptr<job_info_msg_t, void (*)(job_info_msg_t*)>(jobs, slurm_free_job_info_msg);
   };
   auto jobs = load(job);
@@ -37,10 +56,7 @@ std::vector<Component> components_of(uint32_t job) {
 
 // Adds nothing if the step is not in that component.
 void add_part(const Component& component, uint32_t step, Request& request) {
-  slurm_step_id_t id{};
-  id.job_id = component.job;
-  id.step_id = step;
-  id.step_het_comp = NO_VAL;
+  slurm_step_id_t id = step_id(component.job, step);
   const std::unique_ptr<slurm_step_layout_t, void (*)(slurm_step_layout_t*)> layout(
       slurm_job_step_layout_get(&id), slurm_job_step_layout_free);
   if (!layout) return;

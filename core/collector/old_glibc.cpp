@@ -1,6 +1,6 @@
 // Lets a collector that was built on a new glibc load on 2.17, as containers need.
 //
-// glibc 2.32 to 2.35 gave new versions to some old functions, and the static C++ runtime began to use
+// glibc 2.32 to 2.38 gave new versions to some old functions, and the static C++ runtime began to use
 // two new symbols. These definitions are private to the collector and come first, so neither our code
 // nor that runtime refers to anything recent. A test checks what is left.
 #include <dlfcn.h>
@@ -14,10 +14,11 @@
     !defined(__SANITIZE_THREAD__)
 
 // In assembly, since the headers have declared these names already and with default visibility.
-#define USE_OLD(name, version)                                                                   \
-  asm(".symver old_" #name ", " #name "@GLIBC_" version "\n.pushsection .text\n.globl " #name    \
+#define USE_INSTEAD(name, old, version)                                                          \
+  asm(".symver old_" #name ", " #old "@GLIBC_" version "\n.pushsection .text\n.globl " #name     \
       "\n.hidden " #name "\n.type " #name ", @function\n" #name ":\n\tendbr64\n\tjmp old_" #name \
       "@PLT\n.popsection")
+#define USE_OLD(name, version) USE_INSTEAD(name, name, version)
 
 USE_OLD(dladdr, "2.2.5");
 USE_OLD(dladdr1, "2.3.3");
@@ -34,6 +35,10 @@ USE_OLD(pthread_mutex_trylock, "2.2.5");
 USE_OLD(pthread_once, "2.2.5");
 USE_OLD(pthread_setspecific, "2.2.5");
 USE_OLD(pthread_sigmask, "2.2.5");
+#if __GLIBC_PREREQ(2, 38)
+// The new one differs only in reading "0b" as a prefix.
+USE_INSTEAD(__isoc23_strtoul, strtoul, "2.2.5");
+#endif
 
 // Zero: the C++ runtime must never assume that there is only one thread.
 asm(".pushsection .rodata\n.globl __libc_single_threaded\n.hidden __libc_single_threaded\n"

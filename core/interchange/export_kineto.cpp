@@ -1,4 +1,5 @@
 // A trace for each rank, as PyTorch's profiler writes them.
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 
 #include <set>

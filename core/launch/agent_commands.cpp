@@ -19,7 +19,7 @@ Environment agent_environment(const Request& request) {
   // TCP takes none of the fabric's contexts from the job, and starts fastest.
   Environment environment{{"OMPI_MCA_pml", "ob1"},
                           {"OMPI_MCA_btl", "tcp,self"},
-                          {"OMPI_MCA_osc", "pt2pt"},
+                          {"OMPI_MCA_osc", "^ucx,rdma,portals4"},
                           {"OMPI_MCA_mtl", "^psm,psm2,ofi"},
                           {"OMPI_MCA_mpi_yield_when_idle", "1"},
                           {"HWLOC_COMPONENTS", "-gl,-opencl,-cuda,-nvml"},
@@ -36,10 +36,12 @@ const std::vector<std::string> step_options{"--job-name=gpu-profile", "--overlap
                                             "--cpu-bind=none",        "--chdir=/"};
 
 Command with_srun(const Request& request) {
-  Command command{{program(SRUN_PATH), "--jobid=" + request.session.job, "--mpi=pmix", "--input=0", "--quiet",
-                   "--kill-on-bad-exit=1"},
-                  agent_environment(request)};
+  Command command{
+      {program(SRUN_PATH), "--jobid=" + request.session.job, "--mpi=pmix", "--quiet", "--kill-on-bad-exit=1"},
+      agent_environment(request)};
   std::vector<std::string>& words = command.words;
+  // In one component of a heterogeneous job, Slurm 24.11 gives no input at all to a task that is named.
+  if (request.nodes.size() > 1 || !request.nodes[0].het_group) words.emplace_back("--input=0");
   for (const NodeSet& nodes : request.nodes) {
     const std::string count = std::to_string(nodes.count);
     if (&nodes != request.nodes.data()) words.emplace_back(":");
