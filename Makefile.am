@@ -15,7 +15,8 @@ bin_PROGRAMS =
 check_PROGRAMS =
 noinst_LIBRARIES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs scripts
+EXTRA_DIST = .ci .clang-format .clang-tidy LICENSE README.md biome.json docs scripts tests/.shellcheckrc
+doc_DATA = $(wildcard $(srcdir)/docs/*)
 
 include core/Makefile.inc
 include core/interchange/Makefile.inc
@@ -23,7 +24,19 @@ include core/sampler/Makefile.inc
 include spank/Makefile.inc
 include mpi_sync/Makefile.inc
 include man/Makefile.inc
+include packaging/Makefile.inc
 include tests/Makefile.inc
+
+uninstall-hook:
+	for folder in "$(DESTDIR)$(pkglibdir)" "$(DESTDIR)$(pkgdatadir)" "$(DESTDIR)$(docdir)"; do \
+	  test ! -d "$$folder" || find "$$folder" -depth -type d -empty -delete; \
+	done
+
+dist-hook:
+	find "$(distdir)" -name __pycache__ -prune -exec rm -rf {} +
+
+AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror --with-cuda='$(CUDA_PREFIX)' --with-slurm='$(SLURM_PREFIX)' \
+  CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)'
 
 # For clang-tidy, one to a line.
 .PHONY: print-compiler-flags
