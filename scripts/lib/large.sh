@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2154
-# The real launchers, container runtime and readers that tests/large needs, in environments under build/.
+# The real launchers, container runtime, readers and packaging tools that tests/large needs.
 
 install_large() {
   local environment=$build/large
-  install_packages openssh-server openssh-client pdsh mpich libmpich-dev
+  install_packages openssh-server openssh-client pdsh mpich libmpich-dev git ccache build-essential debhelper lintian rpm
   if [[ ! -e $environment/.installed ]]; then
     install_from_conda "$environment" python=3.12 pip 'pytorch=*=cpu_generic*' apptainer
     "$environment/bin/python" -m pip install --quiet --root-user-action=ignore deepspeed lightning accelerate >&2
