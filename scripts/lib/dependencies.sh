@@ -26,7 +26,8 @@ install_packages() {
     command -v sudo >/dev/null || die "packages are missing; have root run: ${installer[*]}"
     installer=(sudo "${installer[@]}")
   fi
-  "${installer[@]}" >&2 || die "could not install the missing packages; have root run: ${installer[*]}"
+  # One at a time, since apt does not wait for another apt.
+  flock "$root/scripts/lib" "${installer[@]}" >&2 || die "could not install the missing packages; have root run: ${installer[*]}"
 }
 
 # Debian's Slurm only where there is none, or where Debian's is the site's: a plugin fits one release.
