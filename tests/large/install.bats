@@ -88,7 +88,7 @@ in_overlay() {
   tar -xf ../dist/*.tar.gz
   local source release
   source=$(echo slurm-gpu-profile-*)
-  (cd "$source" && CCACHE_BASEDIR=$PWD DEB_BUILD_OPTIONS=nocheck dpkg-buildpackage --no-sign)
+  (cd "$source" && CCACHE_BASEDIR=$PWD DEB_BUILD_OPTIONS="nocheck ${DEB_BUILD_OPTIONS:-}" dpkg-buildpackage --no-sign)
   rm -r "$source"
   lintian --allow-root --fail-on error,warning ./*.changes
 
