@@ -7,6 +7,10 @@
 
 .DEFAULT_GOAL := all
 
+# Else make takes a folder such as core/report/page for a program to build from page.cpp.
+%: %.cpp
+%: %.o
+
 # As Automake spells them in variables.
 targets := $(subst .,_,$(subst -,_,$(subst /,_, \
   $(noinst_LIBRARIES) $(check_LIBRARIES) $(bin_PROGRAMS) $(private_PROGRAMS) $(check_PROGRAMS))))
