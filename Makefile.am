@@ -36,7 +36,7 @@ dist-hook:
 	find "$(distdir)" -name __pycache__ -prune -exec rm -rf {} +
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror --with-cuda='$(CUDA_PREFIX)' --with-slurm='$(SLURM_PREFIX)' \
-  CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)'
+  CXX='$(filter-out -std=%,$(CXX))' CXXFLAGS='$(CXXFLAGS)'
 
 # For clang-tidy, one to a line.
 .PHONY: print-compiler-flags

@@ -1,6 +1,6 @@
 # GP_CXX20: does the compiler have the C++20 that we use?
 AC_DEFUN([GP_CXX20], [
-  AS_CASE([$CXX], [*" -std=c++20"], [], [CXX="$CXX -std=c++20"])
+  CXX="$CXX -std=c++20"
   AC_MSG_CHECKING([whether $CXX has C++20])
   AC_COMPILE_IFELSE(
     [AC_LANG_PROGRAM([[#include <bit>

@@ -3,5 +3,6 @@ man_MANS = $(manual_sources:.scd=)
 EXTRA_DIST += $(manual_sources)
 CLEANFILES += $(man_MANS)
 
-$(man_MANS): man/%: man/%.scd
-	$(AM_V_GEN)$(MKDIR_P) man && sed 's|@pkglibdir[@]|$(pkglibdir)|g' $< | $(SCDOC) >$@.part && mv $@.part $@
+# The path goes in last, since scdoc would read markup in it.
+$(man_MANS): man/%: man/%.scd config.status
+	$(AM_V_GEN)$(MKDIR_P) man && $(SCDOC) <$< >$@.part && sed -i 's|@pkglibdir[@]|$(pkglibdir)|g' $@.part && mv $@.part $@

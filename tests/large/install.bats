@@ -51,7 +51,7 @@ assert_installed_copy_works() {
 }
 
 @test "a clone installs under any prefix, profiles a job with its sources gone, and uninstalls" {
-  local prefix=$PWD/site/gpu+profile-1.0
+  local prefix=$PWD/site/gpu_profile+1.0
   cp -a ../clone .
   mkdir clone/build
   (cd clone/build && ../configure --quiet --prefix="$prefix" CXXFLAGS=-O0)
@@ -62,7 +62,7 @@ assert_installed_copy_works() {
   make --silent -C clone/build install >/dev/null
   diff -r "stage$prefix" "$prefix"
   assert [ -s "$prefix/share/bash-completion/completions/gpu-profile" ]
-  grep -qF "$prefix/lib/slurm-gpu-profile/spank_gpu_profile.so" <(sed 's/\\&//g; s/\\-/-/g' "$prefix/share/man/man8/gpu-profile-admin.8")
+  grep -qF "$prefix/lib/slurm-gpu-profile/spank_gpu_profile.so" "$prefix/share/man/man8/gpu-profile-admin.8"
 
   mv clone elsewhere
   assert_installed_copy_works "$prefix/share/slurm-gpu-profile/gpu-profile.conf" "$prefix"/{bin,lib/slurm-gpu-profile}
