@@ -15,6 +15,8 @@ bin_PROGRAMS =
 check_PROGRAMS =
 noinst_LIBRARIES =
 CLEANFILES =
+# configure's own cleaning up stops at the folder named core.
+DISTCLEANFILES = confdefs.h
 EXTRA_DIST = .ci .clang-format .clang-tidy LICENSE README.md biome.json docs scripts tests/.shellcheckrc
 doc_DATA = $(wildcard $(srcdir)/docs/*)
 
