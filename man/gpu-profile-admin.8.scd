@@ -6,20 +6,76 @@ gpu-profile-admin - set up GPU profiling on a Slurm cluster
 
 # INSTALLATION
 
-Build against the cluster's Slurm, and again for each new Slurm release:
+Build it against the cluster's own Slurm, and install it at the same path on the compute nodes and
+wherever srun, sbatch or salloc run. It needs Open MPI and hwloc 2 there, and when it is built, the
+headers of CUDA 12.9 or later. No daemon needs a restart. Afterwards, *salloc -N2 gpu-profile doctor*
+checks the result.
+
+## From source
 
 ```
 autoreconf --install
-./configure --prefix=/usr --with-slurm=PREFIX --with-cuda=PREFIX
-make && make install
+mkdir build-site && cd build-site
+../configure --prefix=PREFIX --with-slurm=PREFIX --with-cuda=PREFIX
+make -j8 && make install
 ```
 
-Install at the same path on the compute nodes and wherever srun, sbatch or salloc run. The nodes need
-Open MPI 4 and hwloc 2. Then add one line to _plugstack.conf_; no daemon needs a restart:
+Any prefix without a space will do, and *DESTDIR* is honoured. configure finds Open MPI through
+*PKG_CONFIG_PATH*; its complaint that it cannot remove _core_ is harmless. Then add this line to
+_plugstack.conf_, or copy _share/slurm-gpu-profile/gpu-profile.conf_, which holds it, into a
+_plugstack.conf.d_ that is included from there:
 
 	optional @pkglibdir@/spank_gpu_profile.so
 
-*gpu-profile doctor* checks the result.
+Take the line out before *make uninstall*, or every srun reports the missing file.
+
+## Debian
+
+```
+sudo apt build-dep ./
+CUDA_HOME=PREFIX dpkg-buildpackage --no-sign --build=binary
+sudo apt install ../slurm-gpu-profile_*.deb
+```
+
+The package is for Debian's Slurm packages. It enables the plugin at once; the line is in
+_/etc/slurm/gpu-profile.conf_.
+
+## RPM
+
+```
+make dist
+rpmbuild -tb --define 'cuda PREFIX' slurm-gpu-profile-*.tar.gz
+```
+
+For an Open MPI of the site's own, add *--define 'openmpi PREFIX'*. The line is in
+_/etc/slurm/plugstack.conf.d/gpu-profile.conf_, so _plugstack.conf_ needs:
+
+	include /etc/slurm/plugstack.conf.d/\*.conf
+
+The spec has been built, installed and used for a job only with Debian 12's rpm, and with *--nodeps*. It
+has not run on Fedora or RHEL, so the names of the packages that it requires are unchecked.
+
+# UPGRADING
+
+A plugin fits one Slurm release, such as 24.11, with all its maintenance updates. For a new release, run
+configure and make again, or build the package again and install it together with the new Slurm: each
+package depends on its release, and has it in its version. Until then Slurm prints an error and skips
+the plugin, so jobs run but the options are unknown. Recordings stay readable by later versions.
+
+These have run on a private cluster with a simulated GPU:
+
+Slurm 22.05, Open MPI 4.1 (Debian 12)
+	All tests. Only this one has also run on real GPUs.
+
+Slurm 24.11, Open MPI 5.0 (Debian 13)
+	The tests of options, job shapes, launchers and placement, and a job under _contain_spank_.
+
+Slurm 26.05 without PMIx, a release candidate of Open MPI 6
+	Plain, batch, array and requeued jobs. The agents needed _agent-env.OMPI_MCA_btl_tcp_if_include_.
+	Heterogeneous steps were incomplete, and a signal to all steps ended the agents.
+
+The releases between have not run. Their changes to SPANK were only read: hooks may run in a cloned
+process, and any result but 0 is an error.
 
 # CONTAINERS
 
@@ -62,8 +118,12 @@ These may follow on the plugin's line. One that is not valid is ignored, and nam
 Without one of the options, nothing. With one:
 
 - srun starts a second step, named _gpu-profile_, with one agent on each of the step's nodes. It
-  overlaps the job's steps, takes no GPU and no memory from them, and uses up a step id. It is started
-  with *--mpi=pmix*, or through mpirun where Slurm lacks PMIx.
+  overlaps the job's steps, and takes no GPU and no memory from them. It is started with *--mpi=pmix*,
+  or through mpirun where Slurm lacks PMIx. Heterogeneous steps need PMIx.
+- That step uses up a step id, so a script's sruns are numbered 0, 2, 4 rather than 0, 1, 2. It shows in
+  squeue and sacct, counts towards *MaxStepCount*, and, if it is killed, sets the job's
+  *DerivedExitCode*. *gpu-profile start*, *stop* and *status* add short steps named
+  _gpu-profile-control_.
 - The tasks are launched when the agents are up, or after 5 s.
 - The last task to end is held in slurmstepd until the reports are written. That time counts
   towards *srun --wait*.
