@@ -62,7 +62,7 @@ assert_installed_copy_works() {
   make --silent -C clone/build install >/dev/null
   diff -r "stage$prefix" "$prefix"
   assert [ -s "$prefix/share/bash-completion/completions/gpu-profile" ]
-  grep -qF "$prefix/lib/slurm-gpu-profile/spank_gpu_profile.so" "$prefix/share/man/man8/gpu-profile-admin.8"
+  grep -qF "optional $prefix/lib/slurm-gpu-profile/" "$prefix/share/man/man8/gpu-profile-admin.8"
 
   mv clone elsewhere
   assert_installed_copy_works "$prefix/share/slurm-gpu-profile/gpu-profile.conf" "$prefix"/{bin,lib/slurm-gpu-profile}
