@@ -1,5 +1,7 @@
 #include "core/analysis/counters.hpp"
 
+#include <dlfcn.h>
+
 #include <filesystem>
 #include <fstream>
 
@@ -42,6 +44,14 @@ const ProfilerApi& real_cupti() {
   static const ProfilerApi api(cupti_candidates(0));
   return api;
 }
+
+bool add_unless_sanitized(const char* file, const TTest* test) {
+  if (::dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") == nullptr) return unit::add_test(file, test);
+  std::printf("ok - %s # skip CUPTI uses RTLD_DEEPBIND, which sanitizers refuse\n", test->name);
+  return false;
+}
+
+#define TEST_WITH_REAL_CUPTI(name) UNIT_TEST(name, add_unless_sanitized)
 
 }  // namespace
 
@@ -97,7 +107,7 @@ TEST(a_calls_amount_does_not_shrink_where_the_window_or_the_samples_cut_calls) {
   EXPECT_EQ(std::lround(step.for_one_call(*step.find("x__bytes"))), 100);
 }
 
-TEST(the_default_set_fits_one_pass_of_a_hopper_and_most_of_it_that_of_other_chips) {
+TEST_WITH_REAL_CUPTI(the_default_set_fits_one_pass_of_a_hopper_and_most_of_it_that_of_other_chips) {
   EXPECT_EQ(MetricSet(real_cupti(), "GH100", {}, {}).counters().size(), 10);
   for (const char* chip : {"GA100", "AD102", "GB100"}) {
     const MetricSet set(real_cupti(), chip, {}, {});
@@ -105,7 +115,7 @@ TEST(the_default_set_fits_one_pass_of_a_hopper_and_most_of_it_that_of_other_chip
   }
 }
 
-TEST(metrics_get_their_usual_suffix_and_unknown_ones_near_names) {
+TEST_WITH_REAL_CUPTI(metrics_get_their_usual_suffix_and_unknown_ones_near_names) {
   const MetricSet set(
       real_cupti(), "GH100", {},
       {"gpu__cycles_elapsed", "dram__bytes_read", "dram__bytes_read.sum", "gpu__dram_throughput",
@@ -122,7 +132,7 @@ TEST(metrics_get_their_usual_suffix_and_unknown_ones_near_names) {
   EXPECT_HAS(set.complaint(), "cannot sample 'dram__bytes.nonsense'");
 }
 
-TEST(metrics_that_need_a_second_pass_are_left_out) {
+TEST_WITH_REAL_CUPTI(metrics_that_need_a_second_pass_are_left_out) {
   const MetricSet set(real_cupti(), "GH100", {},
                       {"sm__cycles_active", "lts__throughput", "l1tex__throughput", "sm__throughput"});
   EXPECT_HAS(set.complaint(), "no room for ");
