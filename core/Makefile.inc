@@ -45,6 +45,10 @@ libplacement_a_SOURCES = \
   core/placement/task.cpp core/placement/task.hpp \
   core/placement/visible_gpus.cpp core/placement/visible_gpus.hpp
 
+# A forged recording can hold times whose sums pass 292 years. Its figures are then wrong, and nothing else.
+core/analysis/%.o: AM_CXXFLAGS += -fwrapv
+core/profile/%.o: AM_CXXFLAGS += -fwrapv
+core/report/%.o: AM_CXXFLAGS += -fwrapv
 noinst_LIBRARIES += libreports.a
 libreports_a_SOURCES = \
   core/analysis/advice.cpp core/analysis/advice.hpp \

@@ -16,8 +16,11 @@ std::vector<std::pair<std::string, KernelTotal>> costliest_first(const KernelTot
 }
 
 RangeTimes& RangeTimes::operator+=(const RangeTimes& added) {
-  *this = {calls + added.calls,       cpu + added.cpu,         gpu + added.gpu,
-           gpu_span + added.gpu_span, kernels + added.kernels, helper_kernels + added.helper_kernels};
+  // Ranges that are never popped all last to the end, and millions of them add up to centuries.
+  const Time all_cpu = cpu + std::min(added.cpu, never - cpu);
+  *this = {calls + added.calls,     all_cpu,
+           gpu + added.gpu,         gpu_span + added.gpu_span,
+           kernels + added.kernels, helper_kernels + added.helper_kernels};
   return *this;
 }
 

@@ -103,6 +103,7 @@ RankReport analyse_rank(const RankInput& rank) {
   summary.identity = rank.identity;
   summary.source = rank.source;
   summary.process = rank.process;
+  summary.process.damaged |= rank.timeline.lacks_chunks;
   summary.unfinished = rank.timeline.never_started.size();
   // A loss is noticed a moment after it has happened.
   for (const auto& [noticed, count] : rank.process.losses) {

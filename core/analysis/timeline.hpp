@@ -102,6 +102,7 @@ struct Timeline {
   Interval whole_launches{-never, never};  // the window has all of the work that was launched in this time
   Interval share{-never, never};           // of a piece: the time that it stands for
   std::optional<Interval> outlined;        // of an outline: the time in which it lacks calls, and merges work
+  bool lacks_chunks = false;               // some had the right checksums and could not be decoded
   std::vector<std::string> names;          // demangled; no two are equal
   std::vector<Thread> threads;
   std::vector<WorkShape> shapes;

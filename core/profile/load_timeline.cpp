@@ -86,6 +86,7 @@ class Loader {
         const recording::ChunkHeader& header = reader.header();
         if (file == entry.file && header.sequence < entry.sequence) continue;
         add(reader.tables());
+        timeline_.lacks_chunks |= reader.damage().lost_chunks > 0;
         if (header.whole_until == 0) continue;
         if (clock_(header.whole_until) > wanted.end + margin) return std::move(timeline_);
         if (events() <= most_events) continue;

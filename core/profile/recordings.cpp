@@ -10,7 +10,7 @@ namespace {
 namespace fact = recording::fact;
 
 // A damaged file may hold any number, and sums of these must not overflow.
-Time bounded(int64_t nanoseconds) {
+Time bounded(auto nanoseconds) {
   return std::clamp(Time(nanoseconds), -never / 2, never / 2);
 }
 
@@ -127,7 +127,9 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
       process.losses.emplace_back(clock(loss.time), loss.count);
     }
   }
-  process.damaged = description.damage.lost_chunks > 0 || description.damage.skipped_bytes > 0;
+  constexpr Time longest_life = 24h * 1000;
+  process.damaged = description.damage.lost_chunks > 0 || description.damage.skipped_bytes > 0 ||
+                    std::max(process.alive.end, process.last_event) > process.alive.start + longest_life;
   process.problems = fields_under(facts, fact::problem_prefix);
   process.counter_problems = fields_under(facts, fact::counter_problem_prefix);
   return process;
@@ -138,7 +140,7 @@ std::vector<ClockOffset> offsets_of(const Description& agent) {
   std::vector<ClockOffset> offsets;
   if (const auto origin = number_field(agent.facts, fact::origin)) {
     for (const recording::ClockSample& sample : agent.rows.rows<recording::ClockSample>()) {
-      offsets.push_back({bounded(sample.monotonic_ns), bounded(sample.offset_ns) + bounded(*origin),
+      offsets.push_back({bounded(sample.monotonic_ns), bounded(bounded(sample.offset_ns) + bounded(*origin)),
                          bounded(sample.error_ns)});
     }
   }
@@ -188,7 +190,7 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
     const recording::Anchor& anchor = descriptions[0]->first;
     const Time since_launch =
         bounded(anchor.wall_ns) - bounded(number_field(inventory.session, "launched").value_or(0));
-    offsets.push_back({Time(0), bounded(anchor.monotonic_ns) - bounded(since_launch.count()), Time(0)});
+    offsets.push_back({Time(0), bounded(bounded(anchor.monotonic_ns) - bounded(since_launch)), Time(0)});
   }
   const auto map = std::make_shared<const ClockMap>(std::move(offsets));
   host.ahead = map->best().offset;

@@ -161,6 +161,26 @@ void mutate_header(ChunkHeader& header, Dice& dice) {
   }
 }
 
+// Makes two chunks of one, and the recording whole up to the instant between them.
+void split_piece(Unpacked& profile, size_t index, Dice& dice) {
+  Piece early = profile.pieces[index];
+  Batch before, after;
+  decode_tables(std::exchange(early.bytes, {}), before);
+  const Ticks cut = early.header.first + dice.below(early.header.last - early.header.first);
+  before.for_each([&]<class Row>(std::vector<Row>& rows) {
+    if constexpr (requires { &Row::duration; }) {
+      std::erase_if(rows, [&](const Row& row) { return row.start >= cut && (after.add(row), true); });
+    }
+  });
+  encode_tables(before, early.bytes);
+  early.header.whole_until = cut;
+  profile.pieces[index].bytes.clear();
+  encode_tables(after, profile.pieces[index].bytes);
+  for (Piece& later : std::span(profile.pieces).subspan(index))
+    later.header.sequence += later.file == early.file ? 1 : 0;
+  profile.pieces.insert(profile.pieces.begin() + static_cast<ptrdiff_t>(index), std::move(early));
+}
+
 // Makes another rank, another attempt of one, or a recording with two of each chunk.
 void copy_file(Unpacked& profile, uint8_t from, uint8_t to) {
   for (Piece piece : std::vector(profile.pieces)) {
@@ -191,14 +211,16 @@ void mutate_profile(Unpacked& profile, Dice& dice) {
     case 9:
     case 10:
     case 11: add_rare_fact(profile, piece, dice); break;
+    case 12: split_piece(profile, static_cast<size_t>(&piece - profile.pieces.data()), dice); break;
     default: mutate_rows(piece, dice);
   }
 }
 
 // Of the last two windows, since each takes as long as a whole input.
-void report(const std::string& folder) {
+void report(const std::string& folder, bool in_pieces) {
   Alone alone;
   JobAnalyser analyser(recordings_in(folder), alone);
+  if (in_pieces) analyser.set_most_events(8);
   const uint32_t last = analyser.latest_window().value_or(gpu_profile::Window()).index;
   const BuiltReports built = build_reports(folder, analyser, alone, {last - 1}).value();
   require(built.write_error.empty(), "the reports are written");
@@ -223,7 +245,7 @@ void try_recording(std::string_view input) {
     if (command < formats.size())
       return export_command({folder, formats[command], folder + "/export", {}, {}, {}, reading});
     if (command == formats.size()) return report_command({{folder}, {}, {}, "*", reading, json});
-    report(folder);
+    report(folder, command == 6);
   });
   require_terminal_safe(command == formats.size() && json ? "" : outcome.printed);
   if (command == formats.size() && json && !outcome.refused) require_json(outcome.printed);

@@ -213,3 +213,10 @@ TEST(warm_up_and_outliers_are_set_apart) {
   EXPECT_EQ((std::vector{statistics.warm_up_time, statistics.min, statistics.median, statistics.max}),
             std::vector<Time>{1200ms, 98ms, 100ms, 250ms});
 }
+
+TEST(the_time_of_ranges_that_never_end_stops_short_of_overflowing) {
+  RangeTimes day, sum;
+  day.cpu = 24h;
+  for (int call = 0; call < 200'000; ++call) sum += day;
+  EXPECT_EQ(sum.cpu, never);
+}

@@ -84,6 +84,20 @@ struct HarmedProfile {
     return starts;
   }
 
+  // With the header of its first chunk of events changed, under the right checksum.
+  static std::string forged(const std::string& path, const auto& change) {
+    std::string bytes = read_small_file(path);
+    for (const size_t start : chunks_of(path)) {
+      recording::ChunkHeader header{};
+      bytes.copy(reinterpret_cast<char*>(&header), sizeof header, start);
+      if (header.last == 0) continue;
+      change(header);
+      header.header_checksum = recording::checksum(header);
+      return bytes.replace(start, sizeof header, reinterpret_cast<char*>(&header), sizeof header);
+    }
+    return bytes;
+  }
+
   // What a report says of the files while the one at `path` holds `bytes`.
   [[nodiscard]] std::set<std::string> warnings(const std::string& path, const std::string& bytes) const {
     const std::string before = read_small_file(path);
@@ -150,4 +164,16 @@ TEST(a_flipped_bit_in_any_chunk_of_any_recording_gives_a_warning) {
       EXPECT(profile.warnings(path, bytes).contains("recording-damaged"));
     }
   }
+}
+
+TEST(so_do_tables_that_cannot_be_decoded_and_times_that_cannot_be_true) {
+  const HarmedProfile profile;
+  const std::string path = profile.folder + "/recordings/n2@327.1798174411249.gpurec";
+  const auto too_short = [](recording::ChunkHeader& header) {
+    header.flags &= ~recording::chunk_describes;
+    --header.raw_size;
+  };
+  const auto years_later = [](recording::ChunkHeader& header) { header.last += uint64_t{1} << 60; };
+  EXPECT(profile.warnings(path, HarmedProfile::forged(path, too_short)).contains("recording-damaged"));
+  EXPECT(profile.warnings(path, HarmedProfile::forged(path, years_later)).contains("recording-damaged"));
 }
