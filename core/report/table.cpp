@@ -16,7 +16,7 @@ Table::Table(std::vector<std::string> headings) {
     left_.push_back(heading.starts_with('<'));
     if (left_.back()) heading.erase(0, 1);
   }
-  rows_.push_back(std::move(headings));
+  add(std::move(headings));
 }
 
 void Table::add(std::vector<std::string> cells) {

@@ -6,6 +6,7 @@
 #include "core/analysis/kernel_names.hpp"
 #include "core/analysis/kernel_table.hpp"
 #include "core/analysis/wording.hpp"
+#include "core/report/table.hpp"
 #include "tests/unit/timelines.hpp"
 #include "tests/unit/unit.hpp"
 
@@ -144,4 +145,10 @@ TEST(quantities_read_well) {
             std::vector<std::string>{"412 ms", "38.2 s", "1.00 ms", "14 ns"});
   EXPECT_EQ(counted(1234567, "kernel"), "1,234,567 kernels");
   EXPECT_EQ(format_share(1ns, 1s), "<1%");
+}
+
+TEST(a_tables_headings_cannot_steer_a_terminal) {
+  Table table({"<range", "a__b\x1b[2J"});
+  table.add({"step", "7"});
+  EXPECT_EQ(table.text(), "  range  a__b\\x1b[2J\n  step             7\n");
 }
