@@ -3,26 +3,22 @@
 # shellcheck source=scripts/lib/dependencies.sh
 source "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/dependencies.sh"
 
-# Usage: wrap_slurm KIND FOLDER   Writes the programs of Slurm that load the plugin. They get ASan's runtime
-# before any other library, and pass the sanitizers' options on to the agents, whose environment is new.
-wrap_slurm() {
-  local name real runtime loader start log="log_path=$2/reports/report"
-  runtime=$(clang++-14 -print-file-name="libclang_rt.asan-$(uname -m).so")
-  loader=$(ldd /bin/sh | grep -o '/[^ ]*/ld-[^ ]*')
-  mkdir -p "$2/bin"
-  for name in srun sbatch salloc slurmd; do
-    real=$(PATH=$PATH:/usr/sbin command -v "$name")
-    # Only slurmstepd is to inherit the runtime: pgrep, for one, hangs with it.
-    start=("$loader" --preload "$runtime")
-    [[ $name != slurmd ]] || start=(LD_PRELOAD="$runtime")
-    [[ $1 == address ]] || start=()
-    printf '#!/bin/bash\nexec env%s "$@"\n' "$(printf ' %q' ASAN_OPTIONS="$log detect_leaks=0" TSAN_OPTIONS="$log" \
-      UBSAN_OPTIONS="$log print_stacktrace=1" "${start[@]}" "$real")" >"$2/bin/$name"
-    chmod +x "$2/bin/$name"
-  done
+# Usage: prepare_slurm   Sets $cluster_environment, and writes an srun that passes it on to the agents.
+# ASan's runtime comes into Slurm's programs only with the plugin: loaded first, it makes them hang at times.
+# slurmstepd does not find its options in the environment then, so a library has them. Slurm and Open MPI leak.
+prepare_slurm() {
+  local folder=${sanitized:?}/slurm log asan
+  log=log_path=$folder/reports/report
+  asan="$log detect_leaks=0 verify_asan_link_order=0"
+  mkdir -p "$folder/bin"
+  printf 'const char* __%s_default_options(void) { return "%s"; }\n' asan "$asan" ubsan "$log print_stacktrace=1" |
+    clang-14 -shared -fPIC -x c -o "$folder/options.so" -
+  cluster_environment=(LD_PRELOAD="$folder/options.so" ASAN_OPTIONS="$asan" TSAN_OPTIONS="$log")
+  printf '#!/bin/bash\nexec env%s "$@"\n' "$(printf ' %q' "${cluster_environment[@]}" "$(command -v srun)")" >"$folder/bin/srun"
+  chmod +x "$folder/bin/srun"
 }
 
-# Usage: build_sanitized address|thread   Sets $sanitized to the folder.
+# Usage: build_sanitized address|thread   Sets $sanitized to the folder, and $cluster_environment.
 # The first also has UBSan, the C++ library's assertions, and the counters that guide libFuzzer.
 build_sanitized() {
   local flags="-O1 -gline-tables-only -fno-omit-frame-pointer -w -fsanitize=$1" options=() cuda runtimes
@@ -34,7 +30,7 @@ build_sanitized() {
     flags+=" -D_GLIBCXX_ASSERTIONS"
   fi
   install_build_packages
-  wrap_slurm "$1" "$sanitized/slurm"
+  prepare_slurm
   runtimes=$(clang++-14 -print-runtime-dir)
   # A sanitizer cannot see into a C++ runtime of the collector's own.
   [[ -e $sanitized/Makefile ]] || options=(--disable-werror --with-slurm="$sanitized/slurm" CXX=clang++-14 CXXFLAGS="$flags"
