@@ -208,7 +208,8 @@ std::string report_page(const Summary& summary, const CloseUpPlan& plan,
   const size_t place = page_template.find(mark);
   std::string page(page_template.substr(0, place));
   // No name may end the element that holds the data.
-  for (const char letter : page_data(summary, plan, close_ups).dump())
+  for (const char letter :
+       page_data(summary, plan, close_ups).dump(-1, ' ', false, Json::error_handler_t::replace))
     letter == '<' ? page += "\\u003c" : page += letter;
   return page.append(page_template.substr(place + mark.size()));
 }

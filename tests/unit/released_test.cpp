@@ -4,6 +4,7 @@
 
 #include "core/profile/job_analyser.hpp"
 #include "core/recording/folder.hpp"
+#include "core/report/page.hpp"
 #include "tests/unit/unit.hpp"
 
 using namespace gpu_profile;
@@ -176,4 +177,14 @@ TEST(so_do_tables_that_cannot_be_decoded_and_times_that_cannot_be_true) {
   const auto years_later = [](recording::ChunkHeader& header) { header.last += uint64_t{1} << 60; };
   EXPECT(profile.warnings(path, HarmedProfile::forged(path, too_short)).contains("recording-damaged"));
   EXPECT(profile.warnings(path, HarmedProfile::forged(path, years_later)).contains("recording-damaged"));
+}
+
+TEST(a_counters_name_that_is_not_utf8_still_gives_a_page) {
+  Alone alone;
+  JobAnalyser analyser(recording::list_recordings(released_folder(1) + "/counters"), alone);
+  Summary summary = analyser.analyse(analyser.latest_window()).value();
+  CounterValues& counters = summary.ranks.at(0).counters;
+  counters.values.at(0).name = "a__b\xff";
+  summary.totals.kernel_counters["kernel"] = counters;
+  EXPECT_HAS(report_page(summary, {}, {}), "\"a__b\uFFFD\":");
 }
