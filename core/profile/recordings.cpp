@@ -1,5 +1,7 @@
 #include "core/profile/recordings.hpp"
 
+#include <filesystem>
+
 #include "core/profile/parallel.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
@@ -214,6 +216,18 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
   }
 }
 
+// A collector that has waited too long for a busy agent's file makes its own, and the agent's stays empty.
+bool is_unused_spare(const std::vector<std::string>& paths, size_t index) {
+  const std::string& path = paths[index];
+  const std::string of_process = path.substr(0, path.find('.', path.rfind('@'))) + ".";
+  const auto is_sibling = [&](const std::string& other) {
+    return other != path && other.starts_with(of_process);
+  };
+  std::error_code unknown;
+  return std::filesystem::file_size(path, unknown) == 0 &&
+         std::any_of(paths.begin(), paths.end(), is_sibling);
+}
+
 }  // namespace
 
 Recordings open_recordings(const std::vector<std::string>& paths) {
@@ -233,7 +247,7 @@ Recordings open_recordings(const std::vector<std::string>& paths) {
   for (size_t index = 0; index < paths.size(); ++index) {
     if (std::optional<Description>& description = descriptions[index]) {
       readable.push_back(std::move(*description));
-    } else {
+    } else if (!is_unused_spare(paths, index)) {
       recordings.inventory.problems.push_back(
           {"unreadable-recording", {}, {}, "A recording is left out: " + failures[index] + "."});
     }

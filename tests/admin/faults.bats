@@ -117,6 +117,22 @@ go() { touch go-0 go-1; }
   done
 }
 
+@test "an agent that answers a collector too late leaves no false problem" {
+  as-user 1 srun -w n1 --gpu-profile-output=p sh -c \
+    'touch launched; until [ -e go ]; do sleep 0.1; done; exec sim-script kernels=5 sync touch=up await=end' 3>&- &
+  await test -e launched
+  local agent
+  agent=$(ours_on n1 gpu-profile-agent)
+  kill -STOP "$agent"
+  touch go
+  await sh -c 'ls p/recordings/*[0-9].gpurec'
+  kill -CONT "$agent"
+  await sh -c 'find p/recordings -empty -name "*.gpurec" | grep .'
+  touch end
+  wait $!
+  assert_kept '[5]'
+}
+
 @test "SIGKILL of a slurmd" {
   fault() {
     # Its namespaces have to outlive it.

@@ -43,8 +43,10 @@ setup_file() {
   assert_true p/summary.json '.complete and .ranks[0].kernels == 1 and .ranks[0].compute_ns > 199000000'
 }
 
-@test "a killed rank keeps what it had recorded" {
-  run srun --gpu-profile-output=p timeout -s KILL 4 "$KERNELS" loop 60
+@test "a killed rank ends its job as usual, and keeps what it had recorded" {
+  local began=$SECONDS
+  run -137 srun --gpu-profile-output=p timeout -s KILL 4 "$KERNELS" loop 60
+  assert [ $((SECONDS - began)) -le 15 ]
   assert_problems p recording-cut
   assert_true p/summary.json '.ranks[0].kernels > 100'
 }
