@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Whatever goes wrong, the job ends as it would without the profiler, and what was recorded is reported.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2317
 
 load helpers
 

@@ -68,7 +68,9 @@ def counters(page):
     name = "sm__pipe_tensor_cycles_active_realtime.avg.pct_of_peak_sustained_elapsed"
     ranges = [row for row in page.summary["ranges"] if row["path"] and "counters" in row]
     assert page.numbers("counters", "tensor") == [row["counters"]["values"][name] for row in ranges]
-    captions = [table.get_attribute("aria-label") for table in page.driver.find_elements(By.CSS_SELECTOR, "#counters table")]
+    captions = [
+        table.get_attribute("aria-label") for table in page.driver.find_elements(By.CSS_SELECTOR, "#counters table")
+    ]
     assert captions[:3] == ["ranges' counters", "kernels' counters", "steps' counters"], captions
     assert "1,980 MHz" in page.one("#counters").text
 

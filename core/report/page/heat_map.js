@@ -25,7 +25,8 @@ const measures = {
 };
 const [relativeMeasure] = Object.keys(measures);
 
-const isPresent = (row, column) => Object.values(cellOf(row, column)).reduce((sum, share) => sum + share) > 0.5;
+const isPresent = (row, column) =>
+  Object.values(cellOf(row, column)).reduce((sum, share) => sum + share) > 0.5;
 
 // In nanoseconds, by rank and then column.
 function heatValues(measure) {

@@ -211,7 +211,11 @@ export function addCounters() {
   };
   const addCalls = (name, words, rows, label) => {
     if (hardware.length > 0 && rows.length > 0)
-      fill("counters", note(words), table(name, rows, [label, ...hardware.map(ofCall), caution], { first: 12 }));
+      fill(
+        "counters",
+        note(words),
+        table(name, rows, [label, ...hardware.map(ofCall), caution], { first: 12 }),
+      );
   };
   addCalls(
     "ranges' counters",
