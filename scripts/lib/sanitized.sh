@@ -13,7 +13,8 @@ prepare_slurm() {
   mkdir -p "$folder/bin"
   printf 'const char* __%s_default_options(void) { return "%s"; }\n' asan "$asan" ubsan "$log print_stacktrace=1" |
     clang-14 -shared -fPIC -x c -o "$folder/options.so" -
-  cluster_environment=(LD_PRELOAD="$folder/options.so" ASAN_OPTIONS="$asan" TSAN_OPTIONS="$log")
+  cluster_environment=(LD_PRELOAD="$folder/options.so" ASAN_OPTIONS="$asan"
+    TSAN_OPTIONS="$log suppressions=$root/scripts/lib/tsan-suppressions")
   printf '#!/bin/bash\nexec env%s "$@"\n' "$(printf ' %q' "${cluster_environment[@]}" "$(command -v srun)")" >"$folder/bin/srun"
   chmod +x "$folder/bin/srun"
 }
