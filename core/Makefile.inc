@@ -135,7 +135,7 @@ libcollector_a_SOURCES = \
   core/collector/device_watch.cpp core/collector/device_watch.hpp \
   core/collector/doorbell.hpp \
   core/collector/event_pool.cpp core/collector/event_pool.hpp \
-  core/collector/fork_safe_mutex.hpp \
+  core/collector/registration_mutex.hpp \
   core/collector/gpu_follower.cpp core/collector/gpu_follower.hpp \
   core/collector/guest_calls.cpp \
   core/collector/kernel_runs.cpp core/collector/kernel_runs.hpp \

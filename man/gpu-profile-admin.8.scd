@@ -91,7 +91,8 @@ before pyxis's in _plugstack.conf_. That set-up is untested.
 These may follow on the plugin's line. One that is not valid is ignored, and named to users who profile.
 
 *default.*_OPTION_=_VALUE_
-	The default of *--gpu-profile-*_OPTION_, as in _default.bind=none_. It never turns profiling on.
+	The default of *--gpu-profile-*_OPTION_, as in _default.bind=none_; _default.with_ gives
+	extras to those who name none. It never turns profiling on.
 
 *max.size*=_SIZE_
 	The highest *--gpu-profile-max-size*.

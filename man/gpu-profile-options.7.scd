@@ -85,13 +85,15 @@ _cuda-calls_
 
 _whole-graphs_
 	Record each launch of a CUDA graph as one span, which is cheaper than its kernels one by one.
+	The span counts as compute, also where NCCL waits inside it, so such waits cannot show a straggler.
 
 _mpi_
 	Record the program's blocking MPI calls, and count them as communication.
 
 _containers_
-	Bind the collector into Apptainer containers, where the site has not. It is left out with
-	*--writable*, where Apptainer would refuse to start.
+	Bind the collector into Apptainer containers, where the site has not. Apptainer refuses binds with
+	*--writable*, so the bind is left out where the command has that or _apptainer_ ... *-w*. Do not use
+	this extra where a script adds that option.
 
 # WINDOWS
 

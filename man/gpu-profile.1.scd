@@ -51,7 +51,8 @@ _recordings/_, also while the job runs or after it was killed.
 
 Profiles a command with no plugin: on a workstation, or around srun, mpirun or a launcher that uses
 ssh. It takes the options of *gpu-profile-options*(7) without their _gpu-profile-_ prefix; the extras
-are *--with*=_EXTRAS_, and *-o* is *--output*. With no job, the folder is named by date and process id.
+are *--with*=_EXTRAS_, and *-o* is *--output*. *--bind=single* needs the plugin. With no job,
+the folder is named by date and process id.
 
 ## start, stop, status
 

@@ -17,8 +17,8 @@ class ClockSync {
 
   explicit ClockSync(Mesh& mesh) : mesh_(mesh) {}
 
-  // One round, which the root begins. Every other agent calls this with the offer that it got from
-  // its parent. Returns the new measurement, if it succeeded.
+  // One round, which the root begins, and every other agent joins with the offer that it got from
+  // its parent. Both return the new measurement, if it succeeded.
   std::optional<ClockOffset> begin_round(Effort effort, Deadline deadline);
   std::optional<ClockOffset> join_round(const Letter& offer, Deadline deadline);
 

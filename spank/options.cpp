@@ -13,7 +13,7 @@ GivenOptions& options() {
 }
 
 int on_option(int index, const char* argument, int remote) noexcept {
-  // Nodes follow the session that srun sends them, and parse nothing as root.
+  // Nodes follow the session that srun sends them, so no option is parsed as root.
   if (remote != 0) return 0;
   try {
     const Option& option = all_options()[static_cast<size_t>(index)];

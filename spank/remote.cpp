@@ -1,5 +1,5 @@
-// Inside slurmstepd. With privilege, this opens no path and starts nothing: it only makes a token,
-// and waits at a socket of the job's owner, reading nothing, until a deadline that the site sets.
+// Inside slurmstepd. With privilege, this opens no path and starts nothing: it reads and sets variables
+// of the job, and waits at a socket of the job's owner, reading nothing, until a deadline that the site sets.
 #include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>

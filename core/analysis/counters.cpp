@@ -99,7 +99,7 @@ std::vector<CounterIntegrator::Touch> CounterIntegrator::touched(const std::vect
 }
 
 void CounterIntegrator::integrate(const Group& group, const std::vector<Interval>& spans,
-                                  CounterValues& sum) {
+                                  CounterValues& sum) const {
   const std::vector<Interval>& samples = group.tracks[0]->spans;
   const std::vector<Touch> touches = touched(samples, spans);
   if (touches.empty()) return;
@@ -110,6 +110,8 @@ void CounterIntegrator::integrate(const Group& group, const std::vector<Interval
     for (const auto& [sample, busy, worked] : touches) {
       const Time length = samples[sample].length();
       double part = track->values[sample] * ratio(busy, follows_work ? group.busy[sample] : length);
+      // The work of the next piece is in the sample too.
+      if (follows_work) part *= ratio(samples[sample].within(timeline_.share).length(), length);
       if (!value.adds_up) part *= static_cast<double>(length.count());
       // Another process's work may be in the sample too.
       if (track->unit == "percent") part = std::min(part, 100.0 * static_cast<double>(busy.count()));

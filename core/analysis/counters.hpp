@@ -71,7 +71,7 @@ class CounterIntegrator {
 
   // The samples that `spans`, in the order of their starts, reach into.
   static std::vector<Touch> touched(const std::vector<Interval>& samples, const std::vector<Interval>& spans);
-  static void integrate(const Group& group, const std::vector<Interval>& spans, CounterValues& sum);
+  void integrate(const Group& group, const std::vector<Interval>& spans, CounterValues& sum) const;
 
   const Timeline& timeline_;
   std::map<uint16_t, std::vector<Group>> groups_;  // by device

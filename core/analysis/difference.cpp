@@ -5,6 +5,11 @@
 namespace gpu_profile {
 namespace {
 
+// What a sum over all of a profile's ranks is divided by.
+size_t divisor_of(const Summary& summary, bool per_step) {
+  return summary.ranks.size() * (per_step && summary.steps ? summary.steps->count : 1);
+}
+
 using NamedTimes = std::map<std::string, Time>;
 
 struct Side {
@@ -42,10 +47,6 @@ std::vector<Change> changes_between(const NamedTimes& before, const NamedTimes& 
 }
 
 }  // namespace
-
-size_t divisor_of(const Summary& summary, bool per_step) {
-  return summary.ranks.size() * (per_step && summary.steps ? summary.steps->count : 1);
-}
 
 Difference difference_between(const Summary& before, const Summary& after) {
   const bool per_step = before.steps && after.steps;

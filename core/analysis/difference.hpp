@@ -22,7 +22,4 @@ struct Difference {
 
 Difference difference_between(const Summary& before, const Summary& after);
 
-// What a sum over all of a profile's ranks is divided by.
-size_t divisor_of(const Summary& summary, bool per_step);
-
 }  // namespace gpu_profile

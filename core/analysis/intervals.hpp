@@ -31,6 +31,13 @@ class IntervalSet {
   // Sorted, not empty, and not touching each other.
   [[nodiscard]] const std::vector<Interval>& parts() const { return parts_; }
   [[nodiscard]] Time length() const;
+  // For a set of a few parts.
+  [[nodiscard]] bool holds(Time instant) const {
+    for (const Interval& part : parts_) {
+      if (instant < part.end) return instant >= part.start;
+    }
+    return false;
+  }
   [[nodiscard]] Time length_within(Interval bounds) const;
 
   friend IntervalSet either(const IntervalSet& left, const IntervalSet& right);

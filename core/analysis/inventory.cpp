@@ -29,7 +29,6 @@ void Inventory::add_window(const Window& window) {
 void Inventory::add(Inventory other) {
   for (const auto& [index, window] : other.windows) add_window(window);
   if (session.empty()) session = std::move(other.session);
-  node_count = std::max(node_count, other.node_count);
   std::move(other.hosts.begin(), other.hosts.end(), std::back_inserter(hosts));
   std::move(other.processes.begin(), other.processes.end(), std::back_inserter(processes));
   std::move(other.problems.begin(), other.problems.end(), std::back_inserter(problems));

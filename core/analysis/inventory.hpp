@@ -81,7 +81,6 @@ struct ProcessInfo {
   std::vector<GpuInfo> gpus;  // all that it sees
   std::optional<Membership> largest_communicator;
   std::vector<CommunicatorInfo> communicators;
-  std::string cupti_version;
   bool shares_cupti = false;
   bool imported = false;
   std::string mpi;  // "traced" or "untraced"; empty if it uses none
@@ -108,9 +107,9 @@ struct ProcessInfo {
 
   void serialize(auto& archive) {
     archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
-            largest_communicator, communicators, cupti_version, shares_cupti, imported, alive, traced,
-            whole_until, last_event, kept_from, full_at, reduced, ended, losses, dropped, dropped_before_cuda,
-            damaged, problems, counter_problems);
+            largest_communicator, communicators, shares_cupti, imported, alive, traced, whole_until,
+            last_event, kept_from, full_at, reduced, ended, losses, dropped, dropped_before_cuda, damaged,
+            problems, counter_problems);
   }
 };
 
@@ -127,8 +126,7 @@ struct HostInfo {
 };
 
 struct Inventory {
-  Fields session;      // empty if no recording could be read
-  int node_count = 0;  // 0 if unknown
+  Fields session;  // empty if no recording could be read
   std::vector<HostInfo> hosts;
   std::vector<ProcessInfo> processes;
   std::vector<Problem> problems;
@@ -136,7 +134,7 @@ struct Inventory {
 
   void add_window(const Window& window);
   void add(Inventory other);
-  void serialize(auto& archive) { archive(session, node_count, hosts, processes, problems, windows); }
+  void serialize(auto& archive) { archive(session, hosts, processes, problems, windows); }
 };
 
 // The options that the job was recorded with.

@@ -29,7 +29,8 @@ void find_period(Marker& marker, size_t kernels) {
   constexpr size_t most_samples = 1024;
   const std::vector<size_t>& places = marker.places;
   if (places.size() < 3 || (places.back() - places.front()) * 5 < kernels * 2) return;
-  for (size_t stride = 1; stride <= std::min(places.size() / 3, longest_stride); ++stride) {
+  double best = 0;
+  for (size_t stride = 1, last = std::min(places.size() / 3, longest_stride); stride <= last; ++stride) {
     std::vector<size_t> lengths;
     const size_t from = (places.size() - std::min(places.size(), most_samples)) / 2;
     for (size_t at = from; at + stride < places.size() && lengths.size() < most_samples; ++at)
@@ -40,10 +41,13 @@ void find_period(Marker& marker, size_t kernels) {
     const size_t all = std::accumulate(lengths.begin(), lengths.end(), size_t{0});
     const auto count =
         std::count_if(lengths.begin(), lengths.end(), [&](size_t n) { return about(n, period); });
-    if (regular * 10 < all * 6 || static_cast<size_t>(count) * 10 < lengths.size() * 7) continue;
+    const double share = static_cast<double>(count) / static_cast<double>(lengths.size());
+    if (regular * 10 < all * 6 || share < 0.7 || share <= best) continue;
+    // Where its calls come in a row, a stride that is a little too short passes too.
+    if (marker.stride == 0) last = std::min(last, stride * 3 / 2);
+    best = share;
     marker.stride = stride;
     marker.period = period;
-    return;
   }
 }
 
@@ -109,9 +113,16 @@ struct LaunchedKernel {
   Index name;
 };
 
-// The places in `kernels` at which a step begins; the last may be their end.
-std::vector<size_t> step_starts(const std::vector<LaunchedKernel>& kernels,
-                                const std::vector<std::string>& names) {
+// The steps of one stretch of the kernels.
+struct Repetition {
+  size_t period = 0;
+  bool has_optimizer = false;
+  std::vector<size_t> starts{};  // places among the kernels; the last may be their end
+  std::vector<Time> edges{};
+};
+
+Repetition find_repetition(const std::vector<LaunchedKernel>& kernels,
+                           const std::vector<std::string>& names) {
   constexpr size_t most_markers = 256;
   std::vector<Marker> markers(names.size());
   std::vector<bool> is_optimizer(names.size());
@@ -144,17 +155,41 @@ std::vector<size_t> step_starts(const std::vector<LaunchedKernel>& kernels,
   for (const size_t mark : marks) {
     if (mark + offset <= kernels.size()) starts.push_back(mark + offset);
   }
-  return starts;
+  return {marker->period, marker->is_optimizer, std::move(starts)};
+}
+
+// A stretch with no training in it repeats by the layer, or by the batch. So only one period counts: the
+// optimizer's, or else that of the most kernels.
+std::vector<Time> join_edges(const std::vector<Repetition>& stretches) {
+  std::pair<bool, size_t> best_merit{};
+  size_t period = 0;
+  for (const Repetition& one : stretches) {
+    std::pair<bool, size_t> merit{one.has_optimizer, 0};
+    for (const Repetition& other : stretches)
+      merit.second += about(other.period, one.period) ? other.period * other.starts.size() : 0;
+    if (merit > best_merit) std::tie(best_merit, period) = std::pair(merit, one.period);
+  }
+  std::vector<Time> edges;
+  for (const Repetition& one : stretches) {
+    // A stretch may put the edge elsewhere in the step than the last did.
+    const Time earliest =
+        edges.size() < 2 ? -never : edges.back() + (edges.back() - edges[edges.size() - 2]) / 2;
+    for (const Time edge : one.edges) {
+      if (about(one.period, period) && edge >= earliest && (edges.empty() || edge > edges.back()))
+        edges.push_back(edge);
+    }
+  }
+  return edges.size() >= 3 ? edges : std::vector<Time>();
 }
 
 }  // namespace
 
-std::vector<Time> repeating_kernel_edges(const PieceReader& pieces) {
-  constexpr size_t long_stretch = 1U << 20;
+std::vector<Time> repeating_kernel_edges(const PieceReader& pieces, size_t long_stretch) {
+  size_t next_look = long_stretch;
   std::vector<LaunchedKernel> kernels;
   std::optional<uint16_t> device;
   Time begin = never;
-  std::vector<Time> edges;
+  std::vector<Repetition> stretches;
   pieces([&](const Timeline& piece) {
     if (std::any_of(piece.shapes.begin(), piece.shapes.end(),
                     [](const WorkShape& shape) { return shape.merged > 1; }))
@@ -165,22 +200,27 @@ std::vector<Time> repeating_kernel_edges(const PieceReader& pieces) {
       device = work.device;
       kernels.push_back({work.span, piece.launch_time(work), piece.shapes[work.shape].name});
     }
-    if (kernels.size() < long_stretch && piece.share.end != never) return;
-    const std::vector<size_t> starts = step_starts(kernels, piece.names);
-    // This stretch may put the edge elsewhere in the step than the last did.
-    const Time earliest =
-        edges.size() < 2 ? piece.window.start : edges.back() + (edges.back() - edges[edges.size() - 2]) / 2;
+    const bool is_last = piece.share.end == never;
+    if (kernels.size() < next_look && !is_last) return;
+    Repetition found = find_repetition(kernels, piece.names);
+    // It may be too short for three of the optimizer's steps.
+    next_look = kernels.size() + long_stretch;
+    if (!found.has_optimizer && !is_last && kernels.size() < 3 * long_stretch) return;
+    next_look = long_stretch;
+    const std::vector<size_t>& starts = found.starts;
     for (const size_t first : starts) {
       const Time edge = first == 0 ? begin : kernels[first - 1].span.end;
-      if (edge >= earliest && edge <= piece.window.end && (edges.empty() || edge > edges.back()))
-        edges.push_back(edge);
+      if (edge >= piece.window.start && edge <= piece.window.end) found.edges.push_back(edge);
     }
     // With a few steps before them, so that a short last stretch still shows the period.
-    const size_t done = starts.size() > 8 ? starts[starts.size() - 4] : kernels.size();
+    const size_t done = starts.size() > 8   ? starts[starts.size() - 4]
+                        : starts.size() > 1 ? starts.back()
+                                            : kernels.size();
     if (done > 0) begin = kernels[done - 1].span.end;
     kernels.erase(kernels.begin(), kernels.begin() + static_cast<ptrdiff_t>(done));
+    stretches.push_back(std::move(found));
   });
-  return edges.size() >= 3 ? edges : std::vector<Time>();
+  return join_edges(stretches);
 }
 
 }  // namespace gpu_profile

@@ -29,13 +29,25 @@ std::vector<Time> Outliner::range_edges(const Timeline& piece) {
   return edges;
 }
 
-void Outliner::add(const Timeline& piece) {
-  if (!outlined_) {
-    const GpuWork& after_head = piece.work[std::min(piece.work.size(), plan_.piece_events() / 2 + 1) - 1];
-    outlined_ = {std::max(plan_.inner.start, piece.launch_time(after_head)), never};
+void Outliner::find_samples(const Timeline& piece) {
+  has_called_.resize(piece.threads.size());
+  for (const HostCall& call : piece.calls) {
+    if (!piece.share.holds(call.span.start)) continue;
+    if (!has_called_[call.thread] && sampled_calls_ < 2 * plan_.piece_events()) {
+      has_called_[call.thread] = true;
+      if (calls_to_sample_ == 0) samples_.push_back({call.span.start, never});
+      calls_to_sample_ = plan_.piece_events() / 4 + 1;
+    }
+    if (calls_to_sample_ == 0) continue;
+    ++sampled_calls_;
+    if (--calls_to_sample_ == 0) samples_.back().end = call.span.start;
   }
-  outlined_->end = std::min(plan_.inner.end, piece.share.end);
-  const Interval merges{outlined_->start, plan_.inner.end};
+}
+
+void Outliner::add(const Timeline& piece) {
+  end_ = piece.share.end;
+  find_samples(piece);
+  const IntervalSet merges = without(IntervalSet({plan_.inner}), IntervalSet(samples_));
 
   std::vector<bool> is_kept_launch(piece.calls.size());
   const auto keep = [&](GpuWork work, uint32_t merged) {
@@ -51,7 +63,7 @@ void Outliner::add(const Timeline& piece) {
   for (size_t next_edge = 0; const GpuWork& work : piece.work) {
     const Time launched = piece.launch_time(work);
     if (work.kind == WorkKind::communication || !work.finished || !merges.holds(launched) ||
-        !merges.holds(work.span.end)) {
+        !plan_.inner.holds(work.span.end)) {
       keep(work, 0);
       continue;
     }
@@ -77,7 +89,7 @@ void Outliner::add(const Timeline& piece) {
 }
 
 void Outliner::finish(Timeline& last) && {
-  if (!outlined_) return;
+  if (!end_) return;
   const std::string name = "[kernels]";
   const auto name_index =
       static_cast<Index>(std::find(last.names.begin(), last.names.end(), name) - last.names.begin());
@@ -98,9 +110,8 @@ void Outliner::finish(Timeline& last) && {
   calls_.erase(std::unique(calls_.begin(), calls_.end()), calls_.end());
   last.work = std::move(work_);
   last.calls = std::move(calls_);
-  last.counters.clear();
   last.share = {-never, never};
-  last.outlined = outlined_;
+  last.outlined = without(IntervalSet({plan_.inner.within({-never, *end_})}), IntervalSet(samples_));
 }
 
 }  // namespace gpu_profile

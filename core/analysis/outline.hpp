@@ -1,7 +1,7 @@
 // Makes the outline of a timeline from its pieces.
 //
 // The work that one thread launches between two edges of ranges becomes one, so steps and ranges end where
-// they did. The first and the last work stay as they are, for what is judged from a sample.
+// they did. The last work stays as it is, and so does a sample where a thread begins, to tell helpers by.
 #pragma once
 
 #include "core/analysis/timeline.hpp"
@@ -29,11 +29,15 @@ class Outliner {
 
  private:
   bool spares(Interval span);
+  void find_samples(const Timeline& piece);
   std::vector<Time> range_edges(const Timeline& piece);
 
   OutlinePlan plan_;
   size_t spare_;
-  std::optional<Interval> outlined_;
+  std::optional<Time> end_;  // of the latest piece
+  std::vector<Interval> samples_;
+  std::vector<bool> has_called_;  // by thread
+  size_t calls_to_sample_ = 0, sampled_calls_ = 0;
   std::vector<GpuWork> work_;
   std::vector<uint32_t> merged_;  // by work; 0 for that which stays as it is
   std::vector<HostCall> calls_;

@@ -37,7 +37,7 @@ class RankAnalyser {
     add_steady_work(piece, rank_.grid, by_shape_);
     ranges_.add(piece);
     kernels_.add(piece);
-    if (!piece.counters.empty()) add_counters(piece);
+    if (!rank_.timeline.counters.empty()) add_counters(piece);
     if (piece.share.end == never) finish(piece);
   }
 

@@ -112,7 +112,10 @@ void add_edges_of_ranges(const Timeline& timeline, const std::vector<const Range
   }
   const std::vector<Time> ends = work_ends(timeline, launched_by);
   steps.pauses.push_back({launched_by.back(), launched_by.back()});
-  for (size_t at = 0; at <= ranges.size() && (at == 0 || ranges[at - 1]->ended); ++at) {
+  // An outline knows when work ended only by the edges of ranges.
+  const bool lacks_last = !holds_step && timeline.outlined && timeline.outlined->holds(launched_by.back());
+  for (size_t at = 0; at + (lacks_last ? 1 : 0) <= ranges.size() && (at == 0 || ranges[at - 1]->ended);
+       ++at) {
     const Time edge = std::max(ends[at], at == 0 ? ranges[0]->span.start : ranges[at - 1]->span.end);
     if (edge >= timeline.window.start && edge <= timeline.window.end) steps.edges.push_back(edge);
   }

@@ -39,7 +39,7 @@ struct WorkShape {
 struct GpuWork {
   Interval span;  // whole, also where it reaches past the window
   Index shape = 0;
-  Index launch = no_index;  // in Timeline::calls
+  Index launch = no_index;  // in Timeline::calls; while it is being read, the correlation id
   uint32_t stream = 0;
   uint16_t device = 0;
   WorkKind kind = WorkKind::compute;
@@ -101,7 +101,7 @@ struct Timeline {
   Interval window;
   Interval whole_launches{-never, never};  // the window has all of the work that was launched in this time
   Interval share{-never, never};           // of a piece: the time that it stands for
-  std::optional<Interval> outlined;        // of an outline: the time in which it lacks calls, and merges work
+  std::optional<IntervalSet> outlined;     // of an outline: the time in which it lacks calls, and merges work
   bool lacks_chunks = false;               // some had the right checksums and could not be decoded
   std::vector<std::string> names;          // demangled; no two are equal
   std::vector<Thread> threads;

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "core/os/self.hpp"
 #include "core/os/text.hpp"
 #include "core/profile/job_analyser.hpp"
 #include "core/recording/folder.hpp"
@@ -27,6 +28,12 @@ std::vector<std::string> recordings_in(const std::string& folder) {
         folder + " is not a profile: it has no recordings. Give the folder that the job's log names");
   }
   return paths;
+}
+
+void tell_of_missed_step(const Summary& summary, const std::string& folder) {
+  for (const Problem& problem : summary.problems) {
+    if (problem.kind == "step-not-found") tell_user(folder + ": " + problem.text);
+  }
 }
 
 std::optional<Window> prepare_reading(JobAnalyser& analyser, const std::string& folder,

@@ -28,8 +28,13 @@ struct Reading {
   std::optional<std::string> step;
 };
 
-// Returns the window that is asked for, or else the latest. Throws if there is no such one.
 class JobAnalyser;
+struct Summary;
+
+// Tells the user if no range matched the glob for a step.
+void tell_of_missed_step(const Summary& summary, const std::string& folder);
+
+// Returns the window that is asked for, or else the latest. Throws if there is no such one.
 std::optional<Window> prepare_reading(JobAnalyser& analyser, const std::string& folder,
                                       const Reading& reading);
 

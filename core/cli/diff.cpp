@@ -29,6 +29,7 @@ NamedSummary summarise(const std::string& folder, const DiffArguments& arguments
   if (summary.totals.kernels.empty())
     throw std::runtime_error(folder + " has no kernels to compare" +
                              (summary.problems.empty() ? "" : ". " + summary.problems[0].text));
+  tell_of_missed_step(summary, folder);
   return {folder, std::move(summary)};
 }
 

@@ -177,6 +177,7 @@ void export_command(const ExportArguments& arguments) {
   if (draft) draft->publish();
   progress.reset();
   tell_what_differs(exported, summary, folder);
+  tell_of_missed_step(summary, folder);
   if (draft) {
     tell_user(fmt::format("wrote {} of {} to {}", counted(exported.events, "event"),
                           counted(exported.ranks.size(), "rank"), output));

@@ -1,7 +1,6 @@
 // gpu-profile report
 #include <filesystem>
 #include <mutex>
-#include <set>
 
 #include "core/analysis/advice.hpp"
 #include "core/analysis/wording.hpp"
@@ -21,13 +20,16 @@ namespace fs = std::filesystem;
 
 // Copies the recordings of all the folders into a new one, and returns its name.
 std::string merge_into(std::string wanted, const std::vector<std::string>& folders) {
-  std::vector<std::string> paths;
-  std::set<fs::path> names;
+  // Of two copies of a recording, the shorter was made while the job ran.
+  std::map<fs::path, std::string> by_name;
   for (const std::string& folder : folders) {
     for (const std::string& path : recordings_in(folder)) {
-      if (names.insert(fs::path(path).filename()).second) paths.push_back(path);
+      std::string& known = by_name[fs::path(path).filename()];
+      if (known.empty() || fs::file_size(path) > fs::file_size(known)) known = path;
     }
   }
+  std::vector<std::string> paths;
+  for (const auto& [name, path] : by_name) paths.push_back(path);
   // Refuses the folders of different jobs before anything is made.
   open_recordings(paths);
   while (wanted.size() > 1 && wanted.ends_with('/')) wanted.pop_back();
@@ -82,6 +84,11 @@ void print_range_calls(JobAnalyser& analyser, const std::optional<Window>& windo
         (some_are_left_out ? "Earlier attempts, and ranks outside --gpu-profile-ranks, are not searched. "
                            : "") +
         ranges_sentence(summary));
+  std::vector<Rank> lacking;
+  for (const int rank : ranks) {
+    if (!calls.contains(Rank{rank})) lacking.push_back(Rank{rank});
+  }
+  if (!lacking.empty()) tell_user("there is no such call of " + name_ranks(lacking));
   print(arguments.json ? range_calls_json(calls) : range_calls_text(calls));
 }
 

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <utility>
 
-#include "core/collector/fork_safe_mutex.hpp"
 #include "core/collector/process_facts.hpp"
+#include "core/collector/registration_mutex.hpp"
 
 namespace gpu_profile {
 namespace {

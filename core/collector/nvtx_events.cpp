@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "core/collector/fork_safe_mutex.hpp"
+#include "core/collector/registration_mutex.hpp"
 
 namespace gpu_profile {
 namespace {

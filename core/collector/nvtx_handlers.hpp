@@ -1,5 +1,5 @@
 // Our implementation of the NVTX3 calls. It runs on the program's threads, and for each event takes
-// no lock and allocates nothing.
+// no lock and allocates nothing, unless a trigger has to look at it.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +13,9 @@ namespace gpu_profile {
 bool attach_nvtx(NvtxGetExportTableFunc_t get_export_table);
 bool attach_nvtx_extension(const nvtxExtModuleInfo_t& extension);
 
-// A range of the collector's own, on one of the program's threads. `communicator` may be 0.
 struct NvtxDomain;
+
+// A range of the collector's own, on one of the program's threads. `communicator` may be 0.
 void push_own_range(const NvtxDomain* domain, const char* name, uint64_t communicator);
 void pop_own_range(const NvtxDomain* domain);
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "core/collector/fork_safe_mutex.hpp"
+#include "core/collector/registration_mutex.hpp"
 #include "core/control/placement_note.hpp"
 #include "core/os/descriptor.hpp"
 #include "core/os/self.hpp"

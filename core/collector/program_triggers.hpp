@@ -10,7 +10,7 @@
 
 namespace gpu_profile {
 
-// Its lock is taken only for a range that matches, and is never held over anything slow.
+// Its lock is taken only for a range that matches, or nearly does, and is never held over anything slow.
 class ProgramTriggers {
  public:
   struct Raised {

@@ -15,10 +15,12 @@ namespace {
 // Apptainer refuses to start if it cannot make a bind, and with --writable it cannot.
 std::optional<std::string> apptainer_binds(const Settings& settings, const VariableLookup& current,
                                            std::span<const std::string> command) {
-  if (std::any_of(command.begin(), command.end(),
-                  [](const std::string& word) { return word == "--writable" || word == "-w"; })) {
+  const auto runtime = std::find_if(command.begin(), command.end(), [](const std::string& word) {
+    return word.ends_with("apptainer") || word.ends_with("singularity");
+  });
+  if (std::find(command.begin(), command.end(), "--writable") != command.end() ||
+      std::find(runtime, command.end(), "-w") != command.end())
     return std::nullopt;
-  }
   // Once the new name is set, Apptainer no longer reads the old one.
   std::vector<std::string> binds =
       split(current("APPTAINER_BIND").value_or(current("SINGULARITY_BIND").value_or("")), ',');

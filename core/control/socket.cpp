@@ -14,7 +14,8 @@
 namespace gpu_profile {
 namespace {
 
-constexpr size_t max_message_size = 16384;
+// For a session with the longest options, each of whose bytes may take three.
+constexpr size_t max_message_size = 72 << 10;
 
 struct Address {
   Address(const std::string& token, Door door) {
@@ -107,7 +108,8 @@ pid_t peer_pid(const Descriptor& connection) {
 }
 
 bool send_message(const Descriptor& connection, const Fields& fields, int attached) {
-  std::string text = encode_fields(fields).substr(0, max_message_size);
+  std::string text = encode_fields(fields);
+  if (text.size() > max_message_size) return false;
   Envelope envelope(text);
   if (attached >= 0) {
     cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);

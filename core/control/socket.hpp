@@ -15,7 +15,7 @@ namespace gpu_profile {
 
 enum class Door {
   collectors,   // the agent listens; see the messages in control_block.hpp
-  task_exits,   // the agent listens; one connection for each task that ends, and no message
+  task_exits,   // the agent listens; one connection for each task that ends; see knock_and_wait
   script_exit,  // a batch step's supervisor listens; one connection when the script ends
   recordings,   // likewise; one connection for each collector that needs a recording and has no agent
   steps,        // likewise; one connection for each step of the script that has reported

@@ -75,6 +75,8 @@ GivenOptions apply_site(const Site& site, GivenOptions given, std::vector<std::s
   // A site's choice of metrics is for those who ask for counters.
   const bool asked_for_counters = parse_settings(given).counters;
   for (const auto& [name, value] : site.defaults) {
+    // The bare option has chosen no extras.
+    if (name == extras_option && field(given, name).empty()) given.erase(name);
     if (asked_for_counters || !name.starts_with("counter")) given.emplace(name, value);
   }
   if (!site.allows_counters && parse_settings(given).counters) {

@@ -14,7 +14,12 @@ void append_rows(std::vector<Row>& rows, const std::vector<Row>& added) {
   rows.insert(rows.end(), added.begin(), added.end());
 }
 
+int64_t part_of(const Description& one) {
+  return number_field(one.facts, fact::part).value_or(0);
+}
+
 void append_part(Description& whole, const Description& part) {
+  const bool is_next = part_of(whole) < part_of(part) && part_of(whole) + 1 == part_of(part);
   for (const EntryPoint& point : part.entry_points)
     whole.entry_points.push_back({point.written, whole.paths.size(), point.sequence});
   append_rows(whole.paths, part.paths);
@@ -26,7 +31,9 @@ void append_part(Description& whole, const Description& part) {
   whole.last = part.last;
   whole.whole_until = std::max(whole.whole_until, part.whole_until);
   whole.last_event = std::max(whole.last_event, part.last_event);
-  whole.damage.lost_chunks += part.damage.lost_chunks;
+  // Only the last file of a series may be cut, and none between them may be missing.
+  whole.damage.lost_chunks +=
+      part.damage.lost_chunks + (std::exchange(whole.damage.cut, part.damage.cut) || !is_next ? 1 : 0);
   whole.damage.skipped_bytes += part.damage.skipped_bytes;
 }
 
@@ -68,9 +75,8 @@ Description describe_recording(const std::string& path) {
 }
 
 std::vector<Description> join_series(std::vector<Description> descriptions) {
-  const auto part_of = [](const Description& one) { return number_field(one.facts, fact::part).value_or(0); };
   std::stable_sort(descriptions.begin(), descriptions.end(),
-                   [&](const auto& a, const auto& b) { return part_of(a) < part_of(b); });
+                   [](const auto& a, const auto& b) { return part_of(a) < part_of(b); });
   std::vector<Description> joined;
   std::map<std::pair<std::string, std::string>, size_t> places;
   for (Description& next : descriptions) {

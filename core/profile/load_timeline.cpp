@@ -90,7 +90,8 @@ class Loader {
         if (header.whole_until == 0) continue;
         if (clock_(header.whole_until) > wanted.end + margin) return std::move(timeline_);
         if (events() <= most_events) continue;
-        take_piece(timeline_, clock_(header.whole_until), take);
+        // The last samples before that mark may come a moment later.
+        take_piece(timeline_, clock_(header.whole_until) - (timeline_.counters.empty() ? 0ms : 500ms), take);
         most_events = 2 * events() + piece_events;
       }
     }

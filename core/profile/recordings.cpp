@@ -115,7 +115,6 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
   process.communicators = communicators_of(description);
   process.shares_cupti = facts.contains(fact::cupti_shared);
   process.imported = facts.contains(fact::imported);
-  process.cupti_version = field(facts, fact::cupti_version);
   process.alive = {clock(description.first.ticks), clock(description.last.ticks)};
   process.last_event = description.last_event == 0 ? -never : clock(description.last_event);
   if (description.lacks_start) process.kept_from = process.alive.start;
@@ -130,7 +129,8 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
     }
   }
   constexpr Time longest_life = 24h * 1000;
-  process.damaged = description.damage.lost_chunks > 0 || description.damage.skipped_bytes > 0 ||
+  process.damaged = (process.ended && description.damage.cut) || description.damage.lost_chunks > 0 ||
+                    description.damage.skipped_bytes > 0 ||
                     std::max(process.alive.end, process.last_event) > process.alive.start + longest_life;
   process.problems = fields_under(facts, fact::problem_prefix);
   process.counter_problems = fields_under(facts, fact::counter_problem_prefix);
@@ -201,7 +201,6 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
     if (measured) host.error = host.index == 0 ? Time(0) : map->error_over(recorded);
     host.last_seen = CommonClock{agent->ticks, map}(agent->last.ticks);
     host.collectors = parse_number<int>(field(agent->facts, fact::collectors));
-    inventory.node_count = parse_number<int>(field(agent->facts, fact::node_count)).value_or(0);
   }
   inventory.hosts.push_back(std::move(host));
 

@@ -26,7 +26,7 @@ std::string counter_table(const std::string& title, const std::string& label_hea
 
 std::string range_counter_table(const std::string& title, const std::vector<RangeRow>& ranges, size_t most);
 
-// "While the GPU worked: sm clock 1.98 GHz, ..."; empty if there are no gauges.
+// "On average while the GPU worked: sm clock 1980 MHz, ..."; empty if there are no gauges.
 std::string gauges_paragraph(const CounterValues& counters);
 
 // All that a rank's report says of counters.

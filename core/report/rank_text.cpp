@@ -12,6 +12,7 @@ namespace gpu_profile {
 namespace {
 
 std::string binding_sentence(const ProcessInfo& process) {
+  if (process.imported) return "It comes from an imported trace, which does not say where it ran.";
   const std::string where = "Runs on CPUs " + format_ranges(process.cpus) + ". ";
   if (!process.placement) return where + "It was not started as a task that gpu-profile places.";
   const PlacementNote& note = *process.placement;
@@ -71,10 +72,11 @@ std::string kernel_section(const std::vector<KernelRow>& kernels) {
 std::string rank_text(const RankReport& report, const std::optional<Window>& window) {
   const RankSummary& rank = report.summary;
   const ProcessInfo& process = rank.process;
-  std::string text =
-      printable(fmt::format("Rank {} (by {}, attempt {}): {}, process {} on {}", number(rank.identity.rank),
-                            rank.source, rank.identity.attempt, process.program, process.pid, process.host)) +
-      "\n";
+  std::string text = printable(fmt::format("Rank {} (by {}, attempt {}): {}process {}{}",
+                                           number(rank.identity.rank), rank.source, rank.identity.attempt,
+                                           process.program.empty() ? "" : process.program + ", ", process.pid,
+                                           process.host.empty() ? "" : " on " + process.host)) +
+                     "\n";
   if (window)
     text += fmt::format("Window from {} to {} after launch\n", format_time(window->span.start),
                         format_time(window->span.end));

@@ -48,7 +48,7 @@ options() {
   mkdir profile
   touch trace.json.gz prose.txt
   assert_equal "$(offers run --with = mpi,co)" "mpi,containers mpi,counters"
-  assert_equal "$(offers run --bind s)" single
+  assert_equal "$(offers placement --bind s)" single
   assert_equal "$(offers report pr)" profile
   assert_equal "$(offers import '')" "profile trace.json.gz"
   assert_equal "$(offers run --bind = none -- sim-tr)" sim-train

@@ -20,6 +20,10 @@ load helpers
   assert_true p/summary.json '.window.start_ns > 9e9 and .steps.count >= 5 and (.ranks | length == 2 and all(.span_ns > 2e8 and .span_ns <= 5e8))'
   assert_true p/summary.json '.collectives[0] | .name == "AllReduce" and .ranks == 2 and .unmatched * 2 < .calls'
   assert_json p/ranks/rank-00001.json '[(.kernel_table | length), (.ranges[].path | select(length == 2)[1])] | unique' '[6,"backward","forward","load_batch","optimizer"]'
+  # Two of a rank's three files are not its last.
+  truncate -s -10 p/recordings/n1@*[0-9].gpurec
+  gpu-profile report p
+  assert_json p/summary.json '[.problems[] | select(.kind == "recording-damaged").ranks]' '[[0]]'
 }
 
 @test "the ranks that --gpu-profile-ranks leaves out are small, and are still compared" {

@@ -71,3 +71,19 @@ model() {
   run -1 gpu-profile diff a missing
   assert [ ! -e a/summary.json ]
 }
+
+@test "a merge takes the longer copy of a recording, and a step that matches nothing is told of" {
+  model-job whole --data 2 --steps 5
+  cp -r whole early
+  truncate -s -100 early/recordings/n1@0.*.gpurec
+  gpu-profile report early
+  assert_problems early recording-cut
+  gpu-profile report early whole -o merged
+  assert_problems merged
+  run -0 --separate-stderr gpu-profile diff whole merged --step nope
+  assert_says "No whole range in the window is named 'nope'"
+  run -0 --separate-stderr gpu-profile export whole --format=csv -o csv --step nope
+  assert_says "No whole range in the window is named 'nope'"
+  run -0 --separate-stderr gpu-profile report whole --range forward --ranks 0,9
+  assert_says "no such call of rank 9"
+}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Windows, and the extras that choose the detail, on a real GPU. scripts/bench-windows times them.
+# Windows, and the extras that choose the detail, on a real GPU. "scripts/bench windows" times them.
 
 load ../cluster/helpers
 

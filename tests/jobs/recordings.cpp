@@ -111,7 +111,6 @@ void write_recordings(const Job& job, const std::string& folder) {
     file.add_facts({{fact::pid, std::to_string(main_thread)},
                     {fact::program, "model"},
                     {fact::tracing_began, ""},
-                    {fact::ended, ""},
                     {"variable.RANK", std::to_string(rank)},
                     {"variable.WORLD_SIZE", std::to_string(job.ranks())}});
     file.batch.add(Device{0, DeviceUse::worked, "GPU-" + std::to_string(rank), "", "Modelled GPU", ""});
@@ -123,6 +122,7 @@ void write_recordings(const Job& job, const std::string& folder) {
     }
     file.write(1us);
     add_actions(job, actions, file);
+    file.add_facts({{fact::ended, ""}});
     file.write(actions.back().called + 1ms);
   }
 }

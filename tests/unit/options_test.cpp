@@ -100,6 +100,9 @@ TEST(the_site_gives_defaults_and_limits) {
   EXPECT(notes.empty());
   apply_site(site, given({{"max-size", "1G"}}), notes);
   EXPECT_EQ(notes, std::vector<std::string>{"a maximum size of 1G is more than this site allows; using 1M"});
+  const Site with_mpi = parse_site({"default.with=mpi"});
+  EXPECT(parse_settings(apply_site(with_mpi, given({{"with", ""}}), notes)).mpi);
+  EXPECT(!parse_settings(apply_site(with_mpi, given({{"with", "cuda-calls"}}), notes)).mpi);
 }
 
 TEST(a_mistake_of_the_site_is_ignored_with_a_complaint) {

@@ -2,6 +2,7 @@
 #include <mutex>
 #include <random>
 
+#include "core/analysis/kernel_period.hpp"
 #include "core/analysis/near_order.hpp"
 #include "core/profile/job_analyser.hpp"
 #include "core/recording/folder.hpp"
@@ -67,6 +68,35 @@ TEST(a_job_whose_steps_come_from_its_kernels) {
 TEST(a_pipeline_in_a_late_window) {
   expect_same_in_pieces(
       {.data = 1, .stages = 2, .layers = 1, .pieces = 100, .window_start = 777ms, .cause = ""});
+}
+
+TEST(steps_of_kernels_go_on_across_stretches_and_end_with_the_training) {
+  Timeline all;
+  all.window = {0s, 1h};
+  all.names = {"gemm", "norm", "adam"};
+  all.shapes = {{0}, {1}, {2}};
+  const auto run = [&](std::initializer_list<Index> names, int times) {
+    for (int time = 0; time < times; ++time) {
+      for (const Index name : names)
+        all.work.push_back({{std::ssize(all.work) * 10us, std::ssize(all.work) * 10us + 9us}, name});
+    }
+  };
+  for (int step = 0; step < 100; ++step) {
+    run({0, 1}, 100);
+    run({2}, 24);
+  }
+  run({0, 1}, 20'000);
+  const auto in_pieces = [&](const PieceVisitor& visit) {
+    Timeline piece = all;
+    for (auto next = all.work.begin(); next != all.work.end(); next += 400) {
+      piece.work.assign(next, next + 400);
+      piece.share.end = next + 400 == all.work.end() ? never : piece.work.back().span.end;
+      visit(piece);
+    }
+  };
+  const std::vector<Time> edges = repeating_kernel_edges(in_pieces, 4000);
+  EXPECT(edges.size() >= 100 && edges.size() <= 101);
+  for (size_t step = 2; step < edges.size(); ++step) EXPECT_EQ(edges[step] - edges[step - 1], Time(2240us));
 }
 
 TEST(a_median_is_exact_also_where_durations_are_only_counted) {
