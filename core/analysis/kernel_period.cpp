@@ -121,8 +121,8 @@ struct Repetition {
   std::vector<Time> edges{};
 };
 
-Repetition find_repetition(const std::vector<LaunchedKernel>& kernels,
-                           const std::vector<std::string>& names) {
+Repetition find_repetition(const std::vector<LaunchedKernel>& kernels, const std::vector<std::string>& names,
+                           bool follows_training) {
   constexpr size_t most_markers = 256;
   std::vector<Marker> markers(names.size());
   std::vector<bool> is_optimizer(names.size());
@@ -140,7 +140,9 @@ Repetition find_repetition(const std::vector<LaunchedKernel>& kernels,
   std::stable_sort(markers.begin(), markers.end(),
                    [](const Marker& a, const Marker& b) { return a.places.size() < b.places.size(); });
   markers.resize(std::min(markers.size(), most_markers));
-  for (Marker& marker : markers) find_period(marker, kernels.size());
+  // Training that goes on from an earlier stretch may fill little of this one.
+  for (Marker& marker : markers)
+    find_period(marker, follows_training && marker.is_optimizer ? 0 : kernels.size());
   const Marker* marker = choose_marker(markers, all);
   if (marker == nullptr) return {};
 
@@ -202,7 +204,9 @@ std::vector<Time> repeating_kernel_edges(const PieceReader& pieces, size_t long_
     }
     const bool is_last = piece.share.end == never;
     if (kernels.size() < next_look && !is_last) return;
-    Repetition found = find_repetition(kernels, piece.names);
+    Repetition found = find_repetition(kernels, piece.names,
+                                       std::any_of(stretches.begin(), stretches.end(),
+                                                   [](const Repetition& one) { return one.has_optimizer; }));
     // It may be too short for three of the optimizer's steps.
     next_look = kernels.size() + long_stretch;
     if (!found.has_optimizer && !is_last && kernels.size() < 3 * long_stretch) return;
