@@ -68,11 +68,13 @@ std::optional<StrayWatch::Cause> why_collector_cannot_load(const std::string& pr
 std::optional<StrayWatch::Cause> StrayWatch::look() {
   if (!next_look_.passed()) return std::nullopt;
   period_ = std::min<Time>(period_ * 3 / 2, 30s);
-  next_look_ = Deadline(period_);
+  const Time began = monotonic_now();
   for (const std::string& name : names_in_folder("/proc")) {
     if (!parse_number<int>(name)) continue;
     const std::string process = "/proc/" + name;
-    // Reading the maps is the costly part, so it comes last.
+    // The cheap questions come first, and the maps last.
+    const std::string program = read_small_file(process + "/comm");
+    if (program.starts_with("gpu-profile") || program == "slurmstepd\n" || program == "slurmd\n") continue;
     if (::access((process + "/environ").c_str(), R_OK) != 0) continue;
     auto cause = why_collector_cannot_load(process, environment_of(process));
     if (!cause || !belongs_to(session_, process)) continue;
@@ -82,6 +84,8 @@ std::optional<StrayWatch::Cause> StrayWatch::look() {
     next_look_ = Deadline(never);
     return cause;
   }
+  // Less often on a host that has very many processes.
+  next_look_ = Deadline(std::max(period_, 10 * (monotonic_now() - began)));
   return std::nullopt;
 }
 
