@@ -40,6 +40,14 @@ measure_agent() {
   "$root/scripts/cluster" --nodes 4 -- bash -c watch_agents
 }
 
+measure_nvtx() {
+  local start
+  for start in launch manual; do
+    gpu-profile run -o "nvtx-$start" --start=$start -- sim-script kernels=1 sleep-ms=200 time-ranges=300 2>/dev/null | sort -n |
+      awk -v start=$start '{ ns[NR] = $1 } END { printf "--start=%s: %s ns a pair (%s to %s in 80%% of the bursts)\n", start, ns[150], ns[30], ns[270] }'
+  done
+}
+
 # The bytes that have reached the first node.
 first_nodes_bytes() { ip -json -statistics link show n1 | jq '.[0].stats64.tx.bytes'; }
 
