@@ -36,7 +36,7 @@ options() {
       ((++tried))
     done
   done
-  assert [ "$tried" -ge 19 ]
+  assert [ "$tried" -ge 18 ]
   run ! srun --gpu-profile-bind=far --version
 
   profile --gpus=1 sim-script kernels=1

@@ -10,7 +10,11 @@ setup() {
   export SLURM_TIMELIMIT=3
   mkdir "$CLUSTER_TEST_FOLDER/$BATS_SUITE_TEST_NUMBER"
   cd "$CLUSTER_TEST_FOLDER/$BATS_SUITE_TEST_NUMBER" || return
+  await no_job_is_ending
 }
+
+# Slurm passes over the nodes of such a job, and tests count on getting the first ones.
+no_job_is_ending() { [[ -z $(squeue --noheader --states=completing) ]]; }
 
 teardown() {
   scancel --quiet --user="$(id -un)"
@@ -38,6 +42,7 @@ assert_says() {
 
 # Usage: profile SRUN-ARGUMENT...   Profiles into the folder p, and expects success.
 profile() {
+  await no_job_is_ending
   run --separate-stderr srun --gpu-profile-output=p "$@"
   [[ $status -eq 0 ]] || fail "srun exited with $status:"$'\n'"$stderr"
 }

@@ -60,10 +60,10 @@ fixture() {
 }
 
 @test "a folder on each node's own disk is reported on, and can be merged" {
-  run --separate-stderr srun -N2 --gpu-profile-output=/dev/shm/local-$$ sim-train --steps 2
+  run --separate-stderr srun -w n1,n2 --gpu-profile-output=/dev/shm/local-$$ sim-train --steps 2
   rm -r /dev/shm/local-$$
   assert_says "2 of 2 ranks on 2 nodes"
-  srun -N2 sh -c "mv /dev/shm/local-$$ \$(hostname)"
+  srun -w n1,n2 sh -c "mv /dev/shm/local-$$ \$(hostname)"
   run -2 gpu-profile report n1 n2
   gpu-profile report n1 n2 -o merged
   assert_json merged/summary.json '[.complete, .ranks[].kernels]' '[true,36,36]'
