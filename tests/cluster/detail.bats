@@ -45,3 +45,12 @@ load helpers
   profile --gpu-profile=whole-graphs --gpu-profile-start=2s sim-script graphs=3 sleep-ms=2200 graphs=5 sync
   assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,5]'
 }
+
+@test "a job that only copies keeps just its last stretch too" {
+  local copies=()
+  for _ in {1..300}; do copies+=(copy-ms=10 sync); done
+  profile --gpu-profile-keep=200ms sim-script "${copies[@]}"
+  assert_problems p
+  assert [ "$(rows p copy | wc -l)" -lt 200 ]
+  assert_true p/summary.json '.ranks[0].copy_ns > 5e7'
+}

@@ -17,7 +17,7 @@ load helpers
   commands=$(gpu-profile --help | awk 'listing { print $1 } /^Subcommands/ { listing = 1 }')
   assert [ "$(wc -w <<<"$commands")" -ge 10 ]
   for command in $commands; do
-    grep -qE "\*(gpu-profile )?$command\*" "$manual" || fail "the manual lacks $command"
+    grep -qE "^## (.*, )?$command(,|$)" "$manual" || fail "the manual lacks $command"
     for option in $(gpu-profile "$command" --help | grep -oP '^  (-.,)?\K--[a-z-]+' | grep -vx -e --help); do
       # The options of run are those of srun, without their prefix.
       [[ $command == run ]] && grep -qF -e "*--gpu-profile${option#-}*" "$CLUSTER_ROOT/man/gpu-profile-options.7.scd" && continue
