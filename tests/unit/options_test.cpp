@@ -1,6 +1,8 @@
 #include "core/options/options.hpp"
 
+#include "core/control/injection.hpp"
 #include "core/control/session.hpp"
+#include "core/control/socket.hpp"
 #include "core/control/window_plan.hpp"
 #include "core/options/output_pattern.hpp"
 #include "core/options/quantities.hpp"
@@ -123,6 +125,29 @@ TEST(a_session_survives_any_bytes_as_one_shell_word) {
   EXPECT_EQ(to_fields(to_session(decode_fields(word)).value()), to_fields(session));
   EXPECT(!to_session({{"token", session.token}, {"max-job-size", "-1"}}).value().max_job_size);
   EXPECT(!to_session({{"token", "../../../../../../etc/x"}}));
+}
+
+TEST(a_session_with_the_longest_options_fits_a_message_and_none_is_cut) {
+  Session session;
+  session.token = make_token();
+  session.options = given({{"step", std::string(16'384, ' ').c_str()}});
+  const auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+  EXPECT(send_message(ours, to_fields(session)));
+  EXPECT(receive_message(theirs).value().fields == to_fields(session));
+  EXPECT(!send_message(ours, {{"text", std::string(100'000, 'x')}}));
+}
+
+TEST(only_apptainers_own_w_keeps_the_collector_from_being_bound) {
+  Session session;
+  session.options = given({{"with", "containers"}});
+  const auto binds = [&](const std::vector<std::string>& command) {
+    return injection_variables(
+               session, [](const char*) { return std::nullopt; }, command)
+        .contains("APPTAINER_BIND");
+  };
+  EXPECT(binds({"srun", "-w", "n1", "apptainer", "exec", "image", "train"}));
+  EXPECT(!binds({"/usr/bin/apptainer", "exec", "-w", "image", "train"}));
+  EXPECT(!binds({"./contained", "--writable"}));
 }
 
 TEST(lists_of_numbers_go_both_ways) {
