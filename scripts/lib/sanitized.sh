@@ -19,6 +19,17 @@ prepare_slurm() {
   chmod +x "$folder/bin/srun"
 }
 
+# Usage: write_inlining_header FILE   The linker keeps one copy of an inline function. So unless the operators of
+# a time are inlined, a folder with -fwrapv may get UBSan's check for overflow, and one without may lose it.
+write_inlining_header() {
+  [[ -e $1 ]] || cat >"$1" <<'END'
+#include <sstream>
+#pragma clang attribute push(__attribute__((always_inline)), apply_to = function)
+#include <chrono>
+#pragma clang attribute pop
+END
+}
+
 # Usage: build_sanitized address|thread   Sets $sanitized to the folder, and $cluster_environment.
 # The first also has UBSan, the C++ library's assertions, and the counters that guide libFuzzer.
 build_sanitized() {
@@ -28,7 +39,9 @@ build_sanitized() {
   if [[ $1 == address ]]; then
     # Slurm's programs load the plugin, and can be given only a shared runtime.
     flags+=",undefined,fuzzer-no-link -fno-sanitize=vptr,function -shared-libsan"
-    flags+=" -D_GLIBCXX_ASSERTIONS"
+    flags+=" -D_GLIBCXX_ASSERTIONS -include $sanitized/inlining.hpp"
+    mkdir -p "$sanitized"
+    write_inlining_header "$sanitized/inlining.hpp"
   fi
   install_build_packages
   prepare_slurm
