@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 #include <sched.h>
+#include <sys/prctl.h>
 
 #include <climits>
 #include <stdexcept>
@@ -30,6 +31,8 @@ Mesh::Mesh(std::function<void(Time)> while_waiting) : while_waiting_(std::move(w
   int provided = 0;
   check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided), "start");
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  // Else the shortest sleep takes 50 us.
+  ::prctl(PR_SET_TIMERSLACK, 1UL);
   MPI_Comm_rank(MPI_COMM_WORLD, &index_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
   // A node's children differ from it in one of the bits below its lowest set one.
@@ -95,12 +98,23 @@ std::optional<Letter> Mesh::wait_for(Tag tag, int from, Deadline deadline, Pace 
     progress();
     if (auto letter = take(tag, from)) return letter;
     if (deadline.passed()) return std::nullopt;
-    if (pace == Pace::spin || is_receiving()) {
+    if (is_receiving()) {
       ::sched_yield();
-    } else {
+    } else if (pace == Pace::nap) {
       nap_for(nap);
+    } else {
+      spin();
     }
   }
+}
+
+// Yielding lets a peer on the same CPU answer at once. But it gives any other process a whole time slice,
+// even one of the lowest priority, so once that has happened, it sleeps instead for a while.
+void Mesh::spin() {
+  if (!yield_again_.passed()) return std::this_thread::sleep_for(5us);
+  const Deadline slice(500us);
+  ::sched_yield();
+  if (slice.passed()) yield_again_ = Deadline(10ms);
 }
 
 void Mesh::complete_sends(Deadline deadline) {

@@ -51,7 +51,7 @@ class Mesh {
   // The oldest such letter that has arrived.
   std::optional<Letter> take(Tag tag, int from = anyone);
 
-  enum class Pace { spin, nap };
+  enum class Pace { spin, nap };  // only the thread that made the mesh may spin
   std::optional<Letter> wait_for(Tag tag, int from, Deadline deadline, Pace pace = Pace::nap);
 
   // A large letter moves only while its sender is in MPI, so this comes before any long work.
@@ -63,12 +63,14 @@ class Mesh {
  private:
   struct Transfer;
 
+  void spin();
   void nap_for(Time time) const;
   [[nodiscard]] bool is_sending();
   [[nodiscard]] bool is_receiving();
 
   std::function<void(Time)> while_waiting_;
   const std::thread::id owner_ = std::this_thread::get_id();
+  Deadline yield_again_{0s};
   std::mutex mutex_;
   int index_ = 0;
   int size_ = 1;

@@ -16,12 +16,12 @@ std::string program(const std::string& configured) {
 
 // The job's MPI variables and library path may be for another MPI.
 Environment agent_environment(const Request& request) {
-  // TCP takes none of the fabric's contexts from the job, and starts fastest.
+  // TCP takes none of the fabric's contexts from the job, and starts fastest. The mesh decides when to yield.
   Environment environment{{"OMPI_MCA_pml", "ob1"},
                           {"OMPI_MCA_btl", "tcp,self"},
                           {"OMPI_MCA_osc", "^ucx,rdma,portals4"},
                           {"OMPI_MCA_mtl", "^psm,psm2,ofi"},
-                          {"OMPI_MCA_mpi_yield_when_idle", "1"},
+                          {"OMPI_MCA_mpi_yield_when_idle", "0"},
                           {"HWLOC_COMPONENTS", "-gl,-opencl,-cuda,-nvml"},
                           {"HWLOC_PLUGINS_PATH", "/nonexistent"}};
   environment.merge(plain_slurm_environment());
