@@ -56,9 +56,12 @@ Command with_srun(const Request& request) {
 
 Command with_mpirun(const Request& request) {
   const NodeSet& nodes = request.nodes[0];
+  // Else mpirun's srun may make a job of its own, or take any of this job's nodes.
+  const std::string options =
+      fmt::format("--jobid={} --nodelist={} {}", request.session.job, nodes.names, join(step_options, " "));
   Command command{{program(MPIRUN_PATH), "--allow-run-as-root", "--bind-to", "none", "--map-by", "node",
                    "--wdir", "/", "-n", std::to_string(nodes.count), "--mca", "plm", "slurm", "--mca",
-                   "plm_slurm_args", join(step_options, " "), installed_file(agent_file)},
+                   "plm_slurm_args", options, installed_file(agent_file)},
                   agent_environment(request)};
   command.environment.insert({{"SLURM_JOBID", request.session.job},
                               {"SLURM_NODELIST", nodes.names},

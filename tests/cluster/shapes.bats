@@ -79,6 +79,14 @@ SCRIPT
   assert_true p/summary.json '.clocks[1] | (.offset_ns - 1e12 | fabs) <= .error_ns'
 }
 
+@test "mpirun's agents stay in the job, and on the nodes of the step" {
+  on_own_cluster --nodes 4 --without-pmix -- sh -c \
+    'salloc -N3 srun -N2 -w n2,n3 --gpu-profile-output=p sim-train --steps 5; squeue --noheader --states=all >jobs'
+  assert_equal "$(wc -l <jobs)" 1
+  assert_equal "$(find p -name '*.agent.gpurec' -printf '%f\n' | cut -d@ -f1 | sort | xargs)" "n2 n3"
+  assert_problems p
+}
+
 @test "GPUs may be named by UUID" {
   [[ ! -e /dev/nvidiactl ]] || skip "needs the simulated GPU"
   profile --exclusive env CUDA_VISIBLE_DEVICES=GPU-51300001 sim-script kernels=1 sleep-ms=300
