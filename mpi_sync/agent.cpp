@@ -39,8 +39,8 @@ Agent::Agent(Session session, std::optional<int> tasks, const std::atomic<bool>&
       terminated_(terminated),
       journal_(session_, fact::role_agent),
       node_(session_, journal_, tasks),
-      mesh_(
-          (end_process_after(start_patience, "while starting MPI"), [this](Time nap) { node_.serve(nap); })),
+      mesh_((end_process_after(start_patience, "while starting MPI", &terminated),
+             [this](Time nap) { serve_while_waiting(nap); })),
       supervisor_(STDIN_FILENO, STDOUT_FILENO) {
   journal_.write_facts(
       {{fact::node_index, std::to_string(mesh_.index())}, {fact::node_count, std::to_string(mesh_.size())}});
@@ -55,8 +55,18 @@ void Agent::run() {
     supervisor_.send({{"type", agent_message::ready}});
   }
   end_process_after(never, nullptr);
+  started_ = true;
+  answer_by_.reset();
   while (!finish_by_) watch_job();
   finish();
+}
+
+// The start may never end, as when a firewall parts the agents, so a job that is over does not wait for it.
+void Agent::serve_while_waiting(Time nap) {
+  node_.serve(nap);
+  if (started_ || !node_.tasks_ended()) return;
+  if (!answer_by_) answer_by_.emplace(life_patience);
+  if (answer_by_->passed()) node_.release_last_task();
 }
 
 void Agent::measure_clocks_together(Deadline deadline) {

@@ -19,6 +19,7 @@ class Agent {
   void run();
 
  private:
+  void serve_while_waiting(Time nap);
   void measure_clocks_together(Deadline deadline);
   void record_clock(const std::optional<ClockOffset>& measured);
 
@@ -53,10 +54,11 @@ class Agent {
   WindowReports reports_{mesh_, node_, session_, journal_.folder()};
   Deadline next_clock_round_{0s};
 
+  bool started_ = false;
   bool own_end_reported_ = false;
   size_t members_ended_ = 0;           // of this node and its children's subtrees
   int held_member_ = 0;                // the one whose end completed the subtree
-  std::optional<Deadline> answer_by_;  // to the news of its subtree's end
+  std::optional<Deadline> answer_by_;  // to the news of its subtree's end, or of the other agents at all
   std::optional<Deadline> termination_;
   std::optional<Deadline> finish_by_;
   // The job has outlived a SIGTERM. SIGKILL may follow, so the reports are written now; but it may

@@ -16,6 +16,7 @@ struct Watch {
   std::mutex mutex;
   Time left = never;
   const char* stage = nullptr;
+  const std::atomic<bool>* terminated = nullptr;
 };
 
 // It counts its own naps, and not the clock, which runs on while a job is suspended.
@@ -23,6 +24,7 @@ struct Watch {
   constexpr Time nap = 250ms;
   for (;; std::this_thread::sleep_for(nap)) {
     const std::lock_guard lock(watch.mutex);
+    if (watch.terminated != nullptr && *watch.terminated) give_up(std::string("got SIGTERM ") + watch.stage);
     watch.left -= nap;
     if (watch.left + nap > Time(0)) continue;
     if (watch.stage == nullptr) ::_exit(0);
@@ -32,7 +34,7 @@ struct Watch {
 
 }  // namespace
 
-void end_process_after(Time patience, const char* stage) {
+void end_process_after(Time patience, const char* stage, const std::atomic<bool>* terminated) {
   static Watch& watch = *[] {
     auto* made = new Watch;
     std::thread(keep_watch, std::ref(*made)).detach();
@@ -41,6 +43,7 @@ void end_process_after(Time patience, const char* stage) {
   const std::lock_guard lock(watch.mutex);
   watch.left = patience;
   watch.stage = stage;
+  watch.terminated = terminated;
 }
 
 void give_up(const std::string& why, bool disk_stalled) {

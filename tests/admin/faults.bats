@@ -117,6 +117,16 @@ go() { touch go-0 go-1; }
   done
 }
 
+@test "agents that cannot reach each other, and so never finish starting" {
+  on_node n2 ip rule add to "$(getent hosts n1 | cut -d' ' -f1)" uidrange 61001-61001 blackhole pref 1
+  local began=$SECONDS
+  fault() { began=$SECONDS && go; }
+  survives fault
+  assert_kept '[7,7]' agents-failed wall-clocks
+  # An agent that sat out Slurm's SIGTERM would keep the nodes from the next job.
+  assert [ $((SECONDS - began)) -le 15 ]
+}
+
 @test "an agent that answers a collector too late leaves no false problem" {
   as-user 1 srun -w n1 --gpu-profile-output=p sh -c \
     'touch launched; until [ -e go ]; do sleep 0.1; done; exec sim-script kernels=5 sync touch=up await=end' 3>&- &

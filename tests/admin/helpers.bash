@@ -17,6 +17,7 @@ teardown() {
   [[ $EUID -eq 0 ]] || return 0
   local node user
   for node in n1 n2 n3; do ip link set $node up; done
+  on_node n2 ip rule delete pref 1 2>/dev/null || true
   for user in root user1 user2; do scancel --quiet --user=$user; done
 }
 
