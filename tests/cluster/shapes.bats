@@ -81,8 +81,8 @@ SCRIPT
 
 @test "mpirun's agents stay in the job, and on the nodes of the step" {
   on_own_cluster --nodes 4 --without-pmix -- sh -c \
-    'salloc -N3 srun -N2 -w n2,n3 --gpu-profile-output=p sim-train --steps 5; squeue --noheader --states=all >jobs'
-  assert_equal "$(wc -l <jobs)" 1
+    'salloc -N3 srun -N2 -w n2,n3 --gpu-profile-output=p sim-train --steps 5; squeue --noheader --states=all >queue'
+  assert_equal "$(wc -l <queue)" 1
   assert_equal "$(find p -name '*.agent.gpurec' -printf '%f\n' | cut -d@ -f1 | sort | xargs)" "n2 n3"
   assert_problems p
 }
