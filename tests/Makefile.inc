@@ -82,6 +82,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/recording_test.cpp \
   tests/unit/released_test.cpp \
   tests/unit/timelines.hpp \
-  tests/unit/unit.hpp
+  tests/unit/unit.hpp \
+  tests/unit/windows_test.cpp
 
 include tests/fuzz/Makefile.inc

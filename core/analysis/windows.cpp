@@ -28,12 +28,24 @@ WindowPlan replayed_plan(const Inventory& inventory, const Settings& settings, T
   return plan;
 }
 
+// The job's last event up to `end`, or earlier by the moments that killed ranks have lost of it.
+Time last_whole_work(const Inventory& inventory, Time end) {
+  constexpr Time most_lost = 1s;
+  Time last_event = -never;
+  for (const ProcessInfo& process : inventory.processes)
+    last_event = std::max(last_event, std::min(process.last_event, end));
+  Time whole = last_event;
+  for (const ProcessInfo& process : inventory.processes) {
+    if (!process.ended && process.whole_until > last_event - most_lost)
+      whole = std::min(whole, process.whole_until);
+  }
+  return whole;
+}
+
 // From when on every rank that was still at work near `end` has its events.
 Time kept_from(const Inventory& inventory, Time keep, Time end) {
-  Time last_work = -never;
+  const Time last_work = last_whole_work(inventory, end);
   Time from = -never;
-  for (const ProcessInfo& process : inventory.processes)
-    last_work = std::max(last_work, std::min(process.last_event, end));
   for (const ProcessInfo& process : inventory.processes) {
     if (process.last_event > last_work - keep) from = std::max(from, process.kept_from);
   }

@@ -6,6 +6,8 @@ load helpers
 
 @test "a job that ran 20 times longer than it keeps, and was killed, reports its last stretch" {
   srun -N2 --gpu-profile-output=p --gpu-profile-keep=500ms sim-train --steps 100000 --step-ms 10 --layers 20 &
+  await compgen -G 'p/recordings/n1@*[0-9].gpurec' >/dev/null
+  await compgen -G 'p/recordings/n2@*[0-9].gpurec' >/dev/null
   local sizes=()
   for _ in 1 2 3 4 5; do
     sleep 2.1
@@ -17,7 +19,9 @@ load helpers
   assert [ "${sizes[4]}" -lt $((2 * sizes[0])) ]
   assert_equal "$(find p/recordings -name '*[0-9].gpurec' | wc -l)" 6
   assert_problems p recording-cut
-  assert_true p/summary.json '.window.start_ns > 9e9 and .steps.count >= 5 and (.ranks | length == 2 and all(.span_ns > 2e8 and .span_ns <= 5e8))'
+  assert_true p/summary.json '.window.start_ns > 9e9 and .steps.count >= 5'
+  # The kill costs one rank up to a second more than the other, and each still has the whole stretch.
+  assert_true p/summary.json '.ranks | length == 2 and all(.span_ns > 3e8 and .span_ns <= 15e8) and any(.span_ns < 7e8)'
   assert_true p/summary.json '.collectives[0] | .name == "AllReduce" and .ranks == 2 and .unmatched * 2 < .calls'
   assert_json p/ranks/rank-00001.json '[(.kernel_table | length), (.ranges[].path | select(length == 2)[1])] | unique' '[6,"backward","forward","load_batch","optimizer"]'
   # Two of a rank's three files are not its last.
