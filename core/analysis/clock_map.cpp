@@ -15,6 +15,16 @@ bool adds_nothing(const ClockOffset& before, const ClockOffset& middle, const Cl
          std::chrono::abs(between(before, after).at(middle.at.count()) - middle.offset) <= middle.error;
 }
 
+// A far better neighbour and the drift since then may confine the offset more than its own pings did.
+void narrow(ClockOffset& sample, const ClockOffset& neighbour) {
+  const Time reach = neighbour.error + drift_allowance(std::chrono::abs(sample.at - neighbour.at));
+  const Interval both = Interval{sample.offset - sample.error, sample.offset + sample.error}.within(
+      {neighbour.offset - reach, neighbour.offset + reach});
+  if (sample.error <= 2 * reach || both.length() == Time(0)) return;
+  sample.error = (both.length() + 1ns) / 2;
+  sample.offset = both.start + sample.error;
+}
+
 }  // namespace
 
 ClockMap::ClockMap(std::vector<ClockOffset> samples) {
@@ -32,6 +42,8 @@ ClockMap::ClockMap(std::vector<ClockOffset> samples) {
     }
     samples_.push_back(next);
   }
+  for (size_t index = 1; index < samples_.size(); ++index) narrow(samples_[index], samples_[index - 1]);
+  for (size_t index = samples_.size() - 1; index > 0; --index) narrow(samples_[index - 1], samples_[index]);
 }
 
 recording::ClockLine<int64_t> ClockMap::line_at(Time local) const {

@@ -22,7 +22,7 @@ inline Time drift_allowance(Time elapsed) {
 class ClockMap {
  public:
   // `samples` must not be empty. One that was measured on a busy host is left out if it says
-  // nothing that its better neighbours do not.
+  // nothing that its better neighbours do not; one that stays is narrowed to what they allow.
   explicit ClockMap(std::vector<ClockOffset> samples);
 
   // Along the line between the samples around `local`, which corrects drift; outside them, the nearest.

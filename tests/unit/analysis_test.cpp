@@ -107,6 +107,16 @@ TEST(samples_from_a_busy_host_are_left_out_unless_they_disagree) {
   EXPECT_EQ(wandering.error_over({0s, 20s}), 100us);
 }
 
+TEST(a_poor_first_or_last_sample_is_narrowed_to_what_the_drift_allows) {
+  const ClockMap map({{0s, 480us, 740us}, {1s, 0us, 20us}, {3s, 900us, 1ms}});
+  EXPECT_EQ(map.offset_at(0s), 0us);
+  EXPECT_EQ(map.offset_at(3s), 10us);
+  EXPECT_EQ(map.error_over({0s, 3s}), 110us);
+  const ClockMap drifting({{0s, 0us, 20us}, {1s, 2ms, 1ms}});
+  EXPECT_EQ(drifting.offset_at(1s), 2ms);
+  EXPECT_EQ(drifting.error_over({0s, 1s}), 1ms);
+}
+
 TEST(a_name_that_doubles_with_every_few_bytes_stays_mangled) {
   std::string name = "_Z1f1AS_IS_S_E";
   EXPECT_EQ(demangle(name), "f(A, A<A, A>)");
