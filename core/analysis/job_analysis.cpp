@@ -24,9 +24,16 @@ std::vector<HostClock> clocks_of(std::vector<HostInfo> hosts) {
 
 }  // namespace
 
-bool has_measured_clocks(const Inventory& inventory) {
-  const auto measured = [](const HostInfo& host) { return host.error.has_value(); };
-  return inventory.hosts.size() <= 1 || std::all_of(inventory.hosts.begin(), inventory.hosts.end(), measured);
+std::optional<Time> error_between_clocks(const Inventory& inventory) {
+  if (inventory.hosts.size() <= 1) return Time(0);
+  Time worst{0};
+  Time between{0};
+  for (const HostInfo& host : inventory.hosts) {
+    if (!host.error) return std::nullopt;
+    between = std::max(between, worst + *host.error);
+    worst = std::max(worst, *host.error);
+  }
+  return between;
 }
 
 Summary summarise_job(const Inventory& inventory, AnalysedRanks analysed) {

@@ -5,8 +5,8 @@
 
 namespace gpu_profile {
 
-// Whether the times of different ranks can be compared to within microseconds.
-bool has_measured_clocks(const Inventory& inventory);
+// The most by which the times of two ranks are off against each other; none unless all clocks were measured.
+std::optional<Time> error_between_clocks(const Inventory& inventory);
 
 struct AnalysedRanks {
   int expected = 0;

@@ -6,7 +6,7 @@ namespace gpu_profile {
 namespace {
 
 // `parts` are sorted by start.
-void match_parts(std::span<const Arrival> parts, std::vector<Verdict>& verdicts) {
+void match_parts(std::span<const Arrival> parts, Time clock_error, std::vector<Verdict>& verdicts) {
   Time shortest = never;
   Time longest{0};
   bool comparable = true;
@@ -32,10 +32,11 @@ void match_parts(std::span<const Arrival> parts, std::vector<Verdict>& verdicts)
     } else {
       // A sender or a root may be done before a receiver comes, and has then not waited for it.
       const auto last =
-          std::upper_bound(part + 1, parts.end(), part->span.end,
+          std::upper_bound(part + 1, parts.end(), part->span.end + clock_error,
                            [](Time end, const Arrival& other) { return end < other.span.start; }) -
           1;
-      if (part->pairing == Pairing::by_number || last != part || earlier_end >= part->span.start)
+      if (part->pairing == Pairing::by_number || last != part ||
+          earlier_end + clock_error >= part->span.start)
         say(last->span.start);
     }
   }
@@ -43,7 +44,7 @@ void match_parts(std::span<const Arrival> parts, std::vector<Verdict>& verdicts)
 
 }  // namespace
 
-std::vector<Verdict> match_arrivals(std::vector<Arrival> arrivals) {
+std::vector<Verdict> match_arrivals(std::vector<Arrival> arrivals, Time clock_error) {
   std::sort(arrivals.begin(), arrivals.end(), [](const Arrival& a, const Arrival& b) {
     return std::pair(a.key, a.span.start) < std::pair(b.key, b.span.start);
   });
@@ -52,7 +53,7 @@ std::vector<Verdict> match_arrivals(std::vector<Arrival> arrivals) {
   for (auto first = arrivals.begin(); first != arrivals.end();) {
     const auto end =
         std::find_if(first, arrivals.end(), [&](const Arrival& other) { return other.key != first->key; });
-    match_parts({first, end}, verdicts);
+    match_parts({first, end}, clock_error, verdicts);
     first = end;
   }
   return verdicts;

@@ -33,6 +33,7 @@ struct Verdict {
 };
 
 // `arrivals` has all that there are of each of its keys. One that matches no other gets no verdict.
-std::vector<Verdict> match_arrivals(std::vector<Arrival> arrivals);
+// Two ranks' times may be off by `clock_error`, so parts that miss each other by no more count as having met.
+std::vector<Verdict> match_arrivals(std::vector<Arrival> arrivals, Time clock_error);
 
 }  // namespace gpu_profile

@@ -33,7 +33,7 @@ std::vector<std::string> rosters_for(const Inventory& inventory, const std::map<
                                       ranks.size(),
                                       settle_windows(inventory),
                                       {},
-                                      has_measured_clocks(inventory),
+                                      error_between_clocks(inventory),
                                       to_session(inventory.session).value_or(Session()).options});
   for (const RankIdentity& rank : ranks) rosters[members.at(rank.file)].ranking.ranks.push_back(rank);
   for (auto& [file, seats] : find_seats(inventory.processes))
@@ -133,7 +133,7 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
     std::unique_ptr<RankEvents> own_events = load(rank);
     const Timeline& timeline = own_events->timeline();
     rank.operations =
-        find_operations(timeline, rank.seats, static_cast<Index>(index), roster_.measured_clocks);
+        find_operations(timeline, rank.seats, static_cast<Index>(index), roster_.clock_error.has_value());
     Survey own{find_steps(timeline, own_events->tree(), settings_.step, own_events->pieces()),
                rank.identity.rank};
     if (own.steps) rank.steps = step_statistics(*own.steps);
@@ -175,7 +175,7 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   const Survey job = agree(survey(ranks));
   std::vector<Operations*> operations;
   for (OwnRank& rank : ranks) operations.push_back(&rank.operations);
-  match_across(exchange_, operations, job.rounds);
+  match_across(exchange_, operations, job.rounds, roster_.clock_error.value_or(Time(0)));
   const StepGrid grid =
       make_step_grid(job.steps, job.shared.end == never ? Interval() : job.shared, roster_.rank_count);
 

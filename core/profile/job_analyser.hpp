@@ -16,10 +16,10 @@ struct Roster {
   size_t rank_count = 0;  // of all members, with their attempts
   std::vector<Window> windows;
   std::map<std::string, Seats> seats;  // by ProcessInfo::file
-  bool measured_clocks = false;
+  std::optional<Time> clock_error;     // between two ranks, if it was measured
   GivenOptions options;
 
-  void serialize(auto& archive) { archive(ranking, rank_count, windows, seats, measured_clocks, options); }
+  void serialize(auto& archive) { archive(ranking, rank_count, windows, seats, clock_error, options); }
 };
 
 class JobAnalyser {

@@ -19,7 +19,7 @@ std::vector<std::vector<Row>> swap_rows(Exchange& exchange, std::vector<std::vec
 
 }  // namespace
 
-void match_across(Exchange& exchange, const std::vector<Operations*>& own, size_t rounds) {
+void match_across(Exchange& exchange, const std::vector<Operations*>& own, size_t rounds, Time clock_error) {
   const Index members = size_of(exchange);
   for (size_t round = 0; round < rounds; ++round) {
     std::vector<std::vector<Arrival>> by_owner(members);
@@ -38,7 +38,7 @@ void match_across(Exchange& exchange, const std::vector<Operations*>& own, size_
       ++sender;
     }
     std::vector<std::vector<Verdict>> by_sender(members);
-    for (const Verdict& verdict : match_arrivals(std::move(owned)))
+    for (const Verdict& verdict : match_arrivals(std::move(owned), clock_error))
       by_sender[verdict.process % members].emplace_back(verdict).process /= members;
     for (const std::vector<Verdict>& verdicts : swap_rows(exchange, std::move(by_sender))) {
       for (const Verdict& verdict : verdicts) own[verdict.process]->apply(verdict);

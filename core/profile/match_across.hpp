@@ -8,7 +8,7 @@ namespace gpu_profile {
 
 // Each arrival goes to the member that its key chooses, which sends the verdict back. That happens
 // in `rounds`, which all members agree on. An Arrival::process is a place in `own`.
-void match_across(Exchange& exchange, const std::vector<Operations*>& own, size_t rounds);
+void match_across(Exchange& exchange, const std::vector<Operations*>& own, size_t rounds, Time clock_error);
 
 // So that a member with that many arrivals sends a bounded number in each.
 inline size_t rounds_for(size_t arrivals) {

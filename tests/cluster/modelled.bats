@@ -50,6 +50,14 @@ model() {
   assert_json most/summary.json "$stragglers | map([.ranks, .cause])" '[[[0,2,3],"gpu"]]'
 }
 
+@test "a clock that misses by more than a transfer takes does not move the blame" {
+  for miss in 2 4; do
+    model "p$miss" --data 16 --noise 0 --slow-cause host --slow-rank 9 --slow-ms 20 --clock-miss-ms "$miss"
+    assert_json "p$miss/summary.json" "$stragglers | map([.ranks, .cause, .range])" '[[[9],"host","load_batch"]]'
+    assert_true "p$miss/summary.json" '.ranks[0] | .wait_ns == .comm_ns - .overlap_ns'
+  done
+}
+
 @test "with no measured clocks, a rank waits for as long as it outlasts the shortest" {
   model measured --data 16 --slow-cause host --slow-rank 9 --slow-ms 10
   model wall --data 16 --slow-cause host --slow-rank 9 --slow-ms 10 --wall-clocks

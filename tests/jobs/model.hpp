@@ -24,6 +24,7 @@ struct Job {
   double noise = 0.02;  // the standard deviation of every duration, as a share of it
   bool nvtx = true;
   bool measured_clocks = true;
+  Time clock_miss{0};  // all hosts but the first seem later by this, which the bound on their clocks covers
   Time window_start{0};
   uint64_t seed = 1;
 

@@ -10,6 +10,7 @@ int main(int count, char** words) try {
   std::string folder;
   int trials = 0;
   int delay_ms = 0;
+  int clock_miss_ms = 0;
   CLI::App app("Writes the recordings of a modelled training job.");
   app.add_option("DIR", folder, "The profile's folder")->required();
   app.add_option("--data", job.data, "Data-parallel ranks")->check(CLI::PositiveNumber);
@@ -29,10 +30,12 @@ int main(int count, char** words) try {
   app.add_option("--every", job.every, "It is slow only in every Nth step")->check(CLI::PositiveNumber);
   app.add_flag("!--no-nvtx", job.nvtx);
   app.add_flag("!--wall-clocks", job.measured_clocks);
+  app.add_option("--clock-miss-ms", clock_miss_ms, "All hosts but the first seem later by this");
   app.add_option("--trials", trials,
                  "Instead, analyse this many seeded jobs in DIR, and print how well that went");
   CLI11_PARSE(app, count, words);
   job.delay = delay_ms * 1ms;
+  job.clock_miss = clock_miss_ms * 1ms;
   if (trials > 0) std::cout << jobs::run_trials(trials, static_cast<int>(job.seed), folder);
   if (trials == 0) jobs::write_recordings(job, folder);
   return 0;

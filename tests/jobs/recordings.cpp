@@ -102,9 +102,11 @@ void write_recordings(const Job& job, const std::string& folder) {
     if (rank % ranks_on_host == 0 && job.measured_clocks) {
       HostRecording agent(session, host, create_agent_recording(claimed, name), fact::role_agent);
       agent.add_facts({{fact::node_index, std::to_string(host)}, {fact::origin, to_field(1000s)}});
+      const Time miss = host == 0 ? 0s : job.clock_miss;
+      const Time error = host == 0 ? 0s : miss + 5us;
       for (const Time at : {Time(0s), actions.back().called})
-        agent.batch.add(ClockSample{static_cast<int64_t>(agent.ticks(at)), Time(1000s * host).count(),
-                                    host == 0 ? 0 : 5000});
+        agent.batch.add(
+            ClockSample{static_cast<int64_t>(agent.ticks(at)), (1000s * host - miss).count(), error.count()});
       agent.write(actions.back().called);
     }
     HostRecording file(session, host, create_process_recording(claimed, name, rank), fact::role_process);

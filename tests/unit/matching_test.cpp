@@ -10,10 +10,10 @@ using namespace gpu_profile;
 
 namespace {
 
-std::vector<int64_t> waits_of(std::vector<Arrival> arrivals) {
+std::vector<int64_t> waits_of(std::vector<Arrival> arrivals, Time clock_error = Time(0)) {
   for (Index index = 0; index < arrivals.size(); ++index) arrivals[index].operation = index;
   std::vector<int64_t> waits(arrivals.size(), -1);
-  for (const Verdict& verdict : match_arrivals(arrivals))
+  for (const Verdict& verdict : match_arrivals(arrivals, clock_error))
     waits[verdict.operation] = (verdict.last_arrival - arrivals[verdict.operation].span.start).count();
   return waits;
 }
@@ -48,7 +48,7 @@ TEST(each_rank_waits_for_the_last_in_any_order_and_any_number_of_rounds) {
     std::vector<Operations*> own;
     for (Operations& rank : ranks) own.push_back(&rank);
     Alone alone;
-    match_across(alone, own, 1 + random() % 4);
+    match_across(alone, own, 1 + random() % 4, Time(0));
     for (size_t rank = 0; rank < ranks.size(); ++rank) {
       std::vector<Time> found;
       for (const Operation& operation : ranks[rank].all)
@@ -105,6 +105,16 @@ TEST(the_special_cases_of_matching) {
                       arrival(70, 80, Pairing::by_order)}),
             Waits{40, 0, -1});
   EXPECT_EQ(waits_of({arrival(0, 50)}), Waits{-1});
+}
+
+TEST(parts_that_miss_each_other_by_the_clocks_error_have_met) {
+  using Waits = std::vector<int64_t>;
+  const std::vector guessed{arrival(0, 50, Pairing::by_order), arrival(70, 80, Pairing::by_order)};
+  EXPECT_EQ(waits_of(guessed, 20ns), Waits{70, 0});
+  EXPECT_EQ(waits_of(guessed, 19ns), Waits{-1, -1});
+  const std::vector numbered{arrival(0, 50), arrival(70, 80)};
+  EXPECT_EQ(waits_of(numbered, 20ns), Waits{70, 0});
+  EXPECT_EQ(waits_of(numbered, 19ns), Waits{0, 0});
 }
 
 TEST(a_kernel_carries_the_calls_since_the_last_one) {
