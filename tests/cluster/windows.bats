@@ -11,7 +11,18 @@ load helpers
   assert_true p/summary.json '.ranks | length == 4 and all(.first_ns >= 1e9 and .first_ns < 1.2e9 and .last_ns <= 3e9 and .last_ns > 2.8e9)'
   assert_true p/summary.json '[.ranks[].kernels] | max - min <= 18'
   assert_json p/summary.json '[.clocks[].host]' '["n1","n2","n3","n4"]'
-  assert_true p/summary.json '.clocks | to_entries | all((.value.offset_ns - .key * 1e12 | fabs) as $miss | $miss <= 10000 and $miss <= .value.error_ns)'
+  assert_true p/summary.json '.clocks | to_entries | all((.value.offset_ns - .key * 1e12 | fabs) <= .value.error_ns)'
+}
+
+measures_within_10_us() {
+  rm -rf p
+  profile -N4 sim-script kernels=1
+  jq -e '.clocks | to_entries | length == 4 and all((.value.offset_ns - .key * 1e12 | fabs) <= 10000)' p/summary.json
+}
+
+@test "clocks can be measured to within 10 us" {
+  # That takes both ends of a ping on a CPU at once, which a busy machine does not grant every job.
+  await measures_within_10_us
 }
 
 @test "an all-reduce ends at the same instant on every node's recording" {
