@@ -131,7 +131,8 @@ std::vector<Finding> find_findings(const Inventory& inventory, const Summary& su
         rank.figures->span->within(summary.grid.steady()).length() * 2 > summary.grid.steady().length())
       throughout.push_back(&rank);
   }
-  std::vector<Finding> findings = find_stragglers(throughout, summary.grid);
+  std::vector<Finding> findings =
+      find_stragglers(throughout, summary.grid, error_between_clocks(inventory).value_or(Time(0)));
 
   // A straggler's own idle time and copies have just been told.
   RankGroup others = latest;

@@ -38,6 +38,18 @@ Settings settings_of(const Inventory& inventory) {
   return parse_settings(to_session(inventory.session).value_or(Session()).options);
 }
 
+std::optional<Time> error_between_clocks(const Inventory& inventory) {
+  if (inventory.hosts.size() <= 1) return Time(0);
+  Time worst{0};
+  Time between{0};
+  for (const HostInfo& host : inventory.hosts) {
+    if (!host.error) return std::nullopt;
+    between = std::max(between, worst + *host.error);
+    worst = std::max(worst, *host.error);
+  }
+  return between;
+}
+
 bool is_imported(const Inventory& inventory) {
   return !inventory.processes.empty() && inventory.processes[0].imported;
 }

@@ -140,6 +140,9 @@ struct Inventory {
 // The options that the job was recorded with.
 Settings settings_of(const Inventory& inventory);
 
+// The most by which the times of two ranks are off against each other; none unless all clocks were measured.
+std::optional<Time> error_between_clocks(const Inventory& inventory);
+
 bool is_imported(const Inventory& inventory);
 
 }  // namespace gpu_profile

@@ -24,18 +24,6 @@ std::vector<HostClock> clocks_of(std::vector<HostInfo> hosts) {
 
 }  // namespace
 
-std::optional<Time> error_between_clocks(const Inventory& inventory) {
-  if (inventory.hosts.size() <= 1) return Time(0);
-  Time worst{0};
-  Time between{0};
-  for (const HostInfo& host : inventory.hosts) {
-    if (!host.error) return std::nullopt;
-    between = std::max(between, worst + *host.error);
-    worst = std::max(worst, *host.error);
-  }
-  return between;
-}
-
 Summary summarise_job(const Inventory& inventory, AnalysedRanks analysed) {
   std::sort(analysed.ranks.begin(), analysed.ranks.end(), [](const RankSummary& a, const RankSummary& b) {
     return std::tie(a.identity.rank, a.identity.attempt) < std::tie(b.identity.rank, b.identity.attempt);

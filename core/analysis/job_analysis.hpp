@@ -5,9 +5,6 @@
 
 namespace gpu_profile {
 
-// The most by which the times of two ranks are off against each other; none unless all clocks were measured.
-std::optional<Time> error_between_clocks(const Inventory& inventory);
-
 struct AnalysedRanks {
   int expected = 0;
   std::optional<Window> window;

@@ -180,11 +180,15 @@ std::optional<Straggler> occasional_straggler(const Peers& peers,
 
 // A slow link slows every rank of each communicator that it is in, so the culprits are the ranks
 // whose transfers lose the most: those that all the slow communicators share.
-std::optional<Straggler> network_straggler(const RankGroup& group, const StepGrid& grid) {
+std::optional<Straggler> network_straggler(const RankGroup& group, const StepGrid& grid, Time clock_error) {
   const std::vector<Comparison> whole = compare_cells(group, grid, &Cell::whole_transfer);
   std::multimap<Time, size_t, std::greater<>> slow;
   for (size_t rank = 0; rank < group.size(); ++rank) {
-    if (is_lasting(whole[rank].excess(), grid)) slow.emplace(whole[rank].total_excess(), rank);
+    // A clock that is ahead makes each of its host's transfers seem longer.
+    const Time excess = whole[rank].total_excess();
+    if (is_lasting(whole[rank].excess(), grid) &&
+        divided(excess, std::max<uint64_t>(group[rank]->workload.operations, 1)) > clock_error)
+      slow.emplace(excess, rank);
   }
   if (slow.empty()) return std::nullopt;
   const auto [most, first] = *slow.begin();
@@ -292,7 +296,7 @@ std::optional<Finding> uneven_stages(const std::vector<RankGroup>& roles, const 
 
 }  // namespace
 
-std::vector<Finding> find_stragglers(const RankGroup& ranks, const StepGrid& grid) {
+std::vector<Finding> find_stragglers(const RankGroup& ranks, const StepGrid& grid, Time clock_error) {
   constexpr size_t most_findings = 5;
   if (ranks.size() < 2 || grid.cells() == 0) return {};
   std::vector<Straggler> stragglers;
@@ -302,7 +306,7 @@ std::vector<Finding> find_stragglers(const RankGroup& ranks, const StepGrid& gri
     if (role.size() == 1) unique.insert(role[0]);
     if (role.size() > 1) add_slow_ranks(peers_of(role, grid), {role.begin(), role.end()}, grid, stragglers);
     for (const RankGroup& group : alike_in_traffic(role)) {
-      if (auto found = group.size() > 1 ? network_straggler(group, grid) : std::nullopt)
+      if (auto found = group.size() > 1 ? network_straggler(group, grid, clock_error) : std::nullopt)
         stragglers.push_back(*found);
     }
   }

@@ -6,6 +6,7 @@
 namespace gpu_profile {
 
 // `ranks` ran through the grid's steady steps together. Empty if none of them holds the others up.
-std::vector<Finding> find_stragglers(const RankGroup& ranks, const StepGrid& grid);
+// Two ranks' times may be off by `clock_error`.
+std::vector<Finding> find_stragglers(const RankGroup& ranks, const StepGrid& grid, Time clock_error);
 
 }  // namespace gpu_profile

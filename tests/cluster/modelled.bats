@@ -50,11 +50,12 @@ model() {
   assert_json most/summary.json "$stragglers | map([.ranks, .cause])" '[[[0,2,3],"gpu"]]'
 }
 
-@test "a clock that misses by more than a transfer takes does not move the blame" {
-  for miss in 2 4; do
-    model "p$miss" --data 16 --noise 0 --slow-cause host --slow-rank 9 --slow-ms 20 --clock-miss-ms "$miss"
-    assert_json "p$miss/summary.json" "$stragglers | map([.ranks, .cause, .range])" '[[[9],"host","load_batch"]]'
-    assert_true "p$miss/summary.json" '.ranks[0] | .wait_ns == .comm_ns - .overlap_ns'
+@test "a clock that misses by more than a transfer takes moves no blame, and makes none" {
+  for miss in -4 -1 1 2 4; do
+    model "slow$miss" --data 16 --slow-cause host --slow-rank 9 --slow-ms 20 --clock-miss-ms="$miss"
+    assert_json "slow$miss/summary.json" "$stragglers | map([.ranks, .cause, .range])" '[[[9],"host","load_batch"]]'
+    model "clean$miss" --data 16 --clock-miss-ms="$miss"
+    assert_json "clean$miss/summary.json" "$stragglers" '[]'
   done
 }
 

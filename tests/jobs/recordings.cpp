@@ -103,7 +103,7 @@ void write_recordings(const Job& job, const std::string& folder) {
       HostRecording agent(session, host, create_agent_recording(claimed, name), fact::role_agent);
       agent.add_facts({{fact::node_index, std::to_string(host)}, {fact::origin, to_field(1000s)}});
       const Time miss = host == 0 ? 0s : job.clock_miss;
-      const Time error = host == 0 ? 0s : miss + 5us;
+      const Time error = host == 0 ? 0s : std::chrono::abs(miss) + 5us;
       for (const Time at : {Time(0s), actions.back().called})
         agent.batch.add(
             ClockSample{static_cast<int64_t>(agent.ticks(at)), (1000s * host - miss).count(), error.count()});
