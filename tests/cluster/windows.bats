@@ -16,7 +16,8 @@ load helpers
 
 measures_within_10_us() {
   rm -rf p
-  profile -N4 sim-script kernels=1
+  # Only a poor measurement earns another try, and await would hide any other failure.
+  profile -N4 sim-script kernels=1 || exit
   jq -e '.clocks | to_entries | length == 4 and all((.value.offset_ns - .key * 1e12 | fabs) <= 10000)' p/summary.json
 }
 
