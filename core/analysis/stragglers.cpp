@@ -187,7 +187,7 @@ std::optional<Straggler> network_straggler(const RankGroup& group, const StepGri
     // A clock that is ahead makes each of its host's transfers seem longer.
     const Time excess = whole[rank].total_excess();
     if (is_lasting(whole[rank].excess(), grid) &&
-        divided(excess, std::max<uint64_t>(group[rank]->workload.operations, 1)) > clock_error)
+        divided(excess, group[rank]->workload.operations) > clock_error)
       slow.emplace(excess, rank);
   }
   if (slow.empty()) return std::nullopt;

@@ -10,9 +10,11 @@ using namespace gpu_profile;
 
 namespace {
 
-std::vector<int64_t> waits_of(std::vector<Arrival> arrivals, Time clock_error = Time(0)) {
+using Waits = std::vector<int64_t>;
+
+Waits waits_of(std::vector<Arrival> arrivals, Time clock_error = Time(0)) {
   for (Index index = 0; index < arrivals.size(); ++index) arrivals[index].operation = index;
-  std::vector<int64_t> waits(arrivals.size(), -1);
+  Waits waits(arrivals.size(), -1);
   for (const Verdict& verdict : match_arrivals(arrivals, clock_error))
     waits[verdict.operation] = (verdict.last_arrival - arrivals[verdict.operation].span.start).count();
   return waits;
@@ -92,7 +94,6 @@ TEST(the_parts_of_a_ranks_time_are_those_of_each_instant) {
 }
 
 TEST(the_special_cases_of_matching) {
-  using Waits = std::vector<int64_t>;
   // A root that is done before the last receiver comes.
   EXPECT_EQ(waits_of({arrival(0, 30), arrival(20, 60), arrival(50, 60)}), Waits{20, 30, 0});
   // One never came.
@@ -108,7 +109,6 @@ TEST(the_special_cases_of_matching) {
 }
 
 TEST(parts_that_miss_each_other_by_the_clocks_error_have_met) {
-  using Waits = std::vector<int64_t>;
   const std::vector guessed{arrival(0, 50, Pairing::by_order), arrival(70, 80, Pairing::by_order)};
   EXPECT_EQ(waits_of(guessed, 20ns), Waits{70, 0});
   EXPECT_EQ(waits_of(guessed, 19ns), Waits{-1, -1});
