@@ -32,7 +32,8 @@ tests_bin_sim_train_LDFLAGS = $(sim_link_flags)
 tests_bin_sim_train_LDADD = $(sim_libraries)
 
 check_PROGRAMS += tests/bin/sim-script
-tests_bin_sim_script_SOURCES = tests/programs/nvtx_forms.hpp tests/programs/sim_script.cpp
+tests_bin_sim_script_SOURCES = tests/programs/nvtx_forms.hpp tests/programs/sim_script.cpp \
+  tests/sim/nccl.cpp tests/sim/nccl.hpp
 tests_bin_sim_script_LDFLAGS = $(sim_link_flags)
 tests_bin_sim_script_LDADD = tests/lib/libcuda.so.1 -ldl
 

@@ -2,6 +2,7 @@
 // than sim-train does. An action is a word, or a word, "=" and a value; see `actions` below.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@
 #include <vector>
 
 #include "tests/programs/nvtx_forms.hpp"
-#include "tests/sim/gpu.hpp"
+#include "tests/sim/nccl.hpp"
 
 namespace {
 
@@ -69,6 +70,34 @@ void call_guest(const char* what) {
   reinterpret_cast<void (*)(const char*)>(dlsym(library, "guest"))(what);
 }
 
+// Made when it is first named, which all ranks have to do in the same order. Never destroyed.
+sim::Communicator& communicator(const char* name) {
+  static auto& known = *new std::map<std::string, sim::Communicator>;
+  sim::World world = sim::World::from_environment();
+  world.id += name;
+  return known.try_emplace(name, world).first->second;
+}
+
+// As a daemon does. It then has that many files of its own, from the lowest descriptors on.
+void reopen_descriptors(const char* count) {
+  closefrom(0);
+  for (int number = 0; number < std::stoi(count); ++number) {
+    if (open(("own-" + std::to_string(number)).c_str(), O_WRONLY | O_CREAT, 0666) != number) std::exit(1);
+  }
+}
+
+void write_to_descriptors(const char* count) {
+  for (int number = 0; number < std::stoi(count); ++number) {
+    if (write(number, "own\n", 4) != 4) std::exit(1);
+  }
+}
+
+void take_memory(const char* megabytes, bool touches) {
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (touches ? MAP_POPULATE : MAP_NORESERVE);
+  if (mmap(nullptr, std::stoul(megabytes) << 20, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED)
+    throw std::bad_alloc();
+}
+
 const std::map<std::string, void (*)(const char*)> actions{
     {"init", [](const char*) { sim::device_count(); }},
     {"device", [](const char* ordinal) { sim::set_device(std::stoi(ordinal)); }},
@@ -81,6 +110,13 @@ const std::map<std::string, void (*)(const char*)> actions{
        sim::launch({kernel_name, std::stol(time) * 1ms});
      }},
     {"copy-ms", [](const char* time) { sim::copy_to_device(1 << 20, std::stol(time) * 1ms, false); }},
+    {"copy-back", [](const char*) { sim::copy_to_host(4, 2us); }},
+    {"side-kernels", [](const char* count) { repeat(count, [] {
+                                               sim::launch({"side", 1us}, 20);
+                                             }); }},
+    {"join", [](const char* name) { communicator(name); }},
+    {"all-reduce", [](const char* name) { communicator(name).all_reduce(1000, 1ms, sim::default_stream); }},
+    {"broadcast", [](const char* name) { communicator(name).broadcast(1000, 1ms, sim::default_stream); }},
     {"graphs",
      [](const char* count) {
        repeat(count, [] { sim::launch_graph(std::vector<sim::Kernel>(3, {"node", 1us})); });
@@ -98,10 +134,17 @@ const std::map<std::string, void (*)(const char*)> actions{
      [](const char* path) {
        while (access(path, F_OK) != 0) std::this_thread::sleep_for(10ms);
      }},
-    {"start", [](const char*) { sim::profiler_start(); }},
-    {"stop", [](const char*) { sim::profiler_stop(); }},
+    {"start", [](const char*) { sim::cudaProfilerStart(); }},
+    {"stop", [](const char*) { sim::cudaProfilerStop(); }},
     {"guest", call_guest},
     {"fork", continue_in_child},
+    {"reopen", reopen_descriptors},
+    {"write-own", write_to_descriptors},
+    {"reserve-mb", [](const char* size) { take_memory(size, false); }},
+    {"use-mb", [](const char* size) { take_memory(size, true); }},
+    // It goes on if there is no such program.
+    {"exec", [](const char* program) { execlp(program, program, "kernels=7", "sync", nullptr); }},
+    {"raise", [](const char* signal) { raise(std::stoi(signal)); }},
     {"kill", [](const char*) { raise(SIGKILL); }},
     {"_exit", [](const char* status) { _exit(std::stoi(status)); }},
     {"exit", [](const char* status) { std::exit(std::stoi(status)); }},

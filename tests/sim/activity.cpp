@@ -10,8 +10,14 @@
 namespace sim {
 namespace {
 
+constexpr uint32_t unfinished_bit = 1U << 31;
+
 bool has_come(Time instant, Time present) {
   return instant != 0s && instant <= present;
+}
+
+std::atomic_ref<uint32_t> kind_at(uint8_t* record) {
+  return std::atomic_ref(*reinterpret_cast<uint32_t*>(record));
 }
 
 // The wall clock and the client's, read at one instant as nearly as can be.
@@ -94,7 +100,7 @@ size_t Activity::record_size(CUpti_ActivityKind kind) {
 }
 
 template <class Record>
-void Activity::append(const Record& record, Times times) {
+void Activity::append(const Record& record, const std::shared_ptr<const Work>& work) {
   if (buffers_.empty() || buffers_.back().closed ||
       buffers_.back().used + sizeof record > buffers_.back().size) {
     Buffer fresh;
@@ -104,27 +110,34 @@ void Activity::append(const Record& record, Times times) {
       ++dropped_;
       return;
     }
+    std::memset(fresh.bytes, 0, fresh.size);
     deliver(false);
     buffers_.push_back(fresh);
   }
   Buffer& buffer = buffers_.back();
-  std::memcpy(buffer.bytes + buffer.used, &record, sizeof record);
-  times.place = buffer.bytes + buffer.used + offsetof(Record, start);
-  buffer.times.push_back(std::move(times));
+  uint8_t* const place = buffer.bytes + buffer.used;
+  std::memcpy(place + sizeof record.kind, reinterpret_cast<const uint8_t*>(&record) + sizeof record.kind,
+              sizeof record - sizeof record.kind);
+  kind_at(place) = record.kind | (work ? unfinished_bit : 0);
+  if (work) buffer.untimed.push_back({place, offsetof(Record, start), work, work});
   buffer.used += sizeof record;
+}
+
+uint64_t Activity::timestamp() {
+  const CUpti_TimestampCallbackFunc clock = clock_;
+  return clock != nullptr ? clock() : static_cast<uint64_t>(now().count());
 }
 
 void Activity::launched(const std::shared_ptr<const Work>& work) {
   const std::lock_guard lock(mutex_);
-  const Times times{nullptr, work, 0s, 0s};
   if (work->graph != 0 && kinds_.contains(CUPTI_ACTIVITY_KIND_GRAPH_TRACE)) {
     // One record for the graph, in place of those of its nodes.
-    Times* previous =
-        buffers_.empty() || buffers_.back().times.empty() ? nullptr : &buffers_.back().times.back();
-    if (previous != nullptr && previous->work && previous->work->correlation == work->correlation) {
+    Untimed* previous =
+        buffers_.empty() || buffers_.back().untimed.empty() ? nullptr : &buffers_.back().untimed.back();
+    if (previous != nullptr && previous->first->correlation == work->correlation) {
       previous->last = work;
     } else {
-      append(record_of<CUpti_ActivityGraphTrace>(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, *work), times);
+      append(record_of<CUpti_ActivityGraphTrace>(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, *work), work);
     }
   } else if (work->kind == Work::Kind::kernel) {
     auto kernel = record_of<CUpti_ActivityKernel9>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, *work);
@@ -133,12 +146,12 @@ void Activity::launched(const std::shared_ptr<const Work>& work) {
     kernel.blockX = 256;
     kernel.gridY = kernel.gridZ = kernel.blockY = kernel.blockZ = 1;
     kernel.registersPerThread = 32;
-    if (kinds_.contains(kernel.kind)) append(kernel, times);
+    if (kinds_.contains(kernel.kind)) append(kernel, work);
   } else if (work->kind == Work::Kind::fill) {
     auto fill = record_of<CUpti_ActivityMemset4>(CUPTI_ACTIVITY_KIND_MEMSET, *work);
     fill.bytes = work->bytes;
     fill.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
-    if (kinds_.contains(fill.kind)) append(fill, times);
+    if (kinds_.contains(fill.kind)) append(fill, work);
   } else {
     auto copy = record_of<CUpti_ActivityMemcpy5>(CUPTI_ACTIVITY_KIND_MEMCPY, *work);
     copy.bytes = work->bytes;
@@ -146,7 +159,11 @@ void Activity::launched(const std::shared_ptr<const Work>& work) {
     copy.srcKind = work->kind == Work::Kind::pinned_copy ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED
                                                          : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
     copy.dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
-    if (kinds_.contains(copy.kind)) append(copy, times);
+    if (work->kind == Work::Kind::copy_to_host) {
+      copy.copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
+      copy.dstKind = std::exchange(copy.srcKind, CUPTI_ACTIVITY_MEMORY_KIND_DEVICE);
+    }
+    if (kinds_.contains(copy.kind)) append(copy, work);
   }
 }
 
@@ -161,22 +178,22 @@ void Activity::called(const Call& call) {
   record.processId = static_cast<uint32_t>(getpid());
   record.threadId = static_cast<uint32_t>(gettid());
   record.correlationId = call.correlation;
-  append(record, {nullptr, nullptr, call.start, call.end});
+  record.start = call.start;
+  record.end = call.end;
+  append(record, nullptr);
 }
 
 void Activity::flush(bool forced) {
+  wait_for_blocked_call();
   const std::lock_guard lock(mutex_);
   deliver(forced);
 }
 
 void Activity::deliver(bool forced) {
-  const auto finished = [present = now()](const Times& times) {
-    return !times.work || has_come((times.last ? times.last : times.work)->end, present);
-  };
   for (auto buffer = buffers_.begin(); buffer != buffers_.end();) {
     buffer->closed = true;
-    if (forced || std::all_of(buffer->times.rbegin(), buffer->times.rend(), finished)) {
-      stamp(*buffer);
+    stamp(*buffer, forced);
+    if (buffer->untimed.empty()) {
       complete_(nullptr, 0, buffer->bytes, buffer->size, buffer->used);
       buffer = buffers_.erase(buffer);
     } else {
@@ -185,22 +202,27 @@ void Activity::deliver(bool forced) {
   }
 }
 
-void Activity::stamp(const Buffer& buffer) const {
-  const auto [present, ticks] = clock_ != nullptr ? read_both(clock_) : std::pair(now(), uint64_t{0});
-  const double rate = static_cast<double>(ticks - clock_origin_.second) /
-                      static_cast<double>((present - clock_origin_.first).count());
-  for (const Times& times : buffer.times) {
-    uint8_t* place = times.place;
-    for (const Time instant : {times.work ? times.work->start.load() : times.start,
-                               times.work ? (times.last ? times.last : times.work)->end.load() : times.end}) {
-      auto value = static_cast<uint64_t>(instant.count());
-      if (clock_ != nullptr)
-        value = ticks -
-                static_cast<uint64_t>(std::llround(static_cast<double>((present - instant).count()) * rate));
-      if (!has_come(instant, present)) value = 0;
-      place = static_cast<uint8_t*>(mempcpy(place, &value, sizeof value));
+void Activity::stamp(Buffer& buffer, bool forced) const {
+  const CUpti_TimestampCallbackFunc clock = clock_;
+  const std::pair<Time, uint64_t> present =
+      clock != nullptr ? read_both(clock) : std::pair(now(), uint64_t{0});
+  const double rate = static_cast<double>(present.second - clock_origin_.second) /
+                      static_cast<double>((present.first - clock_origin_.first).count());
+  const auto on_clock = [&](Time instant) {
+    const auto ago = static_cast<double>((present.first - instant).count());
+    return clock != nullptr ? present.second - static_cast<uint64_t>(std::llround(ago * rate))
+                            : static_cast<uint64_t>(instant.count());
+  };
+  std::erase_if(buffer.untimed, [&](const Untimed& work) {
+    if (has_come(work.last->end, present.first)) {
+      const std::array times{on_clock(work.first->start), on_clock(work.last->end)};
+      std::memcpy(work.record + work.start_offset, &times, sizeof times);
+    } else if (!forced) {
+      return false;
     }
-  }
+    kind_at(work.record) &= ~unfinished_bit;
+    return true;
+  });
 }
 
 }  // namespace sim

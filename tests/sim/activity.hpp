@@ -1,8 +1,11 @@
 // The buffers of the simulated CUPTI. They behave as the real ones were seen to:
 //  - a buffer is asked for on the launching thread, and a record gets its place at the launch;
+//  - until work has been seen to finish, its record has no times, and the top bit of its kind is set;
+//  - a flush, and a buffer that fills, give the finished work its times, in place;
 //  - a full buffer comes back once all its work has finished;
 //  - a flush closes the current buffer; unforced, it withholds those that have unfinished work, and
-//    forced, it returns them with the times that have not come yet at zero;
+//    forced, it returns them with no times for that work, even if it has started;
+//  - a flush blocks while another thread is stuck in a launch, or in a copy to the host;
 //  - with no buffer to be had, records are dropped and counted;
 //  - enabling a single call has an effect only before CUDA has started, or while its kind is enabled.
 #pragma once
@@ -36,33 +39,33 @@ class Activity final : public Tracer {
   // 0 for a kind that is never written.
   static size_t record_size(CUpti_ActivityKind kind);
 
+  uint64_t timestamp() override;
   void launched(const std::shared_ptr<const Work>& work) override;
   void called(const Call& call) override;
 
  private:
-  struct Times {
-    uint8_t* place;                    // of the record's start, which its end follows
-    std::shared_ptr<const Work> work;  // null for a call
-    Time start, end;
-    std::shared_ptr<const Work> last{};  // of a whole graph
+  struct Untimed {
+    uint8_t* record;
+    size_t start_offset;                      // its end follows its start
+    std::shared_ptr<const Work> first, last;  // they differ for a whole graph
   };
   struct Buffer {
     uint8_t* bytes = nullptr;
     size_t size = 0;
     size_t used = 0;
     bool closed = false;
-    std::vector<Times> times;
+    std::vector<Untimed> untimed;
   };
 
   template <class Record>
-  void append(const Record& record, Times times);
+  void append(const Record& record, const std::shared_ptr<const Work>& work);
   void deliver(bool forced);
-  void stamp(const Buffer& buffer) const;
+  void stamp(Buffer& buffer, bool forced) const;
 
   std::recursive_mutex mutex_;
   CUpti_BuffersCallbackRequestFunc request_ = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete_ = nullptr;
-  CUpti_TimestampCallbackFunc clock_ = nullptr;
+  std::atomic<CUpti_TimestampCallbackFunc> clock_{nullptr};
   std::pair<Time, uint64_t> clock_origin_;
   std::set<CUpti_ActivityKind> kinds_;
   std::map<std::pair<bool, uint32_t>, bool> calls_;  // beats the setting of the kind

@@ -2,6 +2,7 @@
 // SIM_CUPTI_REFUSE=N makes it refuse to enable anything, with the result code N;
 // SIM_CUPTI_VERSION=N makes it claim that version; SIM_CUPTI_DROP=N, to have dropped N records.
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <utility>
 
@@ -41,11 +42,17 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
   static const std::map<std::pair<CUpti_CallbackDomain, uint32_t>, const char*> names{
-      RUNTIME_CALL(cudaGetDevice_v3020),         RUNTIME_CALL(cudaLaunchKernel_v7000),
-      RUNTIME_CALL(cudaGraphLaunch_v10000),      RUNTIME_CALL(cudaMemcpyAsync_v3020),
-      RUNTIME_CALL(cudaMemsetAsync_v3020),       RUNTIME_CALL(cudaStreamWaitEvent_v3020),
-      RUNTIME_CALL(cudaProfilerStart_v4000),     RUNTIME_CALL(cudaProfilerStop_v4000),
-      RUNTIME_CALL(cudaDeviceSynchronize_v3020), DRIVER_CALL(cuLaunchKernelEx)};
+      RUNTIME_CALL(cudaGetDevice_v3020),
+      RUNTIME_CALL(cudaLaunchKernel_v7000),
+      RUNTIME_CALL(cudaGraphLaunch_v10000),
+      RUNTIME_CALL(cudaMemcpyAsync_v3020),
+      RUNTIME_CALL(cudaMemsetAsync_v3020),
+      RUNTIME_CALL(cudaStreamWaitEvent_v3020),
+      RUNTIME_CALL(cudaProfilerStart_v4000),
+      RUNTIME_CALL(cudaProfilerStop_v4000),
+      RUNTIME_CALL(cudaDeviceSynchronize_v3020),
+      RUNTIME_CALL(cudaMemcpy_v3020),
+      DRIVER_CALL(cuLaunchKernelEx)};
   const auto found = names.find({domain, id});
   if (found == names.end()) return CUPTI_ERROR_INVALID_PARAMETER;
   *name = found->second;
@@ -129,6 +136,10 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activ
                       ? buffer
                       : reinterpret_cast<uint8_t*>(*record) + Activity::record_size((*record)->kind);
   if (next >= buffer + used) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  uint32_t kind = 0;
+  std::memcpy(&kind, next, sizeof kind);
+  if (kind >= CUPTI_ACTIVITY_KIND_COUNT || Activity::record_size(static_cast<CUpti_ActivityKind>(kind)) == 0)
+    return CUPTI_ERROR_INVALID_KIND;
   *record = reinterpret_cast<CUpti_Activity*>(next);
   return CUPTI_SUCCESS;
 }

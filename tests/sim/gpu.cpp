@@ -19,10 +19,20 @@ namespace {
 
 constexpr Time launch_latency = 5us;
 constexpr Time gap_between_work = 1us;
+constexpr size_t queue_depth = 1024;
 
 std::atomic<Tracer*> the_tracer{nullptr};
 std::atomic<uint32_t> last_correlation{0};
 thread_local int current_device = -1;
+std::atomic<uint64_t> blocks_begun{0}, blocks_ended{0};
+
+// The real driver holds its context's lock over such a wait.
+void block_driver_until(const std::function<Time()>& end) {
+  ++blocks_begun;
+  const Time done = end();
+  std::this_thread::sleep_for(done - now());
+  ++blocks_ended;
+}
 
 void log_work(const Work& work, Time end) {
   if (work.kind == Work::Kind::wait || work_log() < 0) return;
@@ -42,18 +52,23 @@ class Queue {
   void add(const std::shared_ptr<Work>& work, std::function<Time(Time)> end_given_start) {
     const std::lock_guard lock(mutex_);
     pending_.push_back({work, now() + launch_latency, std::move(end_given_start)});
-    last_ = work;
+    latest_.push_back(work);
+    if (latest_.size() > queue_depth) latest_.pop_front();
     changed_.notify_all();
+  }
+
+  void wait_for_room() {
+    std::unique_lock lock(mutex_);
+    if (latest_.size() < queue_depth) return;
+    const std::shared_ptr<Work> oldest = latest_.front();
+    lock.unlock();
+    if (const Time end = oldest->end; end == 0s || end > now()) block_driver_until(end_of(oldest));
   }
 
   // Returns a function that gives the end of what is in the queue now, and blocks until it is known.
   std::function<Time()> end_so_far() {
     const std::lock_guard lock(mutex_);
-    return [this, work = last_] {
-      std::unique_lock waiting(mutex_);
-      changed_.wait(waiting, [&] { return !work || work->end.load() != 0s; });
-      return work ? work->end.load() : 0s;
-    };
+    return end_of(latest_.empty() ? nullptr : latest_.back());
   }
 
  private:
@@ -62,6 +77,14 @@ class Queue {
     Time earliest;
     std::function<Time(Time)> end_given_start;
   };
+
+  std::function<Time()> end_of(const std::shared_ptr<Work>& work) {
+    return [this, work] {
+      std::unique_lock waiting(mutex_);
+      changed_.wait(waiting, [&] { return !work || work->end.load() != 0s; });
+      return work ? work->end.load() : 0s;
+    };
+  }
 
   [[noreturn]] void run() {
     Time free_at{0};
@@ -82,7 +105,7 @@ class Queue {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Pending> pending_;
-  std::shared_ptr<Work> last_;
+  std::deque<std::shared_ptr<Work>> latest_;
 };
 
 std::mutex queues_mutex;
@@ -101,12 +124,12 @@ Queue& queue_of(Stream stream) {
 void api_call(bool driver, uint32_t id, const std::function<void(uint32_t)>& body) {
   if (current_device < 0) set_device(0);
   Tracer* tracer = the_tracer;
+  const uint64_t start = tracer != nullptr ? tracer->timestamp() : 0;
   if (tracer != nullptr)
-    tracer->called({false, CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020, ++last_correlation, now(), now()});
-  const Time start = now();
+    tracer->called({false, CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020, ++last_correlation, start, start});
   const uint32_t correlation = ++last_correlation;
   body(correlation);
-  if (tracer != nullptr) tracer->called({driver, id, correlation, start, now()});
+  if (tracer != nullptr) tracer->called({driver, id, correlation, start, tracer->timestamp()});
 }
 
 std::shared_ptr<Work> new_work(Work::Kind kind, Stream stream, uint32_t correlation) {
@@ -119,6 +142,7 @@ std::shared_ptr<Work> new_work(Work::Kind kind, Stream stream, uint32_t correlat
 }
 
 void submit(const std::shared_ptr<Work>& work, std::function<Time(Time)> end_given_start) {
+  queue_of(work->stream).wait_for_room();
   if (Tracer* tracer = the_tracer; tracer != nullptr && work->kind != Work::Kind::wait)
     tracer->launched(work);
   queue_of(work->stream).add(work, std::move(end_given_start));
@@ -141,6 +165,7 @@ void move_bytes(uint32_t call_id, Work::Kind kind, uint64_t bytes, Time duration
     const auto work = new_work(kind, default_stream, correlation);
     work->bytes = bytes;
     submit(work, lasting(duration));
+    if (kind == Work::Kind::copy_to_host) block_driver_until(queue_of(default_stream).end_so_far());
   });
 }
 
@@ -155,6 +180,10 @@ Time now() {
 
 void set_tracer(Tracer* tracer) {
   the_tracer = tracer;
+}
+
+void wait_for_blocked_call() {
+  for (const uint64_t begun = blocks_begun; blocks_ended < begun;) std::this_thread::sleep_for(1ms);
 }
 
 void set_device(int ordinal) {
@@ -185,6 +214,10 @@ void copy_to_device(uint64_t bytes, Time duration, bool pinned) {
              pinned ? Work::Kind::pinned_copy : Work::Kind::pageable_copy, bytes, duration);
 }
 
+void copy_to_host(uint64_t bytes, Time duration) {
+  move_bytes(CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy_v3020, Work::Kind::copy_to_host, bytes, duration);
+}
+
 void fill(uint64_t bytes, Time duration) {
   move_bytes(CUPTI_RUNTIME_TRACE_CBID_cudaMemsetAsync_v3020, Work::Kind::fill, bytes, duration);
 }
@@ -212,12 +245,14 @@ void synchronize() {
   });
 }
 
-void profiler_start() {
+int cudaProfilerStart() {
   api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStart_v4000, [](uint32_t /*correlation*/) {});
+  return 0;
 }
 
-void profiler_stop() {
+int cudaProfilerStop() {
   api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStop_v4000, [](uint32_t /*correlation*/) {});
+  return 0;
 }
 
 }  // namespace sim

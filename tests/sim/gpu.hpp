@@ -2,6 +2,7 @@
 // It is built as libcuda.so.1, and like the real driver it loads CUDA_INJECTION64_PATH in cuInit.
 //
 // Work takes no CPU: its times are worked out when it is launched, and whoever waits for it sleeps.
+// As on a real GPU, a launch blocks while its stream has 1,024 pieces of unfinished work.
 #pragma once
 
 #include <atomic>
@@ -37,17 +38,19 @@ void launch_graph(std::span<const Kernel> nodes);
 // A kernel that ends when `end_given_start` says, which may block until other ranks have arrived.
 void launch_waiting(const char* name, Stream stream, std::function<Time(Time)> end_given_start);
 void copy_to_device(uint64_t bytes, Time duration, bool pinned);
+// As cudaMemcpy to pageable memory, which returns when the copy and all work before it are done.
+void copy_to_host(uint64_t bytes, Time duration);
 void fill(uint64_t bytes, Time duration);
 // What is launched in `stream` from now on waits for what has been launched in `other`.
 void stream_wait(Stream stream, Stream other);
 void synchronize();
-void profiler_start();
-void profiler_stop();
+extern "C" int cudaProfilerStart();
+extern "C" int cudaProfilerStop();
 
 // ---- For the simulated CUPTI
 
 struct Work {
-  enum class Kind { kernel, pinned_copy, pageable_copy, fill, wait } kind = Kind::kernel;
+  enum class Kind { kernel, pinned_copy, pageable_copy, copy_to_host, fill, wait } kind = Kind::kernel;
   const char* name = nullptr;
   uint64_t bytes = 0;
   uint32_t device = 0, stream = 0, correlation = 0, graph = 0;
@@ -59,15 +62,19 @@ struct Call {
   bool driver;  // else the runtime's
   uint32_t id;  // CUPTI's callback id
   uint32_t correlation;
-  Time start, end;
+  uint64_t start, end;  // on the tracer's clock
 };
 
 struct Tracer {
   virtual ~Tracer() = default;
+  virtual uint64_t timestamp() = 0;
   virtual void launched(const std::shared_ptr<const Work>& work) = 0;
   virtual void called(const Call& call) = 0;
 };
 void set_tracer(Tracer* tracer);
+
+// Blocks for as long as another thread is stuck in one launch, or in one copy to the host.
+void wait_for_blocked_call();
 
 }  // namespace sim
 

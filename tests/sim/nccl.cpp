@@ -85,6 +85,7 @@ World World::from_environment() {
 struct Communicator::Seat {
   std::atomic<uint64_t> meetings;
   std::array<std::atomic<Time>, 2> arrivals;
+  std::array<std::atomic<size_t>, 2> purposes;
 };
 
 Communicator::Communicator(const World& world) : world_(world), hash_(std::hash<std::string>()(world.id)) {
@@ -119,6 +120,18 @@ Communicator::Communicator(const World& world) : world_(world), hash_(std::hash<
 }
 
 void Communicator::all_reduce(size_t bytes, Time transfer, Stream stream) {
+  collective("ncclAllReduce",
+             "_Z39ncclDevKernel_AllReduce_Sum_f32_RING_LL24ncclDevKernelArgsStorageILm4096EE", bytes,
+             transfer, stream);
+}
+
+void Communicator::broadcast(size_t bytes, Time transfer, Stream stream) {
+  collective("ncclBroadcast", "_Z31ncclDevKernel_Broadcast_RING_LL24ncclDevKernelArgsStorageILm4096EE", bytes,
+             transfer, stream);
+}
+
+void Communicator::collective(const char* call, const char* kernel, size_t bytes, Time transfer,
+                              Stream stream) {
   struct Arguments {
     uint64_t hash;
     size_t bytes;
@@ -128,19 +141,22 @@ void Communicator::all_reduce(size_t bytes, Time transfer, Stream stream) {
                       {{NVTX_PAYLOAD_ENTRY_TYPE_UINT64, "NCCL communicator ID", offsetof(Arguments, hash)},
                        {NVTX_PAYLOAD_ENTRY_TYPE_SIZE, "Message size [bytes]", offsetof(Arguments, bytes)}});
   const nvtxPayloadData_t payload{schema, sizeof arguments, &arguments};
-  push("ncclAllReduce", &payload);
-  launch_waiting(
-      "_Z39ncclDevKernel_AllReduce_Sum_f32_RING_LL24ncclDevKernelArgsStorageILm4096EE", stream,
-      [this, transfer, meeting = meetings_++](Time start) { return meet(meeting, start) + transfer; });
+  push(call, &payload);
+  const size_t purpose = std::hash<std::string_view>()(call) + bytes;
+  launch_waiting(kernel, stream, [this, transfer, purpose, meeting = meetings_++](Time start) {
+    return meet(meeting, start, purpose) + transfer;
+  });
   nvtxDomainRangePop(nccl_domain());
 }
 
-Time Communicator::meet(uint64_t meeting, Time arrival) const {
+Time Communicator::meet(uint64_t meeting, Time arrival, size_t purpose) const {
   Seat& own = seats_[static_cast<size_t>(world_.rank)];
   own.arrivals[meeting % 2] = arrival;
+  own.purposes[meeting % 2] = purpose;
   own.meetings = meeting + 1;
   for (const Seat& seat : seats_) {
-    while (seat.meetings <= meeting) std::this_thread::sleep_for(200us);
+    while (seat.meetings <= meeting || seat.purposes[meeting % 2] != purpose)
+      std::this_thread::sleep_for(200us);
     arrival = std::max(arrival, seat.arrivals[meeting % 2].load());
   }
   return arrival;

@@ -24,12 +24,15 @@ class Communicator {
   explicit Communicator(const World& world);
 
   // Once the last rank's kernel has started, all take `transfer` more.
+  // Ranks whose calls differ in name or size wait for ever.
   void all_reduce(size_t bytes, Time transfer, Stream stream);
+  void broadcast(size_t bytes, Time transfer, Stream stream);
 
  private:
   struct Seat;
+  void collective(const char* call, const char* kernel, size_t bytes, Time transfer, Stream stream);
   // Returns the latest of all ranks' times of arrival at their `meeting`-th meeting.
-  [[nodiscard]] Time meet(uint64_t meeting, Time arrival) const;
+  [[nodiscard]] Time meet(uint64_t meeting, Time arrival, size_t purpose = 0) const;
 
   World world_;
   uint64_t hash_;

@@ -32,6 +32,7 @@ struct Options {
   std::vector<int> profiler_api;
   bool no_nvtx = false;
   int hang_at = -1;
+  bool run_ahead = false;
   bool guest = false;
 };
 
@@ -99,7 +100,7 @@ class Trainer {
         sim::launch({adam, computing(0.1)});
         sim::fill(64 << 20, 2us);
       });
-      sim::synchronize();
+      if (!options_.run_ahead) sim::synchronize();
     });
   }
 
@@ -152,10 +153,11 @@ void train(const Options& options) {
   Trainer trainer(options, world, device);
   const bool calls_profiler = world.rank == 0 && !options.profiler_api.empty();
   for (int step = 0; step <= options.steps; ++step) {
-    if (calls_profiler && step == options.profiler_api[0]) sim::profiler_start();
-    if (calls_profiler && step == options.profiler_api[1]) sim::profiler_stop();
+    if (calls_profiler && step == options.profiler_api[0]) sim::cudaProfilerStart();
+    if (calls_profiler && step == options.profiler_api[1]) sim::cudaProfilerStop();
     if (step < options.steps) trainer.step(step);
   }
+  if (options.run_ahead) sim::synchronize();
   std::printf("sim-train: rank %d of %d launched %ld kernels in %d steps\n", world.rank, world.size,
               (4L * options.layers + 2) * options.steps, options.steps);
 }
@@ -188,6 +190,7 @@ int main(int count, char** words) try {
   app.add_flag("--no-nvtx", options.no_nvtx, "Have no NVTX ranges but NCCL's");
   app.add_option("--hang-at", options.hang_at,
                  "In this step the slow rank makes the file 'hung', and stops for good");
+  app.add_flag("--run-ahead", options.run_ahead, "Do not wait for the GPU after each step");
   app.add_flag("--guest", options.guest, "Run a second profiler too");
   CLI11_PARSE(app, count, words);
   train(options);
