@@ -2,6 +2,7 @@
 noinst_LIBRARIES += libbase.a
 libbase_a_SOURCES = \
   core/control/control_block.cpp core/control/control_block.hpp \
+  core/control/endings.cpp core/control/endings.hpp \
   core/control/injection.cpp core/control/injection.hpp \
   core/control/line_channel.cpp core/control/line_channel.hpp \
   core/control/placement_note.hpp \
@@ -58,10 +59,12 @@ libreports_a_SOURCES = \
   core/analysis/communicators.cpp core/analysis/communicators.hpp \
   core/analysis/counters.cpp core/analysis/counters.hpp \
   core/analysis/difference.cpp core/analysis/difference.hpp \
+  core/analysis/cut_recordings.cpp core/analysis/cut_recordings.hpp \
   core/analysis/excess.cpp core/analysis/excess.hpp \
   core/analysis/figures.cpp core/analysis/figures.hpp \
   core/analysis/findings.cpp core/analysis/findings.hpp \
   core/analysis/habits.cpp core/analysis/habits.hpp \
+  core/analysis/hang_text.cpp core/analysis/hang_text.hpp \
   core/analysis/hangs.cpp core/analysis/hangs.hpp \
   core/analysis/helper_threads.cpp core/analysis/helper_threads.hpp \
   core/analysis/intervals.cpp core/analysis/intervals.hpp \
@@ -83,6 +86,7 @@ libreports_a_SOURCES = \
   core/analysis/rank_analysis.cpp core/analysis/rank_analysis.hpp \
   core/analysis/ranks.cpp core/analysis/ranks.hpp \
   core/analysis/results.cpp core/analysis/results.hpp \
+  core/analysis/stalls.cpp core/analysis/stalls.hpp \
   core/analysis/statistics.hpp \
   core/analysis/steps.cpp core/analysis/steps.hpp \
   core/analysis/straggler_text.cpp core/analysis/straggler_text.hpp \
@@ -100,6 +104,7 @@ libreports_a_SOURCES = \
   core/profile/match_across.cpp core/profile/match_across.hpp \
   core/profile/node_journal.cpp core/profile/node_journal.hpp \
   core/profile/parallel.hpp \
+  core/profile/process_endings.cpp core/profile/process_endings.hpp \
   core/profile/rank_events.cpp core/profile/rank_events.hpp \
   core/profile/recordings.cpp core/profile/recordings.hpp \
   core/profile/timeline_pieces.cpp core/profile/timeline_pieces.hpp \
@@ -132,12 +137,16 @@ libcollector_a_SOURCES = \
   core/collector/cupti_broker.cpp core/collector/cupti_broker.hpp \
   core/collector/cupti_guest.cpp core/collector/cupti_guest.hpp \
   core/collector/cupti_library.cpp core/collector/cupti_library.hpp \
+  core/collector/cupti_thread.cpp core/collector/cupti_thread.hpp \
   core/collector/device_watch.cpp core/collector/device_watch.hpp \
   core/collector/doorbell.hpp \
   core/collector/event_pool.cpp core/collector/event_pool.hpp \
+  core/collector/exit_hooks.cpp core/collector/exit_hooks.hpp \
   core/collector/registration_mutex.hpp \
   core/collector/gpu_follower.cpp core/collector/gpu_follower.hpp \
   core/collector/guest_calls.cpp \
+  core/collector/headroom.cpp core/collector/headroom.hpp \
+  core/collector/held_buffers.cpp core/collector/held_buffers.hpp \
   core/collector/kernel_runs.cpp core/collector/kernel_runs.hpp \
   core/collector/mpi_calls.cpp core/collector/mpi_calls.hpp \
   core/collector/nccl_payloads.cpp core/collector/nccl_payloads.hpp \
@@ -145,6 +154,7 @@ libcollector_a_SOURCES = \
   core/collector/nvtx_events.cpp core/collector/nvtx_events.hpp \
   core/collector/nvtx_handlers.cpp core/collector/nvtx_handlers.hpp \
   core/collector/other_tools.cpp core/collector/other_tools.hpp \
+  core/collector/own_threads.cpp core/collector/own_threads.hpp \
   core/collector/problem.hpp \
   core/collector/process_facts.cpp core/collector/process_facts.hpp \
   core/collector/program_triggers.cpp core/collector/program_triggers.hpp \

@@ -4,6 +4,7 @@ libagent_a_SOURCES = \
   mpi_sync/clock_sync.cpp mpi_sync/clock_sync.hpp \
   mpi_sync/mesh.cpp mpi_sync/mesh.hpp \
   mpi_sync/node_server.cpp mpi_sync/node_server.hpp \
+  mpi_sync/process_watch.cpp mpi_sync/process_watch.hpp \
   mpi_sync/tree_exchange.cpp mpi_sync/tree_exchange.hpp \
   mpi_sync/watchdog.cpp mpi_sync/watchdog.hpp \
   mpi_sync/window_keeper.cpp mpi_sync/window_keeper.hpp \

@@ -2,7 +2,9 @@
 
 #include <bit>
 
+#include "core/analysis/wording.hpp"
 #include "core/control/socket.hpp"
+#include "core/launch/agent_commands.hpp"
 #include "core/os/disk_probe.hpp"
 #include "core/profile/build.hpp"
 #include "core/recording/facts.hpp"
@@ -31,6 +33,18 @@ constexpr const char* release = "release";        // down: others still run, so 
 constexpr const char* terminated = "terminated";  // up: an agent got SIGTERM
 constexpr const char* finish = "finish";          // down: build the reports
 }  // namespace news_type
+
+bool has_hit_time_limit(const std::string& job) {
+  if (job.empty()) return false;
+  try {
+    const Command ask{
+        {slurm_program("squeue"), "--noheader", "--states=all", "--jobs=" + job, "--format=%T %r"},
+        plain_slurm_environment()};
+    return has_any(run_and_capture(ask, Deadline(1s)).second, {"TIMEOUT", " TimeLimit"});
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
 
 }  // namespace
 
@@ -105,7 +119,8 @@ void Agent::watch_job() {
 }
 
 void Agent::watch_node() {
-  node_.look_for_strays();
+  node_.look_at_processes();
+  if (terminated_ && !terminated_at_) terminated_at_ = monotonic_now();
   if (terminated_ && !termination_) {
     termination_.emplace(termination_grace);
     end_process_after(termination_grace + hurried_finish_timeout, "after SIGTERM");
@@ -131,7 +146,9 @@ void Agent::hear_supervisor() {
     if (type == agent_message::finish)
       begin_finishing(time_field(*message, "patience").value_or(session_.finish_timeout));
   }
-  if (supervisor_.ended()) begin_finishing(hurried_finish_timeout);
+  if (!supervisor_.ended() || finish_by_) return;
+  orphaned_at_ = windows_.now().value_or(Time(0));
+  begin_finishing(hurried_finish_timeout);
 }
 
 void Agent::hear(int from, const Fields& news) {
@@ -237,10 +254,32 @@ void Agent::check_disk_and_peers(Deadline deadline) {
   roll_call.broadcast({});
 }
 
+void Agent::note_why_it_ends() {
+  if (journal_.was_removed()) {
+    node_.add_problem("recording-removed",
+                      "The agent's recording, with this node's clock, has been removed from the folder "
+                      "'recordings'. Leave that folder alone while the job runs.");
+  }
+  if (terminated_) {
+    const JobEnd end{terminated_at_.value_or(monotonic_now()),
+                     mesh_.is_root() && has_hit_time_limit(session_.job)};
+    node_.add_facts({{fact::job_end, encode_fields(to_fields(end))}});
+  } else if (orphaned_at_) {
+    node_.add_problem(
+        "supervisor-killed",
+        "Recording stopped at " + format_time(*orphaned_at_) +
+            ", before the job did, because gpu-profile-supervisor, or the srun that it had started "
+            "the agents with, was killed. A login node that limits long-running processes may do "
+            "that; then use sbatch.");
+  }
+}
+
 void Agent::finish() {
   const Deadline deadline = finish_by_.value_or(Deadline(0s));
   check_disk_and_peers(deadline);
   if (!interim_) node_.finish_collectors(std::min(deadline, Deadline(2s)));
+  node_.conclude_processes();
+  note_why_it_ends();
   journal_.write_facts({{fact::ended, ""}});
 
   for (; reports_.is_busy(); node_.serve(2ms)) reports_.progress(true);

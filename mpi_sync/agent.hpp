@@ -39,6 +39,7 @@ class Agent {
   void release(int member);
   void begin_finishing(Time patience);
   void check_disk_and_peers(Deadline deadline);
+  void note_why_it_ends();
   void finish();
 
   Session session_;
@@ -59,6 +60,8 @@ class Agent {
   size_t members_ended_ = 0;           // of this node and its children's subtrees
   int held_member_ = 0;                // the one whose end completed the subtree
   std::optional<Deadline> answer_by_;  // to the news of its subtree's end, or of the other agents at all
+  std::optional<Time> terminated_at_;
+  std::optional<Time> orphaned_at_;  // on the common clock: the supervisor was gone, with no word
   std::optional<Deadline> termination_;
   std::optional<Deadline> finish_by_;
   // The job has outlived a SIGTERM. SIGKILL may follow, so the reports are written now; but it may

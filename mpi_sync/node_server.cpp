@@ -42,17 +42,24 @@ void NodeServer::serve(Time patience, int also) {
 
   while (Descriptor connection = accept_trusted(collector_door_)) {
     send_message(connection, {{"type", collector_message::control}}, control_.descriptor());
-    clients_.push_back({std::move(connection)});
+    ProcessWatch process(peer_pid(connection));
+    clients_.push_back({std::move(connection), std::move(process)});
     ++collectors_seen_;
   }
   for (auto client = clients_.begin(); client != clients_.end();) {
-    const bool connected = hear(*client);
-    if (!connected) bytes_of_ended_ += bytes_in(client->recordings);
-    client = connected ? std::next(client) : clients_.erase(client);
+    const auto heard = client++;
+    if (hear(*heard)) continue;
+    bytes_of_ended_ += bytes_in(std::exchange(heard->recordings, {}));
+    heard->connection.close();
+    heard->process.hung_up();
+    // At once, while a killed process may still show its signal.
+    heard->process.look();
+    departed_.splice(departed_.end(), clients_, heard);
   }
   while (const Descriptor task = accept_trusted(session_door_)) send_message(task, to_fields(session_));
   while (const Descriptor caller = accept_trusted(command_door_)) answer_command(caller);
   while (Descriptor hook = accept_trusted(task_door_)) {
+    add_facts(task_end_facts(to_task_end(first_message(hook))));
     if (tasks_left_ > 0 && --*tasks_left_ == 0) last_task_ = hold(std::move(hook));
   }
 }
@@ -67,17 +74,45 @@ bool NodeServer::hear(Client& client) {
     if (type == collector_message::open || type == collector_message::close || type == collector_message::arm)
       window_messages_.push_back(fields);
     if (type == collector_message::written) client.written = window_in(fields);
-    if (type == collector_message::problem) add_problem(field(fields, "kind"), field(fields, "text"));
+    if (type == collector_message::records) client.id = field(fields, "id");
+    if (type == collector_message::leaves)
+      client.process.set_leaving(parse_number<int>(field(fields, "code")));
+    if (type != collector_message::problem) continue;
+    if (field(fields, "kind") == "write-failed") client.process.set_unwritable();
+    add_problem(field(fields, "kind"), field(fields, "text"));
   }
   return true;
 }
 
-void NodeServer::look_for_strays() {
+void NodeServer::look_at_processes() {
   if (const auto cause = strays_.look()) add_problem(cause->kind, cause->text);
+  for (std::list<Client>* group : {&clients_, &departed_}) {
+    for (Client& client : *group) {
+      if (client.process.look()) note_end(client, client.process.end());
+    }
+  }
+  departed_.remove_if([](const Client& client) { return client.id.empty() || client.process.is_settled(); });
+}
+
+void NodeServer::conclude_processes() {
+  serve(0s);
+  for (std::list<Client>* group : {&clients_, &departed_}) {
+    for (Client& client : *group) note_end(client, client.process.conclude());
+  }
+}
+
+void NodeServer::note_end(const Client& client, const ProcessEnd& end) {
+  if (!client.id.empty())
+    add_facts({{recording::fact::process_end_prefix + client.id, encode_fields(to_fields(end))}});
+}
+
+void NodeServer::add_facts(const Fields& facts) {
+  for (const auto& [name, value] : facts) notes_.facts[name] = value;
+  if (!facts.empty()) journal_.write_facts(facts);
 }
 
 void NodeServer::add_problem(const std::string& kind, const std::string& text) {
-  problems_.push_back({kind, {host_name()}, {}, text});
+  notes_.problems.push_back({kind, {host_name()}, {}, text});
   journal_.write_facts({{recording::fact::problem_prefix + kind, text}});
 }
 
@@ -87,13 +122,12 @@ void NodeServer::take_commands(CommandHandler handler) {
 }
 
 void NodeServer::answer_command(const Descriptor& caller) {
-  const auto message = await(caller.get(), POLLIN, Deadline(200ms)) ? receive_message(caller) : std::nullopt;
+  const Fields message = first_message(caller);
   const auto fits = [&](const char* name, const std::string& own) {
-    return field(message->fields, name).empty() || field(message->fields, name) == own;
+    return field(message, name).empty() || field(message, name) == own;
   };
-  if (!message || message->fields.empty() || !fits("job", session_.job) || !fits("step", session_.step))
-    return;
-  const auto [done, text] = command_handler_(field(message->fields, "type"));
+  if (message.empty() || !fits("job", session_.job) || !fits("step", session_.step)) return;
+  const auto [done, text] = command_handler_(field(message, "type"));
   send_message(
       caller, {{"profile", session_.job.empty() ? session_.shown_folder : session_.job + "." + session_.step},
                {done ? "done" : "refused", "1"},

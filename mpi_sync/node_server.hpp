@@ -9,6 +9,7 @@
 #include "core/control/control_block.hpp"
 #include "core/control/stray_watch.hpp"
 #include "core/profile/node_journal.hpp"
+#include "mpi_sync/process_watch.hpp"
 
 namespace gpu_profile {
 
@@ -36,18 +37,27 @@ class NodeServer {
   // Whether every collector has written all that it has of that window.
   [[nodiscard]] bool has_written(uint32_t window) const;
 
-  void look_for_strays();
+  // For those that lack the collector, and at how the others end.
+  void look_at_processes();
 
   [[nodiscard]] uint64_t recorded_bytes() const;
 
   // Has the collectors that still run write out their recordings, and waits for that.
   void finish_collectors(Deadline deadline);
 
-  [[nodiscard]] const std::vector<Problem>& problems() const { return problems_; }
+  // Notes all that is known by now of how the processes have ended.
+  void conclude_processes();
+
+  // Both go into the journal, and are also kept here, for the case that it cannot be written.
+  void add_problem(const std::string& kind, const std::string& text);
+  void add_facts(const Fields& facts);
+  [[nodiscard]] const NodeNotes& notes() const { return notes_; }
 
  private:
   struct Client {
     Descriptor connection;
+    ProcessWatch process;
+    std::string id{};  // its fact::process_id, once it records
     std::vector<Descriptor> recordings{};
     uint32_t written = 0;
   };
@@ -55,7 +65,7 @@ class NodeServer {
   // Returns false when it has hung up.
   bool hear(Client& client);
   void answer_command(const Descriptor& caller);
-  void add_problem(const std::string& kind, const std::string& text);
+  void note_end(const Client& client, const ProcessEnd& end);
 
   const Session& session_;
   NodeJournal& journal_;
@@ -66,13 +76,14 @@ class NodeServer {
   Descriptor last_task_;
   std::optional<int> tasks_left_;
   std::list<Client> clients_;
+  std::list<Client> departed_;  // those of which more may yet be learned
   int collectors_seen_ = 0;
   uint64_t bytes_of_ended_ = 0;
   std::vector<Fields> window_messages_;
   Descriptor command_door_;
   CommandHandler command_handler_;
   StrayWatch strays_{session_};
-  std::vector<Problem> problems_;
+  NodeNotes notes_;
 };
 
 }  // namespace gpu_profile

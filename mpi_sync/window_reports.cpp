@@ -55,20 +55,20 @@ std::optional<std::string> WindowReports::progress(bool hurried) {
   const WindowRange windows{reported_ + 1, due_.front().first};
   reported_ = windows.last;
   due_.pop_front();
-  running_ = std::async(std::launch::async, [this, windows, problems = node_.problems()] {
-    return build(windows, problems, Deadline(build_patience));
+  running_ = std::async(std::launch::async, [this, windows, notes = node_.notes()] {
+    return build(windows, notes, Deadline(build_patience));
   });
   return std::nullopt;
 }
 
 std::optional<BuiltReports> WindowReports::build_last(Deadline deadline) {
-  return build({reported_ + 1, UINT32_MAX}, node_.problems(), deadline);
+  return build({reported_ + 1, UINT32_MAX}, node_.notes(), deadline);
 }
 
-std::optional<BuiltReports> WindowReports::build(WindowRange windows, const std::vector<Problem>& problems,
+std::optional<BuiltReports> WindowReports::build(WindowRange windows, const NodeNotes& notes,
                                                  Deadline deadline) const {
   TreeExchange exchange(mesh_, deadline);
-  JobAnalyser analyser(recordings_to_read(folder_, exchange), exchange, problems);
+  JobAnalyser analyser(recordings_to_read(folder_, exchange), exchange, notes);
   return build_reports(folder_, analyser, exchange, windows);
 }
 

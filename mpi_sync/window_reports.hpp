@@ -30,8 +30,7 @@ class WindowReports {
   std::optional<BuiltReports> build_last(Deadline deadline);
 
  private:
-  std::optional<BuiltReports> build(WindowRange windows, const std::vector<Problem>& problems,
-                                    Deadline deadline) const;
+  std::optional<BuiltReports> build(WindowRange windows, const NodeNotes& notes, Deadline deadline) const;
 
   Mesh& mesh_;
   const NodeServer& node_;

@@ -13,6 +13,7 @@ namespace {
 struct Running {
   SupervisorHandle supervisor;
   Time finish_timeout;
+  std::string folder{};  // as the user should read it; empty unless the job is profiled
 };
 // No destructor: srun calls finish_profile from an exit handler.
 Running* running = nullptr;
@@ -92,13 +93,17 @@ void start_profile(const Spank& spank) {
 
   running = new Running{{request, own_environment()}, session.finish_timeout};
   if (const auto launched = running->supervisor.await_launch()) {
+    running->folder = launched->shown_folder;
     ::setenv(session_variable, encode_fields(to_fields(*launched)).c_str(), 1);
   }
 }
 
 void finish_profile() {
   // The supervisor keeps the site's deadline itself; the margin is for its last words.
-  if (running != nullptr) running->supervisor.finish(running->finish_timeout + 3s);
+  if (running == nullptr || running->supervisor.finish(running->finish_timeout + 3s) ||
+      running->folder.empty())
+    return;
+  tell_user(supervisor_was_killed(running->folder));
 }
 
 }  // namespace gpu_profile::local

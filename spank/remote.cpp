@@ -1,16 +1,19 @@
 // Inside slurmstepd. With privilege, this opens no path and starts nothing: it reads and sets variables
-// of the job, and waits at a socket of the job's owner, reading nothing, until a deadline that the site sets.
+// of the job. It sends a task's exit status to a socket of the job's owner, and waits there, reading nothing,
+// until a deadline that the site sets.
 #include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <filesystem>
 
+#include "core/control/endings.hpp"
 #include "core/control/injection.hpp"
 #include "core/control/socket.hpp"
 #include "core/launch/request.hpp"
 #include "core/os/self.hpp"
 #include "core/os/text.hpp"
+#include "core/recording/facts.hpp"
 #include "spank/contexts.hpp"
 #include "spank/task_binding.hpp"
 
@@ -112,8 +115,11 @@ void hold_task(const Spank& spank) {
       std::min(spank.site().finish_timeout, WIFSIGNALED(status) ? hurried_finish_timeout : never);
   // A script's supervisor keeps the deadline itself; the margin is for its last words.
   const Deadline deadline(spank.is_script() ? patience + 1s : patience);
-  timed_out = !knock_and_wait(token, spank.is_script() ? Door::script_exit : Door::task_exits,
-                              spank.item<uid_t>(S_JOB_UID), deadline);
+  const TaskEnd end{
+      spank.is_script() ? recording::fact::script : std::to_string(spank.item<uint32_t>(S_TASK_GLOBAL_ID)),
+      spank.item<pid_t>(S_TASK_PID), status};
+  timed_out = knock_and_wait(token, spank.is_script() ? Door::script_exit : Door::task_exits,
+                             spank.item<uid_t>(S_JOB_UID), deadline, to_fields(end)) == Knock::timed_out;
 }
 
 }  // namespace gpu_profile::remote

@@ -26,12 +26,26 @@ void Inventory::add_window(const Window& window) {
     known = {window.index, {known.span.start, window.span.end}, window.cause};
 }
 
+void Inventory::add_job_end(const JobEnd& end) {
+  const JobEnd known = job_end.value_or(end);
+  job_end = {std::min(known.at, end.at), known.by_time_limit || end.by_time_limit};
+}
+
 void Inventory::add(Inventory other) {
+  if (other.job_end) add_job_end(*other.job_end);
   for (const auto& [index, window] : other.windows) add_window(window);
   if (session.empty()) session = std::move(other.session);
   std::move(other.hosts.begin(), other.hosts.end(), std::back_inserter(hosts));
   std::move(other.processes.begin(), other.processes.end(), std::back_inserter(processes));
   std::move(other.problems.begin(), other.problems.end(), std::back_inserter(problems));
+}
+
+std::optional<JobEnd> job_end_near(const Inventory& inventory, Time last_seen) {
+  // Tasks may get their signal a moment before the agents. SIGKILL follows after the site's KillWait; a
+  // process that lives much longer has only been sent a signal.
+  constexpr Interval near{-2s, 5min};
+  const auto& end = inventory.job_end;
+  return end && near.holds(last_seen - end->at) ? end : std::nullopt;
 }
 
 Settings settings_of(const Inventory& inventory) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/analysis/intervals.hpp"
+#include "core/control/endings.hpp"
 #include "core/control/placement_note.hpp"
 #include "core/control/window_plan.hpp"
 #include "core/os/fields.hpp"
@@ -69,6 +70,31 @@ struct TriggerInfo {
   void serialize(auto& archive) { archive(starts, stops, stopped_before_start, matches, names_seen); }
 };
 
+// How a process ended, as far as anybody saw.
+struct Ending {
+  enum class How : uint8_t { unknown, running, exited, killed, out_of_memory, exec };
+  How how = How::unknown;
+  std::optional<int> number;  // the exit code, or the signal
+  std::optional<Time> at;     // or when it was last seen running
+  // From waitpid, of the task or script that it belongs to, where nothing else is known and that failed.
+  std::optional<int> task_status;
+  std::optional<Time> stopped_at;  // by a signal, for good
+  bool unwritable = false;         // its recording could not be written to the end
+
+  void serialize(auto& archive) { archive(how, number, at, task_status, stopped_at, unwritable); }
+};
+
+// The kernels and copies for which CUPTI had no times when the recording ended.
+struct Untimed {
+  uint64_t count = 0;
+  Time since{0};      // the launch of the first
+  std::string first;  // its name, demangled; empty for a copy
+  bool communicates = false;
+  bool is_blocked = false;  // CUPTI could not be asked, so some of them may have finished
+
+  void serialize(auto& archive) { archive(count, since, first, communicates, is_blocked); }
+};
+
 struct ProcessInfo {
   std::string file;  // the recording's name, which is unique in the profile
   std::string host;
@@ -89,11 +115,13 @@ struct ProcessInfo {
   Interval alive;                // as far as the recording shows
   std::vector<Interval> traced;  // the last ends at `never` if tracing was not turned off
   Time whole_until{0};
-  Time last_event{0};
+  Time last_event{0};                // with --gpu-profile-keep, of its GPU work if that ceased earlier
   Time kept_from = -never;           // what came before has been written over
   std::map<uint32_t, Time> full_at;  // by window
   bool reduced = false;              // its computing kernels are merged into runs
-  bool ended = false;
+  bool ended = false;                // the recording did, in order
+  Ending ending;
+  Untimed untimed;
   std::vector<std::pair<Time, uint64_t>> losses;
   uint64_t dropped = 0;  // in the window, once it is a RankSummary's
   uint64_t dropped_before_cuda = 0;
@@ -108,8 +136,8 @@ struct ProcessInfo {
   void serialize(auto& archive) {
     archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
             largest_communicator, communicators, shares_cupti, imported, alive, traced, whole_until,
-            last_event, kept_from, full_at, reduced, ended, losses, dropped, dropped_before_cuda, damaged,
-            problems, counter_problems);
+            last_event, kept_from, full_at, reduced, ended, ending, untimed, losses, dropped,
+            dropped_before_cuda, damaged, problems, counter_problems);
   }
 };
 
@@ -132,10 +160,22 @@ struct Inventory {
   std::vector<Problem> problems;
   std::map<uint32_t, Window> windows;  // by index, as the agents last heard of them
 
+  std::optional<JobEnd> job_end;
+
   void add_window(const Window& window);
+  void add_job_end(const JobEnd& end);
   void add(Inventory other);
-  void serialize(auto& archive) { archive(session, hosts, processes, problems, windows); }
+  void serialize(auto& archive) { archive(session, hosts, processes, problems, windows, job_end); }
 };
+
+// What an agent knows of its node, and may have been unable to write.
+struct NodeNotes {
+  std::vector<Problem> problems;
+  Fields facts;
+};
+
+// Slurm's ending of the job, if that is what ended a process which was last seen at that time.
+std::optional<JobEnd> job_end_near(const Inventory& inventory, Time last_seen);
 
 // The options that the job was recorded with.
 Settings settings_of(const Inventory& inventory);

@@ -33,6 +33,7 @@ Summary summarise_job(const Inventory& inventory, AnalysedRanks analysed) {
                   .step = session.step,
                   .name = session.name,
                   .origin_wall = session.launched_wall,
+                  .job_end = inventory.job_end,
                   .window = analysed.window,
                   .clocks = clocks_of(inventory.hosts),
                   .expected_ranks = analysed.expected,

@@ -7,62 +7,165 @@ namespace gpu_profile {
 namespace {
 
 std::map<uint64_t, ChannelState> channels_of(const Timeline& timeline, const Seats& seats) {
-  constexpr size_t most_pending = 512;
+  // A root may finish a call that the others do not match. A host can be about 1,000 launches ahead.
+  constexpr uint64_t most_finished = 4;
+  constexpr size_t most_calls = 1024;
   std::map<uint64_t, ChannelState> channels;
-  for (const bool finished : {true, false}) {
+  for (const bool counting : {true, false}) {
     for (const CommCall& call : timeline.comm_calls) {
       const std::string& name = timeline.names[call.name];
-      const auto channel = call.finished == finished
-                               ? channel_of(call.communicator, call.peer, name == "ncclRecv", seats)
-                               : std::nullopt;
+      const auto channel = channel_of(call.communicator, call.peer, name == "ncclRecv", seats);
       if (!channel) continue;
       ChannelState& state = channels[*channel];
       state.communicator = call.communicator;
       state.peer = call.peer;
       state.entered = std::max(state.entered, call.sequence + 1);
-      if (finished) state.finished = state.entered;
-      if (call.sequence >= state.finished && state.pending.size() < most_pending)
-        state.pending.push_back({call.sequence, name, call.bytes, call.time});
+      if (call.finished) state.finished = std::max(state.finished, call.sequence + 1);
+      if (!counting && call.sequence + most_finished >= state.finished && state.calls.size() < most_calls)
+        state.calls.push_back({name, call.time, call.sequence, call.bytes});
     }
+  }
+  for (auto& [channel, state] : channels) {
+    std::sort(state.calls.begin(), state.calls.end(),
+              [](const EnteredCall& a, const EnteredCall& b) { return a.sequence < b.sequence; });
   }
   return channels;
 }
 
+void add_instant(std::vector<Interval>& stretches, Time instant) {
+  constexpr Time close = least_hang / 5;
+  if (stretches.empty() || instant < stretches.back().start - close || instant > stretches.back().end + close)
+    return stretches.push_back({instant, instant + 1ns});
+  stretches.back() = {std::min(stretches.back().start, instant),
+                      std::max(stretches.back().end, instant + 1ns)};
+}
+
+std::vector<Interval> pauses_between(const IntervalSet& progress) {
+  constexpr size_t most_pauses = 8;
+  std::vector<Interval> pauses;
+  for (size_t next = 1; next < progress.parts().size(); ++next) {
+    const Interval pause{progress.parts()[next - 1].end, progress.parts()[next].start};
+    if (pause.length() >= least_hang) pauses.push_back(pause);
+  }
+  if (pauses.size() <= most_pauses) return pauses;
+  std::sort(pauses.begin(), pauses.end() - 1,
+            [](const Interval& a, const Interval& b) { return a.length() > b.length(); });
+  pauses.erase(pauses.begin() + most_pauses - 1, pauses.end() - 1);
+  return pauses;
+}
+
+// Work that was given up on before `last_finish` has turned out not to hold anything up.
+Untimed unfinished_work(const Timeline& timeline, const ProcessInfo& process, Time last_finish) {
+  Untimed all = process.untimed;
+  if (all.count == 0) all.since = never;
+  const auto add = [&](Index shape, Time launched) {
+    const WorkShape& work = timeline.shapes[shape];
+    ++all.count;
+    all.communicates |= work.kind == WorkKind::communication;
+    if (launched >= all.since) return;
+    all.since = launched;
+    all.first = work.kind == WorkKind::copy ? "" : timeline.names[work.name];
+  };
+  for (const GpuWork& work : timeline.work) {
+    if (!work.finished && work.span.end >= last_finish) add(work.shape, timeline.launch_time(work));
+  }
+  std::map<uint32_t, Time> launches;
+  for (const AbandonedWork& work : timeline.never_started) launches.emplace(work.correlation, work.flushed);
+  for (auto call = timeline.calls.begin(); !launches.empty() && call != timeline.calls.end(); ++call) {
+    if (const auto launch = launches.find(call->correlation); launch != launches.end())
+      launch->second = call->span.start;
+  }
+  for (const AbandonedWork& work : timeline.never_started) {
+    if (work.flushed >= last_finish) add(work.shape, launches[work.correlation]);
+  }
+  return all;
+}
+
+void note_last_act(const Timeline& timeline, LastMoments& last) {
+  const auto kernel = std::find_if(timeline.work.rbegin(), timeline.work.rend(), [](const GpuWork& work) {
+    return work.kind != WorkKind::copy && work.finished;
+  });
+  if (kernel != timeline.work.rend()) {
+    last.last_act_time = kernel->span.end;
+    last.last_act = "ran the kernel " + abridged(shorten_kernel_name(timeline.name_of(*kernel)), 60);
+  }
+  if (!timeline.calls.empty() && timeline.calls.back().span.end > last.last_act_time) {
+    last.last_act_time = timeline.calls.back().span.end;
+    last.last_act = "called " + timeline.names[timeline.calls.back().name];
+  }
+}
+
+// Those of a thread that launches work come before those of a watchdog or a data loader.
+void note_open_ranges(const Timeline& timeline, const ProcessInfo& process,
+                      const std::vector<bool>& launching, LastMoments& last) {
+  constexpr size_t deepest = 8;
+  std::map<Index, RangePath> by_thread;
+  std::tuple<bool, Time, Index> chosen{false, -never, no_index};
+  for (auto range = timeline.ranges.rbegin(); range != timeline.ranges.rend(); ++range) {
+    // One whose pop was missed has not ended either, but it does not last.
+    if (range->ended || range->span.end < std::min(process.alive.end, timeline.window.end)) continue;
+    const std::string& name = timeline.names[range->name];
+    if (range->kind != RangeKind::program) {
+      last.inside = {name, range->span.start};
+      continue;
+    }
+    RangePath& path = by_thread[range->thread];
+    if (path.size() < deepest) path.insert(path.begin(), name);
+    chosen = std::max(chosen, {launching[range->thread], range->span.start, range->thread});
+  }
+  last.range = by_thread[std::get<Index>(chosen)];
+}
+
 }  // namespace
 
-LastMoments last_moments_of(const Timeline& timeline, const Seats& seats) {
-  LastMoments last;
-  last.channels = channels_of(timeline, seats);
-  const auto note = [&](Time time, const auto& describe) {
-    if (time <= last.last_act_time) return;
-    last.last_act_time = time;
-    last.last_act = describe();
-  };
-  const GpuWork* latest = nullptr;
-  for (const GpuWork& work : timeline.work) {
-    last.comm_kernel_runs |= !work.finished && work.kind == WorkKind::communication;
-    if (work.finished) last.progressed = std::max(last.progressed, work.span.end);
-    if (work.kind != WorkKind::copy) latest = &work;
+void LastMomentsFinder::add(const Timeline& piece) {
+  for (const GpuWork& work : piece.work) {
+    if (!work.finished) continue;
+    add_instant(on_gpu_, work.span.end);
+    last_finish_ = std::max(last_finish_, work.span.end);
+    work_time_ += work.span.length();
+    work_count_ += std::max(piece.shapes[work.shape].merged, 1U);
   }
-  if (latest != nullptr) {
-    note(latest->finished ? latest->span.end : never, [&] {
-      return (latest->finished ? "ran the kernel " : "started a kernel that never ended, ") +
-             abridged(shorten_kernel_name(timeline.name_of(*latest)), 60);
-    });
+  // With the extra cuda-calls there are others too, with which a waiting thread polls.
+  std::vector<std::optional<bool>> counts(piece.names.size());
+  launching_threads_.resize(piece.threads.size());
+  for (const HostCall& call : piece.calls) {
+    std::optional<bool>& is_progress = counts[call.name];
+    if (!is_progress.has_value())
+      is_progress = has_any(piece.names[call.name], {"Launch", "Memcpy", "Memset", "Synchronize"});
+    if (!*is_progress) continue;
+    add_instant(on_host_, call.span.end);
+    launching_threads_[call.thread] = true;
   }
-  if (!timeline.calls.empty())
-    note(timeline.calls.back().span.end,
-         [&] { return "called " + timeline.names[timeline.calls.back().name]; });
-  if (last.last_act_time == never) last.last_act_time = latest->span.start;
+}
 
-  Index thread = no_index;
-  for (auto range = timeline.ranges.rbegin(); range != timeline.ranges.rend(); ++range) {
-    if (range->ended) continue;
-    if (range->kind == RangeKind::mpi) last.in_mpi = {0, timeline.names[range->name], 0, range->span.start};
-    if (range->kind != RangeKind::program || (thread != no_index && range->thread != thread)) continue;
-    thread = range->thread;
-    if (last.range.size() < 8) last.range.insert(last.range.begin(), timeline.names[range->name]);
+LastMoments LastMomentsFinder::find(const Timeline& timeline, const ProcessInfo& process,
+                                    const Seats& seats) && {
+  LastMoments last;
+  launching_threads_.resize(timeline.threads.size());
+  for (const bool ends : {false, true}) {
+    for (const Range& range : timeline.ranges) {
+      if ((range.kind != RangeKind::program || launching_threads_[range.thread]) && (range.ended || !ends))
+        add_instant(on_host_, ends ? range.span.end : range.span.start);
+    }
   }
+  const IntervalSet on_host(std::move(on_host_));
+  const IntervalSet anywhere = either(on_host, IntervalSet(std::move(on_gpu_)));
+  if (!anywhere.parts().empty()) last.progressed = anywhere.parts().back().end;
+  // While CUPTI is blocked only the host is seen, so that is what earlier pauses are judged by.
+  last.pauses = pauses_between(process.untimed.is_blocked ? on_host : anywhere);
+  if (work_count_ > 0) last.mean_work = work_time_ / static_cast<int64_t>(work_count_);
+
+  last.channels = channels_of(timeline, seats);
+  last.unfinished = unfinished_work(timeline, process, last_finish_);
+  for (auto call = timeline.calls.rbegin(); last.unfinished.communicates && call != timeline.calls.rend();
+       ++call) {
+    if (timeline.names[call->name].find("GraphLaunch") == std::string::npos) continue;
+    last.last_graph_launch = call->span.start;
+    break;
+  }
+  note_last_act(timeline, last);
+  note_open_ranges(timeline, process, launching_threads_, last);
   return last;
 }
 

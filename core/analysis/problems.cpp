@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/analysis/advice.hpp"
+#include "core/analysis/cut_recordings.hpp"
 #include "core/analysis/window_problems.hpp"
 #include "core/analysis/wording.hpp"
 
@@ -79,18 +80,20 @@ void add_missing_ranks(ProblemList& list, const Inventory& inventory, const Summ
          "or their "
          "container hides the collector (see --gpu-profile=containers). Run 'gpu-profile doctor' there."});
   }
-  list.add(
-      {"missing-ranks",
-       {},
-       missing,
-       fmt::format(
-           "No recording, so {} of {} ranks {} missing. They used no GPU, ended before they opened one, or "
-           "wrote to a folder that only their node sees; then give 'gpu-profile report' every node's folder.",
-           missing.size(), summary.expected_ranks, missing.size() == 1 ? "is" : "are")});
+  const bool is_explained =
+      std::any_of(inventory.problems.begin(), inventory.problems.end(), leaves_profile_incomplete);
+  list.add({"missing-ranks",
+            {},
+            missing,
+            fmt::format("No recording, so {} of {} ranks {} missing.{}", missing.size(),
+                        summary.expected_ranks, missing.size() == 1 ? "is" : "are",
+                        is_explained
+                            ? ""
+                            : " They used no GPU, ended before they opened one, or wrote to a folder that "
+                              "only their node sees; then give 'gpu-profile report' every node's folder.")});
 }
 
-void add_gaps(ProblemList& list, const Summary& summary) {
-  const Interval window = summary.window ? summary.window->span : Interval();
+void add_gaps(ProblemList& list, const Inventory& inventory, const Summary& summary) {
   uint64_t dropped = 0;
   uint64_t unfinished = 0;
   for (const RankSummary& rank : summary.ranks) {
@@ -103,19 +106,15 @@ void add_gaps(ProblemList& list, const Summary& summary) {
           " came faster than they could be written, and were dropped, so the figures "
           "are too low. Write to a faster disk with --gpu-profile-output, or leave the profiler's thread a "
           "CPU.");
-  list.add_for(
-      "recording-cut", summary.ranks,
-      [&](const RankSummary& rank) { return !rank.process.ended && rank.process.whole_until < window.end; },
-      "The process was killed, crashed or is still running. Its last moments, usually under a second, are "
-      "missing.");
+  if (const auto cut = cut_recordings(inventory, summary)) list.add(*cut);
   list.add_for(
       "recording-damaged", summary.ranks, [](const RankSummary& rank) { return rank.process.damaged; },
       "Part of the recording is damaged, and was skipped. If the file was copied, copy it again.");
   list.add_for(
       "unfinished-work", summary.ranks, [](const RankSummary& rank) { return rank.unfinished > 0; },
       format_count(unfinished) +
-          " of the kernels and copies had not finished at exit, or after 10 s. Their times are "
-          "too short, or missing if they had not started.");
+          " of the kernels and copies had not been seen to finish at exit, or after 10 s, so they "
+          "have no times and are left out of the figures.");
   list.add_for(
       "early-ranges-dropped", summary.ranks,
       [](const RankSummary& rank) { return rank.process.dropped_before_cuda > 0; },
@@ -157,7 +156,7 @@ std::vector<Problem> find_problems(const Inventory& inventory, const Summary& su
   } else {
     add_missing_ranks(list, inventory, summary);
     add_window_problems(list, inventory, summary);
-    add_gaps(list, summary);
+    add_gaps(list, inventory, summary);
     add_clocks(list, inventory, summary);
     add_advice(list, inventory, summary);
     add_unmatched(list, summary);

@@ -37,6 +37,7 @@ class RankAnalyser {
     add_steady_work(piece, rank_.grid, by_shape_);
     ranges_.add(piece);
     kernels_.add(piece);
+    last_moments_.add(piece);
     if (!rank_.timeline.counters.empty()) add_counters(piece);
     if (piece.share.end == never) finish(piece);
   }
@@ -76,6 +77,7 @@ class RankAnalyser {
     summary.cells = std::move(cells_).finish();
     summary.habits = std::move(habits_).find(last.names);
     summary.workload = workload_of(last, by_shape_, rank_.operations, rank_.grid);
+    summary.last = std::move(last_moments_).find(rank_.timeline, process, rank_.seats);
     finish_counters();
     if (process.reduced) return;
     report_.ranges = std::move(ranges_).table(last.names);
@@ -92,6 +94,7 @@ class RankAnalyser {
   std::vector<KernelTotal> by_shape_;
   RangeSums ranges_{rank_.timeline, rank_.tree};
   KernelSums kernels_;
+  LastMomentsFinder last_moments_;
   std::map<std::string, CounterValues> long_kernels_;
 };
 
@@ -105,6 +108,10 @@ RankReport analyse_rank(const RankInput& rank) {
   summary.process = rank.process;
   summary.process.damaged |= rank.timeline.lacks_chunks;
   summary.unfinished = rank.timeline.never_started.size();
+  // Of another recording, the problem about its cut says this.
+  const Untimed& untimed = rank.process.untimed;
+  if (rank.process.ended && rank.window && untimed.since < rank.window->span.end)
+    summary.unfinished += untimed.count;
   // A loss is noticed a moment after it has happened.
   for (const auto& [noticed, count] : rank.process.losses) {
     if (rank.window && noticed >= rank.window->span.start && noticed <= rank.window->recorded_until() + 1s)
@@ -112,7 +119,6 @@ RankReport analyse_rank(const RankInput& rank) {
   }
   RankAnalyser analyser(rank, report);
   rank.pieces([&](const Timeline& piece) { analyser.add(piece); });
-  summary.last = last_moments_of(rank.timeline, rank.seats);
   report.steps = rank.own_steps;
   report.collectives = collective_table(rank.operations);
   if (!rank.process.reduced) report.findings = habit_findings({&summary}, rank.grid, false);

@@ -98,7 +98,8 @@ struct HostClock {
 struct Summary {
   std::string job, step, name;
   Time origin_wall{0};
-  std::optional<Window> window;  // nothing if the job ended before it opened
+  std::optional<JobEnd> job_end{};  // if Slurm ended it
+  std::optional<Window> window;     // nothing if the job ended before it opened
   std::vector<HostClock> clocks;
   int expected_ranks = 0;
   std::vector<RankSummary> ranks;  // by rank, then attempt

@@ -46,6 +46,13 @@ struct GpuWork {
   bool finished = true;
 };
 
+// Work that a forced flush returned with no times. It may have been running.
+struct AbandonedWork {
+  Time flushed{0};
+  Index shape = 0;
+  uint32_t correlation = 0;
+};
+
 // A call of the CUDA runtime or driver.
 struct HostCall {
   Interval span;
@@ -113,7 +120,7 @@ struct Timeline {
   std::vector<CommCall> comm_calls;            // those of one launch are together
   std::map<Time, uint64_t> mpi_communicators;  // by the start of a call
   std::vector<CommLaunch> comm_launches;       // by launch
-  std::vector<Time> never_started;             // when work was given up on that was not running yet
+  std::vector<AbandonedWork> never_started;
   std::vector<CounterTrack> counters;
 
   [[nodiscard]] const std::string& name_of(const GpuWork& item) const {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/analysis/advice.hpp"
+#include "core/analysis/cut_recordings.hpp"
 #include "core/analysis/wording.hpp"
 #include "core/control/session.hpp"
 #include "core/options/quantities.hpp"
@@ -33,7 +34,17 @@ std::string range_trigger_sentence(const Trigger& wanted, const Summary& summary
          ".";
 }
 
-Problem no_window(const Trigger& start, const Summary& summary) {
+Problem no_window(const Trigger& start, const Inventory& inventory, const Summary& summary) {
+  if (std::any_of(summary.ranks.begin(), summary.ranks.end(),
+                  [&](const RankSummary& rank) { return is_cut(rank, inventory, summary); })) {
+    return {"trigger-never-fired",
+            {},
+            {},
+            "Nothing was recorded: the start trigger had not fired by where the recordings end. " +
+                (start.kind == Kind::range ? range_trigger_sentence(start, summary)
+                                           : "If a rank called cudaProfilerStart just before it was killed, "
+                                             "let it live a second longer.")};
+  }
   const std::string lead = "Nothing was recorded: the start trigger never fired. ";
   switch (start.kind) {
     case Kind::range: return {"trigger-never-fired", {}, {}, lead + range_trigger_sentence(start, summary)};
@@ -121,7 +132,7 @@ void add_absent_ranks(ProblemList& list, const Window& window, const Summary& su
 void add_window_problems(ProblemList& list, const Inventory& inventory, const Summary& summary) {
   const Session session = to_session(inventory.session).value_or(Session());
   const Settings settings = parse_settings(session.options);
-  if (!summary.window) list.add(no_window(settings.start, summary));
+  if (!summary.window) list.add(no_window(settings.start, inventory, summary));
   list.add_for(
       "stop-without-start", summary.ranks,
       [](const RankSummary& rank) { return rank.process.trigger.stopped_before_start; },

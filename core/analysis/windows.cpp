@@ -159,8 +159,8 @@ WindowCut cut_to_window(Timeline& timeline, const ProcessInfo& process, const Wi
   std::erase_if(timeline.ranges, [&](const Range& range) {
     return range.span.end <= earliest || range.span.start >= cut.end;
   });
-  std::erase_if(timeline.never_started, [&](Time flushed) {
-    return flushed < cut.start || flushed > cut.end + (ends_by_launch ? trigger_margin : Time(0));
+  std::erase_if(timeline.never_started, [&](const AbandonedWork& work) {
+    return work.flushed < cut.start || work.flushed > cut.end + (ends_by_launch ? trigger_margin : Time(0));
   });
   return made;
 }

@@ -10,11 +10,13 @@
 #include <filesystem>
 
 #include "core/cli/commands.hpp"
+#include "core/control/endings.hpp"
 #include "core/control/injection.hpp"
 #include "core/control/socket.hpp"
 #include "core/launch/request.hpp"
 #include "core/os/self.hpp"
 #include "core/os/text.hpp"
+#include "core/recording/facts.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -92,21 +94,20 @@ void pass_signals_on() {
   }
 }
 
-// As a shell would give it.
-int exit_status_of(std::vector<std::string> command) {
+TaskEnd run_to_its_end(std::vector<std::string> command) {
   pass_signals_on();
   pid_t pid = 0;
   if (const int error =
           ::posix_spawnp(&pid, command[0].c_str(), nullptr, nullptr, as_c_array(command).data(), environ)) {
     tell_user("cannot run " + command[0] + ": " + std::strerror(error));
-    return error == ENOENT ? 127 : 126;
+    return {recording::fact::script, 0, W_EXITCODE(error == ENOENT ? 127 : 126, 0)};
   }
   command_pid = pid;
   int status = 0;
   while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
   }
   command_pid = 0;
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  return {recording::fact::script, pid, status};
 }
 
 }  // namespace
@@ -114,10 +115,13 @@ int exit_status_of(std::vector<std::string> command) {
 int run_command(const RunArguments& arguments) {
   if (arguments.command.empty()) throw UsageError("put -- before the command to profile");
   const std::optional<Session> session = start_profile(parse_options(arguments), arguments.command);
-  const int status = exit_status_of(arguments.command);
-  if (session)
-    knock_and_wait(session->token, Door::script_exit, ::geteuid(), Deadline(session->finish_timeout + 1s));
-  return status;
+  const TaskEnd end = run_to_its_end(arguments.command);
+  if (session &&
+      knock_and_wait(session->token, Door::script_exit, ::geteuid(), Deadline(session->finish_timeout + 1s),
+                     to_fields(end)) == Knock::nobody_there)
+    tell_user(supervisor_was_killed(session->shown_folder));
+  // As a shell would give it.
+  return WIFSIGNALED(end.status) ? 128 + WTERMSIG(end.status) : WEXITSTATUS(end.status);
 }
 
 }  // namespace gpu_profile

@@ -37,6 +37,12 @@ void AgentLink::report(const Fields& message) {
   update();
 }
 
+bool AgentLink::tell_problem(const CollectorProblem& problem) const {
+  const Fields message{
+      {"type", collector_message::problem}, {"kind", problem.kind()}, {"text", problem.what()}};
+  return tell(message) || send_message(connect_to(session_.token, Door::problems, ::geteuid()), message);
+}
+
 Schedule AgentLink::schedule() {
   if (const auto published = control_ ? (*control_)->schedule() : std::nullopt) agents_schedule_ = published;
   if (agents_schedule_ && (connection_ || job_has_ended())) return *agents_schedule_;

@@ -4,6 +4,7 @@
 #include <deque>
 #include <optional>
 
+#include "core/collector/problem.hpp"
 #include "core/control/control_block.hpp"
 #include "core/control/session.hpp"
 #include "core/control/socket.hpp"
@@ -17,7 +18,7 @@ class AgentLink {
   // Connects if it has not yet, since agents may start late, and takes in what the agent has sent.
   void update();
 
-  // A window_message, which waits for an agent if there is none yet.
+  // A collector_message, which waits for an agent if there is none yet.
   void report(const Fields& message);
 
   // The agents' or, until they have one, what the wall clock and our own triggers say that it is.
@@ -29,13 +30,19 @@ class AgentLink {
   // None if the profile has ended, as one that a stale environment names has. Throws on failure.
   Descriptor create_recording();
 
-  // Returns whether there was an agent to tell.
-  bool tell(const Fields& message) const { return connection_ && send_message(connection_, message); }
+  // Of a process that cannot record. Returns whether there was an agent, or a script's supervisor, to tell.
+  [[nodiscard]] bool tell_problem(const CollectorProblem& problem) const;
+
+  [[nodiscard]] std::vector<int> descriptors() const {
+    return {connection_.get(), control_ ? control_->descriptor() : -1};
+  }
 
   // The agent waits for this before it reads the recording.
   void hang_up() { connection_.close(); }
 
  private:
+  bool tell(const Fields& message) const { return connection_ && send_message(connection_, message); }
+
   const Session& session_;
   const Time launch_;  // on the monotonic clock, by the wall clock
   WindowPlan own_plan_;

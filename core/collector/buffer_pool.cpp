@@ -1,12 +1,14 @@
 #include "core/collector/buffer_pool.hpp"
 
+#include <algorithm>
+
 #include "core/collector/doorbell.hpp"
 
 namespace gpu_profile {
 
 uint8_t* BufferPool::lend() {
   const std::lock_guard lock(mutex_);
-  if (free_.empty()) free_.push_back(std::make_unique_for_overwrite<Storage::element_type>());
+  if (free_.empty()) free_.push_back(std::make_unique<Storage::element_type>());
   auto* buffer = reinterpret_cast<uint8_t*>(free_.back().get());
   loans_[buffer] = {std::move(free_.back()), ticks_now()};
   free_.pop_back();
@@ -29,11 +31,29 @@ std::optional<std::span<uint8_t>> BufferPool::take() {
   return filled;
 }
 
-void BufferPool::recycle(uint8_t* buffer) {
+void BufferPool::recycle(std::span<uint8_t> filled) {
   constexpr size_t max_free = 16;
+  // Old records must not be taken for new ones while CUPTI has it again.
+  std::fill(filled.begin(), filled.end(), 0);
   const std::lock_guard lock(mutex_);
-  auto loan = loans_.extract(buffer);
+  auto loan = loans_.extract(filled.data());
   if (loan && free_.size() < max_free) free_.push_back(std::move(loan.mapped().storage));
+}
+
+std::vector<BufferPool::Lent> BufferPool::loans() {
+  const std::lock_guard lock(mutex_);
+  std::vector<Lent> all;
+  for (const auto& [buffer, loan] : loans_) all.push_back({loan.since, buffer});
+  std::sort(all.begin(), all.end());
+  return all;
+}
+
+bool BufferPool::copy_to(Lent lent, std::span<uint8_t> copy) {
+  const std::lock_guard lock(mutex_);
+  const auto loan = loans_.find(lent.buffer);
+  if (loan == loans_.end() || loan->second.since != lent.since) return false;
+  std::copy_n(lent.buffer, buffer_size, copy.begin());
+  return true;
 }
 
 Ticks BufferPool::lent_at(uint8_t* buffer) {

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "core/collector/ticks.hpp"
@@ -19,7 +20,17 @@ class BufferPool {
   // Small, because CUPTI holds a buffer back until every record in it is complete.
   static constexpr size_t buffer_size = 256 << 10;
 
-  // Never refuses while there is memory: that crashes CUPTI before 12.9.
+  // One loan of one buffer, the oldest first.
+  struct Lent {
+    Ticks since = 0;
+    uint8_t* buffer = nullptr;
+
+    bool operator<(const Lent& other) const {
+      return std::tie(since, buffer) < std::tie(other.since, other.buffer);
+    }
+  };
+
+  // It is all zeros. Never refuses while there is memory: that crashes CUPTI before 12.9.
   uint8_t* lend();
 
   // Queues a buffer that CUPTI has returned. Returns false if too many are waiting already; the
@@ -29,7 +40,13 @@ class BufferPool {
   // The oldest queued buffer, which the caller recycles when it has read it.
   std::optional<std::span<uint8_t>> take();
 
-  void recycle(uint8_t* buffer);
+  void recycle(std::span<uint8_t> filled);
+
+  // Those that have not been recycled.
+  std::vector<Lent> loans();
+
+  // Copies the buffer as it is now. Returns false if that loan is over.
+  bool copy_to(Lent lent, std::span<uint8_t> copy);
 
   Ticks lent_at(uint8_t* buffer);
 

@@ -59,9 +59,8 @@ void CuptiBroker::set_tracing(bool on) {
   if (!on) traced_until_ = ticks_now();
 }
 
-void CuptiBroker::check_still_ours() {
-  const std::lock_guard lock(settings_mutex_);
-  if (lost_to_.empty()) return;
+void CuptiBroker::check_still_ours() const {
+  if (!is_lost_) return;
   throw CollectorProblem("cupti-busy",
                          "Recording stopped early: " + lost_to_ +
                              " uses CUPTI in a way that cannot be shared, so "
@@ -116,8 +115,8 @@ void CuptiBroker::flush(bool forced) const {
 bool CuptiBroker::read_buffer(const RecordReader& read) {
   const auto filled = buffers_.take();
   if (!filled) return false;
-  for_each_record(*filled, read);
-  buffers_.recycle(filled->data());
+  held_.read_rest({buffers_.lent_at(filled->data()), filled->data()}, *filled, read);
+  buffers_.recycle(*filled);
   return true;
 }
 
@@ -151,15 +150,15 @@ void CuptiBroker::on_buffer_filled(CUcontext /*context*/, uint32_t /*stream*/, u
     const Ticks lent = broker.buffers_.lent_at(buffer);
     if (broker.guest_.wants_buffer(lent)) {
       broker.pass_to_guest({buffer, used}, lent);
-      if (lent > broker.traced_until_) return broker.buffers_.recycle(buffer);
+      if (lent > broker.traced_until_) return broker.buffers_.recycle({buffer, used});
     }
     if (broker.buffers_.queue({buffer, used})) return;
   } catch (const std::bad_alloc&) {
     // Dropped and counted like any other buffer for which there is no room.
   }
-  broker.for_each_record({buffer, used},
-                         [&](const CUpti_Activity& /*record*/) { ++broker.backlog_dropped_; });
-  broker.buffers_.recycle(buffer);
+  broker.cupti_.for_each_record({buffer, used},
+                                [&](const CUpti_Activity& /*record*/) { ++broker.backlog_dropped_; });
+  broker.buffers_.recycle({buffer, used});
 }
 
 // A record's size is known only to CUPTI, so it is taken to reach to the next one.
@@ -169,7 +168,7 @@ void CuptiBroker::pass_to_guest(std::span<uint8_t> buffer, Ticks lent) {
     if (previous != nullptr) guest_.offer({previous, next}, lent);
     previous = next;
   };
-  for_each_record(
+  cupti_.for_each_record(
       buffer, [&](const CUpti_Activity& record) { pass_up_to(reinterpret_cast<const uint8_t*>(&record)); });
   pass_up_to(buffer.data() + buffer.size());
 }
@@ -185,13 +184,6 @@ void CuptiBroker::check(CUptiResult result, const char* action) const {
   }
   throw CollectorProblem("cupti-failed",
                          refusal + "Check that it is no newer than the driver and no older than the GPU.");
-}
-
-void CuptiBroker::for_each_record(std::span<uint8_t> buffer, const RecordReader& read) const {
-  CUpti_Activity* record = nullptr;
-  while (!buffer.empty() && cupti_.next_record(buffer.data(), buffer.size(), &record) == CUPTI_SUCCESS) {
-    read(*record);
-  }
 }
 
 }  // namespace gpu_profile

@@ -10,6 +10,7 @@
 #include "core/collector/buffer_pool.hpp"
 #include "core/collector/cupti_guest.hpp"
 #include "core/collector/cupti_library.hpp"
+#include "core/collector/held_buffers.hpp"
 #include "core/options/options.hpp"
 
 namespace gpu_profile {
@@ -18,30 +19,41 @@ namespace gpu_profile {
 // It does not subscribe to CUPTI's callbacks, which only one client can.
 class CuptiBroker {
  public:
-  using RecordReader = std::function<void(const CUpti_Activity&)>;
-
   CuptiBroker(CuptiLibrary cupti, const Settings& settings);
 
   // To be called as cuInit returns.
   void cuda_has_started() { cuda_runs_ = true; }
 
+  // ---- These call CUPTI, and may block for as long as the program hangs.
+
   // From any thread. Throws CollectorProblem if CUPTI refuses.
   void set_tracing(bool on);
-
-  // Throws CollectorProblem once CUPTI has been left to a client that we cannot share it with.
-  void check_still_ours();
 
   // Asks CUPTI for its buffers. Unforced, it keeps those that have a record of unfinished work.
   void flush(bool forced) const;
 
+  // Since the last time that this was asked.
+  [[nodiscard]] uint64_t take_dropped_by_cupti() const;
+
+  // ---- These never wait for CUPTI, or for a thread that does.
+
+  [[nodiscard]] bool is_tracing() const { return traced_until_ == UINT64_MAX; }
+
+  // Throws CollectorProblem once CUPTI has been left to a client that we cannot share it with.
+  void check_still_ours() const;
+
   // Reads the oldest buffer that CUPTI has returned. Returns false if there is none.
   bool read_buffer(const RecordReader& read);
+
+  // Reads what has finished in the buffers that CUPTI still holds. No record is read twice.
+  UntimedWork read_held_buffers(const RecordReader& read) {
+    return held_.read(buffers_, traced_until_, read);
+  }
 
   // Since when CUPTI may be holding records; nothing if it holds none.
   std::optional<Ticks> holding_since() { return buffers_.oldest_loan(); }
 
-  // The records that CUPTI dropped, and that we dropped, since the last time that this was asked.
-  [[nodiscard]] uint64_t take_dropped_by_cupti() const;
+  // The records that we dropped since the last time that this was asked.
   uint64_t take_dropped_as_backlog() { return backlog_dropped_.exchange(0); }
 
   // The plain name of the call; empty unless it is one of those that are traced.
@@ -61,7 +73,6 @@ class CuptiBroker {
 
   void attach();
   void check(CUptiResult result, const char* action) const;
-  void for_each_record(std::span<uint8_t> buffer, const RecordReader& read) const;
   void pass_to_guest(std::span<uint8_t> buffer, Ticks lent);
   static bool is_work_kind(CUpti_ActivityKind kind);
   [[nodiscard]] const std::vector<std::string>& calls_of(CUpti_ActivityKind kind) const;
@@ -84,6 +95,7 @@ class CuptiBroker {
   const std::vector<std::string> runtime_calls_;  // by callback id
   const std::vector<std::string> driver_calls_;
   BufferPool buffers_;
+  HeldBuffers held_{cupti_};
   std::atomic<uint64_t> backlog_dropped_{0};
   CuptiGuest guest_;
   std::atomic<bool> guest_traced_{false};
@@ -99,6 +111,7 @@ class CuptiBroker {
   std::atomic<bool> attached_{false};
   std::set<CUpti_ActivityKind> kinds_guest_had_;
   std::string lost_to_;
+  std::atomic<bool> is_lost_{false};  // `lost_to_` is set, and never changes again
 };
 
 }  // namespace gpu_profile

@@ -3,6 +3,7 @@
 
 #include <cupti.h>
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,12 @@ struct CuptiLibrary {
   // Null in releases that can only trace all calls or none.
   CUptiResult (*enable_runtime_call)(CUpti_CallbackId, uint8_t) = nullptr;
   CUptiResult (*enable_driver_call)(CUpti_CallbackId, uint8_t) = nullptr;
+
+  void for_each_record(std::span<uint8_t> buffer, const auto& read) const {
+    CUpti_Activity* record = nullptr;
+    while (!buffer.empty() && next_record(buffer.data(), buffer.size(), &record) == CUPTI_SUCCESS)
+      read(*record);
+  }
 };
 
 // Takes the copy that the process has mapped, since a second one would break it. Failing that, the

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <map>
+#include <utility>
 
 #include "core/collector/vendor_library.hpp"
 #include "core/os/descriptor.hpp"
@@ -40,25 +42,47 @@ DeviceWatch::DeviceWatch() {
   if (complete) get_version(&driver_version_);
 }
 
-std::vector<Device> DeviceWatch::update(const std::vector<uint32_t>& worked_ordinals) {
-  const size_t known = devices_.size();
+void DeviceWatch::ask_driver() {
   int count = 0;
-  if (!driver_ready_ && get_count_ != nullptr) driver_ready_ = get_count_(&count) == CUDA_SUCCESS;
-  auto needed = static_cast<uint32_t>(count);
-  for (const uint32_t ordinal : worked_ordinals) needed = std::max(needed, std::min(ordinal, 1023U) + 1);
-  while (devices_.size() < needed) devices_.push_back(describe(static_cast<uint32_t>(devices_.size())));
-
-  std::vector<Device> changed;
-  for (Device& device : devices_) {
-    const DeviceUse before = device.use;
-    if (std::count(worked_ordinals.begin(), worked_ordinals.end(), device.ordinal) > 0) {
-      device.use = DeviceUse::worked;
-    } else if (device.use == DeviceUse::visible && is_open(device.ordinal)) {
-      device.use = DeviceUse::opened;
-    }
-    if (device.use != before || device.ordinal >= known) changed.push_back(device);
+  if (!driver_ready_ && (get_count_ == nullptr || get_count_(&count) != CUDA_SUCCESS)) return;
+  bool has_news = count > 0;
+  for (int ordinal = 0; ordinal < count; ++ordinal)
+    asked_.push_back(describe(static_cast<uint32_t>(ordinal)));
+  for (Device& device : asked_) {
+    if (device.use != DeviceUse::visible || !is_open(device.ordinal)) continue;
+    device.use = DeviceUse::opened;
+    has_news = true;
   }
-  return changed;
+  driver_ready_ = true;
+  const std::lock_guard lock(mutex_);
+  if (has_news) answer_ = asked_;
+}
+
+std::vector<Device> DeviceWatch::update(const std::vector<uint32_t>& worked_ordinals) {
+  std::unique_lock lock(mutex_);
+  std::vector<Device> news = std::exchange(answer_, {});
+  lock.unlock();
+  const auto known = [&](uint32_t ordinal) -> Device& {
+    for (auto next = static_cast<uint32_t>(devices_.size()); next <= ordinal; ++next)
+      devices_.emplace_back().ordinal = next;
+    return devices_[ordinal];
+  };
+  std::map<uint32_t, Device> changed;
+  for (Device& device : news) {
+    Device& before = known(device.ordinal);
+    if (before.use >= device.use && !before.uuid.empty()) continue;
+    device.use = std::max(device.use, before.use);
+    if (!device.pci.empty())
+      device.near_cpus = trim(read_small_file("/sys/bus/pci/devices/" + device.pci + "/local_cpulist"));
+    changed[device.ordinal] = before = device;
+  }
+  for (const uint32_t ordinal : worked_ordinals) {
+    Device& device = known(std::min(ordinal, 1023U));
+    if (std::exchange(device.use, DeviceUse::worked) != DeviceUse::worked) changed[device.ordinal] = device;
+  }
+  news.clear();
+  for (auto& [ordinal, device] : changed) news.push_back(std::move(device));
+  return news;
 }
 
 std::vector<Device> DeviceWatch::in_use() const {
@@ -75,23 +99,18 @@ std::vector<Device> DeviceWatch::in_use() const {
 Device DeviceWatch::describe(uint32_t ordinal) const {
   Device device;
   device.ordinal = ordinal;
-  if (!driver_ready_) return device;
   const auto handle = static_cast<CUdevice>(ordinal);
   std::array<char, 256> text{};
   if (CUuuid uuid{}; get_uuid_(&uuid, handle) == CUDA_SUCCESS) device.uuid = format_uuid(uuid);
   if (get_name_(text.data(), text.size() - 1, handle) == CUDA_SUCCESS) device.name = text.data();
-  if (get_pci_(text.data(), text.size() - 1, handle) == CUDA_SUCCESS) {
-    device.pci = lower_case(text.data());
-    device.near_cpus = trim(read_small_file("/sys/bus/pci/devices/" + device.pci + "/local_cpulist"));
-  }
+  if (get_pci_(text.data(), text.size() - 1, handle) == CUDA_SUCCESS) device.pci = lower_case(text.data());
   return device;
 }
 
 bool DeviceWatch::is_open(uint32_t ordinal) const {
   unsigned flags = 0;
   int active = 0;
-  return driver_ready_ &&
-         get_context_state_(static_cast<CUdevice>(ordinal), &flags, &active) == CUDA_SUCCESS && active != 0;
+  return get_context_state_(static_cast<CUdevice>(ordinal), &flags, &active) == CUDA_SUCCESS && active != 0;
 }
 
 }  // namespace gpu_profile

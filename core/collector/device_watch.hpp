@@ -3,6 +3,8 @@
 
 #include <cuda.h>
 
+#include <atomic>
+#include <mutex>
 #include <vector>
 
 #include "core/recording/records.hpp"
@@ -17,10 +19,13 @@ class DeviceWatch {
   // 13000 for 13.0; 0 if unknown.
   [[nodiscard]] int driver_version() const { return driver_version_; }
 
-  // Whether cuInit has finished, as of the last update.
+  // The only one that calls the driver. Not inside cuInit.
+  void ask_driver();
+
+  // Whether cuInit had finished when it was last asked.
   [[nodiscard]] bool driver_ready() const { return driver_ready_; }
 
-  // Returns the devices that are new, or more in use than they were. Not inside cuInit.
+  // Returns the devices that are new, or more in use than they were.
   std::vector<recording::Device> update(const std::vector<uint32_t>& worked_ordinals);
 
   // Those with work or, while none has any, those that are open.
@@ -36,7 +41,10 @@ class DeviceWatch {
   CUresult (*get_name_)(char*, int, CUdevice) = nullptr;
   CUresult (*get_context_state_)(CUdevice, unsigned*, int*) = nullptr;
   int driver_version_ = 0;
-  bool driver_ready_ = false;
+  std::atomic<bool> driver_ready_{false};
+  std::vector<recording::Device> asked_;  // as ask_driver knows them
+  std::mutex mutex_;                      // over `answer_`, and never over a call of the driver
+  std::vector<recording::Device> answer_;
   std::vector<recording::Device> devices_;
 };
 

@@ -23,7 +23,7 @@ bool EventPool::take_block(Cursor& cursor) {
     block.order = next_order_++;
     block.state = State::filling;
     if (++in_use_ % (block_count / 16) == 0) recorder_bell.ring();
-    cursor = {storage_[index].data(), storage_[index].data() + block_size, index, thread};
+    cursor = {(*storage_)[index].data(), (*storage_)[index].data() + block_size, index, thread};
     return true;
   }
   ++dropped_;
@@ -52,7 +52,7 @@ void EventPool::drain(const std::function<void(uint32_t, std::span<const std::by
     const bool full = block.state.load() == State::full;
     const uint32_t used = block.used.load(std::memory_order_acquire);
     if (used > block.read)
-      read(block.thread, std::span(storage_[index]).subspan(block.read, used - block.read));
+      read(block.thread, std::span((*storage_)[index]).subspan(block.read, used - block.read));
     block.read = used;
     if (full) {
       free_block(block);

@@ -27,6 +27,9 @@ class EventPool {
     uint32_t thread;
   };
 
+  // Maps the blocks, whose pages are touched only on use. To be called once, before the first event.
+  void allocate() { storage_ = new Storage; }
+
   // Room for an event of `size` bytes, a multiple of 8; null if it has to be dropped.
   std::byte* reserve(Cursor& cursor, size_t size) {
     if (static_cast<size_t>(cursor.end - cursor.next) < size && !take_block(cursor)) return nullptr;
@@ -72,9 +75,11 @@ class EventPool {
   bool take_block(Cursor& cursor);
   static void free_block(Block& block);
 
-  // All zeros at first, so that the pool can be a static object whose pages are touched on use.
+  struct alignas(64) Storage : std::array<std::array<std::byte, block_size>, block_count> {};
+
+  // All zeros at first, so that the pool can be a static object. A collector that stays off maps no more.
   std::array<Block, block_count> blocks_;
-  alignas(64) std::array<std::array<std::byte, block_size>, block_count> storage_;
+  Storage* storage_;  // never freed: threads of the program call NVTX until the very end
   std::atomic<uint64_t> next_order_;
   std::atomic<uint32_t> in_use_;
   std::atomic<uint64_t> dropped_;

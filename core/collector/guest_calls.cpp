@@ -177,6 +177,7 @@ void CuptiBroker::step_aside(const std::string& client) {
   cupti_.register_clock(guest_.clock());
   if (callbacks.request != nullptr) cupti_.register_buffers(callbacks.request, callbacks.complete);
   lost_to_ = client.empty() ? "another tool" : client;
+  is_lost_ = true;
 }
 
 }  // namespace gpu_profile

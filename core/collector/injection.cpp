@@ -1,20 +1,18 @@
 // The collector's entry points, which the CUDA driver and NVTX look up by name.
-#include <pthread.h>
-#include <unistd.h>
-
-#include <cstdlib>
-
-#include "core/collector/collector.hpp"
+#include "core/collector/exit_hooks.hpp"
+#include "core/collector/headroom.hpp"
 #include "core/collector/nvtx_events.hpp"
 #include "core/collector/nvtx_handlers.hpp"
-#include "core/collector/redirect.hpp"
 #include "core/os/self.hpp"
 
 namespace gpu_profile {
 namespace {
 
-std::atomic<Collector*> collector{nullptr};
-pid_t collectors_process = 0;
+// Why the collector stays off, if it does. Decided once, at the first call of NVTX or CUDA.
+const std::optional<std::string>& lack_of_headroom() {
+  static const auto& reason = *new std::optional(why_no_headroom());
+  return reason;
+}
 
 // Some launchers save their environment in a file, from which it reaches later jobs.
 bool is_of_another_job(const Session& session) {
@@ -27,6 +25,8 @@ const Session* session() {
   static const Session* const found = []() -> const Session* {
     auto session = session_from_environment();
     if (!session || is_of_another_job(*session)) return nullptr;
+    if (lack_of_headroom()) return new Session(std::move(*session));
+    nvtx_pool.allocate();
     choose_tick_source();
     const Settings settings = parse_settings(session->options);
     if (settings.start.by_program() || settings.stop.by_program())
@@ -39,41 +39,36 @@ const Session* session() {
   return found;
 }
 
-void finish_at_exit() {
-  Collector* running = collector;
-  if (running == nullptr) return;
-  running->look_at_program();
-  running->finish();
+bool takes_nvtx() {
+  return session() != nullptr && !lack_of_headroom();
 }
 
-// Forked Python workers end this way, past the exit handlers. The child of a vfork shares our
-// memory but not our thread, and the caller may be a signal handler, so this only waits.
-[[noreturn]] void finish_and_exit(int status) {
-  if (Collector* running = collector; running != nullptr && ::getpid() == collectors_process)
-    running->finish();
-  ::_exit(status);
-}
-
-// The child has no recording thread, and CUDA does not work in it.
-void abandon_in_child() {
+void stay_off(const std::string& reason) {
   nvtx_recording = false;
-  if (Collector* parents = collector.exchange(nullptr)) parents->abandon();
+  AgentLink agent(*session());
+  agent.update();
+  if (!agent.tell_problem({"memory-limit", reason})) tell_user(reason);
 }
 
 bool start_collector() {
   static std::atomic<bool> started{false};
   if (session() == nullptr || started.exchange(true)) return true;
-  collectors_process = ::getpid();
-  collector = new Collector(*session());
+  if (const auto reason = lack_of_headroom() ? lack_of_headroom() : why_no_headroom()) {
+    stay_off(*reason);
+    return true;
+  }
+  auto* collector = new Collector(*session());
+  collector->start();
+  running_collector = collector;
   if (range_triggers != nullptr) {
     range_triggers->on_start = [] {
-      if (Collector* running = collector) running->start_tracing_now();
+      if (Collector* running = running_collector) running->start_tracing_now();
     };
   }
-  redirect_imports(std::array{Redirect("_exit", finish_and_exit), Redirect("_Exit", finish_and_exit)});
-  ::pthread_atfork(nullptr, nullptr, abandon_in_child);
-  // After CUPTI has registered its own handler, so that ours runs first.
-  std::atexit(finish_at_exit);
+  hook_exits();
+  const Settings settings = parse_settings(session()->options);
+  if (settings.start.kind == Trigger::Kind::profiler_api || settings.stop.kind == Trigger::Kind::profiler_api)
+    hook_profiler_stop();
   return true;
 }
 
@@ -105,12 +100,12 @@ int InitializeInjection() {
 
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table) {
   using namespace gpu_profile;
-  return entry_point([&] { return session() != nullptr && attach_nvtx(get_export_table); });
+  return entry_point([&] { return takes_nvtx() && attach_nvtx(get_export_table); });
 }
 
 int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t* extension) {
   using namespace gpu_profile;
-  return entry_point([&] { return session() != nullptr && attach_nvtx_extension(*extension); });
+  return entry_point([&] { return takes_nvtx() && attach_nvtx_extension(*extension); });
 }
 }
 // NOLINTEND(readability-identifier-naming)

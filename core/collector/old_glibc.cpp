@@ -27,6 +27,7 @@ USE_OLD(dlerror, "2.2.5");
 USE_OLD(dlinfo, "2.3.3");
 USE_OLD(dlopen, "2.2.5");
 USE_OLD(dlsym, "2.2.5");
+USE_OLD(pthread_attr_setstacksize, "2.2.5");
 USE_OLD(pthread_create, "2.2.5");
 USE_OLD(pthread_detach, "2.2.5");
 USE_OLD(pthread_key_create, "2.2.5");

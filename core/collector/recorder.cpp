@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/collector/problem.hpp"
+#include "core/recording/facts.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -20,7 +21,7 @@ constexpr Time segment_time = 1s;
 }  // namespace
 
 Recorder::Recorder(const Settings& settings, std::function<Descriptor()> new_file)
-    : series_(std::move(new_file)) {
+    : series_(std::move(new_file)), keeps_latest_(settings.keep.has_value()) {
   // A chunk holds what happened a moment before it was written.
   if (settings.keep) series_.keep_only(*settings.keep + 500ms, settings.max_size);
 }
@@ -75,8 +76,9 @@ void Recorder::write(bool shows_life) {
   if (batch_.size() > 0) last_rows_ = monotonic_now();
   heartbeat_ = Deadline(std::clamp<Time>((monotonic_now() - last_rows_) / 8, 100ms, longest_heartbeat));
   add_facts(thread_names_.take_facts(batch_.rows<recording::Call>()));
-  series_.remember(batch_);
   const bool has_work = holds_work();
+  if (keeps_latest_) note_pause();
+  series_.remember(batch_);
   if (has_work) last_work_ = monotonic_now();
   guarded([&] {
     if (looks_back_) return hold_events();
@@ -85,13 +87,32 @@ void Recorder::write(bool shows_life) {
     // A chunk with kernels' names says little about the size of the next.
     if (!has_names) last_chunk_size_ = chunk.size();
     series_.append(std::move(chunk));
-    // By time only while there is work, so that a job which hangs keeps what led up to that.
+    // A job that hangs has to keep what led up to that, however many ranges its other threads go on making.
+    // So time counts only while there is work, and a file with none is written over itself.
+    file_has_work_ |= has_work;
     const bool is_due = series_.is_full() || (has_work && series_.is_old());
-    if ((is_due && series_.turn_over(encoder_, take_anchor(), whole_until_)) ||
+    if ((is_due &&
+         series_.turn_over(encoder_, take_anchor(), whole_until_, std::exchange(file_has_work_, false))) ||
         dictionary_.memory() > dictionary_span || series_.size() - size_at_forget_ > dictionary_span) {
       forget_dictionary();
     }
   });
+}
+
+// A report keeps the stretch before the last work, and finds that here without reading the events.
+void Recorder::note_pause() {
+  const auto see = [&](const auto& rows) {
+    for (const recording::GpuEvent& work : rows) {
+      if (work.progress == recording::Progress::finished)
+        work_ended_ = std::max(work_ended_, work.start + work.duration);
+    }
+  };
+  const Ticks before = work_ended_;
+  see(batch_.rows<recording::Kernel>());
+  see(batch_.rows<recording::Copy>());
+  const bool pauses = work_ended_ != 0 && work_ended_ == before;
+  if (std::exchange(noted_pause_, pauses) != pauses)
+    add_facts({{recording::fact::paused, pauses ? "1" : ""}}, work_ended_);
 }
 
 void Recorder::write_if_large() {

@@ -70,6 +70,7 @@ class Recorder {
   [[nodiscard]] bool holds_work() const {
     return !batch_.rows<recording::Kernel>().empty() || !batch_.rows<recording::Copy>().empty();
   }
+  void note_pause();
   std::string encode_events();
   void hold_events();
   void forget_dictionary();
@@ -85,11 +86,16 @@ class Recorder {
   std::atomic<Time> writing_since_{never};
   Time last_rows_{0};
   Time last_work_ = monotonic_now();
+  Ticks work_ended_ = 0;
+  bool file_has_work_ = false;
   Deadline heartbeat_{0s};
   bool dictionary_is_new_ = true;
   uint64_t size_at_forget_ = 0;
   uint64_t size_at_window_ = 0;
   uint64_t last_chunk_size_ = 0;
+
+  const bool keeps_latest_;
+  bool noted_pause_ = false;
 
   bool looks_back_ = false;
   std::deque<Segment> held_;

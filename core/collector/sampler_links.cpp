@@ -176,6 +176,12 @@ void SamplerLinks::finish(bool keeps) {
   links_.clear();
 }
 
+std::vector<int> SamplerLinks::descriptors() const {
+  std::vector<int> sockets;
+  for (const auto& [ordinal, link] : links_) sockets.push_back(link.socket.get());
+  return sockets;
+}
+
 void SamplerLinks::hang_up() {
   for (auto& [ordinal, link] : links_) link.socket.close();
 }

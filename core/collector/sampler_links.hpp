@@ -32,6 +32,8 @@ class SamplerLinks {
   void finish(bool keeps);
   void hang_up();
 
+  [[nodiscard]] std::vector<int> descriptors() const;
+
  private:
   struct Link {
     Descriptor socket{};

@@ -70,6 +70,10 @@ inline constexpr const char* open = "open";
 inline constexpr const char* close = "close";
 inline constexpr const char* arm = "arm";
 inline constexpr const char* written = "written";
+// From a collector that has begun its recording, with its fact::process_id in the field "id".
+inline constexpr const char* records = "records";
+// From a collector just before it hangs up, with the field "code" if its process exits.
+inline constexpr const char* leaves = "leaves";
 // From a collector that cannot record: fields "kind" and "text".
 inline constexpr const char* problem = "problem";
 }  // namespace collector_message

@@ -17,7 +17,8 @@ inline constexpr const char* ready = "ready";
 inline constexpr const char* launched = "launched";
 // From the agent: the field "text" tells the user of a window that has closed.
 inline constexpr const char* window = "window";
-// To the agent: the job has ended. The end of the stream means the same.
+// To the agent, and from the plugin to the supervisor: the job has ended. A stream that ends without it has
+// lost its sender, and recording ends all the same.
 inline constexpr const char* finish = "finish";
 // From the agent: the job has ended, and the reports will take at most the field "patience".
 inline constexpr const char* finishing = "finishing";

@@ -92,10 +92,20 @@ Descriptor connect_to(const std::string& token, Door door, uid_t owner) {
   return connection;
 }
 
-bool knock_and_wait(const std::string& token, Door door, uid_t owner, Deadline deadline) {
+Knock knock_and_wait(const std::string& token, Door door, uid_t owner, Deadline deadline,
+                     const Fields& news) {
   const Descriptor connection = connect_to(token, door, owner);
-  return !connection || (await(connection.get(), POLLIN, std::min(deadline, Deadline(life_patience))) &&
-                         await(connection.get(), POLLRDHUP, deadline));
+  if (!connection) return Knock::nobody_there;
+  send_message(connection, news);
+  const bool in_time = await(connection.get(), POLLIN, std::min(deadline, Deadline(life_patience))) &&
+                       await(connection.get(), POLLRDHUP, deadline);
+  return in_time ? Knock::answered : Knock::timed_out;
+}
+
+Fields first_message(const Descriptor& connection) {
+  const auto message =
+      await(connection.get(), POLLIN, Deadline(200ms)) ? receive_message(connection) : std::nullopt;
+  return message ? message->fields : Fields();
 }
 
 Descriptor hold(Descriptor knocker) {

@@ -22,6 +22,7 @@ enum class Door {
   sessions,     // the agent listens, and answers with the session
   commands,     // the first agent listens; see remote_control.hpp
   samplers,     // a GPU's sampler listens, with its UUID after the token; see sampler_protocol.hpp
+  problems,     // a batch step's supervisor listens, for collectors that cannot record and have no agent
 };
 
 // Throws if the name is taken.
@@ -39,10 +40,15 @@ Descriptor connect_to(const std::string& token, Door door, uid_t owner);
 // For the other end, or a disk, to show life when the end of a job waits for that.
 inline constexpr Time life_patience = 3s;
 
+enum class Knock { answered, nobody_there, timed_out };
+
 // Connects, and waits until the other end closes or the deadline passes; without a sign of life, only for
-// life_patience. Returns false if it gave up. It reads nothing and writes nothing, so root may call it
-// with a token that a user chose.
-bool knock_and_wait(const std::string& token, Door door, uid_t owner, Deadline deadline);
+// life_patience. It reads nothing, and sends only `news`, without blocking, so
+// root may call it with a token that a user chose.
+Knock knock_and_wait(const std::string& token, Door door, uid_t owner, Deadline deadline, const Fields& news);
+
+// What a process that has just connected sends at once; empty if nothing comes.
+Fields first_message(const Descriptor& connection);
 
 // Gives that sign, and returns the connection.
 Descriptor hold(Descriptor knocker);

@@ -16,8 +16,15 @@ Agents::Agents(const Request& request)
   start_next();
 }
 
-void Agents::start_next() {
+// With a word, or agents that start too late would take their supervisor for killed.
+void Agents::hang_up() {
+  if (socket_ && channel_ && !outcome_)
+    channel_->send({{"type", agent_message::finish}, {"patience", to_field(hurried_finish_timeout)}});
   socket_.close();
+}
+
+void Agents::start_next() {
+  hang_up();
   if (process_) process_->end_by(Deadline(failure_.empty() ? 1s : 0s));
   for (; !attempts_.empty() && !socket_; attempts_.pop_front()) {
     try {
@@ -96,7 +103,7 @@ std::string Agents::failure() const {
 }
 
 void Agents::dismiss() {
-  socket_.close();
+  hang_up();
   if (process_) process_->end_by(Deadline(outcome_ ? 2s : 0s));
   if (outcome_) ::unlink(log_path_.c_str());
 }

@@ -44,6 +44,7 @@ class Agents {
   void dismiss();
 
  private:
+  void hang_up();
   void start_next();
   void send_launch();
 

@@ -128,9 +128,18 @@ std::optional<Session> SupervisorHandle::await_launch() {
   return std::nullopt;
 }
 
-void SupervisorHandle::finish(Time patience) {
+bool SupervisorHandle::finish(Time patience) {
+  const bool was_killed = process_.wait(Deadline(0s)).has_value();
+  channel_.send({{"type", agent_message::finish}});
   ::shutdown(socket_.get(), SHUT_WR);
   process_.end_by(Deadline(patience));
+  return !was_killed;
+}
+
+std::string supervisor_was_killed(const std::string& shown_folder) {
+  return "gpu-profile-supervisor was killed while the job ran, so the profile is incomplete. To see what was "
+         "recorded until then: gpu-profile report " +
+         shown_folder;
 }
 
 std::optional<Session> start_script_supervisor(const Request& request, const Environment& environment) {

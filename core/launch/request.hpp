@@ -53,8 +53,9 @@ class SupervisorHandle {
   // unprofiled, in which case the user has been told why.
   std::optional<Session> await_launch();
 
-  // Tells it that the job has ended, and waits for it to exit, for `patience` at most.
-  void finish(Time patience);
+  // Tells it that the job has ended, and waits for it to exit, for `patience` at most. Returns false if it
+  // had been killed before.
+  bool finish(Time patience);
 
  private:
   SupervisorHandle(std::pair<Descriptor, Descriptor> ends, const Environment& environment);
@@ -67,6 +68,9 @@ class SupervisorHandle {
 // Starts the supervisor of a request that has a `script_pid`, and leaves it to itself. The script's end
 // is told to it at Door::script_exit. Returns what SupervisorHandle::await_launch does.
 std::optional<Session> start_script_supervisor(const Request& request, const Environment& environment);
+
+// For the log, where the summary would have been.
+std::string supervisor_was_killed(const std::string& shown_folder);
 
 // From a step of a batch script, so that the script does not go on to say that nothing was profiled.
 void tell_script_that_user_was_told();

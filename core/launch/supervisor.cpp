@@ -7,6 +7,7 @@
 #include <future>
 
 #include "core/analysis/wording.hpp"
+#include "core/control/endings.hpp"
 #include "core/control/recording_service.hpp"
 #include "core/control/socket.hpp"
 #include "core/control/stray_watch.hpp"
@@ -35,10 +36,15 @@ void Supervisor::watch_step() {
   agents.set_launch(monotonic_now(), session().launched_wall);
   answer_plugin(true);
 
-  while (!plugin_.ended()) {
+  bool job_has_ended = false;
+  while (!job_has_ended && !plugin_.ended()) {
     nap({STDIN_FILENO});
-    plugin_.receive(Deadline(0s));
+    job_has_ended = plugin_.receive(Deadline(0s)).has_value();
     if (!announced_ && recording::has_process_recording(session().folder)) announce();
+  }
+  if (!job_has_ended) {
+    problems_["srun-killed"] = "Recording stopped at " + format_time(wall_now() - session().launched_wall) +
+                               " because srun was killed, and the tasks may have run on.";
   }
   conclude();
 }
@@ -47,6 +53,7 @@ void Supervisor::watch_script() {
   const Descriptor exit_door = listen_at(session().token, Door::script_exit);
   const Descriptor steps_door = listen_at(session().token, Door::steps);
   const Descriptor recordings_door = listen_at(session().token, Door::recordings);
+  const Descriptor problems_door = listen_at(session().token, Door::problems);
   if (!session().inherited && !claim_folder_or_refuse()) return;
   if (const auto cause = announced_ ? std::nullopt : recording::why_unclaimable(session().folder))
     return refuse(*cause);
@@ -58,8 +65,13 @@ void Supervisor::watch_script() {
   StrayWatch strays(session());
   // The hook comes a moment after the script has gone, but not at all if slurmstepd died.
   for (int rounds_without_script = 0; !hook && rounds_without_script < 3;) {
-    nap({exit_door.get(), steps_door.get(), recordings_door.get()});
+    nap({exit_door.get(), steps_door.get(), recordings_door.get(), problems_door.get()});
     hook = hold(accept_trusted(exit_door));
+    if (hook) script_end_ = task_end_facts(to_task_end(first_message(hook)));
+    while (const Descriptor collector = accept_trusted(problems_door)) {
+      const Fields problem = first_message(collector);
+      if (!problem.empty()) problems_[field(problem, "kind")] = field(problem, "text");
+    }
     while (accept_trusted(steps_door)) steps_reported = true;
     while (const Descriptor collector = accept_trusted(recordings_door))
       give_recording(collector, session().folder, session().token);
@@ -77,6 +89,7 @@ void Supervisor::watch_script() {
 void Supervisor::start_agents_if_recording() {
   const auto folder = recording::find_folder(session().folder, session().token);
   if (!folder || !recording::has_process_recording(*folder)) return;
+  saw_recording_ = true;
   adopt_folder(*folder);
   announce();
   // With no job there can be an agent on this host alone, which is of no use to the others.
@@ -132,18 +145,26 @@ void Supervisor::nap(std::initializer_list<int> descriptors) {
 
 void Supervisor::conclude() {
   const DiskProbe disk(session().folder, life_patience);
+  // Before the agents read the folder.
+  if (!own_facts().empty() && disk.is_answered() &&
+      recording::find_folder(session().folder, session().token)) {
+    journal_ = std::make_shared<NodeJournal>(session(), recording::fact::role_supervisor);
+    journal_->write_facts(own_facts());
+  }
   const Deadline deadline =
       agents_ ? agents_->finish(session().finish_timeout) : Deadline(session().finish_timeout);
   std::optional<Agents::Outcome> outcome = agents_ ? agents_->outcome() : std::nullopt;
   if (!outcome && ((agents_ && agents_->disk_has_stalled()) || !disk.is_answered()))
     return tell_user(reports_postponed("the output folder's disk does not answer"));
   if (!outcome && agents_) problems_["agents-failed"] = agents_->failure();
-  if (announced_ && ::access(session().folder.c_str(), F_OK) != 0 && errno == ENOENT &&
-      !(outcome && outcome->eventful))
-    outcome = {
-        printable("gpu-profile: " + session().shown_folder + " has been removed, so there is no report") +
-            "\n",
-        true};
+  const bool is_removed = saw_recording_ ? !recording::has_process_recording(session().folder)
+                                         : ::access(session().folder.c_str(), F_OK) != 0 && errno == ENOENT;
+  if (announced_ && is_removed && !(outcome && outcome->eventful)) {
+    outcome = {printable("gpu-profile: what was recorded in " + session().shown_folder +
+                         " has been removed, so there is no report") +
+                   "\n",
+               true};
+  }
   if (!outcome || outcome->interim) outcome = build_reports_here(deadline);
 
   const bool silent = session().inherited && !outcome->eventful;
@@ -160,16 +181,23 @@ void Supervisor::conclude() {
   }
 }
 
+Fields Supervisor::own_facts() const {
+  Fields facts = script_end_;
+  add_fields_under(facts, recording::fact::problem_prefix, problems_);
+  return facts;
+}
+
 Agents::Outcome Supervisor::build_reports_here(Deadline deadline) {
-  std::packaged_task build([problems = problems_, session = session()]() -> Agents::Outcome {
-    Fields facts;
-    add_fields_under(facts, recording::fact::problem_prefix, problems);
-    NodeJournal(session, recording::fact::role_supervisor).write_facts(facts);
-    Alone alone;
-    JobAnalyser analyser(recording::list_recordings(session.folder), alone);
-    const BuiltReports built = build_reports(session.folder, analyser, alone).value();
-    return {closing_message(built, session.shown_folder), is_eventful(built.summary)};
-  });
+  std::packaged_task build(
+      [facts = own_facts(), session = session(), journal = journal_]() mutable -> Agents::Outcome {
+        if (!journal) journal = std::make_shared<NodeJournal>(session, recording::fact::role_supervisor);
+        facts[recording::fact::ended] = "";
+        journal->write_facts(facts);
+        Alone alone;
+        JobAnalyser analyser(recording::list_recordings(session.folder), alone);
+        const BuiltReports built = build_reports(session.folder, analyser, alone).value();
+        return {closing_message(built, session.shown_folder), is_eventful(built.summary)};
+      });
   std::future<Agents::Outcome> result = build.get_future();
   // On a thread that is left behind if it is too slow: the process ends without it.
   if (!deadline.passed()) std::thread(std::move(build)).detach();

@@ -2,7 +2,10 @@
 // result, building the reports itself if the agents do not. The plugin only starts it and waits.
 #pragma once
 
+#include <memory>
+
 #include "core/launch/agents.hpp"
+#include "core/profile/node_journal.hpp"
 
 namespace gpu_profile {
 
@@ -30,13 +33,17 @@ class Supervisor {
   // Until one of them is readable, the agents have spoken, or it is time to look at the folder again.
   void nap(std::initializer_list<int> descriptors);
   void conclude();
+  [[nodiscard]] Fields own_facts() const;
   std::string reports_postponed(const std::string& cause);
   Agents::Outcome build_reports_here(Deadline deadline);
 
   Request request_;
   LineChannel& plugin_;
   std::optional<Agents> agents_;
-  Fields problems_;  // the sentence for each kind that no agent knows of
+  Fields problems_;                       // the sentence for each kind that no agent knows of
+  Fields script_end_;                     // as a fact, if the script failed
+  std::shared_ptr<NodeJournal> journal_;  // only if there is something to note
+  bool saw_recording_ = false;
   bool announced_ = false;
   Time folder_poll_period_ = 100ms;
 };

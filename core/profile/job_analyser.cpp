@@ -91,9 +91,8 @@ struct JobAnalyser::Survey {
 };
 
 JobAnalyser::JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange,
-                         const std::vector<Problem>& known_problems)
-    : exchange_(exchange), own_(open_recordings(recordings)) {
-  own_.inventory.problems.insert(own_.inventory.problems.end(), known_problems.begin(), known_problems.end());
+                         const NodeNotes& notes)
+    : exchange_(exchange), own_(open_recordings(recordings, notes)) {
   std::map<std::string, size_t> members;
   for (size_t member = 0; std::string & bytes : exchange.gather(to_wire(own_.inventory))) {
     auto part = from_wire<Inventory>(std::move(bytes));

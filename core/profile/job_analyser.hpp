@@ -27,10 +27,9 @@ class JobAnalyser {
   // Called for each of this member's ranks, on several threads at once.
   using RankVisitor = std::function<void(const RankInput&, const RankReport&)>;
 
-  // `known_problems` are those that the caller may have been unable to write to a recording.
+  // `notes` are of the caller's own host.
   // Throws if the exchange fails, or if the recordings are of several profiles.
-  JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange,
-              const std::vector<Problem>& known_problems = {});
+  JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange, const NodeNotes& notes = {});
 
   ~JobAnalyser();
 

@@ -187,7 +187,8 @@ class Loader {
 
   void add_work(const recording::GpuEvent& event, Index shape) {
     const Interval span = span_of(event);
-    if (event.progress == Progress::queued) return timeline_.never_started.push_back(span.start);
+    if (event.progress == Progress::queued)
+      return timeline_.never_started.push_back({span.start, shape, event.correlation});
     const recording::Stream& stream = streams_.get(event.stream, [] { return recording::Stream(); });
     timeline_.work.push_back({span, shape, event.correlation, stream.number,
                               static_cast<uint16_t>(stream.device), timeline_.shapes[shape].kind,

@@ -38,11 +38,16 @@ void NodeJournal::flush(bool turns_over) {
     const recording::Anchor anchor{ticks, now, wall_now().count()};
     series_.remember(batch_);
     if (turns_over && (series_.is_old() || series_.is_full())) series_.turn_over(encoder_, anchor, ticks);
-    if (!turns_over) series_.append(encoder_.encode(batch_, anchor, ticks));
+    recording::Batch rows = batch_;
+    if (!turns_over) series_.append(encoder_.encode(rows, anchor, ticks));
+    if (!turns_over) batch_.clear();
   } catch (const std::exception&) {
-    series_.close();
+    // The rows go with the next ones, by when a full disk may have room again.
   }
-  batch_.clear();
+}
+
+bool NodeJournal::was_removed() const {
+  return series_.is_open() && recording::is_agent_recording_gone(folder_, host_name());
 }
 
 }  // namespace gpu_profile

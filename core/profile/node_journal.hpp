@@ -17,6 +17,9 @@ class NodeJournal {
   // The profile's folder on this host, or the one that was wanted if it could not be made.
   [[nodiscard]] const std::string& folder() const { return folder_; }
 
+  // Whether it had a file, and that is no longer in the folder.
+  [[nodiscard]] bool was_removed() const;
+
   void write_facts(const Fields& facts);
 
   // With --gpu-profile-keep, drops the oldest measurements if it is time to.

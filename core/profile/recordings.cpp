@@ -2,7 +2,10 @@
 
 #include <filesystem>
 
+#include "core/analysis/kernel_names.hpp"
+#include "core/os/self.hpp"
 #include "core/profile/parallel.hpp"
+#include "core/profile/process_endings.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
 
@@ -88,6 +91,21 @@ void add_history(std::vector<recording::Fact> history, const CommonClock& clock,
   }
 }
 
+// The time of the latest fact of that name, unless that has been taken back.
+std::optional<Time> holds_since(const Description& description, const char* name, const CommonClock& clock) {
+  const auto latest = std::find_if(description.history.rbegin(), description.history.rend(),
+                                   [&](const recording::Fact& row) { return row.name == name; });
+  return latest == description.history.rend() || latest->value.empty() ? std::nullopt
+                                                                       : std::optional(clock(latest->time));
+}
+
+Untimed untimed_of(const Description& description, const CommonClock& clock) {
+  const Fields about = decode_fields(field(description.facts, fact::untimed));
+  return {parse_number<uint32_t>(field(about, "count")).value_or(0),
+          holds_since(description, fact::untimed, clock).value_or(Time(0)), demangle(field(about, "first")),
+          about.contains("communicates"), about.contains("blocked")};
+}
+
 ProcessInfo process_of(const Description& description, const CommonClock& clock) {
   const Fields& facts = description.facts;
   ProcessInfo process;
@@ -120,7 +138,8 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
   if (description.lacks_start) process.kept_from = process.alive.start;
   add_history(description.history, clock, process);
   process.whole_until = clock(std::max(description.whole_until, description.first.ticks));
-  process.ended = facts.contains(fact::ended);
+  process.ended = facts.contains(fact::ended) || !field(facts, fact::exec).empty();
+  process.untimed = untimed_of(description, clock);
   for (const recording::Loss& loss : description.rows.rows<recording::Loss>()) {
     if (loss.cause == recording::LossCause::before_cuda) {
       process.dropped_before_cuda += loss.count;
@@ -132,6 +151,7 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
   process.damaged = (process.ended && description.damage.cut) || description.damage.lost_chunks > 0 ||
                     description.damage.skipped_bytes > 0 ||
                     std::max(process.alive.end, process.last_event) > process.alive.start + longest_life;
+  process.last_event = holds_since(description, fact::paused, clock).value_or(process.last_event);
   process.problems = fields_under(facts, fact::problem_prefix);
   process.counter_problems = fields_under(facts, fact::counter_problem_prefix);
   return process;
@@ -150,7 +170,7 @@ std::vector<ClockOffset> offsets_of(const Description& agent) {
 }
 
 void add_host(const std::string& name, const std::vector<const Description*>& descriptions,
-              Recordings& recordings) {
+              const Fields& host_facts, bool job_is_over, Recordings& recordings) {
   Inventory& inventory = recordings.inventory;
   HostInfo host;
   host.name = name;
@@ -203,6 +223,11 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
     host.collectors = parse_number<int>(field(agent->facts, fact::collectors));
   }
   inventory.hosts.push_back(std::move(host));
+  if (host_facts.contains(fact::job_end)) {
+    JobEnd end = to_job_end(decode_fields(field(host_facts, fact::job_end)));
+    end.at = CommonClock{{}, map}.from_monotonic(std::clamp(end.at, Time(0), never / 4));
+    inventory.add_job_end(end);
+  }
 
   for (const Description* description : descriptions) {
     if (!is_process(*description)) continue;
@@ -211,8 +236,33 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
                          {description->ticks, map},
                          fields_under(description->facts, fact::thread_prefix)};
     inventory.processes.push_back(process_of(*description, source.clock));
+    inventory.processes.back().ending = ending_of(*description, host_facts, source.clock, job_is_over);
     recordings.sources.emplace(file_name(*description), std::move(source));
   }
+}
+
+void add_hosts(std::map<std::string, std::vector<const Description*>> by_host, const NodeNotes& notes,
+               Recordings& recordings) {
+  std::vector<Problem>& problems = recordings.inventory.problems;
+  // So far, only recordings that cannot be read.
+  const bool all_are_read = problems.empty();
+  if (!notes.facts.empty()) by_host.try_emplace(host_name());
+  bool job_is_over = false;
+  for (const auto& [host, own] : by_host) {
+    for (const Description* one : own) job_is_over |= !is_process(*one) && one->facts.contains(fact::ended);
+  }
+  for (const auto& [host, own] : by_host) {
+    Fields host_facts = host == host_name() ? notes.facts : Fields();
+    std::vector<const Description*> processes;
+    for (const Description* one : own) {
+      if (is_process(*one)) processes.push_back(one);
+      if (!is_process(*one)) host_facts.insert(one->facts.begin(), one->facts.end());
+    }
+    add_host(host, own, host_facts, job_is_over, recordings);
+    const auto removed = all_are_read ? removed_recordings(host, host_facts, processes) : std::nullopt;
+    if (removed) problems.push_back(*removed);
+  }
+  problems.insert(problems.end(), notes.problems.begin(), notes.problems.end());
 }
 
 // A collector that has waited too long for a busy agent's file makes its own, and the agent's stays empty.
@@ -229,7 +279,7 @@ bool is_unused_spare(const std::vector<std::string>& paths, size_t index) {
 
 }  // namespace
 
-Recordings open_recordings(const std::vector<std::string>& paths) {
+Recordings open_recordings(const std::vector<std::string>& paths, const NodeNotes& notes) {
   std::vector<std::optional<Description>> descriptions(paths.size());
   std::vector<std::string> failures(paths.size());
   for_each_in_parallel(paths.size(), [&](size_t index) {
@@ -263,7 +313,7 @@ Recordings open_recordings(const std::vector<std::string>& paths) {
     if (own.contains("token") && (session.empty() || is_process(description))) session = own;
     by_host[host_of(description)].push_back(&description);
   }
-  for (const auto& [host, own] : by_host) add_host(host, own, recordings);
+  add_hosts(std::move(by_host), notes, recordings);
   return recordings;
 }
 

@@ -53,6 +53,6 @@ struct Recordings {
 
 // A host's recordings have to be opened together. One that cannot be read becomes a problem of the
 // inventory. Throws if they are not all of one profile.
-Recordings open_recordings(const std::vector<std::string>& paths);
+Recordings open_recordings(const std::vector<std::string>& paths, const NodeNotes& notes = {});
 
 }  // namespace gpu_profile

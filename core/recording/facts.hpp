@@ -7,15 +7,17 @@ namespace gpu_profile::recording::fact {
 inline constexpr const char* role = "role";  // one of the next three
 inline constexpr const char* role_process = "process";
 inline constexpr const char* role_agent = "agent";
-inline constexpr const char* role_supervisor = "supervisor";  // only where the agents failed
+inline constexpr const char* role_supervisor = "supervisor";  // only where the agents or the job failed
 inline constexpr const char* host = "host";
 inline constexpr const char* writer_version = "version";
 // Followed by the name of a field of the Session (core/control/session.hpp).
 inline constexpr const char* session_prefix = "session.";
 // Followed by the kind of a problem; the value is the sentence for the user.
 inline constexpr const char* problem_prefix = "problem.";
-// The writer finished in order. Without it, the process was killed or still runs.
+// The writer finished in order. For a process, the value is its exit code, or `ended_outlived` if it ran on
+// after the job's end; it is empty where that was not recorded.
 inline constexpr const char* ended = "ended";
+inline constexpr const char* ended_outlived = "outlived";
 // Where only the latest stretch is kept: a name that the files of one recording share, and this
 // file's number among them, from 0. Each repeats the latest facts.
 inline constexpr const char* series = "series";
@@ -23,6 +25,8 @@ inline constexpr const char* part = "part";
 
 // ---- Of a process
 inline constexpr const char* pid = "pid";
+// Unique on its host, also where a process calls exec or has a PID namespace.
+inline constexpr const char* process_id = "process-id";
 inline constexpr const char* parent_pid = "parent-pid";
 inline constexpr const char* program = "program";
 inline constexpr const char* cpus = "cpus";  // "0-3,8": where it may run
@@ -34,6 +38,17 @@ inline constexpr const char* variable_prefix = "variable.";
 inline constexpr const char* placement_prefix = "placement.";
 // Its computing kernels are merged into runs.
 inline constexpr const char* reduced = "reduced";
+
+// These three hold until they come again with an empty value.
+// It has written all that it had, and is calling exec.
+inline constexpr const char* exec = "exec";
+// Where only the latest stretch is kept: no GPU work has finished since this one's time.
+inline constexpr const char* paused = "paused";
+// CUPTI has no times for some work, the first of which was launched at this one's time. The value has
+// fields (core/os/fields.hpp): its "count"; the mangled name of the "first", if that is a kernel;
+// "communicates" if any is a communication kernel; and "blocked" if CUPTI could not be asked, so that some
+// of it may have finished.
+inline constexpr const char* untimed = "untimed";
 
 // These may come many times, and each one counts. Their times say when the recorded tracing began and ended;
 inline constexpr const char* tracing_began = "tracing.began";
@@ -67,5 +82,14 @@ inline constexpr const char* node_count = "node.count";
 inline constexpr const char* origin = "origin";
 // How many processes of the node initialised CUDA with the collector loaded.
 inline constexpr const char* collectors = "collectors";
+
+// ---- Of an agent or a supervisor: how things ended. core/control/endings.hpp has their values.
+// Followed by a process's `process_id`.
+inline constexpr const char* process_end_prefix = "process-end.";
+// Followed by the number of a Slurm task, or by `script`. Only of those that failed.
+inline constexpr const char* task_end_prefix = "task-end.";
+inline constexpr const char* script = "script";
+// Slurm has begun to end the job.
+inline constexpr const char* job_end = "job-end";
 
 }  // namespace gpu_profile::recording::fact

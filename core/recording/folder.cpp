@@ -62,6 +62,12 @@ std::string file_prefix(std::string host) {
   return host + "@";
 }
 
+std::string agent_recording_path(const std::string& folder, const std::string& host, int part) {
+  return in_recordings(folder, file_prefix(host) + std::to_string(::getpid()) +
+                                   (part > 0 ? "." + std::to_string(part) : "") +
+                                   std::string(agent_recording_suffix));
+}
+
 std::string cannot_create(const std::string& wanted) {
   return "cannot create the folder " + wanted;
 }
@@ -122,9 +128,11 @@ Descriptor create_process_recording(const std::string& folder, const std::string
 }
 
 Descriptor create_agent_recording(const std::string& folder, const std::string& host, int part) {
-  return create_new(in_recordings(folder, file_prefix(host) + std::to_string(::getpid()) +
-                                              (part > 0 ? "." + std::to_string(part) : "") +
-                                              std::string(agent_recording_suffix)));
+  return create_new(agent_recording_path(folder, host, part));
+}
+
+bool is_agent_recording_gone(const std::string& folder, const std::string& host) {
+  return ::access(agent_recording_path(folder, host, 0).c_str(), F_OK) != 0 && errno == ENOENT;
 }
 
 std::vector<std::string> list_recordings(const std::string& folder, const std::optional<std::string>& host) {

@@ -28,6 +28,9 @@ std::optional<std::string> why_unclaimable(const std::string& wanted);
 Descriptor create_process_recording(const std::string& folder, const std::string& host, int pid);
 Descriptor create_agent_recording(const std::string& folder, const std::string& host, int part = 0);
 
+// Whether the first file that create_agent_recording made for this process no longer exists.
+bool is_agent_recording_gone(const std::string& folder, const std::string& host);
+
 // The paths of the recordings in a profile's folder, sorted; those of one host if it is given.
 std::vector<std::string> list_recordings(const std::string& folder,
                                          const std::optional<std::string>& host = {});

@@ -34,8 +34,8 @@ void Series::append(std::string chunk) {
   writer_->append_chunk(std::move(chunk));
 }
 
-bool Series::turn_over(ChunkEncoder& encoder, const Anchor& anchor, Ticks whole_until) {
-  ++part_;
+bool Series::turn_over(ChunkEncoder& encoder, const Anchor& anchor, Ticks whole_until, bool keeps_current) {
+  if (keeps_current) ++part_;
   if (!open()) {
     close();
     return false;

@@ -33,8 +33,9 @@ class Series {
   }
   [[nodiscard]] bool is_old() const { return writer_ && part_due_.passed(); }
 
-  // Starts the next file, in place of the oldest. Its rows must then use no earlier entry of a dictionary.
-  bool turn_over(ChunkEncoder& encoder, const Anchor& anchor, Ticks whole_until);
+  // Starts the next file, in place of the oldest or, unless it `keeps_current`, of the current one. Its rows
+  // must then use no earlier entry of a dictionary.
+  bool turn_over(ChunkEncoder& encoder, const Anchor& anchor, Ticks whole_until, bool keeps_current = true);
 
   // Of all that was ever written.
   [[nodiscard]] uint64_t size() const { return size_; }

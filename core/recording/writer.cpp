@@ -1,5 +1,6 @@
 #include "core/recording/writer.hpp"
 
+#include <unistd.h>
 #include <zstd.h>
 
 #include <cstring>
@@ -98,14 +99,21 @@ size_t Writer::write(Batch& batch, const Anchor& anchor, Ticks whole_until) {
 void Writer::append_chunk(std::string chunk) {
   ChunkHeader header{};
   std::memcpy(&header, chunk.data(), sizeof header);
-  header.sequence = sequence_++;
+  header.sequence = sequence_;
   header.header_checksum = checksum(header);
   std::memcpy(chunk.data(), &header, sizeof header);
   append(chunk);
+  ++sequence_;
 }
 
 void Writer::append(std::string_view bytes) {
-  if (!write_all(file_.get(), bytes)) throw_errno("cannot write the recording");
+  if (!write_all(file_.get(), bytes)) {
+    // Without the part that fitted, another chunk can follow once there is room.
+    const int cause = errno;
+    std::ignore = ::ftruncate(file_.get(), static_cast<off_t>(size_));
+    errno = cause;
+    throw_errno("cannot write the recording");
+  }
   size_ += bytes.size();
 }
 

@@ -55,6 +55,20 @@ Json note_json(const std::optional<PlacementNote>& note) {
           {"left_alone", or_null(note->left_alone)}};
 }
 
+Json ending_json(const ProcessInfo& process) {
+  using How = Ending::How;
+  constexpr std::array names{"", "running", "exited", "killed", "out-of-memory", "exec"};
+  const Ending& ending = process.ending;
+  if (process.imported) return {};
+  const auto number_if = [&](bool wanted) { return wanted && ending.number ? Json(*ending.number) : Json(); };
+  return {{"how", or_null(std::string(names.at(static_cast<size_t>(ending.how))))},
+          {"exit_code", number_if(ending.how == How::exited)},
+          {"signal", number_if(ending.how == How::killed || ending.how == How::out_of_memory)},
+          {"at_ns", or_null(ending.at)},
+          {"whole_until_ns", process.whole_until.count()},
+          {"untimed", process.untimed.count}};
+}
+
 Json rank_entry(const RankSummary& rank) {
   const ProcessInfo& process = rank.process;
   Json object{{"rank", number(rank.identity.rank)},
@@ -66,6 +80,7 @@ Json rank_entry(const RankSummary& rank) {
               {"cpus", process.cpus},
               {"placement", note_json(process.placement)},
               {"dropped", process.dropped},
+              {"ending", ending_json(process)},
               {"reduced", process.reduced},
               {"overhead_ns", process.imported ? Json() : Json(rank.habits.overhead.count())}};
   add_figures(object, rank.figures);
@@ -123,7 +138,8 @@ Json finding_json(const Finding& finding) {
               {"cost_total_ns", or_null(finding.cost_total)},
               {"cost_per_step_ns", or_null(finding.cost_per_step)},
               {"text", finding.text}};
-  if (finding.kind == "hang") object["waiting_ranks"] = array_of(finding.waiting_ranks, number);
+  if (finding.kind == "hang" || finding.kind == "stall")
+    object["waiting_ranks"] = array_of(finding.waiting_ranks, number);
   return object;
 }
 
@@ -200,7 +216,11 @@ Json summary_document(const Summary& summary) {
   return {{"format", json_format},
           {"origin_unix_ns", summary.origin_wall.count()},
           {"job",
-           {{"id", id_json(summary.job)}, {"step", id_json(summary.step)}, {"name", or_null(summary.name)}}},
+           {{"id", id_json(summary.job)},
+            {"step", id_json(summary.step)},
+            {"name", or_null(summary.name)},
+            {"ended_by",
+             !summary.job_end ? Json() : Json(summary.job_end->by_time_limit ? "time-limit" : "sigterm")}}},
           {"complete", summary.complete},
           {"clocks", array_of(summary.clocks, clock_json)},
           {"window", window_json(summary.window)},

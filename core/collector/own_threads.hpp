@@ -1,0 +1,18 @@
+// Threads of ours in the user's process, and keeping them out of the program's way.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+namespace gpu_profile {
+
+// Starts a thread that is never joined. It blocks all signals: the program's must not be handled on it, nor
+// its failed writes raise any. Throws if it cannot.
+void start_own_thread(const char* name, std::function<void()> body);
+
+// Gives the calling thread a table of descriptors of its own, with only `kept` in it. Whatever the program
+// then closes and opens, neither meets the other's files. The thread can no longer call CUDA, whose
+// descriptors it lacks. Returns false where a sandbox forbids it.
+bool separate_descriptors(const std::vector<int>& kept);
+
+}  // namespace gpu_profile
