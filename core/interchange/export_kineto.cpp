@@ -28,7 +28,8 @@ std::string json_string(std::string_view text) {
 std::string kineto_copy_name(const WorkShape& shape) {
   if (is_memset(shape)) return "Memset (Device)";
   const auto place = [](Memory memory) {
-    constexpr std::array places{"Unknown", "Pageable", "Pinned", "Device", "Managed", "Device"};
+    constexpr std::array places{"Unknown", "Pageable", "Pinned",  "Device",
+                                "Managed", "Device",   "Unknown", "Host"};
     return places[static_cast<size_t>(memory) < places.size() ? static_cast<size_t>(memory) : 0];
   };
   const bool with_peer = shape.from == Memory::peer || shape.to == Memory::peer;

@@ -61,7 +61,8 @@ inline bool is_memset(const WorkShape& shape) {
 }
 
 inline bool is_host_memory(recording::Memory memory) {
-  return memory == recording::Memory::pageable || memory == recording::Memory::pinned;
+  return memory == recording::Memory::pageable || memory == recording::Memory::pinned ||
+         memory == recording::Memory::host;
 }
 
 }  // namespace gpu_profile::exporting

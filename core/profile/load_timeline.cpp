@@ -17,7 +17,7 @@ using recording::Memory;
 using recording::Progress;
 
 std::string copy_name(const recording::Copy& copy) {
-  constexpr std::array places{"unknown", "pageable", "pinned", "device", "managed", "peer"};
+  constexpr std::array places{"unknown", "pageable", "pinned", "device", "managed", "peer", "fill", "host"};
   const auto place = [&](Memory memory) {
     return static_cast<size_t>(memory) < places.size() ? places[static_cast<size_t>(memory)] : places[0];
   };

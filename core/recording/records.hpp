@@ -232,7 +232,8 @@ enum class Memory : uint8_t {
   device = 3,
   managed = 4,
   peer = 5,
-  fill = 6
+  fill = 6,
+  host = 7  // pageable or pinned: ROCm does not say
 };
 
 // A copy or, when `from` is Memory::fill, a memset.

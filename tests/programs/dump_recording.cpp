@@ -15,7 +15,7 @@ using namespace gpu_profile::recording;
 
 void dump(const std::string& path) {
   constexpr std::array edges{"push", "pop", "start", "end", "mark"};
-  constexpr std::array memories{"unknown", "pageable", "pinned", "device", "managed", "peer", "fill"};
+  constexpr std::array memories{"unknown", "pageable", "pinned", "device", "managed", "peer", "fill", "host"};
   constexpr std::array progress{"finished", "running", "queued"};
   const auto name_of = [](const auto& names, auto value) { return names.at(static_cast<size_t>(value)); };
   std::map<Id, std::string> strings;
