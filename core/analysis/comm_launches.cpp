@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "core/analysis/kernel_names.hpp"
+
 namespace gpu_profile {
 namespace {
 
@@ -10,7 +12,7 @@ std::map<Index, bool> launches_of_nccl(const Timeline& timeline) {
   std::map<Index, bool> launches;
   for (const GpuWork& work : timeline.work) {
     if (work.kind == WorkKind::communication && work.launch != no_index &&
-        timeline.name_of(work).find("nccl") != std::string::npos)
+        may_be_nccl(timeline.name_of(work)))
       launches[work.launch] |= work.finished;
   }
   return launches;

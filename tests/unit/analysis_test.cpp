@@ -147,6 +147,11 @@ TEST(communication_is_told_by_the_function_not_its_arguments) {
   EXPECT(
       is_communication_kernel("ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevKernelArgsStorage<4096ul>)"));
   EXPECT(is_communication_kernel("void vllm::cross_device_reduce_1stage<float, 2>(vllm::RankData*)"));
+  EXPECT(is_communication_kernel("rccl_main_kernel(ncclDevComm*, unsigned long, ncclWork*)"));
+  EXPECT(is_communication_kernel("void rcclGenericKernel<1, false>(ncclDevKernelArgsStorage<4096ul>)"));
+  EXPECT(is_communication_kernel("mscclKernel_Sum_half_Simple_false(ncclDevComm*, mscclAlgo*, mscclWork*)"));
+  EXPECT(is_communication_kernel("void quickreduce::allreduce_prototype_twoshot<Q4, __half>(__half*)"));
+  EXPECT(!is_communication_kernel("__amd_rocclr_copyBuffer"));
   EXPECT(!is_communication_kernel("void pack<ncclKernelArgs>(ncclDevKernelArgs*)"));
 }
 
