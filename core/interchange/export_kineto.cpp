@@ -143,7 +143,8 @@ class KinetoTrace {
 
   void add_call(Index index) {
     const HostCall& call = timeline_.calls[index];
-    begin_event(timeline_.names[call.name].starts_with("cuda") ? "cuda_runtime" : "cuda_driver",
+    const std::string& name = timeline_.names[call.name];
+    begin_event(name.starts_with("cuda") || name.starts_with("hip") ? "cuda_runtime" : "cuda_driver",
                 names_[call.name], process_.pid, timeline_.threads[call.thread].id, call.span);
     output_.print(R"("correlation":{}}}}})", correlation_id(index));
   }

@@ -221,7 +221,8 @@ Header read_trace(const std::string& path, const std::function<void(const Event&
   json = splitter.header();
   if (!parse_loosely(parser, json, [&](JsonValue document) { header = read_header(document); }))
     throw malformed("the part around its events");
-  header.stopped_early = json.find("CUPTI stopped early? = 1") != std::string::npos;
+  // After "CUPTI" or, since Kineto has it for ROCm too, "GPU".
+  header.stopped_early = json.find(" stopped early? = 1") != std::string::npos;
   return header;
 }
 

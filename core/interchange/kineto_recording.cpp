@@ -76,16 +76,22 @@ Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank
   return facts;
 }
 
+// ROCm's events number the GPUs after the CPUs, and its header from 0.
+std::string device_name(const Header& header, uint32_t ordinal) {
+  const auto& names = header.device_names;
+  if (const auto name = names.find(ordinal); name != names.end()) return name->second;
+  const auto is_as_first = [&](const auto& other) { return other.second == names.begin()->second; };
+  return !names.empty() && std::all_of(names.begin(), names.end(), is_as_first) ? names.begin()->second : "";
+}
+
 void add_devices_and_groups(Batch& batch, Ticks time, const TracedRank& rank) {
   std::set<uint32_t> devices;
   std::set<uint64_t> groups;
   for (const Trace& trace : rank.traces) {
     for (const uint32_t ordinal : trace.devices) {
       if (!devices.insert(ordinal).second) continue;
-      const auto name = trace.header.device_names.find(ordinal);
       batch.add(recording::Device{ordinal, recording::DeviceUse::worked, "", "",
-                                  name == trace.header.device_names.end() ? "" : name->second.substr(0, 256),
-                                  ""});
+                                  device_name(trace.header, ordinal).substr(0, 256), ""});
     }
     for (const auto& [id, group] : trace.groups) {
       if (groups.insert(id).second)

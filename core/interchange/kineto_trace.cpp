@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "core/analysis/kernel_names.hpp"
 #include "core/collector/traced_calls.hpp"
 #include "core/interchange/kineto_annotations.hpp"
 #include "core/interchange/kineto_splitter.hpp"
@@ -91,7 +92,7 @@ class Converter {
       return store(recording::Copy{work, static_cast<uint64_t>(scaled_decimal(arguments.bytes).value_or(0)),
                                    from, to});
     }
-    if (event.name.substr(0, 32).find("nccl") != std::string_view::npos && work.correlation != 0)
+    if (may_be_nccl(event.name.substr(0, 32)) && work.correlation != 0)
       collectives_.add_kernel(work.correlation, arguments);
     const auto &grid = arguments.grid, &block = arguments.block;
     store(recording::Kernel{
@@ -103,9 +104,7 @@ class Converter {
   }
 
   void add_call(const Event& event) {
-    const std::string_view name = plain_call_name(event.name);
-    // Kineto calls what is newer than itself INVALID, and cudaLaunchKernelExC is often among that.
-    if (!is_traced_call(name) && name != "INVALID") return;
+    if (!is_kept_call(event.name)) return;
     const auto span = span_of(event);
     if (!span) return;
     const auto pid = static_cast<int>(id_number(event.pid));
@@ -116,7 +115,7 @@ class Converter {
     trace_.pid = pid;
     const recording::Call call{static_cast<recording::Ticks>(span->start),
                                static_cast<recording::Ticks>(span->end - span->start), correlation_of(event),
-                               id_number(event.tid), dictionary_.id_of(name)};
+                               id_number(event.tid), dictionary_.id_of(plain_call_name(event.name))};
     collectives_.add_launch(call);
     store(call);
   }

@@ -1,5 +1,6 @@
 #include "core/interchange/kineto_values.hpp"
 
+#include "core/collector/traced_calls.hpp"
 #include "core/interchange/loose_json.hpp"
 #include "core/os/clock.hpp"
 
@@ -26,16 +27,28 @@ std::optional<int64_t> nanoseconds_of(std::string_view microseconds) {
   return time && std::abs(*time) < never.count() / 2 ? time : std::nullopt;
 }
 
+bool is_kept_call(std::string_view name) {
+  name = plain_call_name(name);
+  // Kineto calls what is newer than itself INVALID, and cudaLaunchKernelExC is often among that.
+  if (!name.starts_with("hip")) return is_traced_call(name) || name == "INVALID";
+  // HIP has CUDA's verbs, some of them behind other words: hipExtModuleLaunchKernel.
+  for (const std::string_view word : {"hip", "Ext", "Hcc", "Drv", "Module"}) {
+    if (name.starts_with(word)) name.remove_prefix(word.size());
+  }
+  return is_traced_call(std::string("cu").append(name));
+}
+
 std::pair<Memory, Memory> copy_ends(std::string_view name) {
   const auto memory = [](std::string_view side) {
     const auto has = [&](const char* word) { return side.find(word) != std::string_view::npos; };
     if (has("Pageable")) return Memory::pageable;
     if (has("Pinned")) return Memory::pinned;
     if (has("Managed")) return Memory::managed;
+    if (has("Host")) return Memory::host;
     return has("Device") || has("Array") ? Memory::device : Memory::unknown;
   };
   if (name.find("PtoP") != std::string_view::npos) return {Memory::device, Memory::peer};
-  const size_t arrow = name.find("->");
+  const size_t arrow = name.find(name.starts_with("Copy") ? "To" : "->");
   if (arrow == std::string_view::npos) return {Memory::unknown, Memory::unknown};
   return {memory(name.substr(0, arrow)), memory(name.substr(arrow))};
 }

@@ -21,7 +21,10 @@ uint32_t id_number(std::string_view text);
 // Nothing beyond what a profile's times can hold.
 std::optional<int64_t> nanoseconds_of(std::string_view microseconds);
 
-// Of "Memcpy HtoD (Pinned -> Device)".
+// Whether a call of CUDA or HIP, by the name that the trace has for it, gives the GPU work or waits for it.
+bool is_kept_call(std::string_view name);
+
+// Of "Memcpy HtoD (Pinned -> Device)", or of "CopyHostToDevice" as ROCm used to write it.
 std::pair<recording::Memory, recording::Memory> copy_ends(std::string_view name);
 
 // "python" of "thread 4037 (python)".

@@ -211,6 +211,39 @@ range pop NCCL  0 225001 41"
   assert_equal "$(rows p nccl 3 | head -6)" "$groups"
 }
 
+@test "ROCm: HIP's launches, copies and waits, RCCL's collectives, and the GPU's name" {
+  local kept=(hipLaunchKernel hipExtLaunchKernel hipModuleLaunchKernel hipExtModuleLaunchKernel hipHccModuleLaunchKernel
+    hipModuleLaunchCooperativeKernel hipDrvLaunchKernelEx hipGraphLaunch hipMemcpyWithStream hipMemcpyDtoHAsync
+    hipMemsetD32Async hipEventSynchronize hipDeviceSynchronize)
+  local others="hipGetDevicePropertiesR0600 hipGraphAddMemcpyNode hipModuleLoad hipExtMallocWithFlags __hipPushCallConfiguration"
+  variant calls.json '.traceEvents += [.traceEvents[16] + {name: ("'"${kept[*]} $others"'" / " ")[], ts: 1400, args: {}}]'
+  import calls.json
+  assert_equal "$(rows p call 2 | grep hip | xargs)" "${kept[*]}"
+
+  variant t.json 'collective(10; message("allreduce"; {"Process Group Name": "0", "Group size": 1}; 8; 8))
+    | .traceEvents[].name |= (sub("^cu(da)?"; "hip") | sub("Pageable"; "Host") | sub("^ncclDev.*"; "rccl_main_kernel(ncclDevComm*)"))
+    | .deviceProperties = [{id: 0, name: "MI300X"}] | .INFO = ["GPU stopped early? = 1"]'
+  import t.json
+  assert_one_launch_each p
+  assert_json p/summary.json '.ranks[] | [.gpus[].name, .compute_ns, .comm_ns]' '["MI300X",100250,401000]'
+  assert_equal "$(rows p nccl 2,5 | xargs) $(rows p copy 2 | xargs)" "ncclAllReduce 16 host-device fill-device"
+  assert_problems p records-dropped
+  gpu-profile export --format=kineto p -o exported
+  assert_json exported/rank-00000.json '[.traceEvents[] | select(.args.correlation == 2) | .cat, .name]' \
+    '["cuda_runtime","hipMemcpyAsync","gpu_memcpy","Memcpy HtoD (Host -> Device)"]'
+  variant t.json '.traceEvents[8].name = "CopyDeviceToHost"'
+  import t.json
+  assert_equal "$(rows p copy 2 | xargs)" "device-host fill-device"
+}
+
+@test "a real trace from ROCm has a launch for each kernel" {
+  local trace=$CLUSTER_ROOT/../shared/data/tracelens/bert-mi300.json.gz
+  [[ -f $trace ]] || skip "no ../shared/data"
+  import "$trace"
+  assert_one_launch_each p
+  assert_json p/summary.json '[.problems, (.ranks[] | .kernels, .gpus[].name)]' '[[],60,"AMD Instinct MI300X VF"]'
+}
+
 @test "a named file that gives no trace is a failure that leaves nothing" {
   head -c 1500 "$new" >cut.json
   refuses "cut.json is cut short" "$new" cut.json
