@@ -21,6 +21,7 @@ libinterchange_a_SOURCES = \
   core/interchange/kineto_ranks.cpp core/interchange/kineto_ranks.hpp \
   core/interchange/kineto_recording.cpp core/interchange/kineto_recording.hpp \
   core/interchange/kineto_splitter.cpp core/interchange/kineto_splitter.hpp \
+  core/interchange/kineto_times.cpp core/interchange/kineto_times.hpp \
   core/interchange/kineto_trace.cpp core/interchange/kineto_trace.hpp \
   core/interchange/kineto_values.cpp core/interchange/kineto_values.hpp \
   core/interchange/loose_json.cpp core/interchange/loose_json.hpp

@@ -81,13 +81,26 @@ int ProcessGroup::index_of(int rank) const {
   return (rank - first) / stride < size ? (rank - first) / stride : -1;
 }
 
-void Collectives::add_kernel(uint32_t correlation, const Arguments& arguments) {
-  kernels_.try_emplace(correlation, message_of(arguments));
+void Collectives::add_kernel(uint32_t correlation, std::optional<Span> span, const Arguments& arguments) {
+  kernels_.try_emplace(correlation, Kernel{span.value_or(no_time), message_of(arguments)});
 }
 
-void Collectives::add_operation(int64_t start, int64_t end, uint32_t thread, const Arguments& arguments) {
+void Collectives::add_operation(Span span, uint32_t thread, const Arguments& arguments) {
   if (const Message message = message_of(arguments); !message.call.empty())
-    operations_.push_back({start, end, thread, message});
+    operations_.push_back({span, thread, message});
+}
+
+// By time. One that has none goes behind the launch with the correlation id before its own.
+void Collectives::sort_launches(Span valid) {
+  std::stable_sort(launches_.begin(), launches_.end(),
+                   [](const Launch& a, const Launch& b) { return a.correlation < b.correlation; });
+  int64_t latest = INT64_MIN;
+  for (Launch& launch : launches_) {
+    if (!valid.holds(launch.span)) launch.span = {latest, INT64_MAX};
+    latest = launch.span.start;
+  }
+  std::stable_sort(launches_.begin(), launches_.end(),
+                   [](const Launch& a, const Launch& b) { return a.span.start < b.span.start; });
 }
 
 Collectives::Message Collectives::message_of(const Arguments& arguments) {
@@ -102,13 +115,13 @@ Collectives::Message Collectives::message_of(const Arguments& arguments) {
 
 // By time, since what "External id" refers to differs between versions.
 const Collectives::Message* Collectives::operation_around(const Launch& launch) const {
-  const auto time = static_cast<int64_t>(launch.start);
+  const int64_t time = launch.span.start;
   const auto after =
       std::partition_point(operations_.begin(), operations_.end(), [&](const Operation& other) {
-        return std::tie(other.thread, other.start) <= std::tie(launch.thread, time);
+        return std::tie(other.thread, other.span.start) <= std::tie(launch.thread, time);
       });
   const bool inside =
-      after != operations_.begin() && after[-1].thread == launch.thread && after[-1].end >= time;
+      after != operations_.begin() && after[-1].thread == launch.thread && after[-1].span.end >= time;
   return inside ? &after[-1].message : nullptr;
 }
 
@@ -130,14 +143,12 @@ ProcessGroup Collectives::group_of(const GroupHint& hint, const Header& header) 
   return group;
 }
 
-std::vector<NamedNcclCall> Collectives::resolve(const Header& header,
+std::vector<NamedNcclCall> Collectives::resolve(const Header& header, Span valid,
                                                 std::map<uint64_t, ProcessGroup>& groups) {
   std::erase_if(launches_, [&](const Launch& launch) { return !kernels_.contains(launch.correlation); });
-  std::stable_sort(launches_.begin(), launches_.end(), [](const Launch& a, const Launch& b) {
-    return static_cast<int64_t>(a.start - b.start) < 0;
-  });
+  sort_launches(valid);
   std::sort(operations_.begin(), operations_.end(), [](const Operation& a, const Operation& b) {
-    return std::tie(a.thread, a.start) < std::tie(b.thread, b.start);
+    return std::tie(a.thread, a.span.start) < std::tie(b.thread, b.span.start);
   });
 
   // 0 if the hint does not tell the group from others.
@@ -163,20 +174,26 @@ std::vector<NamedNcclCall> Collectives::resolve(const Header& header,
   for (const Launch& launch : launches_) {
     const auto kernel = kernels_.extract(launch.correlation);
     if (!kernel) continue;
+    const auto& [kernel_span, of_kernel] = kernel.mapped();
     // The operation says more than its kernels, of which it may have several.
-    const Message* const operation = operation_around(launch);
+    const Message* const operation = valid.holds(launch.span) ? operation_around(launch) : nullptr;
     if (operation != nullptr && operation == std::exchange(previous, operation)) continue;
     const bool operation_tells = operation != nullptr && id_of(*operation->group) != 0;
-    const Message& message = operation_tells ? *operation : kernel.mapped();
+    const Message& message = operation_tells ? *operation : of_kernel;
     const uint64_t id = message.call.empty() ? 0 : id_of(*message.group);
     if (id == 0) continue;
 
     ProcessGroup& group = groups.at(id);
-    const auto sequence = message.sequence ? message.sequence : kernel.mapped().sequence;
-    recording::NcclCall row{launch.start, launch.thread, 0, id, static_cast<uint64_t>(sequence.value_or(0)),
+    const auto sequence = message.sequence ? message.sequence : of_kernel.sequence;
+    const bool timed = valid.holds(launch.span) && valid.holds(kernel_span);
+    recording::NcclCall row{static_cast<recording::Ticks>(timed ? launch.span.start : valid.start - 1),
+                            launch.thread,
+                            0,
+                            id,
+                            static_cast<uint64_t>(sequence.value_or(0)),
                             message.bytes};
     if (message.call == "ncclSend" || message.call == "ncclRecv") {
-      const auto peer = message.peer ? message.peer : kernel.mapped().peer;
+      const auto peer = message.peer ? message.peer : of_kernel.peer;
       row.peer = peer ? group.index_of(*peer) : -1;
     } else if (sequence.value_or(-1) < 0) {
       group.numbered = false;

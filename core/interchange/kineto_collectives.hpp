@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/interchange/kineto_events.hpp"
+#include "core/interchange/kineto_times.hpp"
 #include "core/recording/records.hpp"
 
 namespace gpu_profile::kineto {
@@ -29,17 +30,22 @@ struct NamedNcclCall {
 
 class Collectives {
  public:
-  void add_launch(const recording::Call& call) {
-    launches_.push_back({call.start, call.correlation, call.thread});
+  // A launch or a kernel with no time still counts, or all later ones would be numbered wrongly.
+  void add_launch(uint32_t correlation, std::optional<Span> span, uint32_t thread) {
+    launches_.push_back({span.value_or(no_time), correlation, thread});
   }
-  void add_kernel(uint32_t correlation, const Arguments& arguments);
-  void add_operation(int64_t start, int64_t end, uint32_t thread, const Arguments& arguments);
+  void add_kernel(uint32_t correlation, std::optional<Span> span, const Arguments& arguments);
+  void add_operation(Span span, uint32_t thread, const Arguments& arguments);
 
   // In the order of their launches, and adds their groups by id. The caller has to count out the
-  // `sequence` of sends, receives, and groups that are not `numbered`.
-  std::vector<NamedNcclCall> resolve(const Header& header, std::map<uint64_t, ProcessGroup>& groups);
+  // `sequence` of sends, receives, and groups that are not `numbered`. A call whose launch or kernel is
+  // outside `valid` gets a time that is outside too.
+  std::vector<NamedNcclCall> resolve(const Header& header, Span valid,
+                                     std::map<uint64_t, ProcessGroup>& groups);
 
  private:
+  static constexpr Span no_time{INT64_MIN, INT64_MIN};
+
   struct GroupHint {
     std::string name, ranks;
     std::optional<int> size, first, stride;
@@ -55,22 +61,27 @@ class Collectives {
     std::optional<int> peer;
   };
   struct Launch {
-    recording::Ticks start;
+    Span span;
     uint32_t correlation, thread;
   };
+  struct Kernel {
+    Span span;
+    Message message;
+  };
   struct Operation {
-    int64_t start, end;
+    Span span;
     uint32_t thread;
     Message message;
   };
 
+  void sort_launches(Span valid);
   Message message_of(const Arguments& arguments);
   [[nodiscard]] const Message* operation_around(const Launch& launch) const;
   static ProcessGroup group_of(const GroupHint& hint, const Header& header);
 
   std::map<GroupHint, uint64_t> hints_;  // to the group's id, once that is known
   std::vector<Launch> launches_;
-  std::map<uint32_t, Message> kernels_;  // by correlation
+  std::map<uint32_t, Kernel> kernels_;  // by correlation
   std::vector<Operation> operations_;
 };
 

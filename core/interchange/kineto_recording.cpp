@@ -101,12 +101,14 @@ void add_devices_and_groups(Batch& batch, Ticks time, const TracedRank& rank) {
   }
 }
 
-// Moves the rows of a rank's drafts onto one clock and into one set of ids.
+// Moves the rows of a rank's drafts onto one clock and into one set of ids, and drops those with no valid
+// time.
 class Splicer {
  public:
   void begin(const Trace& trace, const TracedJob& job) {
     trace_ = &trace;
     time_shift_ = anchor_at(trace.header.base_ns, job).ticks;
+    valid_ = {anchor_at(trace.start_ns, job).monotonic_ns, anchor_at(trace.end_ns, job).monotonic_ns};
     id_shift_ = last_id_;
     // A process never uses a correlation id twice, but one that was restarted does.
     correlation_shift_ = trace.first_correlation <= last_correlation_ ? last_correlation_ : 0;
@@ -117,6 +119,7 @@ class Splicer {
     batch.for_each([&]<class Row>(std::vector<Row>& rows) {
       if constexpr (!recording::describes<Row>) {
         for (Row& row : rows) move_row(row);
+        std::erase_if(rows, [&](const Row& row) { return !is_timed(row); });
       }
     });
   }
@@ -139,6 +142,15 @@ class Splicer {
     if constexpr (std::is_same_v<Row, recording::NcclCall>) number(row);
   }
 
+  [[nodiscard]] bool is_timed(const auto& row) const {
+    const auto holds = [&](Ticks start, Ticks end) {
+      return valid_.holds({static_cast<int64_t>(start), static_cast<int64_t>(end)});
+    };
+    if constexpr (requires { row.start + row.duration; }) return holds(row.start, row.start + row.duration);
+    if constexpr (requires { row.time; }) return holds(row.time, row.time);
+    return true;
+  }
+
   void move_id(Id& id) {
     if (id != 0) id += id_shift_;
     last_id_ = std::max(last_id_, id);
@@ -153,6 +165,7 @@ class Splicer {
 
   const Trace* trace_ = nullptr;
   Ticks time_shift_ = 0;
+  Span valid_;  // in ticks
   Id id_shift_ = 0, last_id_ = 0;
   uint32_t correlation_shift_ = 0, last_correlation_ = 0;
   std::map<Id, std::string> directions_;  // by the call's name; empty for a collective

@@ -41,11 +41,21 @@ class Converter {
   }
 
   void finish() {
-    if (trace_.devices.empty()) {
+    if (!has_work_) {
       throw Refusal(Refusal::Cause::broken,
                     "has no GPU events. Record it with ProfilerActivity.CUDA among the activities, and check "
                     "that the profiler printed no warning about CUPTI");
     }
+    const ValidTimes valid = times_.judge();
+    if (valid.devices.empty()) {
+      throw Refusal(Refusal::Cause::broken,
+                    "has no GPU event with a valid time. Record it again, and check that the profiler "
+                    "printed no warning about CUPTI");
+    }
+    trace_.devices = valid.devices;
+    trace_.untimed += valid.left_out;
+    trace_.start_ns = valid.span.start;
+    trace_.end_ns = valid.span.end;
     const int64_t base = trace_.header.base_ns;
     if (trace_.end_ns - trace_.start_ns > max_span_ns || std::abs(base) >= never.count() / 2 ||
         std::abs(base + trace_.end_ns) >= never.count() / 2) {
@@ -54,9 +64,12 @@ class Converter {
     }
     if (old_categories_ && !has_annotations_)
       annotations_.insert(annotations_.end(), plain_operations_.begin(), plain_operations_.end());
+    std::erase_if(annotations_, [&](const Annotation& one) {
+      return !valid.span.holds({one.start, one.start});
+    });
     for (Annotation& annotation : annotations_) annotation.end = std::min(annotation.end, trace_.end_ns);
     for (const recording::RangeEdge& edge : to_edges(std::move(annotations_))) store(edge);
-    for (NamedNcclCall& call : collectives_.resolve(trace_.header, trace_.groups)) {
+    for (NamedNcclCall& call : collectives_.resolve(trace_.header, valid.span, trace_.groups)) {
       call.row.name = dictionary_.id_of(call.name);
       store(call.row);
     }
@@ -67,22 +80,21 @@ class Converter {
   }
 
  private:
-  struct Span {
-    int64_t start, end;
-  };
-
   void add_work(const Event& event) {
     const Arguments& arguments = event.arguments;
     const auto span = span_of(event);
+    const uint32_t correlation = correlation_of(event);
+    has_work_ = true;
+    if (event.category == Category::kernel && correlation != 0 && may_be_nccl(event.name.substr(0, 32)))
+      collectives_.add_kernel(correlation, span, arguments);
     if (!span) return;
     const uint32_t device = id_number(arguments.device.empty() ? event.pid : arguments.device) & UINT16_MAX;
     const uint32_t stream = id_number(arguments.stream.empty() ? event.tid : arguments.stream);
     const recording::GpuEvent work{
         static_cast<recording::Ticks>(span->start), static_cast<recording::Ticks>(span->end - span->start),
-        correlation_of(event),
-        dictionary_.id_of(recording::Stream{0, device, small_number(arguments.context), stream}),
+        correlation, dictionary_.id_of(recording::Stream{0, device, small_number(arguments.context), stream}),
         small_number(arguments.graph)};
-    trace_.devices.insert(device);
+    times_.add_work(*span, device);
     const std::array<uint64_t, 4> identity{work.start, work.duration, work.correlation, device};
     trace_.fingerprint += recording::checksum({reinterpret_cast<const char*>(&identity), sizeof identity});
 
@@ -92,8 +104,6 @@ class Converter {
       return store(recording::Copy{work, static_cast<uint64_t>(scaled_decimal(arguments.bytes).value_or(0)),
                                    from, to});
     }
-    if (may_be_nccl(event.name.substr(0, 32)) && work.correlation != 0)
-      collectives_.add_kernel(work.correlation, arguments);
     const auto &grid = arguments.grid, &block = arguments.block;
     store(recording::Kernel{
         work,
@@ -106,27 +116,28 @@ class Converter {
   void add_call(const Event& event) {
     if (!is_kept_call(event.name)) return;
     const auto span = span_of(event);
+    const uint32_t correlation = correlation_of(event), thread = id_number(event.tid);
+    collectives_.add_launch(correlation, span, thread);
     if (!span) return;
+    times_.add_host_event(*span);
     const auto pid = static_cast<int>(id_number(event.pid));
     if (std::exchange(has_calls_, true) && pid != trace_.pid) {
       throw Refusal(Refusal::Cause::broken,
                     "holds the CUDA calls of several processes. Give the traces that it was merged from");
     }
     trace_.pid = pid;
-    const recording::Call call{static_cast<recording::Ticks>(span->start),
-                               static_cast<recording::Ticks>(span->end - span->start), correlation_of(event),
-                               id_number(event.tid), dictionary_.id_of(plain_call_name(event.name))};
-    collectives_.add_launch(call);
-    store(call);
+    store(recording::Call{static_cast<recording::Ticks>(span->start),
+                          static_cast<recording::Ticks>(span->end - span->start), correlation, thread,
+                          dictionary_.id_of(plain_call_name(event.name))});
   }
 
   void add_operation(const Event& event) {
     const std::string_view name = event.name;
-    if (const auto start = start_of(event)) trace_.start_ns = std::min(trace_.start_ns, *start);
+    if (const auto start = nanoseconds_of(event.start_us)) times_.add_sign_of_life(*start);
     if (name.starts_with("aten::")) return;
     if (name == collective_operation) {
-      if (const auto span = span_of(event))
-        collectives_.add_operation(span->start, span->end, id_number(event.tid), event.arguments);
+      const auto span = span_of(event);
+      if (span) collectives_.add_operation(*span, id_number(event.tid), event.arguments);
     } else if (name.starts_with("ProfilerStep#") || is_collective_annotation(name)) {
       add_annotation(event, annotations_);
     } else if (name.starts_with("autograd::engine::evaluate_function") ||
@@ -144,6 +155,7 @@ class Converter {
   void add_annotation(const Event& event, std::vector<Annotation>& list) {
     const auto span = span_of(event, true);
     if (!span) return;
+    times_.add_annotation(*span);
     const uint32_t thread = id_number(event.tid);
     if (!has_calls_) trace_.pid = static_cast<int>(id_number(event.pid));
     if (event.name.starts_with("ProfilerStep#")) step_threads_.insert(thread);
@@ -153,27 +165,17 @@ class Converter {
     flush_if_full();
   }
 
-  // A record that CUPTI could not time has 0, which is a time only in a trace that begins near it.
-  [[nodiscard]] std::optional<int64_t> start_of(const Event& event) const {
-    const auto start = nanoseconds_of(event.start_us);
-    const bool begins_late = trace_.start_ns != INT64_MAX && Time(trace_.start_ns) > 1h;
-    return start == 0 && begins_late ? std::nullopt : start;
-  }
-
-  // An event that was still open when the profiler stopped has a negative duration.
+  // Nothing if the event shows by itself that it has no time; `times_` finds the others. An event that was
+  // still open when the profiler stopped has a negative duration.
   std::optional<Span> span_of(const Event& event, bool may_be_open = false) {
     count_kept();
-    const auto start = start_of(event);
+    const auto start = nanoseconds_of(event.start_us);
     const auto duration = nanoseconds_of(event.duration_us);
-    const bool open = may_be_open && event.duration_us.starts_with('-');
-    if (!start || (!open && duration.value_or(-1) < 0)) {
-      ++trace_.untimed;
-      return std::nullopt;
-    }
-    const int64_t end = open ? *start : *start + *duration;
-    trace_.start_ns = std::min(trace_.start_ns, *start);
-    trace_.end_ns = std::max(trace_.end_ns, end);
-    return Span{*start, open ? INT64_MAX : end};
+    if (start && may_be_open && event.duration_us.starts_with('-')) return Span{*start, INT64_MAX};
+    const bool is_blank = !may_be_open && start == 0 && duration == 0;
+    if (start && duration >= 0 && !is_blank) return Span{*start, *start + *duration};
+    ++trace_.untimed;
+    return std::nullopt;
   }
 
   uint32_t correlation_of(const Event& event) {
@@ -217,13 +219,14 @@ class Converter {
   recording::Batch batch_;
   recording::Dictionary dictionary_{batch_};
   Collectives collectives_;
+  TimeCensus times_;
   std::vector<Annotation> annotations_;
   // Before annotations had a category, they were the operations with no namespace.
   std::vector<Annotation> plain_operations_;
   std::map<std::pair<uint32_t, uint32_t>, std::string> thread_names_;  // by pid and tid
   std::set<uint32_t> backward_threads_, step_threads_;
   uint64_t kept_ = 0;
-  bool old_categories_ = false, has_annotations_ = false, has_calls_ = false;
+  bool old_categories_ = false, has_annotations_ = false, has_calls_ = false, has_work_ = false;
 };
 
 }  // namespace

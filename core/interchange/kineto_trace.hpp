@@ -1,5 +1,6 @@
 // The first pass of an import: one trace's events become rows in a draft recording. A draft has the
 // trace's own times, since its base time may come last and the job's launch needs all the traces.
+// It may also have rows outside the trace's start and end: their times are not valid.
 #pragma once
 
 #include <map>
@@ -18,7 +19,7 @@ struct Trace {
   std::string path;
   std::string draft;
   Header header;
-  int64_t start_ns = INT64_MAX, end_ns = INT64_MIN;  // of its events, on the wall clock
+  int64_t start_ns = INT64_MAX, end_ns = INT64_MIN;  // of its events with valid times, on the wall clock
   int pid = 0;
   std::set<uint32_t> devices;
   std::map<uint32_t, std::string> thread_names;

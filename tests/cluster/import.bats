@@ -244,6 +244,44 @@ range pop NCCL  0 225001 41"
   assert_json p/summary.json '[.problems, (.ranks[] | .kernels, .gpus[].name)]' '[[],60,"AMD Instinct MI300X VF"]'
 }
 
+@test "events with no time or an absurd one are left out and counted, wherever they are" {
+  local wrong place
+  for wrong in 'ts: 0, dur: 0' 'ts: 0, dur: 5' 'ts: 0.001' 'ts: 0, dur: 4e12' 'ts: -17e14' 'ts: 18446744073709551' 'ts: 5e12' 'ts: 3e12' \
+    'dur: 1e11' 'dur: -4e12' 'ts: null'; do
+    for place in '$bad + .' '.[:9] + $bad + .[9:]'; do
+      echo "$wrong in $place"
+      variant t.json '.traceEvents[].ts += 4e12 | .baseTimeNanoseconds -= 4e15
+        | .traceEvents |= ([.[4, 8, 10] + {'"$wrong"', pid: 0, args: {correlation: 99}}] as $bad | '"$place)"
+      import t.json
+      assert_equal "$(rows p kernel 2 | wc -l) $(rows p copy 2 | wc -l)" "2 2"
+      assert_json p/summary.json '.ranks[] | [.first_ns, .last_ns, .gpus[].name]' '[30001,620000,"Test GPU"]'
+      assert_output --partial "Events with no valid time are left out: 3 in t.json"
+    done
+  done
+  jq '[(.[1, 2, 3] + {ts: 0})] + .' "$old" >t.json
+  import t.json
+  assert_json p/summary.json '[.window.stop_ns, (.problems[].text | test("left out: 2 in"))]' '[620000,true]'
+  assert_equal "$(rows p call 2 | wc -l) $(rows p range 2 | wc -l)" "5 6"
+  variant t.json '(.traceEvents[] | select(.pid == 1)) += {ts: 0, dur: 0}'
+  refuses "t.json has no GPU event with a valid time" t.json
+}
+
+@test "work after hours of silence has valid times" {
+  variant t.json '.traceEvents += [.traceEvents[3, 4] | .ts += 5 * 3600e6 | .args.correlation = 9]'
+  import t.json
+  assert_json p/summary.json '[.complete, .ranks[].kernels]' '[true,3]'
+}
+
+@test "a collective with no time keeps its number" {
+  local untimed
+  for untimed in -3 -4; do
+    variant t.json 'def reduce_of(id): collective(id; message("allreduce"; {"Process Group Name": "0", "Group size": 1}; id; id));
+      reduce_of(10) | reduce_of(11) | reduce_of(12) | .traceEvents[].ts += 1e9 | .traceEvents['"$untimed"'].ts = 0'
+    import t.json
+    assert_equal "$(rows p nccl 4,5 | xargs)" "0 20 2 24"
+  done
+}
+
 @test "a named file that gives no trace is a failure that leaves nothing" {
   head -c 1500 "$new" >cut.json
   refuses "cut.json is cut short" "$new" cut.json
