@@ -14,10 +14,12 @@ libinterchange_a_SOURCES = \
   core/interchange/export_selection.cpp core/interchange/export_selection.hpp \
   core/interchange/export_sqlite.cpp \
   core/interchange/export_steps.cpp core/interchange/export_steps.hpp \
+  core/interchange/json_syntax.hpp \
   core/interchange/kineto_annotations.cpp core/interchange/kineto_annotations.hpp \
   core/interchange/kineto_collectives.cpp core/interchange/kineto_collectives.hpp \
   core/interchange/kineto_events.cpp core/interchange/kineto_events.hpp \
   core/interchange/kineto_files.cpp core/interchange/kineto_files.hpp \
+  core/interchange/kineto_quotes.cpp core/interchange/kineto_quotes.hpp \
   core/interchange/kineto_ranks.cpp core/interchange/kineto_ranks.hpp \
   core/interchange/kineto_recording.cpp core/interchange/kineto_recording.hpp \
   core/interchange/kineto_splitter.cpp core/interchange/kineto_splitter.hpp \

@@ -4,6 +4,7 @@
 
 #include <unordered_map>
 
+#include "core/interchange/kineto_quotes.hpp"
 #include "core/interchange/kineto_splitter.hpp"
 #include "core/interchange/kineto_values.hpp"
 #include "core/interchange/loose_json.hpp"
@@ -118,7 +119,7 @@ Event read_event(JsonValue object) {
   for_each_member(object, [&](std::string_view key, JsonValue value) {
     if (key == "ph") {
       event.phase = scalar_text(value);
-    } else if (key == "cat") {
+    } else if (key == "cat" && !has_category) {
       set_category(event, scalar_text(value));
       has_category = true;
     } else if (key == "name") {
@@ -196,11 +197,6 @@ bool parse_loosely(simdjson::ondemand::parser& parser, std::string& json, const 
 
 Header read_trace(const std::string& path, const std::function<void(const Event&)>& visit) {
   Splitter splitter(path);
-  const auto malformed = [&](const std::string& where) {
-    if (!splitter.recognised()) return Refusal::foreign("it is not valid JSON");
-    return Refusal(Refusal::Cause::broken,
-                   "is damaged: " + where + " is not valid JSON. Copy or export it again");
-  };
   simdjson::ondemand::parser parser;
   std::string json;
   for (uint64_t visited = 0; splitter.next(json);) {
@@ -214,13 +210,18 @@ Header read_trace(const std::string& path, const std::function<void(const Event&
         ++visited;
       });
     });
-    if (!parsed) throw malformed("event " + std::to_string(visited + 1) + " or one soon after it");
+    if (!parsed) throw splitter.malformed("event " + std::to_string(visited + 1) + " or one soon after it");
   }
 
   Header header;
+  const auto read = [&](JsonValue document) { header = read_header(document); };
   json = splitter.header();
-  if (!parse_loosely(parser, json, [&](JsonValue document) { header = read_header(document); }))
-    throw malformed("the part around its events");
+  if (!parse_loosely(parser, json, read)) {
+    int64_t budget = INT64_MAX;
+    const auto mended = mend_quotes(splitter.header(), TracePart::header, budget);
+    if (mended) json = mended->json;
+    if (!mended || !parse_loosely(parser, json, read)) throw splitter.malformed("the part around its events");
+  }
   // After "CUPTI" or, since Kineto has it for ROCm too, "GPU".
   header.stopped_early = json.find(" stopped early? = 1") != std::string::npos;
   return header;

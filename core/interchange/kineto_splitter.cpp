@@ -2,10 +2,9 @@
 
 #include <zlib.h>
 
-#include <array>
-#include <bit>
-#include <cstring>
 #include <system_error>
+
+#include "core/interchange/kineto_quotes.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
@@ -18,23 +17,6 @@ constexpr int max_nesting = 100;
 
 constexpr unsigned block_size = 256U << 10;
 constexpr std::string_view json_space = " \t\r\n";
-
-using Lanes = unsigned char __attribute__((vector_size(16)));
-
-// A bit for each quote, backslash and bracket among the 64 bytes at `bytes`.
-uint64_t syntax_mask(const char* bytes) {
-  uint64_t mask = 0;
-  for (size_t offset = 0; offset < 64; offset += sizeof(Lanes)) {
-    Lanes lanes;
-    std::memcpy(&lanes, bytes + offset, sizeof lanes);
-    const Lanes folded = lanes | 0x20;  // square brackets become curly
-    const auto halves = std::bit_cast<std::array<uint64_t, 2>>(
-        ((lanes == '"') | (lanes == '\\') | (folded == '{') | (folded == '}')) & 1);
-    constexpr uint64_t gather_low_bits = 0x0102040810204080;
-    mask |= (halves[0] * gather_low_bits >> 56 | halves[1] * gather_low_bits >> 56 << 8) << offset;
-  }
-  return mask;
-}
 
 bool ends_with_events_key(std::string_view text) {
   return text.substr(0, text.find_last_not_of(": \t\r\n") + 1).ends_with("\"traceEvents\"");
@@ -54,50 +36,64 @@ Refusal Refusal::foreign(const std::string& evidence) {
 Splitter::Splitter(const std::string& path) : file_(gzopen(path.c_str(), "rbe"), gzclose) {
   if (!file_) throw unreadable("cannot be read: " + last_system_error());
   gzbuffer(file_.get(), block_size / 4);
-  if (!read_block()) throw unreadable("is empty. Copy or export it again");
+  if (!read_block()) throw unreadable(failure_.empty() ? "is empty. Copy or export it again" : failure_);
   check_start();
 }
 
 bool Splitter::next(std::string& events) {
   while (true) {
     scan();
-    if (complete_ > 0) break;
+    take_events();
+    text_.erase(0, complete_);
+    scanned_ -= complete_;
+    taken_ = complete_ = 0;
+    if (!events_.empty()) break;
     if (closed_) {
       check_end();
       return false;
     }
-    if (!read_block()) {
+    if (is_faulty_ && (at_end_ || scanned_ > 4 * block_size))
+      throw malformed("event " + std::to_string(event_count_ + 1));
+    if (at_end_ && !failure_.empty()) throw unreadable(failure_);
+    if (at_end_) {
       throw unreadable("is cut short: its JSON is still open after " + std::to_string(size_) +
                        " bytes. Copy or export it again");
     }
+    read_block();
   }
-  const size_t start = text_.find_first_not_of(", \t\r\n");
-  events.assign("[").append(text_, start, complete_ - start).append("]");
-  text_.erase(0, complete_);
-  scanned_ -= complete_;
-  complete_ = 0;
+  events.assign("[").append(events_, events_.find_first_not_of(", \t\r\n")).append("]");
+  events_.clear();
   return true;
 }
 
+void Splitter::take_events() {
+  events_.append(text_, taken_, complete_ - taken_);
+  taken_ = complete_;
+}
+
 bool Splitter::read_block() {
+  if (at_end_) return false;
   const size_t kept = text_.size();
   if (kept + header_.size() > max_piece_size) throw beyond_limit("an event or a header of more than 64 MiB");
   text_.resize(kept + block_size);
-  const int count = gzread(file_.get(), text_.data() + kept, block_size);
+  const int result = gzread(file_.get(), text_.data() + kept, block_size);
   int error = Z_OK;
   gzerror(file_.get(), &error);
   if (error == Z_ERRNO) throw unreadable("cannot be read: " + last_system_error());
-  if (count < 0) throw unreadable("is damaged: its gzip data is not valid. Copy or export it again");
-  if (count == 0 && error == Z_BUF_ERROR)
-    throw unreadable("is cut short: its gzip data ends early. Copy or export it again");
-  text_.resize(kept + static_cast<size_t>(count));
-  size_ += static_cast<uint64_t>(count);
+  if (result < 0) failure_ = "is damaged: its gzip data is not valid. Copy or export it again";
+  if (result == 0 && error == Z_BUF_ERROR)
+    failure_ = "is cut short: its gzip data ends early. Copy or export it again";
+  const auto count = static_cast<unsigned>(std::max(result, 0));
+  text_.resize(kept + count);
+  size_ += count;
+  mending_budget_ += int64_t{16} * count;
+  at_end_ = count == 0;
 
   if (size_ > max_trace_size) throw beyond_limit("more than 64 GiB of JSON");
   // The offset of a pipe is -1, and passes.
   if (size_ > max_piece_size && size_ / max_inflation > static_cast<uint64_t>(gzoffset(file_.get())))
     throw beyond_limit("gzip data that grows more than 300-fold");
-  return count > 0;
+  return !at_end_;
 }
 
 void Splitter::check_start() {
@@ -109,71 +105,110 @@ void Splitter::check_start() {
     throw Refusal::foreign("it does not start like JSON");
 }
 
-// Goes on to the end of what was read, or of the events, or of the document.
+// Leaves the last block for later, since it takes what follows a quote to judge it.
 void Splitter::scan() {
-  while (scanned_ < text_.size() && !closed_) {
-    const size_t base = scanned_;
-    const size_t count = std::min<size_t>(64, text_.size() - base);
-    std::array<char, 64> tail;
-    const char* bytes = text_.data() + base;
-    if (count < tail.size()) {
-      tail.fill(' ');
-      bytes = static_cast<const char*>(std::memcpy(tail.data(), bytes, count));
-    }
-    size_t resume = base + count;
-    bool in_string = in_string_;
-    for (uint64_t mask = syntax_mask(bytes); mask != 0; mask &= mask - 1) {
-      const auto offset = static_cast<size_t>(std::countr_zero(mask));
-      const char letter = bytes[offset];
-      if (letter == '"') {
-        in_string = !in_string;
-      } else if (letter == '\\') {
-        resume = base + offset + 2;
-        break;
-      } else if (!in_string) {
-        scanned_ = base + offset + 1;
-        if (step(letter)) continue;
-        in_string_ = false;
-        if (complete_ > 0) return;
-        resume = scanned_;
-        break;
-      }
-    }
-    in_string_ = in_string;
-    scanned_ = resume;
-  }
+  const auto end = [&] { return text_.size() - (at_end_ ? 0 : std::min<size_t>(block_size, text_.size())); };
+  while (scanned_ < end() && !closed_) scan_lanes(std::min<size_t>(64, end() - scanned_));
 }
 
-// Follows the bracket before `scanned_`. Returns false where the events or the document begin or end.
-bool Splitter::step(char bracket) {
-  if (bracket == '}' || bracket == ']') {
-    closed_ = --depth_ <= 0;
-    if (depth_ == events_depth_ && !closed_) complete_ = scanned_;
-    if (depth_ >= events_depth_) return !closed_;
-    events_depth_ = 0;
+// Follows the next `count` bytes, or as many as come before a jump.
+void Splitter::scan_lanes(size_t count) {
+  const size_t base = scanned_;
+  std::array<char, 64> tail;
+  const char* bytes = text_.data() + base;
+  if (count < tail.size()) {
+    tail.fill(' ');
+    bytes = static_cast<const char*>(std::memcpy(tail.data(), bytes, count));
+  }
+  for (uint64_t mask = punctuation_mask(bytes); mask != 0; mask &= mask - 1) {
+    const auto offset = static_cast<size_t>(std::countr_zero(mask));
+    const char letter = bytes[offset];
+    scanned_ = base + offset + 1;
+    if (in_string_ && letter == '\\') {
+      ++scanned_;
+      return;
+    }
+    if (in_string_ && letter != '"') continue;
+    const bool fits = in_string_ ? may_follow_string({text_.data() + scanned_, text_.size() - scanned_})
+                                 : grammar_.follow(letter);
+    in_string_ = !in_string_ && letter == '"';
+    if (!fits && events_depth_ != 0 && !is_faulty_) {
+      if (mend_event()) return;
+      is_faulty_ = true;
+    }
+    if ((letter == '{' || letter == '[') && !open_bracket(letter)) return;
+    if ((letter == '}' || letter == ']') && !close_bracket()) return;
+  }
+  scanned_ = base + count;
+}
+
+// These two follow the bracket before `scanned_`. They return whether the scan goes straight on.
+bool Splitter::open_bracket(char bracket) {
+  const int depth = grammar_.depth();
+  if (depth > max_nesting) throw beyond_limit("JSON nested more than 100 deep");
+  if (events_depth_ != 0 || bracket != '[' || depth > 2) return true;
+  if (depth == 2 && !ends_with_events_key({text_.data(), scanned_ - 1})) return true;
+  recognised_ = recognised_ || depth == 2;
+  events_depth_ = depth;
+  between_events_ = grammar_;
+  take_events();
+  // Some writers put a comma after the last event.
+  const size_t start = text_.find_first_not_of(", \t\r\n", complete_);
+  header_.append(text_, start, scanned_ - start);
+  taken_ = complete_ = scanned_;
+  return true;
+}
+
+bool Splitter::close_bracket() {
+  const int depth = grammar_.depth();
+  closed_ = depth <= 0;
+  if (depth < events_depth_) events_depth_ = 0;
+  if (depth != events_depth_ || closed_) return !closed_;
+  const std::string_view text = text_;
+  if (is_faulty_) {
+    // The parser may pass over the fault, but must not take several events for one.
+    const std::string_view event = text.substr(complete_, scanned_ - complete_);
+    if (event.find("\"ph\"") != event.rfind("\"ph\""))
+      throw malformed("event " + std::to_string(event_count_ + 1));
+  } else if (!follows_event(text.substr(scanned_)) && mend_event()) {
     return false;
   }
-  if (++depth_ > max_nesting) throw beyond_limit("JSON nested more than 100 deep");
-  if (events_depth_ != 0 || bracket != '[' || depth_ > 2) return true;
-  if (depth_ == 2 && !ends_with_events_key({text_.data(), scanned_ - 1})) return true;
-  recognised_ = recognised_ || depth_ == 2;
-  events_depth_ = depth_;
-  header_.append(text_, 0, scanned_);
-  text_.erase(0, scanned_);
-  scanned_ = 0;
-  return false;
+  is_faulty_ = false;
+  complete_ = scanned_;
+  ++event_count_;
+  return true;
+}
+
+// Takes the event after `complete_`, if unescaped quotes are all that is wrong with it.
+bool Splitter::mend_event() {
+  const size_t start = std::min(text_.find_first_not_of(", \t\r\n", complete_), text_.size());
+  const auto mended = mend_quotes(std::string_view(text_).substr(start), TracePart::event, mending_budget_);
+  if (!mended) return false;
+  complete_ = start;
+  take_events();
+  events_ += mended->json;
+  taken_ = complete_ = scanned_ = start + mended->length;
+  grammar_ = between_events_;
+  in_string_ = false;
+  ++event_count_;
+  return true;
 }
 
 void Splitter::check_end() {
   if (!recognised_) throw Refusal::foreign("it has no traceEvents");
-  // Some writers put a comma after the last event.
   const size_t start = text_.find_first_not_of(", \t\r\n");
   header_.append(text_, start, scanned_ - start);
   // To the very end, where gzip has its checksum.
   while (read_block()) {
   }
+  if (!failure_.empty()) throw unreadable(failure_);
   if (text_.find_first_not_of(json_space, scanned_) != std::string::npos)
     throw unreadable("is damaged: it goes on after the end of its JSON. Give each trace a file of its own");
+}
+
+Refusal Splitter::malformed(const std::string& where) const {
+  if (!recognised_) return Refusal::foreign("it is not valid JSON");
+  return unreadable("is damaged: " + where + " is not valid JSON. Copy or export it again");
 }
 
 Refusal Splitter::unreadable(const std::string& text) const {

@@ -38,8 +38,11 @@ refuses() {
 
 events() { dump-recording p/recordings/*.gpurec | grep -v '^chunk\|^fact' | tr '\t' ' '; }
 
-assert_fixture_events() {
-  assert_equal "$(events)" "kernel gemm 1 30002 100250 stream finished 8x128
+assert_fixture_events() { assert_fixture_events_with gemm forward; }
+
+# Usage: assert_fixture_events_with KERNEL-NAME [RANGE-NAME]   The range's name defaults to the kernel's.
+assert_fixture_events_with() {
+  assert_equal "$(events)" "kernel $1 1 30002 100250 stream finished 8x128
 kernel ncclDevKernel_AllReduce_Sum_f32_RING_LL 5 220001 400000 stream finished 2x640
 copy pageable-device 2 4096
 copy fill-device 3 64
@@ -49,7 +52,7 @@ call cudaMemsetAsync 3 70001 5000 40
 call cuLaunchKernelEx 5 210001 5000 41
 call cudaStreamSynchronize 6 300001 5000 40
 range push  ProfilerStep#7 0 1 40
-range push  forward 1 10001 40
+range push  ${2:-$1} 1 10001 40
 range pop   1 50001 40
 range pop   0 500001 40
 range push NCCL nccl:all_reduce 0 205001 41
@@ -119,6 +122,47 @@ range pop NCCL  0 225001 41"
     assert_equal "$(rows p kernel 2 | head -1)" "${shown[index]}"
     assert_json p/summary.json '.ranks[0].kernels' 2
   done
+}
+
+@test "unescaped quotes and backslashes in any name or argument cost no event" {
+  local text trace
+  trace=$(sed 's/gemm\|forward/@/; s/aten::mm\|ac2g"/@&/g; s/"Input Dims"/"code": "@", "more": ["@", ""], &/
+    s/"device": 1, "context"/"kernel": "@", &/; s/@ac2g"/ac2g"/; s/"stream 7 "/"@"/' "$new")
+  while IFS= read -r text; do
+    echo "$text"
+    echo "${trace//@/"$text"}" >t.json
+    import t.json
+    assert_fixture_events_with "$text"
+  done <<'END'
+a 3" disk
+"
+""
+lib = Library("aten", "IMPL")(1): <module>
+{"device": "cpu", "stream": "2"}(12): run
+[{"a": ["b", "c"]}, {"d": {"e": "f"}}]
+{"ph": "X", "cat": "kernel", "name": "k", "pid": 1, "ts": 5, "dur": 1}
+x", "y
+x": "y
+x"}, {"y
+x"}]}
+C:\dir\
+say \"a\" or "b"
+END
+  printf %s "${trace//@/$'"\xff\n"'}" >t.json
+  import t.json
+  assert_fixture_events_with '"\xff\x0a"'
+  sed 's/"schemaVersion": 1/"note": "a "quoted" word"/' "$new" >t.json
+  import t.json
+  assert_fixture_events
+}
+
+@test "quotes are mended across the pieces in which a trace is read, and damage is not" {
+  awk 'BEGIN { print "["; for (i = 0; i < 50000; i++) printf "%s{\"ph\":\"X\",\"cat\":\"kernel\",\"name\":\"%d\" k\",\"pid\":0,\"ts\":%d,\"dur\":1}\n", i ? "," : "", i % 11, 2 * i; print "]" }' >t.json
+  import t.json
+  assert_json p/summary.json '.ranks[] | [.kernels, .compute_ns]' '[50000,50000000]'
+  assert_equal "$(rows p kernel 2 | sort -u | wc -l)" 11
+  sed 's/"gemm",/"gemm,/' "$new" >open.json
+  refuses "open.json is damaged: event 5 " open.json
 }
 
 @test "a long trace loses nothing between the pieces in which it is read" {
