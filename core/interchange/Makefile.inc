@@ -19,6 +19,7 @@ libinterchange_a_SOURCES = \
   core/interchange/kineto_collectives.cpp core/interchange/kineto_collectives.hpp \
   core/interchange/kineto_events.cpp core/interchange/kineto_events.hpp \
   core/interchange/kineto_files.cpp core/interchange/kineto_files.hpp \
+  core/interchange/kineto_limits.cpp core/interchange/kineto_limits.hpp \
   core/interchange/kineto_quotes.cpp core/interchange/kineto_quotes.hpp \
   core/interchange/kineto_ranks.cpp core/interchange/kineto_ranks.hpp \
   core/interchange/kineto_recording.cpp core/interchange/kineto_recording.hpp \

@@ -47,29 +47,6 @@ void for_each_element(JsonValue value, const auto& visit) {
   for (JsonValue element : value.get_array()) visit(element);
 }
 
-void set_category(Event& event, std::string_view name) {
-  static constexpr std::array<std::pair<std::string_view, Category>, 12> categories{{
-      {"cpu_op", Category::operation},
-      {"cuda_runtime", Category::call},
-      {"kernel", Category::kernel},
-      {"cuda_driver", Category::call},
-      {"gpu_memcpy", Category::memcpy},
-      {"gpu_memset", Category::memset},
-      {"user_annotation", Category::annotation},
-      {"Operator", Category::operation},
-      {"Runtime", Category::call},
-      {"Kernel", Category::kernel},
-      {"Memcpy", Category::memcpy},
-      {"Memset", Category::memset},
-  }};
-  for (const auto& [known, category] : categories) {
-    if (name != known) continue;
-    event.category = category;
-    event.old_category = name[0] <= 'Z';
-    return;
-  }
-}
-
 void read_arguments(JsonValue object, Arguments& arguments) {
   static const std::unordered_map<std::string_view, std::string_view Arguments::*> members{
       {"name", &Arguments::name},
@@ -120,7 +97,9 @@ Event read_event(JsonValue object) {
     if (key == "ph") {
       event.phase = scalar_text(value);
     } else if (key == "cat" && !has_category) {
-      set_category(event, scalar_text(value));
+      const std::string_view name = scalar_text(value);
+      event.category = category_named(name);
+      event.old_category = event.category != Category::other && name[0] <= 'Z';
       has_category = true;
     } else if (key == "name") {
       event.name = scalar_text(value);
@@ -194,6 +173,27 @@ bool parse_loosely(simdjson::ondemand::parser& parser, std::string& json, const 
 }
 
 }  // namespace
+
+Category category_named(std::string_view name) {
+  static constexpr std::array<std::pair<std::string_view, Category>, 12> categories{{
+      {"cpu_op", Category::operation},
+      {"cuda_runtime", Category::call},
+      {"kernel", Category::kernel},
+      {"cuda_driver", Category::call},
+      {"gpu_memcpy", Category::memcpy},
+      {"gpu_memset", Category::memset},
+      {"user_annotation", Category::annotation},
+      {"Operator", Category::operation},
+      {"Runtime", Category::call},
+      {"Kernel", Category::kernel},
+      {"Memcpy", Category::memcpy},
+      {"Memset", Category::memset},
+  }};
+  for (const auto& [known, category] : categories) {
+    if (name == known) return category;
+  }
+  return Category::other;
+}
 
 Header read_trace(const std::string& path, const std::function<void(const Event&)>& visit) {
   Splitter splitter(path);

@@ -13,6 +13,8 @@ namespace gpu_profile::kineto {
 
 enum class Category : uint8_t { other, kernel, memcpy, memset, call, operation, annotation };
 
+Category category_named(std::string_view name);
+
 // Values are as written, less their quotes, since numbers come as strings too; empty if absent.
 struct Arguments {
   std::string_view name, device, context, stream, correlation, graph, registers, shared_bytes, bytes;

@@ -3,14 +3,15 @@
 #include <zlib.h>
 
 #include <system_error>
+#include <utility>
 
+#include "core/interchange/kineto_limits.hpp"
 #include "core/interchange/kineto_quotes.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
 
 // docs/import.md states these.
-constexpr uint64_t max_trace_size = 64ULL << 30;
 constexpr size_t max_piece_size = 64U << 20;
 constexpr uint64_t max_inflation = 300;  // real traces are near 15
 constexpr int max_nesting = 100;
@@ -33,7 +34,11 @@ Refusal Refusal::foreign(const std::string& evidence) {
                               ". Give the files that export_chrome_trace or tensorboard_trace_handler wrote"};
 }
 
-Splitter::Splitter(const std::string& path) : file_(gzopen(path.c_str(), "rbe"), gzclose) {
+Refusal Refusal::beyond_limit(const std::string& what) {
+  return {Cause::broken, "is beyond a limit: it has " + what + ". If it is not damaged, trace fewer steps"};
+}
+
+Splitter::Splitter(const std::string& path) : path_(path), file_(gzopen(path.c_str(), "rbe"), gzclose) {
   if (!file_) throw unreadable("cannot be read: " + last_system_error());
   gzbuffer(file_.get(), block_size / 4);
   if (!read_block()) throw unreadable(failure_.empty() ? "is empty. Copy or export it again" : failure_);
@@ -89,7 +94,10 @@ bool Splitter::read_block() {
   mending_budget_ += int64_t{16} * count;
   at_end_ = count == 0;
 
-  if (size_ > max_trace_size) throw beyond_limit("more than 64 GiB of JSON");
+  if (size_ > max_trace_size) throw beyond_limit(too_much_json);
+  if (recognised_ && !std::exchange(has_forecast_, true)) {
+    if (const auto excess = foresee_excess(path_)) throw beyond_limit(*excess);
+  }
   // The offset of a pipe is -1, and passes.
   if (size_ > max_piece_size && size_ / max_inflation > static_cast<uint64_t>(gzoffset(file_.get())))
     throw beyond_limit("gzip data that grows more than 300-fold");
@@ -216,8 +224,7 @@ Refusal Splitter::unreadable(const std::string& text) const {
 }
 
 Refusal Splitter::beyond_limit(const std::string& what) const {
-  if (!recognised_) return Refusal::foreign("it has " + what);
-  return unreadable("is beyond a limit: it has " + what + ". If it is not damaged, trace fewer steps");
+  return recognised_ ? Refusal::beyond_limit(what) : Refusal::foreign("it has " + what);
 }
 
 }  // namespace gpu_profile::kineto

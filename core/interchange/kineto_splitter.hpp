@@ -23,6 +23,7 @@ class Refusal : public std::runtime_error {
   Refusal(Cause why, const std::string& text) : std::runtime_error(text), cause(why) {}
 
   static Refusal foreign(const std::string& evidence);
+  static Refusal beyond_limit(const std::string& what);
 
   Cause cause;
 };
@@ -60,9 +61,10 @@ class Splitter {
   [[nodiscard]] Refusal unreadable(const std::string& text) const;
   [[nodiscard]] Refusal beyond_limit(const std::string& what) const;
 
+  std::string path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   uint64_t size_ = 0;  // read so far, uncompressed
-  bool at_end_ = false;
+  bool at_end_ = false, has_forecast_ = false;
   std::string failure_;  // why the file ended early; told once what came before has been scanned
   std::string header_;
   std::string events_;   // taken from `text_`, and not yet handed on

@@ -5,6 +5,7 @@
 #include "core/analysis/kernel_names.hpp"
 #include "core/collector/traced_calls.hpp"
 #include "core/interchange/kineto_annotations.hpp"
+#include "core/interchange/kineto_limits.hpp"
 #include "core/interchange/kineto_splitter.hpp"
 #include "core/interchange/kineto_values.hpp"
 #include "core/interchange/loose_json.hpp"
@@ -16,7 +17,6 @@ namespace {
 
 using recording::Memory;
 
-constexpr uint64_t max_kept_events = 50'000'000;  // docs/import.md states it
 constexpr size_t rows_in_chunk = 1U << 16;
 constexpr size_t dictionary_size = 16U << 20;
 
@@ -198,9 +198,7 @@ class Converter {
 
   void count_kept() {
     if (++kept_ <= max_kept_events) return;
-    throw Refusal(Refusal::Cause::broken,
-                  "is beyond a limit: it has more than 50 million kernels, copies, calls and annotations. "
-                  "Trace fewer steps");
+    throw Refusal::beyond_limit(too_many_events);
   }
 
   void store(const auto& row) {

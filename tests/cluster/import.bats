@@ -388,3 +388,14 @@ END
   import long.json
   assert_equal "$(rows p kernel 2 | wc -L)" 16384
 }
+
+@test "a trace past the limits on size is refused without being read through" {
+  seq 100000 | sed 's/.*/{"ph":"X","cat":"kernel","name":"k","pid":0,"ts":&,"dur":1},/' >part.json
+  gzip <part.json >part.gz
+  { echo '{"traceEvents":[' | gzip && for _ in {1..600}; do cat part.gz; done; } >many.gz
+  refuses "many.gz is beyond a limit: it has more than 50 million kernels, copies, calls and annotations (about 60 million" many.gz
+  { echo '[' && cat part.json; } >sparse.json
+  truncate -s 65G sparse.json
+  refuses "sparse.json is beyond a limit: it has more than 64 GiB of JSON" sparse.json
+  rm many.gz sparse.json
+}
