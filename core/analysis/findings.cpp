@@ -122,17 +122,21 @@ std::vector<Finding> habit_findings(const RankGroup& ranks, const StepGrid& grid
 std::vector<Finding> find_findings(const Inventory& inventory, const Summary& summary) {
   if (!summary.window) return {};
   RankGroup latest;
-  RankGroup throughout;
+  std::map<int, RankGroup> throughout;  // by replica, since none waits for another
   for (const RankSummary& rank : summary.ranks) {
     if (!rank.identity.latest) continue;
     latest.push_back(&rank);
     const bool whole = rank.figures && rank.figures->span && !has_holes(&rank);
     if (whole &&
         rank.figures->span->within(summary.grid.steady()).length() * 2 > summary.grid.steady().length())
-      throughout.push_back(&rank);
+      throughout[replica_of(rank.process)].push_back(&rank);
   }
-  std::vector<Finding> findings =
-      find_stragglers(throughout, summary.grid, error_between_clocks(inventory).value_or(Time(0)));
+  std::vector<Finding> findings;
+  for (const auto& [replica, ranks] : throughout) {
+    for (Finding& found :
+         find_stragglers(ranks, summary.grid, error_between_clocks(inventory).value_or(Time(0))))
+      findings.push_back(std::move(found));
+  }
 
   // A straggler's own idle time and copies have just been told.
   RankGroup others = latest;

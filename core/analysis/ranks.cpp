@@ -134,6 +134,10 @@ Ranking rank_by_order(Processes processes) {
 
 }  // namespace
 
+int replica_of(const ProcessInfo& process) {
+  return variable(process, "REPLICA").value_or(0);
+}
+
 Ranking assign_ranks(const std::vector<ProcessInfo>& processes) {
   Processes working;
   Processes idle;

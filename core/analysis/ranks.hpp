@@ -25,6 +25,9 @@ struct Ranking {
   void serialize(auto& archive) { archive(source, expected, ranks); }
 };
 
+// Which of a server's independent copies of its model the process belongs to. Only an import tells.
+int replica_of(const ProcessInfo& process);
+
 // The first source wins that gives every process with GPU work a rank which no concurrent process
 // has. A process that opened a GPU but has no work is a rank only if its own is free: it may have
 // missed the window, or be a launcher. One with work is none if it is the parent of ranks and has no

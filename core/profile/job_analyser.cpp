@@ -134,6 +134,9 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
     const Timeline& timeline = own_events->timeline();
     rank.operations =
         find_operations(timeline, rank.seats, static_cast<Index>(index), roster_.clock_error.has_value());
+    if (const auto replica = static_cast<uint64_t>(replica_of(rank.process)); replica != 0) {
+      for (Arrival& arrival : rank.operations.arrivals) arrival.key = mixed({arrival.key, replica});
+    }
     Survey own{find_steps(timeline, own_events->tree(), settings_.step, own_events->pieces()),
                rank.identity.rank};
     if (own.steps) rank.steps = step_statistics(*own.steps);
