@@ -23,6 +23,7 @@ libinterchange_a_SOURCES = \
   core/interchange/kineto_quotes.cpp core/interchange/kineto_quotes.hpp \
   core/interchange/kineto_ranks.cpp core/interchange/kineto_ranks.hpp \
   core/interchange/kineto_recording.cpp core/interchange/kineto_recording.hpp \
+  core/interchange/kineto_replicas.cpp core/interchange/kineto_replicas.hpp \
   core/interchange/kineto_splitter.cpp core/interchange/kineto_splitter.hpp \
   core/interchange/kineto_times.cpp core/interchange/kineto_times.hpp \
   core/interchange/kineto_trace.cpp core/interchange/kineto_trace.hpp \

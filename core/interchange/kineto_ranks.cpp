@@ -5,27 +5,14 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "core/interchange/kineto_replicas.hpp"
 #include "core/interchange/kineto_values.hpp"
 #include "core/os/text.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
 
-constexpr std::string_view decimal_digits = "0123456789";
 constexpr const char* import_apart = "Import each job's traces by themselves";
-
-// Of "rank3", "rank-3" or "trace_Rank_3.json".
-std::optional<int> rank_in_name(const std::string& written) {
-  const std::string name = lower_case(written);
-  for (size_t at = 0; (at = name.find("rank", at)) != std::string::npos;) {
-    const bool starts_word = at == 0 || name[at - 1] < 'a' || name[at - 1] > 'z';
-    at += 4;
-    if (at < name.size() && std::string_view("-_= ").find(name[at]) != std::string_view::npos) ++at;
-    const auto rank = rank_number(name.substr(at, name.find_first_not_of(decimal_digits, at) - at));
-    if (rank && starts_word) return rank;
-  }
-  return std::nullopt;
-}
 
 // tensorboard_trace_handler writes HOST_PID.TIME.pt.trace.json, unless it is given a worker's name.
 std::string host_in_trace_name(const std::string& name, int pid) {
@@ -38,8 +25,8 @@ std::string host_in_trace_name(const std::string& name, int pid) {
 void complete_from_path(Trace& trace) {
   const std::filesystem::path path(trace.path);
   Header& header = trace.header;
-  if (!header.rank) header.rank = rank_in_name(path.filename());
-  if (!header.rank) header.rank = rank_in_name(path.parent_path().filename());
+  if (!header.rank) header.rank = number_in_name(path.filename(), "rank");
+  if (!header.rank) header.rank = number_in_name(path.parent_path().filename(), "rank");
   if (header.host.empty()) header.host = host_in_trace_name(path.filename(), trace.pid);
   // It becomes part of a file's name, which a leading dot would hide.
   header.host = printable(header.host.substr(0, 200)).substr(0, 200);
@@ -50,28 +37,37 @@ bool traces_overlap(const Trace& a, const Trace& b) {
   return a.start_ns < b.end_ns && b.start_ns < a.end_ns;
 }
 
-void check_one_job(const std::vector<Trace>& traces, TracedJob& job) {
-  const Trace* sized = nullptr;
+// Of the earliest event.
+int64_t start_of_job(const std::vector<Trace>& traces) {
   const Trace* first = traces.data();
   const Trace* last = first;
   for (const Trace& trace : traces) {
     if (trace.start_ns < first->start_ns) first = &trace;
     if (trace.end_ns > last->end_ns) last = &trace;
-    if (!trace.header.world_size) continue;
-    if (sized != nullptr && trace.header.world_size != job.world_size) {
-      throw std::runtime_error(
-          fmt::format("{} and {} are of different jobs: their world sizes are {} and {}. {}", sized->path,
-                      trace.path, *job.world_size, *trace.header.world_size, import_apart));
-    }
-    sized = &trace;
-    job.world_size = trace.header.world_size;
   }
   if (last->end_ns - first->start_ns > max_span_ns) {
     throw std::runtime_error(
         fmt::format("{} and {} are of different jobs: they lie more than 100 days apart. {}", first->path,
                     last->path, import_apart));
   }
-  job.start_ns = first->start_ns;
+  return first->start_ns;
+}
+
+// How many ranks it has, with or without a trace.
+int world_size_of(const Replica& replica) {
+  const Trace* sized = nullptr;
+  for (const auto& [rank, traces] : replica) {
+    for (const Trace& trace : traces) {
+      if (!trace.header.world_size) continue;
+      if (sized != nullptr && trace.header.world_size != sized->header.world_size) {
+        throw std::runtime_error(
+            fmt::format("{} and {} are of different jobs: their world sizes are {} and {}. {}", sized->path,
+                        trace.path, *sized->header.world_size, *trace.header.world_size, import_apart));
+      }
+      sized = &trace;
+    }
+  }
+  return std::max(sized == nullptr ? 0 : *sized->header.world_size, replica.rbegin()->first + 1);
 }
 
 // Those that know their rank must come first.
@@ -79,7 +75,9 @@ std::vector<Trace> without_copies(std::vector<Trace> traces, std::vector<std::st
   std::vector<Trace> distinct;
   for (Trace& trace : traces) {
     const auto same = std::find_if(distinct.begin(), distinct.end(), [&](const Trace& known) {
-      return known.fingerprint == trace.fingerprint && known.start_ns == trace.start_ns &&
+      const std::string &host = trace.header.host, &known_host = known.header.host;
+      return (host == known_host || host.empty() || known_host.empty()) &&
+             known.fingerprint == trace.fingerprint && known.start_ns == trace.start_ns &&
              known.pid == trace.pid && (!trace.header.rank || known.header.rank == trace.header.rank);
     });
     if (same == distinct.end()) {
@@ -92,7 +90,7 @@ std::vector<Trace> without_copies(std::vector<Trace> traces, std::vector<std::st
 }
 
 // That of an earlier cycle of the same process, else the lowest that is free.
-int rank_by_order(const Trace& trace, const std::map<int, std::vector<Trace>>& by_rank) {
+int rank_by_order(const Trace& trace, const Replica& by_rank) {
   const auto is_other_cycle = [&](const Trace& known) {
     return known.pid == trace.pid && known.header.host == trace.header.host &&
            known.devices == trace.devices && !traces_overlap(known, trace);
@@ -105,22 +103,41 @@ int rank_by_order(const Trace& trace, const std::map<int, std::vector<Trace>>& b
   return lowest_free;
 }
 
-TracedRank join_cycles(int rank, std::vector<Trace> traces, std::vector<std::string>& notes) {
-  std::stable_sort(traces.begin(), traces.end(),
-                   [](const Trace& a, const Trace& b) { return a.start_ns < b.start_ns; });
-  for (size_t index = 1; index < traces.size(); ++index) {
-    const Trace &earlier = traces[index - 1], &later = traces[index];
-    if (traces_overlap(earlier, later)) {
-      throw std::runtime_error(fmt::format("{} and {} are both of rank {}, and overlap in time. {}",
-                                           earlier.path, later.path, rank, import_apart));
+// Its ranks come after those of the replicas before it.
+void add_replica(Replica&& replica, int index, TracedJob& job) {
+  const int first_rank = job.world_size;
+  job.world_size += world_size_of(replica);
+  for (auto& [own_rank, traces] : replica) {
+    const int rank = first_rank + own_rank;
+    for (size_t later = 1; later < traces.size(); ++later) {
+      if (traces[later - 1].pid == traces[later].pid) continue;
+      job.notes.push_back(
+          fmt::format("{} and {} are joined as rank {}, though different processes wrote them",
+                      traces[later - 1].path, traces[later].path, rank));
     }
-    if (earlier.pid != later.pid) {
-      notes.push_back(fmt::format("{} and {} are joined as rank {}, though different processes wrote them",
-                                  earlier.path, later.path, rank));
-    }
+    const std::string host = traces[0].header.host;
+    job.ranks.push_back(
+        {rank, index, own_rank, host.empty() ? fmt::format("rank-{}", rank) : host, std::move(traces)});
   }
-  std::string host = traces[0].header.host;
-  return {rank, host.empty() ? fmt::format("rank-{}", rank) : host, std::move(traces)};
+}
+
+void note_replicas(TracedJob& job) {
+  constexpr size_t most_told = 8;
+  std::map<int, std::vector<int>> ranks;
+  for (const TracedRank& rank : job.ranks) ranks[rank.replica].push_back(rank.rank);
+  if (ranks.size() < 2) return;
+  std::vector<std::string> parts;
+  for (const TracedRank& rank : job.ranks) {
+    const std::vector<int>& own = ranks[rank.replica];
+    if (rank.rank == own[0] && parts.size() < most_told)
+      parts.push_back(
+          fmt::format("{} ({}{})", format_ranges(own), rank.traces[0].path, own.size() > 1 ? ", ..." : ""));
+  }
+  if (ranks.size() > most_told) parts.emplace_back("...");
+  job.notes.push_back(
+      fmt::format("several processes have the same rank, so the traces are taken to be of {} replicas, "
+                  "whose ranks are numbered {}",
+                  ranks.size(), join(parts, "; ")));
 }
 
 void find_cycles(TracedJob& job) {
@@ -141,12 +158,12 @@ void find_cycles(TracedJob& job) {
 
 TracedJob arrange_ranks(std::vector<Trace> traces) {
   TracedJob job;
-  check_one_job(traces, job);
+  job.start_ns = start_of_job(traces);
   for (Trace& trace : traces) complete_from_path(trace);
   std::stable_partition(traces.begin(), traces.end(),
                         [](const Trace& trace) { return trace.header.rank.has_value(); });
 
-  std::map<int, std::vector<Trace>> by_rank;
+  Replica by_rank;
   bool by_order = false;
   for (Trace& trace : without_copies(std::move(traces), job.notes)) {
     by_order = by_order || !trace.header.rank;
@@ -158,7 +175,9 @@ TracedJob arrange_ranks(std::vector<Trace> traces) {
         "traces that do not say their rank are numbered in the order of their files; "
         "put rank-N in a file's name to choose");
   }
-  for (auto& [rank, own] : by_rank) job.ranks.push_back(join_cycles(rank, std::move(own), job.notes));
+  for (int index = 0; Replica & replica : find_replicas(std::move(by_rank)))
+    add_replica(std::move(replica), index++, job);
+  note_replicas(job);
   find_cycles(job);
   return job;
 }

@@ -10,14 +10,15 @@
 namespace gpu_profile::kineto {
 
 struct TracedRank {
-  int rank = 0;
+  int rank = 0;  // in the profile
+  int replica = 0, rank_in_replica = 0;
   std::string host;
   std::vector<Trace> traces;  // in time order, and disjoint
 };
 
 struct TracedJob {
   std::vector<TracedRank> ranks;
-  std::optional<int> world_size;
+  int world_size = 0;              // of all replicas together
   int64_t start_ns = 0;            // of the earliest event
   std::vector<Interval> cycles;    // from then, if every rank has several; nothing was traced between them
   std::vector<std::string> notes;  // what the user should know of these decisions

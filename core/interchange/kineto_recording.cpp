@@ -5,6 +5,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/analysis/communicators.hpp"
 #include "core/os/text.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
@@ -57,7 +58,8 @@ Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank
   const std::string variable = fact::variable_prefix;
   facts[fact::pid] = std::to_string(rank.traces[0].pid);
   facts[variable + "RANK"] = std::to_string(rank.rank);
-  if (job.world_size) facts[variable + "WORLD_SIZE"] = std::to_string(*job.world_size);
+  facts[variable + "WORLD_SIZE"] = std::to_string(job.world_size);
+  if (rank.replica != 0) facts[variable + "REPLICA"] = std::to_string(rank.replica);
   facts[fact::tracing_began] = "";
   std::vector<std::string> names, untimed;
   for (const Trace& trace : rank.traces) {
@@ -74,6 +76,11 @@ Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank
   if (!untimed.empty())
     facts[unreadable_fact] = "Events with no valid time are left out: " + join_first(untimed, ", ") + ".";
   return facts;
+}
+
+// Replicas have process groups of the same names.
+uint64_t communicator_of(uint64_t group, int replica) {
+  return replica == 0 ? group : mixed({group, static_cast<uint64_t>(replica)});
 }
 
 // ROCm's events number the GPUs after the CPUs, and its header from 0.
@@ -95,8 +102,8 @@ void add_devices_and_groups(Batch& batch, Ticks time, const TracedRank& rank) {
     }
     for (const auto& [id, group] : trace.groups) {
       if (groups.insert(id).second)
-        batch.add(
-            recording::Communicator{time, "ncclCommInitRank", id, 0, group.size, group.index_of(rank.rank)});
+        batch.add(recording::Communicator{time, "ncclCommInitRank", communicator_of(id, rank.replica), 0,
+                                          group.size, group.index_of(rank.rank_in_replica)});
     }
   }
 }
@@ -105,6 +112,8 @@ void add_devices_and_groups(Batch& batch, Ticks time, const TracedRank& rank) {
 // time.
 class Splicer {
  public:
+  explicit Splicer(int replica) : replica_(replica) {}
+
   void begin(const Trace& trace, const TracedJob& job) {
     trace_ = &trace;
     time_shift_ = anchor_at(trace.header.base_ns, job).ticks;
@@ -161,8 +170,10 @@ class Splicer {
     const std::string& direction = directions_[call.name];
     const uint64_t count = counts_[{call.communicator, call.peer, direction}]++;
     if (!direction.empty() || !trace_->groups.at(call.communicator).numbered) call.sequence = count;
+    call.communicator = communicator_of(call.communicator, replica_);
   }
 
+  int replica_;
   const Trace* trace_ = nullptr;
   Ticks time_shift_ = 0;
   Span valid_;  // in ticks
@@ -197,7 +208,7 @@ void write_rank_recording(const Session& session, const TracedJob& job, const Tr
     batch.add(recording::Window{++index, cycle.start.count(), cycle.end.count()});
   writer.write(batch, first, first.ticks);
 
-  Splicer splicer;
+  Splicer splicer(rank.replica);
   for (const Trace& trace : rank.traces) {
     splicer.begin(trace, job);
     for (recording::Reader draft(trace.draft); draft.next();) {

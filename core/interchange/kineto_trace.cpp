@@ -75,6 +75,8 @@ class Converter {
     }
     writer_.write(batch_, {}, 0);
     name_threads();
+    std::erase_if(trace_.collective_ends, [&](int64_t end) { return !valid.span.holds({end, end}); });
+    for (int64_t& end : trace_.collective_ends) end += base;
     trace_.start_ns += base;
     trace_.end_ns += base;
   }
@@ -104,13 +106,23 @@ class Converter {
       return store(recording::Copy{work, static_cast<uint64_t>(scaled_decimal(arguments.bytes).value_or(0)),
                                    from, to});
     }
+    const recording::Id name = dictionary_.id_of(event.name);
+    note_if_collective(name, event.name, span->end);
     const auto &grid = arguments.grid, &block = arguments.block;
-    store(recording::Kernel{
-        work,
-        dictionary_.id_of(recording::Shape{
-            0, dictionary_.id_of(event.name), small_number(grid[0]), small_number(grid[1]),
-            small_number(grid[2]), small_number(block[0]), small_number(block[1]), small_number(block[2]),
-            small_number(arguments.registers), small_number(arguments.shared_bytes)})});
+    store(recording::Kernel{work,
+                            dictionary_.id_of(recording::Shape{
+                                0, name, small_number(grid[0]), small_number(grid[1]), small_number(grid[2]),
+                                small_number(block[0]), small_number(block[1]), small_number(block[2]),
+                                small_number(arguments.registers), small_number(arguments.shared_bytes)})});
+  }
+
+  void note_if_collective(recording::Id id, std::string_view name, int64_t end) {
+    constexpr size_t most_ends = 64;
+    if (trace_.collective_ends.size() == most_ends) return;
+    // Ids only grow, and searching every kernel's name would be slow.
+    if (id > last_kernel_name_ && may_communicate(name)) collective_names_.insert(id);
+    last_kernel_name_ = std::max(last_kernel_name_, id);
+    if (collective_names_.contains(id)) trace_.collective_ends.push_back(end);
   }
 
   void add_call(const Event& event) {
@@ -223,6 +235,8 @@ class Converter {
   std::vector<Annotation> plain_operations_;
   std::map<std::pair<uint32_t, uint32_t>, std::string> thread_names_;  // by pid and tid
   std::set<uint32_t> backward_threads_, step_threads_;
+  std::set<recording::Id> collective_names_;
+  recording::Id last_kernel_name_ = 0;
   uint64_t kept_ = 0;
   bool old_categories_ = false, has_annotations_ = false, has_calls_ = false, has_work_ = false;
 };

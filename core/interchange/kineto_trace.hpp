@@ -24,6 +24,7 @@ struct Trace {
   std::set<uint32_t> devices;
   std::map<uint32_t, std::string> thread_names;
   std::map<uint64_t, ProcessGroup> groups;
+  std::vector<int64_t> collective_ends;  // of its first communication kernels, on the wall clock
   uint32_t first_correlation = UINT32_MAX, last_correlation = 0;
   uint64_t fingerprint = 0;  // of its GPU work, however that is written
   uint64_t untimed = 0;      // events that were left out for want of a valid time

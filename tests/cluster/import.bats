@@ -218,6 +218,64 @@ END
   assert_one_launch_each p
 }
 
+# Usage: replica_rank FILE RANK PID MICROSECONDS [JQ-FILTER]   One of two ranks. Its two all-reduces last that long:
+# one that names its group and one that does not. Rank 1 comes 100 us late to both.
+replica_rank() {
+  variant "$1" "rank($2; 2) | pid($3) | ($2 * 100) as \$late | $4 as \$length"'
+    | .traceEvents += [.traceEvents[14, 15] | .ts += 2000 | .args.correlation = 7]
+    | .traceEvents[-1].args += message("allreduce"; {"Process Group Name": "0", "Group size": 2}; 8; 8)
+    | .traceEvents[15, -1] |= (.ts += $late | .dur = $length - $late) | '"${5:-.}"
+}
+
+# Usage: assert_replicas PID...   In the order of their ranks. Only rank 0 of each waits, and only for its own rank 1.
+assert_replicas() {
+  assert_equal "$(jq '.ranks[].pid' p/summary.json | xargs)" "$*"
+  assert_json p/summary.json '[.complete, (.ranks[] | [.rank, .wait_ns])]' '[true,[0,200000],[1,0],[2,200000],[3,0]]'
+}
+
+@test "replicas get ranks of their own, and their collectives are matched apart" {
+  replica_rank named/1-TP-0-DP-0.json 0 53 400 && replica_rank named/1-TP-1-DP-0.json 1 50 400
+  replica_rank named/1-TP-0-DP-1.json 0 51 900 && replica_rank named/1-TP-1-DP-1.json 1 52 900
+  cp named/1-TP-1-DP-1.json named/copy.json
+  import named
+  assert_says "2 replicas, whose ranks are numbered 0-1 (named/1-TP-0-DP-0.json, ...); 2-3 (named/1-TP-0-DP-1.json, ...)"
+  assert_says "counts once"
+  assert_replicas 53 50 51 52
+  assert_equal "$(rows p communicator 3 | sort -u | wc -l)" 2
+
+  replica_rank unnamed/a.json 0 50 400 && replica_rank unnamed/b.json 1 53 400
+  replica_rank unnamed/c.json 0 51 900 && replica_rank unnamed/d.json 1 52 900
+  import unnamed
+  assert_replicas 50 53 51 52
+
+  replica_rank hosts/a.json 0 50 400 '.host_name = "n9"' && replica_rank hosts/b.json 1 51 400 '.host_name = "n10"'
+  replica_rank hosts/c.json 0 50 400 '.host_name = "n11"' && replica_rank hosts/d.json 1 52 400 '.host_name = "n12"'
+  import hosts
+  assert_replicas 50 51 50 52
+
+  replica_rank containers/x/a.json 0 7 400 && replica_rank containers/x/b.json 1 8 400
+  replica_rank containers/y/a.json 0 7 900 && replica_rank containers/y/b.json 1 8 900
+  import containers
+  assert_replicas 7 8 7 8
+}
+
+@test "replicas may differ in size, lack a rank, and have cycles" {
+  variant in/a.json 'rank(0; 2)'
+  variant in/a-later.json 'rank(0; 2) | later'
+  variant in/b.json 'pid(50)'
+  variant in/b-later.json 'pid(50) | later'
+  import in
+  assert_json p/summary.json '[(.ranks[] | [.rank, .pid]), (.problems[] | select(.kind == "missing-ranks") | .ranks)]' '[[0,40],[2,50],[1]]'
+  assert_says "2 cycles"
+}
+
+@test "a rank that was restarted is no replica" {
+  variant in/a.json .
+  variant in/b.json 'pid(50) | later'
+  import in
+  assert_says "are joined as rank 0, though different processes wrote them"
+}
+
 @test "traces of different jobs are refused" {
   variant a.json .
   variant b.json '.traceEvents[].ts += 10'
