@@ -22,11 +22,19 @@ std::string host_in_trace_name(const std::string& name, int pid) {
              : "";
 }
 
+// SGLang writes ID-TP-N[-DP-N][-PP-N].trace.json.gz. With pipeline stages, that does not give the rank.
+std::optional<int> rank_in_sglang_name(const std::string& name) {
+  return has_any(name, {"-TP-"}) && !has_any(name, {"-PP-"})
+             ? number_in_name(name.substr(name.rfind("-TP-")), "tp")
+             : std::nullopt;
+}
+
 void complete_from_path(Trace& trace) {
   const std::filesystem::path path(trace.path);
   Header& header = trace.header;
   if (!header.rank) header.rank = number_in_name(path.filename(), "rank");
   if (!header.rank) header.rank = number_in_name(path.parent_path().filename(), "rank");
+  if (!header.rank) header.rank = rank_in_sglang_name(path.filename());
   if (header.host.empty()) header.host = host_in_trace_name(path.filename(), trace.pid);
   // It becomes part of a file's name, which a leading dot would hide.
   header.host = printable(header.host.substr(0, 200)).substr(0, 200);

@@ -269,6 +269,20 @@ assert_replicas() {
   assert_says "2 cycles"
 }
 
+@test "a straggler is held against its own replica, which SGLang's names tell" {
+  local entry replica rank busy
+  for entry in "0 0 6000" "0 1 12000" "1 0 18000" "1 1 18000"; do
+    read -r replica rank busy <<<"$entry"
+    variant "in/1-TP-$rank-DP-$replica.json" "unranked | pid(5$replica$rank) | $busy as \$busy"'
+      | .traceEvents |= [range(10) as $step
+        | (.[1] + {ts: 0, dur: 20000}, .[4] + {ts: 10, dur: $busy}, .[15] + {ts: (10 + $busy), dur: (19900 - $busy)})
+        | .ts += $step * 20000]'
+  done
+  import in
+  assert_json p/summary.json '[.ranks[].pid]' '[500,501,510,511]'
+  assert_json p/summary.json '[.findings[] | select(.kind == "straggler") | .ranks]' '[[1]]'
+}
+
 @test "a rank that was restarted is no replica" {
   variant in/a.json .
   variant in/b.json 'pid(50) | later'
