@@ -28,7 +28,8 @@ std::string json_string(std::string_view text) {
 std::string kineto_copy_name(const WorkShape& shape) {
   if (is_memset(shape)) return "Memset (Device)";
   const auto place = [](Memory memory) {
-    constexpr std::array places{"Unknown", "Pageable", "Pinned", "Device", "Managed", "Device"};
+    constexpr std::array places{"Unknown", "Pageable", "Pinned",  "Device",
+                                "Managed", "Device",   "Unknown", "Host"};
     return places[static_cast<size_t>(memory) < places.size() ? static_cast<size_t>(memory) : 0];
   };
   const bool with_peer = shape.from == Memory::peer || shape.to == Memory::peer;
@@ -142,7 +143,8 @@ class KinetoTrace {
 
   void add_call(Index index) {
     const HostCall& call = timeline_.calls[index];
-    begin_event(timeline_.names[call.name].starts_with("cuda") ? "cuda_runtime" : "cuda_driver",
+    const std::string& name = timeline_.names[call.name];
+    begin_event(name.starts_with("cuda") || name.starts_with("hip") ? "cuda_runtime" : "cuda_driver",
                 names_[call.name], process_.pid, timeline_.threads[call.thread].id, call.span);
     output_.print(R"("correlation":{}}}}})", correlation_id(index));
   }

@@ -4,6 +4,7 @@
 
 #include <unordered_map>
 
+#include "core/interchange/kineto_quotes.hpp"
 #include "core/interchange/kineto_splitter.hpp"
 #include "core/interchange/kineto_values.hpp"
 #include "core/interchange/loose_json.hpp"
@@ -44,29 +45,6 @@ void for_each_member(JsonValue value, const auto& visit) {
 void for_each_element(JsonValue value, const auto& visit) {
   if (!value.raw_json_token().starts_with('[')) return;
   for (JsonValue element : value.get_array()) visit(element);
-}
-
-void set_category(Event& event, std::string_view name) {
-  static constexpr std::array<std::pair<std::string_view, Category>, 12> categories{{
-      {"cpu_op", Category::operation},
-      {"cuda_runtime", Category::call},
-      {"kernel", Category::kernel},
-      {"cuda_driver", Category::call},
-      {"gpu_memcpy", Category::memcpy},
-      {"gpu_memset", Category::memset},
-      {"user_annotation", Category::annotation},
-      {"Operator", Category::operation},
-      {"Runtime", Category::call},
-      {"Kernel", Category::kernel},
-      {"Memcpy", Category::memcpy},
-      {"Memset", Category::memset},
-  }};
-  for (const auto& [known, category] : categories) {
-    if (name != known) continue;
-    event.category = category;
-    event.old_category = name[0] <= 'Z';
-    return;
-  }
 }
 
 void read_arguments(JsonValue object, Arguments& arguments) {
@@ -118,8 +96,10 @@ Event read_event(JsonValue object) {
   for_each_member(object, [&](std::string_view key, JsonValue value) {
     if (key == "ph") {
       event.phase = scalar_text(value);
-    } else if (key == "cat") {
-      set_category(event, scalar_text(value));
+    } else if (key == "cat" && !has_category) {
+      const std::string_view name = scalar_text(value);
+      event.category = category_named(name);
+      event.old_category = event.category != Category::other && name[0] <= 'Z';
       has_category = true;
     } else if (key == "name") {
       event.name = scalar_text(value);
@@ -194,13 +174,29 @@ bool parse_loosely(simdjson::ondemand::parser& parser, std::string& json, const 
 
 }  // namespace
 
+Category category_named(std::string_view name) {
+  static constexpr std::array<std::pair<std::string_view, Category>, 12> categories{{
+      {"cpu_op", Category::operation},
+      {"cuda_runtime", Category::call},
+      {"kernel", Category::kernel},
+      {"cuda_driver", Category::call},
+      {"gpu_memcpy", Category::memcpy},
+      {"gpu_memset", Category::memset},
+      {"user_annotation", Category::annotation},
+      {"Operator", Category::operation},
+      {"Runtime", Category::call},
+      {"Kernel", Category::kernel},
+      {"Memcpy", Category::memcpy},
+      {"Memset", Category::memset},
+  }};
+  for (const auto& [known, category] : categories) {
+    if (name == known) return category;
+  }
+  return Category::other;
+}
+
 Header read_trace(const std::string& path, const std::function<void(const Event&)>& visit) {
   Splitter splitter(path);
-  const auto malformed = [&](const std::string& where) {
-    if (!splitter.recognised()) return Refusal::foreign("it is not valid JSON");
-    return Refusal(Refusal::Cause::broken,
-                   "is damaged: " + where + " is not valid JSON. Copy or export it again");
-  };
   simdjson::ondemand::parser parser;
   std::string json;
   for (uint64_t visited = 0; splitter.next(json);) {
@@ -214,14 +210,20 @@ Header read_trace(const std::string& path, const std::function<void(const Event&
         ++visited;
       });
     });
-    if (!parsed) throw malformed("event " + std::to_string(visited + 1) + " or one soon after it");
+    if (!parsed) throw splitter.malformed("event " + std::to_string(visited + 1) + " or one soon after it");
   }
 
   Header header;
+  const auto read = [&](JsonValue document) { header = read_header(document); };
   json = splitter.header();
-  if (!parse_loosely(parser, json, [&](JsonValue document) { header = read_header(document); }))
-    throw malformed("the part around its events");
-  header.stopped_early = json.find("CUPTI stopped early? = 1") != std::string::npos;
+  if (!parse_loosely(parser, json, read)) {
+    int64_t budget = INT64_MAX;
+    const auto mended = mend_quotes(splitter.header(), TracePart::header, budget);
+    if (mended) json = mended->json;
+    if (!mended || !parse_loosely(parser, json, read)) throw splitter.malformed("the part around its events");
+  }
+  // After "CUPTI" or, since Kineto has it for ROCm too, "GPU".
+  header.stopped_early = json.find(" stopped early? = 1") != std::string::npos;
   return header;
 }
 

@@ -5,6 +5,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/analysis/communicators.hpp"
 #include "core/os/text.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
@@ -57,7 +58,8 @@ Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank
   const std::string variable = fact::variable_prefix;
   facts[fact::pid] = std::to_string(rank.traces[0].pid);
   facts[variable + "RANK"] = std::to_string(rank.rank);
-  if (job.world_size) facts[variable + "WORLD_SIZE"] = std::to_string(*job.world_size);
+  facts[variable + "WORLD_SIZE"] = std::to_string(job.world_size);
+  if (rank.replica != 0) facts[variable + "REPLICA"] = std::to_string(rank.replica);
   facts[fact::tracing_began] = "";
   std::vector<std::string> names, untimed;
   for (const Trace& trace : rank.traces) {
@@ -76,31 +78,46 @@ Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank
   return facts;
 }
 
+// Replicas have process groups of the same names.
+uint64_t communicator_of(uint64_t group, int replica) {
+  return replica == 0 ? group : mixed({group, static_cast<uint64_t>(replica)});
+}
+
+// ROCm's events number the GPUs after the CPUs, and its header from 0.
+std::string device_name(const Header& header, uint32_t ordinal) {
+  const auto& names = header.device_names;
+  if (const auto name = names.find(ordinal); name != names.end()) return name->second;
+  const auto is_as_first = [&](const auto& other) { return other.second == names.begin()->second; };
+  return !names.empty() && std::all_of(names.begin(), names.end(), is_as_first) ? names.begin()->second : "";
+}
+
 void add_devices_and_groups(Batch& batch, Ticks time, const TracedRank& rank) {
   std::set<uint32_t> devices;
   std::set<uint64_t> groups;
   for (const Trace& trace : rank.traces) {
     for (const uint32_t ordinal : trace.devices) {
       if (!devices.insert(ordinal).second) continue;
-      const auto name = trace.header.device_names.find(ordinal);
       batch.add(recording::Device{ordinal, recording::DeviceUse::worked, "", "",
-                                  name == trace.header.device_names.end() ? "" : name->second.substr(0, 256),
-                                  ""});
+                                  device_name(trace.header, ordinal).substr(0, 256), ""});
     }
     for (const auto& [id, group] : trace.groups) {
       if (groups.insert(id).second)
-        batch.add(
-            recording::Communicator{time, "ncclCommInitRank", id, 0, group.size, group.index_of(rank.rank)});
+        batch.add(recording::Communicator{time, "ncclCommInitRank", communicator_of(id, rank.replica), 0,
+                                          group.size, group.index_of(rank.rank_in_replica)});
     }
   }
 }
 
-// Moves the rows of a rank's drafts onto one clock and into one set of ids.
+// Moves the rows of a rank's drafts onto one clock and into one set of ids, and drops those with no valid
+// time.
 class Splicer {
  public:
+  explicit Splicer(int replica) : replica_(replica) {}
+
   void begin(const Trace& trace, const TracedJob& job) {
     trace_ = &trace;
     time_shift_ = anchor_at(trace.header.base_ns, job).ticks;
+    valid_ = {anchor_at(trace.start_ns, job).monotonic_ns, anchor_at(trace.end_ns, job).monotonic_ns};
     id_shift_ = last_id_;
     // A process never uses a correlation id twice, but one that was restarted does.
     correlation_shift_ = trace.first_correlation <= last_correlation_ ? last_correlation_ : 0;
@@ -111,6 +128,7 @@ class Splicer {
     batch.for_each([&]<class Row>(std::vector<Row>& rows) {
       if constexpr (!recording::describes<Row>) {
         for (Row& row : rows) move_row(row);
+        std::erase_if(rows, [&](const Row& row) { return !is_timed(row); });
       }
     });
   }
@@ -133,6 +151,15 @@ class Splicer {
     if constexpr (std::is_same_v<Row, recording::NcclCall>) number(row);
   }
 
+  [[nodiscard]] bool is_timed(const auto& row) const {
+    const auto holds = [&](Ticks start, Ticks end) {
+      return valid_.holds({static_cast<int64_t>(start), static_cast<int64_t>(end)});
+    };
+    if constexpr (requires { row.start + row.duration; }) return holds(row.start, row.start + row.duration);
+    if constexpr (requires { row.time; }) return holds(row.time, row.time);
+    return true;
+  }
+
   void move_id(Id& id) {
     if (id != 0) id += id_shift_;
     last_id_ = std::max(last_id_, id);
@@ -143,10 +170,13 @@ class Splicer {
     const std::string& direction = directions_[call.name];
     const uint64_t count = counts_[{call.communicator, call.peer, direction}]++;
     if (!direction.empty() || !trace_->groups.at(call.communicator).numbered) call.sequence = count;
+    call.communicator = communicator_of(call.communicator, replica_);
   }
 
+  int replica_;
   const Trace* trace_ = nullptr;
   Ticks time_shift_ = 0;
+  Span valid_;  // in ticks
   Id id_shift_ = 0, last_id_ = 0;
   uint32_t correlation_shift_ = 0, last_correlation_ = 0;
   std::map<Id, std::string> directions_;  // by the call's name; empty for a collective
@@ -178,7 +208,7 @@ void write_rank_recording(const Session& session, const TracedJob& job, const Tr
     batch.add(recording::Window{++index, cycle.start.count(), cycle.end.count()});
   writer.write(batch, first, first.ticks);
 
-  Splicer splicer;
+  Splicer splicer(rank.replica);
   for (const Trace& trace : rank.traces) {
     splicer.begin(trace, job);
     for (recording::Reader draft(trace.draft); draft.next();) {

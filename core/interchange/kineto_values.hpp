@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -12,6 +13,9 @@ namespace gpu_profile::kineto {
 // The rank or size in `text`, if it is one.
 std::optional<int> rank_number(std::string_view text);
 
+// The number after `word`, which is in lower case: 3 for "rank" in "rank3" or "trace_Rank_3.json".
+std::optional<int> number_in_name(const std::string& file_name, std::string_view word);
+
 // 0 if `text` is no number.
 uint32_t small_number(std::string_view text);
 
@@ -21,7 +25,10 @@ uint32_t id_number(std::string_view text);
 // Nothing beyond what a profile's times can hold.
 std::optional<int64_t> nanoseconds_of(std::string_view microseconds);
 
-// Of "Memcpy HtoD (Pinned -> Device)".
+// Whether a call of CUDA or HIP, by the name that the trace has for it, gives the GPU work or waits for it.
+bool is_kept_call(std::string_view name);
+
+// Of "Memcpy HtoD (Pinned -> Device)", or of "CopyHostToDevice" as ROCm used to write it.
 std::pair<recording::Memory, recording::Memory> copy_ends(std::string_view name);
 
 // "python" of "thread 4037 (python)".

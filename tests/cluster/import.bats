@@ -38,8 +38,11 @@ refuses() {
 
 events() { dump-recording p/recordings/*.gpurec | grep -v '^chunk\|^fact' | tr '\t' ' '; }
 
-assert_fixture_events() {
-  assert_equal "$(events)" "kernel gemm 1 30002 100250 stream finished 8x128
+assert_fixture_events() { assert_fixture_events_with gemm forward; }
+
+# Usage: assert_fixture_events_with KERNEL-NAME [RANGE-NAME]   The range's name defaults to the kernel's.
+assert_fixture_events_with() {
+  assert_equal "$(events)" "kernel $1 1 30002 100250 stream finished 8x128
 kernel ncclDevKernel_AllReduce_Sum_f32_RING_LL 5 220001 400000 stream finished 2x640
 copy pageable-device 2 4096
 copy fill-device 3 64
@@ -49,7 +52,7 @@ call cudaMemsetAsync 3 70001 5000 40
 call cuLaunchKernelEx 5 210001 5000 41
 call cudaStreamSynchronize 6 300001 5000 40
 range push  ProfilerStep#7 0 1 40
-range push  forward 1 10001 40
+range push  ${2:-$1} 1 10001 40
 range pop   1 50001 40
 range pop   0 500001 40
 range push NCCL nccl:all_reduce 0 205001 41
@@ -121,6 +124,47 @@ range pop NCCL  0 225001 41"
   done
 }
 
+@test "unescaped quotes and backslashes in any name or argument cost no event" {
+  local text trace
+  trace=$(sed 's/gemm\|forward/@/; s/aten::mm\|ac2g"/@&/g; s/"Input Dims"/"code": "@", "more": ["@", ""], &/
+    s/"device": 1, "context"/"kernel": "@", &/; s/@ac2g"/ac2g"/; s/"stream 7 "/"@"/' "$new")
+  while IFS= read -r text; do
+    echo "$text"
+    echo "${trace//@/"$text"}" >t.json
+    import t.json
+    assert_fixture_events_with "$text"
+  done <<'END'
+a 3" disk
+"
+""
+lib = Library("aten", "IMPL")(1): <module>
+{"device": "cpu", "stream": "2"}(12): run
+[{"a": ["b", "c"]}, {"d": {"e": "f"}}]
+{"ph": "X", "cat": "kernel", "name": "k", "pid": 1, "ts": 5, "dur": 1}
+x", "y
+x": "y
+x"}, {"y
+x"}]}
+C:\dir\
+say \"a\" or "b"
+END
+  printf %s "${trace//@/$'"\xff\n"'}" >t.json
+  import t.json
+  assert_fixture_events_with '"\xff\x0a"'
+  sed 's/"schemaVersion": 1/"note": "a "quoted" word"/' "$new" >t.json
+  import t.json
+  assert_fixture_events
+}
+
+@test "quotes are mended across the pieces in which a trace is read, and damage is not" {
+  awk 'BEGIN { print "["; for (i = 0; i < 50000; i++) printf "%s{\"ph\":\"X\",\"cat\":\"kernel\",\"name\":\"%d\" k\",\"pid\":0,\"ts\":%d,\"dur\":1}\n", i ? "," : "", i % 11, 2 * i; print "]" }' >t.json
+  import t.json
+  assert_json p/summary.json '.ranks[] | [.kernels, .compute_ns]' '[50000,50000000]'
+  assert_equal "$(rows p kernel 2 | sort -u | wc -l)" 11
+  sed 's/"gemm",/"gemm,/' "$new" >open.json
+  refuses "open.json is damaged: event 5 " open.json
+}
+
 @test "a long trace loses nothing between the pieces in which it is read" {
   awk 'BEGIN { print "["; for (i = 0; i < 100000; i++) printf "%s{\"ph\":\"X\",\"cat\":\"kernel\",\"name\":\"k\\\"}\\\\%d\",\"pid\":0,\"ts\":%d,\"dur\":1}\n", i ? "," : "", i % 11, 2 * i; print "]" }' >t.json
   import t.json
@@ -174,6 +218,78 @@ range pop NCCL  0 225001 41"
   assert_one_launch_each p
 }
 
+# Usage: replica_rank FILE RANK PID MICROSECONDS [JQ-FILTER]   One of two ranks. Its two all-reduces last that long:
+# one that names its group and one that does not. Rank 1 comes 100 us late to both.
+replica_rank() {
+  variant "$1" "rank($2; 2) | pid($3) | ($2 * 100) as \$late | $4 as \$length"'
+    | .traceEvents += [.traceEvents[14, 15] | .ts += 2000 | .args.correlation = 7]
+    | .traceEvents[-1].args += message("allreduce"; {"Process Group Name": "0", "Group size": 2}; 8; 8)
+    | .traceEvents[15, -1] |= (.ts += $late | .dur = $length - $late) | '"${5:-.}"
+}
+
+# Usage: assert_replicas PID...   In the order of their ranks. Only rank 0 of each waits, and only for its own rank 1.
+assert_replicas() {
+  assert_equal "$(jq '.ranks[].pid' p/summary.json | xargs)" "$*"
+  assert_json p/summary.json '[.complete, (.ranks[] | [.rank, .wait_ns])]' '[true,[0,200000],[1,0],[2,200000],[3,0]]'
+}
+
+@test "replicas get ranks of their own, and their collectives are matched apart" {
+  replica_rank named/1-TP-0-DP-0.json 0 53 400 && replica_rank named/1-TP-1-DP-0.json 1 50 400
+  replica_rank named/1-TP-0-DP-1.json 0 51 900 && replica_rank named/1-TP-1-DP-1.json 1 52 900
+  cp named/1-TP-1-DP-1.json named/copy.json
+  import named
+  assert_says "2 replicas, whose ranks are numbered 0-1 (named/1-TP-0-DP-0.json, ...); 2-3 (named/1-TP-0-DP-1.json, ...)"
+  assert_says "counts once"
+  assert_replicas 53 50 51 52
+  assert_equal "$(rows p communicator 3 | sort -u | wc -l)" 2
+
+  replica_rank unnamed/a.json 0 50 400 && replica_rank unnamed/b.json 1 53 400
+  replica_rank unnamed/c.json 0 51 900 && replica_rank unnamed/d.json 1 52 900
+  import unnamed
+  assert_replicas 50 53 51 52
+
+  replica_rank hosts/a.json 0 50 400 '.host_name = "n9"' && replica_rank hosts/b.json 1 51 400 '.host_name = "n10"'
+  replica_rank hosts/c.json 0 50 400 '.host_name = "n11"' && replica_rank hosts/d.json 1 52 400 '.host_name = "n12"'
+  import hosts
+  assert_replicas 50 51 50 52
+
+  replica_rank containers/x/a.json 0 7 400 && replica_rank containers/x/b.json 1 8 400
+  replica_rank containers/y/a.json 0 7 900 && replica_rank containers/y/b.json 1 8 900
+  import containers
+  assert_replicas 7 8 7 8
+}
+
+@test "replicas may differ in size, lack a rank, and have cycles" {
+  variant in/a.json 'rank(0; 2)'
+  variant in/a-later.json 'rank(0; 2) | later'
+  variant in/b.json 'pid(50)'
+  variant in/b-later.json 'pid(50) | later'
+  import in
+  assert_json p/summary.json '[(.ranks[] | [.rank, .pid]), (.problems[] | select(.kind == "missing-ranks") | .ranks)]' '[[0,40],[2,50],[1]]'
+  assert_says "2 cycles"
+}
+
+@test "a straggler is held against its own replica, which SGLang's names tell" {
+  local entry replica rank busy
+  for entry in "0 0 6000" "0 1 12000" "1 0 18000" "1 1 18000"; do
+    read -r replica rank busy <<<"$entry"
+    variant "in/1-TP-$rank-DP-$replica.json" "unranked | pid(5$replica$rank) | $busy as \$busy"'
+      | .traceEvents |= [range(10) as $step
+        | (.[1] + {ts: 0, dur: 20000}, .[4] + {ts: 10, dur: $busy}, .[15] + {ts: (10 + $busy), dur: (19900 - $busy)})
+        | .ts += $step * 20000]'
+  done
+  import in
+  assert_json p/summary.json '[.ranks[].pid]' '[500,501,510,511]'
+  assert_json p/summary.json '[.findings[] | select(.kind == "straggler") | .ranks]' '[[1]]'
+}
+
+@test "a rank that was restarted is no replica" {
+  variant in/a.json .
+  variant in/b.json 'pid(50) | later'
+  import in
+  assert_says "are joined as rank 0, though different processes wrote them"
+}
+
 @test "traces of different jobs are refused" {
   variant a.json .
   variant b.json '.traceEvents[].ts += 10'
@@ -209,6 +325,77 @@ range pop NCCL  0 225001 41"
   assert_equal "$(rows p nccl 2,4- | xargs)" "$shared ncclRecv 0 6 0 ncclAllReduce 4 0 -1"
   assert_equal "$(rows p communicator 4,5 | sort | xargs)" "2 1 4 3"
   assert_equal "$(rows p nccl 3 | head -6)" "$groups"
+}
+
+@test "ROCm: HIP's launches, copies and waits, RCCL's collectives, and the GPU's name" {
+  local kept=(hipLaunchKernel hipExtLaunchKernel hipModuleLaunchKernel hipExtModuleLaunchKernel hipHccModuleLaunchKernel
+    hipModuleLaunchCooperativeKernel hipDrvLaunchKernelEx hipGraphLaunch hipMemcpyWithStream hipMemcpyDtoHAsync
+    hipMemsetD32Async hipEventSynchronize hipDeviceSynchronize)
+  local others="hipGetDevicePropertiesR0600 hipGraphAddMemcpyNode hipModuleLoad hipExtMallocWithFlags __hipPushCallConfiguration"
+  variant calls.json '.traceEvents += [.traceEvents[16] + {name: ("'"${kept[*]} $others"'" / " ")[], ts: 1400, args: {}}]'
+  import calls.json
+  assert_equal "$(rows p call 2 | grep hip | xargs)" "${kept[*]}"
+
+  variant t.json 'collective(10; message("allreduce"; {"Process Group Name": "0", "Group size": 1}; 8; 8))
+    | .traceEvents[].name |= (sub("^cu(da)?"; "hip") | sub("Pageable"; "Host") | sub("^ncclDev.*"; "rccl_main_kernel(ncclDevComm*)"))
+    | .deviceProperties = [{id: 0, name: "MI300X"}] | .INFO = ["GPU stopped early? = 1"]'
+  import t.json
+  assert_one_launch_each p
+  assert_json p/summary.json '.ranks[] | [.gpus[].name, .compute_ns, .comm_ns]' '["MI300X",100250,401000]'
+  assert_equal "$(rows p nccl 2,5 | xargs) $(rows p copy 2 | xargs)" "ncclAllReduce 16 host-device fill-device"
+  assert_problems p records-dropped
+  gpu-profile export --format=kineto p -o exported
+  assert_json exported/rank-00000.json '[.traceEvents[] | select(.args.correlation == 2) | .cat, .name]' \
+    '["cuda_runtime","hipMemcpyAsync","gpu_memcpy","Memcpy HtoD (Host -> Device)"]'
+  variant t.json '.traceEvents[8].name = "CopyDeviceToHost"'
+  import t.json
+  assert_equal "$(rows p copy 2 | xargs)" "device-host fill-device"
+}
+
+@test "a real trace from ROCm has a launch for each kernel" {
+  local trace=$CLUSTER_ROOT/../shared/data/tracelens/bert-mi300.json.gz
+  [[ -f $trace ]] || skip "no ../shared/data"
+  import "$trace"
+  assert_one_launch_each p
+  assert_json p/summary.json '[.problems, (.ranks[] | .kernels, .gpus[].name)]' '[[],60,"AMD Instinct MI300X VF"]'
+}
+
+@test "events with no time or an absurd one are left out and counted, wherever they are" {
+  local wrong place
+  for wrong in 'ts: 0, dur: 0' 'ts: 0, dur: 5' 'ts: 0.001' 'ts: 0, dur: 4e12' 'ts: -17e14' 'ts: 18446744073709551' 'ts: 5e12' 'ts: 3e12' \
+    'dur: 1e11' 'dur: -4e12' 'ts: null'; do
+    for place in '$bad + .' '.[:9] + $bad + .[9:]'; do
+      echo "$wrong in $place"
+      variant t.json '.traceEvents[].ts += 4e12 | .baseTimeNanoseconds -= 4e15
+        | .traceEvents |= ([.[4, 8, 10] + {'"$wrong"', pid: 0, args: {correlation: 99}}] as $bad | '"$place)"
+      import t.json
+      assert_equal "$(rows p kernel 2 | wc -l) $(rows p copy 2 | wc -l)" "2 2"
+      assert_json p/summary.json '.ranks[] | [.first_ns, .last_ns, .gpus[].name]' '[30001,620000,"Test GPU"]'
+      assert_output --partial "Events with no valid time are left out: 3 in t.json"
+    done
+  done
+  jq '[(.[1, 2, 3] + {ts: 0})] + .' "$old" >t.json
+  import t.json
+  assert_json p/summary.json '[.window.stop_ns, (.problems[].text | test("left out: 2 in"))]' '[620000,true]'
+  assert_equal "$(rows p call 2 | wc -l) $(rows p range 2 | wc -l)" "5 6"
+  variant t.json '(.traceEvents[] | select(.pid == 1)) += {ts: 0, dur: 0}'
+  refuses "t.json has no GPU event with a valid time" t.json
+}
+
+@test "work after hours of silence has valid times" {
+  variant t.json '.traceEvents += [.traceEvents[3, 4] | .ts += 5 * 3600e6 | .args.correlation = 9]'
+  import t.json
+  assert_json p/summary.json '[.complete, .ranks[].kernels]' '[true,3]'
+}
+
+@test "a collective with no time keeps its number" {
+  local untimed
+  for untimed in -3 -4; do
+    variant t.json 'def reduce_of(id): collective(id; message("allreduce"; {"Process Group Name": "0", "Group size": 1}; id; id));
+      reduce_of(10) | reduce_of(11) | reduce_of(12) | .traceEvents[].ts += 1e9 | .traceEvents['"$untimed"'].ts = 0'
+    import t.json
+    assert_equal "$(rows p nccl 4,5 | xargs)" "0 20 2 24"
+  done
 }
 
 @test "a named file that gives no trace is a failure that leaves nothing" {
@@ -272,4 +459,15 @@ range pop NCCL  0 225001 41"
   variant long.json '.traceEvents[4].name = "k" * 20000 | .host_name = "../" + "h" * 1000'
   import long.json
   assert_equal "$(rows p kernel 2 | wc -L)" 16384
+}
+
+@test "a trace past the limits on size is refused without being read through" {
+  seq 100000 | sed 's/.*/{"ph":"X","cat":"kernel","name":"k","pid":0,"ts":&,"dur":1},/' >part.json
+  gzip <part.json >part.gz
+  { echo '{"traceEvents":[' | gzip && for _ in {1..600}; do cat part.gz; done; } >many.gz
+  refuses "many.gz is beyond a limit: it has more than 50 million kernels, copies, calls and annotations (about 60 million" many.gz
+  { echo '[' && cat part.json; } >sparse.json
+  truncate -s 65G sparse.json
+  refuses "sparse.json is beyond a limit: it has more than 64 GiB of JSON" sparse.json
+  rm many.gz sparse.json
 }
