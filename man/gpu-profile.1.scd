@@ -115,7 +115,7 @@ Shows the GPUs, CPUs and NUMA nodes that the tasks of one node would get.
 	The number of tasks on the node.
 
 *--topology* _XML_
-	Another machine, from *lstopo* _FILE.xml_. Default: this one.
+	Another machine, from *lstopo* _FILE.xml_ of hwloc 2 or 3. Default: this one.
 
 *--cpus* _LIST_, *--gpus* _LIST_
 	The step's part of the node. GPUs count from 0 in PCI order. Default: all.

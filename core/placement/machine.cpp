@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "core/os/descriptor.hpp"
+#include "core/os/text.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -39,6 +40,39 @@ hwloc_topology_t new_topology() {
   return topology;
 }
 
+// Without what editors add, which hwloc's own parser refuses.
+std::string read_xml(const std::string& path) {
+  if (::access(path.c_str(), R_OK) != 0) throw_errno("cannot read " + path);
+  std::string text = read_small_file(path);
+  std::erase(text, '\r');
+  return text.erase(0, text.find('<'));
+}
+
+// hwloc 2 refuses the files of hwloc 3 by their number alone: the CPUs, memory and PCI devices are
+// written as before, and it skips what is new. Returns the file's version.
+std::string relabel_for_this_hwloc(std::string& xml) {
+  const size_t label = xml.find("version=", xml.find("<topology "));
+  if (label == std::string::npos) return {};
+  const size_t start = std::min(label + std::string_view("version=\"").size(), xml.size());
+  std::string version = xml.substr(start, xml.find_first_not_of("0123456789.", start) - start);
+  if (HWLOC_API_VERSION < 0x30000 && version.starts_with("3.")) xml.replace(start, version.size(), "2.0");
+  return version;
+}
+
+void load_xml(hwloc_topology_t topology, const std::string& path) {
+  std::string xml = read_xml(path);
+  const std::string version = relabel_for_this_hwloc(xml);
+  if (hwloc_topology_set_xmlbuffer(topology, xml.c_str(), static_cast<int>(xml.size() + 1)) == 0 &&
+      hwloc_topology_load(topology) == 0)
+    return;
+  if (parse_number<double>(version) >= 3) {
+    throw std::runtime_error(path + " is in version " + version +
+                             " of hwloc's format, which hwloc " HWLOC_VERSION
+                             " cannot read; make it with 'lstopo --export-xml-flags v2 FILE.xml'");
+  }
+  throw std::runtime_error(path + " is not a topology; make one with 'lstopo FILE.xml'");
+}
+
 }  // namespace
 
 CpuList Machine::cpus() const {
@@ -52,12 +86,11 @@ Topology::Topology(const std::optional<std::string>& xml_path)
     : topology_(new_topology(), hwloc_topology_destroy) {
   // PCI devices only. Looking for OS devices would load the GPU's driver into the task.
   hwloc_topology_set_type_filter(topology_.get(), HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-  if (xml_path && ::access(xml_path->c_str(), R_OK) != 0) throw_errno("cannot read " + *xml_path);
-  const bool loaded = (!xml_path || hwloc_topology_set_xml(topology_.get(), xml_path->c_str()) == 0) &&
-                      hwloc_topology_load(topology_.get()) == 0;
-  if (!loaded && xml_path)
-    throw std::runtime_error(*xml_path + " is not a topology; make one with 'lstopo FILE.xml'");
-  if (!loaded) throw_errno("hwloc cannot read this host's topology");
+  if (xml_path) {
+    load_xml(topology_.get(), *xml_path);
+  } else if (hwloc_topology_load(topology_.get()) != 0) {
+    throw_errno("hwloc cannot read this host's topology");
+  }
 }
 
 Machine Topology::machine() const {

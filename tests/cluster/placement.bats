@@ -71,6 +71,32 @@ needs_simulated_gpus() { [[ ! -e /dev/nvidiactl ]] || skip "the real GPU is not 
   assert_line --index 2 --regexp '^ +1 +1 +3 +0000:14:00.0$'
 }
 
+@test "gpu-profile placement reads the format of hwloc 3, also as Windows saves it, and names a later one" {
+  local sets='cpuset="0x4" complete_cpuset="0x4" nodeset="0x2" complete_nodeset="0x2"' file
+  cat >three.xml <<XML
+<?xml version="1.0" encoding="UTF-8"?>
+<topology version="3.0">
+  <object type="Machine" os_index="0" $sets gp_index="1" id="obj1">
+    <object type="NUMANode" os_index="1" $sets gp_index="2" id="obj2"/>
+    <object type="PU" os_index="2" $sets gp_index="3" id="obj3"/>
+    <object type="PCIDev" gp_index="4" id="obj4" pci_busid="0000:3b:00.0" pci_type="0302 [10de:2330] [10de:16c1] a1 00">
+      <object type="OSDev" gp_index="5" id="obj5" name="cuda0" osdev_type="12"/>
+    </object>
+  </object>
+  <info name="Backend" value="Linux"/>
+  <pci_locality domain="0x0" bus_min="0x0" bus_max="0x3f" cpuset="0x4"/>
+</topology>
+XML
+  sed '1s/^/\xef\xbb\xbf/; s/$/\r/' three.xml >windows.xml
+  for file in three.xml windows.xml; do
+    gpu-profile placement --tasks 1 --topology $file --json >plan
+    assert_json plan .tasks '[{"task":0,"gpus":["0000:3b:00.0"],"cpus":[2],"numa":[1]}]'
+  done
+  sed 's/"3.0"/"4.0"/' three.xml >four.xml
+  run -1 gpu-profile placement --tasks 1 --topology four.xml
+  assert_output --partial "four.xml is in version 4.0 of hwloc's format"
+}
+
 @test "gpu-profile placement refuses what it cannot use" {
   echo '<html/>' >page.xml
   run -1 gpu-profile placement --tasks 2 --topology page.xml
