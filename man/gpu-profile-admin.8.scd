@@ -129,8 +129,9 @@ Without one of the options, nothing. With one:
 - The last task to end is held in slurmstepd until the reports are written. That time counts
   towards *srun --wait*.
 
-All of it runs as the job's user. As root the plugin only makes a random token, and waits at a socket
-of that user for at most *finish-timeout*. No hook reports an error, so none can drain a node.
+All of it runs as the job's user. As root the plugin only makes a random token, maps memory that
+the tasks share, and waits at a socket of that user for at most *finish-timeout*.
+No hook reports an error, so none can drain a node.
 
 # SEE ALSO
 

@@ -122,9 +122,15 @@ It is bound to its share of the cores near that GPU, and prefers the memory ther
 task, such as torchrun, keeps the cores of all its GPUs. Each process is then bound again, with all
 its threads, to the GPU that it really uses.
 
+Binding never makes two tasks share a core or a hardware thread that they did not share before. The
+tasks of a node first tell each other which CPUs and GPUs Slurm gave them. Where the cores near the GPUs
+are too few, tasks change places if that helps, and the rest stay where they are. All of them stay if
+one task's GPU cannot be located, or if one has not answered within 5 s. A process that opens another GPU
+than its task's leaves the task's CPUs only if Slurm had not bound the tasks apart.
+
 Binding stays inside what Slurm allotted, and leaves no task fewer CPUs than *--cpus-per-task*. It
 yields to *--cpu-bind*, *--mem-bind*, mpirun, numactl, taskset, *OMP_PLACES* and *OMP_PROC_BIND*. The
-rank reports say what it changed.
+rank reports say what it changed, or why it changed nothing.
 
 _near_ leaves all GPUs visible, since hiding them breaks _set_device(local_rank)_ and NVLink. _single_
 also makes the task's GPU its only visible one, for programs that always use device 0. _none_ changes

@@ -17,8 +17,6 @@
 namespace gpu_profile::remote {
 namespace {
 
-constexpr const char* step_gpus_variable = "SLURM_GPU_PROFILE_STEP_GPUS";
-
 std::optional<Session> job_session(const Spank& spank) {
   return to_session(decode_fields(spank.job_variable(session_variable).value_or("")));
 }
@@ -77,9 +75,7 @@ std::optional<Session> start_script_profile(const Spank& spank) {
 void prepare_step(const Spank& spank) {
   if (spank.is_script() && spank.job_variable(options_variable))
     spank.set_job_variable(script_variable, make_token());
-  if (spank.job_variable(token_variable)) {
-    spank.set_job_variable(step_gpus_variable, spank.job_variable("SLURM_STEP_GPUS").value_or(""));
-  }
+  if (spank.job_variable(token_variable)) prepare_binding(spank);
 }
 
 void prepare_task(const Spank& spank) {
@@ -92,8 +88,7 @@ void prepare_task(const Spank& spank) {
     spank.set_job_variable(name.c_str(), value);
   }
   // A script's own binding is left as it is: the steps and launchers that it starts inherit it.
-  if (!spank.is_script() && owns(spank, *session))
-    bind_task(spank, *session, spank.job_variable(step_gpus_variable).value_or(""));
+  if (!spank.is_script() && owns(spank, *session)) bind_task(spank, *session);
 }
 
 void hold_task(const Spank& spank) {

@@ -6,9 +6,16 @@
 #include "core/control/placement_note.hpp"
 #include "core/os/self.hpp"
 #include "core/placement/task.hpp"
+#include "core/placement/user_binding.hpp"
 
 namespace gpu_profile {
 namespace {
+
+// The tasks start together, and each reads the topology first.
+constexpr Time meeting_patience = 5s;
+
+// Never destroyed: a slurmstepd serves one step.
+Meeting* meeting = nullptr;
 
 // Empty if the binding is ours to choose.
 std::string reason_to_yield(const Spank& spank, const Session& session) {
@@ -18,7 +25,7 @@ std::string reason_to_yield(const Spank& spank, const Session& session) {
   return {};
 }
 
-void place(const Spank& spank, const Session& session, const std::string& step_gpus, PlacementNote& note) {
+void place(const Spank& spank, const Session& session, PlacementNote& note) {
   const BindMode mode = parse_settings(session.options).bind;
   if (mode == BindMode::none) {
     note.left_alone = "--gpu-profile-bind is none";
@@ -26,13 +33,13 @@ void place(const Spank& spank, const Session& session, const std::string& step_g
   }
   const Topology topology;
   const Machine machine = topology.machine();
-  const SlurmTask task{static_cast<size_t>(spank.item<int>(S_TASK_ID)),
-                       spank.item<uint32_t>(S_JOB_LOCAL_TASK_COUNT),
-                       static_cast<size_t>(note.min_cpus),
+  const SlurmTask task{static_cast<size_t>(spank.item<int>(S_TASK_ID)), static_cast<size_t>(note.min_cpus),
                        note.cpus_before,
-                       step_gpus,
-                       spank.job_variables()};
-  const auto placement = place_task(machine, read_driver_info(machine), task, mode == BindMode::single);
+                       visible_gpus(read_driver_info(machine), spank.job_variable("CUDA_VISIBLE_DEVICES"))};
+  const auto shares = meeting != nullptr
+                          ? meeting->attend(task.local_id, share_of(task), Deadline(meeting_patience))
+                          : std::nullopt;
+  const auto placement = place_task(machine, task, shares, mode == BindMode::single);
   if (!placement) {
     note.left_alone = "hwloc found no GPU that it may use";
     return;
@@ -44,7 +51,8 @@ void place(const Spank& spank, const Session& session, const std::string& step_g
   note.allotted = placement->allotted;
   for (const size_t gpu : plan.gpus) note.gpus.push_back(machine.gpus[gpu].pci);
   note.left_alone = reason_to_yield(spank, session);
-  if (!note.left_alone.empty() || plan.gpus.empty()) return;
+  if (note.left_alone.empty()) note.left_alone = plan.held_back;
+  if (!note.left_alone.empty()) return;
   if (!set_allowed_cpus(0, plan.cpus)) {
     note.left_alone = "Linux refused CPUs " + format_ranges(plan.cpus) + ": " + std::strerror(errno);
     return;
@@ -56,17 +64,23 @@ void place(const Spank& spank, const Session& session, const std::string& step_g
 
 }  // namespace
 
-void bind_task(const Spank& spank, const Session& session, const std::string& step_gpus) {
+void prepare_binding(const Spank& spank) {
+  meeting = new Meeting(spank.item<uint32_t>(S_JOB_LOCAL_TASK_COUNT));
+}
+
+void bind_task(const Spank& spank, const Session& session) {
   PlacementNote note;
   note.host = host_name();
   note.task = spank.job_variable("SLURM_PROCID").value_or("");
   note.tasks = spank.job_variable("SLURM_STEP_NUM_TASKS").value_or("");
   note.allotted = note.cpus_before = allowed_cpus();
   note.min_cpus = std::max(static_cast<int>(spank.item<uint32_t>(S_STEP_CPUS_PER_TASK)), 1);
+  note.host_tasks = static_cast<int>(spank.item<uint32_t>(S_JOB_LOCAL_TASK_COUNT));
   try {
-    place(spank, session, step_gpus, note);
+    place(spank, session, note);
   } catch (const std::exception& error) {
     note.left_alone = error.what();
+    if (meeting != nullptr) meeting->call_off();
   }
   note.cpus = allowed_cpus();
   for (const std::string& name : {std::string(placement_variable), for_apptainer(placement_variable)}) {

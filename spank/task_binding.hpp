@@ -6,7 +6,10 @@
 
 namespace gpu_profile {
 
+// In slurmstepd, before it forks the tasks: makes the place where they meet. It reads nothing there itself.
+void prepare_binding(const Spank& spank);
+
 // Leaves a PlacementNote in the task's environment, also where it changes nothing.
-void bind_task(const Spank& spank, const Session& session, const std::string& step_gpus);
+void bind_task(const Spank& spank, const Session& session);
 
 }  // namespace gpu_profile

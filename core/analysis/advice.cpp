@@ -13,11 +13,26 @@ void add_placement(ProblemList& list, const Summary& summary) {
     for (const GpuFigures& gpu : rank.gpus) near = either(near, gpu.gpu.near_cpus);
     return !near.empty() && !cpus.empty() && both(near, cpus).empty();
   };
+  const auto is_held_back = [&](const RankSummary& rank) {
+    const auto& placement = rank.process.placement;
+    const auto is_planned = [&](const GpuFigures& used) {
+      return std::count(placement->gpus.begin(), placement->gpus.end(), used.gpu.pci) > 0;
+    };
+    return placement && placement->left_alone.empty() && !is_far(rank, placement->allotted) &&
+           std::none_of(rank.gpus.begin(), rank.gpus.end(), is_planned);
+  };
+  const std::string far =
+      "No CPU that the process may use is near its GPU, which slows launches and copies. ";
   list.add_for(
-      "far-from-gpu", summary.ranks, [&](const RankSummary& rank) { return is_far(rank, rank.process.cpus); },
-      "No CPU that the process may use is near its GPU, which slows launches and copies. Ask for cores "
-      "beside "
-      "the GPUs (--gres-flags=enforce-binding), or correct your own binding.");
+      "far-from-gpu", summary.ranks,
+      [&](const RankSummary& rank) { return is_far(rank, rank.process.cpus) && !is_held_back(rank); },
+      far + "Ask for cores beside the GPUs (--gres-flags=enforce-binding), or correct your own binding.");
+  list.add_for(
+      "far-from-gpu", summary.ranks,
+      [&](const RankSummary& rank) { return is_far(rank, rank.process.cpus) && is_held_back(rank); },
+      far +
+          "It was not moved, since other tasks have the cores there. Have it open the GPU that "
+          "GPU_PROFILE_DEVICE names, or give each task its own with --gpus-per-task.");
   const auto was_rescued = [&](const RankSummary& rank) {
     const auto& placement = rank.process.placement;
     return placement && is_far(rank, placement->cpus_before) && !is_far(rank, rank.process.cpus);

@@ -86,6 +86,10 @@ void placement_command(const PlacementArguments& arguments) {
   allotment.one_gpu_each = mode == "single";
   if (allotment.gpus.empty()) tell_user("no NVIDIA GPU was found, so the tasks would be left as they are");
   const std::vector<TaskPlan> plan = plan_placement(machine, allotment);
+  for (size_t task = 0; task < plan.size(); ++task) {
+    if (!plan[task].held_back.empty())
+      tell_user("task " + std::to_string(task) + " would be left as it is: " + plan[task].held_back);
+  }
   print(arguments.json ? placement_json(machine, plan) : placement_text(machine, plan));
 }
 

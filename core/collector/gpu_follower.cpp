@@ -25,6 +25,16 @@ size_t workers_in_task(const PlacementNote& task) {
   return task.gpus.size();
 }
 
+// Where a process goes if its task's CPUs are far from its GPUs. It cannot know where other tasks'
+// processes go, so it takes only CPUs that it would have shared with them anyway.
+CpuList beyond_task(const PlacementNote& task, const CpuList& near) {
+  if (task.cpus_before != task.allotted) return {};
+  const CpuList target = both(near, task.allotted);
+  const bool fits_all =
+      task.host_tasks == 1 || std::ssize(target) >= int64_t{task.host_tasks} * task.min_cpus;
+  return fits_all ? target : task.allotted;
+}
+
 }  // namespace
 
 GpuFollower::GpuFollower(const Session& session)
@@ -49,11 +59,12 @@ std::optional<std::vector<int>> GpuFollower::follow(const std::vector<recording:
   CpuList near;
   for (const recording::Device& device : in_use)
     near = either(near, parse_ranges(device.near_cpus).value_or(CpuList()));
+  if (near.empty()) return std::nullopt;
 
   // Its part of the task's own CPUs if that will do, since other tasks have the rest.
   CpuList target = both(near, task_.cpus);
   const bool leaves_task = target.size() < min_cpus_;
-  if (leaves_task) target = both(near, task_.allotted);
+  if (leaves_task) target = beyond_task(task_, near);
   if (target.size() < min_cpus_ || target == cpus_) return std::nullopt;
 
   // Twice, for the threads that were started meanwhile by ones that had not moved yet.

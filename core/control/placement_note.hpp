@@ -21,11 +21,12 @@ struct PlacementNote {
   std::vector<int> cpus;
   std::vector<int> numa;  // the memory that it prefers; empty if that was left alone
   int min_cpus = 1;
+  int host_tasks = 1;
   std::string task, tasks;  // its id and their number, for a container that hides Slurm's variables
   std::string left_alone;   // why the task was not bound; empty if it was
 
   void serialize(auto& archive) {
-    archive(host, gpus, allotted, cpus_before, cpus, numa, min_cpus, task, tasks, left_alone);
+    archive(host, gpus, allotted, cpus_before, cpus, numa, min_cpus, host_tasks, task, tasks, left_alone);
   }
 };
 
@@ -38,6 +39,7 @@ inline Fields to_fields(const PlacementNote& note) {
           {"cpus", format_ranges(note.cpus)},
           {"numa", format_ranges(note.numa)},
           {"min-cpus", std::to_string(note.min_cpus)},
+          {"host-tasks", std::to_string(note.host_tasks)},
           {"task", note.task},
           {"tasks", note.tasks},
           {"left-alone", note.left_alone}};
@@ -54,6 +56,7 @@ inline PlacementNote to_placement_note(const Fields& fields) {
           list("cpus"),
           list("numa"),
           parse_number<int>(field(fields, "min-cpus")).value_or(1),
+          parse_number<int>(field(fields, "host-tasks")).value_or(1),
           field(fields, "task"),
           field(fields, "tasks"),
           field(fields, "left-alone")};

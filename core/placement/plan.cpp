@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "core/placement/sharing.hpp"
+
 namespace gpu_profile {
 namespace {
 
@@ -118,6 +120,48 @@ void top_up(const Machine& machine, const CpuList& allotted, size_t wanted, std:
   }
 }
 
+bool strays_from(const CpuList& cpus, const CpuList& near) {
+  return !near.empty() && !without(cpus, near).empty();
+}
+
+// Where the cores near the GPUs do not go round, two tasks may still gain by changing places.
+std::vector<CpuList> trade_places(const Machine& machine, const std::vector<CpuList>& before,
+                                  const std::vector<CpuList>& near, size_t cpus_per_task) {
+  std::vector<CpuList> cpus = before;
+  for (size_t task = 0; task < cpus.size(); ++task) {
+    for (size_t other = 0; other < cpus.size() && strays_from(cpus[task], near[task]); ++other) {
+      if (cpus[other].size() != cpus[task].size() || strays_from(cpus[other], near[task]) ||
+          (!near[other].empty() && without(cpus[other], near[other]).empty()) ||
+          both(cpus[task], near[other]).size() < both(cpus[other], near[other]).size())
+        continue;
+      std::swap(cpus[task], cpus[other]);
+      if (adds_sharing(machine, before, cpus, cpus_per_task)) std::swap(cpus[task], cpus[other]);
+      // One try each: a node may have hundreds of tasks, and the job waits.
+      break;
+    }
+  }
+  return cpus;
+}
+
+void move_near(const Machine& machine, const CpuList& allotted, const std::vector<CpuList>& before,
+               const std::vector<CpuList>& near, size_t cpus_per_task, std::vector<TaskPlan>& plan) {
+  share_near_cpus(machine, allotted, near, plan);
+  top_up(machine, allotted, cpus_per_task, plan);
+  std::vector<CpuList> after;
+  bool displaces = false;
+  for (size_t task = 0; task < plan.size(); ++task) {
+    after.push_back(plan[task].cpus);
+    displaces |= strays_from(after[task], near[task]) && !strays_from(before[task], near[task]);
+  }
+  if (!displaces && !adds_sharing(machine, before, after, cpus_per_task)) return;
+  after = trade_places(machine, before, near, cpus_per_task);
+  for (size_t task = 0; task < plan.size(); ++task) {
+    plan[task].cpus = after[task];
+    if (after[task] == before[task] && strays_from(after[task], near[task]))
+      plan[task].held_back = "near its GPU it would have to share cores with other tasks";
+  }
+}
+
 std::vector<int> memory_near(const Machine& machine, const CpuList& cpus) {
   std::vector<int> nodes;
   for (const Machine::Memory& memory : machine.memories) {
@@ -142,17 +186,15 @@ std::vector<TaskPlan> plan_placement(const Machine& machine, const Allotment& al
       plan[task].gpus = gpus[task];
       for (const size_t gpu : gpus[task])
         near[task] = either(near[task], both(machine.gpus[gpu].near, allotted));
-      well_placed =
-          well_placed && (near[task].empty() || without(allotment.task_cpus[task], near[task]).empty());
+      well_placed = well_placed && !strays_from(allotment.task_cpus[task], near[task]);
     }
   }
 
+  const std::vector<CpuList> before = bound ? allotment.task_cpus : std::vector(plan.size(), allotted);
   if (well_placed || allotment.gpus.empty()) {
-    for (size_t task = 0; task < plan.size(); ++task)
-      plan[task].cpus = bound ? allotment.task_cpus[task] : allotted;
+    for (size_t task = 0; task < plan.size(); ++task) plan[task].cpus = before[task];
   } else {
-    share_near_cpus(machine, allotted, near, plan);
-    top_up(machine, allotted, allotment.cpus_per_task, plan);
+    move_near(machine, allotted, before, near, allotment.cpus_per_task, plan);
   }
   for (size_t task = 0; task < plan.size(); ++task) {
     const CpuList near_own = both(plan[task].cpus, near[task]);

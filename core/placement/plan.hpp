@@ -2,6 +2,7 @@
 // same plan, and takes its own part.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "core/placement/machine.hpp"
@@ -18,7 +19,7 @@ struct Allotment {
   CpuList cpus;
   GpuList gpus;                    // in the order in which CUDA numbers them
   std::vector<CpuList> task_cpus;  // where Slurm has bound each task; empty if it has not
-  std::vector<GpuList> task_gpus;  // with --gpus-per-task; empty if every task sees all
+  std::vector<GpuList> task_gpus;  // with --gpus-per-task or --gpu-bind; empty if all see the same
   bool one_gpu_each = false;       // else a node's only task, such as torchrun, keeps them all
 };
 
@@ -26,10 +27,12 @@ struct TaskPlan {
   GpuList gpus;
   CpuList cpus;
   std::vector<int> numa;
+  std::string held_back;  // why it keeps CPUs that may be far from its GPUs; empty if it need not
 };
 
 // One entry for each task. It stays inside the allotted CPUs, and gives each task `cpus_per_task`
-// of them where there are that many. With no GPU, tasks keep what they have.
+// of them where there are that many. It adds no sharing (see sharing.hpp): where being near
+// their GPUs would take that, and with no GPU, tasks keep what they have.
 std::vector<TaskPlan> plan_placement(const Machine& machine, const Allotment& allotment);
 
 }  // namespace gpu_profile

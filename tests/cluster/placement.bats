@@ -49,10 +49,21 @@ needs_simulated_gpus() { [[ ! -e /dev/nvidiactl ]] || skip "the real GPU is not 
   grep -q "Without gpu-profile it would have run on 0" p/ranks/rank-00000.txt
 }
 
-@test "a process that opens another GPU than its task's follows it" {
+@test "tasks whose GPUs are near the same core keep their own, and the report says why" {
   needs_simulated_gpus
-  profile -N1 -n2 sh -c 'exec sim-script device=$((1 - SLURM_LOCALID)) kernels=1 sleep-ms=500'
-  assert_json p/summary.json '[.ranks[].cpus]' '[[1],[0]]'
+  profile -N1 -n2 --gres=gpu:2 --gpu-bind=map_gpu:1,1 sim-script kernels=1 sleep-ms=200
+  assert_json p/summary.json '[.ranks[] | [.cpus[], .placement.left_alone]]' \
+    '[[0,"near its GPU it would have to share cores with other tasks"],[1,null]]'
+}
+
+@test "a process follows the GPU that it opens, but not onto another task's cores" {
+  needs_simulated_gpus
+  on_whole_node srun -n1 --gpu-profile-output=p sim-script device=1 kernels=1 sleep-ms=200
+  assert_json p/summary.json '[.ranks[].cpus]' '[[1]]'
+  rm -r p
+  profile -N1 -n2 --gres=gpu:2 sim-script device=1 kernels=1 sleep-ms=200
+  assert_json p/summary.json '[.ranks[].cpus]' '[[0],[1]]'
+  assert_says "Rank 0 on n1: No CPU that the process may use is near its GPU, which slows launches and copies. It was not moved, since other tasks have the cores there."
 }
 
 @test "binding stays inside the allotment, and a rank far from its GPU is named" {

@@ -1,9 +1,11 @@
 #include <map>
 #include <numeric>
 #include <random>
+#include <thread>
 
 #include "core/os/text.hpp"
 #include "core/placement/task.hpp"
+#include "core/placement/user_binding.hpp"
 #include "tests/unit/unit.hpp"
 
 using namespace gpu_profile;
@@ -50,6 +52,73 @@ Lines plan(const Machine& machine, const Allotment& allotment) {
   Lines lines;
   for (const TaskPlan& task : plan_placement(machine, allotment)) lines.push_back(describe(machine, task));
   return lines;
+}
+
+// Each task works out its own part, as in a step.
+std::vector<TaskPlan> placed(const Machine& machine, const std::vector<TaskShare>& shares,
+                             size_t cpus_per_task, bool one_gpu_each = false) {
+  std::vector<TaskPlan> plans;
+  for (const TaskShare& share : shares) {
+    SlurmTask task{plans.size(), cpus_per_task, share.cpus, {}};
+    for (const size_t gpu : share.gpus) task.visible.push_back({std::to_string(gpu), gpu});
+    plans.push_back(place_task(machine, task, shares, one_gpu_each).value().plan);
+  }
+  return plans;
+}
+
+Lines placed_cpus(const std::vector<TaskShare>& shares, size_t cpus_per_task) {
+  Lines lines;
+  for (const TaskPlan& task : placed(two_sockets(), shares, cpus_per_task))
+    lines.push_back(format_ranges(task.cpus) + (task.held_back.empty() ? "" : " held back"));
+  return lines;
+}
+
+// One to four sockets, with GPUs on any of them.
+Machine random_machine(std::mt19937& random) {
+  const auto sockets = static_cast<int>(1 + random() % 4);
+  const auto cores = sockets * static_cast<int>(1 + random() % 4);
+  const auto threads = static_cast<int>(1 + random() % 2);
+  Machine machine;
+  for (int socket = 0; socket < sockets; ++socket) machine.memories.push_back({socket, {}});
+  for (int core = 0; core < cores; ++core) {
+    CpuList& own = machine.cores.emplace_back();
+    for (int thread = 0; thread < threads; ++thread) own.push_back(core + thread * cores);
+    CpuList& near = machine.memories[static_cast<size_t>(core * sockets / cores)].near;
+    near = either(near, own);
+  }
+  for (size_t left = 1 + random() % 8; left > 0; --left)
+    machine.gpus.push_back({"gpu", machine.memories[random() % machine.memories.size()].near});
+  return machine;
+}
+
+// Equal or uneven runs of cores or of threads, in any order, and GPUs that may be any task's.
+std::vector<TaskShare> random_shares(const Machine& machine, std::mt19937& random) {
+  std::vector<CpuList> units = machine.cores;
+  if (random() % 2 == 0) {
+    units.clear();
+    for (const int cpu : machine.cpus()) units.push_back({cpu});
+  }
+  std::shuffle(units.begin(), units.end(), random);
+  std::vector<TaskShare> shares(1 + random() % std::min<size_t>(units.size(), 8));
+  if (random() % 2 == 0) units.resize(units.size() / shares.size() * shares.size());
+  for (size_t unit = 0; unit < units.size(); ++unit) {
+    CpuList& own = shares[unit % shares.size()].cpus;
+    own = either(own, units[unit]);
+  }
+  const size_t gpus_each = random() % 3;
+  for (TaskShare& share : shares) {
+    share.gpus = everything(machine, 1).gpus;
+    if (gpus_each == 0) continue;
+    std::shuffle(share.gpus.begin(), share.gpus.end(), random);
+    share.gpus.resize(std::min(gpus_each, share.gpus.size()));
+  }
+  return shares;
+}
+
+bool share_a_core(const Machine& machine, const CpuList& one, const CpuList& other) {
+  return std::any_of(machine.cores.begin(), machine.cores.end(), [&](const CpuList& core) {
+    return !both(core, one).empty() && !both(core, other).empty();
+  });
 }
 
 VariableLookup variables(std::map<std::string, std::string> values) {
@@ -105,7 +174,7 @@ TEST_WITH_OUTSIDE_DATA(on_every_real_machine_any_allotment_keeps_the_rules) {
         EXPECT_EQ(task.gpus, GpuList{allotment.gpus[index % allotment.gpus.size()]});
         EXPECT(task.cpus.size() >= allotment.cpus_per_task && without(task.cpus, allotment.cpus).empty());
         const CpuList near = both(machine.gpus[task.gpus[0]].near, allotment.cpus);
-        if (near.empty() || allotment.cpus_per_task > 1) continue;
+        if (near.empty() || allotment.cpus_per_task > 1 || !task.held_back.empty()) continue;
         EXPECT_EQ(without(task.cpus, near), CpuList());
         for (const Machine::Memory& memory : machine.memories) {
           EXPECT_EQ(std::count(task.numa.begin(), task.numa.end(), memory.node),
@@ -152,25 +221,93 @@ TEST(a_task_confined_to_its_gpu_is_moved_to_it) {
   // With ConstrainDevices every task is told device 0, and only access shows that it has the fourth.
   std::vector<DriverInfo> driver(4, {"", false});
   driver[3].accessible = true;
-  const SlurmTask task{1,
-                       2,
-                       1,
-                       cpus("0"),
-                       "0,3",
-                       variables({{"CUDA_VISIBLE_DEVICES", "0"},
-                                  {"SLURMD_TRES_BIND", "gpu:per_task:1"},
-                                  {"SLURM_CPU_BIND_TYPE", "mask_cpu:"},
-                                  {"SLURM_CPU_BIND_LIST", "0x0010,0x0001"}})};
-  const TaskPlacement placement = place_task(two_sockets(), driver, task, false).value();
+  const SlurmTask task{1, 1, cpus("0"), visible_gpus(driver, "0")};
+  const TaskPlacement placement =
+      place_task(two_sockets(), task, {{{cpus("4"), {0}}, share_of(task)}}, false).value();
   EXPECT_EQ(describe(two_sockets(), placement.plan), "gpu3 4 1");
   EXPECT_EQ(placement.device, 0);
+}
+
+TEST(tasks_move_only_where_the_order_of_their_gpus_calls_for_it) {
+  const auto with_gpus = [](GpuList order) {
+    return placed_cpus({{cpus("0,8"), {order[0]}},
+                        {cpus("4,12"), {order[1]}},
+                        {cpus("1,9"), {order[2]}},
+                        {cpus("5,13"), {order[3]}}},
+                       2);
+  };
+  EXPECT_EQ(with_gpus({0, 2, 1, 3}), Lines{"0,8", "4,12", "1,9", "5,13"});
+  EXPECT_EQ(with_gpus({0, 1, 2, 3}), Lines{"0,8", "1,9", "4,12", "5,13"});
+  EXPECT_EQ(with_gpus({3, 2, 1, 0}), Lines{"4,12", "5,13", "0,8", "1,9"});
+}
+
+TEST(where_the_near_cores_are_too_few_tasks_trade_places_or_stay) {
+  EXPECT_EQ(placed_cpus({{cpus("0,8"), {2}}, {cpus("4,12"), {0}}, {cpus("5,13"), {1}}}, 1),
+            Lines{"4,12", "0,8", "5,13 held back"});
+  EXPECT_EQ(placed_cpus({{cpus("0,8"), {0}}, {cpus("4,12"), {1}}}, 2), Lines{"0,8", "4,12 held back"});
+}
+
+TEST(unbound_tasks_are_not_crowded_onto_the_few_cores_near_their_gpus) {
+  EXPECT_EQ(placed_cpus(std::vector<TaskShare>(2, {cpus("0,4-7"), {0, 1}}), 1), Lines(2, "0,4-7 held back"));
+}
+
+TEST(no_layout_makes_tasks_share_a_thread_or_a_core_that_they_had_not) {
+  std::mt19937 random(1);
+  size_t moves = 0;
+  for (int trial = 0; trial < 1500; ++trial) {
+    const Machine machine = random_machine(random);
+    const std::vector<TaskShare> shares = random_shares(machine, random);
+    const size_t cpus_per_task = 1 + random() % shares.back().cpus.size();
+    const std::vector<TaskPlan> plans = placed(machine, shares, cpus_per_task, random() % 2 == 0);
+    CpuList allotted;
+    for (const TaskShare& share : shares) allotted = either(allotted, share.cpus);
+    for (size_t task = 0; task < plans.size(); ++task) {
+      const CpuList& own = plans[task].cpus;
+      moves += own == shares[task].cpus ? 0 : 1;
+      EXPECT(own.size() >= cpus_per_task && without(own, allotted).empty());
+      EXPECT(plans[task].held_back.empty() || own == shares[task].cpus);
+      for (size_t other = 0; other < task; ++other) {
+        EXPECT(both(own, plans[other].cpus).empty());
+        EXPECT(!share_a_core(machine, own, plans[other].cpus) ||
+               share_a_core(machine, shares[task].cpus, shares[other].cpus));
+      }
+    }
+  }
+  EXPECT(moves > 500);
+}
+
+TEST(a_task_that_does_not_know_where_all_the_others_belong_stays_and_says_why) {
+  const SlurmTask task{0, 1, cpus("4"), {{"0", 0}}};
+  const TaskPlan alone = place_task(two_sockets(), task, std::nullopt, false).value().plan;
+  EXPECT_EQ(alone.cpus, cpus("4"));
+  EXPECT_HAS(alone.held_back, "other tasks did not say");
+  const TaskPlan beside_mig =
+      place_task(two_sockets(), task, {{share_of(task), {cpus("0"), {}}}}, false).value().plan;
+  EXPECT_EQ(beside_mig.cpus, cpus("4"));
+  EXPECT_HAS(beside_mig.held_back, "it is not known");
+}
+
+TEST(either_all_tasks_learn_of_each_other_or_none_does) {
+  const std::vector<TaskShare> shares{{cpus("0-3,8191"), {3, 1}}, {cpus("4"), {}}};
+  Meeting meeting(2);
+  std::optional<std::vector<TaskShare>> heard_by_first;
+  std::thread first([&] { heard_by_first = meeting.attend(0, shares[0], Deadline(1h)); });
+  const auto heard_by_second = meeting.attend(1, shares[1], Deadline(1h));
+  first.join();
+  EXPECT(heard_by_first == shares && heard_by_second == shares);
+
+  Meeting missed(2);
+  EXPECT(!missed.attend(0, shares[0], Deadline(0s)) && !missed.attend(1, shares[1], Deadline(1h)));
+  Meeting called_off(2);
+  called_off.call_off();
+  EXPECT(!called_off.attend(0, shares[0], Deadline(1h)));
 }
 
 TEST(devices_may_be_named_by_uuid_or_as_mig_instances) {
   const std::vector<DriverInfo> driver{{"GPU-aa11"}, {"GPU-bb22"}, {"GPU-cc33"}, {"GPU-dd44"}};
   const auto place = [&](const char* devices) {
-    return place_task(two_sockets(), driver,
-                      {1, 2, 1, cpus("0-15"), "", variables({{"CUDA_VISIBLE_DEVICES", devices}})}, true);
+    const SlurmTask task{1, 1, cpus("0-15"), visible_gpus(driver, devices)};
+    return place_task(two_sockets(), task, std::vector(2, share_of(task)), true);
   };
   EXPECT_EQ(describe(two_sockets(), place("GPU-aa11,GPU-dd")->plan), "gpu3 4-7,12-15 1");
   EXPECT_EQ(place("MIG-GPU-cc33/1/0,MIG-GPU-cc33/2/0")->device_name, "MIG-GPU-cc33/2/0");

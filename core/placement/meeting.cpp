@@ -1,0 +1,77 @@
+#include "core/placement/meeting.hpp"
+
+#include <sys/mman.h>
+
+#include <array>
+#include <atomic>
+#include <bitset>
+#include <span>
+#include <thread>
+
+#include "core/os/descriptor.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// The memory starts with the number of tasks that have come, or with this. The seats follow.
+constexpr size_t called_off = SIZE_MAX;
+
+std::atomic_ref<size_t> attendance(void* memory) {
+  return std::atomic_ref(*static_cast<size_t*>(memory));
+}
+
+}  // namespace
+
+struct Meeting::Seat {
+  std::bitset<8192> cpus;  // the most that Linux supports
+  std::array<uint16_t, 256> gpus;
+  size_t gpu_count;
+
+  void write(const TaskShare& share) {
+    for (const int cpu : share.cpus) cpus.set(static_cast<size_t>(cpu));
+    for (const size_t gpu : share.gpus) gpus.at(gpu_count++) = static_cast<uint16_t>(gpu);
+  }
+
+  [[nodiscard]] TaskShare read() const {
+    TaskShare share{{}, {gpus.begin(), gpus.begin() + gpu_count}};
+    for (size_t cpu = 0; cpu < cpus.size(); ++cpu) {
+      if (cpus[cpu]) share.cpus.push_back(static_cast<int>(cpu));
+    }
+    return share;
+  }
+};
+
+Meeting::Meeting(size_t tasks) : tasks_(tasks), memory_(nullptr, {sizeof(size_t) + tasks * sizeof(Seat)}) {
+  void* memory =
+      ::mmap(nullptr, memory_.get_deleter().bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw_errno("cannot map memory for placing the tasks");
+  memory_.reset(memory);
+}
+
+void Meeting::Unmap::operator()(void* memory) const {
+  ::munmap(memory, bytes);
+}
+
+std::optional<std::vector<TaskShare>> Meeting::attend(size_t task, const TaskShare& own, Deadline deadline) {
+  if (task >= tasks_) return std::nullopt;
+  const std::span seats(reinterpret_cast<Seat*>(static_cast<size_t*>(memory_.get()) + 1), tasks_);
+  seats[task].write(own);
+  const std::atomic_ref present = attendance(memory_.get());
+  for (size_t seen = present; seen < tasks_ && !present.compare_exchange_weak(seen, seen + 1);) {
+  }
+  while (present < tasks_ && !deadline.passed()) std::this_thread::sleep_for(1ms);
+  call_off();
+  if (present == called_off) return std::nullopt;
+  std::vector<TaskShare> shares;
+  for (const Seat& seat : seats) shares.push_back(seat.read());
+  return shares;
+}
+
+// Once all have come, it stands.
+void Meeting::call_off() {
+  const std::atomic_ref present = attendance(memory_.get());
+  for (size_t seen = present; seen < tasks_ && !present.compare_exchange_weak(seen, called_off);) {
+  }
+}
+
+}  // namespace gpu_profile
