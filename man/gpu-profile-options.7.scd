@@ -103,6 +103,9 @@ that the program raised holds the GPU work that was launched in it, also if that
 that raised no trigger is cut at its nearest step boundary. _N_ counts on each rank, from 1. NVTX
 triggers match plain and registered strings in any domain.
 
+A _manual_ window opens 1.2 s after *gpu-profile start*. A *gpu-profile stop* before that calls it off.
+It keeps its number, but has no report and does not count towards *--gpu-profile-windows*.
+
 When a window closes, its report is written and announced while the job runs on. A trigger that never
 fires is reported, with the range names that were seen.
 

@@ -61,7 +61,9 @@ void WindowKeeper::decide(const Fields& request) {
 
 std::pair<bool, std::string> WindowKeeper::command(const std::string& verb) {
   const Time present = now().value_or(Time(0));
-  const bool has_open = plan_.count() > 0 && plan_.windows().back().span.end > present;
+  if (job_has_ended_) return {verb == "status", "the job has ended, and its report is being written"};
+  const Window last = latest();
+  const bool has_open = last.span.end > present && !last.is_called_off();
   if (verb == "start") {
     if (has_open || settings_.start.kind != Trigger::Kind::manual || !plan_.may_open_more())
       return {
@@ -71,9 +73,9 @@ std::pair<bool, std::string> WindowKeeper::command(const std::string& verb) {
     // The lead-in, and a moment for the news to reach every collector.
     plan_.open(plan_.count() + 1, present + lead_in + 200ms);
   } else if (verb == "stop") {
-    if (!has_open || (settings_.start.kind == Trigger::Kind::time && !is_open()))
+    const bool had_opened = last.span.start < present;
+    if (!has_open || (settings_.start.kind == Trigger::Kind::time && !had_opened))
       return {false, "nothing to stop: " + status(present)};
-    const bool had_opened = is_open();
     plan_.close(plan_.count(), present, StopCause::command);
     return {true, had_opened
                       ? fmt::format(
@@ -84,8 +86,16 @@ std::pair<bool, std::string> WindowKeeper::command(const std::string& verb) {
   return {true, status(present)};
 }
 
+Window WindowKeeper::latest() const {
+  return plan_.count() > 0 ? plan_.windows().back() : Window{0, {-never, -never}};
+}
+
 std::string WindowKeeper::status(Time now) const {
-  const Window last = plan_.count() > 0 ? plan_.windows().back() : Window{0, {-never, -never}};
+  const Window last = latest();
+  const std::string next = plan_.may_open_more()
+                               ? ", and the next waits for " + awaited(settings_.start, "start")
+                               : ", and it was the last";
+  if (last.is_called_off()) return fmt::format("window {} was called off", last.index) + next;
   if (now < last.span.start)
     return fmt::format("window {} opens in {}", last.index, format_time(last.span.start - now));
   if (now < last.span.end) {
@@ -96,11 +106,11 @@ std::string WindowKeeper::status(Time now) const {
   const std::string past =
       last.index == 0 ? "no window has opened"
                       : fmt::format("window {} closed {} ago", last.index, format_time(now - last.span.end));
-  return past + (plan_.may_open_more() ? ", and the next waits for " + awaited(settings_.start, "start")
-                                       : ", and it was the last");
+  return past + next;
 }
 
 void WindowKeeper::end_with_job() {
+  job_has_ended_ = true;
   plan_.close(plan_.count(), now().value_or(Time(0)), StopCause::exit);
 }
 

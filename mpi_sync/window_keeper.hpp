@@ -37,6 +37,8 @@ class WindowKeeper {
  private:
   void publish();
   void note(const Window& window);
+  // Its index is 0 if there is none.
+  [[nodiscard]] Window latest() const;
   [[nodiscard]] std::string status(Time now) const;
 
   const Session& session_;
@@ -51,6 +53,7 @@ class WindowKeeper {
   std::vector<Window> told_;
   std::optional<uint32_t> told_armed_for_;
   uint32_t closed_ = 0;
+  bool job_has_ended_ = false;
 };
 
 }  // namespace gpu_profile

@@ -33,7 +33,17 @@ std::string range_trigger_sentence(const Trigger& wanted, const Summary& summary
          ".";
 }
 
-Problem no_window(const Trigger& start, const Summary& summary) {
+Problem no_window(const Trigger& start, const Inventory& inventory, const Summary& summary) {
+  if (start.kind == Kind::manual && !inventory.windows.empty()) {
+    const char* what = inventory.windows.rbegin()->second.is_called_off() ? "'gpu-profile stop' called it off"
+                                                                          : "the job ended";
+    return {"window-never-opened",
+            {},
+            {},
+            fmt::format("Nothing was recorded: a window opens about a second after 'gpu-profile start', and "
+                        "{} before that.",
+                        what)};
+  }
   const std::string lead = "Nothing was recorded: the start trigger never fired. ";
   switch (start.kind) {
     case Kind::range: return {"trigger-never-fired", {}, {}, lead + range_trigger_sentence(start, summary)};
@@ -121,7 +131,7 @@ void add_absent_ranks(ProblemList& list, const Window& window, const Summary& su
 void add_window_problems(ProblemList& list, const Inventory& inventory, const Summary& summary) {
   const Session session = to_session(inventory.session).value_or(Session());
   const Settings settings = parse_settings(session.options);
-  if (!summary.window) list.add(no_window(settings.start, summary));
+  if (!summary.window) list.add(no_window(settings.start, inventory, summary));
   list.add_for(
       "stop-without-start", summary.ranks,
       [](const RankSummary& rank) { return rank.process.trigger.stopped_before_start; },

@@ -12,7 +12,7 @@ WindowPlan::WindowPlan(Settings settings) : settings_(std::move(settings)) {
 }
 
 void WindowPlan::open(uint32_t index, Time at) {
-  if (index == 0 || index > count() + 1 || index > settings_.windows || at >= never) return;
+  if (index == 0 || index > count() + 1 || (index > count() && !may_open_more()) || at >= never) return;
   if (index > count()) {
     close(count(), at, StopCause::program);
     windows_.push_back({index, {at, never}});
@@ -26,8 +26,10 @@ void WindowPlan::open(uint32_t index, Time at) {
 void WindowPlan::close(uint32_t index, Time at, StopCause cause) {
   if (index == 0 || index > count() || at >= windows_[index - 1].span.end) return;
   Window& window = windows_[index - 1];
+  if (window.is_called_off()) return;
   window.span.end = std::max(at, window.span.start);
   window.cause = cause;
+  if (window.is_called_off()) ++called_off_;
 }
 
 void WindowPlan::adopt(const Window& window) {

@@ -24,6 +24,10 @@ struct Window {
   [[nodiscard]] Time recorded_until() const {
     return span.end + (cause == recording::StopCause::program ? trigger_margin : 50ms);
   }
+  // By 'gpu-profile stop', before it had opened. It keeps its number, and counts towards no limit.
+  [[nodiscard]] bool is_called_off() const {
+    return cause == recording::StopCause::command && span.start == span.end;
+  }
   bool operator==(const Window&) const = default;
   void serialize(auto& archive) { archive(index, span, cause); }
 };
@@ -44,11 +48,12 @@ class WindowPlan {
 
   [[nodiscard]] const std::vector<Window>& windows() const { return windows_; }
   [[nodiscard]] uint32_t count() const { return static_cast<uint32_t>(windows_.size()); }
-  [[nodiscard]] bool may_open_more() const { return count() < settings_.windows; }
+  [[nodiscard]] bool may_open_more() const { return count() - called_off_ < settings_.windows; }
 
  private:
   Settings settings_;
   std::vector<Window> windows_;
+  uint32_t called_off_ = 0;
 };
 
 }  // namespace gpu_profile

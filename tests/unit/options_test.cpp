@@ -80,6 +80,19 @@ TEST(unlimited_windows_end_at_a_million) {
   EXPECT_EQ(plan.windows().size(), 1'000'000);
 }
 
+TEST(a_window_that_was_called_off_counts_towards_no_limit) {
+  WindowPlan plan(parse_settings(given({{"start", "manual"}, {"windows", "1"}})));
+  plan.open(1, 2s);
+  plan.close(1, 1s, recording::StopCause::command);
+  plan.open(2, 3s);
+  EXPECT(plan.count() == 2 && plan.windows()[0].is_called_off() && !plan.may_open_more());
+  WindowPlan other(parse_settings(given({{"start", "manual"}, {"windows", "1"}})));
+  for (int times = 0; times < 2; ++times) other.adopt(plan.windows()[0]);
+  EXPECT(other.may_open_more());
+  other.adopt(plan.windows()[1]);
+  EXPECT(!other.may_open_more());
+}
+
 TEST(output_patterns_expand_as_in_sbatch) {
   const JobNames names{"42", "batch", "../a/b", "40", "2", "ada"};
   EXPECT_EQ(expand_output_pattern("%u/%x-%j.%s_%A_%3a%%", names), "ada/.._a_b-42.batch_40_002%");
