@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/collector/registration_mutex.hpp"
+#include "core/control/injection.hpp"
 #include "core/control/placement_note.hpp"
 #include "core/os/descriptor.hpp"
 #include "core/os/self.hpp"
@@ -57,6 +58,8 @@ Fields initial_facts(const Session& session) {
   add_fields_under(facts, fact::session_prefix, to_fields(session));
   const Fields placement = decode_fields(environment_variable(placement_variable).value_or(""));
   if (field(placement, "host") == host_name()) add_fields_under(facts, fact::placement_prefix, placement);
+  if (const auto cause = why_ranges_are_lost(environment_variable))
+    facts[fact::problem_prefix + std::string("nvtx-not-traced")] = *cause;
   return facts;
 }
 

@@ -57,7 +57,7 @@ Fields injection_variables(const Session& session, const VariableLookup& current
   };
   set(session_variable, encode_fields(to_fields(session)));
   set(cuda_injection_variable, installed_file(collector_file));
-  set(nvtx_injection_variable, installed_file(collector_file));
+  if (!nvtx_tool(current)) set(nvtx_injection_variable, installed_file(collector_file));
   const Settings settings = parse_settings(session.options);
   if (const auto binds = settings.containers ? apptainer_binds(settings, current, command) : std::nullopt) {
     variables["APPTAINER_BIND"] = *binds;
@@ -83,6 +83,22 @@ std::optional<std::string> injected_tool(const VariableLookup& lookup) {
   const std::string library = lookup(cuda_injection_variable).value_or("");
   if (library.empty() || library.ends_with(collector_file)) return std::nullopt;
   return library;
+}
+
+std::optional<std::string> nvtx_tool(const VariableLookup& lookup) {
+  const std::string library = lookup(nvtx_injection_variable).value_or("");
+  if (library.empty() || library.ends_with(collector_file)) return std::nullopt;
+  return library;
+}
+
+std::optional<std::string> why_ranges_are_lost(const VariableLookup& lookup) {
+  if (injected_tool(lookup) || lookup(nvtx_injection_variable).value_or("").ends_with(collector_file))
+    return std::nullopt;
+  const std::string lead =
+      std::string("NVTX ranges and NCCL's calls are not recorded: ") + nvtx_injection_variable;
+  if (const auto tool = nvtx_tool(lookup))
+    return lead + " sends them to " + *tool + ". Run the job again without that tool to get them.";
+  return lead + " was taken out of the program's environment. Pass it on to get them.";
 }
 
 std::optional<std::string> rival_tool(const VariableLookup& lookup, std::span<const std::string> command) {

@@ -25,7 +25,13 @@ void forget_inherited_profile();
 // The name of another tool that has had itself injected into CUDA, if one has.
 std::optional<std::string> injected_tool(const VariableLookup& lookup);
 
-// That, or the name of such a tool that the command runs.
+// The library of another tool that takes NVTX's calls, if one does. It is left in place.
+std::optional<std::string> nvtx_tool(const VariableLookup& lookup);
+
+// For a process whose GPU work we trace: the sentence that says why NVTX does not reach us, if it does not.
+std::optional<std::string> why_ranges_are_lost(const VariableLookup& lookup);
+
+// An injected tool, or the name of such a tool that the command runs.
 std::optional<std::string> rival_tool(const VariableLookup& lookup, std::span<const std::string> command);
 
 // The sentence that says so.

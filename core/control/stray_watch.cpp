@@ -48,9 +48,14 @@ std::optional<StrayWatch::Cause> why_collector_cannot_load(const std::string& pr
       "The collector never loaded into " + std::string(trim(read_small_file(process + "/comm"))) + ": ";
   const std::string collector = field(variables, cuda_injection_variable);
   if (collector.empty() || !variables.contains(session_variable)) {
-    return {{"collector-not-loaded", lead + "its environment was cleared. Pass on " +
-                                         cuda_injection_variable + ", " + nvtx_injection_variable + " and " +
-                                         session_variable + "."}};
+    const char* lost = collector.empty() ? cuda_injection_variable : session_variable;
+    const bool lost_both = collector.empty() && !variables.contains(session_variable);
+    return {
+        {"collector-not-loaded", lead +
+                                     (lost_both ? "its environment was cleared"
+                                                : lost + std::string(" was taken out of its environment")) +
+                                     ". Pass on " + cuda_injection_variable + ", " + nvtx_injection_variable +
+                                     " and " + session_variable + "."}};
   }
   if (::access((process + "/root" + collector).c_str(), F_OK) == 0 || errno != ENOENT) return std::nullopt;
   if (::access(collector.c_str(), F_OK) != 0) {
@@ -76,11 +81,14 @@ std::optional<StrayWatch::Cause> StrayWatch::look() {
     const std::string program = read_small_file(process + "/comm");
     if (program.starts_with("gpu-profile") || program == "slurmstepd\n" || program == "slurmd\n") continue;
     if (::access((process + "/environ").c_str(), R_OK) != 0) continue;
-    auto cause = why_collector_cannot_load(process, environment_of(process));
+    const Fields variables = environment_of(process);
+    auto cause = why_collector_cannot_load(process, variables);
     if (!cause || !belongs_to(session_, process)) continue;
     const std::string maps = read_small_file(process + "/maps");
-    if (maps.find("/libcuda.so") == std::string::npos || maps.find(collector_file) != std::string::npos)
-      continue;
+    // NVTX loads the collector too, but only CUDA starts it, and only with a session.
+    const bool has_started = field(variables, cuda_injection_variable).ends_with(collector_file) &&
+                             variables.contains(session_variable) && has_any(maps, {collector_file});
+    if (has_started || !has_any(maps, {"/libcuda.so"})) continue;
     next_look_ = Deadline(never);
     return cause;
   }

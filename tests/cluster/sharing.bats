@@ -75,3 +75,18 @@ guest_says="guest: 1000 kernels, 50 ms, 2004 calls, 0 outside"
   assert_output "injection: , two words"
   assert_says "runs under Nsight Compute"
 }
+
+@test "a tool that replaces or clears only CUDA's variable is named, though NVTX loads the collector" {
+  profile env CUDA_INJECTION64_PATH=/opt/libother.so sim-script push=step kernels=1 sleep-ms=1000
+  assert_says "On n1: The program runs under /opt/libother.so"
+  profile env -u CUDA_INJECTION64_PATH sim-script push=step kernels=1 sleep-ms=1000
+  assert_says "On n1: The collector never loaded into sim-script: CUDA_INJECTION64_PATH was taken out of its environment"
+}
+
+@test "a tool that has only NVTX's variable keeps it, and the report says that the ranges are missing" {
+  NVTX_INJECTION64_PATH=/opt/libother.so profile -N2 sh -c '[ $SLURM_PROCID = 0 ] || unset NVTX_INJECTION64_PATH
+    exec sim-script push=step kernels=3 pop'
+  assert_says "Rank 0 on n1: NVTX ranges and NCCL's calls are not recorded: NVTX_INJECTION64_PATH sends them to /opt/libother.so"
+  assert_says "Rank 1 on n2: NVTX ranges and NCCL's calls are not recorded: NVTX_INJECTION64_PATH was taken out"
+  assert_json p/summary.json '[.complete, .ranks[].kernels, .problems[].kind]' '[false,3,3,"nvtx-not-traced","nvtx-not-traced"]'
+}
