@@ -58,7 +58,7 @@ as the program wrote it.
 
 *--gpu-profile-ranks*=_LIST_
 	The ranks that keep their kernel timeline, such as _0,8-15_. The others keep what the comparison
-	across ranks needs. Default: _all_.
+	across ranks needs. The report names any that the job does not have. Default: _all_.
 
 *--gpu-profile-step*=_GLOB_
 	The range that is one step. Default: detected.

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/analysis/wording.hpp"
 #include "core/placement/cpu_list.hpp"
 
 namespace gpu_profile {
@@ -81,9 +82,32 @@ void add_helpers(ProblemList& list, const Inventory& inventory, const Summary& s
   }
 }
 
+void add_unknown_ranks(ProblemList& list, const Inventory& inventory, const Summary& summary) {
+  const std::vector<int> named = settings_of(inventory).ranks.value_or(std::vector<int>());
+  std::set<Rank> known;
+  for (int rank = 0; rank < summary.expected_ranks; ++rank) known.insert(Rank{rank});
+  for (const RankSummary& rank : summary.ranks) known.insert(rank.identity.rank);
+  std::vector<Rank> unknown;
+  for (const int rank : named) {
+    if (!known.contains(Rank{rank})) unknown.push_back(Rank{rank});
+  }
+  if (unknown.empty()) return;
+  const bool none_is_whole = std::all_of(summary.ranks.begin(), summary.ranks.end(),
+                                         [](const RankSummary& rank) { return rank.process.reduced; });
+  list.add({"ranks-not-found",
+            {},
+            {},
+            "--gpu-profile-ranks names " + name_ranks(unknown) + ", but the job has only " +
+                name_ranks({known.begin(), known.end()}) +
+                (none_is_whole ? ". So no rank kept its kernel timeline, and the kernels and findings are "
+                                 "missing. Name one of the job's ranks, or leave the option out."
+                               : ".")});
+}
+
 }  // namespace
 
 void add_advice(ProblemList& list, const Inventory& inventory, const Summary& summary) {
+  add_unknown_ranks(list, inventory, summary);
   add_shared_gpus(list, summary);
   add_placement(list, summary);
   add_helpers(list, inventory, summary);
