@@ -1,5 +1,6 @@
 #include "core/options/site.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "core/options/quantities.hpp"
@@ -28,11 +29,54 @@ void remove_counters(GivenOptions& given) {
   given[std::string(extras_option)] = join(extras, ",");
 }
 
+bool is_quote(char letter) {
+  return letter == '"' || letter == '\'';
+}
+
+// Where the quote is that starts the whole setting or its value; npos if none does.
+size_t opening_quote(std::string_view setting) {
+  if (!setting.empty() && is_quote(setting[0])) return 0;
+  const size_t value = setting.find('=') + 1;
+  return value < setting.size() && is_quote(setting[value]) ? value : std::string_view::npos;
+}
+
+// Slurm cuts the line at every blank, knows no quotes, and leaves a carriage return in the last word.
+// This puts KEY = VALUE and KEY="TWO WORDS" together again.
+std::vector<std::string> settings_in(const std::vector<std::string>& arguments) {
+  std::vector<std::string> words;
+  for (const std::string& argument : arguments) {
+    if (!trim(argument).empty()) words.emplace_back(trim(argument));
+  }
+  std::vector<std::string> settings;
+  for (auto next = words.begin(); next != words.end();) {
+    std::string& setting = settings.emplace_back(*next++);
+    if (next != words.end() && next->starts_with('=') && !has_any(setting, {"="})) setting += *next++;
+    if (next != words.end() && setting.find('=') == setting.size() - 1 && !has_any(*next, {"="}))
+      setting += *next++;
+    const size_t quote = opening_quote(setting);
+    if (quote == std::string::npos || setting.find(setting[quote], quote + 1) != std::string::npos) continue;
+    const auto last = std::find_if(next, words.end(),
+                                   [&](const std::string& word) { return word.ends_with(setting[quote]); });
+    while (last != words.end() && next <= last) setting += " " + *next++;
+  }
+  return settings;
+}
+
+std::string unquoted(std::string setting) {
+  const size_t quote = opening_quote(setting);
+  if (quote == std::string::npos) return setting;
+  if (quote + 1 == setting.size() || setting.back() != setting[quote])
+    throw std::invalid_argument(setting + " is not valid: its quote is not closed at its end");
+  setting.pop_back();
+  return setting.erase(quote, 1);
+}
+
 void apply_argument(const std::string& argument, Site& site) {
   constexpr std::string_view default_prefix = "default.";
   constexpr std::string_view agent_prefix = "agent-env.";
   const size_t equals = argument.find('=');
-  const std::string key = argument.substr(0, equals);
+  const std::string typed_key = argument.substr(0, equals);
+  const std::string key = lower_case(typed_key);
   const std::string value = equals == std::string::npos ? "" : argument.substr(equals + 1);
   const Option* option =
       key.starts_with(default_prefix) ? find_option(key.substr(default_prefix.size())) : nullptr;
@@ -50,9 +94,9 @@ void apply_argument(const std::string& argument, Site& site) {
   } else if (key == "finish-timeout") {
     site.finish_timeout = require(parse_duration(value), argument, "a duration with a unit such as 30s");
   } else if (key.starts_with(agent_prefix) && key != agent_prefix) {
-    site.agent_environment[key.substr(agent_prefix.size())] = value;
+    site.agent_environment[typed_key.substr(agent_prefix.size())] = value;
   } else {
-    throw std::invalid_argument(key + " is not a setting; see gpu-profile-admin(8)");
+    throw std::invalid_argument(typed_key + " is not a setting; see gpu-profile-admin(8)");
   }
 }
 
@@ -60,9 +104,9 @@ void apply_argument(const std::string& argument, Site& site) {
 
 Site parse_site(const std::vector<std::string>& arguments) {
   Site site;
-  for (const std::string& argument : arguments) {
+  for (const std::string& setting : settings_in(arguments)) {
     try {
-      apply_argument(argument, site);
+      apply_argument(unquoted(setting), site);
     } catch (const std::invalid_argument& error) {
       site.complaints.push_back(std::string("ignoring a setting in plugstack.conf: ") + error.what());
     }

@@ -120,6 +120,27 @@ TEST(the_site_gives_defaults_and_limits) {
   EXPECT(!parse_settings(apply_site(with_mpi, given({{"with", "cuda-calls"}}), notes)).mpi);
 }
 
+TEST(the_sites_line_means_the_same_however_it_was_saved) {
+  for (const char* line : {"default.output=p max.size=2G agent-env.Ab=c allow.counters=no\r",
+                           "allow.counters=no agent-env.Ab=c max.size=2G default.output=p \r",
+                           "default.output=\"p\" 'max.size=2G' agent-env.Ab='c' allow.counters=\"no\"\r",
+                           "Default.Output=p MAX.SIZE=2g Agent-Env.Ab=c allow.counters=No",
+                           "default.output = p max.size= 2G agent-env.Ab =c allow.counters = 'no'"}) {
+    const Site site = parse_site(split(line, ' '));
+    EXPECT_EQ(site.complaints, std::vector<std::string>());
+    EXPECT_EQ(site.defaults, Fields{{"output", "p"}});
+    EXPECT_EQ(site.max_size, uint64_t{2} << 30);
+    EXPECT_EQ(site.agent_environment, Fields{{"Ab", "c"}});
+    EXPECT(!site.allows_counters);
+  }
+  const Site site = parse_site(
+      split("default.output=\"my own runs\" agent-env.A= agent-env.B=it's default.step='x max.size=1M", ' '));
+  EXPECT_EQ(site.defaults, Fields{{"output", "my own runs"}});
+  EXPECT_EQ(site.agent_environment, Fields{{"A", ""}, {"B", "it's"}});
+  EXPECT_EQ(site.max_size, uint64_t{1} << 20);
+  EXPECT_HAS(join(site.complaints, ""), "default.step='x is not valid: its quote is not closed");
+}
+
 TEST(a_mistake_of_the_site_is_ignored_with_a_complaint) {
   const Site site =
       parse_site({"default.bind=far", "max.size=7", "colour=blue", "default.with=none", "finish-timeout"});
