@@ -123,7 +123,8 @@ liblaunch_a_SOURCES = \
   core/launch/agent_commands.cpp core/launch/agent_commands.hpp \
   core/launch/agents.cpp core/launch/agents.hpp \
   core/launch/request.cpp core/launch/request.hpp \
-  core/launch/supervisor.cpp core/launch/supervisor.hpp
+  core/launch/supervisor.cpp core/launch/supervisor.hpp \
+  core/launch/typed_path.cpp core/launch/typed_path.hpp
 
 noinst_LIBRARIES += libcollector.a
 libcollector_a_SOURCES = \
@@ -188,7 +189,8 @@ libcommands_a_SOURCES = \
   core/cli/import.cpp \
   core/cli/placement.cpp \
   core/cli/report.cpp \
-  core/cli/run.cpp
+  core/cli/run.cpp \
+  core/cli/typed_values.cpp core/cli/typed_values.hpp
 
 # Each has a folder of its own, for a job's PATH. The empty file tells them not to look there.
 wrappersdir = $(pkglibdir)

@@ -16,7 +16,8 @@ change. Its exit code, stdout and stdin stay as they are, and when profiling can
 runs anyway.
 
 Any of the options turns profiling on. A bad value is refused before the job starts. Keywords may be
-in any letter case. The command line beats *#SBATCH*, which beats the site's defaults. A time has one
+in any letter case. Numbers are decimal, also with leading zeros, and blanks around a value are
+ignored, except in a _GLOB_. The command line beats *#SBATCH*, which beats the site's defaults. A time has one
 of the units _ms_, _s_, _m_, _h_ and _d_, as in _90s_ or _1.5h_. A _GLOB_ matches a range's whole name
 as the program wrote it.
 
@@ -30,7 +31,11 @@ as the program wrote it.
 	The profile's folder, relative to the step's working directory. It is made with mode 0700. A name
 	that is taken gets _-2_, _-3_ and so on. As in sbatch, _%j_ is the job, _%s_ the step, _%x_ the
 	job's name, _%A_ and _%a_ the array job and task, _%u_ the user and _%%_ a percent sign.
-	Default: _gpu-profile-%j.%s_.
+	A leading _~_ or _~USER_ is that home folder. Default: _gpu-profile-%j.%s_.
+
+	The profile goes inside _DIR_, under the default name, where _DIR_ is the working folder, a folder
+	above it, or your home. It does so too in an existing folder that is no profile, if _DIR_ ends in a
+	slash or nothing can be made beside it.
 
 *--gpu-profile-start*=_WHEN_
 	_launch_ (the default); a delay from the launch or from the last window; _profiler-api_, at

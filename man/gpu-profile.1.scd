@@ -37,6 +37,10 @@ recordings/
 The reports at the top are those of the latest window. They can always be built again from
 _recordings/_, also while the job runs or after it was killed.
 
+Numbers are decimal, also with leading zeros. A path may start with _~_ or _~USER_. An *-o* such as _._,
+_~_ or _results/_ names a folder to write into, as for *--gpu-profile-output*. The result there is called
+_gpu-profile-merged_, _gpu-profile-imported_ or _gpu-profile-export_, and the command says so.
+
 *report*, *diff* and *export* take:
 
 *--window* _N_

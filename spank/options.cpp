@@ -1,5 +1,6 @@
 // The options of srun, sbatch and salloc.
 #include "core/control/session.hpp"
+#include "core/launch/typed_path.hpp"
 #include "core/os/self.hpp"
 #include "spank/contexts.hpp"
 
@@ -21,6 +22,7 @@ int on_option(int index, const char* argument, int remote) noexcept {
     std::string_view value = argument == nullptr ? "" : argument;
     if (option.name == extras_option && value == "(null)") value = "";
     give_option(options(), option, value, std::string("--") + option.slurm_name);
+    check_home_in_pattern(field(options(), "output"));
     return 0;
   } catch (const std::exception& error) {
     tell_user(error.what());

@@ -49,7 +49,7 @@ struct RunArguments {
 int run_command(const RunArguments& arguments);
 int doctor_command();
 // `verb` is start, stop or status.
-int control_command(const std::string& verb, const std::string& target);
+int control_command(const std::string& verb, const std::string& given);
 
 struct ReportArguments {
   std::vector<std::string> folders;

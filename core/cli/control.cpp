@@ -68,15 +68,28 @@ std::vector<ControlAnswer> command_job(const std::string& verb, const std::strin
   return answers;
 }
 
+// As Slurm writes it: "4182_7.0" for " 04182_07.00".
+std::string plain_target(std::string_view given) {
+  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+  std::string target;
+  for (const char letter : lower_case(bare_number(given))) {
+    const bool after_lone_zero = target.ends_with('0') && (target.size() == 1 || !is_digit(target.end()[-2]));
+    if (after_lone_zero && is_digit(letter)) target.pop_back();
+    target += letter;
+  }
+  return target;
+}
+
 }  // namespace
 
-int control_command(const std::string& verb, const std::string& target) {
+int control_command(const std::string& verb, const std::string& given) {
+  const std::string target = plain_target(given);
   const size_t dot = std::min(target.find('.'), target.size());
   const std::string job = target.substr(0, dot);
   const std::string step = target.substr(std::min(dot + 1, target.size()));
   if (target != "local" && (job.empty() || job.find_first_not_of("0123456789_+") != std::string::npos ||
                             (dot < target.size() && step.empty())))
-    throw UsageError("'" + target +
+    throw UsageError("'" + given +
                      "' is not a job: give JOB or JOB.STEP, such as 4182, 4182.0 or 4182_7, or 'local'");
   const std::vector<ControlAnswer> answers =
       target == "local" ? command_profiles_here(verb, "", "") : command_job(verb, job, step);

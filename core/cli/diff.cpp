@@ -16,7 +16,7 @@ constexpr int exit_slower = 3;
 double parse_percentage(const std::string& text) {
   const std::string_view number = trim(text);
   const auto value =
-      number.ends_with('%') ? parse_number<double>(trim(number.substr(0, number.size() - 1))) : std::nullopt;
+      number.ends_with('%') ? parse_number<double>(number.substr(0, number.size() - 1)) : std::nullopt;
   if (!value || !std::isfinite(*value) || *value < 0)
     throw UsageError("--fail-above=" + text + " is not valid: it accepts a percentage such as 5%");
   return *value;

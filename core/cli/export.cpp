@@ -5,6 +5,7 @@
 
 #include "core/analysis/wording.hpp"
 #include "core/cli/commands.hpp"
+#include "core/cli/typed_values.hpp"
 #include "core/interchange/export_formats.hpp"
 #include "core/options/quantities.hpp"
 #include "core/os/self.hpp"
@@ -28,7 +29,7 @@ MakeExporter format_option(const std::string& value) {
 }
 
 Time instant_option(const std::string& option, const std::string& value) {
-  const auto time = trim(value) == "0" ? Time(0) : parse_duration(trim(value));
+  const auto time = parse_number<double>(value) == 0 ? Time(0) : parse_duration(value);
   if (!time) {
     throw UsageError(option + "=" + value +
                      " is not valid: it accepts a time after the launch such as 90s, 1.5m or 250ms, or 0");
@@ -47,7 +48,12 @@ Interval span_options(const ExportArguments& arguments) {
   return {span.start == Time(0) ? -never : span.start, span.end};
 }
 
-std::string output_option(std::string path, MakeExporter format) {
+std::string output_option(const std::string& value, MakeExporter format) {
+  const char* ending = format == exporting::to_perfetto ? ".pftrace"
+                       : format == exporting::to_sqlite ? ".sqlite"
+                       : format == exporting::to_csv    ? ".csv"
+                                                        : "";
+  std::string path = output_argument(value, std::string("gpu-profile-export") + ending);
   if (path.empty()) throw UsageError("-o needs a name");
   if (path == "-" && format != exporting::to_csv)
     throw UsageError("only --format=csv can go to stdout; give -o a name");
@@ -135,7 +141,7 @@ void export_command(const ExportArguments& arguments) {
   const std::string output = output_option(arguments.output, format);
   const std::vector<std::string> recordings = recordings_in(folder);
   std::optional<exporting::Draft> draft;
-  if (arguments.output != "-") draft.emplace(output);
+  if (output != "-") draft.emplace(output);
 
   std::optional<ProgressLine> progress(::isatty(STDERR_FILENO) == 1 &&
                                        (draft || ::isatty(STDOUT_FILENO) == 0));

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "core/cli/commands.hpp"
+#include "core/cli/typed_values.hpp"
 #include "core/options/options.hpp"
 #include "core/os/self.hpp"
 
@@ -19,8 +20,24 @@ std::pair<CLI::App*, Arguments*> add_command(CLI::App& app, const char* name, co
   return {app.add_subcommand(name, help)->callback([=] { run(*arguments); }), arguments.get()};
 }
 
+CLI::Option* add_number(CLI::App& command, const std::string& name, auto& number, const char* help) {
+  return command.add_option(name, number, help)
+      ->transform([name](const std::string& value) { return decimal_argument(name, value); })
+      ->type_name("N");
+}
+
+CLI::Option* add_input(CLI::App& command, const char* name, auto& path, const char* help) {
+  return command.add_option(name, path, help)->transform(input_argument);
+}
+
+CLI::Option* add_new_profile(CLI::App& command, auto& folder, const char* help, const char* name_inside) {
+  return command.add_option("-o,--output", folder, help)
+      ->transform([name_inside](const std::string& value) { return output_argument(value, name_inside); })
+      ->type_name("DIR");
+}
+
 void add_reading(CLI::App& command, Reading& reading) {
-  command.add_option("--window", reading.window, "The window, from 1 (default: the latest)")->type_name("N");
+  add_number(command, "--window", reading.window, "The window, from 1 (default: the latest)");
   command.add_option("--step", reading.step, "The range that is one step")->type_name("GLOB");
 }
 
@@ -53,11 +70,10 @@ void add_run(CLI::App& app, RunArguments& arguments, int& status) {
 void add_report(CLI::App& app) {
   const auto [command, arguments] = add_command(
       app, "report", "Build a profile's reports from its recordings, and print the summary", report_command);
-  command->add_option("DIR", arguments->folders, "The profile's folder, or each node's")
+  add_input(*command, "DIR", arguments->folders, "The profile's folder, or each node's")
       ->required()
       ->type_name("");
-  command->add_option("-o,--output", arguments->output, "Merge the folders into this new one")
-      ->type_name("DIR");
+  add_new_profile(*command, arguments->output, "Merge the folders into this new one", "gpu-profile-merged");
   command->add_option("--ranks", arguments->ranks, "Print the reports of these ranks instead, such as 0,8-15")
       ->type_name("LIST");
   command->add_option("--range", arguments->range, "Print each call of the ranges of this name instead")
@@ -71,8 +87,8 @@ void add_diff(CLI::App& app, int& status) {
   CLI::App* command =
       app.add_subcommand("diff", "Show what became faster or slower from one profile to another");
   command->callback([arguments, &status] { status = diff_command(*arguments); });
-  command->add_option("DIR_A", arguments->before, "The profile from before")->required()->type_name("");
-  command->add_option("DIR_B", arguments->after, "The one from after")->required()->type_name("");
+  add_input(*command, "DIR_A", arguments->before, "The profile from before")->required()->type_name("");
+  add_input(*command, "DIR_B", arguments->after, "The one from after")->required()->type_name("");
   command
       ->add_option("--fail-above", arguments->fail_above,
                    "Exit 3 if the median step is more than this slower, such as 5%")
@@ -84,7 +100,7 @@ void add_diff(CLI::App& app, int& status) {
 void add_export(CLI::App& app) {
   const auto [command, arguments] = add_command(
       app, "export", "Write a profile's events in a format that other tools open", export_command);
-  command->add_option("DIR", arguments->folder, "The profile's folder")->required()->type_name("");
+  add_input(*command, "DIR", arguments->folder, "The profile's folder")->required()->type_name("");
   command->add_option("--format", arguments->format, "perfetto, kineto, sqlite or csv")
       ->required()
       ->type_name("FORMAT");
@@ -101,31 +117,25 @@ void add_export(CLI::App& app) {
 void add_import(CLI::App& app) {
   const auto [command, arguments] =
       add_command(app, "import", "Turn PyTorch profiler traces into a profile", import_command);
-  command->add_option("PATH", arguments->paths, "Traces (.json or .json.gz), or folders of them")
+  add_input(*command, "PATH", arguments->paths, "Traces (.json or .json.gz), or folders of them")
       ->required()
       ->type_name("");
-  command->add_option("-o,--output", arguments->output, "The new profile's folder")
-      ->required()
-      ->type_name("DIR");
+  add_new_profile(*command, arguments->output, "The new profile's folder", "gpu-profile-imported")
+      ->required();
 }
 
 void add_placement(CLI::App& app) {
   const CLI::Validator count = CLI::Range(1, 4096).description("");
   const auto [command, arguments] = add_command(
       app, "placement", "Show the GPUs, CPUs and memory that a node's tasks would get", placement_command);
-  command->add_option("--tasks", arguments->tasks, "Tasks on the node")
-      ->required()
-      ->check(count)
-      ->type_name("N");
-  command->add_option("--topology", arguments->topology, "Another machine, from 'lstopo FILE.xml'")
+  add_number(*command, "--tasks", arguments->tasks, "Tasks on the node")->required()->check(count);
+  add_input(*command, "--topology", arguments->topology, "Another machine, from 'lstopo FILE.xml'")
       ->type_name("XML");
   command->add_option("--cpus", arguments->cpus, "The step's CPUs, such as 0-11 (default: all)")
       ->type_name("LIST");
   command->add_option("--gpus", arguments->gpus, "The step's GPUs, from 0 in PCI order (default: all)")
       ->type_name("LIST");
-  command->add_option("--cpus-per-task", arguments->cpus_per_task, "As for srun")
-      ->check(count)
-      ->type_name("N");
+  add_number(*command, "--cpus-per-task", arguments->cpus_per_task, "As for srun")->check(count);
   command->add_option("--bind", arguments->bind, "near (default) or single")->type_name("MODE");
   command->add_flag("--json", arguments->json, "Print JSON");
 }

@@ -73,7 +73,7 @@ std::string placement_text(const Machine& machine, const std::vector<TaskPlan>& 
 }  // namespace
 
 void placement_command(const PlacementArguments& arguments) {
-  const std::string mode = lower_case(arguments.bind);
+  const std::string mode = lower_case(trim(arguments.bind));
   if (mode != "near" && mode != "single")
     throw UsageError("--bind=" + arguments.bind + " is not valid: it accepts near or single");
   const Machine machine =

@@ -13,6 +13,7 @@
 #include "core/control/injection.hpp"
 #include "core/control/socket.hpp"
 #include "core/launch/request.hpp"
+#include "core/launch/typed_path.hpp"
 #include "core/os/self.hpp"
 #include "core/os/text.hpp"
 
@@ -26,6 +27,7 @@ GivenOptions parse_options(const RunArguments& arguments) {
   try {
     for (const auto& [name, value] : arguments.options)
       give_option(given, *find_option(name), value, "--" + name);
+    check_home_in_pattern(field(given, "output"));
   } catch (const std::invalid_argument& error) {
     throw UsageError(error.what());
   }

@@ -17,11 +17,12 @@ int main(int count, char** words) {
         plugin.send({{"profile", profile}, {done ? "done" : "refused", "1"}, {"text", text}});
       return 0;
     }
-    const auto request = to_request(plugin.receive(Deadline(5s)).value_or(Fields()));
+    auto request = to_request(plugin.receive(Deadline(5s)).value_or(Fields()));
     if (!request) {
       tell_user("the supervisor is started by srun --gpu-profile, not by hand");
       return 2;
     }
+    settle_folder(*request);
     Supervisor supervisor(*request, plugin);
     if (!request->script_pid) {
       supervisor.watch_step();

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "core/control/socket.hpp"
+#include "core/launch/typed_path.hpp"
 #include "core/os/self.hpp"
 #include "core/os/text.hpp"
 
@@ -16,16 +17,12 @@ namespace {
 // The supervisor answers well before this unless the output folder's disk has stalled.
 constexpr Time launch_patience = 9s;
 
-std::string normal_path(const std::filesystem::path& path) {
-  std::string text = path.lexically_normal().string();
-  if (text.size() > 1 && text.ends_with('/')) text.pop_back();
-  return text;
-}
-
 }  // namespace
 
 Fields to_fields(const Request& request) {
-  Fields fields{{"type", "request"}};
+  Fields fields{{"type", "request"},
+                {"working-folder", request.working_folder},
+                {"default-name", request.default_name}};
   for (size_t index = 0; index < request.nodes.size(); ++index) {
     const NodeSet& nodes = request.nodes[index];
     add_fields_under(fields, "nodes." + std::to_string(index) + ".",
@@ -47,7 +44,9 @@ std::optional<Request> to_request(const Fields& fields) {
                   {},
                   fields_under(fields, "tasks."),
                   fields_under(fields, "agent-env."),
-                  parse_number<int>(field(fields, "script-pid"))};
+                  parse_number<int>(field(fields, "script-pid")),
+                  field(fields, "working-folder"),
+                  field(fields, "default-name")};
   for (Fields nodes;
        !(nodes = fields_under(fields, "nodes." + std::to_string(request.nodes.size()) + ".")).empty();) {
     request.nodes.push_back({field(nodes, "names"), parse_number<int>(field(nodes, "count")).value_or(1),
@@ -98,11 +97,33 @@ Request make_request(const Site& site, const GivenOptions& given, const JobNames
   session.finish_timeout = site.finish_timeout;
   const std::string pattern =
       parse_settings(session.options).output.value_or(std::string(default_output_pattern));
-  session.shown_folder = normal_path(expand_output_pattern(pattern, names).value_or(pattern));
+  session.shown_folder = expand_output_pattern(pattern, names).value_or(pattern);
+  // A job's name is never a home folder.
+  if (session.shown_folder.starts_with('~') && !pattern.starts_with('~')) session.shown_folder[0] = '_';
   session.folder = normal_path(std::filesystem::path(working_folder) / session.shown_folder);
-  // "." and ".." are taken, and the next free name is beside them.
-  if (session.shown_folder.ends_with('.')) session.shown_folder = session.folder;
+  request.working_folder = working_folder;
+  request.default_name = expand_output_pattern(default_output_pattern, names).value_or("");
   return request;
+}
+
+void settle_folder(Request& request) {
+  Session& session = request.session;
+  // For a batch script's steps, the script has said it.
+  const auto tell = [&](const std::string& note) {
+    if (!session.inherited || !environment_variable(script_variable)) tell_user(note);
+  };
+  std::filesystem::path folder = request.default_name;
+  try {
+    folder = expand_home(session.shown_folder);
+  } catch (const std::invalid_argument& error) {
+    tell(std::string("the output ") + error.what() + "; using the default");
+  }
+  const bool is_filled = is_folder_to_fill(folder, request.working_folder);
+  session.shown_folder = normal_path(is_filled ? folder / request.default_name : folder);
+  session.folder = normal_path(std::filesystem::path(request.working_folder) / session.shown_folder);
+  if (!is_filled && is_other_folder(session.folder))
+    tell(session.shown_folder +
+         " exists, so the profile goes beside it; end the name with / to put it inside");
 }
 
 SupervisorHandle::SupervisorHandle(const Request& request, const Environment& environment)

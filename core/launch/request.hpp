@@ -28,6 +28,9 @@ struct Request {
   Fields agent_environment;
   // For a batch script or `gpu-profile run`: the process whose end is the job's.
   std::optional<int> script_pid;
+  // For settle_folder.
+  std::string working_folder;
+  std::string default_name;
 };
 
 Fields to_fields(const Request& request);
@@ -38,10 +41,13 @@ JobNames job_names(const std::string& job, const std::string& step, const Variab
 // All the nodes of the job whose variables those are.
 std::vector<NodeSet> job_nodes(const VariableLookup& lookup);
 
-// A request with the site's settings applied to `given`, and the folder named; the caller adds
-// the nodes. Sentences for the user are appended to `notes`.
+// A request with the site's settings applied to `given`, and the folder as it was typed; the caller
+// adds the nodes. Sentences for the user are appended to `notes`.
 Request make_request(const Site& site, const GivenOptions& given, const JobNames& names,
                      const std::string& working_folder, std::vector<std::string>& notes);
+
+// Works out which folder was meant. That asks the disk, which may have stalled, so the supervisor does it.
+void settle_folder(Request& request);
 
 // A supervisor, as the process that started it sees it.
 class SupervisorHandle {

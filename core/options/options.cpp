@@ -128,6 +128,14 @@ bool apply_counter_period(std::string_view value, Settings& settings) {
   return true;
 }
 
+// Without the blanks around it. A range's name may end in one, but not in a script's carriage return.
+std::string_view as_meant(const Option& option, std::string_view value) {
+  const std::string_view line = value.substr(0, value.find_last_not_of("\r\n") + 1);
+  if (option.apply == apply_step) return line;
+  const bool names_range = lower_case(trim(line)).starts_with("nvtx:");
+  return names_range ? line.substr(line.find_first_not_of(" \t\r\n")) : trim(line);
+}
+
 constexpr std::array options{
     Option{extras_option.data(), "gpu-profile", "EXTRAS",
            "Record the GPU work of every rank and report on it. Extras: counters, cuda-calls, whole-graphs, "
@@ -198,6 +206,7 @@ const Option* find_option(std::string_view name) {
 
 void give_option(GivenOptions& given, const Option& option, std::string_view value,
                  std::string_view spelling) {
+  value = as_meant(option, value);
   // They travel in one variable, and with one of 128 KiB no program starts.
   constexpr size_t most_bytes = 16384;
   size_t bytes = value.size();

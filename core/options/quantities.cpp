@@ -11,6 +11,7 @@ namespace {
 
 // The decimal number at the start of `text` times the unit that follows it.
 std::optional<double> parse_quantity(std::string_view text, const std::map<std::string, double>& units) {
+  text = bare_number(text);
   const size_t unit_start = std::min(text.find_first_not_of("0123456789."), text.size());
   const auto unit = units.find(lower_case(trim(text.substr(unit_start))));
   const std::vector<std::string> parts = split(text.substr(0, unit_start), '.');

@@ -63,6 +63,11 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
+std::string_view bare_number(std::string_view text) {
+  text = trim(text);
+  return text.starts_with('+') && text.find_first_of("0123456789.") == 1 ? text.substr(1) : text;
+}
+
 std::string format_ranges(std::vector<int> numbers) {
   std::sort(numbers.begin(), numbers.end());
   std::vector<std::string> runs;
@@ -79,8 +84,8 @@ std::optional<std::vector<int>> parse_ranges(std::string_view text) {
   std::vector<std::pair<int, int>> runs;
   for (const std::string& run : split(trim(text), ',')) {
     const size_t dash = run.find('-');
-    const auto first = parse_number<int>(trim(run.substr(0, dash)));
-    const auto last = dash == std::string::npos ? first : parse_number<int>(trim(run.substr(dash + 1)));
+    const auto first = parse_number<int>(run.substr(0, dash));
+    const auto last = dash == std::string::npos ? first : parse_number<int>(run.substr(dash + 1));
     if (!first || !last || *first > *last || *last >= limit) return std::nullopt;
     runs.emplace_back(*first, *last);
   }

@@ -18,9 +18,13 @@ std::string lower_case(std::string_view text);
 
 std::string_view trim(std::string_view text);
 
-// The number that is the whole of `text`, if there is one and it fits.
+// `text` without the blanks around it, and without a plus sign before its first digit.
+std::string_view bare_number(std::string_view text);
+
+// The decimal number that is the whole of `text` but for those, if there is one and it fits.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
+  text = bare_number(text);
   Number value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;

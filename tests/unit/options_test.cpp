@@ -49,6 +49,27 @@ TEST(keywords_may_be_in_any_case) {
   EXPECT_EQ(settings.bind, BindMode::single);
 }
 
+TEST(numbers_are_decimal_and_may_have_blanks_and_a_plus_sign) {
+  const Settings settings = parse_settings(given({{"start", " nvtx:step @+010\r"},
+                                                  {"stop", "+08 s "},
+                                                  {"windows", " +010"},
+                                                  {"ranks", "+00, 008 - 010\r"},
+                                                  {"max-size", " 010M"},
+                                                  {"bind", "none\r"},
+                                                  {"output", " p\r"},
+                                                  {"step", "Step: \r"}}));
+  EXPECT_EQ(settings.start.glob, "step ");
+  EXPECT_EQ(settings.start.occurrence, 10);
+  EXPECT_EQ(settings.stop.time, 8s);
+  EXPECT_EQ(settings.windows, 10);
+  EXPECT_EQ(settings.ranks, std::vector{0, 8, 9, 10});
+  EXPECT_EQ(settings.max_size, 10 << 20);
+  EXPECT_EQ(settings.bind, BindMode::none);
+  EXPECT_EQ(settings.output, "p");
+  EXPECT_EQ(settings.step, "Step: ");
+  for (const char* bad : {"+", "+-1", "++1", "+ 1", "1 0", "0x10"}) EXPECT(!parse_number<int>(bad));
+}
+
 TEST(a_bad_value_names_the_option_and_what_it_accepts) {
   EXPECT_EQ(unit::error_of([] {
               given({{"bind", "far"}});
