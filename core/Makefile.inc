@@ -184,7 +184,8 @@ libcommands_a_SOURCES = \
   core/cli/commands.cpp core/cli/commands.hpp \
   core/cli/control.cpp \
   core/cli/diff.cpp \
-  core/cli/doctor.cpp \
+  core/cli/doctor.cpp core/cli/doctor.hpp \
+  core/cli/doctor_slurm.cpp \
   core/cli/export.cpp \
   core/cli/import.cpp \
   core/cli/placement.cpp \

@@ -88,7 +88,12 @@ before pyxis's in _plugstack.conf_. That set-up is untested.
 
 # SETTINGS
 
-These may follow on the plugin's line. One that is not valid is ignored, and named to users who profile.
+These may follow on the plugin's line. One that is not valid is ignored, and named by *gpu-profile doctor*
+and to users who profile. Keys may be in any letter case, and there may be blanks around the _=_. A value
+may stand in quotes, and then have blanks. A _#_ starts a comment, also inside quotes.
+
+Slurm itself needs _optional_ in lower case and the plugin's path without quotes. With Windows line ends
+it does not find a plugin whose path ends the line. *gpu-profile doctor* names these mistakes too.
 
 *default.*_OPTION_=_VALUE_
 	The default of *--gpu-profile-*_OPTION_, as in _default.bind=none_; _default.with_ gives

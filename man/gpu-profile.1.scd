@@ -136,7 +136,8 @@ Shows the GPUs, CPUs and NUMA nodes that the tasks of one node would get.
 ## doctor
 
 Checks this host and its cluster, and says what to fix. Run it on a login node, and under srun for a
-compute node.
+compute node. It names each setting in _plugstack.conf_ that the plugin ignores. Under salloc or in a
+batch script it also profiles an empty step on all the job's nodes, and shows what srun says if that fails.
 
 # EXIT STATUS
 

@@ -46,6 +46,10 @@ void register_options(const Spank& spank) {
                            on_option};
     spank_option_register(spank.handle(), &described);
   }
+  // Only Slurm knows which files it reads, and what it makes of the line.
+  if (spank_context() == S_CTX_LOCAL && environment_variable(doctor_variable)) {
+    for (const std::string& complaint : spank.site().complaints) tell_user(complaint);
+  }
 }
 
 const GivenOptions& given_options() {

@@ -1,6 +1,7 @@
 // gpu-profile doctor
+#include "core/cli/doctor.hpp"
+
 #include <fmt/core.h>
-#include <slurm/slurm_version.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -12,7 +13,6 @@
 #include "core/collector/ticks.hpp"
 #include "core/collector/vendor_library.hpp"
 #include "core/control/injection.hpp"
-#include "core/os/child.hpp"
 #include "core/os/self.hpp"
 #include "core/placement/machine.hpp"
 #include "core/recording/folder.hpp"
@@ -20,27 +20,6 @@
 
 namespace gpu_profile {
 namespace {
-
-enum class Standing { ok, note, fail };
-
-struct Check {
-  Standing standing;
-  std::string text;
-};
-
-// What a command prints, or nothing if it fails or takes too long.
-std::optional<std::string> output_of(const std::vector<std::string>& words, Time patience = 10s) {
-  try {
-    const auto [status, text] = run_and_capture({words, own_environment()}, Deadline(patience));
-    return status == 0 ? std::optional(text) : std::nullopt;
-  } catch (const std::system_error&) {
-    return std::nullopt;
-  }
-}
-
-bool has(const std::optional<std::string>& text, std::string_view part) {
-  return text && text->find(part) != std::string::npos;
-}
 
 Check check_installation() {
   for (const std::string_view name : {collector_file, agent_file, supervisor_file, sampler_file}) {
@@ -99,7 +78,7 @@ Check check_clock() {
 Check check_counters() {
   const std::string parameters = read_small_file("/proc/driver/nvidia/params");
   if (parameters.empty()) return {Standing::note, "No driver here says who may read hardware counters."};
-  if (!has(parameters, "RmProfilingAdminOnly: 1"))
+  if (!has_any(parameters, {"RmProfilingAdminOnly: 1"}))
     return {Standing::ok, "Every user may read hardware counters"};
   return {
       Standing::note,
@@ -122,19 +101,24 @@ Check check_other_tools() {
                                 " into CUDA, and gpu-profile would step aside. Unset " +
                                 cuda_injection_variable + "."};
   }
+  if (const auto tool = nvtx_tool(environment_variable)) {
+    return {Standing::fail, "The environment injects " + *tool +
+                                " into NVTX, so profiles would lack the ranges and NCCL's calls. Unset " +
+                                nvtx_injection_variable + "."};
+  }
   return {Standing::ok, "No other tool is injected into CUDA"};
 }
 
 std::vector<Check> check_containers() {
   std::vector<Check> checks;
   const std::string folder = std::filesystem::path(installed_file(collector_file)).parent_path();
-  if (const auto settings = output_of({"apptainer", "buildcfg"})) {
+  if (const Answer settings = answer_of({{"apptainer", "buildcfg"}, own_environment()}); settings.succeeded) {
     std::string path;
-    for (const std::string& line : split(*settings, '\n')) {
+    for (const std::string& line : split(settings.text, '\n')) {
       if (line.starts_with("APPTAINER_CONF_FILE=")) path = line.substr(line.find('=') + 1);
     }
     checks.push_back(
-        has(read_small_file(path), "\nbind path = " + folder)
+        has_any(read_small_file(path), {"\nbind path = " + folder})
             ? Check{Standing::ok, "Apptainer binds the collector into containers"}
             : Check{Standing::note,
                     "Apptainer's containers cannot see the collector. Use --gpu-profile=containers, or add "
@@ -151,56 +135,19 @@ std::vector<Check> check_containers() {
   return checks;
 }
 
-// A real profile of a step that does nothing, on all the nodes of the surrounding job.
-Check check_agents(const std::string& nodes) {
-  const std::string folder = std::filesystem::current_path() / (".gpu-profile-doctor-" + make_token());
-  const auto said = output_of({"srun", "--overlap", "--gres=none", "--mem=0", "--nodes=" + nodes,
-                               "--ntasks=" + nodes, "--gpu-profile-output=" + folder, "true"},
-                              120s);
-  const std::string summary = read_small_file(folder + "/summary.json");
-  std::error_code ignored;
-  std::filesystem::remove_all(folder, ignored);
-  if (!said) return {Standing::fail, "A profiled 'srun true' fails in this job. Run it to see why."};
-  if (has(said, "The agents"))
-    return {Standing::fail, "A profiled 'srun true' says: " + join(split(*said, '\n'), " ")};
-  if (summary.empty())
-    return {Standing::note,
-            "The job's first node does not share this folder. Merge the nodes' with gpu-profile report."};
-  return {Standing::ok, "Agents start and report on all " + nodes + " of this job's nodes"};
-}
-
-std::vector<Check> check_slurm() {
-  const auto version = output_of({"srun", "--version"});
-  if (!version) return {{Standing::note, "There is no working srun here. 'gpu-profile run' needs none."}};
-  if (!has(output_of({"srun", "--help"}), "--gpu-profile")) {
-    const std::string built_for = fmt::format("{}.{:02}", SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER),
-                                              SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER));
-    return {{Standing::fail, has(version, built_for)
-                                 ? "Slurm has not loaded the plugin. Add 'optional " +
-                                       installed_file("spank_gpu_profile.so") +
-                                       "' to plugstack.conf. Until then, use 'gpu-profile run'."
-                                 : "The plugin is for Slurm " + built_for + ", but this is " +
-                                       std::string(trim(*version)) + ". Build it again."}};
-  }
-  std::vector<Check> checks{
-      {Standing::ok, capitalised(std::string(trim(*version))) + " has loaded the plugin"}};
-  if (has(output_of({"srun", "--mpi=list"}), "pmix")) {
-    checks.push_back({Standing::ok, "Slurm has PMIx, to start the agents"});
-  } else if (::access(MPIRUN_PATH, X_OK) == 0) {
-    checks.push_back({Standing::ok, "Slurm lacks PMIx, so " MPIRUN_PATH " starts the agents"});
-  } else {
-    checks.push_back({Standing::fail, "Slurm lacks PMIx, and there is no " MPIRUN_PATH
-                                      ", so nodes would be aligned by wall clocks. Install either."});
-  }
-  const auto nodes = environment_variable("SLURM_JOB_NUM_NODES");
-  if (!nodes)
-    checks.push_back(
-        {Standing::note, "The agents were not tried. To try them: salloc -N2 gpu-profile doctor"});
-  if (nodes && !environment_variable("SLURM_STEP_NUM_TASKS")) checks.push_back(check_agents(*nodes));
-  return checks;
-}
-
 }  // namespace
+
+Answer answer_of(const Command& command, Time patience) {
+  try {
+    const Deadline deadline(patience);
+    const auto [status, text] = run_and_capture(command, deadline);
+    if (status != 0 && deadline.passed())
+      return {false, text + "It did not end within " + format_time(patience) + "."};
+    return {status == 0, text};
+  } catch (const std::system_error& error) {
+    return {false, error.what()};
+  }
+}
 
 int doctor_command() {
   size_t failures = 0;

@@ -35,6 +35,20 @@ Environment agent_environment(const Request& request) {
 const std::vector<std::string> step_options{"--job-name=gpu-profile", "--overlap", "--gres=none", "--mem=0",
                                             "--cpu-bind=none",        "--chdir=/"};
 
+// One task of `program` on each node. The parts of a heterogeneous step stand between colons.
+void add_task_on_each(std::vector<std::string>& words, const std::vector<NodeSet>& parts,
+                      const std::vector<std::string>& program) {
+  for (const NodeSet& nodes : parts) {
+    const std::string count = std::to_string(nodes.count);
+    if (&nodes != parts.data()) words.emplace_back(":");
+    if (nodes.het_group) words.push_back("--het-group=" + std::to_string(*nodes.het_group));
+    words.insert(words.end(), {"--nodelist=" + nodes.names, "--nodes=" + count, "--ntasks=" + count,
+                               "--ntasks-per-node=1"});
+    words.insert(words.end(), step_options.begin(), step_options.end());
+    words.insert(words.end(), program.begin(), program.end());
+  }
+}
+
 Command with_srun(const Request& request) {
   Command command{
       {program(SRUN_PATH), "--jobid=" + request.session.job, "--mpi=pmix", "--quiet", "--kill-on-bad-exit=1"},
@@ -42,15 +56,7 @@ Command with_srun(const Request& request) {
   std::vector<std::string>& words = command.words;
   // In one component of a heterogeneous job, Slurm 24.11 gives no input at all to a task that is named.
   if (request.nodes.size() > 1 || !request.nodes[0].het_group) words.emplace_back("--input=0");
-  for (const NodeSet& nodes : request.nodes) {
-    const std::string count = std::to_string(nodes.count);
-    if (&nodes != request.nodes.data()) words.emplace_back(":");
-    if (nodes.het_group) words.push_back("--het-group=" + std::to_string(*nodes.het_group));
-    words.insert(words.end(), {"--nodelist=" + nodes.names, "--nodes=" + count, "--ntasks=" + count,
-                               "--ntasks-per-node=1"});
-    words.insert(words.end(), step_options.begin(), step_options.end());
-    words.push_back(installed_file(agent_file));
-  }
+  add_task_on_each(words, request.nodes, {installed_file(agent_file)});
   return command;
 }
 
@@ -101,6 +107,13 @@ std::vector<std::string> control_step(const std::string& job, const std::string&
   words.insert(words.end(), {"--job-name=gpu-profile-control", installed_file(supervisor_file)});
   words.insert(words.end(), arguments.begin(), arguments.end());
   return words;
+}
+
+Command trial_step(const std::string& job, const std::vector<NodeSet>& nodes, const std::string& output) {
+  Command command{{program(SRUN_PATH), "--jobid=" + job, "--mpi=none", "--gpu-profile-output=" + output},
+                  plain_slurm_environment()};
+  add_task_on_each(command.words, nodes, {"--job-name=gpu-profile-doctor", "true"});
+  return command;
 }
 
 std::vector<Command> agent_commands(const Request& request) {

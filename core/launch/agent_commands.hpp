@@ -12,6 +12,9 @@ std::vector<Command> agent_commands(const Request& request);
 std::vector<std::string> control_step(const std::string& job, const std::string& node,
                                       const std::vector<std::string>& arguments);
 
+// A profiled step that does nothing on each of the job's nodes, and asks for as little as the agents do.
+Command trial_step(const std::string& job, const std::vector<NodeSet>& nodes, const std::string& output);
+
 // Built from nothing: a job's own Slurm and SPANK variables would shape our steps, or profile them in turn.
 Environment plain_slurm_environment();
 

@@ -14,6 +14,9 @@ inline constexpr Time default_finish_timeout = 30s;
 // What is left of it after a signal or a fault.
 inline constexpr Time hurried_finish_timeout = 5s;
 
+// Set by gpu-profile doctor, to have the plugin in srun print the site's complaints.
+inline constexpr const char* doctor_variable = "SLURM_GPU_PROFILE_DOCTOR";
+
 struct Site {
   GivenOptions defaults;
   std::optional<uint64_t> max_size;
