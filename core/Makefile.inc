@@ -42,7 +42,9 @@ libbase_a_SOURCES = \
 noinst_LIBRARIES += libplacement.a
 libplacement_a_SOURCES = \
   core/placement/machine.cpp core/placement/machine.hpp \
+  core/placement/meeting.cpp core/placement/meeting.hpp \
   core/placement/plan.cpp core/placement/plan.hpp \
+  core/placement/sharing.cpp core/placement/sharing.hpp \
   core/placement/task.cpp core/placement/task.hpp \
   core/placement/visible_gpus.cpp core/placement/visible_gpus.hpp
 
@@ -126,7 +128,8 @@ liblaunch_a_SOURCES = \
   core/launch/agent_commands.cpp core/launch/agent_commands.hpp \
   core/launch/agents.cpp core/launch/agents.hpp \
   core/launch/request.cpp core/launch/request.hpp \
-  core/launch/supervisor.cpp core/launch/supervisor.hpp
+  core/launch/supervisor.cpp core/launch/supervisor.hpp \
+  core/launch/typed_path.cpp core/launch/typed_path.hpp
 
 noinst_LIBRARIES += libcollector.a
 libcollector_a_SOURCES = \
@@ -191,12 +194,14 @@ libcommands_a_SOURCES = \
   core/cli/commands.cpp core/cli/commands.hpp \
   core/cli/control.cpp \
   core/cli/diff.cpp \
-  core/cli/doctor.cpp \
+  core/cli/doctor.cpp core/cli/doctor.hpp \
+  core/cli/doctor_slurm.cpp \
   core/cli/export.cpp \
   core/cli/import.cpp \
   core/cli/placement.cpp \
   core/cli/report.cpp \
-  core/cli/run.cpp
+  core/cli/run.cpp \
+  core/cli/typed_values.cpp core/cli/typed_values.hpp
 
 # Each has a folder of its own, for a job's PATH. The empty file tells them not to look there.
 wrappersdir = $(pkglibdir)

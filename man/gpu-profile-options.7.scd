@@ -16,7 +16,8 @@ change. Its exit code, stdout and stdin stay as they are, and when profiling can
 runs anyway.
 
 Any of the options turns profiling on. A bad value is refused before the job starts. Keywords may be
-in any letter case. The command line beats *#SBATCH*, which beats the site's defaults. A time has one
+in any letter case. Numbers are decimal, also with leading zeros, and blanks around a value are
+ignored, except in a _GLOB_. The command line beats *#SBATCH*, which beats the site's defaults. A time has one
 of the units _ms_, _s_, _m_, _h_ and _d_, as in _90s_ or _1.5h_. A _GLOB_ matches a range's whole name
 as the program wrote it.
 
@@ -30,7 +31,11 @@ as the program wrote it.
 	The profile's folder, relative to the step's working directory. It is made with mode 0700. A name
 	that is taken gets _-2_, _-3_ and so on. As in sbatch, _%j_ is the job, _%s_ the step, _%x_ the
 	job's name, _%A_ and _%a_ the array job and task, _%u_ the user and _%%_ a percent sign.
-	Default: _gpu-profile-%j.%s_.
+	A leading _~_ or _~USER_ is that home folder. Default: _gpu-profile-%j.%s_.
+
+	The profile goes inside _DIR_, under the default name, where _DIR_ is the working folder, a folder
+	above it, or your home. It does so too in an existing folder that is no profile, if _DIR_ ends in a
+	slash or nothing can be made beside it.
 
 *--gpu-profile-start*=_WHEN_
 	_launch_ (the default); a delay from the launch or from the last window; _profiler-api_, at
@@ -58,7 +63,7 @@ as the program wrote it.
 
 *--gpu-profile-ranks*=_LIST_
 	The ranks that keep their kernel timeline, such as _0,8-15_. The others keep what the comparison
-	across ranks needs. Default: _all_.
+	across ranks needs. The report names any that the job does not have. Default: _all_.
 
 *--gpu-profile-step*=_GLOB_
 	The range that is one step. Default: detected.
@@ -103,6 +108,9 @@ that the program raised holds the GPU work that was launched in it, also if that
 that raised no trigger is cut at its nearest step boundary. _N_ counts on each rank, from 1. NVTX
 triggers match plain and registered strings in any domain.
 
+A _manual_ window opens 1.2 s after *gpu-profile start*. A *gpu-profile stop* before that calls it off.
+It keeps its number, but has no report and does not count towards *--gpu-profile-windows*.
+
 When a window closes, its report is written and announced while the job runs on. A trigger that never
 fires is reported, with the range names that were seen.
 
@@ -122,9 +130,15 @@ It is bound to its share of the cores near that GPU, and prefers the memory ther
 task, such as torchrun, keeps the cores of all its GPUs. Each process is then bound again, with all
 its threads, to the GPU that it really uses.
 
+Binding never makes two tasks share a core or a hardware thread that they did not share before. The
+tasks of a node first tell each other which CPUs and GPUs Slurm gave them. Where the cores near the GPUs
+are too few, tasks change places if that helps, and the rest stay where they are. All of them stay if
+one task's GPU cannot be located, or if one has not answered within 5 s. A process that opens another GPU
+than its task's leaves the task's CPUs only if Slurm had not bound the tasks apart.
+
 Binding stays inside what Slurm allotted, and leaves no task fewer CPUs than *--cpus-per-task*. It
 yields to *--cpu-bind*, *--mem-bind*, mpirun, numactl, taskset, *OMP_PLACES* and *OMP_PROC_BIND*. The
-rank reports say what it changed.
+rank reports say what it changed, or why it changed nothing.
 
 _near_ leaves all GPUs visible, since hiding them breaks _set_device(local_rank)_ and NVLink. _single_
 also makes the task's GPU its only visible one, for programs that always use device 0. _none_ changes

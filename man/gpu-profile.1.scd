@@ -37,6 +37,10 @@ recordings/
 The reports at the top are those of the latest window. They can always be built again from
 _recordings/_, also while the job runs or after it was killed.
 
+Numbers are decimal, also with leading zeros. A path may start with _~_ or _~USER_. An *-o* such as _._,
+_~_ or _results/_ names a folder to write into, as for *--gpu-profile-output*. The result there is called
+_gpu-profile-merged_, _gpu-profile-imported_ or _gpu-profile-export_, and the command says so.
+
 *report*, *diff* and *export* take:
 
 *--window* _N_
@@ -115,7 +119,7 @@ Shows the GPUs, CPUs and NUMA nodes that the tasks of one node would get.
 	The number of tasks on the node.
 
 *--topology* _XML_
-	Another machine, from *lstopo* _FILE.xml_. Default: this one.
+	Another machine, from *lstopo* _FILE.xml_ of hwloc 2 or 3. Default: this one.
 
 *--cpus* _LIST_, *--gpus* _LIST_
 	The step's part of the node. GPUs count from 0 in PCI order. Default: all.
@@ -132,7 +136,8 @@ Shows the GPUs, CPUs and NUMA nodes that the tasks of one node would get.
 ## doctor
 
 Checks this host and its cluster, and says what to fix. Run it on a login node, and under srun for a
-compute node.
+compute node. It names each setting in _plugstack.conf_ that the plugin ignores. Under salloc or in a
+batch script it also profiles an empty step on all the job's nodes, and shows what srun says if that fails.
 
 # EXIT STATUS
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/analysis/wording.hpp"
 #include "core/placement/cpu_list.hpp"
 
 namespace gpu_profile {
@@ -13,11 +14,26 @@ void add_placement(ProblemList& list, const Summary& summary) {
     for (const GpuFigures& gpu : rank.gpus) near = either(near, gpu.gpu.near_cpus);
     return !near.empty() && !cpus.empty() && both(near, cpus).empty();
   };
+  const auto is_held_back = [&](const RankSummary& rank) {
+    const auto& placement = rank.process.placement;
+    const auto is_planned = [&](const GpuFigures& used) {
+      return std::count(placement->gpus.begin(), placement->gpus.end(), used.gpu.pci) > 0;
+    };
+    return placement && placement->left_alone.empty() && !is_far(rank, placement->allotted) &&
+           std::none_of(rank.gpus.begin(), rank.gpus.end(), is_planned);
+  };
+  const std::string far =
+      "No CPU that the process may use is near its GPU, which slows launches and copies. ";
   list.add_for(
-      "far-from-gpu", summary.ranks, [&](const RankSummary& rank) { return is_far(rank, rank.process.cpus); },
-      "No CPU that the process may use is near its GPU, which slows launches and copies. Ask for cores "
-      "beside "
-      "the GPUs (--gres-flags=enforce-binding), or correct your own binding.");
+      "far-from-gpu", summary.ranks,
+      [&](const RankSummary& rank) { return is_far(rank, rank.process.cpus) && !is_held_back(rank); },
+      far + "Ask for cores beside the GPUs (--gres-flags=enforce-binding), or correct your own binding.");
+  list.add_for(
+      "far-from-gpu", summary.ranks,
+      [&](const RankSummary& rank) { return is_far(rank, rank.process.cpus) && is_held_back(rank); },
+      far +
+          "It was not moved, since other tasks have the cores there. Have it open the GPU that "
+          "GPU_PROFILE_DEVICE names, or give each task its own with --gpus-per-task.");
   const auto was_rescued = [&](const RankSummary& rank) {
     const auto& placement = rank.process.placement;
     return placement && is_far(rank, placement->cpus_before) && !is_far(rank, rank.process.cpus);
@@ -66,9 +82,32 @@ void add_helpers(ProblemList& list, const Inventory& inventory, const Summary& s
   }
 }
 
+void add_unknown_ranks(ProblemList& list, const Inventory& inventory, const Summary& summary) {
+  const std::vector<int> named = settings_of(inventory).ranks.value_or(std::vector<int>());
+  std::set<Rank> known;
+  for (int rank = 0; rank < summary.expected_ranks; ++rank) known.insert(Rank{rank});
+  for (const RankSummary& rank : summary.ranks) known.insert(rank.identity.rank);
+  std::vector<Rank> unknown;
+  for (const int rank : named) {
+    if (!known.contains(Rank{rank})) unknown.push_back(Rank{rank});
+  }
+  if (unknown.empty()) return;
+  const bool none_is_whole = std::all_of(summary.ranks.begin(), summary.ranks.end(),
+                                         [](const RankSummary& rank) { return rank.process.reduced; });
+  list.add({"ranks-not-found",
+            {},
+            {},
+            "--gpu-profile-ranks names " + name_ranks(unknown) + ", but the job has only " +
+                name_ranks({known.begin(), known.end()}) +
+                (none_is_whole ? ". So no rank kept its kernel timeline, and the kernels and findings are "
+                                 "missing. Name one of the job's ranks, or leave the option out."
+                               : ".")});
+}
+
 }  // namespace
 
 void add_advice(ProblemList& list, const Inventory& inventory, const Summary& summary) {
+  add_unknown_ranks(list, inventory, summary);
   add_shared_gpus(list, summary);
   add_placement(list, summary);
   add_helpers(list, inventory, summary);

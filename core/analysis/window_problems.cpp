@@ -45,6 +45,16 @@ Problem no_window(const Trigger& start, const Inventory& inventory, const Summar
                                            : "If a rank called cudaProfilerStart just before it was killed, "
                                              "let it live a second longer.")};
   }
+  if (start.kind == Kind::manual && !inventory.windows.empty()) {
+    const char* what = inventory.windows.rbegin()->second.is_called_off() ? "'gpu-profile stop' called it off"
+                                                                          : "the job ended";
+    return {"window-never-opened",
+            {},
+            {},
+            fmt::format("Nothing was recorded: a window opens about a second after 'gpu-profile start', and "
+                        "{} before that.",
+                        what)};
+  }
   const std::string lead = "Nothing was recorded: the start trigger never fired. ";
   switch (start.kind) {
     case Kind::range: return {"trigger-never-fired", {}, {}, lead + range_trigger_sentence(start, summary)};

@@ -73,7 +73,7 @@ std::string placement_text(const Machine& machine, const std::vector<TaskPlan>& 
 }  // namespace
 
 void placement_command(const PlacementArguments& arguments) {
-  const std::string mode = lower_case(arguments.bind);
+  const std::string mode = lower_case(trim(arguments.bind));
   if (mode != "near" && mode != "single")
     throw UsageError("--bind=" + arguments.bind + " is not valid: it accepts near or single");
   const Machine machine =
@@ -86,6 +86,10 @@ void placement_command(const PlacementArguments& arguments) {
   allotment.one_gpu_each = mode == "single";
   if (allotment.gpus.empty()) tell_user("no NVIDIA GPU was found, so the tasks would be left as they are");
   const std::vector<TaskPlan> plan = plan_placement(machine, allotment);
+  for (size_t task = 0; task < plan.size(); ++task) {
+    if (!plan[task].held_back.empty())
+      tell_user("task " + std::to_string(task) + " would be left as it is: " + plan[task].held_back);
+  }
   print(arguments.json ? placement_json(machine, plan) : placement_text(machine, plan));
 }
 

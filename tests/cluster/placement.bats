@@ -49,10 +49,21 @@ needs_simulated_gpus() { [[ ! -e /dev/nvidiactl ]] || skip "the real GPU is not 
   grep -q "Without gpu-profile it would have run on 0" p/ranks/rank-00000.txt
 }
 
-@test "a process that opens another GPU than its task's follows it" {
+@test "tasks whose GPUs are near the same core keep their own, and the report says why" {
   needs_simulated_gpus
-  profile -N1 -n2 sh -c 'exec sim-script device=$((1 - SLURM_LOCALID)) kernels=1 sleep-ms=500'
-  assert_json p/summary.json '[.ranks[].cpus]' '[[1],[0]]'
+  profile -N1 -n2 --gres=gpu:2 --gpu-bind=map_gpu:1,1 sim-script kernels=1 sleep-ms=200
+  assert_json p/summary.json '[.ranks[] | [.cpus[], .placement.left_alone]]' \
+    '[[0,"near its GPU it would have to share cores with other tasks"],[1,null]]'
+}
+
+@test "a process follows the GPU that it opens, but not onto another task's cores" {
+  needs_simulated_gpus
+  on_whole_node srun -n1 --gpu-profile-output=p sim-script device=1 kernels=1 sleep-ms=200
+  assert_json p/summary.json '[.ranks[].cpus]' '[[1]]'
+  rm -r p
+  profile -N1 -n2 --gres=gpu:2 sim-script device=1 kernels=1 sleep-ms=200
+  assert_json p/summary.json '[.ranks[].cpus]' '[[0],[1]]'
+  assert_says "Rank 0 on n1: No CPU that the process may use is near its GPU, which slows launches and copies. It was not moved, since other tasks have the cores there."
 }
 
 @test "binding stays inside the allotment, and a rank far from its GPU is named" {
@@ -69,6 +80,32 @@ needs_simulated_gpus() { [[ ! -e /dev/nvidiactl ]] || skip "the real GPU is not 
   assert_json plan . '{"format":1,"tasks":[{"task":0,"gpus":["0000:06:00.0"],"cpus":[0,2],"numa":[0]},{"task":1,"gpus":["0000:11:00.0"],"cpus":[1,3],"numa":[1]}]}'
   run gpu-profile placement --tasks 2 --topology "$topology" --cpus 0-3 --gpus 2
   assert_line --index 2 --regexp '^ +1 +1 +3 +0000:14:00.0$'
+}
+
+@test "gpu-profile placement reads the format of hwloc 3, also as Windows saves it, and names a later one" {
+  local sets='cpuset="0x4" complete_cpuset="0x4" nodeset="0x2" complete_nodeset="0x2"' file
+  cat >three.xml <<XML
+<?xml version="1.0" encoding="UTF-8"?>
+<topology version="3.0">
+  <object type="Machine" os_index="0" $sets gp_index="1" id="obj1">
+    <object type="NUMANode" os_index="1" $sets gp_index="2" id="obj2"/>
+    <object type="PU" os_index="2" $sets gp_index="3" id="obj3"/>
+    <object type="PCIDev" gp_index="4" id="obj4" pci_busid="0000:3b:00.0" pci_type="0302 [10de:2330] [10de:16c1] a1 00">
+      <object type="OSDev" gp_index="5" id="obj5" name="cuda0" osdev_type="12"/>
+    </object>
+  </object>
+  <info name="Backend" value="Linux"/>
+  <pci_locality domain="0x0" bus_min="0x0" bus_max="0x3f" cpuset="0x4"/>
+</topology>
+XML
+  sed '1s/^/\xef\xbb\xbf/; s/$/\r/' three.xml >windows.xml
+  for file in three.xml windows.xml; do
+    gpu-profile placement --tasks 1 --topology $file --json >plan
+    assert_json plan .tasks '[{"task":0,"gpus":["0000:3b:00.0"],"cpus":[2],"numa":[1]}]'
+  done
+  sed 's/"3.0"/"4.0"/' three.xml >four.xml
+  run -1 gpu-profile placement --tasks 1 --topology four.xml
+  assert_output --partial "four.xml is in version 4.0 of hwloc's format"
 }
 
 @test "gpu-profile placement refuses what it cannot use" {

@@ -49,6 +49,27 @@ TEST(keywords_may_be_in_any_case) {
   EXPECT_EQ(settings.bind, BindMode::single);
 }
 
+TEST(numbers_are_decimal_and_may_have_blanks_and_a_plus_sign) {
+  const Settings settings = parse_settings(given({{"start", " nvtx:step @+010\r"},
+                                                  {"stop", "+08 s "},
+                                                  {"windows", " +010"},
+                                                  {"ranks", "+00, 008 - 010\r"},
+                                                  {"max-size", " 010M"},
+                                                  {"bind", "none\r"},
+                                                  {"output", " p\r"},
+                                                  {"step", "Step: \r"}}));
+  EXPECT_EQ(settings.start.glob, "step ");
+  EXPECT_EQ(settings.start.occurrence, 10);
+  EXPECT_EQ(settings.stop.time, 8s);
+  EXPECT_EQ(settings.windows, 10);
+  EXPECT_EQ(settings.ranks, std::vector{0, 8, 9, 10});
+  EXPECT_EQ(settings.max_size, 10 << 20);
+  EXPECT_EQ(settings.bind, BindMode::none);
+  EXPECT_EQ(settings.output, "p");
+  EXPECT_EQ(settings.step, "Step: ");
+  for (const char* bad : {"+", "+-1", "++1", "+ 1", "1 0", "0x10"}) EXPECT(!parse_number<int>(bad));
+}
+
 TEST(a_bad_value_names_the_option_and_what_it_accepts) {
   EXPECT_EQ(unit::error_of([] {
               given({{"bind", "far"}});
@@ -80,6 +101,19 @@ TEST(unlimited_windows_end_at_a_million) {
   EXPECT_EQ(plan.windows().size(), 1'000'000);
 }
 
+TEST(a_window_that_was_called_off_counts_towards_no_limit) {
+  WindowPlan plan(parse_settings(given({{"start", "manual"}, {"windows", "1"}})));
+  plan.open(1, 2s);
+  plan.close(1, 1s, recording::StopCause::command);
+  plan.open(2, 3s);
+  EXPECT(plan.count() == 2 && plan.windows()[0].is_called_off() && !plan.may_open_more());
+  WindowPlan other(parse_settings(given({{"start", "manual"}, {"windows", "1"}})));
+  for (int times = 0; times < 2; ++times) other.adopt(plan.windows()[0]);
+  EXPECT(other.may_open_more());
+  other.adopt(plan.windows()[1]);
+  EXPECT(!other.may_open_more());
+}
+
 TEST(output_patterns_expand_as_in_sbatch) {
   const JobNames names{"42", "batch", "../a/b", "40", "2", "ada"};
   EXPECT_EQ(expand_output_pattern("%u/%x-%j.%s_%A_%3a%%", names), "ada/.._a_b-42.batch_40_002%");
@@ -105,6 +139,27 @@ TEST(the_site_gives_defaults_and_limits) {
   const Site with_mpi = parse_site({"default.with=mpi"});
   EXPECT(parse_settings(apply_site(with_mpi, given({{"with", ""}}), notes)).mpi);
   EXPECT(!parse_settings(apply_site(with_mpi, given({{"with", "cuda-calls"}}), notes)).mpi);
+}
+
+TEST(the_sites_line_means_the_same_however_it_was_saved) {
+  for (const char* line : {"default.output=p max.size=2G agent-env.Ab=c allow.counters=no\r",
+                           "allow.counters=no agent-env.Ab=c max.size=2G default.output=p \r",
+                           "default.output=\"p\" 'max.size=2G' agent-env.Ab='c' allow.counters=\"no\"\r",
+                           "Default.Output=p MAX.SIZE=2g Agent-Env.Ab=c allow.counters=No",
+                           "default.output = p max.size= 2G agent-env.Ab =c allow.counters = 'no'"}) {
+    const Site site = parse_site(split(line, ' '));
+    EXPECT_EQ(site.complaints, std::vector<std::string>());
+    EXPECT_EQ(site.defaults, Fields{{"output", "p"}});
+    EXPECT_EQ(site.max_size, uint64_t{2} << 30);
+    EXPECT_EQ(site.agent_environment, Fields{{"Ab", "c"}});
+    EXPECT(!site.allows_counters);
+  }
+  const Site site = parse_site(
+      split("default.output=\"my own runs\" agent-env.A= agent-env.B=it's default.step='x max.size=1M", ' '));
+  EXPECT_EQ(site.defaults, Fields{{"output", "my own runs"}});
+  EXPECT_EQ(site.agent_environment, Fields{{"A", ""}, {"B", "it's"}});
+  EXPECT_EQ(site.max_size, uint64_t{1} << 20);
+  EXPECT_HAS(join(site.complaints, ""), "default.step='x is not valid: its quote is not closed");
 }
 
 TEST(a_mistake_of_the_site_is_ignored_with_a_complaint) {
