@@ -1,5 +1,7 @@
 #include "mpi_sync/agent.hpp"
 
+#include <sys/wait.h>
+
 #include <bit>
 
 #include "core/analysis/wording.hpp"
@@ -35,15 +37,19 @@ constexpr const char* finish = "finish";          // down: build the reports
 }  // namespace news_type
 
 bool has_hit_time_limit(const std::string& job) {
-  if (job.empty()) return false;
+  const Command ask{
+      {slurm_program("squeue"), "--noheader", "--states=all", "--jobs=" + job, "--format=%T %r"},
+      plain_slurm_environment()};
   try {
-    const Command ask{
-        {slurm_program("squeue"), "--noheader", "--states=all", "--jobs=" + job, "--format=%T %r"},
-        plain_slurm_environment()};
-    return has_any(run_and_capture(ask, Deadline(1s)).second, {"TIMEOUT", " TimeLimit"});
+    // Slurm signals the step more than once, and squeue is in the step.
+    for (const Deadline deadline(1s); !job.empty() && !deadline.passed();) {
+      const auto [status, text] = run_and_capture(ask, deadline);
+      if (!WIFSIGNALED(status)) return has_any(text, {"TIMEOUT", " TimeLimit"});
+    }
   } catch (const std::system_error&) {
-    return false;
+    // This node has no squeue.
   }
+  return false;
 }
 
 }  // namespace

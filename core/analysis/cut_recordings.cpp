@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 
+#include <bit>
 #include <csignal>
 
 #include "core/analysis/findings.hpp"
@@ -126,7 +127,9 @@ std::string how_it_ended(const ProcessInfo& process, const Inventory& inventory,
   switch (ending.how) {
     case How::running: return was + " still running" + slurm;
     case How::exited: return ending.number ? fmt::format("exited with code {}", *ending.number) : "exited";
-    case How::killed: return was + " killed by " + signal_name(ending.number.value_or(0)) + slurm;
+    case How::killed:
+      return was + " killed by " + signal_name(ending.number.value_or(0)) +
+             (ending.number == SIGTERM || ending.number == SIGKILL ? slurm : "");
     case How::out_of_memory: return "ran out of host memory, and " + was + " killed for that";
     case How::exec: return "called exec";
     case How::unknown: break;
@@ -150,15 +153,19 @@ bool is_cut(const RankSummary& rank, const Inventory& inventory, const Summary& 
 std::optional<Problem> cut_recordings(const Inventory& inventory, const Summary& summary) {
   constexpr size_t most_groups = 4;
   Problem problem{"recording-cut", {}, {}, ""};
-  std::map<std::pair<std::string, Loss::Cause>, CutGroup> by_fate;
+  std::map<std::tuple<std::string, Loss::Cause, uint64_t>, CutGroup> by_fate;
   for (const RankSummary& rank : summary.ranks) {
     if (!is_cut(rank, inventory, summary)) continue;
     problem.hosts.push_back(rank.process.host);
     problem.ranks.push_back(rank.identity.rank);
     const Loss loss = loss_of(rank.process, summary);
-    CutGroup& group =
-        by_fate.try_emplace({how_it_ended(rank.process, inventory, false), loss.cause}, CutGroup{{}, loss})
-            .first->second;
+    // Losses of under 8 s are alike, and so are longer ones within a factor of two.
+    const auto magnitude =
+        static_cast<uint64_t>(std::bit_width(static_cast<uint64_t>(loss.missing.length() / 8s)));
+    CutGroup& group = by_fate
+                          .try_emplace({how_it_ended(rank.process, inventory, false), loss.cause, magnitude},
+                                       CutGroup{{}, loss})
+                          .first->second;
     group.ranks.push_back(&rank);
     const uint64_t launches = std::max(group.worst.launches, loss.launches);
     if (loss.missing.length() > group.worst.missing.length()) group.worst = loss;

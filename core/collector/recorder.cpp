@@ -59,7 +59,7 @@ std::optional<Ticks> Recorder::stop_looking_back(Ticks since) {
   guarded([&] {
     // The rows in hand may use the dictionary of the last segment.
     for (; !held_.empty(); held_.pop_front()) {
-      if (held_.front().until < since && held_.size() > 1) {
+      if (held_.front().until < since && (held_.size() > 1 || dictionary_is_new_)) {
         dropped_until_ = held_.front().until;
         continue;
       }

@@ -43,8 +43,8 @@ void Supervisor::watch_step() {
     if (!announced_ && recording::has_process_recording(session().folder)) announce();
   }
   if (!job_has_ended) {
-    problems_["srun-killed"] = "Recording stopped at " + format_time(wall_now() - session().launched_wall) +
-                               " because srun was killed, and the tasks may have run on.";
+    problems_["srun-killed"] = "srun was killed at " + format_time(wall_now() - session().launched_wall) +
+                               ", and recording stopped there.";
   }
   conclude();
 }

@@ -18,6 +18,7 @@ std::optional<SampledGpu> find_gpu(int ordinal, const std::string& driver_path,
   CUresult (*initialise)(unsigned) = nullptr;
   if (!driver || !driver->bind("cuInit", initialise) || initialise(0) != CUDA_SUCCESS) return std::nullopt;
   DeviceWatch watch;
+  watch.ask_driver();
   const std::vector<recording::Device> devices = watch.update({});
   if (ordinal < 0 || std::cmp_greater_equal(ordinal, devices.size())) return std::nullopt;
   const recording::Device& device = devices[static_cast<size_t>(ordinal)];

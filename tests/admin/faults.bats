@@ -82,7 +82,7 @@ go() { touch go-0 go-1; }
     scancel "$job"
   }
   survives fault
-  assert_json p/summary.json '[.ranks[].kernels]' '[5,5]'
+  assert_json p/summary.json '[.ranks[].kernels, .problems[0].kind]' '[5,5,"srun-killed"]'
 }
 
 @test "SIGKILL of a rank, and a segfault" {
@@ -94,6 +94,19 @@ go() { touch go-0 go-1; }
     assert_kept '[7,5]' recording-cut
     assert_json p/summary.json '.problems[0].ranks' '[1]'
   done
+}
+
+@test "a rank that runs out of the host's memory" {
+  local group=/sys/fs/cgroup/memory/gpu-profile-test-$$
+  mkdir "$group" 2>/dev/null || skip "needs the memory controller of cgroup v1"
+  echo 200M | tee "$group/memory.limit_in_bytes" "$group/memory.memsw.limit_in_bytes" >/dev/null || true
+  chmod a+w "$group/cgroup.procs"
+  run --separate-stderr as-user 1 srun -w n1 --gpu-profile-output=p sh -c \
+    "echo \$\$ >$group/cgroup.procs; exec sim-script kernels=5 sync await-recording=p use-mb=2000"
+  await rmdir "$group"
+  assert_failure 137
+  assert_says "The process ran out of host memory, and was killed for that"
+  assert_json p/summary.json '.ranks[0].ending | [.how, .signal]' '["out-of-memory",9]'
 }
 
 @test "SIGKILL of the first agent, and of another" {
@@ -225,6 +238,25 @@ mount_disk() {
   assert_true copy/summary.json '[.ranks[].kernels >= 5] == [true, true]'
 }
 
+@test "a recording that the disk had no room for is not blamed on its process, now or later" {
+  mount_disk
+  as-user 1 srun -w n1 --gpu-profile-output="$disk/p" sim-script kernels=5 sync "await-recording=$disk/p" touch=up await=full \
+    kernels=20000 sync sleep-ms=1500 touch=failed await=go 2>log 3>&- &
+  await test -e up
+  cat /dev/zero >"$disk/filler" || true
+  touch full
+  await test -e failed
+  rm "$disk/filler"
+  touch go
+  wait $!
+  stderr=$(cat log)
+  assert_says "The process exited with code 0 at "
+  assert_says "because the recording could not be written"
+  gpu-profile report p -o copy
+  assert_problems copy write-failed recording-cut
+  assert_json copy/summary.json '.ranks[0].ending | [.how, .exit_code]' '["exited",0]'
+}
+
 @test "the folder becomes read-only, or vanishes" {
   fault() { [[ ! -e p ]] || chmod -R a-w p; go; }
   survives fault
@@ -288,6 +320,8 @@ mount_disk() {
   await has_no_job user3 || await has_no_job user3
   grep -q "DUE TO TIME LIMIT" log
   assert_kept '[5]' recording-cut
-  assert_json p/summary.json '.ranges[0].path' '["stuck"]'
+  assert_json p/summary.json '[.ranges[0].path, .job.ended_by, .findings[0].kind]' '[["stuck"],"time-limit","hang"]'
+  stderr=$(cat log)
+  assert_says "was killed by SIGTERM (signal 15) when the job reached its time limit"
   await has_no_process user3
 }

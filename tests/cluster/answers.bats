@@ -47,9 +47,9 @@ stragglers='[.findings[] | select(.kind == "straggler")]'
 }
 
 @test "a job that is killed in a collective says who never entered it" {
-  srun -N3 --gpu-profile-output=p sim-train --steps 9 --slow-rank 1 --hang-at 5 2>log &
+  srun -N3 --gpu-profile-output=p sim-train --steps 900 --run-ahead --slow-rank 1 --hang-at 5 2>log &
   await test -e hung
-  sleep 2.5
+  sleep 6
   scancel --user="$(id -un)"
   wait $! || true
   assert_json p/summary.json '.findings[0] | [.kind, .ranks, .waiting_ranks, .range_path]' '["hang",[1],[0,2],["iteration5","load_batch"]]'
@@ -57,12 +57,18 @@ stragglers='[.findings[] | select(.kind == "straggler")]'
   stderr=$(cat log)
   assert_says "in ncclAllReduce (call 6 of its communicator, 67.1 MB). Ranks 0,2 entered it"
   assert_says 'rank 1 never did. Rank 1 (n2, GPU 0) was alive in "iteration5 > load_batch"'
+  assert_says "killed by SIGTERM (signal 15) when Slurm cancelled the job"
+}
+
+@test "a window that closes inside a call of MPI is no hang" {
+  profile -N2 --mpi=pmix --gpu-profile=mpi --gpu-profile-stop=1500ms mpi-program 1 250
+  assert_json p/summary.json '[.complete, (.findings[] | select(.kind == "hang" or .kind == "stall"))]' '[true]'
 }
 
 @test "so does one that is killed in MPI" {
   srun -N2 --mpi=pmix --gpu-profile=mpi --gpu-profile-output=p mpi-program 1 600000 &
   await test -e paused
-  sleep 2.5
+  sleep 6
   scancel --user="$(id -un)"
   wait $! || true
   assert_json p/summary.json '.findings[0] | [.kind, .ranks, .waiting_ranks]' '["hang",[1],[0]]'

@@ -44,8 +44,15 @@ load helpers
 
 @test "work that never finishes is stored as such" {
   profile sim-script kernels=3 kernel-ms=600000 kernels=2
-  assert_equal "$(rows p kernel 7 | tally)" $'3 finished\n2 queued\n1 running'
+  assert_equal "$(rows p kernel 7 | tally)" $'3 finished\n3 queued'
   assert_problems p unfinished-work
+}
+
+@test "records that are read from a withheld buffer are not read again when it comes" {
+  profile sim-script kernels=3 kernel-ms=1500 side-kernels=4 kernels=2 sync
+  assert_json p/ranks/rank-00000.json '[.kernel_table[] | [.name, .calls]]' '[["work",6],["side",4]]'
+  assert_one_launch_each p
+  assert_problems p
 }
 
 @test "a process that drives two GPUs has figures for each" {

@@ -127,3 +127,33 @@ load helpers
   batch --gpu-profile <<<'srun --gpu-profile-output=/proc/p sim-script kernels=1; srun -D typo --gpu-profile-output=p true'
   assert_equal "$(ls -A)" $'log\np'
 }
+
+@test "a program that closes all its descriptors and opens its own keeps those, and is recorded whole" {
+  local extras
+  for extras in mpi counters; do
+    rm -rf p own-*
+    profile --gpu-profile=$extras sim-script kernels=10 sync await-recording=p reopen=40 kernels=5 sync sleep-ms=600 fork write-own=40
+    assert_equal "$(cat own-* | tally)" "40 own"
+    assert_json p/summary.json '[.complete, .ranks[].kernels]' '[true,15]'
+  done
+}
+
+@test "a pipe that the program closes is closed" {
+  run -0 timeout 60 gpu-profile run -o p -- sh -c 'sim-script kernels=1 sync reopen=3 await=go 2>&1 | (cat; touch go)'
+  assert_json p/summary.json '.ranks[0].kernels' 1
+}
+
+@test "under a tight limit on memory the collector stays off and says so, and under a wide one it records" {
+  local limit
+  for limit in v d; do
+    profile bash -c "ulimit -$limit 700000; exec sim-script push=early kernels=5 sync reserve-mb=500"
+    assert_says "Nothing is recorded: the limit of 'ulimit -$limit', 683 MiB, leaves the process less than 1024 MiB"
+    assert_problems p memory-limit
+    rm -r p
+  done
+  run -0 --separate-stderr gpu-profile run -o p -- bash -c "ulimit -v 700000; exec sim-script kernels=5 sync reserve-mb=500"
+  assert_problems p memory-limit
+  rm -r p
+  profile bash -c "ulimit -v 2000000; exec sim-script kernels=5 sync reserve-mb=500"
+  assert_json p/summary.json '[.complete, .ranks[].kernels]' '[true,5]'
+}

@@ -66,7 +66,7 @@ def exchange_then_hang(rank):
     with nvtx.range("stuck"):
         if rank == 0:
             dist.all_reduce(sent, group=group)
-        time.sleep(3)
+        time.sleep(8)
         os.kill(os.getpid(), signal.SIGKILL)
 
 

@@ -5,7 +5,9 @@
 //   kernels loop SECONDS a spin of 5 ms after another
 //   kernels flood COUNT  empty kernels as fast as they can be launched
 //   kernels leave        exits while a spin of 200 ms is running
+//   kernels hang SECONDS 200 empty, a spin of a minute, 20 on_thread in another stream, and then SIGKILL
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -97,6 +99,16 @@ int main(int count, char** words) {
   } else if (mode == "flood") {
     for (long time = 0; time < amount; ++time) demo::empty<<<1, 1>>>();
     check(cudaDeviceSynchronize());
+  } else if (mode == "hang") {
+    cudaStream_t other{};
+    check(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+    // A kernel's first launch loads it, and would wait for the spin.
+    demo::on_thread<<<1, 1, 0, other>>>();
+    for (int time = 0; time < 200; ++time) demo::empty<<<1, 1>>>();
+    demo::spin<<<1, 1>>>(60'000'000'000);
+    for (int time = 0; time < 20; ++time) demo::on_thread<<<1, 1, 0, other>>>();
+    std::this_thread::sleep_for(std::chrono::seconds(amount));
+    std::raise(SIGKILL);
   } else if (mode == "leave") {
     demo::spin<<<1, 1>>>(200'000'000);
   } else {

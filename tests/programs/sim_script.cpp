@@ -2,6 +2,7 @@
 // than sim-train does. An action is a word, or a word, "=" and a value; see `actions` below.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -78,6 +80,18 @@ sim::Communicator& communicator(const char* name) {
   return known.try_emplace(name, world).first->second;
 }
 
+// Until the profile in that folder has a recording of this process, with something in it.
+void await_recording(const char* folder) {
+  const std::string pattern =
+      std::string(folder) + "/recordings/*@" + std::to_string(getpid()) + ".*[0-9].gpurec";
+  for (bool found = false; !found; std::this_thread::sleep_for(20ms)) {
+    glob_t paths{};
+    found =
+        glob(pattern.c_str(), 0, nullptr, &paths) == 0 && std::filesystem::file_size(paths.gl_pathv[0]) > 100;
+    globfree(&paths);
+  }
+}
+
 // As a daemon does. It then has that many files of its own, from the lowest descriptors on.
 void reopen_descriptors(const char* count) {
   closefrom(0);
@@ -134,6 +148,7 @@ const std::map<std::string, void (*)(const char*)> actions{
      [](const char* path) {
        while (access(path, F_OK) != 0) std::this_thread::sleep_for(10ms);
      }},
+    {"await-recording", await_recording},
     {"start", [](const char*) { sim::cudaProfilerStart(); }},
     {"stop", [](const char*) { sim::cudaProfilerStop(); }},
     {"guest", call_guest},

@@ -1,0 +1,183 @@
+#!/usr/bin/env bats
+# What a job that hangs leaves, and what its report says. A hang takes 5 s to become one, so all the jobs
+# run at once, and each test reads one of them.
+# shellcheck disable=SC2016
+
+load helpers
+
+# Usage: start_job NAME RUN-OPTION... -- RANK...
+# Each RANK is a line of sim-script's actions. Those that still run 7 s after the first has made the file
+# 'stuck' are killed.
+start_job() {
+  local name=$1 options=()
+  shift
+  while [[ $1 != -- ]]; do
+    options+=("$1")
+    shift
+  done
+  mkdir "$JOBS/$name"
+  (
+    cd "$JOBS/$name" || exit
+    gpu-profile run -o p "${options[@]}" -- bash -c '
+      for ((rank = 0; rank < $#; rank++)); do
+        RANK=$rank WORLD_SIZE=$# MASTER_ADDR=$PWD sim-script ${@:rank+1:1} &
+      done
+      until [[ -e stuck || -z $(jobs -r) ]]; do sleep 0.1; done
+      [[ ! -e stuck ]] || sleep 7
+      kill -KILL $(jobs -rp); wait' _ "${@:2}" || true
+    touch finished
+  ) &>"$JOBS/$name/log" 3>&- &
+}
+
+# Usage: repeated COUNT ACTION...
+repeated() { for ((time = 0; time < $1; time++)); do echo -n "${*:2} "; done; }
+
+setup_file() {
+  export JOBS=$CLUSTER_TEST_FOLDER/hangs
+  mkdir "$JOBS"
+  local step="push=step kernel-ms=5 kernels=3 all-reduce=a pop" forever=kernel-ms=600000 stay=await=never
+  local steps alone
+  steps="join=a join=b $(repeated 12 "$step")" alone=$(repeated 12 push=step kernel-ms=5 sync pop)
+
+  start_job queue -- "$steps touch=stuck $(repeated 300 "$step")" "$steps sync push=upload $stay"
+  start_job copy -- "$steps all-reduce=a touch=stuck copy-back" "$steps sync $stay"
+  start_job differ -- "$steps all-reduce=a touch=stuck copy-back" "$steps broadcast=a copy-back" "$steps all-reduce=a sync"
+  start_job crossed -- "$steps all-reduce=a touch=stuck sync" "$steps all-reduce=b sync"
+  start_job order -- "$steps all-reduce=a all-reduce=b touch=stuck sync" "$steps all-reduce=b all-reduce=a sync"
+  start_job held-up -- "$steps all-reduce=a touch=stuck sync" "$steps name=spin $forever all-reduce=a sync"
+  start_job crashed -- "$steps all-reduce=a touch=stuck sync" "$steps sync sleep-ms=1500 raise=11"
+  start_job init -- "device=0 kernels=1 touch=stuck join=a" "device=0 kernels=1 sync $stay"
+  start_job busy -- "$steps all-reduce=a touch=stuck sync" "$steps $(repeated 600 kernel-ms=100 sync)"
+  start_job alone -- "$alone push=wait touch=stuck $(repeated 600 sleep-ms=100 nvtx-threads=1)"
+  start_job kernel -- "$alone name=spin $forever side-kernels=9 touch=stuck sync"
+  start_job stopped -- "$alone sleep-ms=1500 touch=stuck raise=19"
+  start_job start-up -- "kernels=1 sync sleep-ms=6000 $alone sleep-ms=7000 kill"
+  start_job came-back -- "$alone sleep-ms=6500 $alone sleep-ms=6500 kill"
+  start_job long-steps -- "$(repeated 4 push=step kernel-ms=1500 sync pop) sleep-ms=7000 kill"
+  start_job backlog -- "$(repeated 3 kernel-ms=100 sync) $(repeated 200 kernel-ms=100) touch=stuck copy-back"
+  start_job brief -- "$steps all-reduce=a sleep-ms=2000 kill" "$steps sync sleep-ms=2000 kill"
+  start_job ended -- "$steps all-reduce=a sleep-ms=7000" "$steps sync sleep-ms=7000"
+  start_job window --stop=2s -- "$steps all-reduce=a touch=stuck sync" "$steps sync $stay"
+  start_job keep --keep=1s --max-size=1M -- "$alone sleep-ms=1000 $(repeated 12 nvtx-threads=20000 sleep-ms=300) kill"
+}
+
+# Usage: job NAME   Waits for it, and goes to its folder.
+job() {
+  await test -e "$JOBS/$1/finished"
+  cd "$JOBS/$1" || return
+  # shellcheck disable=SC2034
+  stderr=$(cat log)
+}
+
+# Usage: assert_hang KIND RANKS WAITING-RANKS
+assert_hang() {
+  assert_json p/summary.json '[.findings[] | select(.kind == "hang" or .kind == "stall") | .kind, .ranks, .waiting_ranks]' "[\"$1\",$2,$3]"
+}
+
+assert_no_hang() {
+  assert_json p/summary.json '[.findings[] | select(.kind == "hang" or .kind == "stall").text]' '[]'
+}
+
+@test "with its launch queue full, a rank keeps its finished kernels, ranges and NCCL calls" {
+  job queue
+  assert_hang hang '[1]' '[0]'
+  assert_json p/summary.json '[.findings[0].kind, .findings[0].range, .ranks[1].kernels]' '["hang","upload",60]'
+  assert_says "in ncclAllReduce (call 13 of its communicator, 1.00 kB). Rank 0 entered it"
+  # The queue takes 1,024 launches from the 13th all-reduce on, of which every fifth is another.
+  assert_equal "$(rows p nccl 4 | sort -n | tail -n 1)" $((12 + 204))
+  assert_true p/summary.json '.ranks[0] | .kernels + .ending.untimed == 12 * 5 + 4 + 1024 and .kernels >= 40'
+  assert_says "CUPTI gives none while a thread is blocked in CUDA"
+}
+
+@test "a rank that is blocked in a copy to the host is known by its calls" {
+  job copy
+  assert_hang hang '[1]' '[0]'
+  assert_says "call 13 of its communicator"
+  assert_true p/summary.json '.ranks[0] | .kernels + .ending.untimed == 12 * 5 + 2'
+}
+
+@test "ranks in different collectives of one communicator are named, with their calls" {
+  job differ
+  assert_hang hang '[1]' '[0,1,2]'
+  assert_says "in call 13 of an NCCL communicator"
+  assert_says "ranks 0,2 called ncclAllReduce (1,000 bytes), and rank 1 called ncclBroadcast (1,000 bytes)"
+}
+
+@test "so are ranks in different communicators, and ranks that enter both in another order" {
+  local name
+  for name in crossed order; do
+    job $name
+    assert_true p/summary.json '.findings[0] | .kind == "hang" and (.ranks + .waiting_ranks | sort) == [0, 1]'
+    assert_says "of another communicator instead, so they wait for each other"
+  done
+}
+
+@test "a rank whose host entered the collective, and whose GPU is stuck before it, is the cause" {
+  job held-up
+  assert_hang hang '[1]' '[0]'
+  assert_says "Its GPU never finished the kernel spin"
+}
+
+@test "a rank that has crashed is named with its signal" {
+  job crashed
+  assert_hang hang '[1]' '[0]'
+  assert_true p/summary.json '.findings[0].text | test("Rank 1 .* (was killed by SIGSEGV|ended in a way that nobody saw)")'
+}
+
+@test "a rank that never comes to make a communicator is named" {
+  job init
+  assert_hang hang '[1]' '[0]'
+  assert_says "in ncclCommInitRank. Rank 0 entered it"
+}
+
+@test "a process that stops alone has hung, whatever its other threads mark" {
+  job alone
+  assert_hang hang '[0]' '[]'
+  assert_json p/summary.json '[.findings[0].range, .ranks[0].kernels]' '["wait",12]'
+  assert_says "The job hung: it had made no progress for"
+}
+
+@test "a kernel that never ends is named, and the work of other streams behind it is kept" {
+  job kernel
+  assert_hang hang '[0]' '[]'
+  assert_says "Its GPU never finished the kernel spin"
+  assert_json p/ranks/rank-00000.json '[.kernel_table[] | [.name, .calls]] | sort' '[["side",9],["work",12]]'
+}
+
+@test "a process that SIGSTOP has stopped is named, though its collector has stopped too" {
+  job stopped
+  assert_hang hang '[0]' '[]'
+  assert_says "was stopped by a signal"
+}
+
+@test "a pause at start-up does not excuse a hang" {
+  job start-up
+  assert_hang hang '[0]' '[]'
+}
+
+@test "a wait is no hang if a rank still works, the job has come back before, or the GPU may work unseen" {
+  job busy
+  assert_hang stall '[1]' '[0]'
+  assert_says "Rank 1 still made progress"
+  job came-back
+  assert_hang stall '[0]' '[]'
+  assert_says "It had come back from a pause of"
+  job backlog
+  assert_hang stall '[0]' '[]'
+  assert_says "the GPU may still have been at work"
+}
+
+@test "nothing is said of under 5 s or ten steps, of a job that ended, or of a window that closed in a collective" {
+  local name
+  for name in brief long-steps ended window; do
+    job $name
+    assert_no_hang
+    assert_true p/summary.json '.ranks[0].kernels >= 4'
+  done
+}
+
+@test "--keep keeps what led up to a hang, however many ranges follow" {
+  job keep
+  assert_json p/summary.json '.ranks[0].kernels' 12
+  assert [ "$(cat p/recordings/*[0-9].gpurec | wc -c)" -lt 1500000 ]
+}

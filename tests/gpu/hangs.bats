@@ -1,0 +1,50 @@
+#!/usr/bin/env bats
+# Programs that hang on a real GPU, and are cancelled 10 s later.
+
+load ../cluster/helpers
+
+# Usage: cancel_when_stuck SRUN-ARGUMENT...
+cancel_when_stuck() {
+  rm -rf p stuck
+  srun --gpu-profile-output=p "$@" 2>log &
+  await test -e stuck
+  sleep 10
+  scancel --user="$(id -un)"
+  wait $! || true
+  # shellcheck disable=SC2034
+  stderr=$(cat log)
+}
+
+hang='.findings[0] | [.kind, .ranks, .waiting_ranks, .range]'
+
+@test "a rank that never enters an all-reduce is named, and the other keeps all 13 steps" {
+  cancel_when_stuck -N2 python3 "$BATS_TEST_DIRNAME/hang.py" absent
+  assert_json p/summary.json "$hang" '["hang",[1],[0],"lock"]'
+  assert_equal "$(rows p range 4 | grep -cxE 'step([0-9]|1[0-2])')" 26
+  # Both have each NCCL call that rank 1 made.
+  local made
+  made=$(dump-recording p/recordings/n2@*[0-9].gpurec | grep -c '^nccl')
+  assert [ "$made" -ge 13 ]
+  assert_equal "$(rows p nccl | tally | grep -c '^2 ')" "$made"
+  assert_true p/summary.json '.ranks[0].kernels + .ranks[0].ending.untimed > .ranks[1].kernels'
+}
+
+@test "two ranks in different collectives are named" {
+  cancel_when_stuck -N2 python3 "$BATS_TEST_DIRNAME/hang.py" differ
+  assert_json p/summary.json '.findings[0] | [.kind, .ranks]' '["hang",[0,1]]'
+  assert_says "rank 0 called ncclAllReduce (16,777,216 bytes), and rank 1 called ncclBroadcast (16,777,216 bytes)"
+}
+
+@test "so is a process that has stopped alone" {
+  cancel_when_stuck python3 "$BATS_TEST_DIRNAME/hang.py" alone
+  assert_json p/summary.json "$hang" '["hang",[0],[],"lock"]'
+  assert_json p/summary.json '[.steps.count, .ranks[0].ending.signal]' '[13,15]'
+}
+
+@test "the kernels that share a buffer with one that never ends are kept" {
+  nvcc -O1 -arch=native -I"$CLUSTER_ROOT" -o kernels "$BATS_TEST_DIRNAME/kernels.cu" -ldl
+  run -137 --separate-stderr srun --gpu-profile-output=p ./kernels hang 7
+  assert_json p/ranks/rank-00000.json '[.kernel_table[] | [.name, .calls]] | sort' '[["empty",200],["on_thread",21]]'
+  assert_json p/summary.json '[.findings[0].kind, .ranks[0].ending.untimed]' '["hang",1]'
+  assert_says "Its GPU never finished the kernel spin"
+}
