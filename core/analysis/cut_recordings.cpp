@@ -68,6 +68,8 @@ std::string loss_sentence(const Loss& loss, bool several, const char* until) {
   const char* its = several ? "their" : "its";
   const std::string length = (several ? "up to " : "") + format_time(loss.missing.length());
   const std::string from = format_time(loss.missing.start);
+  const std::string launches = (several ? "up to " : "") + format_count(loss.launches) +
+                               (loss.launches == 1 ? " launch" : " launches");
   const std::string data_ends =
       fmt::format("{} data ends at {}, {} before {}", capitalised(its), from, length, until);
   switch (loss.cause) {
@@ -81,15 +83,15 @@ std::string loss_sentence(const Loss& loss, bool several, const char* until) {
     case Loss::Cause::stopped:
       return data_ends + ", because a signal such as SIGSTOP had stopped the process.";
     case Loss::Cause::unexplained: return data_ends + ".";
-    default:
-      return fmt::format(
-          "{}{} kernels and copies, launched from {} on, have no times: {}. That is {} before {}; ranges and "
-          "NCCL calls were still recorded.",
-          several ? "Up to " : "", format_count(loss.launches), from,
-          loss.cause == Loss::Cause::blocked ? "CUPTI gives none while a thread is blocked in CUDA"
-                                             : "they had not finished",
-          length, until);
+    case Loss::Cause::unfinished:
+      return fmt::format("The work of {} from {} on had not finished, {} before {}.", launches, from, length,
+                         until);
+    case Loss::Cause::blocked: break;
   }
+  return fmt::format(
+      "{} GPU data ends {} before {}: the work of {} from {} on has no times, since CUPTI gives none while a "
+      "thread is blocked in CUDA. Ranges and NCCL calls were still recorded.",
+      capitalised(its), length, until, launches, from);
 }
 
 struct CutGroup {
@@ -110,9 +112,10 @@ std::string group_sentences(const CutGroup& group, const Inventory& inventory, c
     text += (several ? " at about " : " at ") + format_time(process.ending.at.value_or(process.alive.end));
   const bool outlasts_window = summary.window && summary.window->cause != recording::StopCause::exit &&
                                process.ending.at.value_or(never) > summary.window->span.end;
-  const char* until = outlasts_window             ? "the window closed"
-                      : process.ending.at || runs ? "then"
-                                                  : "the job ended";
+  const char* until = outlasts_window     ? "the window closed"
+                      : runs              ? "it was last seen"
+                      : process.ending.at ? "the end"
+                                          : "the job ended";
   return text + ". " + loss_sentence(group.worst, several, until);
 }
 

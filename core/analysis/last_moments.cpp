@@ -69,12 +69,7 @@ Untimed unfinished_work(const Timeline& timeline, const ProcessInfo& process, Ti
   for (const GpuWork& work : timeline.work) {
     if (!work.finished && work.span.end >= last_finish) add(work.shape, timeline.launch_time(work));
   }
-  std::map<uint32_t, Time> launches;
-  for (const AbandonedWork& work : timeline.never_started) launches.emplace(work.correlation, work.flushed);
-  for (auto call = timeline.calls.begin(); !launches.empty() && call != timeline.calls.end(); ++call) {
-    if (const auto launch = launches.find(call->correlation); launch != launches.end())
-      launch->second = call->span.start;
-  }
+  std::map<uint32_t, Time> launches = timeline.launches_of_abandoned();
   for (const AbandonedWork& work : timeline.never_started) {
     if (work.flushed >= last_finish) add(work.shape, launches[work.correlation]);
   }

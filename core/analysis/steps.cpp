@@ -116,6 +116,7 @@ void add_edges_of_ranges(const Timeline& timeline, const std::vector<const Range
   const bool lacks_last = !holds_step && timeline.outlined && timeline.outlined->holds(launched_by.back());
   for (size_t at = 0; at + (lacks_last ? 1 : 0) <= ranges.size() && (at == 0 || ranges[at - 1]->ended);
        ++at) {
+    if (at > 0 && ranges[at - 1]->span.end > timeline.untimed_from) break;
     const Time edge = std::max(ends[at], at == 0 ? ranges[0]->span.start : ranges[at - 1]->span.end);
     if (edge >= timeline.window.start && edge <= timeline.window.end) steps.edges.push_back(edge);
   }
@@ -187,7 +188,8 @@ StepStatistics step_statistics(const Steps& steps) {
   return result;
 }
 
-StepGrid make_step_grid(const std::optional<Steps>& steps, Interval shared, size_t ranks) {
+StepGrid make_step_grid(const std::optional<Steps>& steps, Interval shared, size_t ranks,
+                        Time all_timed_until) {
   if (!steps) return shared.length() > Time(0) ? StepGrid{{shared.start, shared.end}, 0, 0, 1} : StepGrid();
   // The root holds a cell for each rank.
   const size_t most_cells = std::clamp<size_t>(1'000'000 / std::max<size_t>(ranks, 1), 64, 4096);
@@ -198,6 +200,11 @@ StepGrid make_step_grid(const std::optional<Steps>& steps, Interval shared, size
   const size_t warm_up = (step_statistics(*steps).warm_up + grid.steps_in_cell - 1) / grid.steps_in_cell;
   grid.first_steady = std::max<size_t>(warm_up, grid.cells() >= 3 ? 1 : 0);
   grid.end_steady = grid.cells() - (grid.cells() - grid.first_steady >= 4 ? 1 : 0);
+  // What a rank lacks would read as idle. One that lacks most of the steps is compared with no other.
+  const auto timed_edges = static_cast<size_t>(
+      std::upper_bound(grid.edges.begin(), grid.edges.end(), all_timed_until) - grid.edges.begin());
+  if (timed_edges <= grid.end_steady && 2 * timed_edges > grid.first_steady + grid.end_steady + 1)
+    grid.end_steady = timed_edges - 1;
   return grid;
 }
 

@@ -52,6 +52,8 @@ struct StepGrid {
   void serialize(auto& archive) { archive(edges, steps_in_cell, first_steady, end_steady); }
 };
 
-StepGrid make_step_grid(const std::optional<Steps>& steps, Interval shared, size_t ranks);
+// `all_timed_until` is where the GPU work ends in the first recording that is cut short.
+StepGrid make_step_grid(const std::optional<Steps>& steps, Interval shared, size_t ranks,
+                        Time all_timed_until = never);
 
 }  // namespace gpu_profile

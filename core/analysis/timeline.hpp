@@ -107,6 +107,7 @@ struct CounterTrack {
 struct Timeline {
   Interval window;
   Interval whole_launches{-never, never};  // the window has all of the work that was launched in this time
+  Time untimed_from = never;               // what was launched from then on may be missing, as behind a hang
   Interval share{-never, never};           // of a piece: the time that it stands for
   std::optional<IntervalSet> outlined;     // of an outline: the time in which it lacks calls, and merges work
   bool lacks_chunks = false;               // some had the right checksums and could not be decoded
@@ -128,6 +129,16 @@ struct Timeline {
   }
   [[nodiscard]] Time launch_time(const GpuWork& item) const {
     return item.launch == no_index ? item.span.start : calls[item.launch].span.start;
+  }
+  // By correlation id; the time of the flush where the launch is not known.
+  [[nodiscard]] std::map<uint32_t, Time> launches_of_abandoned() const {
+    std::map<uint32_t, Time> launches;
+    for (const AbandonedWork& item : never_started) launches.emplace(item.correlation, item.flushed);
+    for (auto call = calls.begin(); !launches.empty() && call != calls.end(); ++call) {
+      if (const auto launch = launches.find(call->correlation); launch != launches.end())
+        launch->second = call->span.start;
+    }
+    return launches;
   }
 };
 

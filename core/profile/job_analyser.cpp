@@ -74,6 +74,8 @@ struct JobAnalyser::Survey {
   // The job's steps are those of the lowest rank among those that know them best.
   std::optional<Steps> steps;
   Rank steps_of{};
+  bool lacks_last_steps = false;  // that rank does
+  Time all_timed_until = never;
   Interval shared{-never, never};
   size_t rounds = 1;
 
@@ -81,13 +83,18 @@ struct JobAnalyser::Survey {
     const auto merit = [](const Survey& one) {
       return std::tuple(one.steps && one.steps->as_asked,
                         one.steps && !one.steps->range.empty() && one.steps->count() > 1,
-                        one.steps.has_value(), -number(one.steps_of));
+                        one.steps.has_value(), !one.lacks_last_steps, -number(one.steps_of));
     };
-    if (merit(other) > merit(*this)) std::tie(steps, steps_of) = std::tie(other.steps, other.steps_of);
+    if (merit(other) > merit(*this))
+      std::tie(steps, steps_of, lacks_last_steps) =
+          std::tie(other.steps, other.steps_of, other.lacks_last_steps);
+    all_timed_until = std::min(all_timed_until, other.all_timed_until);
     shared = shared.within(other.shared);
     rounds = std::max(rounds, other.rounds);
   }
-  void serialize(auto& archive) { archive(steps, steps_of, shared, rounds); }
+  void serialize(auto& archive) {
+    archive(steps, steps_of, lacks_last_steps, all_timed_until, shared, rounds);
+  }
 };
 
 JobAnalyser::JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange,
@@ -142,6 +149,10 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
     if (!timeline.work.empty())
       own.shared =
           Interval{timeline.work.front().span.start, timeline.work.back().span.end}.within(timeline.window);
+    if (timeline.untimed_from < timeline.window.end && !timeline.work.empty())
+      own.all_timed_until = own.shared.end;
+    // Not for the moment that every killed rank loses.
+    own.lacks_last_steps = timeline.untimed_from < timeline.window.end - least_hang;
 
     const std::lock_guard lock(mutex);
     if (rank.identity.latest) all.add(own);
@@ -178,8 +189,8 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   std::vector<Operations*> operations;
   for (OwnRank& rank : ranks) operations.push_back(&rank.operations);
   match_across(exchange_, operations, job.rounds, roster_.clock_error.value_or(Time(0)));
-  const StepGrid grid =
-      make_step_grid(job.steps, job.shared.end == never ? Interval() : job.shared, roster_.rank_count);
+  const StepGrid grid = make_step_grid(job.steps, job.shared.end == never ? Interval() : job.shared,
+                                       roster_.rank_count, job.all_timed_until);
 
   Contribution own;
   std::mutex mutex;

@@ -265,6 +265,18 @@ const Interval* traced_at(const ProcessInfo& process, Time time) {
   return next == process.traced.end() ? nullptr : &*next;
 }
 
+// Work that is missing before the last launch of any finished work is no more than a hole.
+Time untimed_from(const Timeline& timeline, const ProcessInfo& process) {
+  Time from = process.untimed.count > 0 ? process.untimed.since : process.ended ? never : process.whole_until;
+  if (from == never && timeline.never_started.empty()) return never;
+  Time last_timed = -never;
+  for (const GpuWork& work : timeline.work) last_timed = std::max(last_timed, timeline.launch_time(work));
+  for (const auto& [correlation, launched] : timeline.launches_of_abandoned()) {
+    if (launched > last_timed) from = std::min(from, launched);
+  }
+  return std::max(from, last_timed + 1ns);
+}
+
 }  // namespace
 
 Timeline load_timeline(const ProcessSource& source, const ProcessInfo& process, Interval wanted,
@@ -276,6 +288,7 @@ Timeline load_timeline(const ProcessSource& source, const ProcessInfo& process, 
       });
   std::move(outliner).finish(timeline);
   link_launches(timeline);
+  timeline.untimed_from = untimed_from(timeline, process);
   // NVTX is recorded a moment before CUPTI is, and the calls of that moment have no kernels.
   std::erase_if(timeline.comm_calls, [&](const CommCall& call) {
     const Interval* traced = traced_at(process, call.time);

@@ -78,14 +78,15 @@ assert_no_hang() {
   assert_json p/summary.json '[.findings[] | select(.kind == "hang" or .kind == "stall").text]' '[]'
 }
 
-@test "with its launch queue full, a rank keeps its finished kernels, ranges and NCCL calls" {
+@test "with its launch queue full, a rank keeps its ranges and NCCL calls, and counts the work that it lacks" {
   job queue
   assert_hang hang '[1]' '[0]'
   assert_json p/summary.json '[.findings[0].kind, .findings[0].range, .ranks[1].kernels]' '["hang","upload",60]'
   assert_says "in ncclAllReduce (call 13 of its communicator, 1.00 kB). Rank 0 entered it"
   # The queue takes 1,024 launches from the 13th all-reduce on, of which every fifth is another.
   assert_equal "$(rows p nccl 4 | sort -n | tail -n 1)" $((12 + 204))
-  assert_true p/summary.json '.ranks[0] | .kernels + .ending.untimed == 12 * 5 + 4 + 1024 and .kernels >= 40'
+  assert_true p/summary.json '.ranks[0] | .kernels + .ending.untimed == 12 * 5 + 4 + 1024'
+  assert_json p/summary.json '.steps.count' 12
   assert_says "CUPTI gives none while a thread is blocked in CUDA"
 }
 
