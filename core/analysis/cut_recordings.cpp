@@ -84,8 +84,10 @@ std::string loss_sentence(const Loss& loss, bool several, const char* until) {
       return data_ends + ", because a signal such as SIGSTOP had stopped the process.";
     case Loss::Cause::unexplained: return data_ends + ".";
     case Loss::Cause::unfinished:
-      return fmt::format("The work of {} from {} on had not finished, {} before {}.", launches, from, length,
-                         until);
+      return fmt::format(
+          "{} GPU data ends {} before {}: the work of {} from {} on has no times, since the first of it had "
+          "not finished.",
+          capitalised(its), length, until, launches, from);
     case Loss::Cause::blocked: break;
   }
   return fmt::format(

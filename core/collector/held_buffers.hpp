@@ -1,6 +1,6 @@
 // Reads the buffers that CUPTI has not returned. It withholds a buffer until all work in it has finished,
-// which behind a hung kernel is never. But the memory is ours, and each record in it is final as soon as
-// CUPTI has seen its own work finish.
+// which behind a hung kernel is never. But the memory is ours, and a flush gives the work before that kernel
+// its final times in place. The calls that follow it are complete too.
 #pragma once
 
 #include <functional>

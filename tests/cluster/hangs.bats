@@ -50,6 +50,7 @@ setup_file() {
   start_job busy -- "$steps all-reduce=a touch=stuck sync" "$steps $(repeated 600 kernel-ms=100 sync)"
   start_job alone -- "$alone push=wait touch=stuck $(repeated 600 sleep-ms=100 nvtx-threads=1)"
   start_job kernel -- "$alone name=spin $forever side-kernels=9 touch=stuck sync"
+  start_job forced -- "$alone name=spin $forever side-kernels=9 sleep-ms=8000 touch=stuck sync"
   start_job stopped -- "$alone sleep-ms=1500 touch=stuck raise=19"
   start_job start-up -- "kernels=1 sync sleep-ms=6000 $alone sleep-ms=7000 kill"
   start_job came-back -- "$alone sleep-ms=6500 $alone sleep-ms=6500 kill"
@@ -138,8 +139,12 @@ assert_no_hang() {
   assert_says "The job hung: it had made no progress for"
 }
 
-@test "a kernel that never ends is named, and the work of other streams behind it is kept" {
+@test "a kernel that never ends is named; the work before it is kept, and after 10 s that of other streams too" {
   job kernel
+  assert_hang hang '[0]' '[]'
+  assert_says "Its GPU never finished the kernel spin"
+  assert_true p/summary.json '.ranks[0].kernels >= 12'
+  job forced
   assert_hang hang '[0]' '[]'
   assert_says "Its GPU never finished the kernel spin"
   assert_json p/ranks/rank-00000.json '[.kernel_table[] | [.name, .calls]] | sort' '[["side",9],["work",12]]'

@@ -42,9 +42,26 @@ hang='.findings[0] | [.kind, .ranks, .waiting_ranks, .range]'
 }
 
 @test "the kernels that share a buffer with one that never ends are kept" {
+  local kernels='[.kernel_table[] | [.name, .calls]] | sort'
   nvcc -O1 -arch=native -I"$CLUSTER_ROOT" -o kernels "$BATS_TEST_DIRNAME/kernels.cu" -ldl
   run -137 --separate-stderr srun --gpu-profile-output=p ./kernels hang 7
-  assert_json p/ranks/rank-00000.json '[.kernel_table[] | [.name, .calls]] | sort' '[["empty",200],["on_thread",21]]'
-  assert_json p/summary.json '[.findings[0].kind, .ranks[0].ending.untimed]' '["hang",1]'
+  assert_json p/ranks/rank-00000.json "$kernels" '[["empty",200],["on_thread",1]]'
+  assert_json p/summary.json '[.findings[0].kind, .ranks[0].ending.untimed]' '["hang",21]'
   assert_says "Its GPU never finished the kernel spin"
+  # What another stream ran behind it comes with the forced flush.
+  rm -r p
+  run -137 --separate-stderr srun --gpu-profile-output=p ./kernels hang 13
+  assert_json p/ranks/rank-00000.json "$kernels" '[["empty",200],["on_thread",21]]'
+  assert_says "Its GPU never finished the kernel spin"
+}
+
+@test "PyTorch keeps its window if it is killed right after profiler.stop(), and its work if it calls exec" {
+  local work='import os, torch; x = torch.ones(8, device="cuda"); torch.cuda.profiler.start()
+for _ in range(10): x.add_(1)
+torch.cuda.synchronize(); torch.cuda.profiler.stop()'
+  run -137 srun --gpu-profile-output=p --gpu-profile-start=profiler-api python3 -c "$work; os.kill(os.getpid(), 9)"
+  assert_json p/summary.json '.ranks[0].kernels' 10
+  rm -r p
+  profile python3 -c "$work; os.execvp('true', ['true'])"
+  assert_json p/summary.json '[.complete, (.ranks[0] | .kernels, .ending.how)]' '[true,11,"exec"]'
 }

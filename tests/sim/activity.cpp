@@ -213,16 +213,16 @@ void Activity::stamp(Buffer& buffer, bool forced) const {
     return clock != nullptr ? present.second - static_cast<uint64_t>(std::llround(ago * rate))
                             : static_cast<uint64_t>(instant.count());
   };
-  std::erase_if(buffer.untimed, [&](const Untimed& work) {
+  for (; !buffer.untimed.empty(); buffer.untimed.pop_front()) {
+    const Untimed& work = buffer.untimed.front();
     if (has_come(work.last->end, present.first)) {
       const std::array times{on_clock(work.first->start), on_clock(work.last->end)};
       std::memcpy(work.record + work.start_offset, &times, sizeof times);
     } else if (!forced) {
-      return false;
+      return;
     }
     kind_at(work.record) &= ~unfinished_bit;
-    return true;
-  });
+  }
 }
 
 }  // namespace sim

@@ -1,7 +1,8 @@
 // The buffers of the simulated CUPTI. They behave as the real ones were seen to:
 //  - a buffer is asked for on the launching thread, and a record gets its place at the launch;
 //  - until work has been seen to finish, its record has no times, and the top bit of its kind is set;
-//  - a flush, and a buffer that fills, give the finished work its times, in place;
+//  - a flush, and a buffer that fills, give times in place, up to the first work of a buffer that is
+//  unfinished;
 //  - a full buffer comes back once all its work has finished;
 //  - a flush closes the current buffer; unforced, it withholds those that have unfinished work, and
 //    forced, it returns them with no times for that work, even if it has started;
@@ -10,6 +11,7 @@
 //  - enabling a single call has an effect only before CUDA has started, or while its kind is enabled.
 #pragma once
 
+#include <deque>
 #include <list>
 #include <map>
 #include <mutex>
@@ -54,7 +56,7 @@ class Activity final : public Tracer {
     size_t size = 0;
     size_t used = 0;
     bool closed = false;
-    std::vector<Untimed> untimed;
+    std::deque<Untimed> untimed;
   };
 
   template <class Record>
