@@ -133,9 +133,12 @@ Without one of the options, nothing. With one:
 - The tasks are launched when the agents are up, or after 5 s.
 - The last task to end is held in slurmstepd until the reports are written. That time counts
   towards *srun --wait*.
+- When Slurm cancels the job, the first agent runs squeue, to learn whether that was for its time limit.
+- A process with less than 1,024 MiB to spare under *ulimit -v*, which *VSizeFactor* sets, is not profiled.
 
 All of it runs as the job's user. As root the plugin only makes a random token, maps memory that
-the tasks share, and waits at a socket of that user for at most *finish-timeout*.
+the tasks share, sends each task's exit status to a socket of that user, and waits there for at most
+*finish-timeout*.
 No hook reports an error, so none can drain a node.
 
 # SEE ALSO

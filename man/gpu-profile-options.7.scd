@@ -53,8 +53,8 @@ as the program wrote it.
 
 *--gpu-profile-keep*=_DURATION_
 	Keep only the latest stretch of this length, for a long job that may fail on its third day. Disk
-	and memory then stay flat. If the job is killed, the stretch counts back from the last moment that
-	all ranks have recorded.
+	and memory then stay flat. The stretch counts back from the last GPU work that all ranks have
+	recorded, however long the job hung after that.
 
 *--gpu-profile-max-size*=_SIZE_
 	When one rank's recording of a window reaches about this size, the window closes for all ranks.

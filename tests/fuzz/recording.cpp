@@ -14,7 +14,7 @@ using namespace gpu_profile;
 using namespace gpu_profile::recording;
 
 // What no seed has, and no change of bytes would come upon.
-constexpr std::array<std::pair<const char*, const char*>, 38> rare_facts{{
+constexpr std::array<std::pair<const char*, const char*>, 48> rare_facts{{
     {"session.option.start", "nvtx:step*@2"},
     {"session.option.start", "profiler-api"},
     {"session.option.start", "manual"},
@@ -48,6 +48,16 @@ constexpr std::array<std::pair<const char*, const char*>, 38> rare_facts{{
     {"thread.1001", "pt_autograd_0"},
     {"problem.collector-not-loaded", "Why."},
     {"counter-problem.counters-denied", "Why."},
+    {"ended", "outlived"},
+    {"exec", "1"},
+    {"paused", "1"},
+    {"untimed", "count:9+first:ncclDevKernel_AllReduce+communicates:1"},
+    {"untimed", "count:9+blocked:1"},
+    {"process-id", "1"},
+    {"process-end.1", "at:99000000000+status:9+out-of-memory:1"},
+    {"process-end.1", "stopped-at:1+running:1+unwritable:1"},
+    {"task-end.script", "pid:1000+status:256"},
+    {"job-end", "at:99000000000+cause:time-limit"},
     {"variable.RANK", "x"},
     {"variable.WORLD_SIZE", "9"},
     {"variable.LOCAL_RANK", "1"},
