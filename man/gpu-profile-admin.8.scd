@@ -133,7 +133,7 @@ Without one of the options, nothing. With one:
 - The tasks are launched when the agents are up, or after 5 s.
 - The last task to end is held in slurmstepd until the reports are written. That time counts
   towards *srun --wait*.
-- When Slurm cancels the job, the first agent runs squeue, to learn whether that was for its time limit.
+- When a task fails or the job is cancelled, the first agent runs squeue, to learn whether Slurm ended the job.
 - A process with less than 1,024 MiB to spare under *ulimit -v*, which *VSizeFactor* sets, is not profiled.
 
 All of it runs as the job's user. As root the plugin only makes a random token, maps memory that

@@ -36,7 +36,8 @@ constexpr const char* terminated = "terminated";  // up: an agent got SIGTERM
 constexpr const char* finish = "finish";          // down: build the reports
 }  // namespace news_type
 
-bool has_hit_time_limit(const std::string& job) {
+// Its state and the reason for that, such as "COMPLETING TimeLimit"; empty if Slurm does not say.
+std::string state_of_job(const std::string& job) {
   const Command ask{
       {slurm_program("squeue"), "--noheader", "--states=all", "--jobs=" + job, "--format=%T %r"},
       plain_slurm_environment()};
@@ -44,12 +45,12 @@ bool has_hit_time_limit(const std::string& job) {
     // Slurm signals the step more than once, and squeue is in the step.
     for (const Deadline deadline(1s); !job.empty() && !deadline.passed();) {
       const auto [status, text] = run_and_capture(ask, deadline);
-      if (!WIFSIGNALED(status)) return has_any(text, {"TIMEOUT", " TimeLimit"});
+      if (!WIFSIGNALED(status)) return status == 0 ? text : "";
     }
   } catch (const std::system_error&) {
     // This node has no squeue.
   }
-  return false;
+  return "";
 }
 
 }  // namespace
@@ -266,9 +267,12 @@ void Agent::note_why_it_ends() {
                       "The agent's recording, with this node's clock, has been removed from the folder "
                       "'recordings'. Leave that folder alone while the job runs.");
   }
-  if (terminated_) {
-    const JobEnd end{terminated_at_.value_or(monotonic_now()),
-                     mesh_.is_root() && has_hit_time_limit(session_.job)};
+  // Slurm signals one step after another, so the tasks may have ended before an agent gets its SIGTERM.
+  const bool task_failed = !fields_under(node_.notes().facts, fact::task_end_prefix).empty();
+  const std::string state = mesh_.is_root() && (terminated_ || task_failed) ? state_of_job(session_.job) : "";
+  const bool by_time_limit = has_any(state, {"TIMEOUT", " TimeLimit"});
+  if (terminated_ || by_time_limit || state.starts_with("COMPLETING") || state.starts_with("CANCELLED")) {
+    const JobEnd end{terminated_at_.value_or(monotonic_now()), by_time_limit};
     node_.add_facts({{fact::job_end, encode_fields(to_fields(end))}});
   } else if (orphaned_at_) {
     node_.add_problem(

@@ -15,17 +15,17 @@ namespace {
 constexpr Time look_period = 500ms;
 // A process with much memory takes seconds to die.
 constexpr Time longest_death = 5s;
-// A process that is not even exiting this long after its collector's end has replaced it by exec.
-constexpr Time exec_after = 1s;
 
 struct ProcessState {
   char state = 'X';  // as ps shows it; X if it is gone
   bool is_exiting = true;
-  int status = 0;  // 0 also if unknown
+  int status = 0;          // 0 also if unknown
+  uint64_t arguments = 0;  // their address, which exec moves; 0 if unknown
 };
 
 ProcessState state_of(int pid) {
   constexpr size_t flags_column = 6;
+  constexpr size_t arguments_column = 45;
   constexpr size_t status_column = 49;
   constexpr unsigned exiting_flag = 4;
   // "pid (name) state ...", where the name may hold anything.
@@ -34,7 +34,8 @@ ProcessState state_of(int pid) {
   if (columns.empty() || columns[0].empty()) return {};
   columns.resize(status_column + 1);
   const bool is_exiting = (parse_number<unsigned>(columns[flags_column]).value_or(0) & exiting_flag) != 0;
-  return {columns[0][0], is_exiting, is_exiting ? parse_number<int>(columns[status_column]).value_or(0) : 0};
+  return {columns[0][0], is_exiting, is_exiting ? parse_number<int>(columns[status_column]).value_or(0) : 0,
+          parse_number<uint64_t>(columns[arguments_column]).value_or(0)};
 }
 
 // From Linux 6.15 on, a pidfd keeps the status of a process that its parent has reaped.
@@ -75,6 +76,7 @@ uint64_t kills_counted_in(const std::string& events) {
 
 ProcessWatch::ProcessWatch(int pid)
     : handle_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))),
+      arguments_(state_of(pid).arguments),
       memory_events_(memory_events_of(pid)),
       kills_for_memory_(kills_counted_in(memory_events_)) {
   end_.pid = pid;
@@ -120,8 +122,8 @@ void ProcessWatch::look_at_ending() {
   if (!end_.status && !end_.running) {
     const ProcessState now = state_of(end_.pid);
     const Time waited = monotonic_now() - end_.at.value_or(Time(0));
-    end_.status = now.status != 0 ? now.status : status_kept_by(handle_);
-    end_.execs = !end_.status && !now.is_exiting && waited > exec_after;
+    end_.execs = arguments_ != 0 && now.arguments != 0 && now.arguments != arguments_;
+    if (!end_.execs) end_.status = now.status != 0 ? now.status : status_kept_by(handle_);
     if (!end_.status && !end_.execs && waited < longest_death) return;
   }
   is_settled_ = true;

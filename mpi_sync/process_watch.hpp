@@ -35,7 +35,8 @@ class ProcessWatch {
   void count_kills_for_memory();
 
   ProcessEnd end_;
-  Descriptor handle_;  // a pidfd, from Linux 5.3 on
+  Descriptor handle_;   // a pidfd, from Linux 5.3 on
+  uint64_t arguments_;  // their address in its memory
   std::string memory_events_;
   uint64_t kills_for_memory_ = 0;
   Time last_kill_for_memory_ = -never;

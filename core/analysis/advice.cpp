@@ -82,6 +82,19 @@ void add_helpers(ProblemList& list, const Inventory& inventory, const Summary& s
   }
 }
 
+// The collector had room at its start, but the program may have grown since.
+void add_failures_under_limit(ProblemList& list, const Summary& summary) {
+  for (const RankSummary& rank : summary.ranks) {
+    const Ending& ending = rank.process.ending;
+    if (rank.process.memory_limit.empty() || !ending.has_failed_by_itself()) continue;
+    list.add({"failed-under-limit",
+              {rank.process.host},
+              {rank.identity.rank},
+              "The process failed under '" + rank.process.memory_limit +
+                  "', of which the collector took up to 250 MB. If it ran out of memory, raise that limit."});
+  }
+}
+
 void add_unknown_ranks(ProblemList& list, const Inventory& inventory, const Summary& summary) {
   const std::vector<int> named = settings_of(inventory).ranks.value_or(std::vector<int>());
   std::set<Rank> known;
@@ -111,6 +124,7 @@ void add_advice(ProblemList& list, const Inventory& inventory, const Summary& su
   add_shared_gpus(list, summary);
   add_placement(list, summary);
   add_helpers(list, inventory, summary);
+  add_failures_under_limit(list, summary);
   for (const RankSummary& rank : summary.ranks) {
     for (const auto& [kind, text] : rank.process.counter_problems)
       list.add({kind, {rank.process.host}, {rank.identity.rank}, text});

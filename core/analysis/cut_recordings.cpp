@@ -134,7 +134,7 @@ std::string how_it_ended(const ProcessInfo& process, const Inventory& inventory,
     case How::exited: return ending.number ? fmt::format("exited with code {}", *ending.number) : "exited";
     case How::killed:
       return was + " killed by " + signal_name(ending.number.value_or(0)) +
-             (ending.number == SIGTERM || ending.number == SIGKILL ? slurm : "");
+             (ends_jobs(ending.number.value_or(0)) ? slurm : "");
     case How::out_of_memory: return "ran out of host memory, and " + was + " killed for that";
     case How::exec: return "called exec";
     case How::unknown: break;

@@ -150,7 +150,7 @@ std::vector<Finding> find_findings(const Inventory& inventory, const Summary& su
   }
   for (Finding& habit : habit_findings(others, summary.grid, latest.size() > 1))
     findings.push_back(std::move(habit));
-  if (auto hang = find_hang(latest, inventory, summary)) findings.push_back(*hang);
+  if (auto hang = find_hang(inventory, summary)) findings.push_back(*hang);
   if (auto idle = idle_gpus(latest)) findings.push_back(*idle);
   sort_by_cost(findings);
   return findings;

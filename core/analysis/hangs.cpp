@@ -1,5 +1,7 @@
 #include "core/analysis/hangs.hpp"
 
+#include <sys/wait.h>
+
 #include "core/analysis/findings.hpp"
 #include "core/analysis/hang_text.hpp"
 #include "core/analysis/wording.hpp"
@@ -105,12 +107,16 @@ class Evidence {
     return job_end_near(inventory_, watched_until(rank)).has_value();
   }
 
-  // One that fails while it waits for other ranks has met a timeout of its own.
+  // One that fails while it waits for other ranks has met a timeout of its own. Else it has crashed.
   [[nodiscard]] bool merely_ended(const RankSummary& rank) const {
+    constexpr int code_of_timeout = 124;  // the command of that name
     const Ending& ending = rank.process.ending;
-    const bool timed_out =
-        ending.number.value_or(0) != 0 && (rank.last.unfinished.communicates || rank.last.inside);
-    return (ending.how == How::exited || ending.how == How::exec) && !timed_out && !is_cancelled(rank);
+    const int task = ending.at > window_.end - least_hang ? ending.task_status.value_or(0) : 0;
+    const bool task_was_ended =
+        WIFSIGNALED(task) ? ends_jobs(WTERMSIG(task)) : WEXITSTATUS(task) == code_of_timeout;
+    if (is_cancelled(rank) || task_was_ended) return false;
+    if (ending.has_failed_by_itself()) return !rank.last.unfinished.communicates && !rank.last.inside;
+    return ending.how == How::exec || (ending.how == How::exited && ending.number.value_or(0) == 0);
   }
 
   [[nodiscard]] bool was_killed(const RankSummary& rank) const {
@@ -241,13 +247,15 @@ std::optional<Hang> silent_job(const RankGroup& ranks, const Evidence& evidence)
   return hang;
 }
 
-}  // namespace
-
-std::optional<Finding> find_hang(const RankGroup& ranks, const Inventory& inventory, const Summary& summary) {
-  // What followed a window that closed before the job ended is not known.
-  if (!summary.window || summary.window->cause != recording::StopCause::exit) return std::nullopt;
-  const Evidence evidence(inventory, summary, summary.window->span);
-  if (!evidence.longest_silence(ranks)) return std::nullopt;
+std::optional<Finding> hang_among(RankGroup ranks, const Inventory& inventory, const Evidence& evidence) {
+  const RankGroup silent = those(ranks, [&](auto* rank) { return evidence.is_silent(rank); });
+  if (silent.empty()) return std::nullopt;
+  // A script may run other programs before and after the one that hung.
+  const Interval life = silent.back()->process.alive;
+  std::erase_if(ranks, [&](auto* rank) {
+    return rank->process.alive.end < life.start ||
+           rank->process.alive.start > evidence.silence(silent.back()).end;
+  });
   const auto is_brief = [&](const Stall& stall) { return !evidence.longest_silence(stall.waiting()); };
   std::vector<Stall> stalls = stalls_in_nccl(ranks, find_seats(inventory.processes));
   std::erase_if(stalls, is_brief);
@@ -264,6 +272,27 @@ std::optional<Finding> find_hang(const RankGroup& ranks, const Inventory& invent
     if (!root || distance_from_root(hang) < distance_from_root(*root)) root = std::move(hang);
   }
   return root ? std::optional(hang_finding(*root, inventory)) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Finding> find_hang(const Inventory& inventory, const Summary& summary) {
+  // What followed a window that closed before the job ended is not known.
+  if (!summary.window || summary.window->cause != recording::StopCause::exit) return std::nullopt;
+  const Evidence evidence(inventory, summary, summary.window->span);
+  // A launcher may restart the ranks after a hang. The latest attempts come first.
+  constexpr int latest = INT32_MAX;
+  std::map<int, RankGroup, std::greater<>> attempts;
+  for (const RankSummary& rank : summary.ranks)
+    attempts[rank.identity.latest ? latest : rank.identity.attempt].push_back(&rank);
+  for (const auto& [attempt, ranks] : attempts) {
+    std::optional<Finding> hang = hang_among(ranks, inventory, evidence);
+    if (hang && attempt != latest)
+      hang->text +=
+          " That was in attempt " + std::to_string(attempt) + ", and the ranks were then started again.";
+    if (hang) return hang;
+  }
+  return std::nullopt;
 }
 
 }  // namespace gpu_profile

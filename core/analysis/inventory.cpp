@@ -1,10 +1,24 @@
 #include "core/analysis/inventory.hpp"
 
+#include <csignal>
+
 #include "core/control/session.hpp"
 
 namespace gpu_profile {
 
 using recording::DeviceUse;
+
+bool ends_jobs(int signal) {
+  return signal == SIGTERM || signal == SIGKILL || signal == SIGINT;
+}
+
+bool Ending::has_failed_by_itself() const {
+  constexpr std::array faults{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+  const int code = number.value_or(0);
+  if (how == How::exited) return code != 0 && !(code > 128 && code <= 128 + SIGTERM);
+  return how == How::out_of_memory ||
+         (how == How::killed && std::count(faults.begin(), faults.end(), code) > 0);
+}
 
 bool ProcessInfo::worked() const {
   return std::any_of(gpus.begin(), gpus.end(),

@@ -70,16 +70,23 @@ struct TriggerInfo {
   void serialize(auto& archive) { archive(starts, stops, stopped_before_start, matches, names_seen); }
 };
 
+// Whether it is one of the signals with which Slurm, a launcher or a user ends a job.
+bool ends_jobs(int signal);
+
 // How a process ended, as far as anybody saw.
 struct Ending {
   enum class How : uint8_t { unknown, running, exited, killed, out_of_memory, exec };
   How how = How::unknown;
   std::optional<int> number;  // the exit code, or the signal
   std::optional<Time> at;     // or when it was last seen running
-  // From waitpid, of the task or script that it belongs to, where nothing else is known and that failed.
+  // From waitpid, of the task or script that it belongs to, if that is another process and failed.
   std::optional<int> task_status;
   std::optional<Time> stopped_at;  // by a signal, for good
   bool unwritable = false;         // its recording could not be written to the end
+
+  // By a fault, an abort or an exit code, and not by a signal from outside. A handler of such a signal
+  // exits with 128 plus its number.
+  [[nodiscard]] bool has_failed_by_itself() const;
 
   void serialize(auto& archive) { archive(how, number, at, task_status, stopped_at, unwritable); }
 };
@@ -109,7 +116,8 @@ struct ProcessInfo {
   std::vector<CommunicatorInfo> communicators;
   bool shares_cupti = false;
   bool imported = false;
-  std::string mpi;  // "traced" or "untraced"; empty if it uses none
+  std::string memory_limit;  // as fact::memory_limit
+  std::string mpi;           // "traced" or "untraced"; empty if it uses none
   TriggerInfo trigger;
 
   Interval alive;                // as far as the recording shows
@@ -135,8 +143,8 @@ struct ProcessInfo {
 
   void serialize(auto& archive) {
     archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
-            largest_communicator, communicators, shares_cupti, imported, alive, traced, whole_until,
-            last_event, kept_from, full_at, reduced, ended, ending, untimed, losses, dropped,
+            largest_communicator, communicators, shares_cupti, imported, memory_limit, alive, traced,
+            whole_until, last_event, kept_from, full_at, reduced, ended, ending, untimed, losses, dropped,
             dropped_before_cuda, damaged, problems, counter_problems);
   }
 };

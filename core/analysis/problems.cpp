@@ -168,10 +168,10 @@ std::vector<Problem> find_problems(const Inventory& inventory, const Summary& su
 
 bool leaves_profile_incomplete(const Problem& problem) {
   static const std::set<std::string> advice{
-      "agents-failed",      "early-ranges-dropped",    "far-from-gpu",   "max-size",
-      "moved-near-gpu",     "mpi-not-traced",          "not-ranks",      "shared-gpu",
-      "wall-clocks",        "launches-missing",        "step-not-found", "stop-never-fired",
-      "stop-without-start", "unmatched-communication", "ranks-not-found"};
+      "failed-under-limit", "agents-failed",      "early-ranges-dropped",    "far-from-gpu",
+      "max-size",           "moved-near-gpu",     "mpi-not-traced",          "not-ranks",
+      "shared-gpu",         "wall-clocks",        "launches-missing",        "step-not-found",
+      "stop-never-fired",   "stop-without-start", "unmatched-communication", "ranks-not-found"};
   return !advice.contains(problem.kind) && !problem.kind.starts_with("counters-");
 }
 

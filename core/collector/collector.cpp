@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "core/collector/headroom.hpp"
 #include "core/collector/mpi_calls.hpp"
 #include "core/collector/nccl_payloads.hpp"
 #include "core/collector/other_tools.hpp"
@@ -38,6 +39,7 @@ Collector::Collector(Session session)
       process_id_(std::to_string(::getpid()) + "." + to_field(monotonic_now())) {
   recorder_.add_facts(initial_facts(session_));
   recorder_.add_facts({{fact::process_id, process_id_}});
+  note_memory_limit();
   recorder_.before_encoding = [this] { decoder_.end_batch(); };
   look_at_program();
   guarded([&] {
@@ -144,6 +146,11 @@ void Collector::run() noexcept {
   progress_bell_.ring();
 }
 
+void Collector::note_memory_limit() {
+  if (const std::string limit = memory_limit_in_force(); !limit.empty())
+    recorder_.add_facts({{fact::memory_limit, limit}});
+}
+
 void Collector::hang_up() {
   agent_.hang_up();
   if (samplers_) samplers_->hang_up();
@@ -202,6 +209,7 @@ void Collector::last_round() {
   guarded([&] { collect_everything(true); });
   if (!can_record_) return;
   if (samplers_) samplers_->finish(recorder_.is_open());
+  note_memory_limit();
   const std::string how = finishing_ ? std::to_string(exit_code_ & 0xff) : fact::ended_outlived;
   recorder_.add_facts({{fact::cpus, format_ranges(allowed_cpus(::getpid()))}, {fact::ended, how}});
   recorder_.write();

@@ -67,6 +67,7 @@ class Collector {
   void gather_ranges();
   void gather_samples();
   void choose_detail();
+  void note_memory_limit();
 
   const Session session_;
   const Settings settings_;

@@ -10,4 +10,7 @@ namespace gpu_profile {
 // Returns the sentence for the user if so little is left that this could make the program fail.
 std::optional<std::string> why_no_headroom();
 
+// "ulimit -v" or "ulimit -d"; empty if there is no such limit.
+std::string memory_limit_in_force();
+
 }  // namespace gpu_profile

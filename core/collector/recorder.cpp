@@ -1,5 +1,6 @@
 #include "core/collector/recorder.hpp"
 
+#include <system_error>
 #include <utility>
 
 #include "core/collector/problem.hpp"
@@ -166,11 +167,15 @@ void Recorder::guarded(const std::function<void()>& writing) {
     writing();
     writing_since_ = never;
   } catch (const std::exception& error) {
+    const auto* refusal = dynamic_cast<const std::system_error*>(&error);
+    const bool is_too_large = refusal != nullptr && refusal->code() == std::errc::file_too_large;
     series_.close();
     writing_since_ = never;
-    throw CollectorProblem("write-failed",
-                           std::string("Recording stopped early: ") + error.what() +
-                               ". Free some space, or choose another folder with --gpu-profile-output.");
+    throw CollectorProblem(
+        "write-failed",
+        std::string("Recording stopped early: ") + error.what() +
+            (is_too_large ? ". Raise 'ulimit -f', or lower --gpu-profile-max-size."
+                          : ". Free some space, or choose another folder with --gpu-profile-output."));
   }
 }
 

@@ -158,8 +158,8 @@ bool SupervisorHandle::finish(Time patience) {
 }
 
 std::string supervisor_was_killed(const std::string& shown_folder) {
-  return "gpu-profile-supervisor was killed while the job ran, so the profile is incomplete. To see what was "
-         "recorded until then: gpu-profile report " +
+  return "gpu-profile-supervisor was killed while the job ran, so there is no summary here. To see what was "
+         "recorded: gpu-profile report " +
          shown_folder;
 }
 

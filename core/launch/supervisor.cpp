@@ -42,10 +42,7 @@ void Supervisor::watch_step() {
     job_has_ended = plugin_.receive(Deadline(0s)).has_value();
     if (!announced_ && recording::has_process_recording(session().folder)) announce();
   }
-  if (!job_has_ended) {
-    problems_["srun-killed"] = "srun was killed at " + format_time(wall_now() - session().launched_wall) +
-                               ", and recording stopped there.";
-  }
+  if (!job_has_ended) problems_["srun-killed"] = stopped_by_death_of("srun");
   conclude();
 }
 
@@ -80,6 +77,9 @@ void Supervisor::watch_script() {
     if (::kill(request_.script_pid.value_or(0), 0) != 0) ++rounds_without_script;
   }
 
+  // 'gpu-profile run' knocks before it ends, and its command may outlive it.
+  if (!hook && !session().inherited)
+    problems_["supervisor-killed"] = stopped_by_death_of("'gpu-profile run'");
   if (announced_) return conclude();
   for (const auto& [kind, text] : problems_) write_all(STDERR_FILENO, paragraph("gpu-profile: ", text));
   if (steps_reported || !problems_.empty()) return;
@@ -179,6 +179,11 @@ void Supervisor::conclude() {
     recording::mark_ended(session().folder);
     tell_script_that_user_was_told();
   }
+}
+
+std::string Supervisor::stopped_by_death_of(const std::string& program) {
+  return program + " was killed at " + format_time(wall_now() - session().launched_wall) +
+         ", and recording stopped there.";
 }
 
 Fields Supervisor::own_facts() const {

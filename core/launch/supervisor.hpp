@@ -32,6 +32,7 @@ class Supervisor {
   void answer_plugin(bool profiled);
   // Until one of them is readable, the agents have spoken, or it is time to look at the folder again.
   void nap(std::initializer_list<int> descriptors);
+  std::string stopped_by_death_of(const std::string& program);
   void conclude();
   [[nodiscard]] Fields own_facts() const;
   std::string reports_postponed(const std::string& cause);

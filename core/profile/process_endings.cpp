@@ -50,30 +50,32 @@ Ending ending_of(const Description& process, const Fields& host_facts, const Com
                  bool job_is_over) {
   namespace fact = recording::fact;
   const Time last_write = clock(process.last.ticks);
-  if (const auto told = told_ending(process, last_write)) return *told;
-
   const auto note = [&](const std::string& name) { return decode_fields(field(host_facts, name)); };
   const auto common = [&](std::optional<Time> local) {
     return local ? std::optional(clock.from_monotonic(std::clamp(*local, Time(0), never / 4))) : std::nullopt;
   };
   const ProcessEnd seen =
       to_process_end(note(fact::process_end_prefix + field(process.facts, fact::process_id)));
-  Ending ending;
+  const std::string task = field(process.facts, fact::placement_prefix + std::string("task"));
+  const TaskEnd its_task = to_task_end(note(fact::task_end_prefix + (task.empty() ? fact::script : task)));
+  const bool is_the_task = its_task.pid == pid_in_name(process);
+  const std::optional<Ending> told = told_ending(process, last_write);
+  Ending ending = told.value_or(Ending());
+  if (its_task.status != 0 && !is_the_task) ending.task_status = its_task.status;
+  if (told) return ending;
+
   ending.at = common(seen.at);
   ending.stopped_at = common(seen.stopped_at);
   ending.unwritable = seen.unwritable;
   if (seen.running) ending.how = How::running;
   // An agent that has had SIGTERM leaves early, and the process may write on after that.
-  if (seen.running && ending.at < last_write) ending = {};
+  if (seen.running && ending.at < last_write) {
+    ending.how = How::unknown;
+    ending.at.reset();
+  }
   if (seen.execs) ending.how = How::exec;
   if (seen.status) take_status(ending, *seen.status);
-
-  const std::string task = field(process.facts, fact::placement_prefix + std::string("task"));
-  const TaskEnd its_task = to_task_end(note(fact::task_end_prefix + (task.empty() ? fact::script : task)));
-  if (ending.how == How::unknown && its_task.status != 0) {
-    if (its_task.pid == pid_in_name(process)) take_status(ending, its_task.status);
-    if (ending.how == How::unknown) ending.task_status = its_task.status;
-  }
+  if (ending.how == How::unknown && its_task.status != 0 && is_the_task) take_status(ending, its_task.status);
   if (seen.out_of_memory &&
       (ending.how == How::unknown || (ending.how == How::killed && ending.number == SIGKILL)))
     ending.how = How::out_of_memory;

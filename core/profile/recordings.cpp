@@ -132,6 +132,7 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
   process.largest_communicator = largest_communicator(description);
   process.communicators = communicators_of(description);
   process.shares_cupti = facts.contains(fact::cupti_shared);
+  process.memory_limit = field(facts, fact::memory_limit);
   process.imported = facts.contains(fact::imported);
   process.alive = {clock(description.first.ticks), clock(description.last.ticks)};
   process.last_event = description.last_event == 0 ? -never : clock(description.last_event);

@@ -30,6 +30,8 @@ inline constexpr const char* process_id = "process-id";
 inline constexpr const char* parent_pid = "parent-pid";
 inline constexpr const char* program = "program";
 inline constexpr const char* cpus = "cpus";  // "0-3,8": where it may run
+// "ulimit -v" or "ulimit -d", if the process ran under that limit.
+inline constexpr const char* memory_limit = "memory-limit";
 inline constexpr const char* cupti_version = "cupti.version";
 inline constexpr const char* cupti_path = "cupti.path";
 // Followed by the name of a variable that may hold the rank or the job's size.

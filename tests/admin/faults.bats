@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Whatever goes wrong, the job ends as it would without the profiler, and what was recorded is reported.
-# shellcheck disable=SC2016,SC2317
+# shellcheck disable=SC2016,SC2034,SC2317
 
 load helpers
 
@@ -28,7 +28,6 @@ run_with() {
   code=0
   wait "$srun" || code=$?
   took=$((SECONDS - began))
-  # shellcheck disable=SC2034
   stderr=$(cat log)
   if declare -F "after_$1" >/dev/null; then "after_$1"; fi
   assert_nothing_left

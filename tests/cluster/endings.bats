@@ -68,7 +68,7 @@ ending='[.ranks[].ending | [.how, .exit_code, .signal]]'
   local launcher
   for launcher in "srun --gpu-profile-output=" "gpu-profile run --output="; do
     rm -rf p up go
-    # shellcheck disable=SC2046
+    # shellcheck disable=SC2086
     ${launcher}p -- sim-script kernels=5 sync await-recording=p sleep-ms=1000 touch=up await=go 2>log &
     await test -e up
     rm -r p/recordings
@@ -93,6 +93,30 @@ ending='[.ranks[].ending | [.how, .exit_code, .signal]]'
   # shellcheck disable=SC2034
   stderr=$(cat log)
   assert_says "gpu-profile-supervisor was killed while the job ran"
+}
+
+@test "so is a killed gpu-profile run, whose command runs on" {
+  gpu-profile run -o p -- sim-script kernels=5 sync await-recording=p touch=up await=go 3>&- &
+  await test -e up
+  kill -KILL $!
+  await test -e p/recordings/.ended
+  touch go
+  assert_json p/summary.json '[.complete, .ranks[].kernels, .problems[].kind]' '[false,5,"supervisor-killed"]'
+}
+
+@test "an exec that the collector cannot catch is seen by the agent" {
+  profile python3 -c 'import ctypes, sys, time
+ctypes.CDLL(sys.argv[1] + "/libcupti.so.13")
+ctypes.CDLL(sys.argv[1] + "/libcuda.so.1").sim_run_kernels(0, 10)
+time.sleep(1.5)
+ctypes.CDLL(None).execl(b"/bin/sleep", b"sleep", b"1", None)' "$CLUSTER_BUILD/tests/lib"
+  assert_says "The process called exec at "
+  assert_problems p recording-cut
+}
+
+@test "a limit on the size of files is named" {
+  profile bash -c 'ulimit -f 20; exec sim-script kernels=20000 sync'
+  assert_says "File too large. Raise 'ulimit -f'"
 }
 
 @test "the old recording of a real deadlock says how much rank 0 lacks" {

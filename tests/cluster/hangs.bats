@@ -59,6 +59,14 @@ setup_file() {
   start_job brief -- "$steps all-reduce=a sleep-ms=2000 kill" "$steps sync sleep-ms=2000 kill"
   start_job ended -- "$steps all-reduce=a sleep-ms=7000" "$steps sync sleep-ms=7000"
   start_job window --stop=2s -- "$steps all-reduce=a touch=stuck sync" "$steps sync $stay"
+  start_job segfault -- "$alone sleep-ms=7000 raise=11"
+  start_job handled -- "$alone sleep-ms=7000 exit=143"
+  mkdir "$JOBS/retry"
+  (
+    cd "$JOBS/retry" || exit
+    gpu-profile run -o p -- sh -c "export RANK=0; sim-script $alone push=first sleep-ms=7000 kill; sim-script $alone"
+    touch finished
+  ) &>"$JOBS/retry/log" 3>&- &
   start_job keep --keep=1s --max-size=1M -- "$alone sleep-ms=1000 $(repeated 12 nvtx-threads=20000 sleep-ms=300) kill"
 }
 
@@ -156,6 +164,14 @@ assert_no_hang() {
   assert_says "was stopped by a signal"
 }
 
+@test "a process that handles the signal which ends it has hung too, and so has one that is then started again" {
+  job handled
+  assert_hang hang '[0]' '[]'
+  job retry
+  assert_json p/summary.json '.findings[0] | [.kind, .ranks, .range]' '["hang",[0],"first"]'
+  assert_says "That was in attempt 0"
+}
+
 @test "a pause at start-up does not excuse a hang" {
   job start-up
   assert_hang hang '[0]' '[]'
@@ -173,9 +189,9 @@ assert_no_hang() {
   assert_says "the GPU may still have been at work"
 }
 
-@test "nothing is said of under 5 s or ten steps, of a job that ended, or of a window that closed in a collective" {
+@test "nothing is said of under 5 s or ten steps, of a job that ended or crashed, or of a window that closed in a collective" {
   local name
-  for name in brief long-steps ended window; do
+  for name in brief long-steps ended segfault window; do
     job $name
     assert_no_hang
     assert_true p/summary.json '.ranks[0].kernels >= 4'
