@@ -46,6 +46,7 @@ void Inventory::add_job_end(const JobEnd& end) {
 }
 
 void Inventory::add(Inventory other) {
+  task_was_killed |= other.task_was_killed;
   if (other.job_end) add_job_end(*other.job_end);
   for (const auto& [index, window] : other.windows) add_window(window);
   if (session.empty()) session = std::move(other.session);

@@ -169,11 +169,14 @@ struct Inventory {
   std::map<uint32_t, Window> windows;  // by index, as the agents last heard of them
 
   std::optional<JobEnd> job_end;
+  bool task_was_killed = false;  // or a process that it waited for
 
   void add_window(const Window& window);
   void add_job_end(const JobEnd& end);
   void add(Inventory other);
-  void serialize(auto& archive) { archive(session, hosts, processes, problems, windows, job_end); }
+  void serialize(auto& archive) {
+    archive(session, hosts, processes, problems, windows, job_end, task_was_killed);
+  }
 };
 
 // What an agent knows of its node, and may have been unable to write.

@@ -40,6 +40,13 @@ void add_reported(ProblemList& list, const Inventory& inventory, const Summary& 
 void add_nothing_recorded(ProblemList& list, const Inventory& inventory) {
   const auto explains = [](const Problem& problem) { return problem.kind != "agents-failed"; };
   if (std::any_of(inventory.problems.begin(), inventory.problems.end(), explains)) return;
+  if (inventory.task_was_killed) {
+    return list.add({"no-gpu-use",
+                     {},
+                     {},
+                     "Nothing was recorded before the job was killed. It had not opened a GPU, or did so "
+                     "only in its last tenth of a second."});
+  }
   uint64_t collectors = 0;
   for (const HostInfo& host : inventory.hosts)
     collectors += static_cast<uint64_t>(host.collectors.value_or(0));

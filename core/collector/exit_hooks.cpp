@@ -91,8 +91,8 @@ int stop_profiler_and_save() {
   return result;
 }
 
-// Python loads its modules' libraries privately, so they are asked for by name. A program that has the
-// runtime linked in calls it through no import table.
+// A runtime that was loaded privately is asked for by name. This does not reach a program that has the
+// runtime linked in, or that took the function's address before CUDA started, as PyTorch does.
 template <size_t index>
 void redirect_profiler_stop(const char* name, std::initializer_list<const char*> libraries) {
   std::optional<VendorLibrary> owner = VendorLibrary::find_exporting(name);

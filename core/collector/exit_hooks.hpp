@@ -12,7 +12,7 @@ inline std::atomic<Collector*> running_collector{nullptr};
 // registered its own exit handler, so that ours runs first.
 void hook_exits();
 
-// Launchers tear their workers down as soon as cudaProfilerStop has returned.
+// A launcher may tear its workers down as soon as cudaProfilerStop has returned.
 void hook_profiler_stop();
 
 }  // namespace gpu_profile

@@ -86,6 +86,14 @@ Ending ending_of(const Description& process, const Fields& host_facts, const Com
   return ending;
 }
 
+bool was_a_task_killed(const Fields& host_facts) {
+  const Fields ends = fields_under(host_facts, recording::fact::task_end_prefix);
+  return std::any_of(ends.begin(), ends.end(), [](const auto& end) {
+    const int status = to_task_end(decode_fields(end.second)).status;
+    return WIFSIGNALED(status) || WEXITSTATUS(status) > 128;
+  });
+}
+
 std::optional<Problem> removed_recordings(const std::string& host, const Fields& host_facts,
                                           const std::vector<const Description*>& recorded) {
   Fields ends = fields_under(host_facts, recording::fact::process_end_prefix);

@@ -10,6 +10,9 @@ namespace gpu_profile {
 Ending ending_of(const Description& process, const Fields& host_facts, const CommonClock& clock,
                  bool job_is_over);
 
+// By a signal, or with the exit code that a shell gives for that.
+bool was_a_task_killed(const Fields& host_facts);
+
 // For the processes that the agent saw record, and that are not among `recorded`.
 std::optional<Problem> removed_recordings(const std::string& host, const Fields& host_facts,
                                           const std::vector<const Description*>& recorded);

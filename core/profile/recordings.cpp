@@ -259,6 +259,7 @@ void add_hosts(std::map<std::string, std::vector<const Description*>> by_host, c
       if (is_process(*one)) processes.push_back(one);
       if (!is_process(*one)) host_facts.insert(one->facts.begin(), one->facts.end());
     }
+    recordings.inventory.task_was_killed |= was_a_task_killed(host_facts);
     add_host(host, own, host_facts, job_is_over, recordings);
     const auto removed = all_are_read ? removed_recordings(host, host_facts, processes) : std::nullopt;
     if (removed) problems.push_back(*removed);

@@ -55,6 +55,15 @@ ending='[.ranks[].ending | [.how, .exit_code, .signal]]'
   assert_says "had not fired by where the recordings end"
 }
 
+@test "a job that is killed before it has a recording is not said to have used no GPU" {
+  local launcher
+  for launcher in "srun --gpu-profile-output=" "gpu-profile run --output="; do
+    # shellcheck disable=SC2086
+    run -137 --separate-stderr ${launcher}p -- sim-script init kill
+    assert_says "Nothing was recorded before the job was killed"
+  done
+}
+
 @test "removed recordings are said to be removed" {
   srun -N2 --gpu-profile-output=p sh -c 'exec sim-script kernels=5 sync await-recording=p touch=up-$SLURM_PROCID await=go' 2>log &
   await test -e up-0 -a -e up-1

@@ -198,6 +198,17 @@ assert_no_hang() {
   done
 }
 
+@test "recordings of PyTorch's hangs on a real GPU name the ranks, and count what CUPTI withheld" {
+  local fixtures=$CLUSTER_ROOT/tests/fixtures/hangs
+  gpu-profile report "$fixtures/absent" -o p
+  assert_hang hang '[1]' '[0]'
+  assert_json p/summary.json '[.steps.count, .findings[0].range, (.ranks[] | .kernels, .ending.untimed)]' '[13,"lock",374,1267,487,0]'
+  rm -r p
+  gpu-profile report "$fixtures/differ" -o p
+  assert_hang hang '[0,1]' '[0,1]'
+  assert_true p/summary.json '.findings[0].text | test("rank 0 called ncclAllReduce .* rank 1 called ncclBroadcast")'
+}
+
 @test "--keep keeps what led up to a hang, however many ranges follow" {
   job keep
   assert_json p/summary.json '.ranks[0].kernels' 12

@@ -55,12 +55,19 @@ hang='.findings[0] | [.kind, .ranks, .waiting_ranks, .range]'
   assert_says "Its GPU never finished the kernel spin"
 }
 
-@test "PyTorch keeps its window if it is killed right after profiler.stop(), and its work if it calls exec" {
-  local work='import os, torch; x = torch.ones(8, device="cuda"); torch.cuda.profiler.start()
+@test "a program that is killed as soon as cudaProfilerStop has returned keeps its window" {
+  nvcc -O1 -arch=native -I"$CLUSTER_ROOT" -o kernels "$BATS_TEST_DIRNAME/kernels.cu" -ldl -cudart shared \
+    -Xlinker -rpath="$(dirname "$(readlink -f "$(command -v nvcc)")")/../lib64"
+  run -137 srun --gpu-profile-output=p --gpu-profile-start=profiler-api ./kernels stop
+  assert_json p/summary.json '.ranks[0].kernels' 10
+}
+
+@test "PyTorch that is killed there is said to be cut, and keeps its work if it calls exec" {
+  local work='import os, time, torch; x = torch.ones(8, device="cuda"); time.sleep(1); torch.cuda.profiler.start()
 for _ in range(10): x.add_(1)
 torch.cuda.synchronize(); torch.cuda.profiler.stop()'
   run -137 srun --gpu-profile-output=p --gpu-profile-start=profiler-api python3 -c "$work; os.kill(os.getpid(), 9)"
-  assert_json p/summary.json '.ranks[0].kernels' 10
+  assert_true p/summary.json '.ranks[0].kernels == 10 or any(.problems[]; .kind == "recording-cut")'
   rm -r p
   profile python3 -c "$work; os.execvp('true', ['true'])"
   assert_json p/summary.json '[.complete, (.ranks[0] | .kernels, .ending.how)]' '[true,11,"exec"]'

@@ -6,6 +6,9 @@
 //   kernels flood COUNT  empty kernels as fast as they can be launched
 //   kernels leave        exits while a spin of 200 ms is running
 //   kernels hang SECONDS 200 empty, a spin of a minute, 20 on_thread in another stream, and then SIGKILL
+//   kernels stop         10 empty between cudaProfilerStart and Stop, and then SIGKILL
+#include <cuda_profiler_api.h>
+
 #include <chrono>
 #include <csignal>
 #include <cstdio>
@@ -108,6 +111,12 @@ int main(int count, char** words) {
     demo::spin<<<1, 1>>>(60'000'000'000);
     for (int time = 0; time < 20; ++time) demo::on_thread<<<1, 1, 0, other>>>();
     std::this_thread::sleep_for(std::chrono::seconds(amount));
+    std::raise(SIGKILL);
+  } else if (mode == "stop") {
+    check(cudaProfilerStart());
+    for (int time = 0; time < 10; ++time) demo::empty<<<1, 1>>>();
+    check(cudaDeviceSynchronize());
+    check(cudaProfilerStop());
     std::raise(SIGKILL);
   } else if (mode == "leave") {
     demo::spin<<<1, 1>>>(200'000'000);
