@@ -27,8 +27,11 @@ class EventPool {
     uint32_t thread;
   };
 
-  // Maps the blocks, whose pages are touched only on use. To be called once, before the first event.
-  void allocate() { storage_ = new Storage; }
+  // Its pages are touched only on use.
+  struct alignas(64) Storage : std::array<std::array<std::byte, block_size>, block_count> {};
+
+  // To be called once, before the first event.
+  void use(Storage& storage) { storage_ = &storage; }
 
   // Room for an event of `size` bytes, a multiple of 8; null if it has to be dropped.
   std::byte* reserve(Cursor& cursor, size_t size) {
@@ -75,11 +78,9 @@ class EventPool {
   bool take_block(Cursor& cursor);
   static void free_block(Block& block);
 
-  struct alignas(64) Storage : std::array<std::array<std::byte, block_size>, block_count> {};
-
   // All zeros at first, so that the pool can be a static object. A collector that stays off maps no more.
   std::array<Block, block_count> blocks_;
-  Storage* storage_;  // never freed: threads of the program call NVTX until the very end
+  Storage* storage_;
   std::atomic<uint64_t> next_order_;
   std::atomic<uint32_t> in_use_;
   std::atomic<uint64_t> dropped_;

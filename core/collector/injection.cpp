@@ -26,7 +26,8 @@ const Session* session() {
     auto session = session_from_environment();
     if (!session || is_of_another_job(*session)) return nullptr;
     if (lack_of_headroom()) return new Session(std::move(*session));
-    nvtx_pool.allocate();
+    // Never freed: threads of the program call NVTX until the very end.
+    nvtx_pool.use(*new EventPool::Storage);
     choose_tick_source();
     const Settings settings = parse_settings(session->options);
     if (settings.start.by_program() || settings.stop.by_program())

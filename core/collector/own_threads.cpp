@@ -19,6 +19,10 @@ namespace {
 
 // Docker's default filter forbids unshare, and allows close_range, which can do the same.
 bool unshare_descriptors() {
+#ifdef __SANITIZE_THREAD__
+  // It knows of one table only, and would take equal numbers for the same file.
+  return false;
+#endif
   constexpr long close_range_call = 436;
   constexpr unsigned close_range_unshare = 2;
   return ::unshare(CLONE_FILES) == 0 || ::syscall(close_range_call, ~0U, ~0U, close_range_unshare) == 0;

@@ -25,7 +25,8 @@ bool put(EventPool& pool, EventPool::Cursor& cursor, uint64_t value) {
 TEST(the_event_pool_keeps_each_threads_events_whole_and_in_order) {
   constexpr uint64_t each = 1'000'000;
   const auto pool = std::make_unique<EventPool>();
-  pool->allocate();
+  const auto storage = std::make_unique<EventPool::Storage>();
+  pool->use(*storage);
   std::atomic<int> running{4};
   std::array<std::jthread, 4> threads;
   for (std::jthread& thread : threads) {
@@ -55,7 +56,8 @@ TEST(the_event_pool_keeps_each_threads_events_whole_and_in_order) {
 TEST(a_full_event_pool_counts_what_it_drops_and_recovers) {
   constexpr uint64_t capacity = EventPool::block_count * EventPool::block_size / sizeof(uint64_t);
   const auto pool = std::make_unique<EventPool>();
-  pool->allocate();
+  const auto storage = std::make_unique<EventPool::Storage>();
+  pool->use(*storage);
   EventPool::Cursor cursor{};
   for (uint64_t value = 0; value < capacity + 5; ++value) put(*pool, cursor, value);
   EXPECT_EQ(pool->take_dropped(), 5);
