@@ -21,8 +21,6 @@ EXTRA_DIST = .ci .clang-format .clang-tidy LICENSE README.md biome.json docs scr
 doc_DATA = $(wildcard $(srcdir)/docs/*)
 
 include core/Makefile.inc
-include core/interchange/Makefile.inc
-include core/sampler/Makefile.inc
 include spank/Makefile.inc
 include mpi_sync/Makefile.inc
 include man/Makefile.inc

@@ -1,9 +1,9 @@
-# Compiles the sources that one program or library has in one folder together, as one unit. Most of the
+# Compiles the sources of one program or library together, as one unit. Most of the
 # time for a small file goes into the headers, and into templates that its neighbours instantiate too.
-# A private name must therefore be unique in its folder.
+# A private name must therefore be unique in its library.
 #
 # A file is compiled alone if several targets share it, or if 'alone' names it. While working on a file of
-# a large folder, give its name: make alone=core/analysis/steps.cpp
+# a large library, give its name: make alone=core/analysis/steps/steps.cpp
 
 .DEFAULT_GOAL := all
 
@@ -19,12 +19,11 @@ shared := $(foreach object,$(sort $(objects)),$(word 2,$(filter $(object),$(obje
 # old_glibc.cpp redefines functions that its neighbour calls.
 joinable := $(filter-out $(shared) $(patsubst %.cpp,%.o,$(alone) core/collector/old_glibc.cpp),$(objects))
 
-# $(call members,TARGET,FOLDER/)   Nothing, unless there are several.
-members = $(call if_several,$(foreach object,$(filter $(joinable),$($1_OBJECTS)),$(call if_in,$2,$(object))))
+# $(call members,TARGET)   Nothing, unless there are several.
+members = $(call if_several,$(filter $(joinable),$($1_OBJECTS)))
 if_several = $(if $(word 2,$1),$(strip $1))
-if_in = $(if $(filter $1,$(dir $2)),$2)
 
-# $(call unit,TARGET,FOLDER/,OBJECTS)   Puts one object in the place of those.
+# $(call unit,TARGET,FOLDER/,OBJECTS)   Puts one object, in that folder and with its flags, in the place of those.
 define unit
 $1_OBJECTS := $(filter-out $3,$($1_OBJECTS)) $2$1-unit.o
 $2$1-unit.cpp: private sources := $(3:.o=.cpp)
@@ -33,8 +32,8 @@ units += $2$1-unit.cpp
 endef
 
 units :=
-$(foreach target,$(targets),$(foreach folder,$(sort $(dir $($(target)_OBJECTS))), \
-  $(if $(call members,$(target),$(folder)),$(eval $(call unit,$(target),$(folder),$(call members,$(target),$(folder)))))))
+$(foreach target,$(targets),$(if $(call members,$(target)), \
+  $(eval $(call unit,$(target),$(dir $(firstword $(call members,$(target)))),$(call members,$(target))))))
 
 .PHONY: check-units
 $(units): check-units

@@ -4,13 +4,13 @@
 
 #include <bit>
 
-#include "core/analysis/wording.hpp"
-#include "core/control/socket.hpp"
-#include "core/launch/agent_commands.hpp"
-#include "core/os/disk_probe.hpp"
-#include "core/profile/build.hpp"
+#include "core/base/disk_probe.hpp"
+#include "core/model/wording.hpp"
+#include "core/pipeline/build.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
+#include "core/session/socket.hpp"
+#include "core/supervisor/agent_commands.hpp"
 #include "mpi_sync/tree_exchange.hpp"
 #include "mpi_sync/watchdog.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "core/control/line_channel.hpp"
+#include "core/session/line_channel.hpp"
 #include "mpi_sync/clock_sync.hpp"
 #include "mpi_sync/window_keeper.hpp"
 #include "mpi_sync/window_reports.hpp"

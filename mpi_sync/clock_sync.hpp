@@ -5,7 +5,7 @@
 // and all of them to the intersection. Its half width, plus the parent's error, is the child's error.
 #pragma once
 
-#include "core/analysis/clock_map.hpp"
+#include "core/load/clock_map.hpp"
 #include "mpi_sync/mesh.hpp"
 
 namespace gpu_profile {

@@ -1,7 +1,7 @@
 // gpu-profile-agent: started by the supervisor, one on each node, in a job step of their own.
 #include <unistd.h>
 
-#include "core/os/self.hpp"
+#include "core/base/self.hpp"
 #include "mpi_sync/agent.hpp"
 #include "mpi_sync/watchdog.hpp"
 

@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/os/clock.hpp"
+#include "core/base/clock.hpp"
 
 namespace gpu_profile {
 

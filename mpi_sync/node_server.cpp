@@ -3,10 +3,10 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#include "core/control/recording_service.hpp"
-#include "core/control/socket.hpp"
-#include "core/os/self.hpp"
+#include "core/base/self.hpp"
 #include "core/recording/facts.hpp"
+#include "core/session/recording_service.hpp"
+#include "core/session/socket.hpp"
 
 namespace gpu_profile {
 namespace {

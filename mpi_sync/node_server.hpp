@@ -5,10 +5,10 @@
 #include <list>
 #include <optional>
 
-#include "core/analysis/inventory.hpp"
-#include "core/control/control_block.hpp"
-#include "core/control/stray_watch.hpp"
-#include "core/profile/node_journal.hpp"
+#include "core/model/inventory.hpp"
+#include "core/session/control_block.hpp"
+#include "core/session/node_journal.hpp"
+#include "core/session/stray_watch.hpp"
 #include "mpi_sync/process_watch.hpp"
 
 namespace gpu_profile {

@@ -7,7 +7,7 @@
 
 #include <array>
 
-#include "core/os/text.hpp"
+#include "core/base/text.hpp"
 
 namespace gpu_profile {
 namespace {

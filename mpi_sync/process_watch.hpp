@@ -2,8 +2,8 @@
 // child, so each source of that may fail, and what none tells stays unknown.
 #pragma once
 
-#include "core/control/endings.hpp"
-#include "core/os/descriptor.hpp"
+#include "core/base/descriptor.hpp"
+#include "core/session/endings.hpp"
 
 namespace gpu_profile {
 

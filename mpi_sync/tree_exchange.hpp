@@ -1,7 +1,7 @@
 // The agents' Exchange: up and down their tree.
 #pragma once
 
-#include "core/profile/exchange.hpp"
+#include "core/pipeline/exchange.hpp"
 #include "mpi_sync/mesh.hpp"
 
 namespace gpu_profile {

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <thread>
 
-#include "core/control/line_channel.hpp"
-#include "core/os/self.hpp"
+#include "core/base/self.hpp"
+#include "core/session/line_channel.hpp"
 
 namespace gpu_profile {
 

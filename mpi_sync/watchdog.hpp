@@ -5,7 +5,7 @@
 #include <atomic>
 #include <string>
 
-#include "core/os/clock.hpp"
+#include "core/base/clock.hpp"
 
 namespace gpu_profile {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/analysis/wording.hpp"
+#include "core/model/wording.hpp"
 
 namespace gpu_profile {
 namespace {

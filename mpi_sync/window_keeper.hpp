@@ -2,7 +2,7 @@
 // down again, so that every node has the same instants.
 #pragma once
 
-#include "core/control/control_block.hpp"
+#include "core/session/control_block.hpp"
 #include "mpi_sync/node_server.hpp"
 
 namespace gpu_profile {

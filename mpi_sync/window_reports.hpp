@@ -5,7 +5,7 @@
 #include <deque>
 #include <future>
 
-#include "core/profile/build.hpp"
+#include "core/pipeline/build.hpp"
 #include "mpi_sync/mesh.hpp"
 #include "mpi_sync/node_server.hpp"
 

@@ -1,7 +1,7 @@
 // Inside sbatch and salloc.
 #include <cstdlib>
 
-#include "core/control/injection.hpp"
+#include "core/session/injection.hpp"
 #include "spank/contexts.hpp"
 
 namespace gpu_profile::allocator {

@@ -2,8 +2,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/control/injection.hpp"
-#include "core/os/self.hpp"
+#include "core/base/self.hpp"
+#include "core/session/injection.hpp"
 #include "spank/contexts.hpp"
 #include "spank/step_layout.hpp"
 

@@ -1,7 +1,7 @@
 // The options of srun, sbatch and salloc.
-#include "core/control/session.hpp"
-#include "core/launch/typed_path.hpp"
-#include "core/os/self.hpp"
+#include "core/base/self.hpp"
+#include "core/session/session.hpp"
+#include "core/session/typed_path.hpp"
 #include "spank/contexts.hpp"
 
 namespace gpu_profile {

@@ -1,5 +1,5 @@
 // The hooks that Slurm calls, each sent on to the file of its context.
-#include "core/os/self.hpp"
+#include "core/base/self.hpp"
 #include "spank/contexts.hpp"
 
 using namespace gpu_profile;

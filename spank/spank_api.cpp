@@ -1,6 +1,6 @@
 #include "spank/spank_api.hpp"
 
-#include "core/launch/request.hpp"
+#include "core/session/supervisor_request.hpp"
 
 namespace gpu_profile {
 

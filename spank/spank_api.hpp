@@ -10,9 +10,9 @@ extern "C" {
 #include <string>
 #include <vector>
 
+#include "core/base/child.hpp"
 #include "core/options/output_pattern.hpp"
 #include "core/options/site.hpp"
-#include "core/os/child.hpp"
 #include "core/placement/user_binding.hpp"
 
 namespace gpu_profile {

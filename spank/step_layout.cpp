@@ -4,7 +4,7 @@
 #include <memory>
 #include <type_traits>
 
-#include "core/os/text.hpp"
+#include "core/base/text.hpp"
 #include "spank/spank_api.hpp"
 
 // libslurm's functions come from the srun that loaded us, so that there is one copy of its state.

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "core/launch/request.hpp"
+#include "core/session/supervisor_request.hpp"
 
 namespace gpu_profile {
 

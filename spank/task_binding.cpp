@@ -2,11 +2,11 @@
 
 #include <cstring>
 
-#include "core/control/injection.hpp"
-#include "core/control/placement_note.hpp"
-#include "core/os/self.hpp"
+#include "core/base/self.hpp"
 #include "core/placement/task.hpp"
 #include "core/placement/user_binding.hpp"
+#include "core/session/injection.hpp"
+#include "core/session/placement_note.hpp"
 
 namespace gpu_profile {
 namespace {

@@ -1,7 +1,7 @@
 // Binds a task near its GPU, in the task's own process, just before it becomes the user's program.
 #pragma once
 
-#include "core/control/session.hpp"
+#include "core/session/session.hpp"
 #include "spank/spank_api.hpp"
 
 namespace gpu_profile {

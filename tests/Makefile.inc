@@ -50,7 +50,7 @@ tests_bin_mpi_program_LDADD = $(sim_libraries) $(MPI_LIBS)
 check_PROGRAMS += tests/bin/libcupti-floor.so
 tests_bin_libcupti_floor_so_SOURCES = tests/bench/floor.cpp
 tests_bin_libcupti_floor_so_LDFLAGS = $(AM_LDFLAGS) -shared
-tests_bin_libcupti_floor_so_LDADD = libcollector.a libbase.a -ldl
+tests_bin_libcupti_floor_so_LDADD = libvendor.a libbase.a -ldl
 
 check_PROGRAMS += tests/bin/dump-recording
 tests_bin_dump_recording_SOURCES = tests/programs/dump_recording.cpp
@@ -68,7 +68,7 @@ tests/unit/%.o: CXXFLAGS += -O0
 check_PROGRAMS += tests/bin/unit-tests
 TESTS = tests/bin/unit-tests
 AM_TESTS_ENVIRONMENT = export GPU_PROFILE_SOURCE=$(abs_srcdir);
-tests_bin_unit_tests_LDADD = libmodel.a libsampler.a libcollector.a $(core_libraries) $(core_LIBS) $(CHECK_LIBS)
+tests_bin_unit_tests_LDADD = libmodel.a libsampler.a libcollector.a libvendor.a $(core_libraries) $(core_LIBS) $(CHECK_LIBS)
 tests_bin_unit_tests_SOURCES = \
   tests/unit/analysis_test.cpp \
   tests/unit/collector_test.cpp \

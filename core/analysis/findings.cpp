@@ -4,10 +4,10 @@
 
 #include <set>
 
-#include "core/analysis/hangs.hpp"
-#include "core/analysis/statistics.hpp"
-#include "core/analysis/stragglers.hpp"
-#include "core/analysis/wording.hpp"
+#include "core/analysis/hangs/hangs.hpp"
+#include "core/analysis/stragglers/stragglers.hpp"
+#include "core/base/statistics.hpp"
+#include "core/model/wording.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -27,30 +27,30 @@ bool has_holes(const RankSummary* rank) {
 std::optional<Finding> idle_gpus(const RankGroup& ranks) {
   std::map<std::pair<std::string, std::string>, Time> busy;
   for (const RankSummary* rank : ranks) {
-    for (const GpuFigures& gpu : rank->gpus)
+    for (const DeviceTime& gpu : rank->gpus)
       busy[{rank->process.host, gpu.gpu.uuid}] +=
-          gpu.figures ? gpu.figures->span_length() - gpu.figures->idle : never / 4096;
+          gpu.gpu_time ? gpu.gpu_time->span_length() - gpu.gpu_time->idle : never / 4096;
   }
   RankGroup holders;
   std::string example;
   Time wasted{0};
   for (const RankSummary* rank : ranks) {
-    if (!rank->figures || !rank->figures->span) continue;
+    if (!rank->gpu_time || !rank->gpu_time->span) continue;
     size_t opened = 0;
     size_t idle = 0;
     for (const GpuInfo& gpu : rank->process.gpus) {
       if (gpu.use == recording::DeviceUse::visible) continue;
       ++opened;
       const Time used = busy[{rank->process.host, gpu.uuid}];
-      if (used * 20 >= rank->figures->span_length() - rank->figures->idle) continue;
+      if (used * 20 >= rank->gpu_time->span_length() - rank->gpu_time->idle) continue;
       ++idle;
       if (example.empty())
         example = fmt::format("GPU {} on {} works for {} of {}", gpu.ordinal, rank->process.host,
-                              format_time(used), format_time(rank->figures->span_length()));
+                              format_time(used), format_time(rank->gpu_time->span_length()));
     }
     if (idle == 0) continue;
     holders.push_back(rank);
-    wasted = std::max(wasted, divided(rank->figures->span_length() * static_cast<int64_t>(idle), opened));
+    wasted = std::max(wasted, divided(rank->gpu_time->span_length() * static_cast<int64_t>(idle), opened));
   }
   if (holders.empty()) return std::nullopt;
   return Finding{
@@ -86,33 +86,33 @@ std::string name_with_places(const RankGroup& ranks) {
   return name_ranks(numbers_of(ranks)) + " (" + places + ")";
 }
 
-std::vector<Finding> habit_findings(const RankGroup& ranks, const StepGrid& grid, bool name_ranks_in_text) {
-  using Case = std::pair<const RankSummary*, const Habit*>;
+std::vector<Finding> host_findings(const RankGroup& ranks, const StepGrid& grid, bool name_ranks_in_text) {
+  using Case = std::pair<const RankSummary*, const HostDelay*>;
   std::map<std::pair<std::string, RangePath>, std::vector<Case>> alike;
   for (const RankSummary* rank : ranks) {
-    for (const Habit& habit : rank->habits.found)
-      alike[{habit.kind, habit.kind == "idle-gap" ? habit.range : RangePath()}].emplace_back(rank, &habit);
+    for (const HostDelay& delay : rank->host_delays.found)
+      alike[{delay.kind, delay.kind == "idle-gap" ? delay.range : RangePath()}].emplace_back(rank, &delay);
   }
   std::vector<Finding> findings;
   for (auto& [key, cases] : alike) {
     std::stable_sort(cases.begin(), cases.end(),
                      [](const Case& a, const Case& b) { return a.second->cost < b.second->cost; });
-    const auto [typical, habit] = cases[(cases.size() - 1) / 2];
+    const auto [typical, delay] = cases[(cases.size() - 1) / 2];
     RankGroup affected;
     for (const Case& one : cases) affected.push_back(one.first);
     const auto each_step =
-        typical->habits.stretch == grid.steady() ? per_step(habit->cost, grid) : std::nullopt;
+        typical->host_delays.stretch == grid.steady() ? per_step(delay->cost, grid) : std::nullopt;
     const std::string who = name_ranks_in_text ? "On " + name_ranks(numbers_of(affected)) + " the" : "The";
     findings.push_back(
-        {habit->kind,
+        {delay->kind,
          numbers_of(affected),
          "",
-         habit->range,
-         habit->cost,
+         delay->range,
+         delay->cost,
          each_step,
-         fmt::format("{} GPU {} for {}{} ({}). {}", who, habit->what,
-                     format_time(each_step.value_or(habit->cost)), each_step ? " a step" : "",
-                     format_share(habit->cost, typical->habits.stretch.length()), habit->evidence),
+         fmt::format("{} GPU {} for {}{} ({}). {}", who, delay->what,
+                     format_time(each_step.value_or(delay->cost)), each_step ? " a step" : "",
+                     format_share(delay->cost, typical->host_delays.stretch.length()), delay->evidence),
          {}});
   }
   sort_by_cost(findings);
@@ -126,9 +126,9 @@ std::vector<Finding> find_findings(const Inventory& inventory, const Summary& su
   for (const RankSummary& rank : summary.ranks) {
     if (!rank.identity.latest) continue;
     latest.push_back(&rank);
-    const bool whole = rank.figures && rank.figures->span && !has_holes(&rank);
+    const bool whole = rank.gpu_time && rank.gpu_time->span && !has_holes(&rank);
     if (whole &&
-        rank.figures->span->within(summary.grid.steady()).length() * 2 > summary.grid.steady().length())
+        rank.gpu_time->span->within(summary.grid.steady()).length() * 2 > summary.grid.steady().length())
       throughout[replica_of(rank.process)].push_back(&rank);
   }
   std::vector<Finding> findings;
@@ -148,8 +148,8 @@ std::vector<Finding> find_findings(const Inventory& inventory, const Summary& su
       return std::binary_search(straggler.ranks.begin(), straggler.ranks.end(), rank->identity.rank);
     });
   }
-  for (Finding& habit : habit_findings(others, summary.grid, latest.size() > 1))
-    findings.push_back(std::move(habit));
+  for (Finding& delay : host_findings(others, summary.grid, latest.size() > 1))
+    findings.push_back(std::move(delay));
   if (auto hang = find_hang(inventory, summary)) findings.push_back(*hang);
   if (auto idle = idle_gpus(latest)) findings.push_back(*idle);
   sort_by_cost(findings);

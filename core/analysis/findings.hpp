@@ -1,15 +1,15 @@
 // All that costs the program time, across its ranks.
 #pragma once
 
-#include "core/analysis/excess.hpp"
+#include "core/analysis/stragglers/lag.hpp"
 
 namespace gpu_profile {
 
 // Costliest first, but a hang before all.
 std::vector<Finding> find_findings(const Inventory& inventory, const Summary& summary);
 
-// One for each habit that some of the ranks have, at its median cost among those.
-std::vector<Finding> habit_findings(const RankGroup& ranks, const StepGrid& grid, bool name_ranks_in_text);
+// One for each kind of delay that some of the ranks have, at its median cost among those.
+std::vector<Finding> host_findings(const RankGroup& ranks, const StepGrid& grid, bool name_ranks_in_text);
 
 // Nothing where there are no steps.
 std::optional<Time> per_step(Time total, const StepGrid& grid);

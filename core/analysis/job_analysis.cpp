@@ -2,10 +2,10 @@
 
 #include <tuple>
 
-#include "core/analysis/advice.hpp"
 #include "core/analysis/findings.hpp"
-#include "core/analysis/problems.hpp"
-#include "core/control/session.hpp"
+#include "core/analysis/problems/advice.hpp"
+#include "core/analysis/problems/problems.hpp"
+#include "core/session/session.hpp"
 
 namespace gpu_profile {
 namespace {

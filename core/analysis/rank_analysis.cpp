@@ -8,7 +8,7 @@ namespace gpu_profile {
 namespace {
 
 // The steady steps or, if the rank has no work in them, all its work.
-Interval stretch_for_habits(const RankInput& rank) {
+Interval stretch_for_host_delays(const RankInput& rank) {
   const std::vector<GpuWork>& work = rank.timeline.work;
   if (work.empty()) return {};
   Interval span = work[0].span;
@@ -29,12 +29,12 @@ class RankAnalyser {
       report_.summary.unlaunched += work.launch == no_index ? 1 : 0;
     }
     for (size_t gpu = 0; gpus_.size() > 1 && gpu < gpus_.size(); ++gpu)
-      by_gpu_[gpu] = partition_time(piece, rank_.operations, gpus_[gpu].ordinal, by_gpu_[gpu]).figures;
-    const Partition partition = partition_time(piece, rank_.operations, {}, figures_);
-    figures_ = partition.figures;
+      by_gpu_[gpu] = partition_time(piece, rank_.collectives, gpus_[gpu].ordinal, by_gpu_[gpu]).gpu_time;
+    const Partition partition = partition_time(piece, rank_.collectives, {}, gpu_time_);
+    gpu_time_ = partition.gpu_time;
     cells_.add(partition);
-    habits_.add(piece, partition);
-    add_steady_work(piece, rank_.grid, by_shape_);
+    host_delays_.add(piece, partition);
+    add_steady_work(piece, rank_.grid, by_config_);
     ranges_.add(piece);
     kernels_.add(piece);
     last_moments_.add(piece);
@@ -57,7 +57,7 @@ class RankAnalyser {
   void finish_counters() {
     CounterValues& all = report_.summary.counters;
     // Where there is no sample at all, this is what they lack.
-    all.gpu = std::max(all.gpu, figures_.compute);
+    all.gpu = std::max(all.gpu, gpu_time_.compute);
     all.set_calls(1, report_.counter_period);
     report_.steps_in_counters = rank_.grid.steps_in_cell;
     for (CounterValues& step : report_.step_counters) step.set_calls(1, report_.counter_period);
@@ -70,14 +70,14 @@ class RankAnalyser {
     const ProcessInfo& process = rank_.process;
     RankSummary& summary = report_.summary;
     // No work in a recording that could not see any is not the same as none.
-    const bool blind = !figures_.span && (!process.problems.empty() || !process.ended || process.damaged);
-    if (!blind) summary.figures = figures_;
+    const bool blind = !gpu_time_.span && (!process.problems.empty() || !process.ended || process.damaged);
+    if (!blind) summary.gpu_time = gpu_time_;
     for (size_t gpu = 0; gpu < gpus_.size(); ++gpu)
-      summary.gpus.push_back({gpus_[gpu], blind || gpus_.size() == 1 ? summary.figures : by_gpu_[gpu]});
+      summary.gpus.push_back({gpus_[gpu], blind || gpus_.size() == 1 ? summary.gpu_time : by_gpu_[gpu]});
     summary.cells = std::move(cells_).finish();
-    summary.habits = std::move(habits_).find(last.names);
-    summary.workload = workload_of(last, by_shape_, rank_.operations, rank_.grid);
-    summary.last = std::move(last_moments_).find(rank_.timeline, process, rank_.seats);
+    summary.host_delays = std::move(host_delays_).find(last.names);
+    summary.workload = workload_of(last, by_config_, rank_.collectives, rank_.grid);
+    summary.last = std::move(last_moments_).find(rank_.timeline, process, rank_.communicator_ranks);
     finish_counters();
     if (process.reduced) return;
     report_.ranges = std::move(ranges_).table(last.names);
@@ -87,11 +87,11 @@ class RankAnalyser {
   const RankInput& rank_;
   RankReport& report_;
   const std::vector<GpuInfo> gpus_ = rank_.process.gpus_in_use();
-  Figures figures_;
-  std::vector<Figures> by_gpu_{gpus_.size()};
-  CellSums cells_{rank_.operations, rank_.grid};
-  HabitFinder habits_{rank_.timeline, rank_.tree, stretch_for_habits(rank_)};
-  std::vector<KernelTotal> by_shape_;
+  GpuTime gpu_time_;
+  std::vector<GpuTime> by_gpu_{gpus_.size()};
+  CellSums cells_{rank_.collectives, rank_.grid};
+  HostDelayFinder host_delays_{rank_.timeline, rank_.tree, stretch_for_host_delays(rank_)};
+  std::vector<KernelTotal> by_config_;
   RangeSums ranges_{rank_.timeline, rank_.tree};
   KernelSums kernels_;
   LastMomentsFinder last_moments_;
@@ -120,8 +120,8 @@ RankReport analyse_rank(const RankInput& rank) {
   RankAnalyser analyser(rank, report);
   rank.pieces([&](const Timeline& piece) { analyser.add(piece); });
   report.steps = rank.own_steps;
-  report.collectives = collective_table(rank.operations);
-  if (!rank.process.reduced) report.findings = habit_findings({&summary}, rank.grid, false);
+  report.collectives = collective_table(rank.collectives);
+  if (!rank.process.reduced) report.findings = host_findings({&summary}, rank.grid, false);
   return report;
 }
 

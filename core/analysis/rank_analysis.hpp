@@ -10,12 +10,12 @@ struct RankInput {
   const RankIdentity& identity;
   const std::string& source;
   const ProcessInfo& process;
-  const Seats& seats;
+  const CommunicatorRanks& communicator_ranks;
   const std::optional<Window>& window;
   const Timeline& timeline;  // or its outline
   const RangeTree& tree;     // while a piece is in hand, it places the calls of that
   const PieceReader& pieces;
-  const Operations& operations;
+  const Collectives& collectives;
   const std::optional<StepStatistics>& own_steps;
   const StepGrid& grid;
 };

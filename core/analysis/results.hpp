@@ -3,20 +3,20 @@
 
 #include <map>
 
-#include "core/analysis/habits.hpp"
-#include "core/analysis/inventory.hpp"
-#include "core/analysis/kernel_table.hpp"
-#include "core/analysis/last_moments.hpp"
-#include "core/analysis/ranks.hpp"
-#include "core/analysis/workload.hpp"
+#include "core/analysis/hangs/last_moments.hpp"
+#include "core/analysis/host/delays.hpp"
+#include "core/analysis/kernels/kernel_table.hpp"
+#include "core/analysis/stragglers/workload.hpp"
+#include "core/model/inventory.hpp"
+#include "core/model/ranks.hpp"
 
 namespace gpu_profile {
 
-struct GpuFigures {
+struct DeviceTime {
   GpuInfo gpu;
-  std::optional<Figures> figures;
+  std::optional<GpuTime> gpu_time;
 
-  void serialize(auto& archive) { archive(gpu, figures); }
+  void serialize(auto& archive) { archive(gpu, gpu_time); }
 };
 
 // What the root gets of one rank.
@@ -24,19 +24,19 @@ struct RankSummary {
   RankIdentity identity;
   std::string source;
   ProcessInfo process;
-  std::optional<Figures> figures;  // nothing if it could not be traced
-  std::vector<GpuFigures> gpus;
+  std::optional<GpuTime> gpu_time;  // nothing if it could not be traced
+  std::vector<DeviceTime> gpus;
   uint64_t unfinished = 0;  // kernels and copies that had not ended when the recording did
   uint64_t unlaunched = 0;  // and those whose launch was not recorded
   std::vector<Cell> cells;  // of the job's StepGrid
-  Habits habits;
+  HostDelays host_delays;
   Workload workload;
   LastMoments last;
   CounterValues counters;  // over all its work
 
   void serialize(auto& archive) {
-    archive(identity, source, process, figures, gpus, unfinished, unlaunched, cells, habits, workload, last,
-            counters);
+    archive(identity, source, process, gpu_time, gpus, unfinished, unlaunched, cells, host_delays, workload,
+            last, counters);
   }
 };
 

@@ -4,9 +4,9 @@
 
 #include <filesystem>
 
-#include "core/os/self.hpp"
-#include "core/os/text.hpp"
-#include "core/profile/job_analyser.hpp"
+#include "core/base/self.hpp"
+#include "core/base/text.hpp"
+#include "core/pipeline/job_analyser.hpp"
 #include "core/recording/folder.hpp"
 
 namespace gpu_profile {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/control/window_plan.hpp"
+#include "core/session/window_plan.hpp"
 
 namespace gpu_profile {
 

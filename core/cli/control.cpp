@@ -3,11 +3,11 @@
 
 #include <set>
 
+#include "core/base/self.hpp"
+#include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
-#include "core/control/remote_control.hpp"
-#include "core/launch/agent_commands.hpp"
-#include "core/os/self.hpp"
-#include "core/os/text.hpp"
+#include "core/session/remote_control.hpp"
+#include "core/supervisor/agent_commands.hpp"
 
 namespace gpu_profile {
 namespace {

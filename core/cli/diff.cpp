@@ -3,10 +3,10 @@
 
 #include <fmt/core.h>
 
-#include "core/analysis/statistics.hpp"
+#include "core/base/self.hpp"
+#include "core/base/statistics.hpp"
 #include "core/cli/commands.hpp"
-#include "core/os/self.hpp"
-#include "core/profile/job_analyser.hpp"
+#include "core/pipeline/job_analyser.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -23,8 +23,8 @@ double parse_percentage(const std::string& text) {
 }
 
 NamedSummary summarise(const std::string& folder, const DiffArguments& arguments) {
-  Alone alone;
-  JobAnalyser analyser(recordings_in(folder), alone);
+  LocalExchange local;
+  JobAnalyser analyser(recordings_in(folder), local);
   Summary summary = analyser.analyse(prepare_reading(analyser, folder, arguments.reading)).value();
   if (summary.totals.kernels.empty())
     throw std::runtime_error(folder + " has no kernels to compare" +

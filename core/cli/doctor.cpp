@@ -6,17 +6,17 @@
 
 #include <filesystem>
 
-#include "core/analysis/wording.hpp"
+#include "core/base/self.hpp"
 #include "core/cli/commands.hpp"
-#include "core/collector/cupti_library.hpp"
-#include "core/collector/problem.hpp"
-#include "core/collector/ticks.hpp"
-#include "core/collector/vendor_library.hpp"
-#include "core/control/injection.hpp"
-#include "core/os/self.hpp"
+#include "core/model/wording.hpp"
 #include "core/placement/machine.hpp"
 #include "core/recording/folder.hpp"
-#include "core/report/table.hpp"
+#include "core/recording/ticks.hpp"
+#include "core/report/text_grid.hpp"
+#include "core/session/injection.hpp"
+#include "core/vendor/cupti_library.hpp"
+#include "core/vendor/problem.hpp"
+#include "core/vendor/vendor_library.hpp"
 
 namespace gpu_profile {
 namespace {

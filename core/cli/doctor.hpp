@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/os/child.hpp"
+#include "core/base/child.hpp"
 
 namespace gpu_profile {
 

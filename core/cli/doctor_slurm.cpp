@@ -5,11 +5,11 @@
 
 #include <filesystem>
 
-#include "core/analysis/wording.hpp"
+#include "core/base/self.hpp"
+#include "core/base/text.hpp"
 #include "core/cli/doctor.hpp"
-#include "core/launch/agent_commands.hpp"
-#include "core/os/self.hpp"
-#include "core/os/text.hpp"
+#include "core/model/wording.hpp"
+#include "core/supervisor/agent_commands.hpp"
 
 namespace gpu_profile {
 namespace {

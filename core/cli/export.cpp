@@ -3,13 +3,13 @@
 
 #include <set>
 
-#include "core/analysis/wording.hpp"
+#include "core/base/self.hpp"
+#include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
 #include "core/cli/typed_values.hpp"
-#include "core/interchange/export_formats.hpp"
+#include "core/export/formats.hpp"
+#include "core/model/wording.hpp"
 #include "core/options/quantities.hpp"
-#include "core/os/self.hpp"
-#include "core/os/text.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -146,8 +146,8 @@ void export_command(const ExportArguments& arguments) {
   std::optional<ProgressLine> progress(::isatty(STDERR_FILENO) == 1 &&
                                        (draft || ::isatty(STDOUT_FILENO) == 0));
   progress->show("reading " + counted(recordings.size(), "recording"));
-  Alone alone;
-  JobAnalyser analyser(recordings, alone);
+  LocalExchange local;
+  JobAnalyser analyser(recordings, local);
   const std::optional<Window> window = prepare_reading(analyser, folder, arguments.reading);
   if (!window)
     throw std::runtime_error(folder + " has no window to export; gpu-profile report " + folder + " says why");

@@ -1,12 +1,12 @@
 // gpu-profile import
 #include <filesystem>
 
-#include "core/analysis/wording.hpp"
+#include "core/base/parallel.hpp"
+#include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
-#include "core/interchange/kineto_files.hpp"
-#include "core/interchange/kineto_recording.hpp"
-#include "core/os/text.hpp"
-#include "core/profile/parallel.hpp"
+#include "core/import/kineto_files.hpp"
+#include "core/import/kineto_recording.hpp"
+#include "core/model/wording.hpp"
 #include "core/recording/folder.hpp"
 
 namespace gpu_profile {

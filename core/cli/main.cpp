@@ -1,10 +1,10 @@
 // gpu-profile: the command line of every command.
 #include <CLI/CLI.hpp>
 
+#include "core/base/self.hpp"
 #include "core/cli/commands.hpp"
 #include "core/cli/typed_values.hpp"
 #include "core/options/options.hpp"
-#include "core/os/self.hpp"
 
 namespace gpu_profile {
 namespace {

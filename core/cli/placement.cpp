@@ -4,14 +4,14 @@
 #include <csignal>
 #include <numeric>
 
+#include "core/base/descriptor.hpp"
+#include "core/base/self.hpp"
+#include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
 #include "core/options/options.hpp"
-#include "core/os/descriptor.hpp"
-#include "core/os/self.hpp"
-#include "core/os/text.hpp"
 #include "core/placement/visible_gpus.hpp"
 #include "core/report/json.hpp"
-#include "core/report/table.hpp"
+#include "core/report/text_grid.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -60,7 +60,7 @@ GpuList allotted_gpus(const Machine& machine, const PlacementArguments& argument
 }
 
 std::string placement_text(const Machine& machine, const std::vector<TaskPlan>& plan) {
-  Table table({"task", "<NUMA", "<CPUs", "<GPUs"});
+  TextGrid table({"task", "<NUMA", "<CPUs", "<GPUs"});
   for (size_t task = 0; task < plan.size(); ++task) {
     std::vector<std::string> gpus;
     for (const size_t gpu : plan[task].gpus) gpus.push_back(machine.gpus[gpu].pci);

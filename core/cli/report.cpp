@@ -2,16 +2,16 @@
 #include <filesystem>
 #include <mutex>
 
-#include "core/analysis/advice.hpp"
-#include "core/analysis/wording.hpp"
+#include "core/analysis/problems/advice.hpp"
+#include "core/base/self.hpp"
 #include "core/cli/commands.hpp"
-#include "core/control/session.hpp"
-#include "core/os/self.hpp"
-#include "core/profile/build.hpp"
-#include "core/profile/recordings.hpp"
+#include "core/load/recordings.hpp"
+#include "core/model/wording.hpp"
+#include "core/pipeline/build.hpp"
 #include "core/recording/folder.hpp"
 #include "core/report/json.hpp"
 #include "core/report/text.hpp"
+#include "core/session/session.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -102,15 +102,15 @@ void report_command(const ReportArguments& arguments) {
   const std::string folder =
       arguments.output ? merge_into(*arguments.output, arguments.folders) : arguments.folders.at(0);
 
-  Alone alone;
-  JobAnalyser analyser(recordings_in(folder), alone);
+  LocalExchange local;
+  JobAnalyser analyser(recordings_in(folder), local);
   const std::optional<Window> window = prepare_reading(analyser, folder, arguments.reading);
   if (arguments.range) return print_range_calls(analyser, window, arguments, ranks);
   const bool is_earlier = window && window != analyser.latest_window();
   const BuiltReports built =
       is_earlier
           ? build_earlier_window(folder, analyser, *window)
-          : build_reports(folder, analyser, alone, {arguments.reading.window ? UINT32_MAX : 1}).value();
+          : build_reports(folder, analyser, local, {arguments.reading.window ? UINT32_MAX : 1}).value();
   if (built.summary.origin_wall == Time(0) && built.summary.ranks.empty()) {
     throw std::runtime_error("nothing in " + folder + " can be read. " + built.summary.problems.at(0).text);
   }

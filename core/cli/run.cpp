@@ -9,15 +9,15 @@
 #include <cstring>
 #include <filesystem>
 
+#include "core/base/self.hpp"
+#include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
-#include "core/control/endings.hpp"
-#include "core/control/injection.hpp"
-#include "core/control/socket.hpp"
-#include "core/launch/request.hpp"
-#include "core/launch/typed_path.hpp"
-#include "core/os/self.hpp"
-#include "core/os/text.hpp"
 #include "core/recording/facts.hpp"
+#include "core/session/endings.hpp"
+#include "core/session/injection.hpp"
+#include "core/session/socket.hpp"
+#include "core/session/supervisor_request.hpp"
+#include "core/session/typed_path.hpp"
 
 namespace gpu_profile {
 namespace {

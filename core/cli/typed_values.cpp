@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
+#include "core/base/self.hpp"
+#include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
-#include "core/launch/typed_path.hpp"
-#include "core/os/self.hpp"
-#include "core/os/text.hpp"
+#include "core/session/typed_path.hpp"
 
 namespace gpu_profile {
 namespace {

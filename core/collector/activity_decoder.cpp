@@ -1,6 +1,6 @@
 #include "core/collector/activity_decoder.hpp"
 
-#include "core/analysis/kernel_names.hpp"
+#include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -27,7 +27,7 @@ Memory memory_of(unsigned kind) {
   }
 }
 
-recording::Shape shape_of(const KernelRecord& kernel) {
+recording::LaunchConfig config_of(const KernelRecord& kernel) {
   const auto count = [](int32_t value) { return static_cast<uint32_t>(value); };
   return {.grid_x = count(kernel.gridX),
           .grid_y = count(kernel.gridY),
@@ -69,12 +69,12 @@ recording::GpuEvent ActivityDecoder::decode_work(const Record& record) {
 }
 
 void ActivityDecoder::add_kernel(const recording::GpuEvent& event, std::string_view name,
-                                 recording::Shape shape) {
+                                 recording::LaunchConfig config) {
   if (reduced_ && event.progress == Progress::finished && !may_communicate(name))
-    return runs_.add(event, shape.threads());
+    return runs_.add(event, config.threads());
   runs_.interrupt(event.stream);
-  shape.name = dictionary_.id_of(name);
-  batch_.add(recording::Kernel{event, dictionary_.id_of(shape)});
+  config.name = dictionary_.id_of(name);
+  batch_.add(recording::Kernel{event, dictionary_.id_of(config)});
 }
 
 void ActivityDecoder::decode(const CUpti_Activity& record, const CuptiBroker& broker) {
@@ -82,7 +82,7 @@ void ActivityDecoder::decode(const CUpti_Activity& record, const CuptiBroker& br
     case CUPTI_ACTIVITY_KIND_KERNEL:
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
       const auto& kernel = reinterpret_cast<const KernelRecord&>(record);
-      return add_kernel(decode_work(kernel), kernel.name != nullptr ? kernel.name : "", shape_of(kernel));
+      return add_kernel(decode_work(kernel), kernel.name != nullptr ? kernel.name : "", config_of(kernel));
     }
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE: {
       const auto& graph = reinterpret_cast<const CUpti_ActivityGraphTrace&>(record);
@@ -114,8 +114,8 @@ void ActivityDecoder::decode(const CUpti_Activity& record, const CuptiBroker& br
       const Ticks end = std::max(start, (call.end >= call.start ? call.end : ticks_now()) / grain * grain);
       if (name.ends_with("ProfilerStart") || name.ends_with("ProfilerStop"))
         profiler_calls_.emplace(call.start, name.ends_with("Start"));
-      return batch_.add(
-          recording::Call{start, end - start, call.correlationId, call.threadId, dictionary_.id_of(name)});
+      return batch_.add(recording::CudaCall{start, end - start, call.correlationId, call.threadId,
+                                            dictionary_.id_of(name)});
     }
     default: return;
   }

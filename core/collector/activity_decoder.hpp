@@ -31,7 +31,7 @@ class ActivityDecoder {
   void end_batch() { runs_.end_batch(); }
 
  private:
-  void add_kernel(const recording::GpuEvent& event, std::string_view name, recording::Shape shape);
+  void add_kernel(const recording::GpuEvent& event, std::string_view name, recording::LaunchConfig config);
   template <class Record>
   recording::GpuEvent decode_work(const Record& record);
 

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "core/os/self.hpp"
+#include "core/base/self.hpp"
 #include "core/recording/folder.hpp"
 
 namespace gpu_profile {

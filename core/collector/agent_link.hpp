@@ -4,10 +4,10 @@
 #include <deque>
 #include <optional>
 
-#include "core/collector/problem.hpp"
-#include "core/control/control_block.hpp"
-#include "core/control/session.hpp"
-#include "core/control/socket.hpp"
+#include "core/session/control_block.hpp"
+#include "core/session/session.hpp"
+#include "core/session/socket.hpp"
+#include "core/vendor/problem.hpp"
 
 namespace gpu_profile {
 

@@ -10,7 +10,7 @@
 #include <tuple>
 #include <vector>
 
-#include "core/collector/ticks.hpp"
+#include "core/recording/ticks.hpp"
 
 namespace gpu_profile {
 

@@ -2,15 +2,15 @@
 
 #include <unistd.h>
 
+#include "core/base/self.hpp"
 #include "core/collector/headroom.hpp"
 #include "core/collector/mpi_calls.hpp"
 #include "core/collector/nccl_payloads.hpp"
 #include "core/collector/other_tools.hpp"
 #include "core/collector/own_threads.hpp"
 #include "core/collector/process_facts.hpp"
-#include "core/control/injection.hpp"
-#include "core/os/self.hpp"
 #include "core/recording/facts.hpp"
+#include "core/session/injection.hpp"
 
 namespace gpu_profile {
 namespace {

@@ -9,9 +9,9 @@
 #include "core/collector/agent_link.hpp"
 #include "core/collector/cupti_thread.hpp"
 #include "core/collector/gpu_follower.hpp"
-#include "core/collector/problem.hpp"
 #include "core/collector/sampler_links.hpp"
 #include "core/collector/window_gate.hpp"
+#include "core/vendor/problem.hpp"
 
 namespace gpu_profile {
 

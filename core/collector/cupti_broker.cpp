@@ -1,8 +1,8 @@
 #include "core/collector/cupti_broker.hpp"
 
 #include "core/collector/gpu_follower.hpp"
-#include "core/collector/problem.hpp"
-#include "core/collector/traced_calls.hpp"
+#include "core/vendor/problem.hpp"
+#include "core/vendor/traced_calls.hpp"
 
 namespace gpu_profile {
 namespace {

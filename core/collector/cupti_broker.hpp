@@ -9,9 +9,9 @@
 
 #include "core/collector/buffer_pool.hpp"
 #include "core/collector/cupti_guest.hpp"
-#include "core/collector/cupti_library.hpp"
 #include "core/collector/held_buffers.hpp"
 #include "core/options/options.hpp"
+#include "core/vendor/cupti_library.hpp"
 
 namespace gpu_profile {
 

@@ -11,7 +11,7 @@
 #include <set>
 #include <span>
 
-#include "core/collector/ticks.hpp"
+#include "core/recording/ticks.hpp"
 
 namespace gpu_profile {
 

@@ -4,8 +4,8 @@
 
 #include <climits>
 
+#include "core/base/self.hpp"
 #include "core/collector/own_threads.hpp"
-#include "core/os/self.hpp"
 
 namespace gpu_profile {
 namespace {

@@ -8,8 +8,8 @@
 #include <mutex>
 
 #include "core/collector/cupti_broker.hpp"
-#include "core/collector/device_watch.hpp"
 #include "core/collector/doorbell.hpp"
+#include "core/vendor/device_watch.hpp"
 
 namespace gpu_profile {
 

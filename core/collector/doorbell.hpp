@@ -8,7 +8,7 @@
 #include <atomic>
 #include <cerrno>
 
-#include "core/os/clock.hpp"
+#include "core/base/clock.hpp"
 
 namespace gpu_profile {
 

@@ -9,8 +9,8 @@
 #include <cstring>
 
 #include "core/collector/nvtx_events.hpp"
-#include "core/collector/redirect.hpp"
-#include "core/collector/vendor_library.hpp"
+#include "core/vendor/redirect.hpp"
+#include "core/vendor/vendor_library.hpp"
 
 namespace gpu_profile {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <atomic>
 
-#include "core/os/descriptor.hpp"
-#include "core/os/self.hpp"
+#include "core/base/descriptor.hpp"
+#include "core/base/self.hpp"
 #include "core/placement/cpu_list.hpp"
 #include "core/placement/user_binding.hpp"
 

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "core/control/placement_note.hpp"
-#include "core/control/session.hpp"
 #include "core/recording/records.hpp"
+#include "core/session/placement_note.hpp"
+#include "core/session/session.hpp"
 
 namespace gpu_profile {
 

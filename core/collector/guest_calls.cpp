@@ -1,6 +1,6 @@
 // The broker's side of a second client's calls to CUPTI, which are redirected here.
 #include "core/collector/cupti_broker.hpp"
-#include "core/collector/redirect.hpp"
+#include "core/vendor/redirect.hpp"
 
 namespace gpu_profile {
 

@@ -5,8 +5,8 @@
 
 #include <array>
 
-#include "core/os/descriptor.hpp"
-#include "core/os/text.hpp"
+#include "core/base/descriptor.hpp"
+#include "core/base/text.hpp"
 
 namespace gpu_profile {
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "core/analysis/kernel_names.hpp"
+#include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
 namespace {

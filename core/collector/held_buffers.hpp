@@ -7,7 +7,7 @@
 #include <string>
 
 #include "core/collector/buffer_pool.hpp"
-#include "core/collector/cupti_library.hpp"
+#include "core/vendor/cupti_library.hpp"
 
 namespace gpu_profile {
 

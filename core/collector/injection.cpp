@@ -1,9 +1,9 @@
 // The collector's entry points, which the CUDA driver and NVTX look up by name.
+#include "core/base/self.hpp"
 #include "core/collector/exit_hooks.hpp"
 #include "core/collector/headroom.hpp"
 #include "core/collector/nvtx_events.hpp"
 #include "core/collector/nvtx_handlers.hpp"
-#include "core/os/self.hpp"
 
 namespace gpu_profile {
 namespace {

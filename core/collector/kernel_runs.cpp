@@ -25,7 +25,7 @@ void KernelRuns::add(const recording::GpuEvent& kernel, uint64_t threads) {
 
 void KernelRuns::end_batch() {
   std::sort(merged_.begin(), merged_.end());
-  std::erase_if(batch_.rows<recording::Call>(), [&](const recording::Call& call) {
+  std::erase_if(batch_.rows<recording::CudaCall>(), [&](const recording::CudaCall& call) {
     return std::binary_search(merged_.begin(), merged_.end(), call.correlation);
   });
   merged_.clear();

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "core/collector/event_pool.hpp"
-#include "core/collector/ticks.hpp"
 #include "core/recording/dictionary.hpp"
+#include "core/recording/ticks.hpp"
 
 namespace gpu_profile {
 

@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "core/collector/redirect.hpp"
-#include "core/control/injection.hpp"
-#include "core/os/self.hpp"
+#include "core/base/self.hpp"
+#include "core/session/injection.hpp"
+#include "core/vendor/redirect.hpp"
 
 namespace gpu_profile {
 namespace {

@@ -11,8 +11,8 @@
 #include <csignal>
 #include <memory>
 
-#include "core/os/descriptor.hpp"
-#include "core/os/text.hpp"
+#include "core/base/descriptor.hpp"
+#include "core/base/text.hpp"
 
 namespace gpu_profile {
 namespace {

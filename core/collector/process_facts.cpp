@@ -5,12 +5,12 @@
 #include <array>
 #include <utility>
 
+#include "core/base/descriptor.hpp"
+#include "core/base/self.hpp"
 #include "core/collector/registration_mutex.hpp"
-#include "core/control/injection.hpp"
-#include "core/control/placement_note.hpp"
-#include "core/os/descriptor.hpp"
-#include "core/os/self.hpp"
 #include "core/recording/facts.hpp"
+#include "core/session/injection.hpp"
+#include "core/session/placement_note.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -87,12 +87,12 @@ std::optional<int> likely_rank(std::optional<int> nccl_rank) {
   return nccl_rank || number("LOCAL_RANK") ? nccl_rank : number("SLURM_PROCID");
 }
 
-Fields ThreadNames::take_facts(const std::vector<recording::Call>& calls) {
+Fields ThreadNames::take_facts(const std::vector<recording::CudaCall>& calls) {
   // Some programs start new threads in every step.
   constexpr size_t most_threads = 256;
   Fields facts;
   uint32_t previous = 0;
-  for (const recording::Call& call : calls) {
+  for (const recording::CudaCall& call : calls) {
     if (std::exchange(previous, call.thread) == call.thread || seen_.size() >= most_threads ||
         !seen_.insert(call.thread).second)
       continue;

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "core/control/session.hpp"
 #include "core/recording/records.hpp"
+#include "core/session/session.hpp"
 
 namespace gpu_profile {
 
@@ -25,7 +25,7 @@ std::optional<int> likely_rank(std::optional<int> nccl_rank);
 class ThreadNames {
  public:
   // Of the threads among `calls` that are new, and still run.
-  Fields take_facts(const std::vector<recording::Call>& calls);
+  Fields take_facts(const std::vector<recording::CudaCall>& calls);
 
  private:
   std::set<uint32_t> seen_;

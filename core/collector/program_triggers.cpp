@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "core/base/text.hpp"
 #include "core/collector/doorbell.hpp"
 #include "core/collector/nvtx_events.hpp"
-#include "core/control/window_plan.hpp"
-#include "core/os/text.hpp"
+#include "core/session/window_plan.hpp"
 
 namespace gpu_profile {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 #include <mutex>
 
-#include "core/collector/ticks.hpp"
 #include "core/options/options.hpp"
+#include "core/recording/ticks.hpp"
 
 namespace gpu_profile {
 

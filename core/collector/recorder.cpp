@@ -3,8 +3,8 @@
 #include <system_error>
 #include <utility>
 
-#include "core/collector/problem.hpp"
 #include "core/recording/facts.hpp"
+#include "core/vendor/problem.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -76,14 +76,14 @@ void Recorder::write(bool shows_life) {
   if (before_encoding) before_encoding();
   if (batch_.size() > 0) last_rows_ = monotonic_now();
   heartbeat_ = Deadline(std::clamp<Time>((monotonic_now() - last_rows_) / 8, 100ms, longest_heartbeat));
-  add_facts(thread_names_.take_facts(batch_.rows<recording::Call>()));
+  add_facts(thread_names_.take_facts(batch_.rows<recording::CudaCall>()));
   const bool has_work = holds_work();
   if (keeps_latest_) note_pause();
   series_.remember(batch_);
   if (has_work) last_work_ = monotonic_now();
   guarded([&] {
     if (looks_back_) return hold_events();
-    const bool has_names = !batch_.rows<recording::Shape>().empty();
+    const bool has_names = !batch_.rows<recording::LaunchConfig>().empty();
     std::string chunk = encode_events();
     // A chunk with kernels' names says little about the size of the next.
     if (!has_names) last_chunk_size_ = chunk.size();

@@ -5,11 +5,11 @@
 #include <deque>
 #include <optional>
 
+#include "core/base/fields.hpp"
 #include "core/collector/process_facts.hpp"
-#include "core/collector/ticks.hpp"
-#include "core/os/fields.hpp"
 #include "core/recording/dictionary.hpp"
 #include "core/recording/series.hpp"
+#include "core/recording/ticks.hpp"
 
 namespace gpu_profile {
 

@@ -5,12 +5,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "core/collector/vendor_library.hpp"
-#include "core/control/sampler_protocol.hpp"
-#include "core/control/session.hpp"
-#include "core/os/self.hpp"
-#include "core/os/text.hpp"
+#include "core/base/self.hpp"
+#include "core/base/text.hpp"
 #include "core/recording/facts.hpp"
+#include "core/session/sampler_protocol.hpp"
+#include "core/session/session.hpp"
+#include "core/vendor/vendor_library.hpp"
 
 namespace gpu_profile {
 namespace {

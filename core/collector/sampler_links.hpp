@@ -4,9 +4,9 @@
 
 #include <map>
 
+#include "core/base/child.hpp"
 #include "core/collector/recorder.hpp"
-#include "core/control/socket.hpp"
-#include "core/os/child.hpp"
+#include "core/session/socket.hpp"
 
 namespace gpu_profile {
 

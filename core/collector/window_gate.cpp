@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/analysis/statistics.hpp"
+#include "core/base/statistics.hpp"
 #include "core/recording/facts.hpp"
 
 namespace gpu_profile {

@@ -4,9 +4,9 @@
 #include <array>
 #include <stdexcept>
 
+#include "core/base/text.hpp"
 #include "core/options/output_pattern.hpp"
 #include "core/options/quantities.hpp"
-#include "core/os/text.hpp"
 
 namespace gpu_profile {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/os/fields.hpp"
+#include "core/base/fields.hpp"
 
 namespace gpu_profile {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "core/os/text.hpp"
+#include "core/base/text.hpp"
 
 namespace gpu_profile {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "core/os/text.hpp"
+#include "core/base/text.hpp"
 
 namespace gpu_profile {
 namespace {

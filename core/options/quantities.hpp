@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/os/clock.hpp"
+#include "core/base/clock.hpp"
 
 namespace gpu_profile {
 

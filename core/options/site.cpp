@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "core/base/text.hpp"
 #include "core/options/quantities.hpp"
-#include "core/os/text.hpp"
 
 namespace gpu_profile {
 namespace {

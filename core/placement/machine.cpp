@@ -6,8 +6,8 @@
 
 #include <stdexcept>
 
-#include "core/os/descriptor.hpp"
-#include "core/os/text.hpp"
+#include "core/base/descriptor.hpp"
+#include "core/base/text.hpp"
 
 namespace gpu_profile {
 namespace {

@@ -8,12 +8,12 @@
 #include <span>
 #include <thread>
 
-#include "core/os/descriptor.hpp"
+#include "core/base/descriptor.hpp"
 
 namespace gpu_profile {
 namespace {
 
-// The memory starts with the number of tasks that have come, or with this. The seats follow.
+// The memory starts with the number of tasks that have come, or with this. The slots follow.
 constexpr size_t called_off = SIZE_MAX;
 
 std::atomic_ref<size_t> attendance(void* memory) {
@@ -22,7 +22,7 @@ std::atomic_ref<size_t> attendance(void* memory) {
 
 }  // namespace
 
-struct Meeting::Seat {
+struct Meeting::TaskSlot {
   std::bitset<8192> cpus;  // the most that Linux supports
   std::array<uint16_t, 256> gpus;
   size_t gpu_count;
@@ -41,7 +41,8 @@ struct Meeting::Seat {
   }
 };
 
-Meeting::Meeting(size_t tasks) : tasks_(tasks), memory_(nullptr, {sizeof(size_t) + tasks * sizeof(Seat)}) {
+Meeting::Meeting(size_t tasks)
+    : tasks_(tasks), memory_(nullptr, {sizeof(size_t) + tasks * sizeof(TaskSlot)}) {
   void* memory =
       ::mmap(nullptr, memory_.get_deleter().bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw_errno("cannot map memory for placing the tasks");
@@ -54,8 +55,8 @@ void Meeting::Unmap::operator()(void* memory) const {
 
 std::optional<std::vector<TaskShare>> Meeting::attend(size_t task, const TaskShare& own, Deadline deadline) {
   if (task >= tasks_) return std::nullopt;
-  const std::span seats(reinterpret_cast<Seat*>(static_cast<size_t*>(memory_.get()) + 1), tasks_);
-  seats[task].write(own);
+  const std::span slots(reinterpret_cast<TaskSlot*>(static_cast<size_t*>(memory_.get()) + 1), tasks_);
+  slots[task].write(own);
   const std::atomic_ref present = attendance(memory_.get());
   for (size_t seen = present; seen < tasks_ && !present.compare_exchange_weak(seen, seen + 1);) {
   }
@@ -63,7 +64,7 @@ std::optional<std::vector<TaskShare>> Meeting::attend(size_t task, const TaskSha
   call_off();
   if (present == called_off) return std::nullopt;
   std::vector<TaskShare> shares;
-  for (const Seat& seat : seats) shares.push_back(seat.read());
+  for (const TaskSlot& slot : slots) shares.push_back(slot.read());
   return shares;
 }
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/os/clock.hpp"
+#include "core/base/clock.hpp"
 #include "core/placement/plan.hpp"
 
 namespace gpu_profile {
@@ -32,7 +32,7 @@ class Meeting {
   void call_off();
 
  private:
-  struct Seat;
+  struct TaskSlot;
   struct Unmap {
     size_t bytes;
     void operator()(void* memory) const;

@@ -1,6 +1,6 @@
 #include "core/placement/user_binding.hpp"
 
-#include "core/os/text.hpp"
+#include "core/base/text.hpp"
 
 namespace gpu_profile {
 namespace {

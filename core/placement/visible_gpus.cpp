@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "core/os/descriptor.hpp"
-#include "core/os/text.hpp"
+#include "core/base/descriptor.hpp"
+#include "core/base/text.hpp"
 
 namespace gpu_profile {
 namespace {

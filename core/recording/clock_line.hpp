@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "core/os/clock.hpp"
+#include "core/base/clock.hpp"
 
 namespace gpu_profile::recording {
 

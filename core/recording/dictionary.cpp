@@ -36,12 +36,12 @@ Id Dictionary::id_of(Stream stream) {
   return id_of_row(stream, streams_);
 }
 
-Id Dictionary::id_of(Shape shape) {
-  return id_of_row(shape, shapes_);
+Id Dictionary::id_of(LaunchConfig config) {
+  return id_of_row(config, configs_);
 }
 
 void Dictionary::forget() {
-  for (Ids* ids : {&strings_, &streams_, &shapes_}) ids->by_content.clear();
+  for (Ids* ids : {&strings_, &streams_, &configs_}) ids->by_content.clear();
   memory_ = 0;
 }
 

@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "core/os/text.hpp"
+#include "core/base/text.hpp"
 
 // No std::filesystem here: the collector links this file, and has to load on an old glibc.
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/os/descriptor.hpp"
+#include "core/base/descriptor.hpp"
 
 namespace gpu_profile::recording {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "core/os/descriptor.hpp"
+#include "core/base/descriptor.hpp"
 #include "core/recording/records.hpp"
 
 struct ZSTD_DCtx_s;

@@ -44,7 +44,7 @@ struct Stream {
 };
 
 // A kernel with one launch configuration.
-struct Shape {
+struct LaunchConfig {
   static constexpr uint64_t kind = 3;
   Id id = 0;
   Id name = 0;  // mangled
@@ -58,9 +58,10 @@ struct Shape {
   }
 
   static void columns(auto&& column) {
-    column(&Shape::id, Coding::delta);
-    for (auto member : {&Shape::name, &Shape::grid_x, &Shape::grid_y, &Shape::grid_z, &Shape::block_x,
-                        &Shape::block_y, &Shape::block_z, &Shape::registers, &Shape::shared_bytes}) {
+    column(&LaunchConfig::id, Coding::delta);
+    for (auto member : {&LaunchConfig::name, &LaunchConfig::grid_x, &LaunchConfig::grid_y,
+                        &LaunchConfig::grid_z, &LaunchConfig::block_x, &LaunchConfig::block_y,
+                        &LaunchConfig::block_z, &LaunchConfig::registers, &LaunchConfig::shared_bytes}) {
       column(member, Coding::plain);
     }
   }
@@ -183,7 +184,7 @@ struct Window {
   }
 };
 
-// ---- Events, in no particular order. `correlation` joins GPU work to the Call that launched it.
+// ---- Events, in no particular order. `correlation` joins GPU work to the CudaCall that launched it.
 
 enum class Progress : uint8_t {
   finished = 0,
@@ -211,15 +212,15 @@ struct GpuEvent {
 
 struct Kernel : GpuEvent {
   static constexpr uint64_t kind = 32;
-  Id shape = 0;
-  // For a run of kernels in one row, which has no shape: how many, and their threads in all. Its
+  Id config = 0;
+  // For a run of kernels in one row, which has no configuration: how many, and their threads in all. Its
   // duration is the sum of theirs.
   uint32_t merged = 0;
   uint64_t threads = 0;
 
   static void columns(auto&& column) {
     GpuEvent::columns(column);
-    column(&Kernel::shape, Coding::plain);
+    column(&Kernel::config, Coding::plain);
     column(&Kernel::merged, Coding::plain);
     column(&Kernel::threads, Coding::plain);
   }
@@ -251,7 +252,7 @@ struct Copy : GpuEvent {
 };
 
 // A call of the CUDA runtime or driver.
-struct Call {
+struct CudaCall {
   static constexpr uint64_t kind = 34;
   Ticks start = 0, duration = 0;
   uint32_t correlation = 0;
@@ -259,11 +260,11 @@ struct Call {
   Id name = 0;          // "cudaLaunchKernel"
 
   static void columns(auto&& column) {
-    column(&Call::start, Coding::delta);
-    column(&Call::duration, Coding::plain);
-    column(&Call::correlation, Coding::delta);
-    column(&Call::thread, Coding::delta);
-    column(&Call::name, Coding::plain);
+    column(&CudaCall::start, Coding::delta);
+    column(&CudaCall::duration, Coding::plain);
+    column(&CudaCall::correlation, Coding::delta);
+    column(&CudaCall::thread, Coding::delta);
+    column(&CudaCall::name, Coding::plain);
   }
 };
 
@@ -380,7 +381,7 @@ class Tables {
   std::tuple<std::vector<Rows>...> tables_;
 };
 
-using Batch = Tables<String, Stream, Shape, Fact, Device, Loss, Communicator, ClockSample, Window, Kernel,
-                     Copy, Call, RangeEdge, NcclCall, CounterSample>;
+using Batch = Tables<String, Stream, LaunchConfig, Fact, Device, Loss, Communicator, ClockSample, Window,
+                     Kernel, Copy, CudaCall, RangeEdge, NcclCall, CounterSample>;
 
 }  // namespace gpu_profile::recording

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "core/analysis/kernel_names.hpp"
-#include "core/analysis/statistics.hpp"
-#include "core/analysis/wording.hpp"
+#include "core/base/statistics.hpp"
+#include "core/model/wording.hpp"
 #include "core/recording/counters.hpp"
 #include "core/report/sections.hpp"
-#include "core/report/table.hpp"
+#include "core/report/text_grid.hpp"
+#include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -83,7 +83,7 @@ std::string counter_table(const std::string& title, const std::string& label_hea
   std::vector<std::string> headings{"<" + label_heading, "GPU"};
   for (const std::string& name : names) headings.push_back(counter_heading(name));
   headings.emplace_back("<");
-  Table table(headings);
+  TextGrid table(headings);
   bool any_short = false, any_shared = false;
   for (const auto& [label, counters] : rows) {
     std::vector<std::string> cells{

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "core/analysis/kernel_names.hpp"
-#include "core/analysis/statistics.hpp"
-#include "core/analysis/wording.hpp"
+#include "core/base/statistics.hpp"
+#include "core/model/wording.hpp"
 #include "core/report/breakdown.hpp"
 #include "core/report/json_parts.hpp"
 #include "core/report/sections.hpp"
-#include "core/report/table.hpp"
+#include "core/report/text_grid.hpp"
+#include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -30,7 +30,7 @@ std::vector<Change> changed_parts(const Summary& before, const Summary& after, b
 std::string changes_section(const std::string& title, const std::vector<Change>& changes, Time least,
                             bool kernels = false) {
   constexpr size_t most_rows = 10;
-  Table table({"A", "B", "change", "", "<" + title});
+  TextGrid table({"A", "B", "change", "", "<" + title});
   size_t rows = 0;
   for (const Change& change : changes) {
     if (std::chrono::abs(change.by()) < least || rows++ >= most_rows) continue;
@@ -85,12 +85,12 @@ std::string diff_text(const NamedSummary& before, const NamedSummary& after) {
   const Difference difference = difference_between(before.summary, after.summary);
   const Change& whole = difference.whole;
   const double percent = 100 * ratio(whole.by(), whole.before);
-  const std::string verdict = std::abs(percent) < 0.05 ? "as fast as"
-                                                       : fmt::format("{:.1f}% {} than", std::abs(percent),
-                                                                     percent > 0 ? "slower" : "faster");
+  const std::string match = std::abs(percent) < 0.05 ? "as fast as"
+                                                     : fmt::format("{:.1f}% {} than", std::abs(percent),
+                                                                   percent > 0 ? "slower" : "faster");
   const Time least = std::max(whole.before / 500, Time(1));
-  return fmt::format("B is {} A: the {} went from {} to {}.\n", verdict, whole.name,
-                     format_time(whole.before), format_time(whole.after)) +
+  return fmt::format("B is {} A: the {} went from {} to {}.\n", match, whole.name, format_time(whole.before),
+                     format_time(whole.after)) +
          means_apart(before.summary, after.summary, percent) + describe_side("A", before) +
          describe_side("B", after) +
          (difference.per_step

@@ -1,7 +1,7 @@
 // The difference between two profiles, as text and as JSON.
 #pragma once
 
-#include "core/analysis/difference.hpp"
+#include "core/analysis/difference/difference.hpp"
 
 namespace gpu_profile {
 

@@ -1,7 +1,7 @@
 #include "core/report/json.hpp"
 
-#include "core/analysis/kernel_names.hpp"
 #include "core/report/counters.hpp"
+#include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -12,20 +12,20 @@ Json id_json(const std::string& id) {
   return number ? Json(*number) : or_null(id);
 }
 
-void add_figures(Json& object, const std::optional<Figures>& known) {
-  const Figures figures = known.value_or(Figures());
-  const Json values{{"kernels", figures.kernels},
-                    {"first_ns", figures.span ? Json(figures.span->start.count()) : Json()},
-                    {"last_ns", figures.span ? Json(figures.span->end.count()) : Json()},
-                    {"span_ns", figures.span_length().count()},
-                    {"compute_ns", figures.compute.count()},
-                    {"comm_ns", figures.comm.count()},
-                    {"overlap_ns", figures.overlap.count()},
-                    {"wait_ns", figures.is_split() ? Json(figures.wait.count()) : Json()},
-                    {"transfer_ns", figures.is_split() ? Json(figures.transfer().count()) : Json()},
-                    {"copy_ns", figures.copy.count()},
-                    {"idle_ns", figures.idle.count()},
-                    {"unmatched_ns", figures.unmatched.count()}};
+void add_gpu_time(Json& object, const std::optional<GpuTime>& known) {
+  const GpuTime gpu_time = known.value_or(GpuTime());
+  const Json values{{"kernels", gpu_time.kernels},
+                    {"first_ns", gpu_time.span ? Json(gpu_time.span->start.count()) : Json()},
+                    {"last_ns", gpu_time.span ? Json(gpu_time.span->end.count()) : Json()},
+                    {"span_ns", gpu_time.span_length().count()},
+                    {"compute_ns", gpu_time.compute.count()},
+                    {"comm_ns", gpu_time.comm.count()},
+                    {"overlap_ns", gpu_time.overlap.count()},
+                    {"wait_ns", gpu_time.is_split() ? Json(gpu_time.wait.count()) : Json()},
+                    {"transfer_ns", gpu_time.is_split() ? Json(gpu_time.transfer().count()) : Json()},
+                    {"copy_ns", gpu_time.copy.count()},
+                    {"idle_ns", gpu_time.idle.count()},
+                    {"unmatched_ns", gpu_time.unmatched.count()}};
   for (const auto& [name, value] : values.items()) object[name] = known ? value : Json();
 }
 
@@ -36,13 +36,13 @@ Json window_json(const std::optional<Window>& window) {
           {"stop_ns", window->span.end.count()}};
 }
 
-Json gpu_json(const GpuFigures& entry) {
+Json gpu_json(const DeviceTime& entry) {
   Json object{{"uuid", or_null(entry.gpu.uuid)},
               {"pci", or_null(entry.gpu.pci)},
               {"device", entry.gpu.ordinal},
               {"name", or_null(entry.gpu.name)},
               {"near_cpus", entry.gpu.near_cpus.empty() ? Json() : Json(entry.gpu.near_cpus)}};
-  add_figures(object, entry.figures);
+  add_gpu_time(object, entry.gpu_time);
   return object;
 }
 
@@ -82,8 +82,8 @@ Json rank_entry(const RankSummary& rank) {
               {"dropped", process.dropped},
               {"ending", ending_json(process)},
               {"reduced", process.reduced},
-              {"overhead_ns", process.imported ? Json() : Json(rank.habits.overhead.count())}};
-  add_figures(object, rank.figures);
+              {"overhead_ns", process.imported ? Json() : Json(rank.host_delays.overhead.count())}};
+  add_gpu_time(object, rank.gpu_time);
   object["gpus"] = array_of(rank.gpus, gpu_json);
   add_counters_json(object, rank.counters);
   return object;

@@ -2,12 +2,12 @@
 
 #include <cereal/external/base64.hpp>
 
-#include "core/analysis/kernel_names.hpp"
-#include "core/analysis/problems.hpp"
-#include "core/analysis/statistics.hpp"
+#include "core/analysis/problems/problems.hpp"
+#include "core/base/statistics.hpp"
 #include "core/report/breakdown.hpp"
 #include "core/report/counters.hpp"
 #include "core/report/text.hpp"
+#include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -47,7 +47,7 @@ Json rank_columns(const Summary& summary, const Json& entries) {
           "wait_ns", "transfer_ns", "copy_ns", "idle_ns", "dropped", "overhead_ns"})
       columns[name].push_back(entries[index][name]);
     std::vector<int> devices;
-    for (const GpuFigures& gpu : rank.gpus) devices.push_back(static_cast<int>(gpu.gpu.ordinal));
+    for (const DeviceTime& gpu : rank.gpus) devices.push_back(static_cast<int>(gpu.gpu.ordinal));
     const GpuInfo first = rank.gpus.empty() ? GpuInfo() : rank.gpus[0].gpu;
     const std::optional<PlacementNote>& note = rank.process.placement;
     columns["gpus"].push_back(format_ranges(devices));
@@ -90,22 +90,22 @@ Json grid_json(const Summary& summary) {
 }
 
 // A lane's slices are five numbers each: from the previous start, length, name, kind and count.
-Json close_ups_json(const Summary& summary, const CloseUpPlan& plan, const std::vector<CloseUp>& close_ups,
-                    Json& names) {
+Json excerpts_json(const Summary& summary, const ExcerptPlan& plan, const std::vector<Excerpt>& excerpts,
+                   Json& names) {
   std::map<std::string, size_t> numbers;
   Json all = Json::array();
   for (const std::string& file : plan.files) {
-    const auto close_up = std::find_if(close_ups.begin(), close_ups.end(),
-                                       [&](const CloseUp& one) { return one.file == file; });
-    if (close_up == close_ups.end()) continue;
+    const auto excerpt =
+        std::find_if(excerpts.begin(), excerpts.end(), [&](const Excerpt& one) { return one.file == file; });
+    if (excerpt == excerpts.end()) continue;
     const auto rank = std::find_if(summary.ranks.begin(), summary.ranks.end(),
                                    [&](const RankSummary& one) { return one.process.file == file; });
     Json lanes = Json::array();
-    for (const auto& [label, slices] : close_up->lanes) {
+    for (const auto& [label, slices] : excerpt->lanes) {
       std::vector<int64_t> flat;
       Time previous{0};
-      for (const Slice& slice : slices) {
-        const auto [name, is_new] = numbers.try_emplace(close_up->names[slice.name], names.size());
+      for (const Bar& slice : slices) {
+        const auto [name, is_new] = numbers.try_emplace(excerpt->names[slice.name], names.size());
         if (is_new) names.push_back(name->first);
         flat.insert(flat.end(),
                     {(slice.span.start - previous).count(), slice.span.length().count(),
@@ -115,9 +115,8 @@ Json close_ups_json(const Summary& summary, const CloseUpPlan& plan, const std::
       // The large members come last, since an object copies the earlier ones as it grows.
       lanes.emplace_back(Json{{"label", label}})["slices"] = flat;
     }
-    const Json about{{"row", rank - summary.ranks.begin()},
-                     {"whole", close_up->is_whole},
-                     {"merged", close_up->is_merged}};
+    const Json about{
+        {"row", rank - summary.ranks.begin()}, {"whole", excerpt->is_whole}, {"merged", excerpt->is_merged}};
     all.emplace_back(about)["lanes"] = std::move(lanes);
   }
   return all;
@@ -161,7 +160,7 @@ void add_counter_rows(const Summary& summary, Json& data) {
   }
 }
 
-Json page_data(const Summary& summary, const CloseUpPlan& plan, const std::vector<CloseUp>& close_ups) {
+Json page_data(const Summary& summary, const ExcerptPlan& plan, const std::vector<Excerpt>& excerpts) {
   Json data = summary_document(summary);
   data["headline"] = headline(summary);
   data["ranks"] = rank_columns(summary, data["ranks"]);
@@ -192,24 +191,24 @@ Json page_data(const Summary& summary, const CloseUpPlan& plan, const std::vecto
     return Json{{"name", one.first}, {"start", one.second.start.count()}, {"end", one.second.end.count()}};
   });
   Json names = Json::array();
-  Json lanes = close_ups_json(summary, plan, close_ups, names);
+  Json lanes = excerpts_json(summary, plan, excerpts, names);
   data["names"] = std::move(names);
   make_printable(data);
   data["grid"] = grid_json(summary);
-  data["close_ups"] = std::move(lanes);
+  data["excerpts"] = std::move(lanes);
   return data;
 }
 
 }  // namespace
 
-std::string report_page(const Summary& summary, const CloseUpPlan& plan,
-                        const std::vector<CloseUp>& close_ups) {
+std::string report_page(const Summary& summary, const ExcerptPlan& plan,
+                        const std::vector<Excerpt>& excerpts) {
   constexpr std::string_view mark = "\"DATA\"";
   const size_t place = page_template.find(mark);
   std::string page(page_template.substr(0, place));
   // No name may end the element that holds the data.
   for (const char letter :
-       page_data(summary, plan, close_ups).dump(-1, ' ', false, Json::error_handler_t::replace))
+       page_data(summary, plan, excerpts).dump(-1, ' ', false, Json::error_handler_t::replace))
     letter == '<' ? page += "\\u003c" : page += letter;
   return page.append(page_template.substr(place + mark.size()));
 }

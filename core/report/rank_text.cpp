@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
-#include "core/analysis/kernel_names.hpp"
-#include "core/analysis/wording.hpp"
+#include "core/model/wording.hpp"
 #include "core/report/breakdown.hpp"
 #include "core/report/counters.hpp"
 #include "core/report/sections.hpp"
-#include "core/report/table.hpp"
 #include "core/report/text.hpp"
+#include "core/report/text_grid.hpp"
+#include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -24,8 +24,8 @@ std::string binding_sentence(const ProcessInfo& process) {
 }
 
 std::string placement_section(const RankSummary& rank) {
-  Table table({"GPU", "<PCI", "<model", "<near CPUs", "<UUID"});
-  for (const GpuFigures& entry : rank.gpus) {
+  TextGrid table({"GPU", "<PCI", "<model", "<near CPUs", "<UUID"});
+  for (const DeviceTime& entry : rank.gpus) {
     const GpuInfo& gpu = entry.gpu;
     table.add({std::to_string(gpu.ordinal), gpu.pci, gpu.name,
                gpu.near_cpus.empty() ? "?" : format_ranges(gpu.near_cpus), gpu.uuid});
@@ -33,20 +33,20 @@ std::string placement_section(const RankSummary& rank) {
   return "\nPlacement\n" + paragraph("  ", binding_sentence(rank.process)) + table.text();
 }
 
-std::string time_section(const std::string& title, const Figures& figures) {
-  if (!figures.span) return "\n" + title + ": no work inside the window\n";
-  Table table({"<part", "time", "share"});
-  for (const TimePart& part : breakdown(figures)) {
+std::string time_section(const std::string& title, const GpuTime& gpu_time) {
+  if (!gpu_time.span) return "\n" + title + ": no work inside the window\n";
+  TextGrid table({"<part", "time", "share"});
+  for (const TimePart& part : breakdown(gpu_time)) {
     if (part.is_shown())
-      table.add({part.name, format_time(part.time), format_share(part.time, figures.span_length())});
+      table.add({part.name, format_time(part.time), format_share(part.time, gpu_time.span_length())});
   }
   std::string text =
-      fmt::format("\n{}: {}, from {} to {} after launch\n", title, format_time(figures.span_length()),
-                  format_time(figures.span->start), format_time(figures.span->end)) +
+      fmt::format("\n{}: {}, from {} to {} after launch\n", title, format_time(gpu_time.span_length()),
+                  format_time(gpu_time.span->start), format_time(gpu_time.span->end)) +
       table.text();
-  if (figures.overlap > Time(0))
+  if (gpu_time.overlap > Time(0))
     text += fmt::format("  Another {} of communication is hidden behind compute.\n",
-                        format_time(figures.overlap));
+                        format_time(gpu_time.overlap));
   return text;
 }
 
@@ -58,7 +58,7 @@ std::string kernel_section(const std::vector<KernelRow>& kernels) {
     all += row.total;
     calls += row.calls;
   }
-  Table table({"total", "share", "calls", "min", "median", "max", "<kernel"});
+  TextGrid table({"total", "share", "calls", "min", "median", "max", "<kernel"});
   for (const KernelRow& row : kernels) {
     table.add({format_time(row.total), format_share(row.total, all), format_count(row.calls),
                format_time(row.min), format_time(row.median), format_time(row.max),
@@ -89,10 +89,10 @@ std::string rank_text(const RankReport& report, const std::optional<Window>& win
   if (process.reduced)
     text += "  --gpu-profile-ranks leaves this rank out, so it has no ranges and no kernels by name.\n";
   text += findings_text(report.findings, SIZE_MAX) + placement_section(rank) + steps_section(report.steps);
-  if (rank.figures) text += time_section("GPU time", *rank.figures);
-  for (const GpuFigures& gpu : rank.gpus) {
-    if (rank.gpus.size() > 1 && gpu.figures)
-      text += time_section(fmt::format("GPU {} alone", gpu.gpu.ordinal), *gpu.figures);
+  if (rank.gpu_time) text += time_section("GPU time", *rank.gpu_time);
+  for (const DeviceTime& gpu : rank.gpus) {
+    if (rank.gpus.size() > 1 && gpu.gpu_time)
+      text += time_section(fmt::format("GPU {} alone", gpu.gpu.ordinal), *gpu.gpu_time);
   }
   return text + ranges_section("Ranges, each with those inside it", report.ranges, 200) +
          collectives_section("Communication, hidden or not", report.collectives, 50) +
@@ -100,7 +100,7 @@ std::string rank_text(const RankReport& report, const std::optional<Window>& win
 }
 
 std::string range_calls_text(const RangeCallsByRank& calls) {
-  Table table({"rank", "start (s)", "host", "GPU", "GPU span", "kernels", "<range"});
+  TextGrid table({"rank", "start (s)", "host", "GPU", "GPU span", "kernels", "<range"});
   std::vector<CounterRow> counted_calls;
   for (const auto& [rank, own] : calls) {
     for (const auto& [name, start, times, counters] : own) {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "core/analysis/kernel_names.hpp"
-#include "core/analysis/wording.hpp"
-#include "core/report/table.hpp"
+#include "core/model/wording.hpp"
+#include "core/report/text_grid.hpp"
+#include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
 
@@ -53,8 +53,8 @@ std::string ranges_section(const std::string& title, std::vector<RangeRow> rows,
   }
   const bool names_kernels =
       std::any_of(rows.begin(), rows.end(), [](const RangeRow& row) { return !row.top_kernels.empty(); });
-  Table table({"<range", "calls", "host", "GPU", "GPU span", "kernels", "<",
-               names_kernels ? "<costliest kernel" : "<"});
+  TextGrid table({"<range", "calls", "host", "GPU", "GPU span", "kernels", "<",
+                  names_kernels ? "<costliest kernel" : "<"});
   bool has_helpers = false;
   for (const auto& [path, times, kernels, counters] : rows) {
     has_helpers |= times.helper_kernels > 0;
@@ -75,7 +75,7 @@ std::string collectives_section(const std::string& title, const CollectiveTable&
   if (collectives.empty()) return "";
   auto rows = costliest_first(collectives);
   rows.resize(std::min(rows.size(), most));
-  Table table({"<operation", "ranks", "calls", "size", "total", "waiting", "transfer", "bus bandwidth"});
+  TextGrid table({"<operation", "ranks", "calls", "size", "total", "waiting", "transfer", "bus bandwidth"});
   for (const auto& [kind, times] : rows) {
     const bool matched = times.unmatched * 2 <= times.calls;
     const auto bandwidth = times.bus_bandwidth();

@@ -2,13 +2,13 @@
 
 #include <set>
 
-#include "core/analysis/kernel_names.hpp"
-#include "core/analysis/wording.hpp"
+#include "core/model/wording.hpp"
 #include "core/report/breakdown.hpp"
 #include "core/report/counters.hpp"
 #include "core/report/sections.hpp"
-#include "core/report/table.hpp"
 #include "core/report/text.hpp"
+#include "core/report/text_grid.hpp"
+#include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -38,7 +38,7 @@ std::string time_line(const Summary& summary) {
       shares.push_back(fmt::format("{} {}", part.name, format_share(part.time, sum_of(parts))));
   }
   uint64_t kernels = 0;
-  for (const RankSummary& rank : summary.ranks) kernels += rank.figures ? rank.figures->kernels : 0;
+  for (const RankSummary& rank : summary.ranks) kernels += rank.gpu_time ? rank.gpu_time->kernels : 0;
   const std::string lead = summary.steps ? fmt::format("step {} ({})", format_time(summary.steps->median),
                                                        counted(summary.steps->count, "step"))
                                          : counted(kernels, "kernel");
@@ -83,26 +83,26 @@ std::string rank_table(const Summary& summary) {
     if (total.is_shown()) headings.emplace_back(total.heading);
   }
   const bool overlaps = std::any_of(summary.ranks.begin(), summary.ranks.end(), [](const RankSummary& rank) {
-    return rank.figures && rank.figures->overlap > Time(0);
+    return rank.gpu_time && rank.gpu_time->overlap > Time(0);
   });
   if (overlaps) headings.emplace_back("hidden comm.");
-  Table table(headings);
+  TextGrid table(headings);
   for (const RankSummary& rank : summary.ranks) {
     std::vector<int> devices;
-    for (const GpuFigures& gpu : rank.gpus) devices.push_back(static_cast<int>(gpu.gpu.ordinal));
+    for (const DeviceTime& gpu : rank.gpus) devices.push_back(static_cast<int>(gpu.gpu.ordinal));
     std::vector<std::string> cells{std::to_string(number(rank.identity.rank)), rank.process.host,
                                    format_ranges(devices), abridged(format_ranges(rank.process.cpus), 24)};
     if (rank.identity.attempt > 0 || !rank.identity.latest)
       cells[0] += fmt::format(" (attempt {})", rank.identity.attempt);
-    if (rank.figures) {
-      cells.push_back(format_count(rank.figures->kernels));
-      cells.push_back(format_time(rank.figures->span_length()));
-      const auto parts = breakdown(*rank.figures);
+    if (rank.gpu_time) {
+      cells.push_back(format_count(rank.gpu_time->kernels));
+      cells.push_back(format_time(rank.gpu_time->span_length()));
+      const auto parts = breakdown(*rank.gpu_time);
       for (size_t part = 0; part < parts.size(); ++part) {
         if (totals[part].is_shown())
-          cells.push_back(format_share(parts[part].time, rank.figures->span_length()));
+          cells.push_back(format_share(parts[part].time, rank.gpu_time->span_length()));
       }
-      if (overlaps) cells.push_back(format_time(rank.figures->overlap));
+      if (overlaps) cells.push_back(format_time(rank.gpu_time->overlap));
     }
     cells.resize(headings.size(), "?");
     table.add(cells);
@@ -116,7 +116,7 @@ std::string kernel_totals(const Summary& summary) {
   auto kernels = costliest_first(summary.totals.kernels);
   kernels.resize(std::min(kernels.size(), most_rows));
   const Time all = sum_of(summary.totals.kernels).total;
-  Table table({"total", "share", "calls", "<kernel"});
+  TextGrid table({"total", "share", "calls", "<kernel"});
   for (const auto& [name, kernel] : kernels) {
     table.add({format_time(kernel.total), format_share(kernel.total, all), format_count(kernel.calls),
                abridged(shorten_kernel_name(name), 80)});
@@ -135,7 +135,7 @@ std::string headline(const Summary& summary) {
   // Work that was launched in the window may run long after it.
   Interval covered = summary.window ? summary.window->span : Interval();
   for (const RankSummary& rank : summary.ranks) {
-    if (rank.figures && rank.figures->span) covered.end = std::max(covered.end, rank.figures->span->end);
+    if (rank.gpu_time && rank.gpu_time->span) covered.end = std::max(covered.end, rank.gpu_time->span->end);
     ranks.insert(rank.identity.rank);
     hosts.insert(rank.process.host);
     dropped += rank.process.dropped;

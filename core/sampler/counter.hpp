@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "core/collector/problem.hpp"
-#include "core/control/sampler_protocol.hpp"
-#include "core/os/clock.hpp"
+#include "core/base/clock.hpp"
 #include "core/recording/records.hpp"
+#include "core/session/sampler_protocol.hpp"
+#include "core/vendor/problem.hpp"
 
 namespace gpu_profile {
 

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "core/os/descriptor.hpp"
-#include "core/os/text.hpp"
+#include "core/base/descriptor.hpp"
+#include "core/base/text.hpp"
 #include "core/recording/counters.hpp"
 
 namespace gpu_profile {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <optional>
 
-#include "core/collector/vendor_library.hpp"
 #include "core/sampler/counter.hpp"
+#include "core/vendor/vendor_library.hpp"
 
 namespace gpu_profile {
 

@@ -3,11 +3,11 @@
 
 #include <csignal>
 
-#include "core/collector/cupti_library.hpp"
-#include "core/collector/device_watch.hpp"
-#include "core/os/self.hpp"
-#include "core/os/text.hpp"
+#include "core/base/self.hpp"
+#include "core/base/text.hpp"
 #include "core/sampler/sampler.hpp"
+#include "core/vendor/cupti_library.hpp"
+#include "core/vendor/device_watch.hpp"
 
 namespace gpu_profile {
 namespace {

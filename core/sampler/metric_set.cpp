@@ -4,7 +4,7 @@
 #include <span>
 #include <utility>
 
-#include "core/os/text.hpp"
+#include "core/base/text.hpp"
 #include "core/recording/counters.hpp"
 
 namespace gpu_profile {

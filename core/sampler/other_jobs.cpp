@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "core/os/descriptor.hpp"
-#include "core/os/self.hpp"
-#include "core/os/text.hpp"
+#include "core/base/descriptor.hpp"
+#include "core/base/self.hpp"
+#include "core/base/text.hpp"
 
 namespace gpu_profile {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/control/session.hpp"
+#include "core/session/session.hpp"
 
 namespace gpu_profile {
 

@@ -1,6 +1,6 @@
 #include "core/sampler/profiler_api.hpp"
 
-#include "core/collector/problem.hpp"
+#include "core/vendor/problem.hpp"
 
 namespace gpu_profile {
 namespace {

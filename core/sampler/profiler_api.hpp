@@ -8,7 +8,7 @@
 
 #include <vector>
 
-#include "core/collector/vendor_library.hpp"
+#include "core/vendor/vendor_library.hpp"
 
 // The parameters of one of those calls. CUPTI wants their size without the padding at the end.
 #define CUPTI_PARAMETERS(Type) gpu_profile::sized<Type>(Type##_STRUCT_SIZE)

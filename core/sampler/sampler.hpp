@@ -3,10 +3,10 @@
 
 #include <list>
 
-#include "core/control/session.hpp"
-#include "core/control/socket.hpp"
 #include "core/sampler/gauges.hpp"
 #include "core/sampler/pm_sampling.hpp"
+#include "core/session/session.hpp"
+#include "core/session/socket.hpp"
 
 namespace gpu_profile {
 

@@ -14,10 +14,10 @@
 //   own-clock       CUPTI keeps its own clock
 #include <cstdlib>
 
-#include "core/collector/cupti_library.hpp"
-#include "core/collector/ticks.hpp"
-#include "core/collector/vendor_library.hpp"
-#include "core/os/self.hpp"
+#include "core/base/self.hpp"
+#include "core/recording/ticks.hpp"
+#include "core/vendor/cupti_library.hpp"
+#include "core/vendor/vendor_library.hpp"
 
 namespace {
 

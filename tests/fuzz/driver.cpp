@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "core/os/descriptor.hpp"
-#include "core/os/text.hpp"
+#include "core/base/descriptor.hpp"
+#include "core/base/text.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace {

@@ -1,10 +1,10 @@
 // The target "options": each line is a user's option ("--NAME=VALUE"), the job's name ("name=..."), a session
 // as an environment has it ("session=..."), or else an argument in plugstack.conf.
-#include "core/control/session.hpp"
-#include "core/control/window_plan.hpp"
+#include "core/base/text.hpp"
 #include "core/options/output_pattern.hpp"
 #include "core/options/quantities.hpp"
-#include "core/os/text.hpp"
+#include "core/session/session.hpp"
+#include "core/session/window_plan.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace fuzz {

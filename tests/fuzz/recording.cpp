@@ -1,6 +1,6 @@
 // The target "recording": a profile goes through the reader, the analysis, and the reports or an export.
 #include "core/cli/commands.hpp"
-#include "core/profile/build.hpp"
+#include "core/pipeline/build.hpp"
 #include "core/recording/tables.hpp"
 #include "core/report/diff.hpp"
 #include "core/report/text.hpp"
@@ -228,11 +228,11 @@ void mutate_profile(Unpacked& profile, Dice& dice) {
 
 // Of the last two windows, since each takes as long as a whole input.
 void report(const std::string& folder, bool in_pieces) {
-  Alone alone;
-  JobAnalyser analyser(recordings_in(folder), alone);
+  LocalExchange local;
+  JobAnalyser analyser(recordings_in(folder), local);
   if (in_pieces) analyser.set_most_events(8);
   const uint32_t last = analyser.latest_window().value_or(gpu_profile::Window()).index;
-  const BuiltReports built = build_reports(folder, analyser, alone, {last - 1}).value();
+  const BuiltReports built = build_reports(folder, analyser, local, {last - 1}).value();
   require(built.write_error.empty(), "the reports are written");
   print(closing_message(built, "p"));
   const NamedSummary named{"p", built.summary};

@@ -9,9 +9,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "core/os/descriptor.hpp"
-#include "core/os/self.hpp"
-#include "core/os/text.hpp"
+#include "core/base/descriptor.hpp"
+#include "core/base/self.hpp"
+#include "core/base/text.hpp"
 
 namespace fuzz {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
+#include "core/base/descriptor.hpp"
 #include "core/cli/commands.hpp"
-#include "core/os/descriptor.hpp"
 #include "core/recording/reader.hpp"
 #include "tests/fuzz/target.hpp"
 

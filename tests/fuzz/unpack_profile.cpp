@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-#include "core/os/descriptor.hpp"
+#include "core/base/descriptor.hpp"
 #include "tests/fuzz/unpacked.hpp"
 
 int main(int count, char** words) try {

@@ -4,7 +4,7 @@
 #include <random>
 #include <stdexcept>
 
-#include "core/analysis/statistics.hpp"
+#include "core/base/statistics.hpp"
 
 namespace jobs {
 namespace {

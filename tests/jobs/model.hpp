@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "core/os/clock.hpp"
+#include "core/base/clock.hpp"
 
 namespace jobs {
 

@@ -1,9 +1,9 @@
 // The model's jobs as recordings.
-#include "core/control/session.hpp"
 #include "core/recording/dictionary.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
 #include "core/recording/writer.hpp"
+#include "core/session/session.hpp"
 #include "tests/jobs/model.hpp"
 
 namespace jobs {
@@ -48,8 +48,8 @@ void add_actions(const Job& job, const std::vector<Action>& actions, HostRecordi
   for (const Action& action : actions) {
     const Ticks called = file.ticks(action.called);
     const auto work = [&](const char* call, Ticks piece = 0, Ticks pieces = 1) {
-      file.batch.add(Call{called + 1000 + 3000 * piece / pieces, 3000 / pieces, ++correlation, main_thread,
-                          file.dictionary.id_of(call)});
+      file.batch.add(CudaCall{called + 1000 + 3000 * piece / pieces, 3000 / pieces, ++correlation,
+                              main_thread, file.dictionary.id_of(call)});
       const auto edge = [&](Ticks at) {
         return static_cast<Ticks>((action.end - action.start).count()) * at / pieces;
       };
@@ -71,15 +71,15 @@ void add_actions(const Job& job, const std::vector<Action>& actions, HostRecordi
         file.batch.add(Copy{work("cudaMemcpyAsync"), 16'000'000, Memory::pinned, Memory::device});
         break;
       case Action::synchronise:
-        file.batch.add(Call{called, file.ticks(action.end) - called, ++correlation, main_thread,
-                            file.dictionary.id_of("cudaDeviceSynchronize")});
+        file.batch.add(CudaCall{called, file.ticks(action.end) - called, ++correlation, main_thread,
+                                file.dictionary.id_of("cudaDeviceSynchronize")});
         break;
       default:
-        const Id shape =
-            file.dictionary.id_of(Shape{0, file.dictionary.id_of(action.name), action.grid, 1, 1, 256, 1, 1});
+        const Id config = file.dictionary.id_of(
+            LaunchConfig{0, file.dictionary.id_of(action.name), action.grid, 1, 1, 256, 1, 1});
         const auto pieces = static_cast<Ticks>(action.kind == Action::kernel ? job.pieces : 1);
         for (Ticks piece = 0; piece < pieces; ++piece)
-          file.batch.add(Kernel{work("cudaLaunchKernel", piece, pieces), shape});
+          file.batch.add(Kernel{work("cudaLaunchKernel", piece, pieces), config});
     }
     if (file.batch.size() > 8192) file.write(action.called);
   }

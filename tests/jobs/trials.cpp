@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <random>
 
-#include "core/analysis/statistics.hpp"
-#include "core/profile/job_analyser.hpp"
+#include "core/base/statistics.hpp"
+#include "core/pipeline/job_analyser.hpp"
 #include "core/recording/folder.hpp"
 #include "tests/jobs/model.hpp"
 
@@ -61,8 +61,8 @@ Job seeded_job(int seed) {
 
 std::vector<Finding> stragglers_in(const Job& job, const std::string& folder) {
   write_recordings(job, folder);
-  Alone alone;
-  JobAnalyser analyser(recording::list_recordings(folder), alone);
+  LocalExchange local;
+  JobAnalyser analyser(recording::list_recordings(folder), local);
   std::vector<Finding> findings = analyser.analyse(analyser.latest_window()).value().findings;
   std::filesystem::remove_all(folder);
   std::erase_if(findings, [](const Finding& finding) { return finding.kind != "straggler"; });

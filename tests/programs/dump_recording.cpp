@@ -5,7 +5,7 @@
 #include <map>
 #include <span>
 
-#include "core/os/text.hpp"
+#include "core/base/text.hpp"
 #include "core/recording/reader.hpp"
 
 namespace {
@@ -19,14 +19,14 @@ void dump(const std::string& path) {
   constexpr std::array progress{"finished", "running", "queued"};
   const auto name_of = [](const auto& names, auto value) { return names.at(static_cast<size_t>(value)); };
   std::map<Id, std::string> strings;
-  std::map<Id, Shape> shapes;
+  std::map<Id, LaunchConfig> configs;
   for (Reader reader(path); reader.next();) {
     const ChunkHeader& header = reader.header();
     fmt::print("chunk\t{}\t{}\t{}\t{}\n", header.sequence, header.stored_size, header.anchor.ticks,
                header.whole_until);
     const Batch& batch = reader.tables();
     for (const String& row : batch.rows<String>()) strings[row.id] = printable(row.text);
-    for (const Shape& row : batch.rows<Shape>()) shapes[row.id] = row;
+    for (const LaunchConfig& row : batch.rows<LaunchConfig>()) configs[row.id] = row;
     for (const Fact& row : batch.rows<Fact>()) fmt::print("fact\t{}\t{}\n", row.name, printable(row.value));
     for (const Loss& row : batch.rows<Loss>())
       fmt::print("loss\t{}\t{}\n", static_cast<int>(row.cause), row.count);
@@ -36,16 +36,16 @@ void dump(const std::string& path) {
       fmt::print("communicator\t{}\t{:x}\t{}\t{}\n", row.call, row.id, row.size, row.rank);
     }
     for (const Kernel& row : batch.rows<Kernel>()) {
-      const Shape& shape = shapes[row.shape];
-      fmt::print("kernel\t{}\t{}\t{}\t{}\t{}\t{}\t{}x{}\n", strings[shape.name], row.correlation, row.start,
+      const LaunchConfig& config = configs[row.config];
+      fmt::print("kernel\t{}\t{}\t{}\t{}\t{}\t{}\t{}x{}\n", strings[config.name], row.correlation, row.start,
                  row.duration, row.graph != 0 ? "graph" : "stream", name_of(progress, row.progress),
-                 shape.grid_x, shape.block_x);
+                 config.grid_x, config.block_x);
     }
     for (const Copy& row : batch.rows<Copy>()) {
       fmt::print("copy\t{}-{}\t{}\t{}\n", name_of(memories, row.from), name_of(memories, row.to),
                  row.correlation, row.bytes);
     }
-    for (const Call& row : batch.rows<Call>()) {
+    for (const CudaCall& row : batch.rows<CudaCall>()) {
       fmt::print("call\t{}\t{}\t{}\t{}\t{}\n", strings[row.name], row.correlation, row.start, row.duration,
                  row.thread);
     }

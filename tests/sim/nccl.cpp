@@ -82,7 +82,7 @@ World World::from_environment() {
 }
 
 // No rank can be two meetings ahead of another.
-struct Communicator::Seat {
+struct Communicator::RankSlot {
   std::atomic<uint64_t> meetings;
   std::array<std::atomic<Time>, 2> arrivals;
   std::array<std::atomic<size_t>, 2> purposes;
@@ -95,13 +95,13 @@ Communicator::Communicator(const World& world) : world_(world), hash_(std::hash<
   const std::string path = folder + "/.sim-train-" + std::to_string(hash_);
   const auto count = static_cast<size_t>(world.size);
   const int file = count == 1 ? memfd_create("alone", 0) : open(path.c_str(), O_RDWR | O_CREAT, 0600);
-  void* memory = ftruncate(file, static_cast<off_t>(count * sizeof(Seat))) == 0
-                     ? mmap(nullptr, count * sizeof(Seat), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+  void* memory = ftruncate(file, static_cast<off_t>(count * sizeof(RankSlot))) == 0
+                     ? mmap(nullptr, count * sizeof(RankSlot), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
                      : MAP_FAILED;
   if (memory == MAP_FAILED)
     throw std::system_error(errno, std::generic_category(), "cannot meet the other ranks in " + path);
   close(file);
-  seats_ = {static_cast<Seat*>(memory), count};
+  slots_ = {static_cast<RankSlot*>(memory), count};
   std::this_thread::sleep_for(meet(meetings_++, now()) - now());
   if (count > 1 && world.rank == 0) unlink(path.c_str());
 
@@ -150,14 +150,14 @@ void Communicator::collective(const char* call, const char* kernel, size_t bytes
 }
 
 Time Communicator::meet(uint64_t meeting, Time arrival, size_t purpose) const {
-  Seat& own = seats_[static_cast<size_t>(world_.rank)];
+  RankSlot& own = slots_[static_cast<size_t>(world_.rank)];
   own.arrivals[meeting % 2] = arrival;
   own.purposes[meeting % 2] = purpose;
   own.meetings = meeting + 1;
-  for (const Seat& seat : seats_) {
-    while (seat.meetings <= meeting || seat.purposes[meeting % 2] != purpose)
+  for (const RankSlot& slot : slots_) {
+    while (slot.meetings <= meeting || slot.purposes[meeting % 2] != purpose)
       std::this_thread::sleep_for(200us);
-    arrival = std::max(arrival, seat.arrivals[meeting % 2].load());
+    arrival = std::max(arrival, slot.arrivals[meeting % 2].load());
   }
   return arrival;
 }

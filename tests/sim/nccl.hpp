@@ -29,14 +29,14 @@ class Communicator {
   void broadcast(size_t bytes, Time transfer, Stream stream);
 
  private:
-  struct Seat;
+  struct RankSlot;
   void collective(const char* call, const char* kernel, size_t bytes, Time transfer, Stream stream);
   // Returns the latest of all ranks' times of arrival at their `meeting`-th meeting.
   [[nodiscard]] Time meet(uint64_t meeting, Time arrival, size_t purpose = 0) const;
 
   World world_;
   uint64_t hash_;
-  std::span<Seat> seats_;
+  std::span<RankSlot> slots_;
   uint64_t meetings_ = 0;
 };
 

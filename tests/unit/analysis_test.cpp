@@ -1,12 +1,12 @@
 #include <bitset>
 #include <random>
 
-#include "core/analysis/clock_map.hpp"
-#include "core/analysis/figures.hpp"
-#include "core/analysis/kernel_names.hpp"
-#include "core/analysis/kernel_table.hpp"
-#include "core/analysis/wording.hpp"
-#include "core/report/table.hpp"
+#include "core/analysis/gpu_time/partition.hpp"
+#include "core/analysis/kernels/kernel_table.hpp"
+#include "core/load/clock_map.hpp"
+#include "core/model/wording.hpp"
+#include "core/report/text_grid.hpp"
+#include "core/vendor/kernel_names.hpp"
 #include "tests/unit/timelines.hpp"
 #include "tests/unit/unit.hpp"
 
@@ -25,14 +25,14 @@ Instants instants_of(const std::vector<Interval>& intervals) {
 }
 
 std::vector<int64_t> numbers_of(const Timeline& timeline, std::optional<uint32_t> device = {}) {
-  const Figures figures = partition_time(timeline, find_operations(timeline, {}, 0, true), device).figures;
-  return {static_cast<int64_t>(figures.kernels),
-          figures.span_length() / 1us,
-          figures.compute / 1us,
-          figures.comm / 1us,
-          figures.overlap / 1us,
-          figures.copy / 1us,
-          figures.idle / 1us};
+  const GpuTime gpu_time = partition_time(timeline, find_collectives(timeline, {}, 0, true), device).gpu_time;
+  return {static_cast<int64_t>(gpu_time.kernels),
+          gpu_time.span_length() / 1us,
+          gpu_time.compute / 1us,
+          gpu_time.comm / 1us,
+          gpu_time.overlap / 1us,
+          gpu_time.copy / 1us,
+          gpu_time.idle / 1us};
 }
 
 }  // namespace
@@ -73,7 +73,7 @@ TEST(figures_are_unions_cut_at_the_window) {
   timeline.window = {10us, 100us};
   EXPECT_EQ(numbers_of(timeline), std::vector<int64_t>{4, 90, 40, 25, 5, 10, 20});
   EXPECT_EQ(numbers_of(timeline, 1), std::vector<int64_t>{1, 20, 20, 0, 0, 0, 0});
-  EXPECT(!partition_time({}, {}).figures.span);
+  EXPECT(!partition_time({}, {}).gpu_time.span);
 }
 
 TEST(the_kernel_table_is_costliest_first) {
@@ -163,7 +163,7 @@ TEST(quantities_read_well) {
 }
 
 TEST(a_tables_headings_cannot_steer_a_terminal) {
-  Table table({"<range", "a__b\x1b[2J"});
+  TextGrid table({"<range", "a__b\x1b[2J"});
   table.add({"step", "7"});
   EXPECT_EQ(table.text(), "  range  a__b\\x1b[2J\n  step             7\n");
 }

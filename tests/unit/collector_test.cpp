@@ -5,7 +5,7 @@
 
 #include "core/collector/buffer_pool.hpp"
 #include "core/collector/nccl_payloads.hpp"
-#include "core/collector/traced_calls.hpp"
+#include "core/vendor/traced_calls.hpp"
 #include "tests/unit/unit.hpp"
 
 using namespace gpu_profile;

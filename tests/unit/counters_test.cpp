@@ -1,17 +1,17 @@
-#include "core/analysis/counters.hpp"
+#include "core/analysis/counters/counters.hpp"
 
 #include <dlfcn.h>
 
 #include <filesystem>
 #include <fstream>
 
-#include "core/analysis/range_table.hpp"
-#include "core/analysis/windows.hpp"
-#include "core/collector/cupti_library.hpp"
+#include "core/analysis/ranges/range_table.hpp"
+#include "core/analysis/windows/windows.hpp"
 #include "core/options/options.hpp"
 #include "core/sampler/gauges.hpp"
 #include "core/sampler/metric_set.hpp"
 #include "core/sampler/other_jobs.hpp"
+#include "core/vendor/cupti_library.hpp"
 #include "tests/unit/timelines.hpp"
 #include "tests/unit/unit.hpp"
 

@@ -1,8 +1,8 @@
 #include <random>
 
-#include "core/analysis/comm_launches.hpp"
-#include "core/analysis/figures.hpp"
-#include "core/profile/match_across.hpp"
+#include "core/analysis/gpu_time/partition.hpp"
+#include "core/load/nccl_launches.hpp"
+#include "core/pipeline/match_across.hpp"
 #include "tests/unit/timelines.hpp"
 #include "tests/unit/unit.hpp"
 
@@ -13,10 +13,10 @@ namespace {
 using Waits = std::vector<int64_t>;
 
 Waits waits_of(std::vector<Arrival> arrivals, Time clock_error = Time(0)) {
-  for (Index index = 0; index < arrivals.size(); ++index) arrivals[index].operation = index;
+  for (Index index = 0; index < arrivals.size(); ++index) arrivals[index].collective = index;
   Waits waits(arrivals.size(), -1);
-  for (const Verdict& verdict : match_arrivals(arrivals, clock_error))
-    waits[verdict.operation] = (verdict.last_arrival - arrivals[verdict.operation].span.start).count();
+  for (const Match& match : match_arrivals(arrivals, clock_error))
+    waits[match.collective] = (match.last_arrival - arrivals[match.collective].span.start).count();
   return waits;
 }
 
@@ -29,9 +29,9 @@ Arrival arrival(int start, int end, Pairing pairing = Pairing::by_number, bool f
 TEST(each_rank_waits_for_the_last_in_any_order_and_any_number_of_rounds) {
   std::mt19937_64 random(2);
   for (int trial = 0; trial < 300; ++trial) {
-    std::vector<Operations> ranks(2 + random() % 6);
+    std::vector<Collectives> ranks(2 + random() % 6);
     std::vector<std::vector<Time>> expected(ranks.size());
-    for (int operation = 0; operation < 20; ++operation) {
+    for (int collective = 0; collective < 20; ++collective) {
       const uint64_t key = random();
       const Time last(1000 + random() % 1000);
       std::vector<Index> members;
@@ -47,14 +47,14 @@ TEST(each_rank_waits_for_the_last_in_any_order_and_any_number_of_rounds) {
         expected[rank].push_back(members.size() > 1 ? last : never);
       }
     }
-    std::vector<Operations*> own;
-    for (Operations& rank : ranks) own.push_back(&rank);
-    Alone alone;
-    match_across(alone, own, 1 + random() % 4, Time(0));
+    std::vector<Collectives*> own;
+    for (Collectives& rank : ranks) own.push_back(&rank);
+    LocalExchange local;
+    match_across(local, own, 1 + random() % 4, Time(0));
     for (size_t rank = 0; rank < ranks.size(); ++rank) {
       std::vector<Time> found;
-      for (const Operation& operation : ranks[rank].all)
-        found.push_back(operation.matched ? operation.last_arrival : never);
+      for (const Collective& collective : ranks[rank].all)
+        found.push_back(collective.matched ? collective.last_arrival : never);
       EXPECT_EQ(found, expected[rank]);
     }
   }
@@ -70,13 +70,13 @@ TEST(the_parts_of_a_ranks_time_are_those_of_each_instant) {
                  static_cast<WorkKind>(random() % 3));
     }
     const Timeline timeline = maker.make();
-    Operations operations = find_operations(timeline, {}, 0, true);
-    for (Index index = 0; index < operations.all.size(); ++index)
-      operations.apply({0, index, static_cast<int>(random() % 60) * 1us});
-    const Figures figures = partition_time(timeline, operations).figures;
+    Collectives collectives = find_collectives(timeline, {}, 0, true);
+    for (Index index = 0; index < collectives.all.size(); ++index)
+      collectives.apply({0, index, static_cast<int>(random() % 60) * 1us});
+    const GpuTime gpu_time = partition_time(timeline, collectives).gpu_time;
 
     std::vector<Time> expected(5);
-    for (Time at = timeline.work[0].span.start; at < figures.span.value_or(Interval()).end; at += 1us) {
+    for (Time at = timeline.work[0].span.start; at < gpu_time.span.value_or(Interval()).end; at += 1us) {
       size_t part = 4;
       for (const GpuWork& work : timeline.work) {
         if (work.span.holds(at))
@@ -84,12 +84,13 @@ TEST(the_parts_of_a_ranks_time_are_those_of_each_instant) {
                                         : work.kind == WorkKind::copy  ? 3
                                                                        : 2);
       }
-      for (const Operation& operation : operations.all)
-        part = std::min<size_t>(part, operation.transferring().holds(at) ? 1 : 4);
+      for (const Collective& collective : collectives.all)
+        part = std::min<size_t>(part, collective.transferring().holds(at) ? 1 : 4);
       expected[part] += 1us;
     }
-    EXPECT_EQ((std::vector{figures.compute, figures.transfer(), figures.wait, figures.copy, figures.idle}),
-              expected);
+    EXPECT_EQ(
+        (std::vector{gpu_time.compute, gpu_time.transfer(), gpu_time.wait, gpu_time.copy, gpu_time.idle}),
+        expected);
   }
 }
 
@@ -123,13 +124,13 @@ TEST(a_kernel_carries_the_calls_since_the_last_one) {
   maker.work("ncclDevKernel_SendRecv", 12, 30, 40, 0, WorkKind::communication);
   maker.work("ncclDevKernel_AllReduce", 5000, 5010, 5020, 1, WorkKind::communication);
   Timeline timeline = maker.make();
-  for (const Time time : {1us, 2us, 4000us, 9000us}) timeline.comm_calls.push_back({time});
-  join_comm_calls(timeline);
+  for (const Time time : {1us, 2us, 4000us, 9000us}) timeline.nccl_calls.push_back({time});
+  join_nccl_calls(timeline);
   std::vector<std::vector<Index>> launches;
-  for (const CommLaunch& launch : timeline.comm_launches)
+  for (const NcclLaunch& launch : timeline.nccl_launches)
     launches.push_back({launch.first, launch.end, launch.part});
   EXPECT_EQ(launches, std::vector<std::vector<Index>>{{0, 2, 0}, {0, 2, 1}, {2, 3, 0}});
-  EXPECT(timeline.comm_calls[2].finished && !timeline.comm_calls[3].finished);
+  EXPECT(timeline.nccl_calls[2].finished && !timeline.nccl_calls[3].finished);
 }
 
 TEST(a_splits_ranks_follow_its_keys_and_both_ends_name_one_channel) {
@@ -139,9 +140,11 @@ TEST(a_splits_ranks_follow_its_keys_and_both_ends_name_one_channel) {
     process.communicators = {{9, rank * 2, 8, true, rank == 0 ? 5 : 1}};
     ++rank;
   }
-  auto seats = find_seats(processes);
-  EXPECT_EQ((std::vector{seats["0"][9].rank, seats["1"][9].rank, seats["2"][9].rank, seats["0"][9].size}),
+  auto communicator_ranks = find_communicator_ranks(processes);
+  EXPECT_EQ((std::vector{communicator_ranks["0"][9].rank, communicator_ranks["1"][9].rank,
+                         communicator_ranks["2"][9].rank, communicator_ranks["0"][9].size}),
             std::vector{2, 0, 1, 3});
-  EXPECT_EQ(channel_of(9, 0, false, seats["0"]), channel_of(9, 2, true, seats["1"]));
-  EXPECT(channel_of(9, 0, false, seats["0"]) != channel_of(9, 0, true, seats["0"]));
+  EXPECT_EQ(channel_of(9, 0, false, communicator_ranks["0"]),
+            channel_of(9, 2, true, communicator_ranks["1"]));
+  EXPECT(channel_of(9, 0, false, communicator_ranks["0"]) != channel_of(9, 0, true, communicator_ranks["0"]));
 }

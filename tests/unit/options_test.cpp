@@ -1,12 +1,12 @@
 #include "core/options/options.hpp"
 
-#include "core/control/injection.hpp"
-#include "core/control/session.hpp"
-#include "core/control/socket.hpp"
-#include "core/control/window_plan.hpp"
+#include "core/base/text.hpp"
 #include "core/options/output_pattern.hpp"
 #include "core/options/quantities.hpp"
-#include "core/os/text.hpp"
+#include "core/session/injection.hpp"
+#include "core/session/session.hpp"
+#include "core/session/socket.hpp"
+#include "core/session/window_plan.hpp"
 #include "tests/unit/unit.hpp"
 
 using namespace gpu_profile;

@@ -2,9 +2,9 @@
 #include <mutex>
 #include <random>
 
-#include "core/analysis/kernel_period.hpp"
-#include "core/analysis/near_order.hpp"
-#include "core/profile/job_analyser.hpp"
+#include "core/analysis/steps/kernel_period.hpp"
+#include "core/base/near_order.hpp"
+#include "core/pipeline/job_analyser.hpp"
 #include "core/recording/folder.hpp"
 #include "core/report/json.hpp"
 #include "core/report/page.hpp"
@@ -23,8 +23,8 @@ struct Reading {
 };
 
 Reading read_with(const std::string& folder, size_t most_events) {
-  Alone alone;
-  JobAnalyser analyser(recording::list_recordings(folder), alone);
+  LocalExchange local;
+  JobAnalyser analyser(recording::list_recordings(folder), local);
   analyser.set_most_events(most_events);
   Reading reading;
   std::mutex mutex;
@@ -36,9 +36,9 @@ Reading read_with(const std::string& folder, size_t most_events) {
   };
   const Summary summary = analyser.analyse(analyser.latest_window(), note).value();
   reading.summary = summary_json(summary);
-  CloseUpPlan plan = plan_close_ups(summary);
+  ExcerptPlan plan = plan_excerpts(summary);
   plan.events_each = 2000;
-  reading.page = report_page(summary, plan, analyser.close_ups(plan));
+  reading.page = report_page(summary, plan, analyser.excerpts(plan));
   return reading;
 }
 
@@ -74,7 +74,7 @@ TEST(steps_of_kernels_go_on_across_stretches_and_end_with_the_training) {
   Timeline all;
   all.window = {0s, 1h};
   all.names = {"gemm", "norm", "adam"};
-  all.shapes = {{0}, {1}, {2}};
+  all.configs = {{0}, {1}, {2}};
   const auto run = [&](std::initializer_list<Index> names, int times) {
     for (int time = 0; time < times; ++time) {
       for (const Index name : names)

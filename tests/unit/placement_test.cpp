@@ -3,7 +3,7 @@
 #include <random>
 #include <thread>
 
-#include "core/os/text.hpp"
+#include "core/base/text.hpp"
 #include "core/placement/task.hpp"
 #include "core/placement/user_binding.hpp"
 #include "tests/unit/unit.hpp"

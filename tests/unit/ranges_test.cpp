@@ -1,9 +1,9 @@
 #include <set>
 
-#include "core/analysis/range_names.hpp"
-#include "core/analysis/range_table.hpp"
-#include "core/analysis/steps.hpp"
-#include "core/os/text.hpp"
+#include "core/analysis/ranges/range_names.hpp"
+#include "core/analysis/ranges/range_table.hpp"
+#include "core/analysis/steps/steps.hpp"
+#include "core/base/text.hpp"
 #include "tests/unit/timelines.hpp"
 #include "tests/unit/unit.hpp"
 

@@ -1,4 +1,4 @@
-#include "core/analysis/ranks.hpp"
+#include "core/model/ranks.hpp"
 
 #include "tests/unit/unit.hpp"
 

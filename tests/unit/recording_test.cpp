@@ -4,13 +4,13 @@
 #include <filesystem>
 #include <future>
 
-#include "core/control/session.hpp"
 #include "core/recording/dictionary.hpp"
 #include "core/recording/folder.hpp"
 #include "core/recording/reader.hpp"
 #include "core/recording/tables.hpp"
 #include "core/recording/tick_converter.hpp"
 #include "core/recording/writer.hpp"
+#include "core/session/session.hpp"
 #include "tests/unit/unit.hpp"
 
 using namespace gpu_profile;
@@ -77,15 +77,16 @@ TEST(tables_have_the_bytes_that_the_specification_gives) {
 
 TEST(extreme_values_come_back_as_they_were) {
   Batch written;
-  written.add(NcclCall{UINT64_MAX, UINT32_MAX, 1, UINT64_MAX, 0, UINT64_MAX, -1, INT32_MIN});
-  written.add(NcclCall{0, 0, 1, 1, UINT64_MAX, 0, INT32_MAX, 0});
+  written.add(recording::NcclCall{UINT64_MAX, UINT32_MAX, 1, UINT64_MAX, 0, UINT64_MAX, -1, INT32_MIN});
+  written.add(recording::NcclCall{0, 0, 1, 1, UINT64_MAX, 0, INT32_MAX, 0});
   std::string bytes;
   encode_tables(written, bytes);
   Batch read;
   EXPECT(decode_tables(bytes, read));
   for (size_t row = 0; row < 2; ++row) {
-    NcclCall::columns([&](auto member, Coding) {
-      EXPECT_EQ(read.rows<NcclCall>().at(row).*member, written.rows<NcclCall>()[row].*member);
+    recording::NcclCall::columns([&](auto member, Coding) {
+      EXPECT_EQ(read.rows<recording::NcclCall>().at(row).*member,
+                written.rows<recording::NcclCall>()[row].*member);
     });
   }
 }
@@ -98,8 +99,8 @@ TEST(unknown_kinds_and_columns_are_skipped_and_absent_columns_are_zero) {
   EXPECT(decode_tables(unknown_kind + string_with_third_column + nccl_call_with_time_only, batch));
   EXPECT_EQ(batch.rows<String>().at(0).id, 7);
   EXPECT_EQ(batch.rows<String>().at(0).text, "x");
-  EXPECT_EQ(batch.rows<NcclCall>().at(0).time, 5);
-  EXPECT_EQ(batch.rows<NcclCall>().at(0).peer, 0);
+  EXPECT_EQ(batch.rows<recording::NcclCall>().at(0).time, 5);
+  EXPECT_EQ(batch.rows<recording::NcclCall>().at(0).peer, 0);
 }
 
 TEST(malformed_tables_are_refused) {

@@ -2,7 +2,7 @@
 #include <filesystem>
 #include <set>
 
-#include "core/profile/job_analyser.hpp"
+#include "core/pipeline/job_analyser.hpp"
 #include "core/recording/folder.hpp"
 #include "core/report/page.hpp"
 #include "tests/unit/unit.hpp"
@@ -103,8 +103,8 @@ struct HarmedProfile {
   [[nodiscard]] std::set<std::string> warnings(const std::string& path, const std::string& bytes) const {
     const std::string before = read_small_file(path);
     replace_file(path, bytes);
-    Alone alone;
-    JobAnalyser analyser(recording::list_recordings(folder), alone);
+    LocalExchange local;
+    JobAnalyser analyser(recording::list_recordings(folder), local);
     const Summary summary = analyser.analyse(analyser.latest_window()).value();
     replace_file(path, before);
     std::set<std::string> kinds;
@@ -180,8 +180,8 @@ TEST(so_do_tables_that_cannot_be_decoded_and_times_that_cannot_be_true) {
 }
 
 TEST(a_counters_name_that_is_not_utf8_still_gives_a_page) {
-  Alone alone;
-  JobAnalyser analyser(recording::list_recordings(released_folder(1) + "/counters"), alone);
+  LocalExchange local;
+  JobAnalyser analyser(recording::list_recordings(released_folder(1) + "/counters"), local);
   Summary summary = analyser.analyse(analyser.latest_window()).value();
   CounterValues& counters = summary.ranks.at(0).counters;
   counters.values.at(0).name = "a__b\xff";

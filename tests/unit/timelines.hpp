@@ -1,7 +1,7 @@
 // Small timelines, written by hand. Times are in microseconds.
 #pragma once
 
-#include "core/analysis/range_table.hpp"
+#include "core/analysis/ranges/range_table.hpp"
 
 namespace unit {
 
@@ -16,7 +16,7 @@ class TimelineMaker {
   }
 
   void range(const std::string& name, int start, int end, Index thread = 0) {
-    timeline_.ranges.push_back({{start * 1us, end * 1us}, name_index(name), thread});
+    timeline_.ranges.push_back({{start * 1us, end * 1us}, name_index(name), thread, 0, Category::nvtx_range});
   }
 
   // It is launched in a call that takes 1 us.
@@ -25,8 +25,8 @@ class TimelineMaker {
     timeline_.calls.push_back(
         {{launched * 1us, (launched + 1) * 1us}, name_index("cudaLaunchKernel"), thread});
     const Index index = name_index(name);
-    timeline_.shapes.resize(timeline_.names.size());
-    timeline_.shapes[index] = {index, kind};
+    timeline_.configs.resize(timeline_.names.size());
+    timeline_.configs[index] = {index, kind};
     return timeline_.work.emplace_back(GpuWork{{start * 1us, end * 1us}, index, 0, 7, 0, kind});
   }
 
@@ -40,8 +40,8 @@ class TimelineMaker {
     const auto by_start = [](const auto& a, const auto& b) { return a.span.start < b.span.start; };
     std::stable_sort(made.calls.begin(), made.calls.end(), by_start);
     for (size_t work = 0; work < made.work.size(); ++work) {
-      const HostCall& call = timeline_.calls[work];
-      const auto same = [&](const HostCall& other) {
+      const Slice& call = timeline_.calls[work];
+      const auto same = [&](const Slice& other) {
         return other.span == call.span && other.thread == call.thread;
       };
       made.work[work].launch =

@@ -1,6 +1,6 @@
-#include "core/analysis/windows.hpp"
+#include "core/analysis/windows/windows.hpp"
 
-#include "core/control/session.hpp"
+#include "core/session/session.hpp"
 #include "tests/unit/unit.hpp"
 
 using namespace gpu_profile;

@@ -280,7 +280,7 @@ class Timeline {
 }
 
 function coverage() {
-  const close = data.close_ups;
+  const close = data.excerpts;
   const who =
     close.length === ranks.length
       ? "every rank"
@@ -306,7 +306,7 @@ function coverage() {
 
 // Returns a function that brings a stretch and a rank into view.
 export function addTimeline(parts) {
-  if (data.close_ups.length === 0) {
+  if (data.excerpts.length === 0) {
     fill("timeline", note("There is no GPU work in the window."));
     return () => {};
   }

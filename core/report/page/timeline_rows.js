@@ -37,10 +37,10 @@ export function timelineRows() {
   const add = (row) =>
     rows.push({ top: rows.length === 0 ? 0 : rows.at(-1).top + rows.at(-1).height, ...row });
   const title = (rank) => `${rankName(rank)} \u00b7 ${rank.host}`;
-  for (const closeUp of data.close_ups) {
-    const rank = ranks[closeUp.row];
+  for (const excerpt of data.excerpts) {
+    const rank = ranks[excerpt.row];
     add({ rank, height: 24, label: title(rank), heads: true });
-    for (const lane of closeUp.lanes) {
+    for (const lane of excerpt.lanes) {
       const label = rows.at(-1).lane === lane.label ? "" : lane.label;
       add({
         rank,
@@ -51,7 +51,7 @@ export function timelineRows() {
       });
     }
   }
-  const close = new Set(data.close_ups.map((closeUp) => closeUp.row));
+  const close = new Set(data.excerpts.map((excerpt) => excerpt.row));
   for (const rank of ranks.filter((one) => !close.has(one.row)))
     add({ rank, height: 14, label: title(rank) });
   for (const row of rows) row.blamed = !row.slices && blamed.has(row.rank.rank);

@@ -1,0 +1,211 @@
+#include "core/analysis/collectives/collectives.hpp"
+
+#include <bit>
+#include <span>
+
+#include "core/base/text.hpp"
+#include "core/vendor/kernel_names.hpp"
+
+namespace gpu_profile {
+namespace {
+
+uint64_t bus_bytes_of(std::string_view call, uint64_t bytes, int size) {
+  const auto others = static_cast<uint64_t>(std::max(size - 1, 0));
+  if (call == "ncclAllReduce") return 2 * bytes * others / (others + 1);
+  return has_any(call, {"Gather", "Scatter", "Allto", "AllTo"}) ? bytes * others : bytes;
+}
+
+// "AllReduce" for "ncclDevKernel_AllReduce_Sum_f32_RING_LL".
+std::string operation_in_kernel_name(const std::string& demangled) {
+  const std::string name = shorten_kernel_name(demangled);
+  const std::vector<std::string> words = split(name, '_');
+  return name.starts_with("nccl") && words.size() > 1 ? words[1] : name.substr(0, name.find('<'));
+}
+
+class Finder {
+ public:
+  Finder(const Timeline& timeline, const CommunicatorRanks& communicator_ranks, Index process,
+         bool measured_clocks)
+      : timeline_(timeline),
+        communicator_ranks_(communicator_ranks),
+        process_(process),
+        measured_clocks_(measured_clocks) {}
+
+  void add_kernel(Index index) {
+    const GpuWork& work = timeline_.work[index];
+    found_.all.push_back(
+        {.span = work.span, .last_arrival = work.span.start, .work = index, .device = work.device});
+    const auto launch =
+        std::lower_bound(timeline_.nccl_launches.begin(), timeline_.nccl_launches.end(), work.launch,
+                         [](const NcclLaunch& one, Index wanted) { return one.launch < wanted; });
+    const bool has_calls = launch != timeline_.nccl_launches.end() && launch->launch == work.launch;
+    if (has_calls && add_calls(*launch, work.finished && work.span.end <= timeline_.window.end)) return;
+    const auto [known, is_new] = kernel_collectives_.try_emplace(work.config);
+    if (is_new) known->second = operation_in_kernel_name(timeline_.name_of(work));
+    if (!has_calls) found_.all.back().name = name_index(known->second);
+    found_.all.back().point_to_point = known->second == "SendRecv";
+    add_inferred(known->second, Pairing::by_order, work.finished);
+  }
+
+  void add_mpi_call(const Slice& range) {
+    const std::string& name = timeline_.names[range.name];
+    const bool is_exchange = has_any(name, {"Sendrecv", "Waitall"});
+    const bool point_to_point = is_exchange || has_any(name, {"Send", "Ssend", "Recv", "Wait", "Probe"});
+    // Nothing says whom such a call is with, so it counts as waiting, unless all ranks make it alike.
+    found_.all.push_back({.span = range.span,
+                          .last_arrival = point_to_point ? range.span.end : range.span.start,
+                          .name = name_index(name),
+                          .matched = point_to_point});
+    const auto known = timeline_.mpi_communicators.find(range.span.start);
+    const uint64_t communicator = known == timeline_.mpi_communicators.end() ? 0 : known->second;
+    if (is_exchange || !point_to_point)
+      add_inferred(name + std::to_string(communicator),
+                   is_exchange ? Pairing::by_duration : Pairing::by_order, range.ended);
+  }
+
+  Collectives finish() && {
+    // With no clocks to check an order by, it is trusted only among ranks that have equally many.
+    for (const auto& [arrival, name] : inferred_) {
+      if (!measured_clocks_)
+        found_.arrivals[arrival].key = mixed({found_.arrivals[arrival].key, counts_[name]});
+    }
+    return std::move(found_);
+  }
+
+ private:
+  Index name_index(const std::string& name) {
+    const auto known = std::find(found_.names.begin(), found_.names.end(), name);
+    if (known != found_.names.end()) return static_cast<Index>(known - found_.names.begin());
+    found_.names.push_back(name);
+    return size_of(found_.names) - 1;
+  }
+
+  void add_arrival(uint64_t key, Pairing pairing, int expected, bool finished) {
+    found_.arrivals.push_back({key, found_.all.back().span, process_, size_of(found_.all) - 1, expected,
+                               measured_clocks_ ? pairing : Pairing::by_duration, finished});
+  }
+
+  // Where no call says which it is, as in a graph's replay, the Nth of a name is that on all ranks.
+  void add_inferred(const std::string& name, Pairing pairing, bool finished) {
+    const uint64_t hash = recording::checksum(name);
+    inferred_.emplace_back(found_.arrivals.size(), hash);
+    add_arrival(mixed({hash, counts_[hash]++}), pairing, 0, finished);
+  }
+
+  // Returns false if none of the calls can be told from those of other communicators.
+  bool add_calls(const NcclLaunch& launch, bool finished) {
+    Collective& collective = found_.all.back();
+    std::vector<std::string> names;
+    std::array<uint64_t, 2> sent_and_received{};
+    bool identified = false;
+    for (const NcclCall& call :
+         std::span(timeline_.nccl_calls).subspan(launch.first, launch.end - launch.first)) {
+      const std::string& name = timeline_.names[call.name];
+      const std::string plain = name.substr(name.starts_with("nccl") ? 4 : 0);
+      if (std::find(names.begin(), names.end(), plain) == names.end()) names.push_back(plain);
+      const auto known = communicator_ranks_.find(call.communicator);
+      const CommunicatorRank membership =
+          known == communicator_ranks_.end() ? CommunicatorRank() : known->second;
+      collective.size = std::max(collective.size, membership.size);
+      collective.point_to_point |= call.peer >= 0;
+      collective.bytes += call.bytes;
+      sent_and_received[name == "ncclRecv" ? 1 : 0] += bus_bytes_of(name, call.bytes, membership.size);
+      const auto channel = channel_of(call.communicator, call.peer, name == "ncclRecv", communicator_ranks_);
+      if (!channel) continue;
+      identified = true;
+      add_arrival(mixed({*channel, call.sequence, launch.part}), Pairing::by_number,
+                  call.peer >= 0 ? std::min(membership.recorded, 2) : membership.recorded, finished);
+    }
+    std::sort(names.begin(), names.end(), std::greater<>());
+    collective.name = name_index(join(names, "+"));
+    collective.is_first_part = launch.part == 0;
+    collective.matched = launch.part > 0 || collective.size == 1;
+    // Links carry both directions at once.
+    collective.bus_bytes = std::max(sent_and_received[0], sent_and_received[1]);
+    return identified;
+  }
+
+  const Timeline& timeline_;
+  const CommunicatorRanks& communicator_ranks_;
+  Index process_;
+  bool measured_clocks_;
+  std::map<Index, std::string> kernel_collectives_;  // by configuration
+  std::map<uint64_t, uint64_t> counts_;              // by the hash of a name
+  std::vector<std::pair<size_t, uint64_t>> inferred_;
+  Collectives found_;
+};
+
+}  // namespace
+
+void Collectives::apply(const Match& match) {
+  Collective& collective = all[match.collective];
+  const Time last = std::clamp(match.last_arrival, collective.span.start, collective.span.end);
+  // A call of MPI has one match, which replaces the guess; a group waits for the last of its calls.
+  collective.last_arrival = collective.work == no_index ? last : std::max(collective.last_arrival, last);
+  collective.lateness = std::max(collective.lateness, match.lateness);
+  collective.matched = true;
+}
+
+void Collectives::find_work_again(const Timeline& timeline) {
+  auto work = timeline.work.begin();
+  std::vector<Collective> found;
+  for (Collective collective : all) {
+    if (collective.work != no_index) {
+      work = std::find_if(work, timeline.work.end(), [&](const GpuWork& one) {
+        return one.kind == WorkKind::communication && one.span.start >= collective.span.start - 1us;
+      });
+      if (work == timeline.work.end()) continue;
+      collective.work = static_cast<Index>(work++ - timeline.work.begin());
+    }
+    found.push_back(collective);
+  }
+  all = std::move(found);
+}
+
+Collectives find_collectives(const Timeline& timeline, const CommunicatorRanks& communicator_ranks,
+                             Index process, bool measured_clocks) {
+  Finder finder(timeline, communicator_ranks, process, measured_clocks);
+  for (Index index = 0; index < size_of(timeline.work); ++index) {
+    if (timeline.work[index].kind == WorkKind::communication) finder.add_kernel(index);
+  }
+  for (const Slice& range : timeline.ranges) {
+    if (range.category == Category::mpi_call && range.span.end > timeline.window.start)
+      finder.add_mpi_call(range);
+  }
+  return std::move(finder).finish();
+}
+
+CollectiveTimes& CollectiveTimes::operator+=(const CollectiveTimes& added) {
+  *this = {calls + added.calls, unmatched + added.unmatched, bytes + added.bytes,        total + added.total,
+           wait + added.wait,   transfer + added.transfer,   bus_bytes + added.bus_bytes};
+  return *this;
+}
+
+std::optional<double> CollectiveTimes::bus_bandwidth() const {
+  if (bus_bytes == 0 || transfer <= Time(0)) return std::nullopt;
+  return static_cast<double>(bus_bytes) / std::chrono::duration<double>(transfer).count();
+}
+
+CollectiveTable collective_table(const Collectives& collectives) {
+  CollectiveTable table;
+  for (const Collective& one : collectives.all) {
+    const uint64_t first = one.is_first_part ? 1 : 0;
+    CollectiveTimes times{first, one.matched ? 0 : first, first * one.bytes, one.span.length()};
+    if (one.matched) {
+      times.wait = one.waiting().length();
+      times.transfer = one.transferring().length();
+      times.bus_bytes = first * one.bus_bytes;
+    }
+    table[{collectives.names[one.name], one.size, static_cast<int>(std::bit_width(one.bytes))}] += times;
+  }
+  return table;
+}
+
+std::vector<std::pair<CollectiveKind, CollectiveTimes>> costliest_first(const CollectiveTable& table) {
+  std::vector<std::pair<CollectiveKind, CollectiveTimes>> rows(table.begin(), table.end());
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const auto& a, const auto& b) { return a.second.total > b.second.total; });
+  return rows;
+}
+
+}  // namespace gpu_profile

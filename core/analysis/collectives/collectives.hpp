@@ -1,0 +1,73 @@
+// One rank's part in each collective, send and receive: a communication kernel, or a call of MPI.
+#pragma once
+
+#include "core/analysis/collectives/matching.hpp"
+#include "core/model/communicators.hpp"
+#include "core/model/timeline.hpp"
+
+namespace gpu_profile {
+
+struct Collective {
+  Interval span;
+  Time last_arrival{0};  // it waits from its start until then, and transfers after
+  Time lateness{0};      // after the first of the others to arrive
+  uint64_t bytes = 0;
+  uint64_t bus_bytes = 0;  // what crosses each link, as nccl-tests counts it
+  Index name = 0;          // in Operations::names
+  Index work = no_index;   // no_index for a call of MPI
+  int size = 0;            // of the communicator; 0 if unknown
+  uint16_t device = 0;
+  bool matched = false;
+  bool is_first_part = true;
+  bool point_to_point = false;
+
+  [[nodiscard]] Interval waiting() const { return {span.start, last_arrival}; }
+  [[nodiscard]] Interval transferring() const { return {last_arrival, span.end}; }
+};
+
+struct Collectives {
+  std::vector<std::string> names;  // "AllReduce", "Send+Recv", "MPI_Barrier"
+  std::vector<Collective> all;
+  std::vector<Arrival> arrivals;  // for matching; a group has one for each call
+
+  void apply(const Match& match);
+  // Points them at the work of another reading of their recording, and drops those that it lacks.
+  void find_work_again(const Timeline& timeline);
+};
+
+// `process` goes into the arrivals. Without `measured_clocks`, ranks' times cannot be compared.
+Collectives find_collectives(const Timeline& timeline, const CommunicatorRanks& communicator_ranks,
+                             Index process, bool measured_clocks);
+
+// Operations of one name and communicator size, whose bytes are within a factor of two.
+struct CollectiveKind {
+  std::string name;
+  int size = 0;
+  int magnitude = 0;
+
+  auto operator<=>(const CollectiveKind&) const =
+      default;  // NOLINT(modernize-use-nullptr): a fault of clang-tidy 14
+  void serialize(auto& archive) { archive(name, size, magnitude); }
+};
+
+// Whole, whether compute hides them or not.
+struct CollectiveTimes {
+  uint64_t calls = 0, unmatched = 0, bytes = 0;
+  Time total{0};
+  // Of the matched ones.
+  Time wait{0}, transfer{0};
+  uint64_t bus_bytes = 0;
+
+  CollectiveTimes& operator+=(const CollectiveTimes& added);
+  // In bytes a second, if it is known.
+  [[nodiscard]] std::optional<double> bus_bandwidth() const;
+  void serialize(auto& archive) { archive(calls, unmatched, bytes, total, wait, transfer, bus_bytes); }
+};
+
+using CollectiveTable = std::map<CollectiveKind, CollectiveTimes>;
+
+CollectiveTable collective_table(const Collectives& collectives);
+
+std::vector<std::pair<CollectiveKind, CollectiveTimes>> costliest_first(const CollectiveTable& table);
+
+}  // namespace gpu_profile

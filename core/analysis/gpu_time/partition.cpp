@@ -1,0 +1,102 @@
+#include "core/analysis/gpu_time/partition.hpp"
+
+#include "core/base/statistics.hpp"
+
+namespace gpu_profile {
+
+Partition partition_time(const Timeline& timeline, const Collectives& collectives,
+                         std::optional<uint32_t> device, const GpuTime& before) {
+  Partition parts;
+  GpuTime& gpu_time = parts.gpu_time = before;
+  std::vector<Interval> computing, copying, communicating, transferring, unknown;
+  computing.reserve(timeline.work.size());
+  for (const GpuWork& work : timeline.work) {
+    if (device && work.device != *device) continue;
+    const Interval part = work.span.within(timeline.window);
+    if (work.kind == WorkKind::compute) computing.push_back(part);
+    if (work.kind == WorkKind::copy) copying.push_back(part);
+    gpu_time.kernels += timeline.configs[work.config].kernels();
+    if (!gpu_time.span) gpu_time.span = part;
+    gpu_time.span->end = std::max(gpu_time.span->end, part.end);
+  }
+  if (!gpu_time.span) return parts;
+  const Interval span =
+      parts.span = {before.span ? before.span->end : gpu_time.span->start, gpu_time.span->end};
+  for (const Collective& collective : collectives.all) {
+    if (collective.span.within(span).length() == Time(0) ||
+        (device && collective.work != no_index && collective.device != *device))
+      continue;
+    communicating.push_back(collective.span.within(span));
+    transferring.push_back(collective.transferring().within(span));
+    if (!collective.matched) unknown.push_back(communicating.back());
+  }
+  parts.compute = IntervalSet(std::move(computing));
+  const IntervalSet comm(std::move(communicating));
+  const IntervalSet exposed = without(comm, parts.compute);
+  parts.transfer = both(exposed, IntervalSet(std::move(transferring)));
+  parts.wait = without(exposed, parts.transfer);
+  parts.copy = without(without(IntervalSet(std::move(copying)), exposed), parts.compute);
+  parts.idle = without(without(IntervalSet({span}), either(exposed, parts.copy)), parts.compute);
+
+  gpu_time.compute += parts.compute.length();
+  gpu_time.comm += comm.length();
+  gpu_time.overlap += comm.length() - exposed.length();
+  gpu_time.wait += parts.wait.length();
+  gpu_time.unmatched += both(exposed, IntervalSet(std::move(unknown))).length();
+  gpu_time.copy += parts.copy.length();
+  gpu_time.idle += parts.idle.length();
+  return parts;
+}
+
+void CellSums::add(const Partition& partition) {
+  const auto for_cells_in = [&](Interval span, const auto& visit) {
+    const auto after =
+        std::upper_bound(grid_.edges.begin(), grid_.edges.end(), span.start) - grid_.edges.begin();
+    for (auto cell = static_cast<Index>(std::max<ptrdiff_t>(after, 1) - 1);
+         cell < cells_.size() && grid_.edges[cell] < span.end; ++cell)
+      visit(cell, span.within({grid_.edges[cell], grid_.edges[cell + 1]}));
+  };
+  for_cells_in(partition.span, [&](Index index, Interval part) {
+    Cell& cell = cells_[index];
+    cell.compute += partition.compute.length_within(part);
+    cell.wait += partition.wait.length_within(part);
+    cell.transfer += partition.transfer.length_within(part);
+    cell.copy += partition.copy.length_within(part);
+    cell.idle += partition.idle.length_within(part);
+  });
+  const auto pause_in = [&](Interval span) {
+    return partition.idle.length_within(span) + partition.copy.length_within(span);
+  };
+  for (Index index = 1; index < size_of(collectives_.all); ++index) {
+    const Interval before =
+        partition.span.within({collectives_.all[index - 1].span.end, collectives_.all[index].span.start});
+    const Time pause = before.length() == Time(0) ? Time(0) : pause_in(before);
+    if (pause == Time(0)) continue;
+    pauses_[index] += pause;
+    for_cells_in(before, [&](Index cell, Interval part) {
+      pauses_in_cells_.push_back({index, cell, part == before ? pause : pause_in(part)});
+    });
+  }
+}
+
+std::vector<Cell> CellSums::finish() && {
+  for (const Collective& collective : collectives_.all) {
+    const auto edge = std::lower_bound(grid_.edges.begin(), grid_.edges.end(), collective.span.end);
+    if (edge == grid_.edges.begin() || edge == grid_.edges.end()) continue;
+    Cell& cell = cells_[static_cast<size_t>(edge - grid_.edges.begin() - 1)];
+    cell.whole_wait += collective.matched ? collective.waiting().length() : collective.span.length();
+    if (collective.matched && collective.work != no_index)
+      cell.whole_transfer += collective.transferring().length();
+  }
+  for (const auto& [index, cell, length] : pauses_in_cells_) {
+    const Collective& collective = collectives_.all[index];
+    // In a collective its neighbours may be as late as it is, and all of them hold up others.
+    const Time absorbed = collective.point_to_point && collective.matched
+                              ? pauses_[index] - collective.lateness
+                              : std::min(pauses_[index], collective.waiting().length());
+    if (absorbed > Time(0)) cells_[cell].absorbed += scaled(absorbed, ratio(length, pauses_[index]));
+  }
+  return std::move(cells_);
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,164 @@
+#include "core/analysis/problems/window_problems.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "core/analysis/problems/advice.hpp"
+#include "core/analysis/problems/cut_recordings.hpp"
+#include "core/model/wording.hpp"
+#include "core/options/quantities.hpp"
+#include "core/session/session.hpp"
+
+namespace gpu_profile {
+namespace {
+
+using recording::StopCause;
+using Kind = Trigger::Kind;
+
+std::string range_trigger_sentence(const Trigger& wanted, const Summary& summary) {
+  constexpr size_t most_names = 30;
+  uint64_t matches = 0;
+  std::set<std::string> names;
+  for (const RankSummary& rank : summary.ranks) {
+    matches = std::max(matches, rank.process.trigger.matches);
+    for (const std::string& name : split(rank.process.trigger.names_seen, ',')) {
+      if (names.size() < most_names) names.emplace(trim(name));
+    }
+  }
+  if (names.empty()) return "The program has no NVTX ranges; add some, or give --gpu-profile-start a delay.";
+  return (matches == 0 ? fmt::format("No range is named '{}'.", wanted.glob)
+                       : fmt::format("'{}' matched at most {} in a rank, not {}.", wanted.glob,
+                                     counted(matches, "time"), wanted.occurrence)) +
+         " Correct --gpu-profile-start; the ranges seen were: " + join({names.begin(), names.end()}, ", ") +
+         ".";
+}
+
+Problem no_window(const Trigger& start, const Inventory& inventory, const Summary& summary) {
+  if (std::any_of(summary.ranks.begin(), summary.ranks.end(),
+                  [&](const RankSummary& rank) { return is_cut(rank, inventory, summary); })) {
+    return {"trigger-never-fired",
+            {},
+            {},
+            "Nothing was recorded: the start trigger had not fired by where the recordings end. " +
+                (start.kind == Kind::range ? range_trigger_sentence(start, summary)
+                                           : "If a rank called cudaProfilerStart just before it was killed, "
+                                             "let it live a second longer.")};
+  }
+  if (start.kind == Kind::manual && !inventory.windows.empty()) {
+    const char* what = inventory.windows.rbegin()->second.is_called_off() ? "'gpu-profile stop' called it off"
+                                                                          : "the job ended";
+    return {"window-never-opened",
+            {},
+            {},
+            fmt::format("Nothing was recorded: a window opens about a second after 'gpu-profile start', and "
+                        "{} before that.",
+                        what)};
+  }
+  const std::string lead = "Nothing was recorded: the start trigger never fired. ";
+  switch (start.kind) {
+    case Kind::range: return {"trigger-never-fired", {}, {}, lead + range_trigger_sentence(start, summary)};
+    case Kind::profiler_api:
+      return {"trigger-never-fired",
+              {},
+              {},
+              lead +
+                  "No rank called cudaProfilerStart. Call torch.cuda.profiler.start() on any one, or choose "
+                  "another --gpu-profile-start."};
+    case Kind::manual:
+      return {"trigger-never-fired",
+              {},
+              {},
+              lead + "Run 'gpu-profile start " + (summary.job.empty() ? "local" : "JOB") +
+                  "' while the job runs."};
+    default:
+      return {"window-never-opened",
+              {},
+              {},
+              fmt::format("Nothing was recorded: the window was to open {} after launch, and the job or its "
+                          "recording ended before that. Choose an earlier --gpu-profile-start.",
+                          format_time(start.time))};
+  }
+}
+
+void add_size_limits(ProblemList& list, const Session& session, const Window& window,
+                     const Summary& summary) {
+  const Settings settings = parse_settings(session.options);
+  const auto too_large = [&](const std::string& what, const char* fix) {
+    return fmt::format("{}, so the window closed for all ranks at {}. {}", what, format_time(window.span.end),
+                       fix);
+  };
+  list.add_for(
+      "max-size", summary.ranks,
+      [&](const RankSummary& rank) { return rank.process.full_at.contains(window.index); },
+      too_large("The recording reached its limit of " + format_size(settings.max_size),
+                "Raise --gpu-profile-max-size, or pick a stretch with --gpu-profile-start and -stop."));
+  if (window.cause == StopCause::max_job_size) {
+    list.add({"max-size",
+              {},
+              {},
+              too_large("The recordings reached this site's limit of " +
+                            format_size(session.max_job_size.value_or(0)),
+                        "Pick a stretch with --gpu-profile-start and -stop.")});
+  }
+  if (settings.keep && window.span.length() < *settings.keep * 9 / 10) {
+    list.add_for(
+        "max-size", summary.ranks,
+        [&](const RankSummary& rank) { return rank.process.kept_from == window.span.start; },
+        fmt::format("Only the last {} fit in {}. Raise --gpu-profile-max-size to keep more.",
+                    format_time(window.span.length()), format_size(settings.max_size)));
+  }
+}
+
+void add_absent_ranks(ProblemList& list, const Window& window, const Summary& summary) {
+  for (const RankSummary& rank : summary.ranks) {
+    if (rank.identity.latest && rank.process.ended && rank.process.alive.end < window.span.start) {
+      list.add({"left-before-window",
+                {rank.process.host},
+                {rank.identity.rank},
+                fmt::format("The process had exited when the window opened at {}, so it has no work in it. "
+                            "Choose an earlier --gpu-profile-start to see it.",
+                            format_time(window.span.start))});
+    }
+  }
+  const auto late = [&](const RankSummary& rank) {
+    // Tracing starts inside cuInit, before there can be any work.
+    constexpr Time start_up = 2s;
+    const ProcessInfo& process = rank.process;
+    const auto own = process.trigger.starts.find(window.index);
+    const Time start = own == process.trigger.starts.end() ? window.span.start : own->second + 100ms;
+    const Interval due = Interval{start, window.span.end}.within(
+        {process.alive.start + start_up, process.alive.end - start_up});
+    const IntervalSet traced(process.traced);
+    // A rank that is waiting for the others has nothing to miss in the moment that the news takes.
+    return process.problems.empty() && traced.length_within(due) + 20ms < due.length();
+  };
+  list.add_for("window-missed", summary.ranks, late,
+               "Tracing was off for part of the window, because the process learned of it too late.");
+}
+
+}  // namespace
+
+void add_window_problems(ProblemList& list, const Inventory& inventory, const Summary& summary) {
+  const Session session = to_session(inventory.session).value_or(Session());
+  const Settings settings = parse_settings(session.options);
+  if (!summary.window) list.add(no_window(settings.start, inventory, summary));
+  list.add_for(
+      "stop-without-start", summary.ranks,
+      [](const RankSummary& rank) { return rank.process.trigger.stopped_before_start; },
+      "cudaProfilerStop was called before any window had opened, and was ignored.");
+  if (!summary.window) return;
+  const Window& window = *summary.window;
+  add_size_limits(list, session, window, summary);
+  add_absent_ranks(list, window, summary);
+  if (window.cause == StopCause::exit && settings.stop.kind == Kind::range) {
+    list.add({"stop-never-fired",
+              {},
+              {},
+              fmt::format("The window lasted until the job ended: '{}' did not end {} in it. {}",
+                          settings.stop.glob, counted(settings.stop.occurrence, "time"),
+                          ranges_sentence(summary))});
+  }
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,18 @@
+// Folds the counters in range names, so that "iteration12" and "iteration13" are one row.
+#pragma once
+
+#include "core/model/timeline.hpp"
+
+namespace gpu_profile {
+
+// By the index of each name that a range of the program has; empty for other names.
+// Numbered names that each recur, as "layer1" and "layer2" do, stay apart.
+std::vector<std::string> fold_range_names(const Timeline& timeline);
+
+// Whether PyTorch's emit_nvtx made the range, and not the program.
+bool is_automatic_range(std::string_view name);
+
+// Whether people give that name to a whole step.
+bool sounds_like_step(std::string_view name);
+
+}  // namespace gpu_profile

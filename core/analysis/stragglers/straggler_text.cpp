@@ -1,0 +1,139 @@
+#include "core/analysis/stragglers/straggler_text.hpp"
+
+#include <fmt/core.h>
+
+#include "core/analysis/findings.hpp"
+#include "core/base/statistics.hpp"
+#include "core/model/wording.hpp"
+#include "core/recording/counters.hpp"
+
+namespace gpu_profile {
+namespace {
+
+std::string each_step(Time total, const StepGrid& grid) {
+  return format_time(divided(total, grid.steady_steps()));
+}
+
+std::string opening(const Straggler& straggler, const StepGrid& grid) {
+  const size_t late = straggler.late_cells * grid.steps_in_cell;
+  const std::string how_often =
+      grid.steps_in_cell == 0 ? "of " + format_time(grid.steady().length())
+      : straggler.usual_cost > Time(0) &&
+              straggler.cost * 2 >
+                  straggler.usual_cost * 3 * static_cast<int64_t>(grid.end_steady - grid.first_steady)
+          ? "a step on average: " + format_time(divided(straggler.usual_cost, grid.steps_in_cell)) +
+                " in most steps, and far more in some"
+      : late == grid.steady_steps() ? "a step, in every step"
+      : straggler.lasting
+          ? fmt::format("a step, in {} of {} steps", late, grid.steady_steps())
+          : fmt::format("a step on average: {} at a time, in {} of {} steps",
+                        format_time(divided(straggler.cost, late)), late, grid.steady_steps());
+  const std::string who = straggler.moves
+                              ? "One rank after another (" + name_ranks(numbers_of(straggler.ranks)) + ")"
+                              : capitalised(name_with_places(straggler.ranks));
+  return fmt::format("{} make{} the others wait {} {}.", who,
+                     straggler.ranks.size() == 1 || straggler.moves ? "s" : "",
+                     each_step(straggler.cost, grid), how_often);
+}
+
+// Empty unless NVML saw the GPU held back, and clearly more than the one that it is compared with.
+std::string throttling(const Straggler& straggler) {
+  namespace gauge = recording::gauge;
+  const auto mean = [](const RankSummary* rank, const char* name) {
+    const CounterValue* value = rank != nullptr ? rank->counters.find(name) : nullptr;
+    return value != nullptr ? value->value() : 0;
+  };
+  const RankSummary* slow = straggler.ranks[0];
+  const double clock = mean(slow, gauge::sm_clock), usual = mean(straggler.reference, gauge::sm_clock);
+  const bool runs_slower = clock > 0 && clock < 0.97 * usual;
+  const std::string clocks =
+      fmt::format("at {:.0f} MHz, and another at {:.0f} MHz", clock / 1e6, usual / 1e6);
+  for (const auto& [name, cause] : {std::pair{gauge::throttled_by_heat, "heat"},
+                                    {gauge::throttled_by_hardware, "a hardware slowdown"},
+                                    {gauge::throttled_by_power, "its power limit"}}) {
+    if (const double share = mean(slow, name);
+        share >= 5 && (runs_slower || share > mean(straggler.reference, name) + 10))
+      return fmt::format("it was throttled by {} for {:.0f}% of its work{}", cause, share,
+                         runs_slower ? ", and ran " + clocks : "");
+  }
+  return runs_slower ? "it was not throttled, but ran " + clocks + "; check its clock settings" : "";
+}
+
+std::string reason(const Straggler& straggler, const StepGrid& grid) {
+  const char* its = straggler.ranks.size() == 1 || straggler.moves ? "Its" : "Their";
+  const std::string beside = straggler.moves ? ""
+                                             : fmt::format(" ({}, others {})", each_step(straggler.own, grid),
+                                                           each_step(straggler.others, grid));
+  if (straggler.cause == "host") {
+    const std::string where = !straggler.range.empty()   ? in_range(straggler.range)
+                              : straggler.around.empty() ? ""
+                                                         : " " + straggler.around;
+    return fmt::format("{} GPU is idle{}{}: the cause is on {} host side{}.", its, where, beside,
+                       lower_case(its), straggler.moves ? ", such as garbage collection" : "");
+  }
+  if (straggler.cause == "gpu") {
+    const std::string by = straggler.moves ? "" : fmt::format(" {:.0f}%", 100 * straggler.slowdown);
+    const std::string throttled = straggler.moves ? "" : throttling(straggler);
+    return fmt::format(
+        "{} GPU runs the same kernels{} slower{}: {}.", its, by, beside,
+        throttled.empty() ? "check its clocks and temperature, and whether it is shared" : throttled);
+  }
+  if (straggler.cause == "imbalance")
+    return fmt::format("{} GPU has more to compute{}: the work is divided unevenly.", its, beside);
+  if (straggler.cause == "network")
+    return fmt::format("{} transfers take longer{}: check the links and the NIC.", its, beside);
+  const bool more_bytes =
+      straggler.ranks[0]->workload.copied_bytes * 10 > straggler.reference->workload.copied_bytes * 11;
+  return fmt::format("{} copies take longer{}: {}.", its, beside,
+                     more_bytes ? "they move more bytes"
+                                : "check the PCIe link, and that the memory is pinned and near the GPU");
+}
+
+// People often profile one rank more closely, and thereby slow it.
+std::string instrumentation_warning(const Straggler& straggler, const RankGroup& all) {
+  const RankSummary& slow = *straggler.ranks[0];
+  if (straggler.reference == nullptr || straggler.moves) return "";
+  const auto shared =
+      std::count_if(all.begin(), all.end(), [](auto* rank) { return rank->process.shares_cupti; });
+  if (slow.process.shares_cupti && static_cast<size_t>(shared) <= straggler.ranks.size())
+    return " Careful: no other rank runs a second profiler, such as torch.profiler, which may be all that "
+           "slows it.";
+  // A range costs a Python program about this much.
+  const uint64_t usual = straggler.reference->host_delays.ranges;
+  if (slow.host_delays.ranges > 3 * usual &&
+      static_cast<int64_t>(slow.host_delays.ranges - usual) * 10us > straggler.cost / 4) {
+    return fmt::format(
+        " Careful: it has {} where others have {}, and that instrumentation may be all that slows it.",
+        counted(slow.host_delays.ranges, "NVTX range"), format_count(usual));
+  }
+  return "";
+}
+
+}  // namespace
+
+Finding straggler_finding(const Straggler& straggler, const RankGroup& all, const StepGrid& grid) {
+  return {"straggler",
+          numbers_of(straggler.ranks),
+          straggler.cause,
+          straggler.range,
+          straggler.cost,
+          per_step(straggler.cost, grid),
+          opening(straggler, grid) + " " + reason(straggler, grid) + instrumentation_warning(straggler, all),
+          {}};
+}
+
+Finding uneven_stage_finding(const RankGroup& stage, Time compute, Time next, const StepGrid& grid) {
+  return {"uneven-stages",
+          numbers_of(stage),
+          "imbalance",
+          {},
+          compute - next,
+          per_step(compute - next, grid),
+          fmt::format("The stage of {} computes for {}{}, and the next heaviest for {}. Move work from it to "
+                      "the other stages.",
+                      name_ranks(numbers_of(stage)), each_step(compute, grid),
+                      grid.steps_in_cell > 0 ? " a step" : "", each_step(next, grid)),
+          {}};
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,47 @@
+// Middles and spreads that a few outliers do not move.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "core/base/clock.hpp"
+
+namespace gpu_profile {
+
+// The value that `share` of them lie below, rounding down; zero if there are none.
+template <class Value>
+Value quantile(std::vector<Value> values, double share) {
+  if (values.empty()) return Value{};
+  const auto place = values.begin() + static_cast<ptrdiff_t>(static_cast<double>(values.size() - 1) * share);
+  std::nth_element(values.begin(), place, values.end());
+  return *place;
+}
+
+// The lower of the middle two where their number is even.
+template <class Value>
+Value median(std::vector<Value> values) {
+  return quantile(std::move(values), 0.5);
+}
+
+inline Time scaled(Time time, double factor) {
+  return Time(std::llround(static_cast<double>(time.count()) * factor));
+}
+
+// 0 if `whole` is.
+inline double ratio(Time part, Time whole) {
+  return whole == Time(0) ? 0 : static_cast<double>(part.count()) / static_cast<double>(whole.count());
+}
+
+inline Time divided(Time time, size_t count) {
+  return time / static_cast<int64_t>(std::max<size_t>(count, 1));
+}
+
+// What would be the standard deviation if they were normal, from the median distance to their median.
+inline Time robust_deviation(std::vector<Time> times) {
+  const Time middle = median(times);
+  for (Time& time : times) time = std::chrono::abs(time - middle);
+  return scaled(median(std::move(times)), 1.4826);
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,19 @@
+noinst_LIBRARIES += libcommands.a
+libcommands_a_SOURCES = \
+  core/cli/commands.cpp core/cli/commands.hpp \
+  core/cli/control.cpp \
+  core/cli/diff.cpp \
+  core/cli/doctor.cpp core/cli/doctor.hpp \
+  core/cli/doctor_slurm.cpp \
+  core/cli/export.cpp \
+  core/cli/import.cpp \
+  core/cli/placement.cpp \
+  core/cli/report.cpp \
+  core/cli/run.cpp \
+  core/cli/typed_values.cpp core/cli/typed_values.hpp
+
+bin_PROGRAMS += gpu-profile
+gpu_profile_SOURCES = core/cli/main.cpp
+gpu_profile_LDADD = $(command_libraries)
+command_libraries = libcommands.a libexport.a libimport.a libvendor.a $(core_libraries) $(core_LIBS) \
+  $(SIMDJSON_LIBS) $(ZLIB_LIBS) $(SQLITE_LIBS) -ldl

@@ -1,0 +1,79 @@
+// Where an export goes. It appears whole under its name, or not at all.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <map>
+#include <mutex>
+
+#include "core/base/descriptor.hpp"
+#include "core/model/inventory.hpp"
+
+namespace gpu_profile::exporting {
+
+// A hidden folder beside `target`, which goes with this object or when a signal ends the process.
+// Make only one at a time, and the first before any thread is started.
+class Draft {
+ public:
+  // Throws if `target` exists, or nothing can be made beside it.
+  explicit Draft(std::string target);
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft();
+
+  [[nodiscard]] const std::string& target() const { return target_; }
+  // The file or folder to make, which `publish` renames to the target.
+  [[nodiscard]] std::string result() const { return scratch("result"); }
+  [[nodiscard]] std::string scratch(const std::string& name) const { return folder_ + "/" + name; }
+  void publish() const;
+
+ private:
+  std::string target_, folder_;
+};
+
+// Buffered. All of it throws if it cannot write.
+class Output {
+ public:
+  // To stdout.
+  Output();
+  // To the end of a file in the draft.
+  Output(const Draft& draft, const std::string& path);
+
+  void write(std::string_view bytes) {
+    buffer_.append(bytes);
+    flush_if_full();
+  }
+  template <class... Values>
+  void print(fmt::format_string<Values...> pattern, Values&&... values) {
+    fmt::format_to(fmt::appender(buffer_), pattern, std::forward<Values>(values)...);
+    flush_if_full();
+  }
+  void finish();
+
+ private:
+  void flush_if_full() {
+    if (buffer_.size() >= 1U << 18) flush();
+  }
+  void flush();
+
+  std::string failure_;
+  Descriptor file_;
+  fmt::memory_buffer buffer_;
+};
+
+// One file of which threads write a rank each, and which has them in order in the end.
+class RankParts {
+ public:
+  explicit RankParts(const Draft& draft) : draft_(draft) {}
+
+  Output open(Rank rank);
+  // Makes the draft's result.
+  void join(std::string_view header);
+
+ private:
+  const Draft& draft_;
+  std::mutex mutex_;
+  std::map<Rank, std::string> paths_;
+};
+
+}  // namespace gpu_profile::exporting

@@ -1,0 +1,230 @@
+#include "core/import/kineto_events.hpp"
+
+#include <simdjson.h>
+
+#include <unordered_map>
+
+#include "core/import/kineto_quotes.hpp"
+#include "core/import/kineto_splitter.hpp"
+#include "core/import/kineto_values.hpp"
+#include "core/import/loose_json.hpp"
+
+namespace gpu_profile::kineto {
+namespace {
+
+using JsonValue = simdjson::ondemand::value;
+
+// On-Demand checks only what it is asked to convert, so NaN and the like pass as text.
+std::string_view scalar_text(JsonValue value) {
+  std::string_view token = value.raw_json_token();
+  while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
+  if (token.size() < 2 || token.front() != '"') {
+    if (token == "," || token == "}") throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
+    return token == "null" || token == "[" || token == "{" ? std::string_view() : token;
+  }
+  token = token.substr(1, token.size() - 2);
+  std::string_view unescaped;
+  // Kineto does not escape backslashes, so what is no valid escape stays as it is.
+  const bool escaped = token.find('\\') != std::string_view::npos;
+  return escaped && value.get_string().get(unescaped) == simdjson::SUCCESS ? unescaped : token;
+}
+
+// These two pass over a value of another type.
+void for_each_member(JsonValue value, const auto& visit) {
+  if (!value.raw_json_token().starts_with('{')) return;
+  for (simdjson::ondemand::field member : value.get_object()) {
+    const char* const key = member.key().raw();
+    const char* end = key;
+    while (*end != '"') ++end;
+    if (member.value().raw_json_token().starts_with(','))
+      throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
+    visit(std::string_view(key, end), member.value());
+  }
+}
+
+void for_each_element(JsonValue value, const auto& visit) {
+  if (!value.raw_json_token().starts_with('[')) return;
+  for (JsonValue element : value.get_array()) visit(element);
+}
+
+void read_arguments(JsonValue object, Arguments& arguments) {
+  static const std::unordered_map<std::string_view, std::string_view Arguments::*> members{
+      {"name", &Arguments::name},
+      {"device", &Arguments::device},
+      {"context", &Arguments::context},
+      {"stream", &Arguments::stream},
+      {"correlation", &Arguments::correlation},
+      {"graph id", &Arguments::graph},
+      {"registers per thread", &Arguments::registers},
+      {"shared memory", &Arguments::shared_bytes},
+      {"bytes", &Arguments::bytes},
+      {"Collective name", &Arguments::collective},
+      {"dtype", &Arguments::element_type},
+      {"In msg nelems", &Arguments::elements_in},
+      {"Out msg nelems", &Arguments::elements_out},
+      {"Seq", &Arguments::sequence},
+      {"Src Rank", &Arguments::peer},
+      {"Dst Rank", &Arguments::peer},
+      {"Process Group Name", &Arguments::group_name},
+      {"Group size", &Arguments::group_size},
+      {"Process Group Ranks", &Arguments::group_ranks},
+      {"Global rank start", &Arguments::first_rank},
+      {"Global rank stride", &Arguments::rank_stride},
+  };
+  for_each_member(object, [&](std::string_view key, JsonValue value) {
+    if (key == "grid" || key == "block") {
+      auto& sizes = key == "grid" ? arguments.grid : arguments.block;
+      size_t axis = 0;
+      for_each_element(value, [&](JsonValue size) {
+        if (axis < sizes.size()) sizes[axis++] = scalar_text(size);
+      });
+    } else if (const auto member = members.find(key); member != members.end()) {
+      arguments.*member->second = scalar_text(value);
+    }
+  });
+}
+
+Event read_event(JsonValue object) {
+  Event event;
+  bool has_category = false;
+  // Most of a trace is arguments of no use. That is known in time only if the keys come in the usual order.
+  const auto needs_arguments = [&] {
+    if (!has_category || event.name.empty() || event.phase.empty() || event.phase == "M") return true;
+    if (event.category == TraceCategory::operation) return event.name == collective_operation;
+    return event.category != TraceCategory::other;
+  };
+  for_each_member(object, [&](std::string_view key, JsonValue value) {
+    if (key == "ph") {
+      event.phase = scalar_text(value);
+    } else if (key == "cat" && !has_category) {
+      const std::string_view name = scalar_text(value);
+      event.category = category_named(name);
+      event.old_category = event.category != TraceCategory::other && name[0] <= 'Z';
+      has_category = true;
+    } else if (key == "name") {
+      event.name = scalar_text(value);
+    } else if (key == "pid") {
+      event.pid = scalar_text(value);
+    } else if (key == "tid") {
+      event.tid = scalar_text(value);
+    } else if (key == "ts") {
+      event.start_us = scalar_text(value);
+    } else if (key == "dur") {
+      event.duration_us = scalar_text(value);
+    } else if (key == "args" && needs_arguments()) {
+      read_arguments(value, event.arguments);
+    }
+  });
+  return event;
+}
+
+void read_group(JsonValue object, Header& header) {
+  std::string name;
+  std::vector<int> ranks;
+  for_each_member(object, [&](std::string_view key, JsonValue value) {
+    if (key == "pg_name") name = scalar_text(value);
+    if (key != "ranks") return;
+    for_each_element(value,
+                     [&](JsonValue rank) { ranks.push_back(rank_number(scalar_text(rank)).value_or(-1)); });
+  });
+  if (!name.empty()) header.group_ranks[name] = std::move(ranks);
+}
+
+void read_device(JsonValue object, Header& header) {
+  auto ordinal = static_cast<uint32_t>(header.device_names.size());
+  std::string name;
+  for_each_member(object, [&](std::string_view key, JsonValue value) {
+    if (key == "id") ordinal = static_cast<uint32_t>(scaled_decimal(scalar_text(value)).value_or(ordinal));
+    if (key == "name") name = scalar_text(value);
+  });
+  header.device_names[ordinal] = name;
+}
+
+Header read_header(JsonValue document) {
+  Header header;
+  for_each_member(document, [&](std::string_view key, JsonValue value) {
+    if (key == "baseTimeNanoseconds") header.base_ns = scaled_decimal(scalar_text(value)).value_or(0);
+    if (key == "host_name") header.host = scalar_text(value);
+    if (key == "deviceProperties") for_each_element(value, [&](JsonValue gpu) { read_device(gpu, header); });
+    if (key != "distributedInfo") return;
+    for_each_member(value, [&](std::string_view name, JsonValue inner) {
+      if (name == "rank") header.rank = rank_number(scalar_text(inner));
+      if (name == "world_size") header.world_size = rank_number(scalar_text(inner));
+      if (name == "pg_config") for_each_element(inner, [&](JsonValue group) { read_group(group, header); });
+    });
+  });
+  return header;
+}
+
+// Calls `read` with the document and, if that fails, again with the repaired one. Returns whether either
+// passed.
+bool parse_loosely(simdjson::ondemand::parser& parser, std::string& json, const auto& read) {
+  for (const bool repair : {false, true}) {
+    if (repair) json = repaired_json(json);
+    json.reserve(json.size() + simdjson::SIMDJSON_PADDING);
+    try {
+      simdjson::ondemand::document document = parser.iterate(json.data(), json.size(), json.capacity());
+      read(document.get_value());
+      return true;
+    } catch (const simdjson::simdjson_error&) {
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+TraceCategory category_named(std::string_view name) {
+  static constexpr std::array<std::pair<std::string_view, TraceCategory>, 12> categories{{
+      {"cpu_op", TraceCategory::operation},
+      {"cuda_runtime", TraceCategory::call},
+      {"kernel", TraceCategory::kernel},
+      {"cuda_driver", TraceCategory::call},
+      {"gpu_memcpy", TraceCategory::memcpy},
+      {"gpu_memset", TraceCategory::memset},
+      {"user_annotation", TraceCategory::annotation},
+      {"Operator", TraceCategory::operation},
+      {"Runtime", TraceCategory::call},
+      {"Kernel", TraceCategory::kernel},
+      {"Memcpy", TraceCategory::memcpy},
+      {"Memset", TraceCategory::memset},
+  }};
+  for (const auto& [known, category] : categories) {
+    if (name == known) return category;
+  }
+  return TraceCategory::other;
+}
+
+Header read_trace(const std::string& path, const std::function<void(const Event&)>& visit) {
+  Splitter splitter(path);
+  simdjson::ondemand::parser parser;
+  std::string json;
+  for (uint64_t visited = 0; splitter.next(json);) {
+    const bool parsed = parse_loosely(parser, json, [&, before = visited](JsonValue events) {
+      uint64_t number = before;
+      for_each_element(events, [&](JsonValue object) {
+        if (number++ < visited) return;
+        const Event event = read_event(object);
+        if (!event.phase.empty() && !event.pid.empty()) splitter.recognise();
+        visit(event);
+        ++visited;
+      });
+    });
+    if (!parsed) throw splitter.malformed("event " + std::to_string(visited + 1) + " or one soon after it");
+  }
+
+  Header header;
+  const auto read = [&](JsonValue document) { header = read_header(document); };
+  json = splitter.header();
+  if (!parse_loosely(parser, json, read)) {
+    int64_t budget = INT64_MAX;
+    const auto mended = mend_quotes(splitter.header(), TracePart::header, budget);
+    if (mended) json = mended->json;
+    if (!mended || !parse_loosely(parser, json, read)) throw splitter.malformed("the part around its events");
+  }
+  // After "CUPTI" or, since Kineto has it for ROCm too, "GPU".
+  header.stopped_early = json.find(" stopped early? = 1") != std::string::npos;
+  return header;
+}
+
+}  // namespace gpu_profile::kineto

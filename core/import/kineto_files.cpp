@@ -1,0 +1,92 @@
+#include "core/import/kineto_files.hpp"
+
+#include <filesystem>
+
+#include "core/base/parallel.hpp"
+#include "core/base/text.hpp"
+#include "core/import/kineto_splitter.hpp"
+
+namespace gpu_profile::kineto {
+namespace {
+
+namespace fs = std::filesystem;
+
+void list_folder(const fs::path& folder, std::set<fs::path>& seen, std::vector<std::string>& files) {
+  std::error_code error;
+  const fs::directory_iterator entries(folder, error);
+  if (error) throw std::system_error(error, "cannot read the folder " + folder.string());
+  if (!seen.insert(fs::canonical(folder)).second) return;
+  for (const fs::directory_entry& entry : entries) {
+    if (entry.is_directory(error)) {
+      list_folder(entry.path(), seen, files);
+    } else if (!entry.is_other(error)) {  // opening a pipe could block
+      files.push_back(entry.path());
+    }
+  }
+}
+
+// Whether a file in a folder was meant to be a trace. Where its contents do not say, its name does.
+bool is_lost_trace(const std::string& path, Refusal::Cause cause) {
+  std::string name = lower_case(fs::path(path).filename().string());
+  if (name.ends_with(".gz")) name.resize(name.size() - 3);
+  if (cause == Refusal::Cause::broken) return true;
+  // macOS leaves a "._" file beside each one that it copies.
+  return !name.starts_with("._") &&
+         name.ends_with(cause == Refusal::Cause::doubtful ? ".json" : ".pt.trace.json");
+}
+
+}  // namespace
+
+std::vector<Candidate> list_candidates(const std::vector<std::string>& paths) {
+  std::vector<Candidate> candidates;
+  std::set<fs::path> folders;
+  std::map<fs::path, size_t> listed;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    const bool named = !fs::is_directory(path, error);
+    if (error) throw std::system_error(error, "cannot read " + path);
+    std::vector<std::string> files;
+    named ? files.push_back(path) : list_folder(path, folders, files);
+    std::sort(files.begin(), files.end(), natural_less);
+    for (const std::string& file : files) {
+      const auto [entry, is_new] =
+          listed.try_emplace(fs::absolute(file).lexically_normal(), candidates.size());
+      if (is_new) candidates.push_back({file});
+      if (named) candidates[entry->second].named = true;
+    }
+  }
+  return candidates;
+}
+
+Harvest convert_candidates(const std::vector<Candidate>& candidates, const std::string& scratch_folder) {
+  std::vector<Trace> traces(candidates.size());
+  std::vector<std::optional<Refusal>> refusals(candidates.size());
+  std::atomic<bool> failed{false};
+  for_each_in_parallel(candidates.size(), [&](size_t index) {
+    if (failed) return;
+    try {
+      traces[index] = convert_trace(candidates[index].path, scratch_folder + "/" + std::to_string(index));
+    } catch (const Refusal& refusal) {
+      refusals[index] = refusal;
+      if (candidates[index].named) failed = true;
+    }
+  });
+
+  Harvest harvest;
+  for (size_t index = 0; index < candidates.size(); ++index) {
+    const auto& [path, named] = candidates[index];
+    const std::optional<Refusal>& refusal = refusals[index];
+    if (!refusal) {
+      harvest.traces.push_back(std::move(traces[index]));
+    } else if (named) {
+      throw std::runtime_error(path + " " + refusal->what());
+    } else if (is_lost_trace(path, refusal->cause)) {
+      harvest.losses.push_back(path + " " + refusal->what());
+    } else {
+      harvest.passed_over.push_back(path);
+    }
+  }
+  return harvest;
+}
+
+}  // namespace gpu_profile::kineto

@@ -1,0 +1,30 @@
+// Decides which rank each trace belongs to.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/base/intervals.hpp"
+#include "core/import/kineto_trace.hpp"
+
+namespace gpu_profile::kineto {
+
+struct TracedRank {
+  int rank = 0;  // in the profile
+  int replica = 0, rank_in_replica = 0;
+  std::string host;
+  std::vector<Trace> traces;  // in time order, and disjoint
+};
+
+struct TracedJob {
+  std::vector<TracedRank> ranks;
+  int world_size = 0;              // of all replicas together
+  int64_t start_ns = 0;            // of the earliest event
+  std::vector<Interval> cycles;    // from then, if every rank has several; nothing was traced between them
+  std::vector<std::string> notes;  // what the user should know of these decisions
+};
+
+// `traces` is not empty. Throws if they cannot be of one job.
+TracedJob arrange_ranks(std::vector<Trace> traces);
+
+}  // namespace gpu_profile::kineto

@@ -1,0 +1,237 @@
+#include "core/import/kineto_recording.hpp"
+
+#include <fmt/core.h>
+
+#include <system_error>
+#include <thread>
+
+#include "core/base/text.hpp"
+#include "core/model/communicators.hpp"
+#include "core/recording/facts.hpp"
+#include "core/recording/folder.hpp"
+#include "core/recording/reader.hpp"
+#include "core/recording/writer.hpp"
+
+namespace gpu_profile::kineto {
+namespace {
+
+namespace fact = recording::fact;
+using recording::Batch;
+using recording::Id;
+using recording::Ticks;
+
+const std::string unreadable_fact = std::string(fact::problem_prefix) + "unreadable-recording";
+
+// Ticks and the monotonic clock are nanoseconds from just before the launch, since tick 0 means none.
+recording::Anchor anchor_at(int64_t wall_ns, const TracedJob& job) {
+  const int64_t elapsed = wall_ns - job.start_ns + 1;
+  return {static_cast<Ticks>(elapsed), elapsed, wall_ns};
+}
+
+std::string base_name(const std::string& path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+// Keeps a fact short however many traces there are.
+std::string join_first(std::vector<std::string> parts, std::string_view separator) {
+  constexpr size_t most = 20;
+  if (const size_t count = parts.size(); count > most) {
+    parts.resize(most);
+    parts.push_back(fmt::format("({} more)", count - most));
+  }
+  return join(parts, separator);
+}
+
+void add_facts(Batch& batch, Ticks time, const Fields& facts) {
+  for (const auto& [name, value] : facts)
+    batch.add(recording::Fact{time, name, value.substr(0, recording::max_name_size)});
+}
+
+Fields common_facts(const Session& session, const char* role, const std::string& host) {
+  Fields facts{{fact::role, role}, {fact::host, host}, {fact::writer_version, PACKAGE_VERSION}};
+  add_fields_under(facts, fact::session_prefix, to_fields(session));
+  return facts;
+}
+
+Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank& rank) {
+  Fields facts = common_facts(session, fact::role_process, rank.host);
+  const std::string variable = fact::variable_prefix;
+  facts[fact::pid] = std::to_string(rank.traces[0].pid);
+  facts[variable + "RANK"] = std::to_string(rank.rank);
+  facts[variable + "WORLD_SIZE"] = std::to_string(job.world_size);
+  if (rank.replica != 0) facts[variable + "REPLICA"] = std::to_string(rank.replica);
+  facts[fact::tracing_began] = "";
+  std::vector<std::string> names, untimed;
+  for (const Trace& trace : rank.traces) {
+    names.push_back(base_name(trace.path));
+    for (const auto& [thread, name] : trace.thread_names)
+      facts[fact::thread_prefix + std::to_string(thread)] = name;
+    if (trace.untimed > 0) untimed.push_back(fmt::format("{} in {}", trace.untimed, names.back()));
+    if (trace.header.stopped_early) {
+      facts[std::string(fact::problem_prefix) + "records-dropped"] =
+          "PyTorch's profiler ran out of buffers and stopped tracing the GPU early. Trace fewer steps.";
+    }
+  }
+  facts[fact::imported] = join_first(names, ", ");
+  if (!untimed.empty())
+    facts[unreadable_fact] = "Events with no valid time are left out: " + join_first(untimed, ", ") + ".";
+  return facts;
+}
+
+// Replicas have process groups of the same names.
+uint64_t communicator_of(uint64_t group, int replica) {
+  return replica == 0 ? group : mixed({group, static_cast<uint64_t>(replica)});
+}
+
+// ROCm's events number the GPUs after the CPUs, and its header from 0.
+std::string device_name(const Header& header, uint32_t ordinal) {
+  const auto& names = header.device_names;
+  if (const auto name = names.find(ordinal); name != names.end()) return name->second;
+  const auto is_as_first = [&](const auto& other) { return other.second == names.begin()->second; };
+  return !names.empty() && std::all_of(names.begin(), names.end(), is_as_first) ? names.begin()->second : "";
+}
+
+void add_devices_and_groups(Batch& batch, Ticks time, const TracedRank& rank) {
+  std::set<uint32_t> devices;
+  std::set<uint64_t> groups;
+  for (const Trace& trace : rank.traces) {
+    for (const uint32_t ordinal : trace.devices) {
+      if (!devices.insert(ordinal).second) continue;
+      batch.add(recording::Device{ordinal, recording::DeviceUse::worked, "", "",
+                                  device_name(trace.header, ordinal).substr(0, 256), ""});
+    }
+    for (const auto& [id, group] : trace.groups) {
+      if (groups.insert(id).second)
+        batch.add(recording::Communicator{time, "ncclCommInitRank", communicator_of(id, rank.replica), 0,
+                                          group.size, group.index_of(rank.rank_in_replica)});
+    }
+  }
+}
+
+// Moves the rows of a rank's drafts onto one clock and into one set of ids, and drops those with no valid
+// time.
+class Splicer {
+ public:
+  explicit Splicer(int replica) : replica_(replica) {}
+
+  void begin(const Trace& trace, const TracedJob& job) {
+    trace_ = &trace;
+    time_shift_ = anchor_at(trace.header.base_ns, job).ticks;
+    valid_ = {anchor_at(trace.start_ns, job).monotonic_ns, anchor_at(trace.end_ns, job).monotonic_ns};
+    id_shift_ = last_id_;
+    // A process never uses a correlation id twice, but one that was restarted does.
+    correlation_shift_ = trace.first_correlation <= last_correlation_ ? last_correlation_ : 0;
+    last_correlation_ = std::max(last_correlation_, trace.last_correlation + correlation_shift_);
+  }
+
+  void move(Batch& batch) {
+    batch.for_each([&]<class Row>(std::vector<Row>& rows) {
+      if constexpr (!recording::describes<Row>) {
+        for (Row& row : rows) move_row(row);
+        std::erase_if(rows, [&](const Row& row) { return !is_timed(row); });
+      }
+    });
+  }
+
+ private:
+  template <class Row>
+  void move_row(Row& row) {
+    if constexpr (requires { row.start; }) row.start += time_shift_;
+    if constexpr (requires { row.time; }) row.time += time_shift_;
+    if constexpr (requires { row.correlation; })
+      row.correlation += row.correlation == 0 ? 0 : correlation_shift_;
+    if constexpr (requires { row.id; }) move_id(row.id);
+    if constexpr (requires { row.name; }) move_id(row.name);
+    if constexpr (requires { row.domain; }) move_id(row.domain);
+    if constexpr (requires { row.stream; }) move_id(row.stream);
+    if constexpr (requires { row.config; }) move_id(row.config);
+    if constexpr (std::is_same_v<Row, recording::String>) {
+      if (row.text == "ncclSend" || row.text == "ncclRecv") directions_[row.id] = row.text;
+    }
+    if constexpr (std::is_same_v<Row, recording::NcclCall>) number(row);
+  }
+
+  [[nodiscard]] bool is_timed(const auto& row) const {
+    const auto holds = [&](Ticks start, Ticks end) {
+      return valid_.holds({static_cast<int64_t>(start), static_cast<int64_t>(end)});
+    };
+    if constexpr (requires { row.start + row.duration; }) return holds(row.start, row.start + row.duration);
+    if constexpr (requires { row.time; }) return holds(row.time, row.time);
+    return true;
+  }
+
+  void move_id(Id& id) {
+    if (id != 0) id += id_shift_;
+    last_id_ = std::max(last_id_, id);
+  }
+
+  // PyTorch numbers a rank's sends and receives together, so the two ends of one do not agree.
+  void number(recording::NcclCall& call) {
+    const std::string& direction = directions_[call.name];
+    const uint64_t count = counts_[{call.communicator, call.peer, direction}]++;
+    if (!direction.empty() || !trace_->groups.at(call.communicator).numbered) call.sequence = count;
+    call.communicator = communicator_of(call.communicator, replica_);
+  }
+
+  int replica_;
+  const Trace* trace_ = nullptr;
+  Ticks time_shift_ = 0;
+  Span valid_;  // in ticks
+  Id id_shift_ = 0, last_id_ = 0;
+  uint32_t correlation_shift_ = 0, last_correlation_ = 0;
+  std::map<Id, std::string> directions_;  // by the call's name; empty for a collective
+  std::map<std::tuple<uint64_t, int32_t, std::string>, uint64_t> counts_;
+};
+
+// Ranks in containers can share a host and a pid; then only the millisecond tells their names apart.
+Descriptor create_rank_file(const std::string& folder, const TracedRank& rank) {
+  while (true) {
+    try {
+      return recording::create_process_recording(folder, rank.host, rank.traces[0].pid);
+    } catch (const std::system_error& error) {
+      if (error.code() != std::errc::file_exists) throw;
+      std::this_thread::sleep_for(1ms);
+    }
+  }
+}
+
+}  // namespace
+
+void write_rank_recording(const Session& session, const TracedJob& job, const TracedRank& rank) {
+  const recording::Anchor first = anchor_at(rank.traces.front().start_ns, job);
+  const recording::Anchor last = anchor_at(rank.traces.back().end_ns, job);
+  recording::Writer writer(create_rank_file(session.folder, rank));
+  Batch batch;
+  add_facts(batch, first.ticks, rank_facts(session, job, rank));
+  add_devices_and_groups(batch, first.ticks, rank);
+  for (uint32_t index = 0; const Interval& cycle : job.cycles)
+    batch.add(recording::Window{++index, cycle.start.count(), cycle.end.count()});
+  writer.write(batch, first, first.ticks);
+
+  Splicer splicer(rank.replica);
+  for (const Trace& trace : rank.traces) {
+    splicer.begin(trace, job);
+    for (recording::Reader draft(trace.draft); draft.next();) {
+      batch = draft.tables();
+      splicer.move(batch);
+      writer.write(batch, last, anchor_at(trace.start_ns, job).ticks);
+    }
+  }
+  add_facts(batch, last.ticks, {{fact::ended, ""}});
+  writer.write(batch, last, last.ticks);
+}
+
+void write_loss_recording(const Session& session, const TracedJob& job,
+                          const std::vector<std::string>& losses) {
+  const std::string& host = job.ranks.at(0).host;
+  Fields facts = common_facts(session, fact::role_supervisor, host);
+  facts[unreadable_fact] = "Left out: " + join_first(losses, ". ") + ".";
+  facts[fact::ended] = "";
+  const recording::Anchor launch = anchor_at(job.start_ns, job);
+  Batch batch;
+  add_facts(batch, launch.ticks, facts);
+  recording::Writer(recording::create_agent_recording(session.folder, host))
+      .write(batch, launch, launch.ticks);
+}
+
+}  // namespace gpu_profile::kineto

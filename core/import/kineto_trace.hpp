@@ -1,0 +1,36 @@
+// The first pass of an import: one trace's events become rows in a draft recording. A draft has the
+// trace's own times, since its base time may come last and the job's launch needs all the traces.
+// It may also have rows outside the trace's start and end: their times are not valid.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "core/import/kineto_collectives.hpp"
+#include "core/import/kineto_events.hpp"
+
+namespace gpu_profile::kineto {
+
+// Times this far apart are not of one job. A recording's clocks are exact up to here.
+inline constexpr int64_t max_span_ns = int64_t{100} * 24 * 3600 * 1'000'000'000;
+
+struct Trace {
+  std::string path;
+  std::string draft;
+  Header header;
+  int64_t start_ns = INT64_MAX, end_ns = INT64_MIN;  // of its events with valid times, on the wall clock
+  int pid = 0;
+  std::set<uint32_t> devices;
+  std::map<uint32_t, std::string> thread_names;
+  std::map<uint64_t, ProcessGroup> groups;
+  std::vector<int64_t> collective_ends;  // of its first communication kernels, on the wall clock
+  uint32_t first_correlation = UINT32_MAX, last_correlation = 0;
+  uint64_t fingerprint = 0;  // of its GPU work, however that is written
+  uint64_t untimed = 0;      // events that were left out for want of a valid time
+};
+
+// Creates the file `draft`. Throws Refusal for the trace, and other exceptions for the draft.
+Trace convert_trace(const std::string& path, const std::string& draft);
+
+}  // namespace gpu_profile::kineto

@@ -1,0 +1,101 @@
+#include "core/load/description.hpp"
+
+#include <stdexcept>
+
+#include "core/recording/facts.hpp"
+
+namespace gpu_profile {
+namespace {
+
+namespace fact = recording::fact;
+
+template <class Row>
+void append_rows(std::vector<Row>& rows, const std::vector<Row>& added) {
+  rows.insert(rows.end(), added.begin(), added.end());
+}
+
+int64_t part_of(const Description& one) {
+  return number_field(one.facts, fact::part).value_or(0);
+}
+
+void append_part(Description& whole, const Description& part) {
+  const bool is_next = part_of(whole) < part_of(part) && part_of(whole) + 1 == part_of(part);
+  for (const EntryPoint& point : part.entry_points)
+    whole.entry_points.push_back({point.written, whole.paths.size(), point.sequence});
+  append_rows(whole.paths, part.paths);
+  append_rows(whole.history, part.history);
+  append_rows(whole.anchors, part.anchors);
+  for (const auto& [name, value] : part.facts) whole.facts[name] = value;
+  part.rows.for_each(
+      [&]<class Row>(const std::vector<Row>& rows) { append_rows(whole.rows.rows<Row>(), rows); });
+  whole.last = part.last;
+  whole.whole_until = std::max(whole.whole_until, part.whole_until);
+  whole.last_event = std::max(whole.last_event, part.last_event);
+  // Only the last file of a series may be cut, and none between them may be missing.
+  whole.damage.lost_chunks +=
+      part.damage.lost_chunks + (std::exchange(whole.damage.cut, part.damage.cut) || !is_next ? 1 : 0);
+  whole.damage.skipped_bytes += part.damage.skipped_bytes;
+}
+
+}  // namespace
+
+Description describe_recording(const std::string& path) {
+  Description description;
+  description.paths = {path};
+  recording::Reader reader(path);
+  bool has_chunk = false;
+  while (reader.next()) {
+    const recording::ChunkHeader& header = reader.header();
+    if (!std::exchange(has_chunk, true)) description.first = header.anchor;
+    // Chunks from the look-back are written after later ones.
+    if (header.anchor.ticks >= description.last.ticks) description.last = header.anchor;
+    description.anchors.push_back(header.anchor);
+    description.last_event = std::max(description.last_event, header.last);
+    if ((header.flags & recording::chunk_stands_alone) != 0)
+      description.entry_points.push_back({header.anchor.ticks, 0, header.sequence});
+    description.whole_until = std::max(description.whole_until, header.whole_until);
+    if ((header.flags & recording::chunk_describes) == 0) continue;
+
+    reader.tables().for_each([&]<class Row>(const std::vector<Row>& rows) {
+      if constexpr (std::is_same_v<Row, recording::Fact>) {
+        for (const Row& fact : rows) {
+          description.facts[fact.name] = fact.value;
+          description.history.push_back(fact);
+          if (fact.name == recording::fact::whole)
+            description.whole_until = std::max(description.whole_until, fact.time);
+        }
+      } else if constexpr (recording::describes<Row>) {
+        for (const Row& row : rows) description.rows.add(row);
+      }
+    });
+  }
+  if (!has_chunk) throw std::runtime_error(path + " has no intact data");
+  description.damage = reader.damage();
+  return description;
+}
+
+std::vector<Description> join_series(std::vector<Description> descriptions) {
+  std::stable_sort(descriptions.begin(), descriptions.end(),
+                   [](const auto& a, const auto& b) { return part_of(a) < part_of(b); });
+  std::vector<Description> joined;
+  std::map<std::pair<std::string, std::string>, size_t> places;
+  for (Description& next : descriptions) {
+    const std::string series = field(next.facts, fact::series);
+    const auto [place, is_new] = places.try_emplace({field(next.facts, fact::host), series}, joined.size());
+    next.lacks_start = part_of(next) > 0;
+    if (is_new || series.empty()) {
+      joined.push_back(std::move(next));
+    } else {
+      append_part(joined[place->second], next);
+    }
+  }
+  for (Description& description : joined) {
+    std::vector<recording::Anchor> anchors = std::move(description.anchors);
+    std::stable_sort(anchors.begin(), anchors.end(),
+                     [](const auto& a, const auto& b) { return a.ticks < b.ticks; });
+    for (const recording::Anchor& anchor : anchors) description.ticks.add(anchor);
+  }
+  return joined;
+}
+
+}  // namespace gpu_profile

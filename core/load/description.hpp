@@ -1,0 +1,43 @@
+// What a recording says about itself, read without its events.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/base/fields.hpp"
+#include "core/recording/reader.hpp"
+#include "core/recording/tick_converter.hpp"
+
+namespace gpu_profile {
+
+// A chunk from which a recording can be read on.
+struct EntryPoint {
+  recording::Ticks written = 0;
+  size_t file = 0;
+  uint64_t sequence = 0;
+};
+
+struct Description {
+  std::vector<std::string> paths;  // several, oldest first, where only the latest stretch was kept
+  Fields facts;                    // the latest of each name
+  std::vector<recording::Fact> history;
+  recording::Batch rows;  // of the tables that describe, facts excepted
+  std::vector<recording::Anchor> anchors;
+  recording::TickConverter ticks;
+  recording::Anchor first{};
+  recording::Anchor last{};
+  recording::Ticks whole_until = 0;
+  recording::Ticks last_event = 0;
+  bool lacks_start = false;  // its first files have been written over
+  std::vector<EntryPoint> entry_points;
+  recording::Damage damage;
+};
+
+// Throws, naming the file, if it is no recording or has no intact chunk.
+Description describe_recording(const std::string& path);
+
+// Makes one description of the files of each series.
+std::vector<Description> join_series(std::vector<Description> descriptions);
+
+}  // namespace gpu_profile

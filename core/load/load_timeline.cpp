@@ -1,0 +1,320 @@
+#include "core/load/load_timeline.hpp"
+
+#include <cmath>
+#include <unordered_map>
+
+#include "core/load/nccl_launches.hpp"
+#include "core/load/timeline_pieces.hpp"
+#include "core/recording/reader.hpp"
+#include "core/vendor/kernel_names.hpp"
+
+namespace gpu_profile {
+namespace {
+
+using recording::Edge;
+using recording::Id;
+using recording::Memory;
+using recording::Progress;
+
+std::string copy_name(const recording::Copy& copy) {
+  constexpr std::array places{"unknown", "pageable", "pinned", "device", "managed", "peer", "fill", "host"};
+  const auto place = [&](Memory memory) {
+    return static_cast<size_t>(memory) < places.size() ? places[static_cast<size_t>(memory)] : places[0];
+  };
+  return copy.from == Memory::fill ? "[memset]"
+                                   : std::string("[copy ") + place(copy.from) + " to " + place(copy.to) + "]";
+}
+
+template <class Key, class Map>
+Index index_in(Map& known, const Key& key, const auto& add) {
+  const auto [found, is_new] = known.try_emplace(key);
+  if (is_new) found->second = add();
+  return found->second;
+}
+
+// A map with a small table in front of it, for the ids that are in use at a time.
+template <class Value>
+class IdMap {
+ public:
+  // An id that is not known gets what `make` returns.
+  const Value& get(Id id, const auto& make) {
+    auto& [key, value] = recent_[id % recent_.size()];
+    if (key != id + uint64_t{1}) [[unlikely]] {
+      const auto known = all_.find(id);
+      set(id, known != all_.end() ? known->second : make());
+    }
+    return value;
+  }
+
+  void set(Id id, const Value& value) { recent_[id % recent_.size()] = {id + uint64_t{1}, all_[id] = value}; }
+
+ private:
+  std::unordered_map<Id, Value> all_;
+  std::array<std::pair<uint64_t, Value>, 512> recent_{};
+};
+
+// By more than push_back would, since room that is never used costs no memory, and copying does.
+template <class Event>
+void make_room(std::vector<Event>& events, size_t added) {
+  if (events.size() + added > events.capacity()) events.reserve(4 * (events.size() + added));
+}
+
+class Loader {
+ public:
+  Loader(const ProcessRecording& source, const ProcessInfo& process) : source_(source), process_(process) {
+    timeline_.window = {-never, never};
+  }
+
+  // For the pieces of an outline, which has the ranges and the communication already.
+  void complement(const Timeline& outline) {
+    is_complement_ = true;
+    for (const Thread& thread : outline.threads) thread_of(thread.id);
+  }
+
+  // Returns the last piece, with its launches not linked yet. There are others past `most_events`.
+  Timeline read(Interval wanted, size_t most_events, size_t piece_events,
+                const std::function<void(Timeline&)>& take) && {
+    // Work may have been launched long before it runs.
+    constexpr Time margin = 5s;
+    EntryPoint entry;
+    for (const EntryPoint& point : source_.entry_points) {
+      if (clock_(point.written) < wanted.start - margin) entry = point;
+    }
+    const auto events = [&] { return timeline_.work.size() + timeline_.calls.size(); };
+    for (size_t file = entry.file; file < source_.paths.size(); ++file) {
+      for (recording::Reader reader(source_.paths[file]); reader.next();) {
+        const recording::ChunkHeader& header = reader.header();
+        if (file == entry.file && header.sequence < entry.sequence) continue;
+        add(reader.tables());
+        timeline_.lacks_chunks |= reader.damage().lost_chunks > 0;
+        if (header.whole_until == 0) continue;
+        if (clock_(header.whole_until) > wanted.end + margin) return std::move(timeline_);
+        if (events() <= most_events) continue;
+        // The last samples before that mark may come a moment later.
+        take_piece(timeline_, clock_(header.whole_until) - (timeline_.counters.empty() ? 0ms : 500ms), take);
+        most_events = 2 * events() + piece_events;
+      }
+    }
+    return std::move(timeline_);
+  }
+
+ private:
+  void add(const recording::Batch& batch) {
+    for (const auto& string : batch.rows<recording::String>()) strings_[string.id] = string.text;
+    for (const auto& stream : batch.rows<recording::Stream>()) streams_.set(stream.id, stream);
+    for (const auto& config : batch.rows<recording::LaunchConfig>())
+      configs_.set(config.id, kernel_config(config));
+    make_room(timeline_.work, batch.rows<recording::Kernel>().size() + batch.rows<recording::Copy>().size());
+    make_room(timeline_.calls, batch.rows<recording::CudaCall>().size());
+    for (const auto& kernel : batch.rows<recording::Kernel>())
+      add_work(kernel, kernel.merged > 0 ? run_config(kernel)
+                                         : configs_.get(kernel.config, [&] { return kernel_config({}); }));
+    for (const auto& copy : batch.rows<recording::Copy>()) add_work(copy, copy_config(copy));
+    for (const auto& call : batch.rows<recording::CudaCall>()) {
+      timeline_.calls.push_back(
+          {span_of(call), name_of(call.name), thread_of(call.thread), call.correlation});
+    }
+    for (const auto& sample : batch.rows<recording::CounterSample>()) add_sample(sample);
+    if (is_complement_) return;
+    for (const auto& edge : batch.rows<recording::RangeEdge>()) add_edge(edge);
+    for (const auto& call : batch.rows<recording::NcclCall>()) {
+      if (strings_[call.name].starts_with("MPI_")) {
+        timeline_.mpi_communicators[clock_(call.time)] = call.communicator;
+        continue;
+      }
+      timeline_.nccl_calls.push_back({clock_(call.time), name_of(call.name), thread_of(call.thread),
+                                      call.communicator, call.sequence, call.bytes, call.peer});
+    }
+  }
+
+  Interval span_of(const auto& event) {
+    const Time start = clock_(event.start);
+    return {start, std::max(start, clock_(event.start + event.duration))};
+  }
+
+  Index name_of(const std::string& text) {
+    return index_in(names_, text, [&] {
+      timeline_.names.push_back(text);
+      return size_of(timeline_.names) - 1;
+    });
+  }
+
+  Index name_of(Id id) {
+    return names_by_id_.get(id, [&] { return name_of(strings_[id]); });
+  }
+
+  Index thread_of(uint32_t id) {
+    return threads_.get(id, [&] {
+      timeline_.threads.push_back(
+          {id, field(source_.thread_names, std::to_string(id)), std::cmp_equal(id, process_.pid)});
+      return size_of(timeline_.threads) - 1;
+    });
+  }
+
+  Index config_of(const WorkConfig& config) {
+    const std::string bytes(reinterpret_cast<const char*>(&config.launch), sizeof config.launch);
+    return index_in(known_configs_, std::pair(config.name, bytes), [&] {
+      timeline_.configs.push_back(config);
+      return size_of(timeline_.configs) - 1;
+    });
+  }
+
+  Index kernel_config(recording::LaunchConfig config) {
+    const std::string& mangled = strings_[config.name];
+    const auto [known, is_new] = kernels_.try_emplace(mangled);
+    if (is_new) {
+      const std::string name = mangled.empty() ? "[name lost]" : demangle(mangled);
+      known->second = {name_of(name),
+                       is_communication_kernel(name) ? WorkKind::communication : WorkKind::compute};
+    }
+    config.id = config.name = 0;
+    return config_of({known->second.first, known->second.second, config});
+  }
+
+  Index copy_config(const recording::Copy& copy) {
+    return index_in(copies_, std::tuple(copy.bytes, copy.from, copy.to), [&] {
+      timeline_.configs.push_back(
+          {name_of(copy_name(copy)), WorkKind::copy, {}, copy.bytes, copy.from, copy.to});
+      return size_of(timeline_.configs) - 1;
+    });
+  }
+
+  Index run_config(const recording::Kernel& run) {
+    return index_in(runs_, std::pair(run.merged, run.threads), [&] {
+      timeline_.configs.push_back({.name = name_of("[kernels]"), .bytes = run.threads, .merged = run.merged});
+      return size_of(timeline_.configs) - 1;
+    });
+  }
+
+  void add_work(const recording::GpuEvent& event, Index config) {
+    const Interval span = span_of(event);
+    if (event.progress == Progress::queued)
+      return timeline_.never_started.push_back({span.start, config, event.correlation});
+    const recording::Stream& stream = streams_.get(event.stream, [] { return recording::Stream(); });
+    timeline_.work.push_back({span, config, event.correlation, stream.number,
+                              static_cast<uint16_t>(stream.device), timeline_.configs[config].kind,
+                              event.progress == Progress::finished});
+  }
+
+  void add_edge(const recording::RangeEdge& edge) {
+    if (edge.edge == Edge::mark) return;
+    const bool nests = edge.edge == Edge::push || edge.edge == Edge::pop;
+    const std::tuple key(nests ? edge.thread : 0, nests ? name_of(edge.domain) : no_index, edge.pairing);
+    const Time time = clock_(edge.time);
+    if (const auto open = open_ranges_.extract(key)) {
+      Slice& range = timeline_.ranges[open.mapped()];
+      // A second push at one depth means that the pop was not recorded.
+      range.ended = edge.edge == Edge::pop || edge.edge == Edge::end;
+      range.span.end = std::max(range.span.start, time);
+    }
+    if (edge.edge != Edge::push && edge.edge != Edge::start) return;
+    const std::string& domain = strings_[edge.domain];
+    const Category category = domain == "NCCL" ? Category::nccl_call
+                              : domain == recording::mpi_domain_name && process_.mpi == "traced"
+                                  ? Category::mpi_call
+                                  : Category::nvtx_range;
+    // What MPI calls of its own is part of the outer call.
+    if (category == Category::mpi_call && edge.pairing != 0) return;
+    open_ranges_[key] = size_of(timeline_.ranges);
+    timeline_.ranges.push_back({{time, std::max(time, process_.alive.end)},
+                                name_of(edge.name),
+                                thread_of(edge.thread),
+                                0,
+                                category,
+                                false});
+  }
+
+  void add_sample(const recording::CounterSample& sample) {
+    const Index index = index_in(tracks_, std::pair(name_of(sample.name), sample.device), [&] {
+      timeline_.counters.push_back({strings_[sample.name], strings_[sample.unit], sample.counter_kind,
+                                    static_cast<uint16_t>(sample.device)});
+      return size_of(timeline_.counters) - 1;
+    });
+    CounterTrack& track = timeline_.counters[index];
+    const Time start = source_.clock.from_monotonic(std::clamp(Time(sample.start_ns), Time(0), never / 4));
+    Interval span{start, start + std::clamp<Time>(Time(sample.duration_ns), Time(0), 1h)};
+    // Each reading places its samples anew, a little apart from the last.
+    if (!track.spans.empty() && span.start < track.spans.back().end + span.length() / 20)
+      span.start = track.spans.back().end;
+    if (span.length() == Time(0) || !std::isfinite(sample.value())) return;
+    track.spans.push_back(span);
+    track.values.push_back(sample.value());
+  }
+
+  const ProcessRecording& source_;
+  const ProcessInfo& process_;
+  RunningClock clock_{source_.clock};
+  bool is_complement_ = false;
+  // By the recording's ids.
+  std::unordered_map<Id, std::string> strings_;
+  IdMap<recording::Stream> streams_;
+  IdMap<Index> configs_, names_by_id_, threads_;
+
+  std::unordered_map<std::string, Index> names_;
+  std::unordered_map<std::string, std::pair<Index, WorkKind>> kernels_;  // by mangled name
+  std::map<std::pair<Index, std::string>, Index> known_configs_;
+  std::map<std::tuple<uint64_t, Memory, Memory>, Index> copies_;
+  std::map<std::pair<uint32_t, uint64_t>, Index> runs_;
+  std::map<std::pair<Index, uint32_t>, Index> tracks_;                  // by name and device
+  std::map<std::tuple<uint32_t, Index, uint64_t>, Index> open_ranges_;  // by thread, domain and pairing
+  Timeline timeline_;
+};
+
+// The stretch of tracing that holds `time`, or else the next.
+const Interval* traced_at(const ProcessInfo& process, Time time) {
+  const auto next = std::upper_bound(process.traced.begin(), process.traced.end(), time,
+                                     [](Time at, const Interval& one) { return at < one.end; });
+  return next == process.traced.end() ? nullptr : &*next;
+}
+
+// Work that is missing before the last launch of any finished work is no more than a hole.
+Time untimed_from(const Timeline& timeline, const ProcessInfo& process) {
+  Time from = process.untimed.count > 0 ? process.untimed.since : process.ended ? never : process.whole_until;
+  if (from == never && timeline.never_started.empty()) return never;
+  Time last_timed = -never;
+  for (const GpuWork& work : timeline.work) last_timed = std::max(last_timed, timeline.launch_time(work));
+  for (const auto& [correlation, launched] : timeline.launches_of_abandoned()) {
+    if (launched > last_timed) from = std::min(from, launched);
+  }
+  return std::max(from, last_timed + 1ns);
+}
+
+}  // namespace
+
+Timeline load_timeline(const ProcessRecording& source, const ProcessInfo& process, Interval wanted,
+                       const OutlinePlan& plan) {
+  Outliner outliner(plan);
+  Timeline timeline =
+      Loader(source, process).read(wanted, plan.most_events, plan.piece_events(), [&](const Timeline& piece) {
+        outliner.add(piece);
+      });
+  std::move(outliner).finish(timeline);
+  link_launches(timeline);
+  timeline.untimed_from = untimed_from(timeline, process);
+  // NVTX is recorded a moment before CUPTI is, and the calls of that moment have no kernels.
+  std::erase_if(timeline.nccl_calls, [&](const NcclCall& call) {
+    const Interval* traced = traced_at(process, call.time);
+    return traced != nullptr && call.time < traced->start;
+  });
+  std::stable_sort(timeline.nccl_calls.begin(), timeline.nccl_calls.end(),
+                   [](const auto& a, const auto& b) { return a.time < b.time; });
+  join_nccl_calls(timeline);
+  for (Slice& range : timeline.ranges) {
+    if (const Interval* traced = range.ended ? nullptr : traced_at(process, range.span.start))
+      range.span.end = std::min(range.span.end, traced->end);
+  }
+  sort_work_and_ranges(timeline);
+  return timeline;
+}
+
+void load_pieces(const ProcessRecording& source, const ProcessInfo& process, Interval wanted,
+                 const Timeline& outline, size_t piece_events, const std::function<void(Timeline&)>& take) {
+  Loader loader(source, process);
+  loader.complement(outline);
+  Timeline last = std::move(loader).read(wanted, piece_events, piece_events, take);
+  sort_work_and_ranges(last);
+  link_launches(last);
+  take(last);
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,116 @@
+#include "core/load/outline.hpp"
+
+#include "core/base/near_order.hpp"
+
+namespace gpu_profile {
+
+bool Outliner::spares(Interval span) {
+  const auto meets = [&](const Interval& spared) {
+    return span.start < spared.end && span.end >= spared.start;
+  };
+  if (plan_.spared.empty() || spare_ == 0 || std::none_of(plan_.spared.begin(), plan_.spared.end(), meets))
+    return false;
+  --spare_;
+  return true;
+}
+
+// Sorted; from the piece's first call on.
+std::vector<Time> Outliner::range_edges(const Timeline& piece) {
+  for (; ranges_seen_ < size_of(piece.ranges); ++ranges_seen_) {
+    if (piece.ranges[ranges_seen_].category == Category::nvtx_range) live_ranges_.push_back(ranges_seen_);
+  }
+  const Time first =
+      std::min(piece.work[0].span.start, piece.calls.empty() ? never : piece.calls[0].span.start);
+  std::erase_if(live_ranges_, [&](Index range) { return piece.ranges[range].span.end < first; });
+  std::vector<Time> edges;
+  for (const Index range : live_ranges_)
+    edges.insert(edges.end(), {piece.ranges[range].span.start, piece.ranges[range].span.end});
+  std::sort(edges.begin(), edges.end());
+  return edges;
+}
+
+void Outliner::find_samples(const Timeline& piece) {
+  has_called_.resize(piece.threads.size());
+  for (const Slice& call : piece.calls) {
+    if (!piece.share.holds(call.span.start)) continue;
+    if (!has_called_[call.thread] && sampled_calls_ < 2 * plan_.piece_events()) {
+      has_called_[call.thread] = true;
+      if (calls_to_sample_ == 0) samples_.push_back({call.span.start, never});
+      calls_to_sample_ = plan_.piece_events() / 4 + 1;
+    }
+    if (calls_to_sample_ == 0) continue;
+    ++sampled_calls_;
+    if (--calls_to_sample_ == 0) samples_.back().end = call.span.start;
+  }
+}
+
+void Outliner::add(const Timeline& piece) {
+  end_ = piece.share.end;
+  find_samples(piece);
+  const IntervalSet merges = without(IntervalSet({plan_.inner}), IntervalSet(samples_));
+
+  std::vector<bool> is_kept_launch(piece.calls.size());
+  const auto keep = [&](GpuWork work, uint32_t merged) {
+    if (work.launch != no_index) is_kept_launch[work.launch] = true;
+    work.launch = work.launch == no_index ? 0 : piece.calls[work.launch].correlation;
+    work_.push_back(work);
+    merged_.push_back(merged);
+  };
+  const std::vector<Time> edges = range_edges(piece);
+  using Group = std::pair<size_t, Index>;  // the next edge, and the thread
+  std::map<Group, size_t> places;
+  auto group = places.end();
+  for (size_t next_edge = 0; const GpuWork& work : piece.work) {
+    const Time launched = piece.launch_time(work);
+    if (work.kind == WorkKind::communication || !work.finished || !merges.holds(launched) ||
+        !plan_.inner.holds(work.span.end)) {
+      keep(work, 0);
+      continue;
+    }
+    if (spares(work.span)) {
+      keep(work, 0);
+      places.clear();
+      group = places.end();
+      continue;
+    }
+    next_edge = partition_point_near(edges, next_edge, [&](Time edge) { return edge <= launched; });
+    const Group own{next_edge, work.launch == no_index ? no_index : piece.calls[work.launch].thread};
+    if (group == places.end() || group->first != own) group = places.try_emplace(own, work_.size()).first;
+    if (group->second == work_.size()) keep(work, 0);
+    work_[group->second].span.end = std::max(work_[group->second].span.end, work.span.end);
+    ++merged_[group->second];
+  }
+  for (size_t index = 0; index < piece.calls.size(); ++index) {
+    const Interval span = piece.calls[index].span;
+    if (is_kept_launch[index] ||
+        (piece.share.holds(span.start) && (!merges.holds(span.start) || spares(span))))
+      calls_.push_back(piece.calls[index]);
+  }
+}
+
+void Outliner::finish(Timeline& last) && {
+  if (!end_) return;
+  const std::string name = "[kernels]";
+  const auto name_index =
+      static_cast<Index>(std::find(last.names.begin(), last.names.end(), name) - last.names.begin());
+  if (name_index == size_of(last.names)) last.names.push_back(name);
+  std::map<uint32_t, Index> configs;
+  for (size_t index = 0; index < work_.size(); ++index) {
+    if (merged_[index] == 0) continue;
+    const auto [config, is_new] = configs.try_emplace(merged_[index], size_of(last.configs));
+    if (is_new) last.configs.push_back({.name = name_index, .stands_for = merged_[index]});
+    work_[index].config = config->second;
+    work_[index].kind = WorkKind::compute;
+  }
+  work_.insert(work_.end(), last.work.begin(), last.work.end());
+  // A call may be the launch of work in several pieces.
+  calls_.insert(calls_.end(), last.calls.begin(), last.calls.end());
+  sort_nearly_sorted(calls_, [](const Slice& a, const Slice& b) { return a.span.start < b.span.start; });
+  calls_.erase(std::unique(calls_.begin(), calls_.end()), calls_.end());
+  last.work = std::move(work_);
+  last.calls = std::move(calls_);
+  last.share = {-never, never};
+  last.outlined = without(IntervalSet({plan_.inner.within({-never, *end_})}), IntervalSet(samples_));
+}
+
+}  // namespace gpu_profile

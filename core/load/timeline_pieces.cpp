@@ -1,0 +1,80 @@
+#include "core/load/timeline_pieces.hpp"
+
+#include "core/base/near_order.hpp"
+
+namespace gpu_profile {
+namespace {
+
+template <class Event>
+void sort_by_start(std::vector<Event>& events) {
+  sort_nearly_sorted(events, [](const Event& a, const Event& b) { return a.span.start < b.span.start; });
+}
+
+// How much of the work is before the cut, and when that ends.
+std::pair<size_t, Time> find_cut(const std::vector<GpuWork>& work, Time whole_until) {
+  std::pair<size_t, Time> cut{0, -never};
+  Time covered = -never;
+  for (size_t index = 0; index < work.size() && work[index].span.start < whole_until; ++index) {
+    if (work[index].span.start >= covered) cut = {index, covered};
+    covered = std::max(covered, work[index].span.end);
+  }
+  return cut;
+}
+
+void drop_samples_until(CounterTrack& track, Time end) {
+  const auto count = std::partition_point(track.spans.begin(), track.spans.end(),
+                                          [&](const Interval& span) { return span.end <= end; }) -
+                     track.spans.begin();
+  // The next sample is placed by the last.
+  const auto dropped = std::max<ptrdiff_t>(count - 1, 0);
+  track.spans.erase(track.spans.begin(), track.spans.begin() + dropped);
+  track.values.erase(track.values.begin(), track.values.begin() + dropped);
+}
+
+}  // namespace
+
+void link_launches(Timeline& timeline) {
+  sort_by_start(timeline.calls);
+  std::vector<uint64_t> launches;  // the correlation id, and below it the index
+  launches.reserve(timeline.calls.size());
+  for (uint64_t index = 0; const Slice& call : timeline.calls) {
+    if (call.correlation != 0) launches.push_back(uint64_t{call.correlation} << 32 | index);
+    ++index;
+  }
+  sort_nearly_sorted(launches, std::less<>());
+  for (size_t found = 0; GpuWork & work : timeline.work) {
+    found =
+        partition_point_near(launches, found, [&](uint64_t launch) { return launch >> 32 < work.launch; });
+    const bool is_known = found < launches.size() && launches[found] >> 32 == work.launch;
+    work.launch = is_known ? static_cast<Index>(launches[found++]) : no_index;
+  }
+}
+
+void sort_work_and_ranges(Timeline& timeline) {
+  sort_by_start(timeline.work);
+  sort_by_start(timeline.ranges);
+}
+
+void take_piece(Timeline& timeline, Time whole_until, const std::function<void(Timeline&)>& take) {
+  std::vector<GpuWork>& work = timeline.work;
+  std::vector<Slice>& calls = timeline.calls;
+  sort_by_start(work);
+  const auto [count, end] = find_cut(work, whole_until);
+  if (count == 0) return;
+  const std::vector<GpuWork> rest(work.begin() + static_cast<ptrdiff_t>(count), work.end());
+  link_launches(timeline);
+  auto needed = std::partition_point(calls.begin(), calls.end(),
+                                     [end = end](const Slice& call) { return call.span.start < end; }) -
+                calls.begin();
+  for (; work.size() > count; work.pop_back()) needed = std::min<ptrdiff_t>(needed, work.back().launch);
+  timeline.share.end = end;
+  take(timeline);
+
+  timeline.share = {end, never};
+  work.assign(rest.begin(), rest.end());
+  // Findings name the call before a launch too.
+  calls.erase(calls.begin(), calls.begin() + std::max<ptrdiff_t>(needed - 1, 0));
+  for (CounterTrack& track : timeline.counters) drop_samples_until(track, end);
+}
+
+}  // namespace gpu_profile

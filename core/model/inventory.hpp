@@ -1,0 +1,199 @@
+// Who recorded: the processes and hosts of a profile, without their events.
+// Times are on the job's common clock, from its launch.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/fields.hpp"
+#include "core/base/intervals.hpp"
+#include "core/recording/records.hpp"
+#include "core/session/endings.hpp"
+#include "core/session/placement_note.hpp"
+#include "core/session/window_plan.hpp"
+
+namespace gpu_profile {
+
+enum class Rank : int32_t {};
+
+inline int number(Rank rank) {
+  return static_cast<int>(rank);
+}
+
+// Something that is missing from the profile, or wrong with how the job was set up.
+struct Problem {
+  std::string kind;  // docs/formats.md lists them
+  std::vector<std::string> hosts;
+  std::vector<Rank> ranks;
+  std::string text;
+
+  void serialize(auto& archive) { archive(kind, hosts, ranks, text); }
+};
+
+struct GpuInfo {
+  uint32_t ordinal = 0;
+  recording::DeviceUse use = recording::DeviceUse::visible;
+  std::string uuid, pci, name;
+  std::vector<int> near_cpus;
+
+  void serialize(auto& archive) { archive(ordinal, use, uuid, pci, name, near_cpus); }
+};
+
+// A process's place in an NCCL communicator that was made from scratch.
+struct Membership {
+  uint64_t communicator = 0;
+  int size = 0;
+  int rank = 0;
+
+  void serialize(auto& archive) { archive(communicator, size, rank); }
+};
+
+// A communicator as NCCL told of it when it was made. Of a split, `rank` and `size` are the parent's.
+struct CommunicatorInfo {
+  uint64_t id = 0;
+  int rank = 0, size = 0;
+  bool is_split = false;
+  int key = 0;
+
+  void serialize(auto& archive) { archive(id, rank, size, is_split, key); }
+};
+
+// The triggers that a process raised, by window, and how far it got with one that it did not.
+struct TriggerInfo {
+  std::map<uint32_t, Time> starts, stops;
+  bool stopped_before_start = false;
+  uint64_t matches = 0;
+  std::string names_seen;
+
+  void serialize(auto& archive) { archive(starts, stops, stopped_before_start, matches, names_seen); }
+};
+
+// Whether it is one of the signals with which Slurm, a launcher or a user ends a job.
+bool ends_jobs(int signal);
+
+// How a process ended, as far as anybody saw.
+struct Ending {
+  enum class How : uint8_t { unknown, running, exited, killed, out_of_memory, exec };
+  How how = How::unknown;
+  std::optional<int> number;  // the exit code, or the signal
+  std::optional<Time> at;     // or when it was last seen running
+  // From waitpid, of the task or script that it belongs to, if that is another process and failed.
+  std::optional<int> task_status;
+  std::optional<Time> stopped_at;  // by a signal, for good
+  bool unwritable = false;         // its recording could not be written to the end
+
+  // By a fault, an abort or an exit code, and not by a signal from outside. A handler of such a signal
+  // exits with 128 plus its number.
+  [[nodiscard]] bool has_failed_by_itself() const;
+
+  void serialize(auto& archive) { archive(how, number, at, task_status, stopped_at, unwritable); }
+};
+
+// The kernels and copies for which CUPTI had no times when the recording ended.
+struct Untimed {
+  uint64_t count = 0;
+  Time since{0};      // the launch of the first
+  std::string first;  // its name, demangled; empty for a copy
+  bool communicates = false;
+  bool is_blocked = false;  // CUPTI could not be asked, so some of them may have finished
+
+  void serialize(auto& archive) { archive(count, since, first, communicates, is_blocked); }
+};
+
+struct ProcessInfo {
+  std::string file;  // the recording's name, which is unique in the profile
+  std::string host;
+  int pid = 0;
+  int parent_pid = 0;
+  std::string program;
+  Fields variables;
+  std::optional<PlacementNote> placement;
+  std::vector<int> cpus;
+  std::vector<GpuInfo> gpus;  // all that it sees
+  std::optional<Membership> largest_communicator;
+  std::vector<CommunicatorInfo> communicators;
+  bool shares_cupti = false;
+  bool imported = false;
+  std::string memory_limit;  // as fact::memory_limit
+  std::string mpi;           // "traced" or "untraced"; empty if it uses none
+  TriggerInfo trigger;
+
+  Interval alive;                // as far as the recording shows
+  std::vector<Interval> traced;  // the last ends at `never` if tracing was not turned off
+  Time whole_until{0};
+  Time last_event{0};                // with --gpu-profile-keep, of its GPU work if that ceased earlier
+  Time kept_from = -never;           // what came before has been written over
+  std::map<uint32_t, Time> full_at;  // by window
+  bool reduced = false;              // its computing kernels are merged into runs
+  bool ended = false;                // the recording did, in order
+  Ending ending;
+  Untimed untimed;
+  std::vector<std::pair<Time, uint64_t>> losses;
+  uint64_t dropped = 0;  // in the window, once it is a RankSummary's
+  uint64_t dropped_before_cuda = 0;
+  bool damaged = false;
+  Fields problems;  // the sentence for each kind
+  Fields counter_problems;
+
+  [[nodiscard]] bool worked() const;
+  // Those that it gave work or, if there are none, those that it opened.
+  [[nodiscard]] std::vector<GpuInfo> gpus_in_use() const;
+
+  void serialize(auto& archive) {
+    archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
+            largest_communicator, communicators, shares_cupti, imported, memory_limit, alive, traced,
+            whole_until, last_event, kept_from, full_at, reduced, ended, ending, untimed, losses, dropped,
+            dropped_before_cuda, damaged, problems, counter_problems);
+  }
+};
+
+struct HostInfo {
+  std::string name;
+  std::optional<int> index;  // among the agents; nothing if it had none
+  // Its monotonic clock minus the common one; `error` is nothing where that comes from wall clocks.
+  Time ahead{0};
+  std::optional<Time> error;
+  Time last_seen{0};
+  std::optional<int> collectors;  // processes that initialised CUDA
+
+  void serialize(auto& archive) { archive(name, index, ahead, error, last_seen, collectors); }
+};
+
+struct Inventory {
+  Fields session;  // empty if no recording could be read
+  std::vector<HostInfo> hosts;
+  std::vector<ProcessInfo> processes;
+  std::vector<Problem> problems;
+  std::map<uint32_t, Window> windows;  // by index, as the agents last heard of them
+
+  std::optional<JobEnd> job_end;
+  bool task_was_killed = false;  // or a process that it waited for
+
+  void add_window(const Window& window);
+  void add_job_end(const JobEnd& end);
+  void add(Inventory other);
+  void serialize(auto& archive) {
+    archive(session, hosts, processes, problems, windows, job_end, task_was_killed);
+  }
+};
+
+// What an agent knows of its node, and may have been unable to write.
+struct NodeNotes {
+  std::vector<Problem> problems;
+  Fields facts;
+};
+
+// Slurm's ending of the job, if that is what ended a process which was last seen at that time.
+std::optional<JobEnd> job_end_near(const Inventory& inventory, Time last_seen);
+
+// The options that the job was recorded with.
+Settings settings_of(const Inventory& inventory);
+
+// The most by which the times of two ranks are off against each other; none unless all clocks were measured.
+std::optional<Time> error_between_clocks(const Inventory& inventory);
+
+bool is_imported(const Inventory& inventory);
+
+}  // namespace gpu_profile

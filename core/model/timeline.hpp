@@ -1,0 +1,149 @@
+// What one process did inside the window. Times are on the job's common clock.
+//
+// A timeline that is too large for memory comes in two forms. Its outline has all ranges and all
+// communication, with the other work merged. Its pieces have the work, calls and samples in full, and are
+// read one at a time.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/intervals.hpp"
+#include "core/recording/records.hpp"
+
+namespace gpu_profile {
+
+// A place in one of the timeline's vectors.
+using Index = uint32_t;
+inline constexpr Index no_index = UINT32_MAX;
+
+enum class WorkKind : uint8_t { compute, communication, copy };
+
+// A kernel with its launch configuration, or a kind and size of copy. No two are equal.
+struct WorkConfig {
+  Index name = 0;
+  WorkKind kind = WorkKind::compute;
+  recording::LaunchConfig launch{};  // its ids are 0
+  uint64_t bytes = 0;
+  recording::Memory from = recording::Memory::unknown, to = recording::Memory::unknown;
+  uint32_t merged = 0;      // for a run of kernels, how many; `bytes` is then their threads
+  uint32_t stands_for = 1;  // in an outline: how many pieces of work
+
+  [[nodiscard]] uint64_t kernels() const { return kind == WorkKind::copy ? 0 : std::max(merged, 1U); }
+};
+
+struct GpuWork {
+  Interval span;  // whole, also where it reaches past the window
+  Index config = 0;
+  Index launch = no_index;  // in Timeline::calls; while it is being read, the correlation id
+  uint32_t stream = 0;
+  uint16_t device = 0;
+  WorkKind kind = WorkKind::compute;
+  bool finished = true;
+};
+
+// Work that a forced flush returned with no times. It may have been running.
+struct AbandonedWork {
+  Time flushed{0};
+  Index config = 0;
+  uint32_t correlation = 0;
+};
+
+enum class Category : uint8_t { cuda_call, nvtx_range, nccl_call, mpi_call };
+
+// Anything that has a start and an end on one of the host's threads.
+struct Slice {
+  Interval span;  // one that never ended lasts until the recording does
+  Index name = 0;
+  Index thread = 0;
+  uint32_t correlation = 0;  // CUPTI's, of a CUDA call
+  Category category = Category::cuda_call;
+  bool ended = true;
+
+  bool operator==(const Slice&) const = default;
+};
+
+// A call of NCCL that moves data; see recording::NcclCall.
+struct NcclCall {
+  Time time{0};
+  Index name = 0;
+  Index thread = 0;
+  uint64_t communicator = 0, sequence = 0, bytes = 0;
+  int32_t peer = -1;
+  bool finished = false;  // a kernel that carries it has
+};
+
+// The launch of a kernel that carries the calls from `first` up to `end`.
+struct NcclLaunch {
+  Index launch = 0;
+  Index first = 0, end = 0;
+  uint32_t part = 0;  // counts the kernels of those same calls
+};
+
+struct Thread {
+  uint32_t id = 0;
+  std::string name;
+  bool is_main = false;
+};
+
+struct CounterTrack {
+  std::string name, unit;
+  recording::CounterKind kind = recording::CounterKind::level;
+  uint16_t device = 0;
+  std::vector<Interval> spans{};  // of its samples: in order, not empty, and not overlapping
+  std::vector<float> values{};
+};
+
+struct Timeline {
+  Interval window;
+  Interval whole_launches{-never, never};  // the window has all of the work that was launched in this time
+  Time untimed_from = never;               // what was launched from then on may be missing, as behind a hang
+  Interval share{-never, never};           // of a piece: the time that it stands for
+  std::optional<IntervalSet> outlined;     // of an outline: the time in which it lacks calls, and merges work
+  bool lacks_chunks = false;               // some had the right checksums and could not be decoded
+  std::vector<std::string> names;          // demangled; no two are equal
+  std::vector<Thread> threads;
+  std::vector<WorkConfig> configs;
+  std::vector<GpuWork> work;  // by start
+  // These may begin before the window, since the work in it may have been launched there.
+  std::vector<Slice> calls;                    // by start
+  std::vector<Slice> ranges;                   // by start, the outer one first
+  std::vector<NcclCall> nccl_calls;            // those of one launch are together
+  std::map<Time, uint64_t> mpi_communicators;  // by the start of a call
+  std::vector<NcclLaunch> nccl_launches;       // by launch
+  std::vector<AbandonedWork> never_started;
+  std::vector<CounterTrack> counters;
+
+  [[nodiscard]] const std::string& name_of(const GpuWork& item) const {
+    return names[configs[item.config].name];
+  }
+  [[nodiscard]] Time launch_time(const GpuWork& item) const {
+    return item.launch == no_index ? item.span.start : calls[item.launch].span.start;
+  }
+  // By correlation id; the time of the flush where the launch is not known.
+  [[nodiscard]] std::map<uint32_t, Time> launches_of_abandoned() const {
+    std::map<uint32_t, Time> launches;
+    for (const AbandonedWork& item : never_started) launches.emplace(item.correlation, item.flushed);
+    for (auto call = calls.begin(); !launches.empty() && call != calls.end(); ++call) {
+      if (const auto launch = launches.find(call->correlation); launch != launches.end())
+        launch->second = call->span.start;
+    }
+    return launches;
+  }
+};
+
+// Calls its argument with each piece in turn; a small timeline is its own only piece. All work of one piece
+// ends before that of the next starts, and each has the names, configurations and threads of those before it.
+using PieceVisitor = std::function<void(const Timeline& piece)>;
+using PieceReader = std::function<void(const PieceVisitor&)>;
+
+template <class Items>
+Index size_of(const Items& items) {
+  return static_cast<Index>(items.size());
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,7 @@
+libreports_a_SOURCES += \
+  core/pipeline/build.cpp core/pipeline/build.hpp \
+  core/pipeline/exchange.hpp \
+  core/pipeline/job_analyser.cpp core/pipeline/job_analyser.hpp \
+  core/pipeline/match_across.cpp core/pipeline/match_across.hpp \
+  core/pipeline/rank_events.cpp core/pipeline/rank_events.hpp \
+  core/pipeline/wire.hpp

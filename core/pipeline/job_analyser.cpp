@@ -1,0 +1,262 @@
+#include "core/pipeline/job_analyser.hpp"
+
+#include <mutex>
+
+#include "core/analysis/job_analysis.hpp"
+#include "core/analysis/windows/windows.hpp"
+#include "core/base/parallel.hpp"
+#include "core/pipeline/match_across.hpp"
+#include "core/pipeline/wire.hpp"
+#include "core/session/session.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// Timelines are needed before the matching and after it. Past this many events they are read twice.
+constexpr size_t most_kept_events = 4'000'000;
+// Of all threads together. One takes about 50 bytes.
+constexpr size_t most_events_in_hand = 12'000'000;
+
+struct Contribution {
+  std::vector<RankSummary> ranks;
+  Totals totals;
+
+  void serialize(auto& archive) { archive(ranks, totals); }
+};
+
+// `members` has the member of each process, by its file.
+std::vector<std::string> rosters_for(const Inventory& inventory, const std::map<std::string, size_t>& members,
+                                     size_t count) {
+  Ranking ranking = assign_ranks(inventory.processes);
+  const std::vector<RankIdentity> ranks = std::exchange(ranking.ranks, {});
+  std::vector<Roster> rosters(count, {ranking,
+                                      ranks.size(),
+                                      settle_windows(inventory),
+                                      {},
+                                      error_between_clocks(inventory),
+                                      to_session(inventory.session).value_or(Session()).options});
+  for (const RankIdentity& rank : ranks) rosters[members.at(rank.file)].ranking.ranks.push_back(rank);
+  for (auto& [file, communicator_ranks] : find_communicator_ranks(inventory.processes))
+    rosters[members.at(file)].communicator_ranks[file] = std::move(communicator_ranks);
+  std::vector<std::string> parcels;
+  for (const Roster& roster : rosters) parcels.push_back(to_wire(roster));
+  return parcels;
+}
+
+// The root has each process in its inventory, so a summary travels without it.
+void strip_process(RankSummary& rank) {
+  const uint64_t dropped = std::exchange(rank.process, {}).dropped;
+  rank.process.dropped = dropped;
+}
+
+void restore_processes(std::vector<RankSummary>& ranks, const Inventory& inventory) {
+  std::map<std::string_view, const ProcessInfo*> by_file;
+  for (const ProcessInfo& process : inventory.processes) by_file[process.file] = &process;
+  for (RankSummary& rank : ranks) {
+    const uint64_t dropped = std::exchange(rank.process, *by_file.at(rank.identity.file)).dropped;
+    rank.process.dropped = dropped;
+  }
+}
+
+}  // namespace
+
+struct JobAnalyser::OwnRank {
+  const RankIdentity& identity;
+  const ProcessInfo& process;
+  const CommunicatorRanks& communicator_ranks;
+  std::unique_ptr<RankEvents> kept;
+  Collectives collectives;
+  std::optional<StepStatistics> steps;
+};
+
+// What some ranks have found in their first look at their events.
+struct JobAnalyser::Survey {
+  // The job's steps are those of the lowest rank among those that know them best.
+  std::optional<Steps> steps;
+  Rank steps_of{};
+  bool lacks_last_steps = false;  // that rank does
+  Time all_timed_until = never;
+  Interval shared{-never, never};
+  size_t rounds = 1;
+
+  void add(const Survey& other) {
+    const auto merit = [](const Survey& one) {
+      return std::tuple(one.steps && one.steps->as_asked,
+                        one.steps && !one.steps->range.empty() && one.steps->count() > 1,
+                        one.steps.has_value(), !one.lacks_last_steps, -number(one.steps_of));
+    };
+    if (merit(other) > merit(*this))
+      std::tie(steps, steps_of, lacks_last_steps) =
+          std::tie(other.steps, other.steps_of, other.lacks_last_steps);
+    all_timed_until = std::min(all_timed_until, other.all_timed_until);
+    shared = shared.within(other.shared);
+    rounds = std::max(rounds, other.rounds);
+  }
+  void serialize(auto& archive) {
+    archive(steps, steps_of, lacks_last_steps, all_timed_until, shared, rounds);
+  }
+};
+
+JobAnalyser::JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange,
+                         const NodeNotes& notes)
+    : exchange_(exchange), own_(open_recordings(recordings, notes)) {
+  std::map<std::string, size_t> members;
+  for (size_t member = 0; std::string & bytes : exchange.gather(to_wire(own_.inventory))) {
+    auto part = from_wire<Inventory>(std::move(bytes));
+    for (const ProcessInfo& process : part.processes) members[process.file] = member;
+    inventory_.add(std::move(part));
+    ++member;
+  }
+  roster_ = from_wire<Roster>(exchange.scatter(
+      exchange.is_root() ? rosters_for(inventory_, members, exchange.size()) : std::vector<std::string>()));
+  settings_ = parse_settings(roster_.options);
+}
+
+JobAnalyser::~JobAnalyser() = default;
+
+std::optional<Window> JobAnalyser::latest_window() const {
+  return roster_.windows.empty() ? std::nullopt : std::optional(roster_.windows.back());
+}
+
+std::unique_ptr<RankEvents> JobAnalyser::load(OwnRank& rank, std::vector<Interval> spared) const {
+  const OutlinePlan plan{
+      .most_events = most_events_.value_or(most_events_in_hand / threads_for(ranks_.size())),
+      .spared = std::move(spared)};
+  auto events = std::make_unique<RankEvents>(own_.sources.at(rank.process.file), rank.process, window_,
+                                             settings_, plan);
+  // The recording of a job that still runs may have grown since the first reading.
+  rank.collectives.find_work_again(events->timeline());
+  return events;
+}
+
+JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
+  Survey all;
+  size_t arrivals = 0;
+  size_t events = 0;
+  std::mutex mutex;
+  for_each_in_parallel(ranks.size(), [&](size_t index) {
+    OwnRank& rank = ranks[index];
+    std::unique_ptr<RankEvents> own_events = load(rank);
+    const Timeline& timeline = own_events->timeline();
+    rank.collectives = find_collectives(timeline, rank.communicator_ranks, static_cast<Index>(index),
+                                        roster_.clock_error.has_value());
+    if (const auto replica = static_cast<uint64_t>(replica_of(rank.process)); replica != 0) {
+      for (Arrival& arrival : rank.collectives.arrivals) arrival.key = mixed({arrival.key, replica});
+    }
+    Survey own{find_steps(timeline, own_events->tree(), settings_.step, own_events->pieces()),
+               rank.identity.rank};
+    if (own.steps) rank.steps = step_statistics(*own.steps);
+    if (!timeline.work.empty())
+      own.shared =
+          Interval{timeline.work.front().span.start, timeline.work.back().span.end}.within(timeline.window);
+    if (timeline.untimed_from < timeline.window.end && !timeline.work.empty())
+      own.all_timed_until = own.shared.end;
+    // Not for the moment that every killed rank loses.
+    own.lacks_last_steps = timeline.untimed_from < timeline.window.end - least_hang;
+
+    const std::lock_guard lock(mutex);
+    if (rank.identity.latest) all.add(own);
+    arrivals += rank.collectives.arrivals.size();
+    if (events + own_events->count() > most_kept_events && ranks.size() > threads_for(ranks.size())) return;
+    events += own_events->count();
+    rank.kept = std::move(own_events);
+  });
+  all.rounds = rounds_for(arrivals);
+  return all;
+}
+
+JobAnalyser::Survey JobAnalyser::agree(const Survey& own) {
+  const auto combine = [](std::string left, std::string right) {
+    auto sum = from_wire<Survey>(std::move(left));
+    sum.add(from_wire<Survey>(std::move(right)));
+    return to_wire(sum);
+  };
+  return from_wire<Survey>(exchange_.broadcast(exchange_.reduce(to_wire(own), combine)));
+}
+
+std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window, const RankVisitor& visit) {
+  window_ = window;
+  std::map<std::string, const RankIdentity*> identities;
+  for (const RankIdentity& identity : roster_.ranking.ranks) identities[identity.file] = &identity;
+  std::vector<OwnRank>& ranks = ranks_;
+  ranks.clear();
+  for (const ProcessInfo& process : own_.inventory.processes) {
+    if (identities.contains(process.file))
+      ranks.push_back(
+          {*identities[process.file], process, roster_.communicator_ranks[process.file], {}, {}, {}});
+  }
+
+  const Survey job = agree(survey(ranks));
+  std::vector<Collectives*> collectives;
+  for (OwnRank& rank : ranks) collectives.push_back(&rank.collectives);
+  match_across(exchange_, collectives, job.rounds, roster_.clock_error.value_or(Time(0)));
+  const StepGrid grid = make_step_grid(job.steps, job.shared.end == never ? Interval() : job.shared,
+                                       roster_.rank_count, job.all_timed_until);
+
+  Contribution own;
+  std::mutex mutex;
+  for_each_in_parallel(ranks.size(), [&](size_t index) {
+    OwnRank& rank = ranks[index];
+    const std::unique_ptr<RankEvents> loaded = rank.kept ? nullptr : load(rank);
+    RankEvents& events = loaded ? *loaded : *rank.kept;
+    const PieceReader pieces = events.pieces();
+    const RankInput input{rank.identity,
+                          roster_.ranking.source,
+                          rank.process,
+                          rank.communicator_ranks,
+                          window_,
+                          events.timeline(),
+                          events.tree(),
+                          pieces,
+                          rank.collectives,
+                          rank.steps,
+                          grid};
+    RankReport report = analyse_rank(input);
+    if (visit) visit(input, report);
+    const std::lock_guard lock(mutex);
+    own.totals.add(report);
+    own.ranks.push_back(std::move(report.summary));
+  });
+
+  const auto combine = [](std::string left, std::string right) {
+    auto sum = from_wire<Contribution>(std::move(left));
+    auto added = from_wire<Contribution>(std::move(right));
+    std::move(added.ranks.begin(), added.ranks.end(), std::back_inserter(sum.ranks));
+    sum.totals.add(added.totals);
+    return to_wire(sum);
+  };
+  if (exchange_.size() > 1) {
+    std::for_each(own.ranks.begin(), own.ranks.end(), strip_process);
+    std::string bytes = exchange_.reduce(to_wire(own), combine);
+    if (!exchange_.is_root()) return std::nullopt;
+    own = from_wire<Contribution>(std::move(bytes));
+    restore_processes(own.ranks, inventory_);
+  }
+  return summarise_job(inventory_, {roster_.ranking.expected, window_, job.steps, settings_.step, grid,
+                                    std::move(own.ranks), std::move(own.totals)});
+}
+
+std::vector<Excerpt> JobAnalyser::excerpts(const ExcerptPlan& roots_plan) {
+  const auto plan = from_wire<ExcerptPlan>(exchange_.broadcast(to_wire(roots_plan)));
+  std::vector<OwnRank*> wanted;
+  for (OwnRank& rank : ranks_) {
+    if (std::find(plan.files.begin(), plan.files.end(), rank.process.file) != plan.files.end())
+      wanted.push_back(&rank);
+  }
+  std::vector<Excerpt> own(wanted.size());
+  for_each_in_parallel(wanted.size(), [&](size_t index) {
+    OwnRank& rank = *wanted[index];
+    std::unique_ptr<RankEvents> events = std::move(rank.kept);
+    if (events && events->timeline().outlined && !plan.stretches.empty()) events.reset();
+    if (!events) events = load(rank, plan.shown());
+    own[index] = excerpt_of(rank.process.file, events->timeline(), events->tree(), rank.collectives, plan);
+  });
+  std::vector<Excerpt> all;
+  for (std::string& bytes : exchange_.gather(to_wire(own))) {
+    for (Excerpt& excerpt : from_wire<std::vector<Excerpt>>(std::move(bytes)))
+      all.push_back(std::move(excerpt));
+  }
+  return all;
+}
+
+}  // namespace gpu_profile

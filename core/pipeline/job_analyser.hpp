@@ -1,0 +1,78 @@
+// Takes the recordings of a profile through the analysis. The same code runs spread over the agents,
+// and on threads in `gpu-profile report`: each member of the exchange reads its own hosts' recordings.
+#pragma once
+
+#include <functional>
+
+#include "core/pipeline/exchange.hpp"
+#include "core/pipeline/rank_events.hpp"
+#include "core/report/excerpt.hpp"
+
+namespace gpu_profile {
+
+// What the root decides, once it knows who recorded. A member gets the ranks and communicators of its own
+// processes.
+struct Roster {
+  Ranking ranking;
+  size_t rank_count = 0;  // of all members, with their attempts
+  std::vector<Window> windows;
+  std::map<std::string, CommunicatorRanks> communicator_ranks;  // by ProcessInfo::file
+  std::optional<Time> clock_error;                              // between two ranks, if it was measured
+  GivenOptions options;
+
+  void serialize(auto& archive) {
+    archive(ranking, rank_count, windows, communicator_ranks, clock_error, options);
+  }
+};
+
+class JobAnalyser {
+ public:
+  // Called for each of this member's ranks, on several threads at once.
+  using RankVisitor = std::function<void(const RankInput&, const RankReport&)>;
+
+  // `notes` are of the caller's own host.
+  // Throws if the exchange fails, or if the recordings are of several profiles.
+  JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange, const NodeNotes& notes = {});
+
+  ~JobAnalyser();
+
+  // In place of the option that the job was recorded with.
+  void set_step(const std::string& glob) { settings_.step = glob; }
+
+  // A rank with more events than these is outlined. By default its threads share about 600 MB.
+  void set_most_events(size_t events) { most_events_ = events; }
+  // For a visitor that needs every event.
+  void keep_timelines_whole() { set_most_events(SIZE_MAX); }
+
+  // The root alone gets a result. With no window, it says who recorded and why there is none.
+  std::optional<Summary> analyse(const std::optional<Window>& window, const RankVisitor& visit = {});
+
+  // After `analyse`: the root gives the plan, and gets the result.
+  std::vector<Excerpt> excerpts(const ExcerptPlan& roots_plan);
+
+  // Nothing if none opened.
+  [[nodiscard]] std::optional<Window> latest_window() const;
+
+  [[nodiscard]] const Roster& roster() const { return roster_; }
+  // At the root.
+  [[nodiscard]] const Inventory& inventory() const { return inventory_; }
+
+ private:
+  struct OwnRank;
+  struct Survey;
+
+  [[nodiscard]] std::unique_ptr<RankEvents> load(OwnRank& rank, std::vector<Interval> spared = {}) const;
+  Survey survey(std::vector<OwnRank>& ranks) const;
+  Survey agree(const Survey& own);
+
+  Exchange& exchange_;
+  Recordings own_;
+  Inventory inventory_;
+  Roster roster_;
+  Settings settings_;
+  std::optional<size_t> most_events_;
+  std::optional<Window> window_;  // the one in hand
+  std::vector<OwnRank> ranks_;
+};
+
+}  // namespace gpu_profile

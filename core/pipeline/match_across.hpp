@@ -1,0 +1,18 @@
+// Matches the operations of all ranks, with none of the members holding them all.
+#pragma once
+
+#include "core/analysis/collectives/collectives.hpp"
+#include "core/pipeline/exchange.hpp"
+
+namespace gpu_profile {
+
+// Each arrival goes to the member that its key chooses, which sends the match back. That happens
+// in `rounds`, which all members agree on. An Arrival::process is a place in `own`.
+void match_across(Exchange& exchange, const std::vector<Collectives*>& own, size_t rounds, Time clock_error);
+
+// So that a member with that many arrivals sends a bounded number in each.
+inline size_t rounds_for(size_t arrivals) {
+  return arrivals / 1'000'000 + 1;
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,13 @@
+noinst_LIBRARIES += libplacement.a
+libplacement_a_SOURCES = \
+  core/placement/machine.cpp core/placement/machine.hpp \
+  core/placement/meeting.cpp core/placement/meeting.hpp \
+  core/placement/plan.cpp core/placement/plan.hpp \
+  core/placement/sharing.cpp core/placement/sharing.hpp \
+  core/placement/task.cpp core/placement/task.hpp \
+  core/placement/visible_gpus.cpp core/placement/visible_gpus.hpp
+
+# These need no hwloc.
+libbase_a_SOURCES += \
+  core/placement/cpu_list.hpp \
+  core/placement/user_binding.cpp core/placement/user_binding.hpp

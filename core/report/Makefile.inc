@@ -1,0 +1,22 @@
+noinst_LIBRARIES += libreports.a
+libreports_a_SOURCES = \
+  core/report/breakdown.hpp \
+  core/report/counters.cpp core/report/counters.hpp \
+  core/report/diff.cpp core/report/diff.hpp \
+  core/report/excerpt.cpp core/report/excerpt.hpp \
+  core/report/json.cpp core/report/json.hpp \
+  core/report/json_parts.hpp \
+  core/report/page.cpp core/report/page.hpp \
+  core/report/rank_text.cpp \
+  core/report/sections.cpp core/report/sections.hpp \
+  core/report/summary_text.cpp \
+  core/report/text.hpp \
+  core/report/text_grid.cpp core/report/text_grid.hpp
+
+page_sources = $(addprefix core/report/page/,assemble page.html page.css data.js parts.js timeline_rows.js \
+  timeline.js heat_map.js tables.js main.js)
+report-page.inc: $(page_sources)
+	$(AM_V_GEN)$(SHELL) $(srcdir)/core/report/page/assemble $(srcdir)/core/report/page >$@.part && mv $@.part $@
+BUILT_SOURCES = report-page.inc
+CLEANFILES += report-page.inc
+EXTRA_DIST += core/report/page

@@ -1,0 +1,24 @@
+// The command lines that start a profile's agents, and that reach them.
+#pragma once
+
+#include "core/session/supervisor_request.hpp"
+
+namespace gpu_profile {
+
+// To be tried in this order: srun with PMIx, then mpirun for a Slurm that lacks it. They have no stdio yet.
+std::vector<Command> agent_commands(const Request& request);
+
+// A one-task step that has the supervisor pass a command to the first agent, which is on `node`.
+std::vector<std::string> control_step(const std::string& job, const std::string& node,
+                                      const std::vector<std::string>& arguments);
+
+// A profiled step that does nothing on each of the job's nodes, and asks for as little as the agents do.
+Command trial_step(const std::string& job, const std::vector<NodeSet>& nodes, const std::string& output);
+
+// Built from nothing: a job's own Slurm and SPANK variables would shape our steps, or profile them in turn.
+Environment plain_slurm_environment();
+
+// The one beside the srun that the build found, if it is there.
+std::string slurm_program(const std::string& name);
+
+}  // namespace gpu_profile

@@ -1,0 +1,111 @@
+#include "core/supervisor/agents.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "core/base/text.hpp"
+#include "core/session/socket.hpp"
+#include "core/supervisor/agent_commands.hpp"
+
+namespace gpu_profile {
+
+Agents::Agents(const Request& request)
+    : log_path_(request.session.folder + "/agents.log"),
+      log_(::open(log_path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
+  for (Command& command : agent_commands(request)) attempts_.push_back(std::move(command));
+  start_next();
+}
+
+// With a word, or agents that start too late would take their supervisor for killed.
+void Agents::hang_up() {
+  if (socket_ && channel_ && !outcome_)
+    channel_->send({{"type", agent_message::finish}, {"patience", to_field(hurried_finish_timeout)}});
+  socket_.close();
+}
+
+void Agents::start_next() {
+  hang_up();
+  if (process_) process_->end_by(Deadline(failure_.empty() ? 1s : 0s));
+  for (; !attempts_.empty() && !socket_; attempts_.pop_front()) {
+    try {
+      auto [ours, theirs] = socket_pair();
+      Command& command = attempts_.front();
+      command.input = command.output = theirs.get();
+      command.errors = log_.get();
+      process_.emplace(command);
+      socket_ = std::move(ours);
+      channel_.emplace(socket_.get(), socket_.get());
+    } catch (const std::exception& error) {
+      write_all(log_.get(), std::string(error.what()) + "\n");
+    }
+  }
+}
+
+void Agents::set_launch(Time monotonic, Time wall) {
+  launch_.emplace(monotonic, wall);
+  send_launch();
+}
+
+void Agents::send_launch() {
+  if (!ready_ || !launch_ || !socket_ || !channel_) return;
+  channel_->send({{"type", agent_message::launched},
+                  {"age", to_field(monotonic_now() - launch_->first)},
+                  {"wall", to_field(launch_->second)}});
+}
+
+void Agents::listen(Deadline deadline) {
+  if (!socket_ || !channel_) return;
+  for (; const auto message = channel_->receive(deadline); deadline = Deadline(0s)) {
+    const std::string type = field(*message, "type");
+    if (type == agent_message::ready) {
+      ready_ = true;
+      attempts_.clear();
+      send_launch();
+    } else if (type == agent_message::finishing && !finish_by_) {
+      finish_by_.emplace(time_field(*message, "patience").value_or(0s));
+    } else if (type == agent_message::failed && ready_ && failure_.empty()) {
+      failure_ = *message;
+    } else if (type == agent_message::window) {
+      write_all(STDERR_FILENO, field(*message, "text"));
+    } else if (type == agent_message::summary) {
+      outcome_ = {field(*message, "text"), message->contains("eventful"), message->contains("interim")};
+      channel_->send({{"type", agent_message::received}});
+    }
+  }
+  if (channel_->ended() || !failure_.empty()) start_next();
+}
+
+Deadline Agents::finish(Time patience) {
+  listen(Deadline(0s));
+  const Deadline deadline = finish_by_.value_or(Deadline(patience));
+  // Agents that are stuck must leave time to build the reports without them.
+  for (const Deadline ready_by(std::min<Time>(deadline.left() / 2, 5s)); starting() && !ready_by.passed();)
+    listen(ready_by);
+  if (!ready_ || !socket_ || !channel_) return deadline;
+  channel_->send({{"type", agent_message::finish}, {"patience", to_field(deadline.left())}});
+  for (const Deadline answer_by(2s); socket_ && !finish_by_ && !answer_by.passed();) listen(answer_by);
+  while (socket_ && finish_by_ && !outcome_ && !deadline.passed()) listen(deadline);
+  return deadline;
+}
+
+std::string Agents::failure() const {
+  std::string sentence =
+      ready_ ? "The agents stopped before they had built the reports" : "The agents failed to start";
+  for (const std::string& line :
+       split(failure_.empty() ? read_small_file(log_path_) : field(failure_, "text"), '\n')) {
+    if (line.find_first_not_of("- ") == std::string::npos) continue;
+    sentence += " (" + line.substr(0, 200) + ")";
+    break;
+  }
+  return sentence +
+         ", so the reports were built without them. If this happens again, show agents.log in the "
+         "profile's folder to your administrator.";
+}
+
+void Agents::dismiss() {
+  hang_up();
+  if (process_) process_->end_by(Deadline(outcome_ ? 2s : 0s));
+  if (outcome_) ::unlink(log_path_.c_str());
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,219 @@
+#include "core/supervisor/supervisor.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <future>
+
+#include "core/base/disk_probe.hpp"
+#include "core/base/self.hpp"
+#include "core/model/wording.hpp"
+#include "core/pipeline/build.hpp"
+#include "core/recording/facts.hpp"
+#include "core/recording/folder.hpp"
+#include "core/report/text_grid.hpp"
+#include "core/session/endings.hpp"
+#include "core/session/node_journal.hpp"
+#include "core/session/recording_service.hpp"
+#include "core/session/socket.hpp"
+#include "core/session/stray_watch.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// The launch waits this long for the agents. Later ones still work, but measure the clocks on busy CPUs.
+constexpr Time agent_start_patience = 5s;
+
+}  // namespace
+
+void Supervisor::watch_step() {
+  if (!claim_folder_or_refuse()) return;
+  Agents& agents = agents_.emplace(request_);
+  for (const Deadline deadline(agent_start_patience); agents.starting() && !deadline.passed();)
+    agents.listen(deadline);
+  session().launched_wall = wall_now();
+  agents.set_launch(monotonic_now(), session().launched_wall);
+  answer_plugin(true);
+
+  bool job_has_ended = false;
+  while (!job_has_ended && !plugin_.ended()) {
+    nap({STDIN_FILENO});
+    job_has_ended = plugin_.receive(Deadline(0s)).has_value();
+    if (!announced_ && recording::has_process_recording(session().folder)) announce();
+  }
+  if (!job_has_ended) problems_["srun-killed"] = stopped_by_death_of("srun");
+  conclude();
+}
+
+void Supervisor::watch_script() {
+  const Descriptor exit_door = listen_at(session().token, Door::script_exit);
+  const Descriptor steps_door = listen_at(session().token, Door::steps);
+  const Descriptor recordings_door = listen_at(session().token, Door::recordings);
+  const Descriptor problems_door = listen_at(session().token, Door::problems);
+  if (!session().inherited && !claim_folder_or_refuse()) return;
+  if (const auto cause = announced_ ? std::nullopt : recording::why_unclaimable(session().folder))
+    return refuse(*cause);
+  answer_plugin(true);
+
+  // The job is held for as long as this stays open.
+  Descriptor hook;
+  bool steps_reported = false;
+  StrayWatch strays(session());
+  // The hook comes a moment after the script has gone, but not at all if slurmstepd died.
+  for (int rounds_without_script = 0; !hook && rounds_without_script < 3;) {
+    nap({exit_door.get(), steps_door.get(), recordings_door.get(), problems_door.get()});
+    hook = hold(accept_trusted(exit_door));
+    if (hook) script_end_ = task_end_facts(to_task_end(first_message(hook)));
+    while (const Descriptor collector = accept_trusted(problems_door)) {
+      const Fields problem = first_message(collector);
+      if (!problem.empty()) problems_[field(problem, "kind")] = field(problem, "text");
+    }
+    while (accept_trusted(steps_door)) steps_reported = true;
+    while (const Descriptor collector = accept_trusted(recordings_door))
+      give_recording(collector, session().folder, session().token);
+    if (const auto cause = agents_ ? std::nullopt : strays.look()) problems_[cause->kind] = cause->text;
+    if (!agents_) start_agents_if_recording();
+    if (::kill(request_.script_pid.value_or(0), 0) != 0) ++rounds_without_script;
+  }
+
+  // 'gpu-profile run' knocks before it ends, and its command may outlive it.
+  if (!hook && !session().inherited)
+    problems_["supervisor-killed"] = stopped_by_death_of("'gpu-profile run'");
+  if (announced_) return conclude();
+  for (const auto& [kind, text] : problems_) write_all(STDERR_FILENO, paragraph("gpu-profile: ", text));
+  if (steps_reported || !problems_.empty()) return;
+  tell_user("No process of this job used a GPU, so there is no profile.");
+}
+
+void Supervisor::start_agents_if_recording() {
+  const auto folder = recording::find_folder(session().folder, session().token);
+  if (!folder || !recording::has_process_recording(*folder)) return;
+  saw_recording_ = true;
+  adopt_folder(*folder);
+  announce();
+  // With no job there can be an agent on this host alone, which is of no use to the others.
+  if (request_.nodes.empty() && recording::list_recordings(*folder, host_name()).empty()) return;
+  agents_.emplace(request_).set_launch(monotonic_now() - (wall_now() - session().launched_wall),
+                                       session().launched_wall);
+}
+
+bool Supervisor::claim_folder_or_refuse() {
+  try {
+    adopt_folder(recording::claim_folder(session().folder, session().token));
+  } catch (const std::exception& error) {
+    refuse(error.what());
+    return false;
+  }
+  if (!session().inherited) announce();
+  return true;
+}
+
+void Supervisor::refuse(const std::string& cause) {
+  if (!session().inherited || !environment_variable(refused_variable)) {
+    tell_user(cause + "; the job runs unprofiled. Choose another folder with --gpu-profile-output.");
+  }
+  tell_script_that_user_was_told();
+  answer_plugin(false);
+}
+
+void Supervisor::adopt_folder(const std::string& folder) {
+  session().shown_folder += folder.substr(session().folder.size());
+  session().folder = folder;
+}
+
+void Supervisor::announce() {
+  if (std::exchange(announced_, true)) return;
+  tell_user("recording to " + session().shown_folder);
+  tell_script_that_user_was_told();
+}
+
+void Supervisor::answer_plugin(bool profiled) {
+  Fields answer = profiled ? to_fields(session()) : Fields();
+  answer["type"] = "launch";
+  plugin_.send(answer);
+}
+
+void Supervisor::nap(std::initializer_list<int> descriptors) {
+  std::vector<pollfd> watched{{agents_ ? agents_->descriptor() : -1, POLLIN, 0}};
+  for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
+  ::poll(watched.data(), watched.size(), Deadline(folder_poll_period_).poll_timeout());
+  // Ever more rarely, to spare a shared file system through a long job that uses no GPU.
+  folder_poll_period_ = std::min<Time>(folder_poll_period_ * 21 / 20, 2s);
+  if (agents_) agents_->listen(Deadline(0s));
+}
+
+void Supervisor::conclude() {
+  const DiskProbe disk(session().folder, life_patience);
+  // Before the agents read the folder.
+  if (!own_facts().empty() && disk.is_answered() &&
+      recording::find_folder(session().folder, session().token)) {
+    journal_ = std::make_shared<NodeJournal>(session(), recording::fact::role_supervisor);
+    journal_->write_facts(own_facts());
+  }
+  const Deadline deadline =
+      agents_ ? agents_->finish(session().finish_timeout) : Deadline(session().finish_timeout);
+  std::optional<Agents::Outcome> outcome = agents_ ? agents_->outcome() : std::nullopt;
+  if (!outcome && ((agents_ && agents_->disk_has_stalled()) || !disk.is_answered()))
+    return tell_user(reports_postponed("the output folder's disk does not answer"));
+  if (!outcome && agents_) problems_["agents-failed"] = agents_->failure();
+  const bool is_removed = saw_recording_ ? !recording::has_process_recording(session().folder)
+                                         : ::access(session().folder.c_str(), F_OK) != 0 && errno == ENOENT;
+  if (announced_ && is_removed && !(outcome && outcome->eventful)) {
+    outcome = {printable("gpu-profile: what was recorded in " + session().shown_folder +
+                         " has been removed, so there is no report") +
+                   "\n",
+               true};
+  }
+  if (!outcome || outcome->interim) outcome = build_reports_here(deadline);
+
+  const bool silent = session().inherited && !outcome->eventful;
+  if (!silent) write_all(STDERR_FILENO, outcome->text);
+  if (agents_) agents_->dismiss();
+  if (silent) {
+    ::unlink((session().folder + "/agents.log").c_str());
+    recording::release_folder(session().folder, session().token);
+    // An agent may have released it already, but for the log.
+    ::rmdir(session().folder.c_str());
+  } else {
+    recording::mark_ended(session().folder);
+    tell_script_that_user_was_told();
+  }
+}
+
+std::string Supervisor::stopped_by_death_of(const std::string& program) {
+  return program + " was killed at " + format_time(wall_now() - session().launched_wall) +
+         ", and recording stopped there.";
+}
+
+Fields Supervisor::own_facts() const {
+  Fields facts = script_end_;
+  add_fields_under(facts, recording::fact::problem_prefix, problems_);
+  return facts;
+}
+
+Agents::Outcome Supervisor::build_reports_here(Deadline deadline) {
+  std::packaged_task build(
+      [facts = own_facts(), session = session(), journal = journal_]() mutable -> Agents::Outcome {
+        if (!journal) journal = std::make_shared<NodeJournal>(session, recording::fact::role_supervisor);
+        facts[recording::fact::ended] = "";
+        journal->write_facts(facts);
+        LocalExchange local;
+        JobAnalyser analyser(recording::list_recordings(session.folder), local);
+        const BuiltReports built = build_reports(session.folder, analyser, local).value();
+        return {closing_message(built, session.shown_folder), is_eventful(built.summary)};
+      });
+  std::future<Agents::Outcome> result = build.get_future();
+  // On a thread that is left behind if it is too slow: the process ends without it.
+  if (!deadline.passed()) std::thread(std::move(build)).detach();
+  if (result.wait_for(deadline.left()) == std::future_status::ready) return result.get();
+  const std::string cause = "the reports were not ready within " + format_time(session().finish_timeout);
+  return {"gpu-profile: " + printable(reports_postponed(cause)) + "\n", true};
+}
+
+std::string Supervisor::reports_postponed(const std::string& cause) {
+  return cause + ". What was recorded is safe; build the reports with: gpu-profile report " +
+         session().shown_folder;
+}
+
+}  // namespace gpu_profile
