@@ -1,6 +1,6 @@
 #include "mpi_sync/tree_exchange.hpp"
 
-#include "core/pipeline/wire.hpp"
+#include "core/model/wire.hpp"
 
 namespace gpu_profile {
 

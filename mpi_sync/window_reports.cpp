@@ -1,7 +1,7 @@
 #include "mpi_sync/window_reports.hpp"
 
 #include "core/base/self.hpp"
-#include "core/pipeline/wire.hpp"
+#include "core/model/wire.hpp"
 #include "core/recording/folder.hpp"
 #include "mpi_sync/tree_exchange.hpp"
 

@@ -1,31 +1,37 @@
 libanalysis_a_SOURCES += \
   core/analysis/collectives/collectives.cpp core/analysis/collectives/collectives.hpp \
   core/analysis/collectives/matching.cpp core/analysis/collectives/matching.hpp \
+  core/analysis/collectives/pass.cpp core/analysis/collectives/pass.hpp \
   core/analysis/counters/counters.cpp core/analysis/counters/counters.hpp \
+  core/analysis/counters/pass.cpp core/analysis/counters/pass.hpp \
+  core/analysis/counters/tables.cpp core/analysis/counters/tables.hpp \
   core/analysis/difference/difference.cpp core/analysis/difference/difference.hpp \
-  core/analysis/findings.cpp core/analysis/findings.hpp \
   core/analysis/gpu_time/partition.cpp core/analysis/gpu_time/partition.hpp \
+  core/analysis/gpu_time/pass.cpp core/analysis/gpu_time/pass.hpp \
   core/analysis/hangs/hang_text.cpp core/analysis/hangs/hang_text.hpp \
-  core/analysis/hangs/hangs.cpp core/analysis/hangs/hangs.hpp \
   core/analysis/hangs/last_moments.cpp core/analysis/hangs/last_moments.hpp \
+  core/analysis/hangs/pass.cpp core/analysis/hangs/pass.hpp \
   core/analysis/hangs/stalls.cpp core/analysis/hangs/stalls.hpp \
   core/analysis/host/delays.cpp core/analysis/host/delays.hpp \
-  core/analysis/job_analysis.cpp core/analysis/job_analysis.hpp \
+  core/analysis/host/pass.cpp core/analysis/host/pass.hpp \
   core/analysis/kernels/kernel_table.cpp core/analysis/kernels/kernel_table.hpp \
+  core/analysis/kernels/pass.cpp core/analysis/kernels/pass.hpp \
+  core/analysis/pass.hpp \
+  core/analysis/passes.cpp core/analysis/passes.hpp \
   core/analysis/problems/advice.cpp core/analysis/problems/advice.hpp \
   core/analysis/problems/cut_recordings.cpp core/analysis/problems/cut_recordings.hpp \
+  core/analysis/problems/pass.cpp core/analysis/problems/pass.hpp \
   core/analysis/problems/problem_list.cpp core/analysis/problems/problem_list.hpp \
-  core/analysis/problems/problems.cpp core/analysis/problems/problems.hpp \
   core/analysis/problems/window_problems.cpp core/analysis/problems/window_problems.hpp \
   core/analysis/ranges/helper_threads.cpp core/analysis/ranges/helper_threads.hpp \
+  core/analysis/ranges/pass.cpp core/analysis/ranges/pass.hpp \
   core/analysis/ranges/range_names.cpp core/analysis/ranges/range_names.hpp \
   core/analysis/ranges/range_table.cpp core/analysis/ranges/range_table.hpp \
   core/analysis/ranges/range_tree.cpp core/analysis/ranges/range_tree.hpp \
-  core/analysis/rank_analysis.cpp core/analysis/rank_analysis.hpp \
-  core/analysis/results.cpp core/analysis/results.hpp \
   core/analysis/steps/kernel_period.cpp core/analysis/steps/kernel_period.hpp \
   core/analysis/steps/steps.cpp core/analysis/steps/steps.hpp \
   core/analysis/stragglers/lag.cpp core/analysis/stragglers/lag.hpp \
+  core/analysis/stragglers/pass.cpp core/analysis/stragglers/pass.hpp \
   core/analysis/stragglers/straggler_text.cpp core/analysis/stragglers/straggler_text.hpp \
   core/analysis/stragglers/stragglers.cpp core/analysis/stragglers/stragglers.hpp \
   core/analysis/stragglers/workload.cpp core/analysis/stragglers/workload.hpp \

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "core/analysis/kernels/pass.hpp"
 #include "core/base/self.hpp"
 #include "core/base/statistics.hpp"
 #include "core/cli/commands.hpp"
@@ -26,7 +27,7 @@ NamedSummary summarise(const std::string& folder, const DiffArguments& arguments
   LocalExchange local;
   JobAnalyser analyser(recordings_in(folder), local);
   Summary summary = analyser.analyse(prepare_reading(analyser, folder, arguments.reading)).value();
-  if (summary.totals.kernels.empty())
+  if (summary.totals.get<KernelTotals>().rows.empty())
     throw std::runtime_error(folder + " has no kernels to compare" +
                              (summary.problems.empty() ? "" : ". " + summary.problems[0].text));
   tell_of_missed_step(summary, folder);

@@ -11,7 +11,7 @@
 #include "core/options/options.hpp"
 #include "core/placement/visible_gpus.hpp"
 #include "core/report/json.hpp"
-#include "core/report/text_grid.hpp"
+#include "core/report/tables.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -59,15 +59,26 @@ GpuList allotted_gpus(const Machine& machine, const PlacementArguments& argument
   return gpus;
 }
 
-std::string placement_text(const Machine& machine, const std::vector<TaskPlan>& plan) {
-  TextGrid table({"task", "<NUMA", "<CPUs", "<GPUs"});
-  for (size_t task = 0; task < plan.size(); ++task) {
+Table tasks_table(const Machine& machine, const std::vector<TaskPlan>& plan) {
+  const auto addresses = [&](const TaskPlan& task) {
     std::vector<std::string> gpus;
-    for (const size_t gpu : plan[task].gpus) gpus.push_back(machine.gpus[gpu].pci);
-    table.add({std::to_string(task), format_ranges(plan[task].numa), format_ranges(plan[task].cpus),
-               gpus.empty() ? "none" : join(gpus, " ")});
-  }
-  return table.text();
+    for (const size_t gpu : task.gpus) gpus.push_back(machine.gpus[gpu].pci);
+    return gpus;
+  };
+  TableOf table("tasks", plan);
+  table.column("task", "task", Unit::id, [&](const TaskPlan& task) { return &task - plan.data(); });
+  table.column("gpus", "GPUs", Unit::text, addresses).in_text_as([&](const TaskPlan& task) {
+    return task.gpus.empty() ? "none" : join(addresses(task), " ");
+  });
+  table.column("cpus", "CPUs", Unit::text, &TaskPlan::cpus).in_text_as([](const TaskPlan& task) {
+    return format_ranges(task.cpus);
+  });
+  table.column("numa", "NUMA", Unit::text, &TaskPlan::numa).in_text_as([](const TaskPlan& task) {
+    return format_ranges(task.numa);
+  });
+  table.in_json = true;
+  table.text = {{.title = "", .order = {"task", "NUMA", "CPUs", "GPUs"}}};
+  return table;
 }
 
 }  // namespace
@@ -90,7 +101,8 @@ void placement_command(const PlacementArguments& arguments) {
     if (!plan[task].held_back.empty())
       tell_user("task " + std::to_string(task) + " would be left as it is: " + plan[task].held_back);
   }
-  print(arguments.json ? placement_json(machine, plan) : placement_text(machine, plan));
+  const Table tasks = tasks_table(machine, plan);
+  print(arguments.json ? json_text(Json::object(), {tasks}) : table_text(tasks));
 }
 
 }  // namespace gpu_profile

@@ -2,7 +2,7 @@
 #include <filesystem>
 #include <mutex>
 
-#include "core/analysis/problems/advice.hpp"
+#include "core/analysis/ranges/pass.hpp"
 #include "core/base/self.hpp"
 #include "core/cli/commands.hpp"
 #include "core/load/recordings.hpp"
@@ -10,6 +10,7 @@
 #include "core/pipeline/build.hpp"
 #include "core/recording/folder.hpp"
 #include "core/report/json.hpp"
+#include "core/report/tables.hpp"
 #include "core/report/text.hpp"
 #include "core/session/session.hpp"
 
@@ -89,7 +90,8 @@ void print_range_calls(JobAnalyser& analyser, const std::optional<Window>& windo
     if (!calls.contains(Rank{rank})) lacking.push_back(Rank{rank});
   }
   if (!lacking.empty()) tell_user("there is no such call of " + name_ranks(lacking));
-  print(arguments.json ? range_calls_json(calls) : range_calls_text(calls));
+  Tables tables = range_call_tables(calls);
+  print(arguments.json ? json_text(Json::object(), std::move(tables)) : tables_text(tables));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Which processes and events go into an export.
 #pragma once
 
-#include "core/analysis/rank_analysis.hpp"
+#include "core/analysis/pass.hpp"
 #include "core/pipeline/job_analyser.hpp"
 
 namespace gpu_profile::exporting {

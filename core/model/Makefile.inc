@@ -1,7 +1,13 @@
 noinst_LIBRARIES += libanalysis.a
 libanalysis_a_SOURCES = \
   core/model/communicators.cpp core/model/communicators.hpp \
+  core/model/gpu_time.hpp \
   core/model/inventory.cpp core/model/inventory.hpp \
+  core/model/pass_results.hpp \
   core/model/ranks.cpp core/model/ranks.hpp \
+  core/model/step_grid.hpp \
+  core/model/summary.cpp core/model/summary.hpp \
+  core/model/table.cpp core/model/table.hpp \
   core/model/timeline.hpp \
+  core/model/wire.hpp \
   core/model/wording.cpp core/model/wording.hpp

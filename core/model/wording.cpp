@@ -27,9 +27,12 @@ std::string format_bytes(double bytes) {
 }
 
 std::string format_share(Time part, Time whole) {
-  if (part <= Time(0) || whole <= Time(0)) return "0%";
-  const double percent = 100.0 * static_cast<double>(part.count()) / static_cast<double>(whole.count());
-  return percent < 0.5 ? "<1%" : fmt::format("{}%", std::llround(percent));
+  if (whole <= Time(0)) return "0%";
+  return format_percent(100.0 * static_cast<double>(part.count()) / static_cast<double>(whole.count()));
+}
+
+std::string format_percent(double percent) {
+  return percent <= 0 ? "0%" : percent < 0.5 ? "<1%" : fmt::format("{}%", std::llround(percent));
 }
 
 std::string format_count(uint64_t count) {
@@ -61,6 +64,20 @@ std::string name_hosts(const std::vector<std::string>& hosts) {
 std::string capitalised(std::string text) {
   if (!text.empty()) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
   return text;
+}
+
+std::string path_text(const RangePath& path) {
+  return path.empty() ? "(no range)" : join(path, " > ");
+}
+
+std::string indented_name(const RangePath& path) {
+  constexpr size_t longest = 48;
+  return path.empty() ? path_text(path)
+                      : std::string(2 * (path.size() - 1), ' ') + abridged(path.back(), longest);
+}
+
+std::string in_range(const RangePath& range) {
+  return range.empty() ? "" : " in \"" + abridged(range.back(), 80) + "\"";
 }
 
 }  // namespace gpu_profile

@@ -15,6 +15,7 @@ std::string format_time(Time time);
 
 // "61%"; "<1%" rather than "0%" for something.
 std::string format_share(Time part, Time whole);
+std::string format_percent(double percent);
 
 // In powers of 1,000, as links are rated: "67.1 MB".
 std::string format_bytes(double bytes);
@@ -32,5 +33,17 @@ std::string name_ranks(const std::vector<Rank>& ranks);
 std::string name_hosts(const std::vector<std::string>& hosts);
 
 std::string capitalised(std::string text);
+
+// The names of a range and of those around it, the outermost first. It is empty for no range.
+using RangePath = std::vector<std::string>;
+
+// "iteration > forward", or "(no range)".
+std::string path_text(const RangePath& path);
+
+// The last name, indented by the depth of the range, for the first column of a table.
+std::string indented_name(const RangePath& path);
+
+// ` in "forward"`, or nothing for no range.
+std::string in_range(const RangePath& range);
 
 }  // namespace gpu_profile

@@ -3,5 +3,4 @@ libreports_a_SOURCES += \
   core/pipeline/exchange.hpp \
   core/pipeline/job_analyser.cpp core/pipeline/job_analyser.hpp \
   core/pipeline/match_across.cpp core/pipeline/match_across.hpp \
-  core/pipeline/rank_events.cpp core/pipeline/rank_events.hpp \
-  core/pipeline/wire.hpp
+  core/pipeline/rank_events.cpp core/pipeline/rank_events.hpp

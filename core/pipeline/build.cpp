@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "core/analysis/passes.hpp"
 #include "core/base/descriptor.hpp"
 #include "core/report/json.hpp"
 #include "core/report/page.hpp"
@@ -40,8 +41,9 @@ std::optional<BuiltReports> build_window(const std::vector<std::string>& folders
   };
   std::optional<Summary> summary =
       analyser.analyse(window, [&](const RankInput& rank, const RankReport& report) {
-        write(rank_report_stem("", rank.identity) + ".txt", rank_text(report, window));
-        write(rank_report_stem("", rank.identity) + ".json", rank_json(report, window));
+        Tables tables = rank_tables(report);
+        write(rank_report_stem("", rank.identity) + ".txt", rank_text(report, tables, window));
+        write(rank_report_stem("", rank.identity) + ".json", rank_json(report, std::move(tables), window));
       });
   write_error = exchange.reduce(write_error, [](const std::string& one, const std::string& other) {
     return one.empty() ? other : one;

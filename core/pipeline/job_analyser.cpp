@@ -2,11 +2,13 @@
 
 #include <mutex>
 
-#include "core/analysis/job_analysis.hpp"
+#include "core/analysis/hangs/last_moments.hpp"
+#include "core/analysis/passes.hpp"
+#include "core/analysis/steps/steps.hpp"
 #include "core/analysis/windows/windows.hpp"
 #include "core/base/parallel.hpp"
+#include "core/model/wire.hpp"
 #include "core/pipeline/match_across.hpp"
-#include "core/pipeline/wire.hpp"
 #include "core/session/session.hpp"
 
 namespace gpu_profile {
@@ -56,6 +58,17 @@ void restore_processes(std::vector<RankSummary>& ranks, const Inventory& invento
     const uint64_t dropped = std::exchange(rank.process, *by_file.at(rank.identity.file)).dropped;
     rank.process.dropped = dropped;
   }
+}
+
+std::vector<HostClock> clocks_of(std::vector<HostInfo> hosts) {
+  std::sort(hosts.begin(), hosts.end(), [](const HostInfo& a, const HostInfo& b) {
+    return a.index != b.index ? a.index.value_or(INT32_MAX) < b.index.value_or(INT32_MAX)
+                              : natural_less(a.name, b.name);
+  });
+  std::vector<HostClock> clocks;
+  for (const HostInfo& host : hosts)
+    clocks.push_back({host.name, host.ahead - hosts[0].ahead, hosts.size() == 1 ? Time(0) : host.error});
+  return clocks;
 }
 
 }  // namespace
@@ -214,7 +227,7 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
     RankReport report = analyse_rank(input);
     if (visit) visit(input, report);
     const std::lock_guard lock(mutex);
-    own.totals.add(report);
+    own.totals.add(std::move(report.totals));
     own.ranks.push_back(std::move(report.summary));
   });
 
@@ -222,7 +235,7 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
     auto sum = from_wire<Contribution>(std::move(left));
     auto added = from_wire<Contribution>(std::move(right));
     std::move(added.ranks.begin(), added.ranks.end(), std::back_inserter(sum.ranks));
-    sum.totals.add(added.totals);
+    sum.totals.add(std::move(added.totals));
     return to_wire(sum);
   };
   if (exchange_.size() > 1) {
@@ -232,8 +245,25 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
     own = from_wire<Contribution>(std::move(bytes));
     restore_processes(own.ranks, inventory_);
   }
-  return summarise_job(inventory_, {roster_.ranking.expected, window_, job.steps, settings_.step, grid,
-                                    std::move(own.ranks), std::move(own.totals)});
+  std::sort(own.ranks.begin(), own.ranks.end(), [](const RankSummary& a, const RankSummary& b) {
+    return std::tie(a.identity.rank, a.identity.attempt) < std::tie(b.identity.rank, b.identity.attempt);
+  });
+  const Session session = to_session(inventory_.session).value_or(Session());
+  Summary summary{.job = session.job,
+                  .step = session.step,
+                  .name = session.name,
+                  .origin_wall = session.launched_wall,
+                  .job_end = inventory_.job_end,
+                  .window = window_,
+                  .clocks = clocks_of(inventory_.hosts),
+                  .expected_ranks = roster_.ranking.expected,
+                  .ranks = std::move(own.ranks),
+                  .steps = job.steps ? std::optional(step_statistics(*job.steps)) : std::nullopt,
+                  .missed_step_glob = job.steps && job.steps->as_asked ? std::nullopt : settings_.step,
+                  .grid = grid,
+                  .totals = std::move(own.totals)};
+  conclude(inventory_, summary);
+  return summary;
 }
 
 std::vector<Excerpt> JobAnalyser::excerpts(const ExcerptPlan& roots_plan) {

@@ -1,6 +1,6 @@
 #include "core/pipeline/match_across.hpp"
 
-#include "core/pipeline/wire.hpp"
+#include "core/model/wire.hpp"
 
 namespace gpu_profile {
 namespace {

@@ -1,16 +1,12 @@
 noinst_LIBRARIES += libreports.a
 libreports_a_SOURCES = \
-  core/report/breakdown.hpp \
-  core/report/counters.cpp core/report/counters.hpp \
   core/report/diff.cpp core/report/diff.hpp \
   core/report/excerpt.cpp core/report/excerpt.hpp \
+  core/report/job_tables.cpp core/report/job_tables.hpp \
   core/report/json.cpp core/report/json.hpp \
-  core/report/json_parts.hpp \
   core/report/page.cpp core/report/page.hpp \
-  core/report/rank_text.cpp \
-  core/report/sections.cpp core/report/sections.hpp \
-  core/report/summary_text.cpp \
-  core/report/text.hpp \
+  core/report/tables.cpp core/report/tables.hpp \
+  core/report/text.cpp core/report/text.hpp \
   core/report/text_grid.cpp core/report/text_grid.hpp
 
 page_sources = $(addprefix core/report/page/,assemble page.html page.css data.js parts.js timeline_rows.js \

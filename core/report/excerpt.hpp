@@ -1,7 +1,7 @@
 // The events that the page shows one by one: a few stretches of a few ranks, within a fixed budget.
 #pragma once
 
-#include "core/analysis/rank_analysis.hpp"
+#include "core/analysis/pass.hpp"
 
 namespace gpu_profile {
 

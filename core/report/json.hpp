@@ -1,16 +1,20 @@
 // The reports as JSON. docs/formats.md defines the fields, which are only ever added to.
 #pragma once
 
-#include <string>
-
-#include "core/analysis/results.hpp"
-#include "core/placement/plan.hpp"
+#include "core/model/summary.hpp"
+#include "core/model/table.hpp"
 
 namespace gpu_profile {
 
+// With the number of the format in front of its members. Bytes that are not UTF-8 become U+FFFD.
+std::string json_text(Json members, Tables tables = {});
+
+// The members of summary.json that the page has too. `ranks` only holds its place.
+Json summary_members(const Summary& summary);
+
 std::string summary_json(const Summary& summary);
-std::string rank_json(const RankReport& report, const std::optional<Window>& window);
-std::string range_calls_json(const RangeCallsByRank& calls);
-std::string placement_json(const Machine& machine, const std::vector<TaskPlan>& plan);
+
+// `tables` are those of the passes.
+std::string rank_json(const RankReport& report, Tables tables, const std::optional<Window>& window);
 
 }  // namespace gpu_profile

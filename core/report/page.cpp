@@ -2,12 +2,12 @@
 
 #include <cereal/external/base64.hpp>
 
-#include "core/analysis/problems/problems.hpp"
-#include "core/base/statistics.hpp"
-#include "core/report/breakdown.hpp"
-#include "core/report/counters.hpp"
+#include "core/analysis/passes.hpp"
+#include "core/analysis/problems/pass.hpp"
+#include "core/report/job_tables.hpp"
+#include "core/report/json.hpp"
+#include "core/report/tables.hpp"
 #include "core/report/text.hpp"
-#include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -16,52 +16,29 @@ constexpr std::string_view page_template =
 #include "report-page.inc"
     ;
 
-constexpr size_t most_page_rows = 500;
+// The heat map has five bytes for each rank and column, which this keeps within 2 MB.
 constexpr size_t most_page_cells = 400'000;
+// No name that people read is longer, and a program can make its ranges' names of any length.
+constexpr size_t longest_page_text = 2000;
 
 // Control characters and bytes that are not UTF-8 are shown as in the text reports.
 void make_printable(Json& value) {
-  if (value.is_string()) value = printable(abridged(value.get<std::string>(), 2000));
+  if (value.is_string()) value = printable(abridged(value.get<std::string>(), longest_page_text));
   if (!value.is_structured()) return;
   for (Json& member : value) make_printable(member);
 }
 
-Json longest_rows(const Json& rows, const std::function<int64_t(const Json&)>& weight) {
-  std::vector<int64_t> weights;
-  for (const Json& row : rows) weights.push_back(weight(row));
-  std::sort(weights.begin(), weights.end(), std::greater<>());
-  Json kept = Json::array();
-  for (const Json& row : rows) {
-    if (rows.size() <= most_page_rows || weight(row) > weights[most_page_rows]) kept.push_back(row);
+// The fields of each rank that the page's drawings use, as one array for each field.
+Json rank_fields(const Table& ranks) {
+  constexpr std::array wanted{"rank",        "attempt",    "host",    "kernels",    "first_ns",
+                              "span_ns",     "compute_ns", "comm_ns", "overlap_ns", "wait_ns",
+                              "transfer_ns", "copy_ns",    "idle_ns", "dropped",    "overhead_ns"};
+  Json fields = Json::object();
+  for (const Column& column : ranks.columns) {
+    if (std::find(wanted.begin(), wanted.end(), column.field) != wanted.end())
+      fields[column.field] = column.values;
   }
-  return kept;
-}
-
-// The entries of summary.json as one array for each field, which is a fraction of the size.
-Json rank_columns(const Summary& summary, const Json& entries) {
-  Json columns = Json::object();
-  for (size_t index = 0; index < summary.ranks.size(); ++index) {
-    const RankSummary& rank = summary.ranks[index];
-    for (const char* name :
-         {"rank", "attempt", "host", "kernels", "first_ns", "span_ns", "compute_ns", "comm_ns", "overlap_ns",
-          "wait_ns", "transfer_ns", "copy_ns", "idle_ns", "dropped", "overhead_ns"})
-      columns[name].push_back(entries[index][name]);
-    std::vector<int> devices;
-    for (const DeviceTime& gpu : rank.gpus) devices.push_back(static_cast<int>(gpu.gpu.ordinal));
-    const GpuInfo first = rank.gpus.empty() ? GpuInfo() : rank.gpus[0].gpu;
-    const std::optional<PlacementNote>& note = rank.process.placement;
-    columns["gpus"].push_back(format_ranges(devices));
-    columns["model"].push_back(first.name);
-    columns["pci"].push_back(first.pci);
-    columns["near_cpus"].push_back(format_ranges(first.near_cpus));
-    columns["cpus"].push_back(format_ranges(rank.process.cpus));
-    columns["binding"].push_back(!note                       ? ""
-                                 : !note->left_alone.empty() ? "left alone: " + note->left_alone
-                                 : note->cpus_before == rank.process.cpus
-                                     ? "as Slurm had it"
-                                     : "moved from " + format_ranges(note->cpus_before));
-  }
-  return columns;
+  return fields;
 }
 
 // For each rank and column, five bytes: the shares of compute, transfer, waiting, copies and idle, in 250ths.
@@ -122,74 +99,34 @@ Json excerpts_json(const Summary& summary, const ExcerptPlan& plan, const std::v
   return all;
 }
 
-// What is known of each counter, with its value for each rank.
-Json counters_json(const Summary& summary) {
-  CounterValues all;
-  for (const RankSummary& rank : summary.ranks) all += rank.counters;
-  Json list = counter_list_json(all);
-  for (Json& counter : list) {
-    const std::string name = counter["name"];
-    counter["heading"] = counter_heading(name);
-    counter["ranks"] = array_of(summary.ranks, [&](const RankSummary& rank) {
-      const CounterValue* value = rank.counters.find(name);
-      return value != nullptr ? Json(value->value()) : Json();
-    });
+void add_page_tables(Json& data, const Summary& summary, const Breakdown& parts) {
+  Tables tables = job_tables(summary);
+  put_first(tables, {"range_counters"});
+  tables.push_back(placement_table(summary));
+  tables.push_back(clocks_table(summary));
+  tables.push_back(ranks_table(summary.ranks, parts, false));
+  Json fields = rank_fields(tables.back());
+  Json described = Json::array();
+  for (const Table& table : tables) {
+    if (table.page) described.push_back(table_for_page(table, fields));
   }
-  return list;
-}
-
-void add_counter_rows(const Summary& summary, Json& data) {
-  const auto add_row = [](Json& rows, Json row, const CounterValues& values) {
-    add_counters_json(row, values);
-    if (row.contains("counters")) rows.push_back(std::move(row));
-  };
-  Json steps = Json::array(), kernels = Json::array();
-  for (size_t cell = 0; const CounterValues& values : summary.totals.step_counters)
-    add_row(steps, {{"step", cell++ * summary.grid.steps_in_cell}}, values);
-  for (const auto& [name, values] : summary.totals.kernel_counters)
-    add_row(kernels, {{"name", abridged(shorten_kernel_name(name), 300)}}, values);
-  const auto gpu_time = [](const Json& row) { return row["counters"]["gpu_ns"].get<int64_t>(); };
-  data["step_counters"] = longest_rows(steps, gpu_time);
-  data["kernel_counters"] = longest_rows(kernels, gpu_time);
-  for (const RankSummary& rank : summary.ranks) {
-    const CounterValues& own = rank.counters;
-    data["ranks"]["counters"].push_back(own.sampled == Time(0) ? Json()
-                                                               : Json{{"shared", own.is_shared()},
-                                                                      {"sampled_ns", own.sampled.count()},
-                                                                      {"gpu_ns", own.gpu.count()}});
-  }
+  data["ranks"] = std::move(fields);
+  data["tables"] = std::move(described);
 }
 
 Json page_data(const Summary& summary, const ExcerptPlan& plan, const std::vector<Excerpt>& excerpts) {
-  Json data = summary_document(summary);
+  constexpr size_t room_for_members = 32;  // an object copies its members whenever it grows
+  Json data = summary_members(summary);
+  data.get_ref<Json::object_t&>().reserve(room_for_members);
   data["headline"] = headline(summary);
-  data["ranks"] = rank_columns(summary, data["ranks"]);
-  data["counters"] = counters_json(summary);
-  if (!data["counters"].empty()) add_counter_rows(summary, data);
-  data["range_count"] = data["ranges"].size();
-  data["ranges"] = longest_rows(data["ranges"], [](const Json& row) {
-    return std::max(row["cpu_ns"].get<int64_t>(), row["gpu_ns"].get<int64_t>());
-  });
-  data["collectives"] =
-      longest_rows(data["collectives"], [](const Json& row) { return row["total_ns"].get<int64_t>(); });
-  auto kernels = costliest_first(summary.totals.kernels);
-  Time all{0};
-  for (const auto& [name, kernel] : kernels) all += kernel.total;
-  data["kernel_count"] = kernels.size();
-  data["kernel_ns"] = all.count();
-  kernels.resize(std::min(kernels.size(), most_page_rows));
-  data["kernels"] = array_of(kernels, [](const auto& row) {
-    return Json{{"name", abridged(shorten_kernel_name(row.first), 300)},
-                {"calls", row.second.calls},
-                {"total_ns", row.second.total.count()}};
-  });
+  const Breakdown parts = summary.total_breakdown(summary.steps.has_value());
+  add_page_tables(data, summary, parts);
   for (size_t index = 0; index < summary.problems.size(); ++index)
     data["problems"][index]["advice"] = !leaves_profile_incomplete(summary.problems[index]);
-  data["parts"] = array_of(total_breakdown(summary, summary.steps.has_value()),
-                           [](const TimePart& part) { return part.time.count(); });
-  data["stretches"] = array_of(plan.stretches, [](const auto& one) {
-    return Json{{"name", one.first}, {"start", one.second.start.count()}, {"end", one.second.end.count()}};
-  });
+  for (const TimePart& part : parts) data["parts"].push_back(part.time.count());
+  Json& stretches = data["stretches"] = Json::array();
+  for (const auto& [name, span] : plan.stretches)
+    stretches.push_back({{"name", name}, {"start", span.start.count()}, {"end", span.end.count()}});
   Json names = Json::array();
   Json lanes = excerpts_json(summary, plan, excerpts, names);
   data["names"] = std::move(names);

@@ -3,7 +3,8 @@
 
 #include <string>
 
-#include "core/analysis/results.hpp"
+#include "core/model/summary.hpp"
+#include "core/model/table.hpp"
 
 namespace gpu_profile {
 
@@ -15,8 +16,10 @@ std::string brief_text(const Summary& summary);
 
 std::string summary_text(const Summary& summary);
 
-std::string rank_text(const RankReport& report, const std::optional<Window>& window);
+// `tables` are those of the passes, which it puts in the order of the text.
+std::string rank_text(const RankReport& report, Tables& tables, const std::optional<Window>& window);
 
-std::string range_calls_text(const RangeCallsByRank& calls);
+// Numbered; the first `most`, and how many more there are.
+std::string findings_text(const std::vector<Finding>& findings, size_t most);
 
 }  // namespace gpu_profile

@@ -1,4 +1,4 @@
-// Aligned columns, and wrapped paragraphs, for the text reports.
+// Aligned columns and wrapped paragraphs, with which text is laid out for a terminal.
 #pragma once
 
 #include <string>

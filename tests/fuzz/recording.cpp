@@ -1,4 +1,5 @@
 // The target "recording": a profile goes through the reader, the analysis, and the reports or an export.
+#include "core/analysis/kernels/pass.hpp"
 #include "core/cli/commands.hpp"
 #include "core/pipeline/build.hpp"
 #include "core/recording/tables.hpp"
@@ -236,7 +237,7 @@ void report(const std::string& folder, bool in_pieces) {
   require(built.write_error.empty(), "the reports are written");
   print(closing_message(built, "p"));
   const NamedSummary named{"p", built.summary};
-  if (!built.summary.totals.kernels.empty()) print(diff_text(named, named));
+  if (!built.summary.totals.get<KernelTotals>().rows.empty()) print(diff_text(named, named));
 }
 
 }  // namespace

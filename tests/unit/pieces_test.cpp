@@ -2,6 +2,7 @@
 #include <mutex>
 #include <random>
 
+#include "core/analysis/passes.hpp"
 #include "core/analysis/steps/kernel_period.hpp"
 #include "core/base/near_order.hpp"
 #include "core/pipeline/job_analyser.hpp"
@@ -30,7 +31,7 @@ Reading read_with(const std::string& folder, size_t most_events) {
   std::mutex mutex;
   const auto note = [&](const RankInput& rank, const RankReport& report) {
     const std::lock_guard lock(mutex);
-    reading.ranks[rank.identity.rank] = rank_json(report, rank.window);
+    reading.ranks[rank.identity.rank] = rank_json(report, rank_tables(report), rank.window);
     reading.outlines += rank.timeline.outlined ? 1 : 0;
     reading.work_in_memory += rank.timeline.work.size();
   };

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <set>
 
+#include "core/analysis/counters/pass.hpp"
 #include "core/pipeline/job_analyser.hpp"
 #include "core/recording/folder.hpp"
 #include "core/report/page.hpp"
@@ -183,8 +184,9 @@ TEST(a_counters_name_that_is_not_utf8_still_gives_a_page) {
   LocalExchange local;
   JobAnalyser analyser(recording::list_recordings(released_folder(1) + "/counters"), local);
   Summary summary = analyser.analyse(analyser.latest_window()).value();
-  CounterValues& counters = summary.ranks.at(0).counters;
+  CounterValues counters = summary.ranks.at(0).get<CounterValues>();
   counters.values.at(0).name = "a__b\xff";
-  summary.totals.kernel_counters["kernel"] = counters;
-  EXPECT_HAS(report_page(summary, {}, {}), "\"a__b\uFFFD\":");
+  summary.ranks.at(0).results.put(counters);
+  summary.totals.put(KernelCounters{{{"kernel", counters}}});
+  EXPECT_HAS(report_page(summary, {}, {}), R"("title":"a__b\\xff")");
 }

@@ -175,37 +175,4 @@ Collectives find_collectives(const Timeline& timeline, const CommunicatorRanks& 
   return std::move(finder).finish();
 }
 
-CollectiveTimes& CollectiveTimes::operator+=(const CollectiveTimes& added) {
-  *this = {calls + added.calls, unmatched + added.unmatched, bytes + added.bytes,        total + added.total,
-           wait + added.wait,   transfer + added.transfer,   bus_bytes + added.bus_bytes};
-  return *this;
-}
-
-std::optional<double> CollectiveTimes::bus_bandwidth() const {
-  if (bus_bytes == 0 || transfer <= Time(0)) return std::nullopt;
-  return static_cast<double>(bus_bytes) / std::chrono::duration<double>(transfer).count();
-}
-
-CollectiveTable collective_table(const Collectives& collectives) {
-  CollectiveTable table;
-  for (const Collective& one : collectives.all) {
-    const uint64_t first = one.is_first_part ? 1 : 0;
-    CollectiveTimes times{first, one.matched ? 0 : first, first * one.bytes, one.span.length()};
-    if (one.matched) {
-      times.wait = one.waiting().length();
-      times.transfer = one.transferring().length();
-      times.bus_bytes = first * one.bus_bytes;
-    }
-    table[{collectives.names[one.name], one.size, static_cast<int>(std::bit_width(one.bytes))}] += times;
-  }
-  return table;
-}
-
-std::vector<std::pair<CollectiveKind, CollectiveTimes>> costliest_first(const CollectiveTable& table) {
-  std::vector<std::pair<CollectiveKind, CollectiveTimes>> rows(table.begin(), table.end());
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const auto& a, const auto& b) { return a.second.total > b.second.total; });
-  return rows;
-}
-
 }  // namespace gpu_profile

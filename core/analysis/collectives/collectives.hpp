@@ -39,35 +39,4 @@ struct Collectives {
 Collectives find_collectives(const Timeline& timeline, const CommunicatorRanks& communicator_ranks,
                              Index process, bool measured_clocks);
 
-// Operations of one name and communicator size, whose bytes are within a factor of two.
-struct CollectiveKind {
-  std::string name;
-  int size = 0;
-  int magnitude = 0;
-
-  auto operator<=>(const CollectiveKind&) const =
-      default;  // NOLINT(modernize-use-nullptr): a fault of clang-tidy 14
-  void serialize(auto& archive) { archive(name, size, magnitude); }
-};
-
-// Whole, whether compute hides them or not.
-struct CollectiveTimes {
-  uint64_t calls = 0, unmatched = 0, bytes = 0;
-  Time total{0};
-  // Of the matched ones.
-  Time wait{0}, transfer{0};
-  uint64_t bus_bytes = 0;
-
-  CollectiveTimes& operator+=(const CollectiveTimes& added);
-  // In bytes a second, if it is known.
-  [[nodiscard]] std::optional<double> bus_bandwidth() const;
-  void serialize(auto& archive) { archive(calls, unmatched, bytes, total, wait, transfer, bus_bytes); }
-};
-
-using CollectiveTable = std::map<CollectiveKind, CollectiveTimes>;
-
-CollectiveTable collective_table(const Collectives& collectives);
-
-std::vector<std::pair<CollectiveKind, CollectiveTimes>> costliest_first(const CollectiveTable& table);
-
 }  // namespace gpu_profile

@@ -148,19 +148,6 @@ CounterValues CounterIntegrator::over(const std::vector<Index>& work, double cal
   return sum;
 }
 
-void add_long_kernels(const Timeline& piece, const CounterIntegrator& integrator,
-                      std::map<std::string, CounterValues>& sums) {
-  std::map<Index, std::vector<Index>> by_name;
-  const Time least = 2 * integrator.period().value_or(never / 2);
-  for (Index index = 0; index < size_of(piece.work); ++index) {
-    const GpuWork& work = piece.work[index];
-    if (work.span.length() >= least && work.span.within(piece.window) == work.span)
-      by_name[piece.configs[work.config].name].push_back(index);
-  }
-  for (const auto& [name, work] : by_name)
-    sums[piece.names[name]] += integrator.over(work, static_cast<double>(work.size()));
-}
-
 void add_between(const Timeline& piece, const CounterIntegrator& integrator, const std::vector<Time>& edges,
                  std::vector<CounterValues>& sums) {
   if (edges.empty()) return;

@@ -10,6 +10,9 @@
 
 namespace gpu_profile {
 
+// A call has to last this many samples for one of them to lie wholly inside it.
+inline constexpr int least_samples_in_call = 2;
+
 struct CounterValue {
   std::string name, unit;
   bool adds_up = false;
@@ -35,10 +38,14 @@ struct CounterValues {
   // A sum is divided by the calls that were sampled; a mean stays as it is.
   [[nodiscard]] double for_one_call(const CounterValue& value) const;
   // The GPU time of a call is less than two samples.
-  [[nodiscard]] bool is_too_short() const { return sampled > Time(0) && gpu < 2 * periods; }
+  [[nodiscard]] bool is_too_short() const {
+    return sampled > Time(0) && gpu < least_samples_in_call * periods;
+  }
   // Other work, of this process or another, is in a good part of its samples.
   [[nodiscard]] bool is_shared() const;
-  [[nodiscard]] bool is_partial() const { return sampled > Time(0) && sampled * 20 < gpu * 19; }
+  // The hardware counters miss over a twentieth of the work, which is more than its edges explain.
+  [[nodiscard]] bool lacks_samples() const { return sampled * 20 < gpu * 19; }
+  [[nodiscard]] bool is_partial() const { return sampled > Time(0) && lacks_samples(); }
 
   // For a sum over pieces, which cannot count the calls.
   void set_calls(double count, std::optional<Time> period);
@@ -77,15 +84,6 @@ class CounterIntegrator {
   std::map<uint16_t, std::vector<Group>> groups_;  // by device
   std::optional<Time> period_;
 };
-
-struct KernelCounters {
-  std::string name;  // demangled
-  CounterValues values;
-};
-
-// Adds the whole calls that last two samples or longer, by name.
-void add_long_kernels(const Timeline& piece, const CounterIntegrator& integrator,
-                      std::map<std::string, CounterValues>& sums);
 
 // Adds the work between each two of `edges`, as no call.
 void add_between(const Timeline& piece, const CounterIntegrator& integrator, const std::vector<Time>& edges,

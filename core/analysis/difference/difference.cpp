@@ -1,5 +1,7 @@
 #include "core/analysis/difference/difference.hpp"
 
+#include "core/analysis/collectives/pass.hpp"
+#include "core/analysis/ranges/pass.hpp"
 #include "core/base/statistics.hpp"
 
 namespace gpu_profile {
@@ -23,14 +25,15 @@ Side side_of(const Summary& summary, bool per_step) {
   for (const RankSummary& rank : summary.ranks)
     side.whole += rank.gpu_time ? rank.gpu_time->span_length() : Time(0);
   side.whole = per_step && summary.steps ? summary.steps->median : share(side.whole);
-  for (const auto& [path, range] : summary.totals.ranges) {
+  for (const auto& [path, range] : summary.totals.get<RangeTotals>().rows) {
     if (path.empty()) continue;
-    side.host_ranges[join(path, " > ")] += share(range.times.cpu);
-    side.gpu_ranges[join(path, " > ")] += share(range.times.gpu);
+    side.host_ranges[path_text(path)] += share(range.times.cpu);
+    side.gpu_ranges[path_text(path)] += share(range.times.gpu);
   }
-  for (const auto& [kind, times] : summary.totals.collectives)
+  for (const auto& [kind, times] : summary.totals.get<CollectiveTotals>().rows)
     side.collectives[kind.name] += share(times.total);
-  for (const auto& [name, kernel] : summary.totals.kernels) side.kernels[name] += share(kernel.total);
+  for (const auto& [name, kernel] : summary.totals.get<KernelTotals>().rows)
+    side.kernels[name] += share(kernel.total);
   return side;
 }
 

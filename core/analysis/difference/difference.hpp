@@ -1,7 +1,7 @@
 // What became faster or slower from one profile to another.
 #pragma once
 
-#include "core/analysis/results.hpp"
+#include "core/model/summary.hpp"
 
 namespace gpu_profile {
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "core/analysis/findings.hpp"
 #include "core/analysis/problems/cut_recordings.hpp"
 #include "core/model/wording.hpp"
 #include "core/vendor/kernel_names.hpp"
@@ -37,7 +36,7 @@ std::string gpu_sentence(const Untimed& work) {
 
 // `end` is that of the wait.
 std::string doing(const RankSummary& rank, const Inventory& inventory, Time end) {
-  const LastMoments& last = rank.last;
+  const LastMoments& last = rank.get<LastMoments>();
   const ProcessInfo& process = rank.process;
   std::string text = capitalised(name_with_places({&rank}));
   const bool left =
@@ -96,8 +95,9 @@ std::string where_it_waited(const Hang& hang) {
   const EnteredCall& own = *stall.call_of(waiting[0]);
   const std::string lead = fmt::format("in {}. {} entered it at {}", call_with_number(own),
                                        capitalised(name_ranks(numbers_of(waiting))), format_time(own.time));
-  const bool is_blocked = std::any_of(waiting.begin(), waiting.end(),
-                                      [](auto* rank) { return rank->last.unfinished.is_blocked; });
+  const bool is_blocked = std::any_of(waiting.begin(), waiting.end(), [](const RankSummary* rank) {
+    return rank->get<LastMoments>().unfinished.is_blocked;
+  });
   switch (hang.shape) {
     case Shape::absent: return lead + "; " + culprits + (hang.doubt.empty() ? " never did." : " had not.");
     case Shape::unseen: return lead + "; the recording of " + culprits + " does not show the same.";
@@ -128,7 +128,7 @@ Finding hang_finding(const Hang& hang, const Inventory& inventory) {
       return std::binary_search(finding.ranks.begin(), finding.ranks.end(), rank);
     });
   }
-  if (!hang.culprits.empty()) finding.range = hang.culprits[0]->last.range;
+  if (!hang.culprits.empty()) finding.range = hang.culprits[0]->get<LastMoments>().range;
   const std::string length = format_time(hang.length);
   if (hang.shape == Shape::silent) {
     finding.text = is_hang ? "The job hung: it had made no progress for " + length + " when it was killed."

@@ -36,8 +36,8 @@ std::optional<Stall> stall_in(uint64_t channel, const RankGroup& ranks, bool poi
   uint64_t entered_by_all = UINT64_MAX;
   uint64_t entered_by_any = 0;
   for (const RankSummary* rank : ranks) {
-    const auto found = rank->last.channels.find(channel);
-    const ChannelState& state = found == rank->last.channels.end() ? no_calls : found->second;
+    const auto found = rank->get<LastMoments>().channels.find(channel);
+    const ChannelState& state = found == rank->get<LastMoments>().channels.end() ? no_calls : found->second;
     members.emplace_back(rank, &state);
     finished_by_all = std::min(finished_by_all, state.finished);
     finished_by_any = std::max(finished_by_any, state.finished);
@@ -58,7 +58,8 @@ std::optional<Stall> stall_in(uint64_t channel, const RankGroup& ranks, bool poi
     if (call == state->calls.end()) continue;
     stall.entered.push_back({rank, *call});
     // A call that was captured into a graph never gets a kernel of its own.
-    has_kernel |= rank->last.unfinished.communicates && call->time > rank->last.last_graph_launch;
+    has_kernel |= rank->get<LastMoments>().unfinished.communicates &&
+                  call->time > rank->get<LastMoments>().last_graph_launch;
   }
   if (stall.entered.empty() || (stall.absent.empty() && !mismatch && !has_kernel)) return std::nullopt;
   return stall;
@@ -90,7 +91,7 @@ std::vector<Stall> stalls_in_nccl(const RankGroup& ranks,
   std::vector<Stall> stalls;
   std::set<uint64_t> seen;
   for (const RankSummary* rank : ranks) {
-    for (const auto& [channel, state] : rank->last.channels) {
+    for (const auto& [channel, state] : rank->get<LastMoments>().channels) {
       if (state.finished == state.entered || !seen.insert(channel).second) continue;
       RankGroup members;
       for (const auto& [place, member] : members_by_rank[state.communicator]) {
@@ -106,9 +107,9 @@ std::vector<Stall> stalls_in_nccl(const RankGroup& ranks,
 Stall stall_of_job(const RankGroup& ranks) {
   Stall stall;
   for (const RankSummary* rank : ranks) {
-    const Untimed& work = rank->last.unfinished;
-    if (rank->last.inside) {
-      stall.entered.push_back({rank, *rank->last.inside});
+    const Untimed& work = rank->get<LastMoments>().unfinished;
+    if (rank->get<LastMoments>().inside) {
+      stall.entered.push_back({rank, *rank->get<LastMoments>().inside});
     } else if (work.communicates && !is_stuck_alone(*rank)) {
       const bool is_named = is_communication_kernel(work.first);
       stall.entered.push_back(
@@ -127,7 +128,7 @@ Stall stall_of_job(const RankGroup& ranks) {
 }
 
 bool is_stuck_alone(const RankSummary& rank) {
-  const Untimed& work = rank.last.unfinished;
+  const Untimed& work = rank.get<LastMoments>().unfinished;
   return work.count > 0 && !work.is_blocked && !is_communication_kernel(work.first);
 }
 

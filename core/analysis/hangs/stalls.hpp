@@ -3,7 +3,8 @@
 // kernel CUPTI may give no kernel at all. hangs.hpp says whether it was a hang.
 #pragma once
 
-#include "core/analysis/stragglers/lag.hpp"
+#include "core/analysis/hangs/last_moments.hpp"
+#include "core/model/summary.hpp"
 
 namespace gpu_profile {
 

@@ -190,8 +190,4 @@ HostDelays HostDelayFinder::find(const std::vector<std::string>& names) && {
   return std::move(host_delays_);
 }
 
-std::string in_range(const RangePath& range) {
-  return range.empty() ? "" : " in \"" + abridged(range.back(), 80) + "\"";
-}
-
 }  // namespace gpu_profile

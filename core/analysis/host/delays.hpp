@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/analysis/gpu_time/partition.hpp"
+#include "core/analysis/ranges/range_tree.hpp"
 
 namespace gpu_profile {
 
@@ -72,8 +73,5 @@ class HostDelayFinder {
   uint64_t calls_ = 0;
   HostDelays host_delays_;
 };
-
-// ` in "forward"`, or nothing for no range.
-std::string in_range(const RangePath& range);
 
 }  // namespace gpu_profile

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/analysis/counters/counters.hpp"
 #include "core/model/wording.hpp"
 #include "core/placement/cpu_list.hpp"
 
@@ -133,7 +134,7 @@ void add_advice(ProblemList& list, const Inventory& inventory, const Summary& su
       "counters-partial", summary.ranks,
       [has_counters = settings_of(inventory).counters](const RankSummary& rank) {
         return has_counters && rank.process.counter_problems.empty() &&
-               rank.counters.sampled * 20 < rank.counters.gpu * 19;
+               rank.get<CounterValues>().lacks_samples();
       },
       "The counters cover only a part of the GPU work, since a sampler takes a second to set up. Have each "
       "process "
@@ -150,23 +151,6 @@ void add_advice(ProblemList& list, const Inventory& inventory, const Summary& su
       [&](const RankSummary& rank) { return rank.process.mpi == "untraced" && summary.expected_ranks > 1; },
       "The program uses MPI, whose calls were not recorded, so its waits for other ranks read as idle. Use "
       "--gpu-profile=mpi, and have the program load MPI before it starts CUDA.");
-}
-
-Problem step_not_found(const std::string& glob, const Summary& summary) {
-  return {"step-not-found",
-          {},
-          {},
-          "No whole range in the window is named '" + glob + "', so the steps are detected instead. " +
-              ranges_sentence(summary)};
-}
-
-std::string ranges_sentence(const Summary& summary) {
-  constexpr size_t most_names = 20;
-  std::vector<std::string> names;
-  for (const auto& [path, range] : summary.totals.ranges_in_order()) {
-    if (!path.empty() && names.size() < most_names) names.push_back(abridged(path.back(), 60));
-  }
-  return names.empty() ? "The window has no NVTX ranges." : "The ranges are: " + join(names, ", ") + ".";
 }
 
 }  // namespace gpu_profile

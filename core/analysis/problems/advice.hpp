@@ -7,9 +7,4 @@ namespace gpu_profile {
 
 void add_advice(ProblemList& list, const Inventory& inventory, const Summary& summary);
 
-Problem step_not_found(const std::string& glob, const Summary& summary);
-
-// "The ranges are: a, b.", or that there are none.
-std::string ranges_sentence(const Summary& summary);
-
 }  // namespace gpu_profile

@@ -6,7 +6,6 @@
 #include <bit>
 #include <csignal>
 
-#include "core/analysis/findings.hpp"
 #include "core/model/wording.hpp"
 
 namespace gpu_profile {

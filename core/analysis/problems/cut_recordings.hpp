@@ -1,7 +1,7 @@
 // The recordings that have no orderly end: how their processes ended, and how much is missing.
 #pragma once
 
-#include "core/analysis/results.hpp"
+#include "core/model/summary.hpp"
 
 namespace gpu_profile {
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "core/analysis/results.hpp"
+#include "core/model/summary.hpp"
 
 namespace gpu_profile {
 

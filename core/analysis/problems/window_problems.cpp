@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "core/analysis/problems/advice.hpp"
 #include "core/analysis/problems/cut_recordings.hpp"
+#include "core/analysis/ranges/pass.hpp"
 #include "core/model/wording.hpp"
 #include "core/options/quantities.hpp"
 #include "core/session/session.hpp"

@@ -8,13 +8,6 @@
 
 namespace gpu_profile {
 
-std::vector<std::pair<std::string, KernelTotal>> costliest_first(const KernelTotals& kernels) {
-  std::vector<std::pair<std::string, KernelTotal>> sorted(kernels.begin(), kernels.end());
-  std::stable_sort(sorted.begin(), sorted.end(),
-                   [](const auto& a, const auto& b) { return a.second.total > b.second.total; });
-  return sorted;
-}
-
 RangeTimes& RangeTimes::operator+=(const RangeTimes& added) {
   // Ranges that are never popped all last to the end, and millions of them add up to centuries.
   const Time all_cpu = cpu + std::min(added.cpu, never - cpu);

@@ -5,26 +5,10 @@
 #include <unordered_map>
 
 #include "core/analysis/counters/counters.hpp"
+#include "core/analysis/kernels/pass.hpp"
 #include "core/analysis/ranges/range_tree.hpp"
 
 namespace gpu_profile {
-
-struct KernelTotal {
-  uint64_t calls = 0;
-  Time total{0};
-
-  KernelTotal& operator+=(const KernelTotal& added) {
-    calls += added.calls;
-    total += added.total;
-    return *this;
-  }
-  void serialize(auto& archive) { archive(calls, total); }
-};
-
-// By demangled name.
-using KernelTotals = std::map<std::string, KernelTotal>;
-
-std::vector<std::pair<std::string, KernelTotal>> costliest_first(const KernelTotals& kernels);
 
 // With the ranges inside it. Times are cut at the window's edges.
 struct RangeTimes {
@@ -44,6 +28,7 @@ struct RangeRow {
   RangeTimes times;
   std::vector<std::pair<std::string, KernelTotal>> top_kernels;
   CounterValues counters{};
+  uint64_t ranks = 1;  // how many ranks the figures are summed over
 };
 
 class RangeSums {

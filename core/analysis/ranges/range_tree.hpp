@@ -3,6 +3,7 @@
 
 #include "core/base/near_order.hpp"
 #include "core/model/timeline.hpp"
+#include "core/model/wording.hpp"
 
 namespace gpu_profile {
 
@@ -44,8 +45,6 @@ class InnermostRanges {
   std::vector<Change> changes_;
   mutable size_t last_found_ = 0;
 };
-
-using RangePath = std::vector<std::string>;
 
 struct RangeTree {
   // All the ranges that have the same folded name, within ranges that do. The first is no range at all.

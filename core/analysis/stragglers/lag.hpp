@@ -7,11 +7,9 @@
 
 #include <functional>
 
-#include "core/analysis/results.hpp"
+#include "core/model/summary.hpp"
 
 namespace gpu_profile {
-
-using RankGroup = std::vector<const RankSummary*>;
 
 // One measure of one rank, for each steady cell, beside the median of the other ranks.
 struct Comparison {

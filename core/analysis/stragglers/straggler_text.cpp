@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "core/analysis/findings.hpp"
+#include "core/analysis/counters/counters.hpp"
+#include "core/analysis/host/delays.hpp"
+#include "core/analysis/stragglers/workload.hpp"
 #include "core/base/statistics.hpp"
 #include "core/model/wording.hpp"
 #include "core/recording/counters.hpp"
@@ -40,7 +42,7 @@ std::string opening(const Straggler& straggler, const StepGrid& grid) {
 std::string throttling(const Straggler& straggler) {
   namespace gauge = recording::gauge;
   const auto mean = [](const RankSummary* rank, const char* name) {
-    const CounterValue* value = rank != nullptr ? rank->counters.find(name) : nullptr;
+    const CounterValue* value = rank != nullptr ? rank->get<CounterValues>().find(name) : nullptr;
     return value != nullptr ? value->value() : 0;
   };
   const RankSummary* slow = straggler.ranks[0];
@@ -82,8 +84,8 @@ std::string reason(const Straggler& straggler, const StepGrid& grid) {
     return fmt::format("{} GPU has more to compute{}: the work is divided unevenly.", its, beside);
   if (straggler.cause == "network")
     return fmt::format("{} transfers take longer{}: check the links and the NIC.", its, beside);
-  const bool more_bytes =
-      straggler.ranks[0]->workload.copied_bytes * 10 > straggler.reference->workload.copied_bytes * 11;
+  const bool more_bytes = straggler.ranks[0]->get<Workload>().copied_bytes * 10 >
+                          straggler.reference->get<Workload>().copied_bytes * 11;
   return fmt::format("{} copies take longer{}: {}.", its, beside,
                      more_bytes ? "they move more bytes"
                                 : "check the PCIe link, and that the memory is pinned and near the GPU");
@@ -99,12 +101,12 @@ std::string instrumentation_warning(const Straggler& straggler, const RankGroup&
     return " Careful: no other rank runs a second profiler, such as torch.profiler, which may be all that "
            "slows it.";
   // A range costs a Python program about this much.
-  const uint64_t usual = straggler.reference->host_delays.ranges;
-  if (slow.host_delays.ranges > 3 * usual &&
-      static_cast<int64_t>(slow.host_delays.ranges - usual) * 10us > straggler.cost / 4) {
+  const uint64_t usual = straggler.reference->get<HostDelays>().ranges;
+  if (slow.get<HostDelays>().ranges > 3 * usual &&
+      static_cast<int64_t>(slow.get<HostDelays>().ranges - usual) * 10us > straggler.cost / 4) {
     return fmt::format(
         " Careful: it has {} where others have {}, and that instrumentation may be all that slows it.",
-        counted(slow.host_delays.ranges, "NVTX range"), format_count(usual));
+        counted(slow.get<HostDelays>().ranges, "NVTX range"), format_count(usual));
   }
   return "";
 }
@@ -117,7 +119,7 @@ Finding straggler_finding(const Straggler& straggler, const RankGroup& all, cons
           straggler.cause,
           straggler.range,
           straggler.cost,
-          per_step(straggler.cost, grid),
+          grid.per_step(straggler.cost),
           opening(straggler, grid) + " " + reason(straggler, grid) + instrumentation_warning(straggler, all),
           {}};
 }
@@ -128,7 +130,7 @@ Finding uneven_stage_finding(const RankGroup& stage, Time compute, Time next, co
           "imbalance",
           {},
           compute - next,
-          per_step(compute - next, grid),
+          grid.per_step(compute - next),
           fmt::format("The stage of {} computes for {}{}, and the next heaviest for {}. Move work from it to "
                       "the other stages.",
                       name_ranks(numbers_of(stage)), each_step(compute, grid),

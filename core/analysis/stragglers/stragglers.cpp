@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include "core/analysis/host/delays.hpp"
 #include "core/analysis/stragglers/straggler_text.hpp"
+#include "core/analysis/stragglers/workload.hpp"
 #include "core/base/statistics.hpp"
 
 namespace gpu_profile {
@@ -61,7 +63,7 @@ struct Delay {
 };
 
 Time idle_in(const RankSummary& rank, const RangePath& range) {
-  for (const IdleTime& idle : rank.host_delays.idle) {
+  for (const IdleTime& idle : rank.get<HostDelays>().idle) {
     if (idle.range == range) return idle.total;
   }
   return Time(0);
@@ -69,7 +71,7 @@ Time idle_in(const RankSummary& rank, const RangePath& range) {
 
 void explain_idle(const Peers& peers, size_t rank, bool lasting, Straggler& straggler) {
   Time best = -never;
-  for (const IdleTime& idle : peers.ranks[rank]->host_delays.idle) {
+  for (const IdleTime& idle : peers.ranks[rank]->get<HostDelays>().idle) {
     std::vector<Time> others;
     const size_t stride = peers.ranks.size() / 32 + 1;
     for (size_t other = 0; other < peers.ranks.size(); other += stride) {
@@ -107,7 +109,7 @@ Straggler explain(const Peers& peers, size_t rank, const Delay& delay, bool last
     straggler.cause = "copies";
   } else {
     const WorkloadDifference difference =
-        compare_workloads(peers.ranks[rank]->workload, straggler.reference->workload);
+        compare_workloads(peers.ranks[rank]->get<Workload>(), straggler.reference->get<Workload>());
     const bool same_work =
         lasting ? difference.slower * 2 >= delay.compute : difference.different * 2 < delay.compute;
     straggler.cause = same_work ? "gpu" : "imbalance";
@@ -115,8 +117,8 @@ Straggler explain(const Peers& peers, size_t rank, const Delay& delay, bool last
     if (peers.ranks[rank]->process.reduced || straggler.reference->process.reduced) {
       // Without the kernels themselves, their threads have to tell.
       straggler.slowdown = ratio(straggler.own - straggler.others, straggler.others);
-      const double more = static_cast<double>(peers.ranks[rank]->workload.threads) /
-                              static_cast<double>(straggler.reference->workload.threads + 1) -
+      const double more = static_cast<double>(peers.ranks[rank]->get<Workload>().threads) /
+                              static_cast<double>(straggler.reference->get<Workload>().threads + 1) -
                           1;
       straggler.cause = more * 2 < straggler.slowdown ? "gpu" : "imbalance";
     }
@@ -186,7 +188,8 @@ std::optional<Straggler> network_straggler(const RankGroup& group, const StepGri
   for (size_t rank = 0; rank < group.size(); ++rank) {
     // A clock that is ahead makes each of its host's transfers seem longer.
     const Time lag = whole[rank].total_lag();
-    if (is_lasting(whole[rank].lag(), grid) && divided(lag, group[rank]->workload.collectives) > clock_error)
+    if (is_lasting(whole[rank].lag(), grid) &&
+        divided(lag, group[rank]->get<Workload>().collectives) > clock_error)
       slow.emplace(lag, rank);
   }
   if (slow.empty()) return std::nullopt;
@@ -256,7 +259,8 @@ Peers peers_of(const RankGroup& group, const StepGrid& grid) {
 // Those that move about as many bytes in as many operations.
 std::vector<RankGroup> alike_in_traffic(RankGroup ranks) {
   const auto traffic = [](const RankSummary* rank) {
-    return rank->workload.bus_bytes > 0 ? rank->workload.bus_bytes : rank->workload.collectives;
+    return rank->get<Workload>().bus_bytes > 0 ? rank->get<Workload>().bus_bytes
+                                               : rank->get<Workload>().collectives;
   };
   std::stable_sort(ranks.begin(), ranks.end(), [&](auto* a, auto* b) { return traffic(a) < traffic(b); });
   std::vector<RankGroup> groups;
@@ -269,12 +273,12 @@ std::vector<RankGroup> alike_in_traffic(RankGroup ranks) {
 
 // The stages of a pipeline differ by design, so each rank is held against those that run its kernels.
 std::vector<RankGroup> roles_of(const RankGroup& ranks) {
-  const bool has_stages =
-      std::any_of(ranks.begin(), ranks.end(), [](const RankSummary* rank) { return rank->workload.sends; });
+  const bool has_stages = std::any_of(ranks.begin(), ranks.end(),
+                                      [](const RankSummary* rank) { return rank->get<Workload>().sends; });
   if (has_stages && std::any_of(ranks.begin(), ranks.end(), [](auto* rank) { return rank->process.reduced; }))
     return alike_in_traffic(ranks);
   std::map<uint64_t, RankGroup> by_role;
-  for (const RankSummary* rank : ranks) by_role[has_stages ? rank->workload.role : 0].push_back(rank);
+  for (const RankSummary* rank : ranks) by_role[has_stages ? rank->get<Workload>().role : 0].push_back(rank);
   std::vector<RankGroup> roles;
   for (auto& [role, group] : by_role) roles.push_back(std::move(group));
   return roles;

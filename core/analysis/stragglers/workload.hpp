@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/analysis/collectives/collectives.hpp"
-#include "core/analysis/ranges/range_table.hpp"
-#include "core/analysis/steps/steps.hpp"
+#include "core/analysis/kernels/pass.hpp"
+#include "core/model/step_grid.hpp"
 
 namespace gpu_profile {
 

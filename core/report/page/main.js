@@ -2,15 +2,7 @@
 import { count, data, partNames, percent, ranks, time } from "./data.js";
 import { addHeatMap } from "./heat_map.js";
 import { bar, element, fill, legend, note } from "./parts.js";
-import {
-  addBreakdown,
-  addCollectives,
-  addCounters,
-  addKernels,
-  addPlacement,
-  addRanges,
-  addTrust,
-} from "./tables.js";
+import { addBreakdown, addTables, addTrust } from "./tables.js";
 import { addTimeline } from "./timeline.js";
 
 function addHead() {
@@ -109,9 +101,5 @@ const revealInTimeline = addTimeline(jobParts);
 addFindings(jobParts, revealInTimeline);
 addBreakdown(jobParts);
 addHeatMap(revealInTimeline);
-addCollectives();
-addRanges();
-addCounters();
-addKernels();
-addPlacement();
 addTrust();
+addTables();

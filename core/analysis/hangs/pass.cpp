@@ -1,8 +1,7 @@
-#include "core/analysis/hangs/hangs.hpp"
+#include "core/analysis/hangs/pass.hpp"
 
 #include <sys/wait.h>
 
-#include "core/analysis/findings.hpp"
 #include "core/analysis/hangs/hang_text.hpp"
 #include "core/model/wording.hpp"
 
@@ -32,11 +31,11 @@ class Evidence {
 
   // What it does after Slurm's SIGTERM, such as saving a checkpoint, does not count.
   [[nodiscard]] Interval silence(const RankSummary* rank) const {
-    Interval silent = Interval{rank->last.progressed, watched_until(*rank)}.within(window_);
+    Interval silent = Interval{rank->get<LastMoments>().progressed, watched_until(*rank)}.within(window_);
     const std::optional<JobEnd> cancelled = job_end_near(inventory_, silent.end);
     if (!cancelled) return silent;
     silent.end = std::min(silent.end, cancelled->at);
-    for (const Interval& pause : rank->last.pauses) {
+    for (const Interval& pause : rank->get<LastMoments>().pauses) {
       // A task may get its signal a moment before its agent does.
       if (pause.start < silent.end && pause.end > silent.end - 1s) return pause.within({-never, silent.end});
     }
@@ -54,7 +53,8 @@ class Evidence {
   }
 
   [[nodiscard]] bool is_silent(const RankSummary* rank) const {
-    return rank->last.progressed != -never && silence(rank).length() >= least_ && !merely_ended(*rank);
+    return rank->get<LastMoments>().progressed != -never && silence(rank).length() >= least_ &&
+           !merely_ended(*rank);
   }
 
   // It ended while the others went on waiting until `end`, and had not waited long itself.
@@ -71,7 +71,7 @@ class Evidence {
   }
 
   [[nodiscard]] bool is_at_work(const RankSummary* rank, Time end) const {
-    return silence(rank).start > end - least_ && rank->last.progressed != -never;
+    return silence(rank).start > end - least_ && rank->get<LastMoments>().progressed != -never;
   }
 
   // Why it may be no hang; empty if it is one.
@@ -98,7 +98,8 @@ class Evidence {
   static Time watched_until(const RankSummary& rank) {
     const ProcessInfo& process = rank.process;
     const Time end = process.ending.at.value_or(process.alive.end);
-    const Time allowed = 1s + std::clamp<Time>((process.alive.end - rank.last.progressed) / 8, 0s, 5s);
+    const Time allowed =
+        1s + std::clamp<Time>((process.alive.end - rank.get<LastMoments>().progressed) / 8, 0s, 5s);
     const bool is_explained = process.ending.stopped_at || end - process.alive.end <= allowed;
     return is_explained && !process.ending.unwritable ? std::max(end, process.alive.end) : process.alive.end;
   }
@@ -115,7 +116,8 @@ class Evidence {
     const bool task_was_ended =
         WIFSIGNALED(task) ? ends_jobs(WTERMSIG(task)) : WEXITSTATUS(task) == code_of_timeout;
     if (is_cancelled(rank) || task_was_ended) return false;
-    if (ending.has_failed_by_itself()) return !rank.last.unfinished.communicates && !rank.last.inside;
+    if (ending.has_failed_by_itself())
+      return !rank.get<LastMoments>().unfinished.communicates && !rank.get<LastMoments>().inside;
     return ending.how == How::exec || (ending.how == How::exited && ending.number.value_or(0) == 0);
   }
 
@@ -126,7 +128,7 @@ class Evidence {
   [[nodiscard]] Time longest_pause_before(const RankGroup& ranks) const {
     Time longest{0};
     for (const RankSummary* rank : ranks) {
-      for (const Interval& pause : rank->last.pauses) {
+      for (const Interval& pause : rank->get<LastMoments>().pauses) {
         if (pause.end > started_up_ && pause.end <= silence(rank).start)
           longest = std::max(longest, pause.length());
       }
@@ -136,7 +138,7 @@ class Evidence {
 
   // Whether the work in its queue, at the usual pace, could have filled that time.
   [[nodiscard]] bool may_work_unseen(const RankSummary& rank, Time length) const {
-    const LastMoments& last = rank.last;
+    const LastMoments& last = rank.get<LastMoments>();
     return last.unfinished.is_blocked &&
            (!last.mean_work ||
             length - *last.mean_work * static_cast<int64_t>(last.unfinished.count) < least_);
@@ -165,7 +167,8 @@ std::map<const RankSummary*, const Stall*> first_stalls(const std::vector<Stall>
   std::map<const RankSummary*, std::pair<Time, const Stall*>> first;
   for (const Stall& stall : stalls) {
     for (const auto& [rank, call] : stall.entered) {
-      if (!unseen_too && stall.absent.empty() && !stall.calls_differ && rank->last.unfinished.is_blocked)
+      if (!unseen_too && stall.absent.empty() && !stall.calls_differ &&
+          rank->get<LastMoments>().unfinished.is_blocked)
         continue;
       auto& known = first.try_emplace(rank, call.time, &stall).first->second;
       known = std::min(known, {call.time, &stall});
@@ -274,11 +277,25 @@ std::optional<Finding> hang_among(RankGroup ranks, const Inventory& inventory, c
   return root ? std::optional(hang_finding(*root, inventory)) : std::nullopt;
 }
 
-}  // namespace
+class LastMomentsReader final : public RankReader {
+ public:
+  explicit LastMomentsReader(const RankInput& rank) : rank_(rank) {}
 
-std::optional<Finding> find_hang(const Inventory& inventory, const Summary& summary) {
+  void add(const Timeline& piece, LocalResults& /*shared*/) override { finder_.add(piece); }
+
+  void finish(const Timeline& /*last_piece*/, RankReport& report) override {
+    report.summary.results.put(
+        std::move(finder_).find(rank_.timeline, rank_.process, rank_.communicator_ranks));
+  }
+
+ private:
+  const RankInput& rank_;
+  LastMomentsFinder finder_;
+};
+
+void find_hang(const Inventory& inventory, Summary& summary) {
   // What followed a window that closed before the job ended is not known.
-  if (!summary.window || summary.window->cause != recording::StopCause::exit) return std::nullopt;
+  if (!summary.window || summary.window->cause != recording::StopCause::exit) return;
   const Evidence evidence(inventory, summary, summary.window->span);
   // A launcher may restart the ranks after a hang. The latest attempts come first.
   constexpr int latest = INT32_MAX;
@@ -290,9 +307,12 @@ std::optional<Finding> find_hang(const Inventory& inventory, const Summary& summ
     if (hang && attempt != latest)
       hang->text +=
           " That was in attempt " + std::to_string(attempt) + ", and the ranks were then started again.";
-    if (hang) return hang;
+    if (hang) return summary.findings.push_back(std::move(*hang));
   }
-  return std::nullopt;
 }
+
+}  // namespace
+
+const Pass hangs_pass{.read_rank = make_reader<LastMomentsReader>, .conclude = find_hang};
 
 }  // namespace gpu_profile

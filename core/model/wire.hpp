@@ -1,4 +1,4 @@
-// Values as bytes for an Exchange. Both ends are the same build, so this is no format.
+// Values as bytes, to send from one agent to another. Both ends are the same build, so this is no format.
 #pragma once
 
 #include <cereal/archives/binary.hpp>

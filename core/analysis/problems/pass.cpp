@@ -1,12 +1,14 @@
-#include "core/analysis/problems/problems.hpp"
+#include "core/analysis/problems/pass.hpp"
 
 #include <fmt/core.h>
 
 #include <set>
 
+#include "core/analysis/kernels/pass.hpp"
 #include "core/analysis/problems/advice.hpp"
 #include "core/analysis/problems/cut_recordings.hpp"
 #include "core/analysis/problems/window_problems.hpp"
+#include "core/analysis/ranges/pass.hpp"
 #include "core/model/wording.hpp"
 
 namespace gpu_profile {
@@ -153,9 +155,7 @@ void add_unmatched(ProblemList& list, const Summary& summary) {
       "transfer. That takes one process for each GPU, and NCCL 2.25 or later.");
 }
 
-}  // namespace
-
-std::vector<Problem> find_problems(const Inventory& inventory, const Summary& summary) {
+void find_problems(const Inventory& inventory, Summary& summary) {
   ProblemList list;
   add_reported(list, inventory, summary);
   if (summary.ranks.empty()) {
@@ -168,10 +168,19 @@ std::vector<Problem> find_problems(const Inventory& inventory, const Summary& su
     add_advice(list, inventory, summary);
     add_unmatched(list, summary);
   }
-  std::vector<Problem> problems = list.worded();
+  std::vector<Problem>& problems = summary.problems = list.worded();
   std::stable_partition(problems.begin(), problems.end(), leaves_profile_incomplete);
-  return problems;
+  if (summary.missed_step_glob && !summary.totals.get<KernelTotals>().rows.empty()) {
+    problems.push_back({"step-not-found",
+                        {},
+                        {},
+                        "No whole range in the window is named '" + *summary.missed_step_glob +
+                            "', so the steps are detected instead. " + ranges_sentence(summary)});
+  }
+  summary.complete = std::none_of(problems.begin(), problems.end(), leaves_profile_incomplete);
 }
+
+}  // namespace
 
 bool leaves_profile_incomplete(const Problem& problem) {
   static const std::set<std::string> advice{
@@ -181,5 +190,7 @@ bool leaves_profile_incomplete(const Problem& problem) {
       "stop-never-fired",   "stop-without-start", "unmatched-communication", "ranks-not-found"};
   return !advice.contains(problem.kind) && !problem.kind.starts_with("counters-");
 }
+
+const Pass problems_pass{.conclude = find_problems};
 
 }  // namespace gpu_profile

@@ -1,0 +1,72 @@
+// How a GPU's time divides. docs/formats.md defines each figure.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "core/base/intervals.hpp"
+
+namespace gpu_profile {
+
+struct GpuTime {
+  uint64_t kernels = 0;
+  std::optional<Interval> span;  // nothing if there was no work
+  Time compute{0}, comm{0}, overlap{0}, wait{0}, copy{0}, idle{0};
+  Time unmatched{0};  // the part of the transfer whose other ranks are not known, and which may be waiting
+
+  // The time in which the GPU only communicated.
+  [[nodiscard]] Time exposed_comm() const { return comm - overlap; }
+  [[nodiscard]] Time transfer() const { return exposed_comm() - wait; }
+  // Whether most of it is matched, so that it can be told as waiting and transfer.
+  [[nodiscard]] bool is_split() const { return unmatched * 2 <= exposed_comm(); }
+  [[nodiscard]] Time span_length() const { return span ? span->length() : Time(0); }
+
+  void serialize(auto& archive) {
+    archive(kernels, span, compute, comm, overlap, wait, copy, idle, unmatched);
+  }
+};
+
+// One rank's time in one cell of the StepGrid.
+struct Cell {
+  Time compute{0}, wait{0}, transfer{0}, copy{0}, idle{0};
+  Time absorbed{0};  // idle and copy time that cost nothing, since nobody was waiting for the rank yet
+  // Of the collectives that end in the cell, whether compute hides them or not. All of an unmatched one
+  // waits.
+  Time whole_wait{0}, whole_transfer{0};
+
+  void serialize(auto& archive) {
+    archive(compute, wait, transfer, copy, idle, absorbed, whole_wait, whole_transfer);
+  }
+};
+
+// One part of a GPU's time, as every report names it.
+struct TimePart {
+  const char* name;
+  const char* heading;
+  Time time;
+  bool rare = false;
+
+  [[nodiscard]] bool is_shown() const { return !rare || time > Time(0); }
+};
+
+using Breakdown = std::array<TimePart, 6>;
+inline constexpr size_t unsplit_communication = 1;  // its place there
+
+// The parts add up to the span.
+inline Breakdown breakdown(const GpuTime& time) {
+  const Time unsplit = time.is_split() ? Time(0) : time.exposed_comm();
+  return {TimePart{"compute", "compute", time.compute},
+          TimePart{"communication", "comm.", unsplit, true},
+          TimePart{"transfer", "transfer", time.is_split() ? time.transfer() : Time(0), true},
+          TimePart{"waiting for other ranks", "waiting", time.is_split() ? time.wait : Time(0), true},
+          TimePart{"copies", "copies", time.copy, true},
+          TimePart{"idle", "idle", time.idle}};
+}
+
+inline Time sum_of(const Breakdown& parts) {
+  Time sum{0};
+  for (const TimePart& part : parts) sum += part.time;
+  return sum;
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,48 @@
+#include "core/model/table.hpp"
+
+#include <fmt/core.h>
+
+#include "core/model/wording.hpp"
+
+namespace gpu_profile {
+
+std::string format_value(const Json& value, Unit unit) {
+  if (value.is_null()) return "?";
+  if (value.is_string()) return value.get<std::string>();
+  const auto real = value.get<double>();
+  const auto whole = [&] { return value.is_number_float() ? std::llround(real) : value.get<int64_t>(); };
+  switch (unit) {
+    case Unit::count: return format_count(static_cast<uint64_t>(whole()));
+    case Unit::real:
+      return real >= 100 && real < 1e18 ? format_count(static_cast<uint64_t>(whole()))
+                                        : fmt::format("{:.3g}", real);
+    case Unit::time: return format_time(Time(whole()));
+    case Unit::bytes: return format_bytes(real);
+    case Unit::bytes_per_second: return format_bytes(real) + "/s";
+    case Unit::share: return format_percent(100 * real);
+    case Unit::percent: return fmt::format("{:.0f}%", real);
+    case Unit::hertz: return fmt::format("{:.0f} MHz", real / 1e6);
+    case Unit::watt: return fmt::format("{:.0f} W", real);
+    case Unit::celsius: return fmt::format("{:.0f} C", real);
+    default: return std::to_string(whole());
+  }
+}
+
+Heading::Heading(const char* words) : text(words), page(capitalised(words)) {}
+
+std::vector<size_t> Table::rows_in(const TableView& view) const {
+  const bool keeps_heaviest = rows > view.most_rows && !weights.empty();
+  Time heaviest_left_out{0};
+  if (keeps_heaviest) {
+    std::vector<Time> sorted = weights;
+    std::sort(sorted.begin(), sorted.end(), std::greater<>());
+    heaviest_left_out = sorted[view.most_rows];
+  }
+  std::vector<size_t> kept;
+  for (size_t row = 0; row < rows && kept.size() < view.most_rows; ++row) {
+    if (!keeps_heaviest || weights[row] > heaviest_left_out) kept.push_back(row);
+  }
+  return kept;
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,21 @@
+// The tables that belong to no pass: of the ranks, their GPUs and the hosts' clocks.
+#pragma once
+
+#include "core/model/summary.hpp"
+#include "core/model/table.hpp"
+
+namespace gpu_profile {
+
+// Each rank's process and the parts of its GPU time. `totals` says which parts any rank has.
+// `with_details` adds the nested objects that only the JSON documents have.
+Table ranks_table(std::span<const RankSummary> ranks, const Breakdown& totals, bool with_details);
+
+// For a rank's text report, and for the page, which has a row for each rank.
+Table placement_table(const RankSummary& rank);
+Table placement_table(const Summary& summary);
+
+Table time_parts_table(const std::string& title, const GpuTime& time);
+
+Table clocks_table(const Summary& summary);
+
+}  // namespace gpu_profile
