@@ -73,15 +73,18 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/analysis_test.cpp \
   tests/unit/collector_test.cpp \
   tests/unit/counters_test.cpp \
+  tests/unit/findings_test.cpp \
   tests/unit/main.cpp \
   tests/unit/matching_test.cpp \
   tests/unit/options_test.cpp \
+  tests/unit/passes_test.cpp \
   tests/unit/pieces_test.cpp \
   tests/unit/placement_test.cpp \
   tests/unit/ranges_test.cpp \
   tests/unit/ranks_test.cpp \
   tests/unit/recording_test.cpp \
   tests/unit/released_test.cpp \
+  tests/unit/tables_test.cpp \
   tests/unit/timelines.hpp \
   tests/unit/unit.hpp \
   tests/unit/windows_test.cpp

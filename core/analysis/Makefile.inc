@@ -33,6 +33,5 @@ libanalysis_a_SOURCES += \
   core/analysis/stragglers/lag.cpp core/analysis/stragglers/lag.hpp \
   core/analysis/stragglers/pass.cpp core/analysis/stragglers/pass.hpp \
   core/analysis/stragglers/straggler_text.cpp core/analysis/stragglers/straggler_text.hpp \
-  core/analysis/stragglers/stragglers.cpp core/analysis/stragglers/stragglers.hpp \
   core/analysis/stragglers/workload.cpp core/analysis/stragglers/workload.hpp \
   core/analysis/windows/windows.cpp core/analysis/windows/windows.hpp

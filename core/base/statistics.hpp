@@ -33,6 +33,31 @@ inline double ratio(Time part, Time whole) {
   return whole == Time(0) ? 0 : static_cast<double>(part.count()) / static_cast<double>(whole.count());
 }
 
+// A threshold that is a share of something.
+struct Percent {
+  double value;
+};
+
+// Whether `part` is at least that share of `whole`.
+template <class Amount>
+bool reaches(Amount part, Percent share, Amount whole) {
+  if constexpr (std::is_same_v<Amount, Time>) {
+    return reaches(part.count(), share, whole.count());
+  } else {
+    return static_cast<double>(part) * 100 >= static_cast<double>(whole) * share.value;
+  }
+}
+
+// Whether `part` is more than that share of `whole`.
+template <class Amount>
+bool exceeds(Amount part, Percent share, Amount whole) {
+  if constexpr (std::is_same_v<Amount, Time>) {
+    return exceeds(part.count(), share, whole.count());
+  } else {
+    return static_cast<double>(part) * 100 > static_cast<double>(whole) * share.value;
+  }
+}
+
 inline Time divided(Time time, size_t count) {
   return time / static_cast<int64_t>(std::max<size_t>(count, 1));
 }

@@ -1,4 +1,4 @@
-// Matches the operations of all ranks, with none of the members holding them all.
+// Matches the collectives of all ranks, with none of the members holding them all.
 #pragma once
 
 #include "core/analysis/collectives/collectives.hpp"
@@ -12,7 +12,8 @@ void match_across(Exchange& exchange, const std::vector<Collectives*>& own, size
 
 // So that a member with that many arrivals sends a bounded number in each.
 inline size_t rounds_for(size_t arrivals) {
-  return arrivals / 1'000'000 + 1;
+  constexpr size_t most_arrivals_in_round = 1'000'000;  // about 40 MB
+  return arrivals / most_arrivals_in_round + 1;
 }
 
 }  // namespace gpu_profile

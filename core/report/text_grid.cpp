@@ -20,7 +20,7 @@ TextGrid::TextGrid(std::vector<std::string> headings) {
 }
 
 void TextGrid::add(std::vector<std::string> cells) {
-  constexpr size_t longest_cell = 160;
+  constexpr size_t longest_cell = 160;  // one long name must not widen every row
   cells.resize(left_.size());
   for (std::string& cell : cells) cell = abridged(printable(cell), longest_cell);
   rows_.push_back(std::move(cells));
@@ -48,7 +48,7 @@ std::string TextGrid::text() const {
 }
 
 std::string paragraph(std::string_view lead, std::string_view text) {
-  constexpr size_t columns = 104;
+  constexpr size_t columns = 104;  // about as wide as the tables
   std::string lines;
   std::string line(lead);
   for (const std::string& word : split(printable(text), ' ')) {

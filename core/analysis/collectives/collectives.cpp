@@ -9,6 +9,9 @@
 namespace gpu_profile {
 namespace {
 
+// A recording that has grown has more clock anchors, which move the times of its events by less than this.
+constexpr Time shift_between_readings = 1us;
+
 uint64_t bus_bytes_of(std::string_view call, uint64_t bytes, int size) {
   const auto others = static_cast<uint64_t>(std::max(size - 1, 0));
   if (call == "ncclAllReduce") return 2 * bytes * others / (others + 1);
@@ -16,7 +19,7 @@ uint64_t bus_bytes_of(std::string_view call, uint64_t bytes, int size) {
 }
 
 // "AllReduce" for "ncclDevKernel_AllReduce_Sum_f32_RING_LL".
-std::string operation_in_kernel_name(const std::string& demangled) {
+std::string collective_in_kernel_name(const std::string& demangled) {
   const std::string name = shorten_kernel_name(demangled);
   const std::vector<std::string> words = split(name, '_');
   return name.starts_with("nccl") && words.size() > 1 ? words[1] : name.substr(0, name.find('<'));
@@ -41,7 +44,7 @@ class Finder {
     const bool has_calls = launch != timeline_.nccl_launches.end() && launch->launch == work.launch;
     if (has_calls && add_calls(*launch, work.finished && work.span.end <= timeline_.window.end)) return;
     const auto [known, is_new] = kernel_collectives_.try_emplace(work.config);
-    if (is_new) known->second = operation_in_kernel_name(timeline_.name_of(work));
+    if (is_new) known->second = collective_in_kernel_name(timeline_.name_of(work));
     if (!has_calls) found_.all.back().name = name_index(known->second);
     found_.all.back().point_to_point = known->second == "SendRecv";
     add_inferred(known->second, Pairing::by_order, work.finished);
@@ -152,7 +155,8 @@ void Collectives::find_work_again(const Timeline& timeline) {
   for (Collective collective : all) {
     if (collective.work != no_index) {
       work = std::find_if(work, timeline.work.end(), [&](const GpuWork& one) {
-        return one.kind == WorkKind::communication && one.span.start >= collective.span.start - 1us;
+        return one.kind == WorkKind::communication &&
+               one.span.start >= collective.span.start - shift_between_readings;
       });
       if (work == timeline.work.end()) continue;
       collective.work = static_cast<Index>(work++ - timeline.work.begin());

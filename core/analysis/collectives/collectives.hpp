@@ -13,7 +13,7 @@ struct Collective {
   Time lateness{0};      // after the first of the others to arrive
   uint64_t bytes = 0;
   uint64_t bus_bytes = 0;  // what crosses each link, as nccl-tests counts it
-  Index name = 0;          // in Operations::names
+  Index name = 0;          // in Collectives::names
   Index work = no_index;   // no_index for a call of MPI
   int size = 0;            // of the communicator; 0 if unknown
   uint16_t device = 0;

@@ -1,4 +1,4 @@
-// Brings all ranks' parts of one operation together, and says when the last of them arrived.
+// Brings all ranks' parts of one collective together, and says when the last of them arrived.
 #pragma once
 
 #include "core/model/timeline.hpp"
@@ -12,7 +12,7 @@ enum class Pairing : uint8_t {
 };
 
 struct Arrival {
-  uint64_t key = 0;  // equal for all parts of one operation
+  uint64_t key = 0;  // equal for all parts of one collective
   Interval span;
   Index process = 0;
   Index collective = 0;  // in that process's

@@ -8,6 +8,11 @@ namespace {
 
 using recording::CounterKind;
 
+// The samples at the edges of some work always hold a little of its neighbours. Its values count as shared if
+// less than this is its own, or if NVML saw a second process on the GPU for over a tenth of the time.
+constexpr Percent least_own_work{90};
+constexpr double most_processes = 1.1;
+
 void add_value(std::vector<CounterValue>& values, const CounterValue& added) {
   const auto same = std::find_if(values.begin(), values.end(),
                                  [&](const CounterValue& value) { return value.name == added.name; });
@@ -30,7 +35,8 @@ double CounterValues::for_one_call(const CounterValue& value) const {
 
 bool CounterValues::is_shared() const {
   const CounterValue* processes = find(recording::gauge::processes);
-  return sampled > Time(0) && (own * 10 < sampled * 9 || (processes != nullptr && processes->value() > 1.1));
+  return sampled > Time(0) && (!reaches(own, least_own_work, sampled) ||
+                               (processes != nullptr && processes->value() > most_processes));
 }
 
 void CounterValues::set_calls(double count, std::optional<Time> period) {

@@ -6,12 +6,15 @@
 
 #include <optional>
 
+#include "core/base/statistics.hpp"
 #include "core/model/timeline.hpp"
 
 namespace gpu_profile {
 
 // A call has to last this many samples for one of them to lie wholly inside it.
 inline constexpr int least_samples_in_call = 2;
+// The samples' edges miss a little of any work. If they cover less than this, the sampler was not running.
+inline constexpr Percent least_sampled_work{95};
 
 struct CounterValue {
   std::string name, unit;
@@ -43,8 +46,7 @@ struct CounterValues {
   }
   // Other work, of this process or another, is in a good part of its samples.
   [[nodiscard]] bool is_shared() const;
-  // The hardware counters miss over a twentieth of the work, which is more than its edges explain.
-  [[nodiscard]] bool lacks_samples() const { return sampled * 20 < gpu * 19; }
+  [[nodiscard]] bool lacks_samples() const { return !reaches(sampled, least_sampled_work, gpu); }
   [[nodiscard]] bool is_partial() const { return sampled > Time(0) && lacks_samples(); }
 
   // For a sum over pieces, which cannot count the calls.

@@ -9,7 +9,7 @@ namespace {
 
 // A GPU counts as idle if it works for less than this part of the time that its process's GPUs do. Opening a
 // GPU runs a few kernels on it, so the bound cannot be zero.
-constexpr int idle_gpu_percent = 5;
+constexpr Percent least_use_of_gpu{5};
 // Stands for the work of a GPU that could not be traced. A host's ranks can add it up without overflow.
 constexpr Time unknown_busy_time = never / 4096;
 
@@ -77,7 +77,7 @@ void find_idle_gpus(const Inventory& /*inventory*/, Summary& summary) {
       if (gpu.use == recording::DeviceUse::visible) continue;
       ++opened;
       const Time used = busy[{rank->process.host, gpu.uuid}];
-      if (used * (100 / idle_gpu_percent) >= span - rank->gpu_time->idle) continue;
+      if (reaches(used, least_use_of_gpu, span - rank->gpu_time->idle)) continue;
       ++idle;
       if (example.empty())
         example = fmt::format("GPU {} on {} works for {} of {}", gpu.ordinal, rank->process.host,

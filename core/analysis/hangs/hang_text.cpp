@@ -9,6 +9,7 @@
 namespace gpu_profile {
 namespace {
 
+// Each culprit gets a sentence, up to this many.
 constexpr size_t most_described = 3;
 
 std::string call_with_size(const EnteredCall& call) {
@@ -24,8 +25,9 @@ std::string call_with_number(const EnteredCall& call) {
 
 std::string gpu_sentence(const Untimed& work) {
   if (work.count == 0) return "";
-  const std::string name =
-      work.first.empty() ? "a copy" : "the kernel " + abridged(shorten_kernel_name(work.first), 60);
+  const std::string name = work.first.empty() ? "a copy"
+                                              : "the kernel " + abridged(shorten_kernel_name(work.first),
+                                                                         longest_kernel_in_sentence);
   if (!work.is_blocked)
     return fmt::format(" Its GPU never finished {}, launched at {}.", name, format_time(work.since));
   return fmt::format(
@@ -39,8 +41,8 @@ std::string doing(const RankSummary& rank, const Inventory& inventory, Time end)
   const LastMoments& last = rank.get<LastMoments>();
   const ProcessInfo& process = rank.process;
   std::string text = capitalised(name_with_places({&rank}));
-  const bool left =
-      process.ending.how != Ending::How::running && process.ending.at.value_or(never) < end - least_hang / 2;
+  const bool left = process.ending.how != Ending::How::running &&
+                    process.ending.at.value_or(never) < end - spread_of_endings;
   if (process.ending.stopped_at) {
     text += " was stopped by a signal, such as SIGSTOP, at " + format_time(*process.ending.stopped_at);
   } else if (left) {

@@ -7,13 +7,13 @@ namespace gpu_profile {
 
 struct Hang {
   enum class Shape : uint8_t {
-    absent,      // the culprits never entered the operation
+    absent,      // the culprits never entered the collective
     unseen,      // their recordings do not show that they did
     held_up,     // they entered it, and then died, or their GPUs never got that far
     differs,     // they made another call than the rest
-    crossed,     // they wait in another operation
+    crossed,     // they wait in another collective
     unfinished,  // all entered it, and there is no culprit
-    silent,      // no rank waits in any operation
+    silent,      // no rank waits in any collective
   };
   Shape shape = Shape::silent;
   Stall stall;

@@ -34,7 +34,7 @@ std::map<uint64_t, ChannelState> channels_of(const Timeline& timeline,
 }
 
 void add_instant(std::vector<Interval>& stretches, Time instant) {
-  constexpr Time close = least_hang / 5;
+  constexpr Time close = least_hang / 5;  // too short to matter to a hang, and it keeps the stretches few
   if (stretches.empty() || instant < stretches.back().start - close || instant > stretches.back().end + close)
     return stretches.push_back({instant, instant + 1ns});
   stretches.back() = {std::min(stretches.back().start, instant),
@@ -42,7 +42,7 @@ void add_instant(std::vector<Interval>& stretches, Time instant) {
 }
 
 std::vector<Interval> pauses_between(const IntervalSet& progress) {
-  constexpr size_t most_pauses = 8;
+  constexpr size_t most_pauses = 8;  // only the longest and the latest decide anything
   std::vector<Interval> pauses;
   for (size_t next = 1; next < progress.parts().size(); ++next) {
     const Interval pause{progress.parts()[next - 1].end, progress.parts()[next].start};
@@ -83,7 +83,8 @@ void note_last_act(const Timeline& timeline, LastMoments& last) {
   });
   if (kernel != timeline.work.rend()) {
     last.last_act_time = kernel->span.end;
-    last.last_act = "ran the kernel " + abridged(shorten_kernel_name(timeline.name_of(*kernel)), 60);
+    last.last_act = "ran the kernel " +
+                    abridged(shorten_kernel_name(timeline.name_of(*kernel)), longest_kernel_in_sentence);
   }
   if (!timeline.calls.empty() && timeline.calls.back().span.end > last.last_act_time) {
     last.last_act_time = timeline.calls.back().span.end;
@@ -94,7 +95,7 @@ void note_last_act(const Timeline& timeline, LastMoments& last) {
 // Those of a thread that launches work come before those of a watchdog or a data loader.
 void note_open_ranges(const Timeline& timeline, const ProcessInfo& process,
                       const std::vector<bool>& launching, LastMoments& last) {
-  constexpr size_t deepest = 8;
+  constexpr size_t deepest = 8;  // a program that never pops has any number open
   std::map<Index, RangePath> by_thread;
   std::tuple<bool, Time, Index> chosen{false, -never, no_index};
   for (auto range = timeline.ranges.rbegin(); range != timeline.ranges.rend(); ++range) {

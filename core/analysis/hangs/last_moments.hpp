@@ -6,9 +6,13 @@
 
 namespace gpu_profile {
 
-// A job has hung after no progress for this long, and for this many steps.
+// A job has hung after no progress for this long, and for this many steps. Healthy steps pause for less.
 inline constexpr Time least_hang = 5s;
 inline constexpr int least_hang_steps = 10;
+// The ranks of a job that is killed end within this of each other. One that ended earlier had left the rest.
+inline constexpr Time spread_of_endings = least_hang / 2;
+// A sentence names a kernel with this much of its name.
+inline constexpr size_t longest_kernel_in_sentence = 60;
 
 struct EnteredCall {
   std::string name;

@@ -11,6 +11,17 @@ namespace {
 using Shape = Hang::Shape;
 using How = Ending::How;
 
+// With fewer steps, the first cannot be told from the rest.
+constexpr size_t steps_to_know_start_up = 3;
+// A task may get its SIGTERM this long before its agent does.
+constexpr Time spread_of_signals = 1s;
+// A silence that is less than this many times a pause that the job came back from may be another such pause.
+constexpr int hang_over_earlier_pause = 2;
+// An idle collector writes ever more rarely: after an eighth of its idle time, and every 5 s at least. A busy
+// host may delay that by a second.
+constexpr int idle_time_per_write = 8;
+constexpr Time longest_between_idle_writes = 5s, write_delay = 1s;
+
 RankGroup those(RankGroup ranks, const std::function<bool(const RankSummary*)>& wanted) {
   std::erase_if(ranks, std::not_fn(wanted));
   return ranks;
@@ -25,7 +36,7 @@ class Evidence {
     least_ = std::max(least_, least_hang_steps * summary.steps->median);
     // Loading and compiling pause a job once, and say nothing of its steps.
     const std::vector<Time>& edges = summary.grid.edges;
-    if (summary.steps->count >= 3 && edges.size() > 1)
+    if (summary.steps->count >= steps_to_know_start_up && edges.size() > 1)
       started_up_ = std::min(edges[1], edges[0] + summary.steps->warm_up_time + summary.steps->median);
   }
 
@@ -36,8 +47,8 @@ class Evidence {
     if (!cancelled) return silent;
     silent.end = std::min(silent.end, cancelled->at);
     for (const Interval& pause : rank->get<LastMoments>().pauses) {
-      // A task may get its signal a moment before its agent does.
-      if (pause.start < silent.end && pause.end > silent.end - 1s) return pause.within({-never, silent.end});
+      if (pause.start < silent.end && pause.end > silent.end - spread_of_signals)
+        return pause.within({-never, silent.end});
     }
     return silent;
   }
@@ -60,14 +71,16 @@ class Evidence {
   // It ended while the others went on waiting until `end`, and had not waited long itself.
   [[nodiscard]] bool has_left(const RankSummary* rank, Time end) const {
     const Ending& ending = rank->process.ending;
-    return ending.how != How::running && ending.at.value_or(never) < end - least_hang / 2 && !is_silent(rank);
+    return ending.how != How::running && ending.at.value_or(never) < end - spread_of_endings &&
+           !is_silent(rank);
   }
 
   // Whether its recording would show a call that it made before `end`.
   [[nodiscard]] bool is_watched(const RankSummary* rank, Time end) const {
     const ProcessInfo& process = rank->process;
     return process.problems.empty() && process.dropped == 0 && !process.damaged &&
-           !process.ending.unwritable && (process.ending.at || watched_until(*rank) > end - least_hang / 2);
+           !process.ending.unwritable &&
+           (process.ending.at || watched_until(*rank) > end - spread_of_endings);
   }
 
   [[nodiscard]] bool is_at_work(const RankSummary* rank, Time end) const {
@@ -82,7 +95,8 @@ class Evidence {
       return capitalised(name_ranks(numbers_of(busy))) + " still made progress, so this need not be a hang.";
     if (those(waiting, [&](auto* rank) { return is_silent(rank) && was_killed(*rank); }).empty())
       return "It was still running, so this may be a pause.";
-    if (const Time before = longest_pause_before(waiting); before >= least_ && hang.length < 2 * before)
+    if (const Time before = longest_pause_before(waiting);
+        before >= least_ && hang.length < hang_over_earlier_pause * before)
       return "It had come back from a pause of " + format_time(before) + " before, so this may be another.";
     const bool rests_on_gpu = hang.shape == Shape::silent || hang.shape == Shape::unfinished;
     if (rests_on_gpu &&
@@ -94,12 +108,14 @@ class Evidence {
   }
 
  private:
-  // An idle collector writes ever more rarely: after an eighth of its idle time, and 5 s at most.
+  // Until when its recording would have shown any progress.
   static Time watched_until(const RankSummary& rank) {
     const ProcessInfo& process = rank.process;
     const Time end = process.ending.at.value_or(process.alive.end);
     const Time allowed =
-        1s + std::clamp<Time>((process.alive.end - rank.get<LastMoments>().progressed) / 8, 0s, 5s);
+        write_delay +
+        std::clamp<Time>((process.alive.end - rank.get<LastMoments>().progressed) / idle_time_per_write, 0s,
+                         longest_between_idle_writes);
     const bool is_explained = process.ending.stopped_at || end - process.alive.end <= allowed;
     return is_explained && !process.ending.unwritable ? std::max(end, process.alive.end) : process.alive.end;
   }
@@ -228,7 +244,7 @@ std::pair<int, Time> distance_from_root(const Hang& hang) {
           hang.stall.entered[0].call.time};
 }
 
-// No rank waits in an operation that we know of, so only the silence of all of them is evidence.
+// No rank waits in a collective that we know of, so only the silence of all of them is evidence.
 std::optional<Hang> silent_job(const RankGroup& ranks, const Evidence& evidence) {
   const std::optional<Interval> silence = evidence.longest_silence(ranks);
   if (!silence) return std::nullopt;

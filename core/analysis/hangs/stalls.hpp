@@ -1,6 +1,6 @@
-// Where the ranks stood when the recording ended: the operations that some had entered and that had not
+// Where the ranks stood when the recording ended: the collectives that some had entered and that had not
 // finished, and who was missing from each. That is read from the calls on the hosts, since behind a hung
-// kernel CUPTI may give no kernel at all. hangs.hpp says whether it was a hang.
+// kernel CUPTI may give no kernel at all. pass.hpp says whether it was a hang.
 #pragma once
 
 #include "core/analysis/hangs/last_moments.hpp"
@@ -22,7 +22,7 @@ struct Stall {
   [[nodiscard]] const EnteredCall* call_of(const RankSummary* rank) const;
 };
 
-// One for each NCCL communicator, or pair of its ranks, with such an operation. `communicator_ranks` is by
+// One for each NCCL communicator, or pair of its ranks, with such a collective. `communicator_ranks` is by
 // ProcessInfo::file.
 std::vector<Stall> stalls_in_nccl(const RankGroup& ranks,
                                   const std::map<std::string, CommunicatorRanks>& communicator_ranks);

@@ -15,6 +15,14 @@ constexpr Time long_gap = 1ms;
 constexpr Time cost_of_call = 1500ns;
 constexpr Time cost_of_range = 80ns;
 
+// The least part of the time that makes a finding. Every program has some short gaps between its kernels, so
+// those need the most; pinning memory or dropping a synchronisation is little work, so those need the least.
+constexpr Percent least_long_gaps{5}, least_short_gaps{10}, least_copying{2}, least_overhead{3};
+// Fewer are the program's loading and saving, and not its steps.
+constexpr uint64_t least_synchronising_copies = 3;
+// The root gets each rank's idle time for only this many ranges, which bounds what a large job sends.
+constexpr size_t most_idle_ranges = 32;
+
 }  // namespace
 
 void HostDelayFinder::Tally::add(Time time, Index name_before, Index name_after) {
@@ -46,14 +54,14 @@ RangePath HostDelayFinder::largest_in(const Tallies& tallies) const {
       static_cast<Index>(std::max_element(tallies.begin(), tallies.end(), less) - tallies.begin()));
 }
 
-bool HostDelayFinder::exceeds(Time cost, int percent) const {
-  return cost > Time(0) && cost * 100 >= host_delays_.stretch.length() * percent;
+bool HostDelayFinder::is_worth_telling(Time cost, Percent least) const {
+  return cost > Time(0) && reaches(cost, least, delays_.stretch.length());
 }
 
 HostDelayFinder::HostDelayFinder(const Timeline& outline, const RangeTree& tree, Interval stretch)
     : tree_(tree) {
-  host_delays_.stretch = stretch;
-  for (const Slice& range : outline.ranges) host_delays_.ranges += stretch.holds(range.span.start) ? 1 : 0;
+  delays_.stretch = stretch;
+  for (const Slice& range : outline.ranges) delays_.ranges += stretch.holds(range.span.start) ? 1 : 0;
 }
 
 void HostDelayFinder::add(const Timeline& piece, const Partition& partition) {
@@ -61,10 +69,10 @@ void HostDelayFinder::add(const Timeline& piece, const Partition& partition) {
   for (const Interval& idle : partition.idle.parts()) {
     while (next != piece.work.end() && next->span.start < idle.end) ++next;
     if (next != piece.work.end() && next->launch != no_index)
-      add_gap(piece, idle.within(host_delays_.stretch), next->launch);
+      add_gap(piece, idle.within(delays_.stretch), next->launch);
   }
   for (const GpuWork& work : piece.work) {
-    if (work.kind == WorkKind::copy && work.launch != no_index && host_delays_.stretch.holds(work.span.start))
+    if (work.kind == WorkKind::copy && work.launch != no_index && delays_.stretch.holds(work.span.start))
       add_copy(piece, partition, work);
   }
   for (const auto& [node, span] : after_copies_)
@@ -74,7 +82,7 @@ void HostDelayFinder::add(const Timeline& piece, const Partition& partition) {
   const auto calls_before = [&](Time time) {
     return partition_point_near(piece.calls, 0, [&](const Slice& call) { return call.span.start < time; });
   };
-  if (const Interval own = host_delays_.stretch.within(piece.share); own.length() > Time(0))
+  if (const Interval own = delays_.stretch.within(piece.share); own.length() > Time(0))
     calls_ += calls_before(own.end) - calls_before(own.start);
 }
 
@@ -117,29 +125,28 @@ void HostDelayFinder::add_copy(const Timeline& piece, const Partition& partition
 }
 
 void HostDelayFinder::note_gaps(const std::vector<std::string>& names) {
-  constexpr size_t most_ranges = 32;
   for (Index node = 0; node < size_of(idle_); ++node) {
     const Tally& tally = idle_[node];
     if (tally.count > 0)
-      host_delays_.idle.push_back({tree_.path_of(node), tally.total, tally.longest, tally.around(names)});
+      delays_.idle.push_back({tree_.path_of(node), tally.total, tally.longest, tally.around(names)});
   }
-  std::stable_sort(host_delays_.idle.begin(), host_delays_.idle.end(),
+  std::stable_sort(delays_.idle.begin(), delays_.idle.end(),
                    [](const auto& a, const auto& b) { return a.total > b.total; });
-  host_delays_.idle.resize(std::min(host_delays_.idle.size(), most_ranges));
+  delays_.idle.resize(std::min(delays_.idle.size(), most_idle_ranges));
 
   for (Index node = 0; node < size_of(long_gaps_); ++node) {
     const Tally& tally = long_gaps_[node];
-    if (!exceeds(tally.total, 5)) continue;
-    host_delays_.found.push_back(
+    if (!is_worth_telling(tally.total, least_long_gaps)) continue;
+    delays_.found.push_back(
         {"idle-gap", tree_.path_of(node), tally.total, "is idle" + in_range(tree_.path_of(node)),
          fmt::format("{} {}, {}. Shorten what the host does there, or overlap it with GPU work.",
                      tally.count == 1 ? "That is one gap of"
                                       : "The longest of " + counted(tally.count, "gap") + " is",
                      format_time(tally.longest), tally.around(names))});
   }
-  if (const Tally all = sum_of(short_gaps_); exceeds(all.total, 10)) {
+  if (const Tally all = sum_of(short_gaps_); is_worth_telling(all.total, least_short_gaps)) {
     const RangePath most = largest_in(short_gaps_);
-    host_delays_.found.push_back(
+    delays_.found.push_back(
         {"launch-bound", most, all.total,
          "waits for launches" + (most.empty() ? "" : ", most of all" + in_range(most) + ","),
          fmt::format("The host is slower than its kernels, which leaves {} of {} on average. Use larger "
@@ -149,32 +156,33 @@ void HostDelayFinder::note_gaps(const std::vector<std::string>& names) {
 }
 
 void HostDelayFinder::note_copies() {
-  if (const Tally all = sum_of(pageable_); exceeds(all.total, 2)) {
+  if (const Tally all = sum_of(pageable_); is_worth_telling(all.total, least_copying)) {
     const RangePath most = largest_in(pageable_);
-    host_delays_.found.push_back(
+    delays_.found.push_back(
         {"pageable-copies", most, all.total, "only copies pageable memory" + in_range(most),
          fmt::format("That is {} in all, at {} each. Use pinned memory (pin_memory=True), and copy with "
                      "non_blocking=True.",
                      format_bytes(static_cast<double>(pageable_bytes_)),
                      format_bytes(static_cast<double>(pageable_bytes_) / static_cast<double>(all.count)))});
   }
-  if (const Tally all = sum_of(synchronising_); exceeds(all.total, 2) && all.count > 2) {
+  if (const Tally all = sum_of(synchronising_);
+      is_worth_telling(all.total, least_copying) && all.count >= least_synchronising_copies) {
     const RangePath most = largest_in(synchronising_);
-    host_delays_.found.push_back(
-        {"synchronising-copies", most, all.total, "runs dry after copies" + in_range(most),
-         fmt::format("The host waited for {} copies, as .item(), .cpu() and cudaMemcpy "
-                     "do. Read results less often, or copy asynchronously.",
-                     format_count(all.count))});
+    delays_.found.push_back({"synchronising-copies", most, all.total,
+                             "runs dry after copies" + in_range(most),
+                             fmt::format("The host waited for {} copies, as .item(), .cpu() and cudaMemcpy "
+                                         "do. Read results less often, or copy asynchronously.",
+                                         format_count(all.count))});
   }
 }
 
 // It slows the job only as far as the GPU waits for the host.
 void HostDelayFinder::note_overhead() {
-  host_delays_.overhead =
-      static_cast<int64_t>(calls_) * cost_of_call + static_cast<int64_t>(host_delays_.ranges) * cost_of_range;
-  const Time cost = std::min(host_delays_.overhead, sum_of(short_gaps_).total);
-  if (!exceeds(cost, 3)) return;
-  host_delays_.found.push_back(
+  delays_.overhead =
+      static_cast<int64_t>(calls_) * cost_of_call + static_cast<int64_t>(delays_.ranges) * cost_of_range;
+  const Time cost = std::min(delays_.overhead, sum_of(short_gaps_).total);
+  if (!is_worth_telling(cost, least_overhead)) return;
+  delays_.found.push_back(
       {"profiler-overhead",
        {},
        cost,
@@ -187,7 +195,7 @@ HostDelays HostDelayFinder::find(const std::vector<std::string>& names) && {
   note_gaps(names);
   note_copies();
   note_overhead();
-  return std::move(host_delays_);
+  return std::move(delays_);
 }
 
 }  // namespace gpu_profile

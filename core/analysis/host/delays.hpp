@@ -57,7 +57,7 @@ class HostDelayFinder {
 
   static Tally sum_of(const Tallies& tallies);
   [[nodiscard]] RangePath largest_in(const Tallies& tallies) const;
-  [[nodiscard]] bool exceeds(Time cost, int percent) const;
+  [[nodiscard]] bool is_worth_telling(Time cost, Percent least) const;
   void add_gap(const Timeline& piece, Interval gap, Index launch);
   void add_copy(const Timeline& piece, const Partition& partition, const GpuWork& copy);
   void note_gaps(const std::vector<std::string>& names);
@@ -71,7 +71,7 @@ class HostDelayFinder {
   std::vector<std::pair<Index, Interval>> after_copies_;  // by node: where a GPU that is idle has run dry
   uint64_t pageable_bytes_ = 0;
   uint64_t calls_ = 0;
-  HostDelays host_delays_;
+  HostDelays delays_;
 };
 
 }  // namespace gpu_profile

@@ -24,7 +24,7 @@ class KernelSums {
   struct Durations {
     std::vector<uint32_t> counts;
     std::vector<Time> longer;
-    size_t next_count = 4096;
+    size_t next_count = 4096;  // fewer durations take too little room to be worth counting
 
     void count_short_ones();
     KernelRow row() &&;

@@ -3,11 +3,17 @@
 #include <set>
 
 #include "core/analysis/counters/counters.hpp"
+#include "core/base/statistics.hpp"
 #include "core/model/wording.hpp"
 #include "core/placement/cpu_list.hpp"
 
 namespace gpu_profile {
 namespace {
+
+// The work that was queued when tracing began has no launch. More than this part of the kernels, and a few
+// besides for a short window, is not explained by that.
+constexpr Percent most_work_without_launch{20};
+constexpr uint64_t kernels_queued_at_start = 50;
 
 void add_placement(ProblemList& list, const Summary& summary) {
   const auto is_far = [](const RankSummary& rank, const CpuList& cpus) {
@@ -142,7 +148,9 @@ void add_advice(ProblemList& list, const Inventory& inventory, const Summary& su
   list.add_for(
       "launches-missing", summary.ranks,
       [](const RankSummary& rank) {
-        return rank.gpu_time && !rank.process.damaged && rank.unlaunched * 5 > rank.gpu_time->kernels + 50;
+        return rank.gpu_time && !rank.process.damaged &&
+               exceeds(rank.unlaunched, most_work_without_launch,
+                       rank.gpu_time->kernels + kernels_queued_at_start);
       },
       "Much of the work has no record of its launch, so it counts under no range. It was launched before the "
       "tracing began, or by a call that was not traced; --gpu-profile=cuda-calls traces all.");

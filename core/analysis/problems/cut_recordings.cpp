@@ -13,6 +13,14 @@ namespace {
 
 using How = Ending::How;
 
+// An idle collector writes every 5 s, and a busy one within a second.
+constexpr Time longest_between_writes = 6s, longest_between_busy_writes = 1s;
+// Ranks that lost less than this share their sentences, and so do those whose losses are within a factor of
+// two.
+constexpr Time short_loss = 8s;
+// The problem describes this many groups of ranks, and stays readable.
+constexpr size_t most_groups = 4;
+
 std::string signal_name(int number) {
   static const std::map<int, const char*> names{
       {SIGHUP, "HUP"},   {SIGINT, "INT"},   {SIGQUIT, "QUIT"}, {SIGILL, "ILL"},   {SIGTRAP, "TRAP"},
@@ -41,8 +49,6 @@ struct Loss {
 };
 
 Loss loss_of(const ProcessInfo& process, const Summary& summary) {
-  // An idle collector writes every 5 s.
-  constexpr Time longest_between_writes = 6s;
   if (!summary.window) return {Loss::Cause::no_window, {}};
   const Interval window = summary.window->span;
   const Ending& ending = process.ending;
@@ -58,7 +64,8 @@ Loss loss_of(const ProcessInfo& process, const Summary& summary) {
   if (ending.stopped_at) return {Loss::Cause::stopped, missing};
   const bool was_killed_then =
       ending.at && ending.how != How::exited && missing.length() < longest_between_writes;
-  return {was_killed_then || missing.length() < 1s ? Loss::Cause::last_moments : Loss::Cause::unexplained,
+  return {was_killed_then || missing.length() < longest_between_busy_writes ? Loss::Cause::last_moments
+                                                                            : Loss::Cause::unexplained,
           missing};
 }
 
@@ -155,7 +162,6 @@ bool is_cut(const RankSummary& rank, const Inventory& inventory, const Summary& 
 }
 
 std::optional<Problem> cut_recordings(const Inventory& inventory, const Summary& summary) {
-  constexpr size_t most_groups = 4;
   Problem problem{"recording-cut", {}, {}, ""};
   std::map<std::tuple<std::string, Loss::Cause, uint64_t>, CutGroup> by_fate;
   for (const RankSummary& rank : summary.ranks) {
@@ -163,9 +169,8 @@ std::optional<Problem> cut_recordings(const Inventory& inventory, const Summary&
     problem.hosts.push_back(rank.process.host);
     problem.ranks.push_back(rank.identity.rank);
     const Loss loss = loss_of(rank.process, summary);
-    // Losses of under 8 s are alike, and so are longer ones within a factor of two.
     const auto magnitude =
-        static_cast<uint64_t>(std::bit_width(static_cast<uint64_t>(loss.missing.length() / 8s)));
+        static_cast<uint64_t>(std::bit_width(static_cast<uint64_t>(loss.missing.length() / short_loss)));
     CutGroup& group = by_fate
                           .try_emplace({how_it_ended(rank.process, inventory, false), loss.cause, magnitude},
                                        CutGroup{{}, loss})

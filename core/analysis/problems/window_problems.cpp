@@ -6,6 +6,7 @@
 
 #include "core/analysis/problems/cut_recordings.hpp"
 #include "core/analysis/ranges/pass.hpp"
+#include "core/base/statistics.hpp"
 #include "core/model/wording.hpp"
 #include "core/options/quantities.hpp"
 #include "core/session/session.hpp"
@@ -16,8 +17,18 @@ namespace {
 using recording::StopCause;
 using Kind = Trigger::Kind;
 
+// A kept stretch is a little shorter than was asked for anyway, since killed ranks lose their last moments.
+constexpr Percent least_of_kept_time{90};
+// Tracing starts inside cuInit, before there can be any work, so this much of each end of a process is not
+// judged.
+constexpr Time process_start_up = 2s;
+// A process's own trigger takes this long to turn tracing on.
+constexpr Time time_to_start_tracing = 100ms;
+// A rank that is waiting for the others has nothing to miss in the moment that the news of a window takes.
+constexpr Time most_untraced_time = 20ms;
+
 std::string range_trigger_sentence(const Trigger& wanted, const Summary& summary) {
-  constexpr size_t most_names = 30;
+  constexpr size_t most_names = 30;  // it stays a sentence
   uint64_t matches = 0;
   std::set<std::string> names;
   for (const RankSummary& rank : summary.ranks) {
@@ -101,7 +112,7 @@ void add_size_limits(ProblemList& list, const Session& session, const Window& wi
                             format_size(session.max_job_size.value_or(0)),
                         "Pick a stretch with --gpu-profile-start and -stop.")});
   }
-  if (settings.keep && window.span.length() < *settings.keep * 9 / 10) {
+  if (settings.keep && !reaches(window.span.length(), least_of_kept_time, *settings.keep)) {
     list.add_for(
         "max-size", summary.ranks,
         [&](const RankSummary& rank) { return rank.process.kept_from == window.span.start; },
@@ -122,16 +133,14 @@ void add_absent_ranks(ProblemList& list, const Window& window, const Summary& su
     }
   }
   const auto late = [&](const RankSummary& rank) {
-    // Tracing starts inside cuInit, before there can be any work.
-    constexpr Time start_up = 2s;
     const ProcessInfo& process = rank.process;
     const auto own = process.trigger.starts.find(window.index);
-    const Time start = own == process.trigger.starts.end() ? window.span.start : own->second + 100ms;
+    const Time start =
+        own == process.trigger.starts.end() ? window.span.start : own->second + time_to_start_tracing;
     const Interval due = Interval{start, window.span.end}.within(
-        {process.alive.start + start_up, process.alive.end - start_up});
+        {process.alive.start + process_start_up, process.alive.end - process_start_up});
     const IntervalSet traced(process.traced);
-    // A rank that is waiting for the others has nothing to miss in the moment that the news takes.
-    return process.problems.empty() && traced.length_within(due) + 20ms < due.length();
+    return process.problems.empty() && traced.length_within(due) + most_untraced_time < due.length();
   };
   list.add_for("window-missed", summary.ranks, late,
                "Tracing was off for part of the window, because the process learned of it too late.");

@@ -12,6 +12,16 @@ namespace {
 
 // Too few to tell a pattern by.
 constexpr size_t few_turns = 3;
+// A waiter makes no calls while its helper does. A few overlap anyway, as one hands over to the other.
+constexpr Percent most_collisions{10};
+// A helper pauses this much longer between its turns than within one.
+constexpr Percent least_pause_between_turns{150};
+// A busy host wakes a waiter late, so only the promptest tenth of the turns are judged. They may leave half
+// of the silence unused, or else as long as waking a thread takes; with few turns, as long as one time slice.
+constexpr double promptest_turns = 0.1;
+constexpr Time time_to_wake = 500us, time_to_wake_once = 5ms;
+// Each thread that could be waiting is held against all the others, so their number is bounded.
+constexpr size_t most_waiters = 32;
 
 // What a thread did while another was silent.
 struct Turn {
@@ -33,7 +43,7 @@ std::vector<Interval> silences_of(const Timeline& timeline, Index thread) {
   return without(IntervalSet({{-never, never}}), IntervalSet(std::move(busy))).parts();
 }
 
-// Nothing if more than a tenth of the calls were made while the other thread was in one.
+// Nothing if too many of the calls were made while the other thread was in one.
 std::optional<std::vector<Turn>> turns_of(const std::vector<Interval>& calls,
                                           const std::vector<Interval>& silences, bool is_known_helper) {
   std::vector<Turn> turns;
@@ -53,7 +63,7 @@ std::optional<std::vector<Turn>> turns_of(const std::vector<Interval>& calls,
       turns.back().burst.end = call.end;
     }
   }
-  if (turns.empty() || collisions * 10 > calls.size() ||
+  if (turns.empty() || exceeds(collisions, most_collisions, calls.size()) ||
       (!is_known_helper && turns.size() <= few_turns && collisions + strays > 0))
     return std::nullopt;
   return turns;
@@ -73,7 +83,7 @@ bool pauses_between_turns(const std::vector<Turn>& turns) {
     between.push_back(turns[at].burst.start - turns[at - 1].burst.end);
   const Time within = quantile(measured(turns, [](const Turn& turn) { return turn.longest_pause; }),
                                turns.size() <= few_turns ? 1 : 0.5);
-  return between.empty() || median(between) > within * 3 / 2;
+  return between.empty() || exceeds(median(between), least_pause_between_turns, within);
 }
 
 // A waiter is silent for about as long as its helper works. A busy host delays some of the wake-ups.
@@ -81,18 +91,22 @@ bool fills_silences(const std::vector<Turn>& turns) {
   const Time usual = median(measured(turns, [](const Turn& turn) { return turn.silence.length(); }));
   if (turns.size() <= few_turns) {
     const auto tails = measured(turns, [](const Turn& turn) { return turn.silence.end - turn.burst.end; });
-    return quantile(tails, 0) <= std::max<Time>(5ms, usual / 2);
+    return quantile(tails, 0) <= std::max(time_to_wake_once, usual / 2);
   }
   const auto unused =
       measured(turns, [](const Turn& turn) { return turn.silence.length() - turn.burst.length(); });
-  return quantile(unused, 0.1) <= std::max<Time>(500us, usual / 2);
+  return quantile(unused, promptest_turns) <= std::max(time_to_wake, usual / 2);
 }
 
 // Single calls that are strewn over the other thread's short silences are chance.
 bool is_strewn(const std::vector<Turn>& turns, size_t calls, const InnermostRanges& innermost) {
   std::set<Index> ranges;
   for (const Turn& turn : turns) ranges.insert(innermost.at(turn.burst.start));
-  return calls < 2 * turns.size() && 2 * turns.size() > 3 * ranges.size();
+  // A helper makes several calls in a turn, and has about one turn in each of its waiter's ranges.
+  constexpr size_t least_calls_in_turn = 2;
+  constexpr Percent most_turns_of_ranges{150};
+  return calls < least_calls_in_turn * turns.size() &&
+         exceeds(turns.size(), most_turns_of_ranges, ranges.size());
 }
 
 bool is_autograd_thread(const Thread& thread) {
@@ -123,7 +137,6 @@ std::vector<std::vector<Interval>> uncovered_calls(const Timeline& timeline, con
 }  // namespace
 
 std::vector<Index> find_waiters(const Timeline& timeline, const RangeTree& tree) {
-  constexpr size_t most_waiters = 32;
   std::vector<Index> waiter(timeline.threads.size());
   std::iota(waiter.begin(), waiter.end(), 0);
   if (waiter.size() < 2) return waiter;

@@ -94,7 +94,7 @@ RangeTimes RangeSums::of_range(Index range) const {
 }
 
 void RangeSums::add_top_kernels(const std::vector<std::string>& names) {
-  constexpr size_t most_kernels = 5;
+  constexpr size_t most_kernels = 5;  // enough to tell what a range does; the table of kernels has all
   for (Index node = size_of(rows_); node-- > 0;) {
     std::vector<std::pair<Index, KernelTotal>> own(kernels_[node].begin(), kernels_[node].end());
     std::sort(own.begin(), own.end(), [&](const auto& a, const auto& b) {

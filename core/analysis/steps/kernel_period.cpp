@@ -10,6 +10,30 @@
 namespace gpu_profile {
 namespace {
 
+// Something repeats if it comes three times, which gives two periods to compare.
+constexpr size_t least_repeats = 3;
+// Two periods are the same within 5% of their kernels, since libraries pick kernels by the data.
+constexpr Percent shortest_same_period{95}, longest_same_period{105};
+// A marker has to reach over this much of the kernels. One that does not is of the start-up, or of another
+// phase.
+constexpr Percent least_reach_of_marker{40};
+// Evaluation and checkpoints lengthen some periods, so only this many of them, with this many of the kernels,
+// have to be regular.
+constexpr double least_regular_periods = 0.7;
+constexpr Percent least_kernels_in_regular_periods{60};
+// Gradient norms and weight averages use an optimizer's kernels too, but for less of the time than this.
+constexpr Percent least_time_of_optimizer{0.05};
+// Without an optimizer, a period whose own kernels have less of the time and of the launches is that of
+// logging.
+constexpr Percent least_time_of_period{1}, least_launches_of_period{4};
+
+// These bound the search: the rarest kernels are tried, each with so many calls in a step, on a sample of
+// them.
+constexpr size_t most_markers = 256, longest_stride = 128, most_samples = 1024;
+// A stretch with more steps than the first number hands the second on, so that a short last stretch still
+// shows the period.
+constexpr size_t many_steps_in_stretch = 8, steps_handed_on = 4;
+
 // The places of one kernel in the sequence of all computing ones.
 struct Marker {
   std::vector<size_t> places;
@@ -19,30 +43,33 @@ struct Marker {
   size_t period = 0;  // of this many kernels
 };
 
-bool about(size_t length, size_t period) {
-  return length * 20 >= period * 19 && length * 20 <= period * 21;
+bool is_same_period(size_t length, size_t period) {
+  return reaches(length, shortest_same_period, period) && !exceeds(length, longest_same_period, period);
 }
 
 // Leaves the period at 0 if the kernel does not come regularly through most of the sequence.
 void find_period(Marker& marker, size_t kernels) {
-  constexpr size_t longest_stride = 128;
-  constexpr size_t most_samples = 1024;
   const std::vector<size_t>& places = marker.places;
-  if (places.size() < 3 || (places.back() - places.front()) * 5 < kernels * 2) return;
+  if (places.size() < least_repeats ||
+      !reaches(places.back() - places.front(), least_reach_of_marker, kernels))
+    return;
   double best = 0;
-  for (size_t stride = 1, last = std::min(places.size() / 3, longest_stride); stride <= last; ++stride) {
+  for (size_t stride = 1, last = std::min(places.size() / least_repeats, longest_stride); stride <= last;
+       ++stride) {
     std::vector<size_t> lengths;
     const size_t from = (places.size() - std::min(places.size(), most_samples)) / 2;
     for (size_t at = from; at + stride < places.size() && lengths.size() < most_samples; ++at)
       lengths.push_back(places[at + stride] - places[at]);
     const size_t period = median(lengths);
     size_t regular = 0;
-    for (const size_t length : lengths) regular += about(length, period) ? length : 0;
+    for (const size_t length : lengths) regular += is_same_period(length, period) ? length : 0;
     const size_t all = std::accumulate(lengths.begin(), lengths.end(), size_t{0});
     const auto count =
-        std::count_if(lengths.begin(), lengths.end(), [&](size_t n) { return about(n, period); });
+        std::count_if(lengths.begin(), lengths.end(), [&](size_t n) { return is_same_period(n, period); });
     const double share = static_cast<double>(count) / static_cast<double>(lengths.size());
-    if (regular * 10 < all * 6 || share < 0.7 || share <= best) continue;
+    if (!reaches(regular, least_kernels_in_regular_periods, all) || share < least_regular_periods ||
+        share <= best)
+      continue;
     // Where its calls come in a row, a stride that is a little too short passes too.
     if (marker.stride == 0) last = std::min(last, stride * 3 / 2);
     best = share;
@@ -62,14 +89,15 @@ const Marker* choose_marker(const std::vector<Marker>& markers, Time all) {
     Time optimizing{0};
     size_t launches = 0;
     for (const Marker& other : markers) {
-      if (!about(other.period, marker.period)) continue;
+      if (!is_same_period(other.period, marker.period)) continue;
       own += other.total;
       optimizing += other.is_optimizer ? other.total : Time(0);
       launches += other.stride;
     }
-    // Gradient norms and weight averages use an optimizer's kernels too, but for less time.
-    if (optimizing * 2000 < all) optimizing = Time(0);
-    if (optimizing == Time(0) && own * 100 < all && launches * 25 < marker.period) continue;
+    if (!reaches(optimizing, least_time_of_optimizer, all)) optimizing = Time(0);
+    if (optimizing == Time(0) && !reaches(own, least_time_of_period, all) &&
+        !reaches(launches, least_launches_of_period, marker.period))
+      continue;
     const std::tuple merit(optimizing, optimizing > Time(0) && marker.is_optimizer, marker.period,
                            SIZE_MAX - marker.stride);
     if (merit <= best_merit) continue;
@@ -83,8 +111,9 @@ std::vector<size_t> one_place_in_each_period(const Marker& marker) {
   std::vector<size_t> marks;
   for (size_t at = 0; at < marker.places.size();) {
     const bool regular = at + marker.stride < marker.places.size() &&
-                         about(marker.places[at + marker.stride] - marker.places[at], marker.period);
-    if (regular || marks.empty() || (marker.places[at] - marks.back()) * 20 >= marker.period * 19)
+                         is_same_period(marker.places[at + marker.stride] - marker.places[at], marker.period);
+    if (regular || marks.empty() ||
+        reaches(marker.places[at] - marks.back(), shortest_same_period, marker.period))
       marks.push_back(marker.places[at]);
     at += regular ? marker.stride : 1;
   }
@@ -123,7 +152,6 @@ struct Repetition {
 
 Repetition find_repetition(const std::vector<LaunchedKernel>& kernels, const std::vector<std::string>& names,
                            bool follows_training) {
-  constexpr size_t most_markers = 256;
   std::vector<Marker> markers(names.size());
   std::vector<bool> is_optimizer(names.size());
   Time all{0};
@@ -136,7 +164,7 @@ Repetition find_repetition(const std::vector<LaunchedKernel>& kernels, const std
     markers[name].total += span.length();
     all += span.length();
   }
-  std::erase_if(markers, [](const Marker& marker) { return marker.places.size() < 3; });
+  std::erase_if(markers, [](const Marker& marker) { return marker.places.size() < least_repeats; });
   std::stable_sort(markers.begin(), markers.end(),
                    [](const Marker& a, const Marker& b) { return a.places.size() < b.places.size(); });
   markers.resize(std::min(markers.size(), most_markers));
@@ -168,7 +196,7 @@ std::vector<Time> join_edges(const std::vector<Repetition>& stretches) {
   for (const Repetition& one : stretches) {
     std::pair<bool, size_t> merit{one.has_optimizer, 0};
     for (const Repetition& other : stretches)
-      merit.second += about(other.period, one.period) ? other.period * other.starts.size() : 0;
+      merit.second += is_same_period(other.period, one.period) ? other.period * other.starts.size() : 0;
     if (merit > best_merit) std::tie(best_merit, period) = std::pair(merit, one.period);
   }
   std::vector<Time> edges;
@@ -177,11 +205,11 @@ std::vector<Time> join_edges(const std::vector<Repetition>& stretches) {
     const Time earliest =
         edges.size() < 2 ? -never : edges.back() + (edges.back() - edges[edges.size() - 2]) / 2;
     for (const Time edge : one.edges) {
-      if (about(one.period, period) && edge >= earliest && (edges.empty() || edge > edges.back()))
+      if (is_same_period(one.period, period) && edge >= earliest && (edges.empty() || edge > edges.back()))
         edges.push_back(edge);
     }
   }
-  return edges.size() >= 3 ? edges : std::vector<Time>();
+  return edges.size() >= least_repeats ? edges : std::vector<Time>();
 }
 
 }  // namespace
@@ -209,17 +237,16 @@ std::vector<Time> repeating_kernel_edges(const PieceReader& pieces, size_t long_
                                                    [](const Repetition& one) { return one.has_optimizer; }));
     // It may be too short for three of the optimizer's steps.
     next_look = kernels.size() + long_stretch;
-    if (!found.has_optimizer && !is_last && kernels.size() < 3 * long_stretch) return;
+    if (!found.has_optimizer && !is_last && kernels.size() < least_repeats * long_stretch) return;
     next_look = long_stretch;
     const std::vector<size_t>& starts = found.starts;
     for (const size_t first : starts) {
       const Time edge = first == 0 ? begin : kernels[first - 1].span.end;
       if (edge >= piece.window.start && edge <= piece.window.end) found.edges.push_back(edge);
     }
-    // With a few steps before them, so that a short last stretch still shows the period.
-    const size_t done = starts.size() > 8   ? starts[starts.size() - 4]
-                        : starts.size() > 1 ? starts.back()
-                                            : kernels.size();
+    const size_t done = starts.size() > many_steps_in_stretch ? starts[starts.size() - steps_handed_on]
+                        : starts.size() > 1                   ? starts.back()
+                                                              : kernels.size();
     if (done > 0) begin = kernels[done - 1].span.end;
     kernels.erase(kernels.begin(), kernels.begin() + static_cast<ptrdiff_t>(done));
     stretches.push_back(std::move(found));

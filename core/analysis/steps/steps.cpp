@@ -9,6 +9,35 @@
 namespace gpu_profile {
 namespace {
 
+// A step holds most of the GPU's work. A range with less is a part of one, or something beside the steps.
+constexpr double least_share_of_step = 0.5;
+// A range repeats with the kernels if the two counts differ by no more than the steps that the window's edges
+// cut, and one in ten more, for steps whose kernels were irregular.
+constexpr size_t steps_cut_by_window = 2;
+constexpr size_t periods_per_irregular_step = 10;
+// Shares that differ by less are equal but for rounding, and the outer range wins.
+constexpr double share_rounding = 1e-6;
+// A range holds its whole step if no more than this much work, such as logging, is launched between its
+// calls.
+constexpr Percent most_work_between_steps{25};
+
+// A step is slow if it is longer than the median by both of these, so that neither a very even job nor a
+// noisy one has many outliers.
+constexpr int slow_step_divisor = 4;  // a quarter of the median
+constexpr int slow_step_deviations = 5;
+// More slow steps at the start than these are a fault to look into, and no warm-up.
+constexpr size_t longest_warm_up = 5;
+// The report lists this many, and counts the rest.
+constexpr size_t most_outliers = 10;
+
+// The root holds a cell for each rank, at 64 bytes each, so a large job has fewer cells.
+constexpr size_t most_cells_of_job = 1'000'000;
+// Enough to tell a lasting lag from noise in any job, and no more than a page can draw.
+constexpr size_t fewest_cells_of_rank = 64, most_cells_of_rank = 4096;
+// Ranks start and end at different times, so the first and the last cell are left out once this many are
+// there, which leaves two and three to compare.
+constexpr size_t cells_to_spare_first = 3, cells_to_spare_last = 4;
+
 struct NodeUse {
   size_t calls = 0;
   double share = 0;  // of all the work, by count
@@ -40,7 +69,7 @@ std::vector<NodeUse> uses_of_nodes(const Timeline& timeline, const RangeTree& tr
 std::optional<Index> node_named_like_step(const RangeTree& tree, const std::vector<NodeUse>& uses) {
   std::optional<Index> single;
   for (Index node = 1; node < size_of(uses); ++node) {
-    if (uses[node].share < 0.5 || !sounds_like_step(tree.nodes[node].name)) continue;
+    if (uses[node].share < least_share_of_step || !sounds_like_step(tree.nodes[node].name)) continue;
     if (uses[node].calls > 1) return node;
     single = node;
   }
@@ -52,10 +81,11 @@ std::optional<Index> node_repeating(const RangeTree& tree, const std::vector<Nod
   std::optional<Index> best;
   for (Index node = 1; node < size_of(uses); ++node) {
     const auto [calls, share] = uses[node];
-    const bool fits =
-        periods == 0 ? share >= 0.5 : std::max(calls, periods) - std::min(calls, periods) <= 2 + periods / 10;
+    const bool fits = periods == 0 ? share >= least_share_of_step
+                                   : std::max(calls, periods) - std::min(calls, periods) <=
+                                         steps_cut_by_window + periods / periods_per_irregular_step;
     if (calls >= 2 && share > 0 && fits && !has_any(lower_case(tree.nodes[node].name), {"epoch"}) &&
-        (!best || share > uses[*best].share + 1e-6)) {
+        (!best || share > uses[*best].share + share_rounding)) {
       best = node;
     }
   }
@@ -100,7 +130,7 @@ void add_edges_of_ranges(const Timeline& timeline, const std::vector<const Slice
     inside += launched <= ranges[next - 1]->span.end ? count : 0;
     between += launched > ranges[next - 1]->span.end && next < ranges.size() ? count : 0;
   }
-  const bool holds_step = between * 4 <= inside;
+  const bool holds_step = !exceeds(between, most_work_between_steps, inside);
   std::vector<Time> launched_by{ranges[0]->span.start};
   std::vector<Time> periods;
   for (size_t step = 0; step < ranges.size(); ++step) {
@@ -156,13 +186,11 @@ std::optional<Steps> find_steps(const Timeline& timeline, const RangeTree& tree,
 }
 
 StepStatistics step_statistics(const Steps& steps) {
-  constexpr size_t most_outliers = 10;
-  // More slow steps than that are a fault to look into.
-  constexpr size_t longest_warm_up = 5;
   std::vector<Time> lengths;
   for (size_t step = 0; step < steps.count(); ++step) lengths.push_back(steps.length(step));
   const Time usual = median(lengths);
-  const Time slow = usual + std::max(usual / 4, 5 * robust_deviation(lengths));
+  const Time slow =
+      usual + std::max(usual / slow_step_divisor, slow_step_deviations * robust_deviation(lengths));
 
   StepStatistics result;
   result.range = steps.range;
@@ -191,15 +219,15 @@ StepStatistics step_statistics(const Steps& steps) {
 StepGrid make_step_grid(const std::optional<Steps>& steps, Interval shared, size_t ranks,
                         Time all_timed_until) {
   if (!steps) return shared.length() > Time(0) ? StepGrid{{shared.start, shared.end}, 0, 0, 1} : StepGrid();
-  // The root holds a cell for each rank.
-  const size_t most_cells = std::clamp<size_t>(1'000'000 / std::max<size_t>(ranks, 1), 64, 4096);
+  const size_t most_cells = std::clamp<size_t>(most_cells_of_job / std::max<size_t>(ranks, 1),
+                                               fewest_cells_of_rank, most_cells_of_rank);
   StepGrid grid;
   grid.steps_in_cell = (steps->count() + most_cells - 1) / most_cells;
   for (size_t edge = 0; edge < steps->edges.size(); edge += grid.steps_in_cell)
     grid.edges.push_back(steps->edges[edge]);
   const size_t warm_up = (step_statistics(*steps).warm_up + grid.steps_in_cell - 1) / grid.steps_in_cell;
-  grid.first_steady = std::max<size_t>(warm_up, grid.cells() >= 3 ? 1 : 0);
-  grid.end_steady = grid.cells() - (grid.cells() - grid.first_steady >= 4 ? 1 : 0);
+  grid.first_steady = std::max<size_t>(warm_up, grid.cells() >= cells_to_spare_first ? 1 : 0);
+  grid.end_steady = grid.cells() - (grid.cells() - grid.first_steady >= cells_to_spare_last ? 1 : 0);
   // What a rank lacks would read as idle. One that lacks most of the steps is compared with no other.
   const auto timed_edges = static_cast<size_t>(
       std::upper_bound(grid.edges.begin(), grid.edges.end(), all_timed_until) - grid.edges.begin());

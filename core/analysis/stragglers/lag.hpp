@@ -21,10 +21,10 @@ struct Comparison {
   [[nodiscard]] Time total_lag() const { return total_own() - total_others(); }
 };
 
-// By rank of the group, which has two at least. With a `yardstick`, that rank stands for the others.
+// By rank of the group, which has two at least. With a `fast_rank`, that rank stands for the others.
 std::vector<Comparison> compare_cells(const RankGroup& group, const StepGrid& grid,
                                       const std::function<Time(const Cell&)>& measure,
-                                      std::optional<size_t> yardstick = {});
+                                      std::optional<size_t> fast_rank = {});
 
 // Whether a lag is there throughout, and is too large to be noise or to ignore.
 bool is_lasting(const std::vector<Time>& lag, const StepGrid& grid);

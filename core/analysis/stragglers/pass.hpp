@@ -1,4 +1,4 @@
-// The findings about ranks that make the others wait.
+// Names the ranks that make the others wait, the time that this costs, and the cause.
 #pragma once
 
 #include "core/analysis/pass.hpp"

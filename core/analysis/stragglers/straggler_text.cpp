@@ -12,6 +12,20 @@
 namespace gpu_profile {
 namespace {
 
+// Where the mean lag is this much of the median, the sentence gives both.
+constexpr Percent uneven_lag{150};
+// Healthy GPUs' clocks differ by less than this.
+constexpr double slow_clock = 0.97;
+// In percent of the time at work. Healthy GPUs touch their power limit too, so throttling is blamed only from
+// the first figure on and, unless the clock is slow, only if it is more than the peer's by the second.
+constexpr double least_throttling = 5, least_throttling_over_peer = 10;
+// Batches differ a little in size anyway.
+constexpr Percent more_copied_bytes{110};
+// A range costs a Python program about this much. A rank's ranges may be why it is slow if it has several
+// times as many as its peer, and they would cost a good part of its lag.
+constexpr Time cost_of_python_range = 10us;
+constexpr Percent many_more_ranges{300}, part_of_lag_in_ranges{25};
+
 std::string each_step(Time total, const StepGrid& grid) {
   return format_time(divided(total, grid.steady_steps()));
 }
@@ -21,8 +35,8 @@ std::string opening(const Straggler& straggler, const StepGrid& grid) {
   const std::string how_often =
       grid.steps_in_cell == 0 ? "of " + format_time(grid.steady().length())
       : straggler.usual_cost > Time(0) &&
-              straggler.cost * 2 >
-                  straggler.usual_cost * 3 * static_cast<int64_t>(grid.end_steady - grid.first_steady)
+              exceeds(straggler.cost, uneven_lag,
+                      straggler.usual_cost * static_cast<int64_t>(grid.end_steady - grid.first_steady))
           ? "a step on average: " + format_time(divided(straggler.usual_cost, grid.steps_in_cell)) +
                 " in most steps, and far more in some"
       : late == grid.steady_steps() ? "a step, in every step"
@@ -47,14 +61,15 @@ std::string throttling(const Straggler& straggler) {
   };
   const RankSummary* slow = straggler.ranks[0];
   const double clock = mean(slow, gauge::sm_clock), usual = mean(straggler.reference, gauge::sm_clock);
-  const bool runs_slower = clock > 0 && clock < 0.97 * usual;
+  const bool runs_slower = clock > 0 && clock < slow_clock * usual;
   const std::string clocks =
       fmt::format("at {:.0f} MHz, and another at {:.0f} MHz", clock / 1e6, usual / 1e6);
   for (const auto& [name, cause] : {std::pair{gauge::throttled_by_heat, "heat"},
                                     {gauge::throttled_by_hardware, "a hardware slowdown"},
                                     {gauge::throttled_by_power, "its power limit"}}) {
     if (const double share = mean(slow, name);
-        share >= 5 && (runs_slower || share > mean(straggler.reference, name) + 10))
+        share >= least_throttling &&
+        (runs_slower || share > mean(straggler.reference, name) + least_throttling_over_peer))
       return fmt::format("it was throttled by {} for {:.0f}% of its work{}", cause, share,
                          runs_slower ? ", and ran " + clocks : "");
   }
@@ -84,8 +99,8 @@ std::string reason(const Straggler& straggler, const StepGrid& grid) {
     return fmt::format("{} GPU has more to compute{}: the work is divided unevenly.", its, beside);
   if (straggler.cause == "network")
     return fmt::format("{} transfers take longer{}: check the links and the NIC.", its, beside);
-  const bool more_bytes = straggler.ranks[0]->get<Workload>().copied_bytes * 10 >
-                          straggler.reference->get<Workload>().copied_bytes * 11;
+  const bool more_bytes = exceeds(straggler.ranks[0]->get<Workload>().copied_bytes, more_copied_bytes,
+                                  straggler.reference->get<Workload>().copied_bytes);
   return fmt::format("{} copies take longer{}: {}.", its, beside,
                      more_bytes ? "they move more bytes"
                                 : "check the PCIe link, and that the memory is pinned and near the GPU");
@@ -100,13 +115,14 @@ std::string instrumentation_warning(const Straggler& straggler, const RankGroup&
   if (slow.process.shares_cupti && static_cast<size_t>(shared) <= straggler.ranks.size())
     return " Careful: no other rank runs a second profiler, such as torch.profiler, which may be all that "
            "slows it.";
-  // A range costs a Python program about this much.
+  const uint64_t own = slow.get<HostDelays>().ranges;
   const uint64_t usual = straggler.reference->get<HostDelays>().ranges;
-  if (slow.get<HostDelays>().ranges > 3 * usual &&
-      static_cast<int64_t>(slow.get<HostDelays>().ranges - usual) * 10us > straggler.cost / 4) {
+  if (exceeds(own, many_more_ranges, usual) &&
+      exceeds(static_cast<int64_t>(own - usual) * cost_of_python_range, part_of_lag_in_ranges,
+              straggler.cost)) {
     return fmt::format(
         " Careful: it has {} where others have {}, and that instrumentation may be all that slows it.",
-        counted(slow.get<HostDelays>().ranges, "NVTX range"), format_count(usual));
+        counted(own, "NVTX range"), format_count(usual));
   }
   return "";
 }

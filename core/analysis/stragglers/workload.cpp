@@ -13,7 +13,7 @@ void add_steady_work(const Timeline& piece, const StepGrid& grid, std::vector<Ke
 
 Workload workload_of(const Timeline& timeline, const std::vector<KernelTotal>& by_config,
                      const Collectives& collectives, const StepGrid& grid) {
-  constexpr size_t most_configs = 256;
+  constexpr size_t most_configs = 256;  // the costliest hold nearly all the time, and each rank sends them
   Workload workload;
   std::map<Index, uint64_t> calls_by_name;
   std::vector<std::pair<uint64_t, KernelTotal>> kernels;
