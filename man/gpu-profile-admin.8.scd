@@ -6,10 +6,10 @@ gpu-profile-admin - set up GPU profiling on a Slurm cluster
 
 # INSTALLATION
 
-Build it against the cluster's own Slurm, and install it at the same path on the compute nodes and
-wherever srun, sbatch or salloc run. It needs Open MPI and hwloc 2 there, and when it is built, the
-headers of CUDA 12.9 or later. No daemon needs a restart. Afterwards, *salloc -N2 gpu-profile doctor*
-checks the result.
+Build gpu-profile against the cluster's own Slurm. Install it at the same path on the compute nodes and on
+every host where srun, sbatch or salloc run. Those hosts need Open MPI and hwloc 2, and the build also needs
+the headers of CUDA 12.9 or later. No daemon has to be restarted. Check the result with
+*salloc -N2 gpu-profile doctor*.
 
 ## From source
 
@@ -20,14 +20,17 @@ mkdir build-site && cd build-site
 make -j8 && make install
 ```
 
-Any prefix without a space will do, and *DESTDIR* is honoured. configure finds Open MPI through
-*PKG_CONFIG_PATH*; its complaint that it cannot remove _core_ is harmless. Then add this line to
-_plugstack.conf_, or copy _share/slurm-gpu-profile/gpu-profile.conf_, which holds it, into a
-_plugstack.conf.d_ that is included from there:
+The prefix may be any path without a space, and *DESTDIR* is honoured. configure finds Open MPI through
+*PKG_CONFIG_PATH*. If it complains that it cannot remove _core_, that is harmless.
+
+Then enable the plugin by adding this line to _plugstack.conf_:
 
 	optional @pkglibdir@/spank_gpu_profile.so
 
-Take the line out before *make uninstall*, or every srun reports the missing file.
+The installed file _share/slurm-gpu-profile/gpu-profile.conf_ contains the line, so you can instead copy
+that file into a _plugstack.conf.d_ that _plugstack.conf_ includes.
+
+Remove the line before *make uninstall*, or every srun will report the missing file.
 
 ## Debian
 
@@ -37,8 +40,8 @@ CUDA_HOME=PREFIX dpkg-buildpackage --no-sign --build=binary
 sudo apt install ../slurm-gpu-profile_*.deb
 ```
 
-The package is for Debian's Slurm packages. It enables the plugin at once; the line is in
-_/etc/slurm/gpu-profile.conf_.
+The package works with Debian's own Slurm packages. Installing it enables the plugin at once. The plugin's
+line is in _/etc/slurm/gpu-profile.conf_.
 
 ## RPM
 
@@ -47,99 +50,116 @@ make dist
 rpmbuild -tb --define 'cuda PREFIX' slurm-gpu-profile-*.tar.gz
 ```
 
-For an Open MPI of the site's own, add *--define 'openmpi PREFIX'*. The line is in
-_/etc/slurm/plugstack.conf.d/gpu-profile.conf_, so _plugstack.conf_ needs:
+To use the site's own Open MPI, add *--define 'openmpi PREFIX'*. The plugin's line is in
+_/etc/slurm/plugstack.conf.d/gpu-profile.conf_, so _plugstack.conf_ must contain:
 
 	include /etc/slurm/plugstack.conf.d/\*.conf
 
-The spec has been built, installed and used for a job only with Debian 12's rpm, and with *--nodeps*. It
-has not run on Fedora or RHEL, so the names of the packages that it requires are unchecked.
+The RPM package is tested only with Debian 12's rpm and *--nodeps*. It is untested on Fedora and RHEL, so
+the names of the packages that it requires may need correcting there.
+
+# SUPPORTED RELEASES
+
+Slurm 22.05 with Open MPI 4.1, as in Debian 12
+	Supported. All tests cover it, and it is the only combination that is tested on real GPUs.
+
+Slurm 24.11 with Open MPI 5.0, as in Debian 13
+	Supported. Options, job shapes, launchers, placement and _contain_spank_ are tested with a simulated
+	GPU. The rest is untested.
+
+Slurm 26.05 without PMIx, with a release candidate of Open MPI 6
+	Partly supported. Plain, batch, array and requeued jobs work with a simulated GPU, provided that
+	_agent-env.OMPI_MCA_btl_tcp_if_include_ is set. The profile of a heterogeneous step is incomplete, and
+	a signal to all steps of a job ends the agents.
+
+Other releases
+	Untested. The plugin is written to allow for the changes to SPANK between 22.05 and 26.05: a hook may
+	run in a cloned process, and any result other than 0 is an error.
+
+All of these tests run on a private cluster whose nodes share one x86-64 machine.
 
 # UPGRADING
 
-A plugin fits one Slurm release, such as 24.11, with all its maintenance updates. For a new release, run
-configure and make again, or build the package again and install it together with the new Slurm: each
-package depends on its release, and has it in its version. Until then Slurm prints an error and skips
-the plugin, so jobs run but the options are unknown. Recordings stay readable by later versions.
+A build of the plugin works with one Slurm release, such as 24.11, including its maintenance updates. For a
+new release, run configure and make again. If you use a package, build it again and install it together with
+the new Slurm; each package depends on its Slurm release, and carries that release in its version.
 
-These have run on a private cluster with a simulated GPU:
+Until the plugin is rebuilt, Slurm prints an error and skips it. Jobs still run, but the profiling options
+are unknown.
 
-Slurm 22.05, Open MPI 4.1 (Debian 12)
-	All tests. Only this one has also run on real GPUs.
-
-Slurm 24.11, Open MPI 5.0 (Debian 13)
-	The tests of options, job shapes, launchers and placement, and a job under _contain_spank_.
-
-Slurm 26.05 without PMIx, a release candidate of Open MPI 6
-	Plain, batch, array and requeued jobs. The agents needed _agent-env.OMPI_MCA_btl_tcp_if_include_.
-	Heterogeneous steps were incomplete, and a signal to all steps ended the agents.
-
-The releases between have not run. Their changes to SPANK were only read: hooks may run in a cloned
-process, and any result but 0 is an error.
+Later versions of gpu-profile can read the recordings of earlier ones.
 
 # CONTAINERS
 
-A container has to see the collector. For Apptainer, add to _apptainer.conf_:
+A container must be able to see the collector, the library that is loaded into the user's program. For
+Apptainer, add this line to _apptainer.conf_:
 
 	bind path = @pkglibdir@
 
-For pyxis, copy the installed _50-gpu-profile.fstab_ into _/etc/enroot/mounts.d_, and put our line
-before pyxis's in _plugstack.conf_. That set-up is untested.
+For pyxis, copy the installed _50-gpu-profile.fstab_ into _/etc/enroot/mounts.d_, and put gpu-profile's line
+before that of pyxis in _plugstack.conf_. The pyxis set-up is untested.
 
 # SETTINGS
 
-These may follow on the plugin's line. One that is not valid is ignored, and named by *gpu-profile doctor*
-and to users who profile. Keys may be in any letter case, and there may be blanks around the _=_. A value
-may stand in quotes, and then have blanks. A _#_ starts a comment, also inside quotes.
+Settings follow the plugin's path on its line in _plugstack.conf_. They apply to the plugin only, and not to
+*gpu-profile run*. An invalid setting is ignored; *gpu-profile doctor* reports it, and users who profile a
+job get a note about it.
 
-Slurm itself needs _optional_ in lower case and the plugin's path without quotes. With Windows line ends
-it does not find a plugin whose path ends the line. *gpu-profile doctor* names these mistakes too.
+Keys may be in any letter case, and there may be blanks around the _=_. A value that contains blanks must be
+quoted. A _#_ starts a comment, even inside quotes.
+
+Slurm itself is stricter about the start of the line: _optional_ must be in lower case, and the path must
+not be quoted. If the file has Windows line endings, Slurm does not find a plugin whose path is the last word
+on its line. *gpu-profile doctor* reports these mistakes too.
 
 *default.*_OPTION_=_VALUE_
-	The default of *--gpu-profile-*_OPTION_, as in _default.bind=none_; _default.with_ gives
-	extras to those who name none. It never turns profiling on.
+	Sets the default of *--gpu-profile-*_OPTION_, as in _default.bind=none_. _default.with_ sets the extras
+	for users who name none. _default.counters_ and _default.counter-period_ apply only to users who ask
+	for counters. A default never turns profiling on or off.
 
 *max.size*=_SIZE_
-	The highest *--gpu-profile-max-size*.
+	The highest value of *--gpu-profile-max-size* that users get.
 
 *max.job-size*=_SIZE_
-	The most that one profile records. Each node may use an equal share; when one has, the window
-	closes for all.
+	The most data that one profile may record. Each node gets an equal share. When one node has used up its
+	share, the window closes on all nodes.
 
 *allow.counters*=_no_
-	Jobs are traced without counters, and are told so. Use it where DCGM needs them. Default: _yes_, which
-	still leaves it to the driver whether users may read them.
+	Jobs that ask for hardware counters are traced without them, and are told so. Use this where DCGM needs
+	the counters. The default is _yes_, in which case the driver still decides whether users may read them.
 
 *finish-timeout*=_DURATION_
-	How long the reports may hold up the end of a step. Past it, the job's log gives the command that
-	builds them. Default: _30s_, and at most 5 s after a signal.
+	How long building the reports may delay the end of a job step. If the time runs out, the job's log gives
+	the command that builds them. The default is _30s_. After a signal, the delay is at most 5 s.
 
 *agent-env.*_NAME_=_VALUE_
-	A variable for the agents, which take no MPI or library setting from the user. They use Open MPI
-	over TCP. Where nodes have interfaces that do not reach each other, name the one that does, as in
-	_agent-env.OMPI_MCA_btl_tcp_if_include=eth0_.
+	Sets an environment variable for the agents, which take no MPI or library setting from the user. The
+	agents use Open MPI over TCP. If some of the nodes' network interfaces cannot reach each other, name one
+	that can, as in _agent-env.OMPI_MCA_btl_tcp_if_include=eth0_.
 
 # WHAT IT DOES TO A JOB
 
-Without one of the options, nothing. With one:
+A job that uses none of the profiling options is not affected. For a job that does:
 
-- srun starts a second step, named _gpu-profile_, with one agent on each of the step's nodes. It
-  overlaps the job's steps, and takes no GPU and no memory from them. It is started with *--mpi=pmix*,
-  or through mpirun where Slurm lacks PMIx. Heterogeneous steps need PMIx.
-- That step uses up a step id, so a script's sruns are numbered 0, 2, 4 rather than 0, 1, 2. It shows in
-  squeue and sacct, counts towards *MaxStepCount*, and, if it is killed, sets the job's
-  *DerivedExitCode*. *gpu-profile start*, *stop* and *status* add short steps named
-  _gpu-profile-control_.
-- The tasks are launched when the agents are up, or after 5 s.
-- The last task to end is held in slurmstepd until the reports are written. That time counts
-  towards *srun --wait*.
-- When a task fails or the job is cancelled, the first agent runs squeue, to learn whether Slurm ended the job.
-- A process with less than 1,024 MiB to spare under *ulimit -v*, which *VSizeFactor* sets, is not profiled.
+- srun starts a second job step, named _gpu-profile_, which runs one agent on each of the first step's
+  nodes. It overlaps with the job's steps, and takes no GPU and no memory from them. It is started with
+  *--mpi=pmix*, or through mpirun if Slurm lacks PMIx. Heterogeneous steps need PMIx.
+- That step uses up a step id, so the sruns of a script are numbered 0, 2, 4 instead of 0, 1, 2. It shows in
+  squeue and sacct, and counts towards *MaxStepCount*. If it is killed, it sets the job's
+  *DerivedExitCode*.
+- *gpu-profile start*, *stop* and *status* each add a short step named _gpu-profile-control_.
+- The launch of the tasks waits until the agents are up, for at most 5 s.
+- slurmstepd holds back the exit of the last task until the reports are written. That time counts towards
+  *srun --wait*.
+- When a task fails or the job is cancelled, the first agent runs squeue to learn whether Slurm ended the
+  job.
+- A process is not profiled if it has less than 1,024 MiB to spare under *ulimit -v*, which *VSizeFactor*
+  sets, or under *ulimit -d*.
 
-All of it runs as the job's user. As root the plugin only makes a random token, maps memory that
-the tasks share, sends each task's exit status to a socket of that user, and waits there for at most
-*finish-timeout*.
-No hook reports an error, so none can drain a node.
+The agents and all other helpers run as the job's user. As root, the plugin does only three things: it
+makes a random token, it maps memory that the tasks share, and it sends each task's exit status to a socket
+of the job's user and waits there. That wait is limited by *finish-timeout*, plus one second for a batch
+script. No hook reports an error, so none can drain a node. See _security.md_ in the documentation.
 
 # SEE ALSO
 
