@@ -10,166 +10,221 @@ gpu-profile-options - the GPU profiling options of srun, sbatch and salloc
 
 # DESCRIPTION
 
-Records the kernels, copies, launches, synchronisations, NVTX ranges and NCCL calls of every process
-of a job that uses a GPU, on one clock, and ends the job's log with a summary. The program needs no
-change. Its exit code, stdout and stdin stay as they are, and when profiling cannot work the job
-runs anyway.
+These options profile every process of a job that uses a GPU. Its kernels, copies, launches,
+synchronisations, NVTX ranges and NCCL calls are recorded on one clock, and a summary is printed at the end
+of the job's log. The program needs no change. Its exit code, stdout and stdin are not affected, and if
+profiling cannot work, the job runs anyway.
 
-Any of the options turns profiling on. A bad value is refused before the job starts. Keywords may be
-in any letter case. Numbers are decimal, also with leading zeros, and blanks around a value are
-ignored, except in a _GLOB_. The command line beats *#SBATCH*, which beats the site's defaults. A time has one
-of the units _ms_, _s_, _m_, _h_ and _d_, as in _90s_ or _1.5h_. A _GLOB_ matches a range's whole name
-as the program wrote it.
+Any one of the options turns profiling on. The command line overrides *#SBATCH* lines, which override the
+site's defaults. An invalid value is refused before the job starts.
+
+A _rank_ is a process that uses a GPU. A _window_ is a stretch of time that is recorded and reported; by
+default it is the whole job. _glossary.md_ in the documentation explains the other terms.
+
+# VALUES
+
+Keywords may be in any letter case. Numbers are decimal, even with leading zeros. Blanks around a value are
+ignored, except in a _GLOB_.
+
+_DURATION_
+	A number with one of the units _ms_, _s_, _m_ (or _min_), _h_ and _d_, such as _90s_ or _1.5h_.
+
+_SIZE_
+	A number with one of the units _B_, _K_, _M_, _G_ and _T_, which are powers of 1,024.
+
+_GLOB_
+	A pattern with the wildcards \* and ?. It must match the whole name of an NVTX range, as the program
+	wrote it.
 
 # OPTIONS
 
 *--gpu-profile*[=_EXTRAS_]
-	Profile the job. _EXTRAS_ is a comma-separated list; see *EXTRAS*. With _none_, do not profile,
-	whatever else is given or inherited.
+	Profiles the job. _EXTRAS_ is a comma-separated list of additional things to record; see *EXTRAS*. The
+	value _none_ turns profiling off, whatever other options are given or inherited.
 
 *--gpu-profile-output*=_DIR_
-	The profile's folder, relative to the step's working directory. It is made with mode 0700. A name
-	that is taken gets _-2_, _-3_ and so on. As in sbatch, _%j_ is the job, _%s_ the step, _%x_ the
-	job's name, _%A_ and _%a_ the array job and task, _%u_ the user and _%%_ a percent sign.
-	A leading _~_ or _~USER_ is that home folder. Default: _gpu-profile-%j.%s_.
+	The profile's folder, relative to the job step's working directory. The default is
+	_gpu-profile-%j.%s_. The folder is created with mode 0700. If the name is taken, _-2_, _-3_ and so on
+	is appended.
 
-	The profile goes inside _DIR_, under the default name, where _DIR_ is the working folder, a folder
-	above it, or your home. It does so too in an existing folder that is no profile, if _DIR_ ends in a
-	slash or nothing can be made beside it.
+	As in sbatch, _%j_ is the job, _%s_ the step, _%x_ the job's name, _%A_ and _%a_ the array job and
+	task, _%u_ the user, and _%%_ a percent sign. A number after the _%_ pads with zeros. A leading _~_ or
+	_~USER_ stands for that home folder.
+
+	If _DIR_ is the working directory, one of its parents, or your home folder, the profile is created
+	inside it, under the default name. The same happens for any other existing folder that is not itself a
+	profile, if _DIR_ ends in a slash or if nothing can be created next to it.
 
 *--gpu-profile-start*=_WHEN_
-	_launch_ (the default); a delay from the launch or from the last window; _profiler-api_, at
-	cudaProfilerStart; _nvtx:GLOB_[_@N_], at the entry of the Nth range that matches; or _manual_, at
-	*gpu-profile start*.
+	When a window opens. _WHEN_ is one of:
+
+	- _launch_: when the job starts. This is the default.
+	- A _DURATION_: that long after the launch, or after the end of the previous window.
+	- _profiler-api_: when the program calls cudaProfilerStart.
+	- _nvtx:GLOB_[_@N_]: when the program enters a matching range for the Nth time (default: the first).
+	- _manual_: when you run *gpu-profile start*.
 
 *--gpu-profile-stop*=_WHEN_
-	_exit_; a duration from the window's start; _profiler-api_, at cudaProfilerStop; _nvtx:GLOB_[_@N_],
-	at the end of the Nth match inside the window; or _manual_. The job runs on. Default: as the start
-	for _profiler-api_ and _manual_, and else _exit_.
+	When the window closes. The job keeps running. _WHEN_ is one of:
+
+	- _exit_: when the job ends.
+	- A _DURATION_: that long after the window opened.
+	- _profiler-api_: when the program calls cudaProfilerStop.
+	- _nvtx:GLOB_[_@N_]: when the Nth matching range inside the window ends.
+	- _manual_: when you run *gpu-profile stop*.
+
+	If the start is _profiler-api_ or _manual_, the stop defaults to the same. Otherwise it defaults to
+	_exit_.
 
 *--gpu-profile-windows*=_N_
-	How many windows may open, or _unlimited_. Default: unlimited for _profiler-api_ and _manual_, and
-	else 1.
+	How many windows may open, or _unlimited_. The default is _unlimited_ if the start is _profiler-api_ or
+	_manual_, and 1 otherwise.
 
 *--gpu-profile-keep*=_DURATION_
-	Keep only the latest stretch of this length, for a long job that may fail on its third day. Disk
-	and memory then stay flat. The stretch counts back from the last GPU work that all ranks have
-	recorded, however long the job hung after that.
+	Keeps only the most recent _DURATION_ of the recording, so that disk and memory use do not grow. Use
+	it for a long job that may fail after days. The stretch counts back from the last GPU work that all
+	ranks recorded, however long the job hung after that.
 
 *--gpu-profile-max-size*=_SIZE_
-	When one rank's recording of a window reaches about this size, the window closes for all ranks.
-	With *--gpu-profile-keep* it shortens the stretch instead. A size has one of the units _B_, _K_,
-	_M_, _G_ and _T_. Default: _256M_.
+	When one rank's recording of a window reaches about this size, the window closes for all ranks. With
+	*--gpu-profile-keep*, the kept stretch gets shorter instead. The default is _256M_.
 
 *--gpu-profile-ranks*=_LIST_
-	The ranks that keep their kernel timeline, such as _0,8-15_. The others keep what the comparison
-	across ranks needs. The report names any that the job does not have. Default: _all_.
+	The ranks that record each kernel, such as _0,8-15_. The others record only what is needed to compare
+	ranks. The report tells you if the list has ranks that the job does not. The default is _all_.
 
 *--gpu-profile-step*=_GLOB_
-	The range that is one step. Default: detected.
+	The NVTX range that is one step of the program. By default, steps are detected.
 
 *--gpu-profile-bind*=_MODE_
-	_near_ (the default), _single_ or _none_. See *PLACEMENT*.
+	How tasks are bound to CPUs and GPUs: _near_ (the default), _single_ or _none_. See *PLACEMENT*.
 
 *--gpu-profile-counters*=_LIST_
-	The hardware counters to sample, by Nsight Compute's names, with or without _.avg_ or _.sum_. It implies
-	_counters_. Default: SM and tensor activity, DRAM, cycles, and PCIe and NVLink where they fit one pass.
+	Up to 64 hardware counters to sample, by their names in Nsight Compute. A suffix such as _.avg_ or
+	_.sum_ is optional. This option implies the extra _counters_. The default set has SM and tensor core
+	activity, DRAM traffic and cycles, and also PCIe and NVLink traffic if the GPU can measure them all at
+	once.
 
 *--gpu-profile-counter-period*=_DURATION_
-	How long one sample lasts, from _0.1ms_ to _100ms_. It implies _counters_. Default: _1ms_, and up to
-	_20ms_ where *--gpu-profile-stop* or *--gpu-profile-keep* is a duration of over a minute.
+	The length of one counter sample, from _0.1ms_ to _100ms_. This option implies the extra _counters_.
+	The default is _1ms_. If *--gpu-profile-stop* or *--gpu-profile-keep* is a duration of more than a
+	minute, the default grows with it, up to _20ms_.
 
 # EXTRAS
 
 _counters_
-	Sample hardware counters, clocks, power, temperature and network traffic, and give them for each
-	range, step and long kernel. See _counters.md_ in the documentation.
+	Samples hardware counters, clock rates, power, temperature and network traffic, and reports them for
+	each range, each step and each long kernel. See _counters.md_ in the documentation.
 
 _cuda-calls_
-	Record every CUDA call, and not only those that launch, copy or synchronise. PyTorch makes about
-	18 for each kernel, so this costs more.
+	Records every CUDA call, and not only those that launch, copy or synchronise. This costs more, since
+	PyTorch makes about 18 calls for each kernel.
 
 _whole-graphs_
-	Record each launch of a CUDA graph as one span, which is cheaper than its kernels one by one.
-	The span counts as compute, also where NCCL waits inside it, so such waits cannot show a straggler.
+	Records each launch of a CUDA graph as one event, which is cheaper than recording its kernels one by
+	one. The whole event counts as compute, even while NCCL waits inside the graph, so such waits cannot
+	reveal a slow rank.
 
 _mpi_
-	Record the program's blocking MPI calls, and count them as communication.
+	Records the program's blocking MPI calls, and counts them as communication.
 
 _containers_
-	Bind the collector into Apptainer containers, where the site has not. Apptainer refuses binds with
-	*--writable*, so the bind is left out where the command has that or _apptainer_ ... *-w*. Do not use
-	this extra where a script adds that option.
+	Binds the profiler's library into Apptainer containers, for sites that have not done so. Apptainer
+	refuses such binds for a writable container, so the bind is left out if the command line has
+	*--writable*, or *-w* after _apptainer_. Do not use this extra if a script adds one of those options,
+	since the profiler cannot see that.
 
 # WINDOWS
 
-All ranks have the same window, and none waits for another. One rank's trigger is enough. A window
-that the program raised holds the GPU work that was launched in it, also if that runs later; a rank
-that raised no trigger is cut at its nearest step boundary. _N_ counts on each rank, from 1. NVTX
-triggers match plain and registered strings in any domain.
+All ranks have the same window, but no rank ever waits for another because of it. It is enough for one rank
+to fire a trigger.
 
-A _manual_ window opens 1.2 s after *gpu-profile start*. A *gpu-profile stop* before that calls it off.
-It keeps its number, but has no report and does not count towards *--gpu-profile-windows*.
+When the program itself opens a window, with _profiler-api_ or _nvtx:_, the window holds the GPU work that
+was launched inside it, even if that work runs later. On a rank that did not fire the trigger, the window is
+cut at the nearest step boundary. Each rank counts its own matches for _@N_, from 1. NVTX triggers match both
+plain and registered strings, in any domain.
 
-When a window closes, its report is written and announced while the job runs on. A trigger that never
-fires is reported, with the range names that were seen.
+A _manual_ window opens 1.2 s after *gpu-profile start*. A *gpu-profile stop* within that time cancels it. A
+cancelled window keeps its number, but it has no report and does not count towards the number of windows
+that may open.
+
+When a window closes, its report is written and announced in the log while the job keeps running. If a
+trigger never fires, the report says so, and lists the range names that were seen.
 
 # BATCH JOBS AND ALLOCATIONS
 
-Given to *sbatch* or *salloc*, the options apply to each *srun* in the job, and each gets a profile of
-its own. What a batch script starts otherwise, by mpirun or ssh too, goes into one more profile, for
-which _%s_ is _batch_. A step that only inherited the options and uses no GPU leaves no folder and no
-message.
+If you give the options to *sbatch* or *salloc*, they apply to each *srun* in the job, and each srun gets a
+profile of its own. Everything else that a batch script starts, including through mpirun or ssh, goes into
+one further profile, for which _%s_ is _batch_.
 
-Each profile takes one more step id, for its agents.
+A job step that only inherited the options, and uses no GPU, leaves no folder and prints no message.
+
+Each profile uses one additional step id, for the helper processes that run on each node.
 
 # PLACEMENT
 
-Local task _i_ gets the closest free GPU where Slurm has already bound its CPUs, and else the _i_-th.
-It is bound to its share of the cores near that GPU, and prefers the memory there. A node's only
-task, such as torchrun, keeps the cores of all its GPUs. Each process is then bound again, with all
-its threads, to the GPU that it really uses.
+By default, each task is bound near its GPU. If Slurm has already bound the task to CPUs, the task is given
+the closest GPU that is still free. Otherwise, local task _i_ is given GPU _i_. The task is then bound to its
+share of the cores near that GPU, and prefers the memory there. If a node has only one task, such as
+torchrun, that task keeps the cores of all its GPUs. Later, when a process opens a GPU, it is bound again,
+with all its threads, near the GPU that it really uses.
 
-Binding never makes two tasks share a core or a hardware thread that they did not share before. The
-tasks of a node first tell each other which CPUs and GPUs Slurm gave them. Where the cores near the GPUs
-are too few, tasks change places if that helps, and the rest stay where they are. All of them stay if
-one task's GPU cannot be located, or if one has not answered within 5 s. A process that opens another GPU
-than its task's leaves the task's CPUs only if Slurm had not bound the tasks apart.
+Binding follows these rules:
 
-Binding stays inside what Slurm allotted, and leaves no task fewer CPUs than *--cpus-per-task*. It
-yields to *--cpu-bind*, *--mem-bind*, mpirun, numactl, taskset, *OMP_PLACES* and *OMP_PROC_BIND*. The
-rank reports say what it changed, or why it changed nothing.
+- It stays inside the CPUs that Slurm allocated, and leaves no task with fewer than *--cpus-per-task*.
+- It never makes two tasks share a core or a hardware thread that they did not share before. To ensure
+  this, the tasks of a node first tell each other which CPUs and GPUs Slurm gave them.
+- If there are too few cores near the GPUs, tasks swap places where that helps, and the rest stay where
+  they are.
+- No task is moved if the GPU of one of them cannot be located, or if one has not answered within 5 s.
+- If Slurm had bound the tasks to separate CPUs, a process stays on its task's CPUs even when it opens a
+  GPU other than the task's.
+- Your own binding takes precedence. A task is left alone under *--cpu-bind*, mpirun, numactl, taskset,
+  hwloc-bind or likwid-pin, or if *OMP_PLACES*, *OMP_PROC_BIND*, *GOMP_CPU_AFFINITY* or *KMP_AFFINITY* is
+  set. With *--mem-bind*, the task's memory policy is left alone.
 
-_near_ leaves all GPUs visible, since hiding them breaks _set_device(local_rank)_ and NVLink. _single_
-also makes the task's GPU its only visible one, for programs that always use device 0. _none_ changes
-nothing. *gpu-profile placement* shows the plan.
+Each rank's report says what was changed, or why nothing was. *gpu-profile placement* shows the plan
+without running a job.
+
+The modes are:
+
+_near_
+	Binds as described, and leaves all GPUs visible, because hiding them would break
+	_set_device(local_rank)_ and NVLink.
+
+_single_
+	Also makes the task's GPU the only one that it can see. Use this for programs that always use device 0.
+
+_none_
+	Changes nothing.
 
 # ENVIRONMENT
 
 *GPU_PROFILE_DEVICE*
-	Set in each task to the CUDA index of its GPU, unless the mode is _none_. On a node that mixes GPU
-	models this needs *CUDA_DEVICE_ORDER=PCI_BUS_ID*.
+	Is set in each task to the CUDA index of the task's GPU, unless the binding mode is _none_. On a node
+	that mixes GPU models, the index is right only with *CUDA_DEVICE_ORDER=PCI_BUS_ID*.
 
 *GPU_PROFILE_CUPTI*
-	The path of the libcupti.so to load into a program that has not loaded one. Without it, the
-	collector looks beside the program's CUDA runtime, on the library path, and under *CUDA_HOME*,
-	*CUDA_PATH*, the toolkit of the build and _/usr/local/cuda_.
+	Set this to the path of the libcupti.so to use in a program that has not loaded one itself. Without
+	it, the profiler looks next to the program's CUDA runtime, then on the library path, and then under
+	*CUDA_HOME*, *CUDA_PATH*, the toolkit that it was built with, and _/usr/local/cuda_.
 
 *PATH*
-	Gets a folder in front with two small scripts. _ssh_ passes the profile's variables to the job's own
-	hosts, and _ncu_ makes way for Nsight Compute.
+	If _ssh_ or _ncu_ is on the job's path, a small wrapper script is put in front of it. The _ssh_ wrapper
+	passes the profile's variables to the job's nodes, and to any host that pdsh or an MPI launcher
+	contacts. The _ncu_ wrapper turns profiling off for that command, so that Nsight Compute can run.
 
 # EXAMPLES
 
-Thirty seconds from the sixth minute of a training job:
+Record thirty seconds of a training job, starting after five minutes:
 
 	srun --gpu-profile-start=5m --gpu-profile-stop=30s torchrun train.py
 
-Steps 10 to 14:
+Record steps 10 to 14 of a program whose steps are ranges named iteration0, iteration1 and so on:
 
 	srun --gpu-profile-start=nvtx:iteration10 --gpu-profile-stop='nvtx:iteration\*@5' python train.py
 
-The last five minutes, however the job ends:
+Keep the last five minutes, however the job ends:
 
 	sbatch --gpu-profile-keep=5m week.sh
 

@@ -2,7 +2,7 @@ gpu-profile(1)
 
 # NAME
 
-gpu-profile - record, steer and read GPU profiles
+gpu-profile - record, control and read GPU profiles
 
 # SYNOPSIS
 
@@ -24,8 +24,11 @@ gpu-profile - record, steer and read GPU profiles
 
 # DESCRIPTION
 
-*srun --gpu-profile* records a job and reports on it; see *gpu-profile-options*(7). A profile is a
-folder:
+Under Slurm, *srun --gpu-profile* records a job and reports on it; see *gpu-profile-options*(7). This
+command controls such a job while it runs, works with the profile afterwards, and can also record a program
+without the Slurm plugin.
+
+A profile is a folder with these contents:
 
 ```
 summary.txt  summary.json  report.html
@@ -34,115 +37,135 @@ windows/001/ ...
 recordings/
 ```
 
-The reports at the top are those of the latest window. They can always be built again from
-_recordings/_, also while the job runs or after it was killed.
+_recordings/_ holds the raw events, and everything else is a report. The reports at the top level are those
+of the latest window, which is the latest stretch of time that was recorded. Reports can always be built
+again from the recordings, even while the job runs or after it was killed.
 
-Numbers are decimal, also with leading zeros. A path may start with _~_ or _~USER_. An *-o* such as _._,
-_~_ or _results/_ names a folder to write into, as for *--gpu-profile-output*. The result there is called
-_gpu-profile-merged_, _gpu-profile-imported_ or _gpu-profile-export_, and the command says so.
+# COMMON OPTIONS
 
-*report*, *diff* and *export* take:
+Numbers are decimal, even with leading zeros. A path may start with _~_ or _~USER_.
+
+If *-o* names a folder to write into, such as _._, _~_ or _results/_, the result is created inside it, by the
+same rules as for *--gpu-profile-output*. It is then called _gpu-profile-merged_, _gpu-profile-imported_, or
+_gpu-profile-export_ with the format's suffix, and the command prints the name.
+
+*report*, *diff* and *export* take these options:
 
 *--window* _N_
-	The window, from 1. Default: the latest.
+	The window to use, counted from 1. The default is the latest.
 
 *--step* _GLOB_
-	The range that is one step.
+	The NVTX range that is one step of the program.
 
 # COMMANDS
 
 ## run
 
-Profiles a command with no plugin: on a workstation, or around srun, mpirun or a launcher that uses
-ssh. It takes the options of *gpu-profile-options*(7) without their _gpu-profile-_ prefix; the extras
-are *--with*=_EXTRAS_, and *-o* is *--output*. *--bind=single* needs the plugin. With no job,
-the folder is named by date and process id.
+Profiles a command without the plugin. Use it on a workstation, or around srun, mpirun or a launcher that
+uses ssh.
+
+It takes the options of *gpu-profile-options*(7) without their _gpu-profile-_ prefix. Extras are given as
+*--with*=_EXTRAS_, and *-o* is short for *--output*. *--bind=single* is not available, because it needs the
+plugin. Outside a Slurm job, the folder's default name is made from the date, the time and the process id.
 
 ## start, stop, status
 
-Open a window in a job that has *--gpu-profile-start=manual*, close the open window, or say what the
-profile is doing. They work from a login node, for the job's owner only, through a one-task
-overlapping step. _JOB_ may be an array's task, such as _123_4_, or _local_ for *gpu-profile run* on
-this host.
+*start* opens a window in a job that was submitted with *--gpu-profile-start=manual*. *stop* closes the open
+window, and *status* says what the profile is doing.
+
+They work from a login node, and only for the job's owner. Each reaches the job by running a short,
+overlapping job step of one task. _JOB_ is a job id, a task of an array such as _123_4_, or _local_ for a
+*gpu-profile run* on this host.
 
 ## report
 
 Builds the reports of a profile from its recordings, and prints the summary.
 
 *--ranks* _LIST_
-	Print the reports of these ranks instead, such as _0,8-15_.
+	Prints the reports of these ranks instead of the summary. _LIST_ is a list such as _0,8-15_.
 
 *--range* _GLOB_
-	Print each call of the ranges of this name instead.
+	Prints each call of the matching ranges instead, and builds no reports. With *--ranks*, it prints
+	only the calls of those ranks.
 
 *--json*
-	Print JSON: the summary, one document for each rank, or the calls.
+	Prints JSON instead of text. With *--ranks*, that is one document for each rank.
 
 *-o*, *--output* _DIR_
-	Copy the recordings of all the folders into this new one, and report there. This merges a profile
-	that was written to each node's own disk, and reports on one that you cannot write to.
+	Copies the recordings of all the given folders into this new folder, and builds the reports there.
+	Use it to merge a profile that each node wrote to its own disk, or to report on a profile that you
+	cannot write to. It is required if you give more than one folder.
 
 ## diff
 
-Shows what became faster or slower from A to B: the step, its parts, and ranges, collectives, kernels
-and findings.
+Shows what became faster or slower from profile A to profile B. It compares the step, the parts of the GPU's
+time, and the ranges, collectives and kernels, and lists the findings that are new or gone.
 
 *--fail-above* _PERCENT_
-	Exit 3 if the median step is more than this slower, such as _5%_.
+	Exits with status 3 if B's median step is slower than A's by more than this, such as _5%_. A slowdown
+	that affects only a few steps does not change the median.
 
 *--json*
-	Print JSON.
+	Prints JSON instead of text.
 
 ## export
 
-Writes the events in a format that other tools open. See _export.md_ in the documentation.
+Writes the events of a profile in a format that other tools can open. See _export.md_ in the documentation.
 
 *--format* _FORMAT_
 	_perfetto_, _kineto_, _sqlite_ or _csv_.
 
 *-o*, *--output* _PATH_
-	The new file; a new folder for _kineto_; or _-_ for _csv_ on stdout.
+	The file to create, or for _kineto_ the folder to create. With _csv_, _-_ means stdout.
 
-*--ranks* _LIST_, *--from* _TIME_, *--to* _TIME_
-	Only these ranks, and only this stretch after the launch.
+*--ranks* _LIST_
+	Exports only these ranks.
+
+*--from* _TIME_, *--to* _TIME_
+	Exports only this stretch. The times count from the job's launch, as in _90s_.
 
 ## import
 
-Turns traces of PyTorch's profiler, or folders of them, into a profile like any other, in the new
-folder that *-o* or *--output* names. See _import.md_ in the documentation.
+Turns traces of PyTorch's profiler into a profile, which all other commands can then read. Each _PATH_ is a
+trace or a folder of traces, and *-o* or *--output* names the folder to create. See _import.md_ in the
+documentation.
 
 ## placement
 
-Shows the GPUs, CPUs and NUMA nodes that the tasks of one node would get.
+Shows which GPUs, CPUs and NUMA nodes the tasks of one node would get.
 
 *--tasks* _N_
 	The number of tasks on the node.
 
 *--topology* _XML_
-	Another machine, from *lstopo* _FILE.xml_ of hwloc 2 or 3. Default: this one.
+	Plans for another machine, described by the file that *lstopo* _FILE.xml_ of hwloc 2 or 3 writes
+	there. The default is this machine.
 
 *--cpus* _LIST_, *--gpus* _LIST_
-	The step's part of the node. GPUs count from 0 in PCI order. Default: all.
+	The CPUs and GPUs that the job step has on the node. GPUs count from 0, in PCI order. The default is
+	all of them.
 
 *--cpus-per-task* _N_
-	As for *srun*.
+	The same as for *srun*.
 
 *--bind* _MODE_
 	_near_ (the default) or _single_.
 
 *--json*
-	Print JSON.
+	Prints JSON instead of text.
 
 ## doctor
 
-Checks this host and its cluster, and says what to fix. Run it on a login node, and under srun for a
-compute node. It names each setting in _plugstack.conf_ that the plugin ignores. Under salloc or in a
-batch script it also profiles an empty step on all the job's nodes, and shows what srun says if that fails.
+Checks this host and its cluster, and says what to fix. It also names each setting in _plugstack.conf_ that
+the plugin ignores. Run it on a login node, and under srun to check a compute node.
+
+Under salloc or in a batch script, it also profiles an empty job step on all of the job's nodes. If that
+fails, it shows srun's messages.
 
 # EXIT STATUS
 
-0 when done, 1 on failure, 2 for wrong usage, and 3 from *diff --fail-above*. *run* returns its
-command's.
+The status is 0 on success, 1 on failure and 2 for wrong usage. *diff --fail-above* exits with 3 if B is too
+slow. *run* exits with the status of its command.
 
 # SEE ALSO
 
