@@ -66,10 +66,14 @@ void kernels_in_ranges(int count) {
   }
 }
 
+void empty_range(const char* name) {
+  nvtxRangePushA(name);
+  nvtxRangePop();
+}
+
 void range_pairs(int count) {
-  for (int pair = 0; pair < count; ++pair) {
-    nvtxRangePushA("aten::layer_norm");
-    nvtxRangePop();
-  }
+  // A process records only once it has opened a GPU.
+  [[maybe_unused]] static const bool has_gpu = (empty_kernels(1), true);
+  for (int pair = 0; pair < count; ++pair) empty_range("aten::layer_norm");
 }
 }

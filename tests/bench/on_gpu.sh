@@ -3,29 +3,33 @@
 
 export FLOOR_LIBRARY=$build/tests/bin/libcupti-floor.so
 
-build_loops() {
+# Usage: compare_on_gpu WORKLOADS VARIANT...   As compare_steps.
+compare_on_gpu() {
   [[ -e /dev/nvidiactl ]] || die "this measurement needs an NVIDIA GPU, and this machine has none"
-  [[ -e loops.so ]] || nvcc -shared -Xcompiler -fPIC -std=c++20 -arch=native -o loops.so "$root/tests/bench/loops.cu"
+  [[ -e gpu-loops.so ]] || nvcc -shared -Xcompiler -fPIC -std=c++20 -arch=native -o gpu-loops.so "$root/tests/bench/loops.cu"
+  compare_steps gpu-loops.so "$@"
 }
 
-# Usage: compare BASELINE TURNS-ARGUMENT...
-compare() {
-  build_loops
-  python3 "$root/tests/bench/turns.py" --rounds "${ROUNDS:-5}" "${@:2}" | tee -a "${TIMES:-/dev/null}" |
-    python3 "$root/tests/bench/table.py" "$1"
+measure_overhead() {
+  compare_on_gpu "resnet launch-bound" plain gpu-profile "gpu-profile @window"
 }
 
 measure_peers() {
-  compare plain plain {floor,gpu-profile,nsys}{,+whole-graphs} gpu-profile+waiting torch-profiler
+  compare_on_gpu "resnet launch-bound gpu-bound empty-kernels graph nvtx-threads nvtx-pairs ddp" \
+    plain floor gpu-profile "gpu-profile --start=manual" "nsys --cuda-graph-trace=node" "plain @torch-profiler"
+}
+
+measure_graphs() {
+  compare_on_gpu graph plain "floor whole-graphs" "gpu-profile --with=whole-graphs" "nsys --cuda-graph-trace=graph"
 }
 
 measure_floor() {
-  compare floor --workloads resnet launch-bound empty-kernels graph -- plain floor gpu-profile \
-    floor+{no-calls,driver-calls,no-calls-queued,small-buffers,zeroed,device-buffers,pinned,one-buffer}
+  compare_on_gpu "resnet launch-bound empty-kernels graph" floor plain gpu-profile \
+    "floor "{no-calls,driver-calls,"no-calls queued",small-buffers,zeroed,device-buffers,pinned,one-buffer}
 }
 
 measure_counters() {
-  compare gpu-profile --apart --workloads resnet -- gpu-profile gpu-profile+counters
+  apart=1 compare_on_gpu resnet gpu-profile "gpu-profile --with=counters"
 }
 
 # Usage: per_kernel PROFILE COLLECTOR-NS
@@ -37,7 +41,7 @@ per_kernel() {
 
 measure_size() {
   local workload cpu
-  for workload in resnet small-transformer; do
+  for workload in resnet small_transformer; do
     cpu=$(gpu-profile run -o "$workload" -- python3 "$root/tests/bench/worker.py" --alone "$workload" 200 2>/dev/null)
     echo "$workload: $(per_kernel "$workload" "$cpu")"
   done
@@ -80,7 +84,7 @@ measure_sampler() {
   done
   wait "$job"
   du -sh sampled/recordings
-  time_report 1 0 sampled
+  time_report 0 sampled
 }
 
 measure_windows() {
@@ -88,15 +92,5 @@ measure_windows() {
   for window in $(seq 12); do gpu-profile report steps --window "$window" --range 'iteration*' --json; done |
     jq -sr 'map(.calls | map(.cpu_ns / 1e6)) | (map(.[0]) | add / length) as $first | (map(.[1:][]) | add / length) as $others |
       "first step \($first) ms, others \($others) ms, ratio \($first / $others)"'
-
-  # The variants take turns on two CPUs, since processes differ by a few percent. The loop opens its own window.
-  nvcc -O1 -arch=native -o loop "$root/tests/gpu/launch_loop.cu"
-  local loop=(taskset -c "$(($(nproc) - 2))-$(($(nproc) - 1))" ./loop time 1.3 1.7) variant
-  for _ in $(seq "${ROUNDS:-7}"); do
-    echo "plain $("${loop[@]}")"
-    for variant in --start=manual "--start=profiler-api --stop=100ms --windows=1"; do
-      # shellcheck disable=SC2086
-      echo "${variant// /,} $(gpu-profile run -o idle --bind=none $variant -- "${loop[@]}" 2>/dev/null)"
-    done
-  done | sort -k1,1 -k2n | awk '{ times[$1] = times[$1] " " $2 } END { for (name in times) print name, "us a launch:" times[name] }'
+  compare_on_gpu "launch-bound empty-kernels" plain gpu-profile "gpu-profile --start=manual" "gpu-profile @window"
 }

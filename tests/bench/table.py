@@ -1,46 +1,71 @@
-"""Turns the lines of turns.py into a table: table.py BASELINE <LINES
+"""Turns the lines of turns.py or runs.py into a table: table.py REFERENCE <LINES
 
-A process counts with the median of its turns, and a variant with the mean of its processes. The intervals hold 95%,
-by resampling the processes.
+Each variant is compared with REFERENCE, a switch that is on with the same process's off, and the product with its
+baseline and its peers. Brackets hold 95% confidence intervals; see paired.py.
 """
 
 import collections
 import json
-import random
-import statistics
 import sys
 
-
-def estimate(figure, *samples):
-    """The figure of the samples' means, and its interval."""
-    drawn = sorted(
-        figure(*(statistics.fmean(random.choices(sample, k=len(sample))) for sample in samples)) for _ in range(2000)
-    )
-    return figure(*map(statistics.fmean, samples)), drawn[50], drawn[-51]
+import paired
 
 
-def added(sample, base):
-    return "{:+.1%} ({:+.1%} to {:+.1%})".format(*estimate(lambda own, other: own / other - 1, sample, base))
+def read(lines):
+    """The series of each variant, by workload and figure."""
+    tables = collections.defaultdict(lambda: collections.defaultdict(dict))
+    for line in map(json.loads, lines):
+        for figure, value in line["figures"].items():
+            if value > 0:
+                tables[line["workload"], figure][line["variant"]][line["block"], line["pass"]] = value
+    return tables
+
+
+def off(name):
+    return name.removesuffix(" on") + " off"
+
+
+def comparisons(name, names, reference):
+    """Yields what the variant is compared with, and the variants above and below the line of that ratio."""
+    if name != reference:
+        yield f"beside {reference}", [name], [reference]
+    if name.endswith(" on"):
+        yield "beside off, in one process", [name], [off(name)]
+    if not name.startswith("gpu-profile"):
+        return
+    twin = name.replace("gpu-profile", "baseline", 1)
+    if name.endswith(" on"):
+        yield "beside the baseline's on over off", [name, off(twin)], [off(name), twin]
+    elif twin != reference:
+        yield "beside the baseline", [name], [twin]
+    if (floor := peer("floor", name, names)) not in (None, reference):
+        yield "beside the floor", [name], [floor]
+
+
+def peer(tool, name, names):
+    """The first variant of that tool, for a variant of the product that has no switch."""
+    is_compared = name.startswith("gpu-profile") and "@" not in name
+    return min((other for other in names if is_compared and other.startswith(tool)), default=None)
+
+
+def remarks(name, variants, reference):
+    for label, above, below in comparisons(name, variants, reference):
+        if found := paired.ratio(*([variants.get(each, {}) for each in side] for side in (above, below))):
+            yield "{:+.2%} ({:+.2%} to {:+.2%}) ".format(*(value - 1 for value in found)) + label
+    if (nsys := peer("nsys", name, variants)) and reference in variants:
+        if share := paired.share_of_added(variants[name], variants[nsys], variants[reference]):
+            yield "{:.2f} ({:.2f} to {:.2f}) of what nsys adds".format(*share)
 
 
 def main():
-    random.seed(0)
-    turns = collections.defaultdict(lambda: collections.defaultdict(lambda: collections.defaultdict(list)))
-    for line in map(json.loads, sys.stdin):
-        turns[line["workload"]][line["variant"]][line["process"]].append(line["seconds"] * 1e3)
-    for workload, variants in turns.items():
-        times = {name: list(map(statistics.median, processes.values())) for name, processes in sorted(variants.items())}
-        base = times[sys.argv[1]]
-        print(f"\n{workload:36}processes  ms a step  beside {sys.argv[1]}")
-        for name, sample in times.items():
-            row = f"  {name:34}{len(sample):9}{statistics.fmean(sample):11.4f}  "
-            row += added(sample, base) if sample is not base else ""
-            floor, nsys = (times.get(name.replace("gpu-profile", tool)) for tool in ("floor", "nsys"))
-            if name.startswith("gpu-profile") and floor and nsys:
-                share = estimate(lambda own, peer, plain: (own - plain) / (peer - plain), sample, nsys, base)
-                row += f"; over the floor {added(sample, floor)}"
-                row += "; {:.2f} ({:.2f} to {:.2f}) of what nsys adds".format(*share)
-            print(row)
+    reference = sys.argv[1]
+    for (workload, figure), variants in read(sys.stdin).items():
+        passes = max(variants.values(), key=len)
+        print(f"\n{workload}: {figure} (blocks: {len({block for block, _ in passes})}, passes: {len(passes)})")
+        width = max(map(len, variants))
+        for name in sorted(variants, key=lambda name: (name != reference, name)):
+            start = f"  {name:{width}} {paired.ratio([variants[name]]).value:9.5g}  "
+            print((start + ("\n" + " " * len(start)).join(remarks(name, variants, reference))).rstrip())
 
 
 if __name__ == "__main__":

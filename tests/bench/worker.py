@@ -1,121 +1,137 @@
 """Runs workloads when turns.py says so, and answers with their times.
 
-Usage: worker.py SOCKET NAME [torch-profiler]
-       worker.py --alone WORKLOAD STEPS    prints the nanoseconds of CPU that the recording thread took
+Usage: worker.py SOCKET NAME [torch]
+       worker.py --alone MODEL STEPS    prints the nanoseconds of CPU that the recording thread took
 """
 
 import contextlib
 import ctypes
+import functools
 import gc
 import os
 import pathlib
+import re
+import resource
 import sys
 import time
 from multiprocessing.connection import Client
 
-import torch
-from torch import nn
-from torch.cuda import nvtx
-
-sys.path.append(str(pathlib.Path(__file__).parents[1] / "gpu"))
-from resnet import resnet18  # noqa: E402
-
-
-def training(model, inputs, labels):
-    optimizer = torch.optim.Adam(model.parameters())
-
-    def step():
-        with nvtx.range("iteration"):
-            with nvtx.range("forward"):
-                loss = nn.functional.cross_entropy(model(inputs).flatten(0, -2), labels)
-            with nvtx.range("backward"):
-                loss.backward()
-            with nvtx.range("optimizer"):
-                optimizer.step()
-                optimizer.zero_grad()
-            torch.cuda.synchronize()
-
-    return step
+# PyTorch launches the backward pass from threads of its own.
+AUTOGRAD_THREADS = "pt_autograd.*"
+COLLECTOR_THREADS = "gpu-profile.*"
+# The collector traces ahead of a start that it expects. It does not expect a range with a high number until it has
+# seen lower ones, so with this name CUPTI is off between the windows.
+WINDOW_OPTIONS = ["--start=nvtx:open99", "--stop=nvtx:close", "--windows=unlimited"]
+# The collector traces for 2 s after a stop that the program has raised, and then reads what is left.
+CLOSING_SECONDS = 2.6
 
 
-def resnet(wrap=lambda model: model):
-    with torch.device("cuda"):
-        parts = resnet18(), torch.randn(64, 3, 224, 224), torch.randint(1000, (64,))
-    return training(wrap(parts[0]), *parts[1:])
+def threads(pid, pattern):
+    """The ids of the process's threads whose names match."""
+    found = []
+    for thread in pathlib.Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if re.fullmatch(pattern, (thread / "comm").read_text().strip()):
+                found.append(int(thread.name))
+    return found
 
 
-def transformer(width, tokens, dtype):
-    with torch.device("cuda"):
-        layers = [
-            nn.TransformerEncoderLayer(width, width // 64, 4 * width, batch_first=True, dtype=dtype) for _ in range(12)
-        ]
-        inputs, labels = torch.randn(8, tokens, width, dtype=dtype), torch.randint(width, (8 * tokens,))
-    return training(nn.Sequential(*layers), inputs, labels)
+def cpu_seconds(own_threads):
+    # This is how Linux numbers the CPU clock of a thread.
+    return sum(time.clock_gettime(~thread << 3 | 6) for thread in own_threads)
 
 
-def ddp(store, rank):
-    # NCCL lets ranks share a GPU only if it takes them for different hosts.
-    os.environ.update(NCCL_HOSTID=f"rank{rank}", NCCL_IB_DISABLE="1", NCCL_SOCKET_IFNAME="lo")
-    torch.distributed.init_process_group("nccl", f"file://{store}", rank=rank, world_size=2)
-    return resnet(nn.parallel.DistributedDataParallel)
+@functools.cache
+def loops():
+    return ctypes.CDLL("./loops.so")
 
 
-def loop(name, count):
-    function = getattr(ctypes.CDLL("./loops.so"), name)
-    return lambda: function(count)
+class Worker:
+    """turns.py calls the public methods by name."""
 
+    def __init__(self, with_torch):
+        self.launch, self.wait, self.busy_seconds = None, None, 0
+        if with_torch:
+            # Before CUDA starts, so that the profilers find PyTorch's CUPTI and load no other.
+            import models
 
-def seconds_a_step(step, steps, profiled):
-    with torch.profiler.profile() if profiled else contextlib.nullcontext():
-        step()
-        start = time.perf_counter()
-        for _ in range(steps):
-            step()
-        return (time.perf_counter() - start) / steps
+            self.models, self.torch = models, models.torch
 
-
-MAKERS = {
-    "resnet": resnet,
-    "small-transformer": lambda: transformer(256, 64, torch.float32),
-    "large-transformer": lambda: transformer(2048, 2048, torch.bfloat16),
-    "ddp": ddp,
-    "loop": loop,
-}
-
-
-def recording_threads_ns():
-    threads = pathlib.Path("/proc/self/task").iterdir()
-    own = [thread for thread in threads if (thread / "comm").read_text() == "gpu-profile\n"]
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in own)
-
-
-def run_alone(workload, steps):
-    step = MAKERS[workload]()
-    before = recording_threads_ns()
-    seconds_a_step(step, int(steps), False)
-    print(recording_threads_ns() - before)
-
-
-def main():
-    if sys.argv[1] == "--alone":
-        return run_alone(*sys.argv[2:])
-    driver, step = Client(sys.argv[1]), None
-    driver.send((sys.argv[2], os.getpid()))
-    while order := driver.recv():
-        answer = None
-        if order[0] == "prepare":
-            step = MAKERS[order[1]](*order[2:])
-            step()
-        elif order[0] == "time":
-            answer = seconds_a_step(step, order[1], "torch-profiler" in sys.argv[3:])
+    def prepare(self, maker, *arguments):
+        if maker == "loop":
+            function = getattr(loops(), arguments[0])
+            self.launch, self.wait = lambda _: function(arguments[1]), lambda: None
         else:
-            step = None
+            self.launch, self.wait = getattr(self.models, maker)(*arguments), self.torch.cuda.synchronize
+        self.time_steps(2)
+
+    def clear(self):
+        self.launch = None
+        if hasattr(self, "torch"):
             gc.collect()
-            torch.cuda.empty_cache()
-        driver.send(answer)
-    if torch.distributed.is_initialized():
-        torch.distributed.destroy_process_group()
+            self.torch.cuda.empty_cache()
+
+    def turn(self, steps, switch=None, on=False):
+        """Times that many steps, after some that warm the caches and absorb the cost of switching."""
+        with self._switched_on(switch) if on else contextlib.nullcontext():
+            with_ranges = on or switch != "nvtx"
+            self.time_steps(max(1, steps // 4), with_ranges)
+            return self.time_steps(steps, with_ranges, 0.005 if on and switch == "half-percent" else 0)
+
+    def totals(self):
+        peak = re.search(r"VmHWM:\s*(\d+)", pathlib.Path("/proc/self/status").read_text())
+        return {
+            "time": time.monotonic(),
+            "busy": self.busy_seconds,
+            "collector": cpu_seconds(threads("self", COLLECTOR_THREADS)),
+            # gVisor has only the second, which starts at the parent's peak.
+            "peak": int(peak[1]) if peak else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+        }
+
+    def _switched_on(self, switch):
+        if switch == "window":
+            return self._window()
+        return self.torch.profiler.profile() if switch == "torch-profiler" else contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def _window(self):
+        loops().empty_range(b"open99")
+        yield
+        loops().empty_range(b"close")
+
+    def time_steps(self, count, with_ranges=True, planted_share=0):
+        launching, cpu = [os.getpid(), *threads("self", AUTOGRAD_THREADS)], 0
+        start = time.perf_counter()
+        for _ in range(count):
+            # Without the wait for the GPU, which spins.
+            cpu -= cpu_seconds(launching)
+            self.launch(with_ranges)
+            cpu += cpu_seconds(launching)
+            self.wait()
+        until = start + (time.perf_counter() - start) * (1 + planted_share)
+        while (end := time.perf_counter()) < until:
+            pass
+        self.busy_seconds += end - start
+        return {"ms a step": (end - start) * 1e3 / count, "launching threads' ms of CPU a step": cpu * 1e3 / count}
+
+
+def run_alone(model, steps):
+    worker = Worker(with_torch=True)
+    worker.prepare(model)
+    recording = threads("self", "gpu-profile")
+    before = cpu_seconds(recording)
+    worker.time_steps(int(steps))
+    print(round((cpu_seconds(recording) - before) * 1e9))
+
+
+def serve(socket, name, with_torch=""):
+    worker, driver = Worker(with_torch), Client(socket)
+    driver.send((name, os.getpid()))
+    while order := driver.recv():
+        driver.send(getattr(worker, order[0])(*order[1:]))
+    if with_torch and worker.torch.distributed.is_initialized():
+        worker.torch.distributed.destroy_process_group()
 
 
 if __name__ == "__main__":
-    main()
+    run_alone(*sys.argv[2:]) if sys.argv[1] == "--alone" else serve(*sys.argv[1:])

@@ -1,0 +1,85 @@
+"""The design and the statistics of the benchmark's paired comparisons.
+
+A *block* has one process of each variant. In a *pass*, each of them takes one short turn, so that the machine's drift
+hits all alike. Two variants are compared by the logarithm of their ratio in each pass, and a block's passes are
+averaged into one number. The interval comes from those numbers alone: a process keeps its own speed for life, so its
+turns are not independent, but blocks share no process.
+"""
+
+import collections
+import itertools
+import math
+import statistics
+from typing import NamedTuple
+
+# Left out at each end: enough for turns that another program or Python's garbage collector has interrupted.
+TRIMMED_SHARE = 0.1
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def balanced_orders(items, generator):
+    """Endless random orders, each followed by its reverse, so that of any two items each is first equally often."""
+    while True:
+        order = generator.sample(items, len(items))
+        yield order
+        yield order[::-1]
+
+
+def trim(values):
+    cut = int(len(values) * TRIMMED_SHARE)
+    return sorted(values)[cut : len(values) - cut]
+
+
+def student_t(freedom):
+    """The 97.5% quantile of Student's distribution; the formula is within 0.5% of it."""
+    return {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}.get(freedom, 1.96 + 2.4 / freedom + 3 / freedom**2)
+
+
+def trimmed_mean(values):
+    """Of independent values, with the interval of Tukey and McLaughlin. One value has an unbounded interval."""
+    kept = trim(values)
+    mean = statistics.fmean(kept)
+    if len(kept) < 2:
+        return Estimate(mean, -math.inf, math.inf)
+    winsorised = [min(max(value, kept[0]), kept[-1]) for value in values]
+    variance = statistics.variance(winsorised) * (len(values) - 1) / (len(kept) * (len(kept) - 1))
+    margin = student_t(len(kept) - 1) * math.sqrt(variance)
+    return Estimate(mean, mean - margin, mean + margin)
+
+
+def log_ratios(above, below):
+    """For each block, the mean logarithm of the product of the series `above` over the product of those `below`.
+
+    A series maps (block, pass) to a figure. Only passes that all the series have are used.
+    """
+    blocks = collections.defaultdict(list)
+    for key in above[0]:
+        if all(key in series for series in itertools.chain(above, below)):
+            over, under = (math.prod(series[key] for series in side) for side in (above, below))
+            blocks[key[0]].append(math.log(over / under))
+    return {block: statistics.fmean(trim(values)) for block, values in blocks.items()}
+
+
+def ratio(above, below=()):
+    """The estimate of that ratio, or None if the series have no pass in common."""
+    blocks = list(log_ratios(above, below).values())
+    return Estimate(*map(math.exp, trimmed_mean(blocks))) if blocks else None
+
+
+def share_of_added(own, peer, plain):
+    """What `own` adds to `plain` over what `peer` adds, by the delta method; None unless the peer clearly adds."""
+    ours, theirs = log_ratios([own], [plain]), log_ratios([peer], [plain])
+    added = [(math.expm1(ours[block]), math.expm1(theirs[block])) for block in ours if block in theirs]
+    if not added or (peers := trimmed_mean([other for _, other in added])).low <= 0:
+        return None
+    share = trimmed_mean([one for one, _ in added]).value / peers.value
+    residual = trimmed_mean([one - share * other for one, other in added])
+    margin = (residual.high - residual.value) / peers.value
+    return Estimate(share, share - margin, share + margin)
