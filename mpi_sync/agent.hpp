@@ -5,7 +5,7 @@
 
 #include "core/session/line_channel.hpp"
 #include "mpi_sync/clock_sync.hpp"
-#include "mpi_sync/window_keeper.hpp"
+#include "mpi_sync/window_coordinator.hpp"
 #include "mpi_sync/window_reports.hpp"
 
 namespace gpu_profile {
@@ -19,25 +19,25 @@ class Agent {
   void run();
 
  private:
-  void serve_while_waiting(Time nap);
+  void serve_while_waiting(Time pause);
   void measure_clocks_together(Deadline deadline);
   void record_clock(const std::optional<ClockOffset>& measured);
 
-  void watch_job();
-  void watch_node();
-  void hear_supervisor();
-  void hear(int from, const Fields& news);
-  void tell_root(const Fields& news);
-  void tell_all(const Fields& news);
+  void poll_job();
+  void poll_node();
+  void handle_supervisor_messages();
+  void handle_message(int from, const Fields& message);
+  void send_to_root(const Fields& message);
+  void send_to_children(const Fields& message);
 
   void set_origin(Time age, Time wall);
-  void adopt_origin(const Fields& news);
+  void adopt_origin(const Fields& message);
   void publish_clock();
-  void tell_of_windows();
+  void send_window_updates();
 
   void subtree_member_ended(int member);
   void release(int member);
-  void begin_finishing(Time patience);
+  void begin_finishing(Time timeout);
   void check_disk_and_peers(Deadline deadline);
   void note_why_it_ends();
   void finish();
@@ -46,23 +46,26 @@ class Agent {
   const std::atomic<bool>& terminated_;
   NodeJournal journal_;
   NodeServer node_;
-  Mesh mesh_;
-  ClockSync clocks_{mesh_};
-  LineChannel supervisor_;  // only the root's leads anywhere
+  AgentTree tree_;
+  ClockSync clocks_{tree_};
+  LineChannel supervisor_;  // only the root agent is connected to the supervisor
 
   std::optional<Time> origin_;  // the launch, on the first node's clock
-  WindowKeeper windows_{session_, journal_, node_};
-  WindowReports reports_{mesh_, node_, session_, journal_.folder()};
+  WindowCoordinator windows_{session_, journal_, node_};
+  WindowReports reports_{tree_, node_, session_, journal_.folder()};
   Deadline next_clock_round_{0s};
 
   bool started_ = false;
   bool own_end_reported_ = false;
-  size_t members_ended_ = 0;           // of this node and its children's subtrees
-  int held_member_ = 0;                // the one whose end completed the subtree
-  std::optional<Deadline> answer_by_;  // to the news of its subtree's end, or of the other agents at all
+  // The members of this agent's subtree are its own node and the subtree of each child.
+  size_t members_ended_ = 0;
+  int held_member_ = 0;  // the member that ended last
+  // If the other agents have not answered by this deadline, the last task is released without them.
+  std::optional<Deadline> release_by_;
   std::optional<Time> terminated_at_;
-  std::optional<Time> orphaned_at_;  // on the common clock: the supervisor was gone, with no word
-  std::optional<Deadline> termination_;
+  // When, on the common clock, the supervisor went away without a message.
+  std::optional<Time> supervisor_lost_at_;
+  std::optional<Deadline> grace_ends_;
   std::optional<Deadline> finish_by_;
   // The job has outlived a SIGTERM. SIGKILL may follow, so the reports are written now; but it may
   // also run on for hours, so the collectors go on, and the supervisor builds the reports again.

@@ -5,8 +5,17 @@
 namespace gpu_profile {
 namespace {
 
-// How long either side waits for the other between two pings.
-constexpr Time ping_patience = 1s;
+// Both sides spin between two pings, so they give up a peer that is silent for this long.
+constexpr Time ping_timeout = 1s;
+
+// A measurement ends at whichever limit comes first. More pings narrow the error, but keep a CPU busy for
+// longer, so the budget is small while the job runs.
+struct PingBudget {
+  int most_pings;
+  Time most_time;
+};
+constexpr PingBudget thorough_budget{200, 200ms};
+constexpr PingBudget brief_budget{50, 20ms};
 
 struct Ping {
   uint64_t round;
@@ -31,12 +40,12 @@ Packet from_bytes(const std::string& bytes) {
   return packet;
 }
 
-// Passes over what is left of rounds that were given up.
+// Skips the packets of earlier rounds that were given up.
 template <class Packet>
-std::optional<Packet> receive(Mesh& mesh, Tag tag, int from, uint64_t round, Deadline deadline,
-                              Mesh::Pace pace) {
-  while (const auto letter = mesh.wait_for(tag, from, deadline, pace)) {
-    if (const auto packet = from_bytes<Packet>(letter->bytes); packet.round == round) return packet;
+std::optional<Packet> receive(AgentTree& tree, Tag tag, int from, uint64_t round, Deadline deadline,
+                              AgentTree::WaitMode mode) {
+  while (const auto message = tree.wait_for(tag, from, deadline, mode)) {
+    if (const auto packet = from_bytes<Packet>(message->bytes); packet.round == round) return packet;
   }
   return std::nullopt;
 }
@@ -47,46 +56,46 @@ std::optional<ClockOffset> ClockSync::begin_round(Effort effort, Deadline deadli
   return join_round({0, Tag::clock_offer, to_bytes(Offer{++round_, effort})}, deadline);
 }
 
-bool ClockSync::is_thorough(const Letter& offer) {
+bool ClockSync::is_thorough(const TreeMessage& offer) {
   return from_bytes<Offer>(offer.bytes).effort == Effort::thorough;
 }
 
-std::optional<ClockOffset> ClockSync::join_round(const Letter& offer, Deadline deadline) {
+std::optional<ClockOffset> ClockSync::join_round(const TreeMessage& offer, Deadline deadline) {
   const auto round = from_bytes<Offer>(offer.bytes);
   const auto measured =
-      mesh_.is_root() ? ClockOffset{monotonic_now(), Time(0), Time(0)} : measure(round, deadline);
+      tree_.is_root() ? ClockOffset{monotonic_now(), Time(0), Time(0)} : measure(round, deadline);
   if (measured) offset_ = measured;
-  for (const int child : mesh_.children()) serve(child, round, deadline);
+  for (const int child : tree_.children()) serve(child, round, deadline);
   return measured;
 }
 
 std::optional<ClockOffset> ClockSync::measure(const Offer& offer, Deadline deadline) {
-  const bool thorough = offer.effort == Effort::thorough;
-  const int most_pings = thorough ? 200 : 50;
-  std::optional<Deadline> enough;
+  const PingBudget budget = offer.effort == Effort::thorough ? thorough_budget : brief_budget;
+  std::optional<Deadline> time_limit;
   Interval offsets{-never, never};
   Time parents_error = never;
   Time began{0};
-  for (int pings = 0; pings < most_pings && !(enough && enough->passed()); ++pings) {
+  for (int pings = 0; pings < budget.most_pings && !(time_limit && time_limit->passed()); ++pings) {
     const Time sent = monotonic_now();
-    mesh_.post(mesh_.parent(), Tag::ping, to_bytes(Ping{offer.round, false}));
+    tree_.send(tree_.parent(), Tag::ping, to_bytes(Ping{offer.round, false}));
     // The first ping may have to set up a connection.
     const auto pong =
-        pings == 0 ? receive<Pong>(mesh_, Tag::pong, mesh_.parent(), offer.round, deadline, Mesh::Pace::nap)
-                   : receive<Pong>(mesh_, Tag::pong, mesh_.parent(), offer.round,
-                                   std::min(deadline, Deadline(ping_patience)), Mesh::Pace::spin);
+        pings == 0 ? receive<Pong>(tree_, Tag::pong, tree_.parent(), offer.round, deadline,
+                                   AgentTree::WaitMode::sleep)
+                   : receive<Pong>(tree_, Tag::pong, tree_.parent(), offer.round,
+                                   std::min(deadline, Deadline(ping_timeout)), AgentTree::WaitMode::spin);
     if (!pong) break;
     const Time answered = monotonic_now();
     const Interval possible{sent - pong->first_nodes_clock, answered - pong->first_nodes_clock};
-    // Where the clocks have drifted since the earlier pings, those no longer hold.
+    // If this ping contradicts the earlier ones, the clocks have drifted, and only this one counts.
     offsets = offsets.within(possible).length() > Time(0) ? offsets.within(possible) : possible;
     parents_error = pong->error;
     if (pings == 0) {
       began = answered;
-      enough.emplace(thorough ? 200ms : 20ms);
+      time_limit.emplace(budget.most_time);
     }
   }
-  mesh_.post(mesh_.parent(), Tag::ping, to_bytes(Ping{offer.round, true}));
+  tree_.send(tree_.parent(), Tag::ping, to_bytes(Ping{offer.round, true}));
   if (parents_error == never) return std::nullopt;
   const Time half_time = (monotonic_now() - began) / 2;
   const Time half_width = (offsets.length() + 1ns) / 2;
@@ -95,18 +104,18 @@ std::optional<ClockOffset> ClockSync::measure(const Offer& offer, Deadline deadl
 }
 
 void ClockSync::serve(int child, const Offer& offer, Deadline deadline) {
-  mesh_.post(child, Tag::clock_offer, to_bytes(offer));
-  auto ping = receive<Ping>(mesh_, Tag::ping, child, offer.round, deadline, Mesh::Pace::nap);
+  tree_.send(child, Tag::clock_offer, to_bytes(offer));
+  auto ping = receive<Ping>(tree_, Tag::ping, child, offer.round, deadline, AgentTree::WaitMode::sleep);
   while (ping && !ping->last) {
     const Time now = monotonic_now();
     Pong pong{offer.round, now, never};
     if (offset_) {
       pong.first_nodes_clock -= offset_->offset;
-      pong.error = mesh_.is_root() ? Time(0) : offset_->error + drift_allowance(now - offset_->at);
+      pong.error = tree_.is_root() ? Time(0) : offset_->error + drift_allowance(now - offset_->at);
     }
-    mesh_.post(child, Tag::pong, to_bytes(pong));
-    ping = receive<Ping>(mesh_, Tag::ping, child, offer.round, std::min(deadline, Deadline(ping_patience)),
-                         Mesh::Pace::spin);
+    tree_.send(child, Tag::pong, to_bytes(pong));
+    ping = receive<Ping>(tree_, Tag::ping, child, offer.round, std::min(deadline, Deadline(ping_timeout)),
+                         AgentTree::WaitMode::spin);
   }
 }
 

@@ -6,24 +6,24 @@
 #pragma once
 
 #include "core/load/clock_map.hpp"
-#include "mpi_sync/mesh.hpp"
+#include "mpi_sync/agent_tree.hpp"
 
 namespace gpu_profile {
 
 class ClockSync {
  public:
-  // At the start and the end of a job the CPUs are ours; in between, the job's.
+  // Rounds are thorough at the start and the end of a job, when the CPUs are idle, and brief while it runs.
   enum class Effort { thorough, brief };
 
-  explicit ClockSync(Mesh& mesh) : mesh_(mesh) {}
+  explicit ClockSync(AgentTree& tree) : tree_(tree) {}
 
   // One round, which the root begins, and every other agent joins with the offer that it got from
   // its parent. Both return the new measurement, if it succeeded.
   std::optional<ClockOffset> begin_round(Effort effort, Deadline deadline);
-  std::optional<ClockOffset> join_round(const Letter& offer, Deadline deadline);
+  std::optional<ClockOffset> join_round(const TreeMessage& offer, Deadline deadline);
 
   // Whether the round of that offer is one at the start or the end.
-  static bool is_thorough(const Letter& offer);
+  static bool is_thorough(const TreeMessage& offer);
 
   // The latest measurement.
   [[nodiscard]] const std::optional<ClockOffset>& offset() const { return offset_; }
@@ -37,7 +37,7 @@ class ClockSync {
   std::optional<ClockOffset> measure(const Offer& offer, Deadline deadline);
   void serve(int child, const Offer& offer, Deadline deadline);
 
-  Mesh& mesh_;
+  AgentTree& tree_;
   uint64_t round_ = 0;
   std::optional<ClockOffset> offset_;
 };

@@ -25,46 +25,46 @@ uint64_t bytes_in(const std::vector<Descriptor>& files) {
 NodeServer::NodeServer(const Session& session, NodeJournal& journal, std::optional<int> tasks)
     : session_(session),
       journal_(journal),
-      collector_door_(listen_at(session.token, Door::collectors)),
-      task_door_(listen_at(session.token, Door::task_exits)),
-      session_door_(listen_at(session.token, Door::sessions)),
+      collector_listener_(listen_at(session.token, Door::collectors)),
+      task_listener_(listen_at(session.token, Door::task_exits)),
+      session_listener_(listen_at(session.token, Door::sessions)),
       tasks_left_(tasks) {}
 
-void NodeServer::serve(Time patience, int also) {
-  std::vector<pollfd> watched{{collector_door_.get(), POLLIN, 0},
-                              {task_door_.get(), POLLIN, 0},
-                              {session_door_.get(), POLLIN, 0},
-                              {command_door_.get(), POLLIN, 0},
+void NodeServer::serve(Time timeout, int also) {
+  std::vector<pollfd> watched{{collector_listener_.get(), POLLIN, 0},
+                              {task_listener_.get(), POLLIN, 0},
+                              {session_listener_.get(), POLLIN, 0},
+                              {command_listener_.get(), POLLIN, 0},
                               {also, POLLIN, 0}};
   for (const Client& client : clients_) watched.push_back({client.connection.get(), POLLIN, 0});
-  const timespec timeout{patience / 1s, (patience % 1s).count()};
-  if (::ppoll(watched.data(), watched.size(), &timeout, nullptr) <= 0) return;
+  const timespec limit{timeout / 1s, (timeout % 1s).count()};
+  if (::ppoll(watched.data(), watched.size(), &limit, nullptr) <= 0) return;
 
-  while (Descriptor connection = accept_trusted(collector_door_)) {
+  while (Descriptor connection = accept_trusted(collector_listener_)) {
     send_message(connection, {{"type", collector_message::control}}, control_.descriptor());
     ProcessWatch process(peer_pid(connection));
     clients_.push_back({std::move(connection), std::move(process)});
     ++collectors_seen_;
   }
   for (auto client = clients_.begin(); client != clients_.end();) {
-    const auto heard = client++;
-    if (hear(*heard)) continue;
-    bytes_of_ended_ += bytes_in(std::exchange(heard->recordings, {}));
-    heard->connection.close();
-    heard->process.hung_up();
-    // At once, while a killed process may still show its signal.
-    heard->process.look();
-    departed_.splice(departed_.end(), clients_, heard);
+    const auto current = client++;
+    if (handle_messages(*current)) continue;
+    bytes_of_ended_ += bytes_in(std::exchange(current->recordings, {}));
+    current->connection.close();
+    current->process.hung_up();
+    // Poll at once, because /proc shows a killed process's signal only until its parent reaps it.
+    current->process.poll();
+    disconnected_.splice(disconnected_.end(), clients_, current);
   }
-  while (const Descriptor task = accept_trusted(session_door_)) send_message(task, to_fields(session_));
-  while (const Descriptor caller = accept_trusted(command_door_)) answer_command(caller);
-  while (Descriptor hook = accept_trusted(task_door_)) {
+  while (const Descriptor task = accept_trusted(session_listener_)) send_message(task, to_fields(session_));
+  while (const Descriptor caller = accept_trusted(command_listener_)) answer_command(caller);
+  while (Descriptor hook = accept_trusted(task_listener_)) {
     add_facts(task_end_facts(to_task_end(first_message(hook))));
     if (tasks_left_ > 0 && --*tasks_left_ == 0) last_task_ = hold(std::move(hook));
   }
 }
 
-bool NodeServer::hear(Client& client) {
+bool NodeServer::handle_messages(Client& client) {
   while (const std::optional<Message> message = receive_message(client.connection)) {
     const Fields& fields = message->fields;
     const std::string type = field(fields, "type");
@@ -84,19 +84,20 @@ bool NodeServer::hear(Client& client) {
   return true;
 }
 
-void NodeServer::look_at_processes() {
+void NodeServer::poll_processes() {
   if (const auto cause = strays_.look()) add_problem(cause->kind, cause->text);
-  for (std::list<Client>* group : {&clients_, &departed_}) {
+  for (std::list<Client>* group : {&clients_, &disconnected_}) {
     for (Client& client : *group) {
-      if (client.process.look()) note_end(client, client.process.end());
+      if (client.process.poll()) note_end(client, client.process.end());
     }
   }
-  departed_.remove_if([](const Client& client) { return client.id.empty() || client.process.is_settled(); });
+  disconnected_.remove_if(
+      [](const Client& client) { return client.id.empty() || client.process.is_settled(); });
 }
 
 void NodeServer::conclude_processes() {
   serve(0s);
-  for (std::list<Client>* group : {&clients_, &departed_}) {
+  for (std::list<Client>* group : {&clients_, &disconnected_}) {
     for (Client& client : *group) note_end(client, client.process.conclude());
   }
 }
@@ -117,7 +118,7 @@ void NodeServer::add_problem(const std::string& kind, const std::string& text) {
 }
 
 void NodeServer::take_commands(CommandHandler handler) {
-  command_door_ = listen_at(session_.token, Door::commands);
+  command_listener_ = listen_at(session_.token, Door::commands);
   command_handler_ = std::move(handler);
 }
 

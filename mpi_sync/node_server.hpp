@@ -15,11 +15,12 @@ namespace gpu_profile {
 
 class NodeServer {
  public:
-  // Listens from now on. `tasks` is how many the node runs, or nothing if its processes are no tasks.
+  // Listens from now on. `tasks` is how many the node runs, or nothing if its processes are not
+  // Slurm's tasks.
   NodeServer(const Session& session, NodeJournal& journal, std::optional<int> tasks);
 
-  // Waits up to `patience` for something to do, or for `also` to become readable, and does it.
-  void serve(Time patience, int also = -1);
+  // Waits up to `timeout` for something to do, or for `also` to become readable, and does it.
+  void serve(Time timeout, int also = -1);
 
   void publish(const Schedule& schedule) { control_->publish(schedule); }
 
@@ -37,8 +38,8 @@ class NodeServer {
   // Whether every collector has written all that it has of that window.
   [[nodiscard]] bool has_written(uint32_t window) const;
 
-  // For those that lack the collector, and at how the others end.
-  void look_at_processes();
+  // Looks for processes that lack the collector, and finds out how those that have it end.
+  void poll_processes();
 
   [[nodiscard]] uint64_t recorded_bytes() const;
 
@@ -62,25 +63,25 @@ class NodeServer {
     uint32_t written = 0;
   };
 
-  // Returns false when it has hung up.
-  bool hear(Client& client);
+  // Handles the messages that are waiting. Returns false when the client has hung up.
+  bool handle_messages(Client& client);
   void answer_command(const Descriptor& caller);
   void note_end(const Client& client, const ProcessEnd& end);
 
   const Session& session_;
   NodeJournal& journal_;
   SharedControlBlock control_;
-  Descriptor collector_door_;
-  Descriptor task_door_;
-  Descriptor session_door_;
+  Descriptor collector_listener_;
+  Descriptor task_listener_;
+  Descriptor session_listener_;
   Descriptor last_task_;
   std::optional<int> tasks_left_;
   std::list<Client> clients_;
-  std::list<Client> departed_;  // those of which more may yet be learned
+  std::list<Client> disconnected_;  // those that have hung up, until it is known how they ended
   int collectors_seen_ = 0;
   uint64_t bytes_of_ended_ = 0;
   std::vector<Fields> window_messages_;
-  Descriptor command_door_;
+  Descriptor command_listener_;
   CommandHandler command_handler_;
   StrayWatch strays_{session_};
   NodeNotes notes_;

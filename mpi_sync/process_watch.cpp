@@ -12,9 +12,10 @@
 namespace gpu_profile {
 namespace {
 
-constexpr Time look_period = 500ms;
+// Each poll of a living process reads two files, so this trades CPU time against how soon a stop is seen.
+constexpr Time process_poll_period = 500ms;
 // A process with much memory takes seconds to die.
-constexpr Time longest_death = 5s;
+constexpr Time longest_exit_time = 5s;
 
 struct ProcessState {
   char state = 'X';  // as ps shows it; X if it is gone
@@ -24,10 +25,11 @@ struct ProcessState {
 };
 
 ProcessState state_of(int pid) {
+  // The columns of /proc/PID/stat, counted from the state; see proc(5).
   constexpr size_t flags_column = 6;
   constexpr size_t arguments_column = 45;
   constexpr size_t status_column = 49;
-  constexpr unsigned exiting_flag = 4;
+  constexpr unsigned exiting_flag = 4;  // the kernel's PF_EXITING
   // "pid (name) state ...", where the name may hold anything.
   const std::string text = read_small_file("/proc/" + std::to_string(pid) + "/stat");
   std::vector<std::string> columns = split(trim(std::string_view(text).substr(text.rfind(')') + 1)), ' ');
@@ -39,16 +41,17 @@ ProcessState state_of(int pid) {
 }
 
 // From Linux 6.15 on, a pidfd keeps the status of a process that its parent has reaped.
-std::optional<int> status_kept_by(const Descriptor& handle) {
+std::optional<int> status_kept_by(const Descriptor& pidfd) {
+  // The kernel's struct pidfd_info, which older headers lack.
   struct {
     uint64_t mask = 1 << 3;  // PIDFD_INFO_EXIT
     uint64_t cgroup = 0;
     std::array<uint32_t, 11> ids{};
     int32_t status = 0;
   } info;
+  constexpr unsigned long pidfd_get_info = _IOWR(0xFF, 11, info);
   const uint64_t wanted = info.mask;
-  if (::ioctl(handle.get(), _IOWR(0xFF, 11, info), &info) != 0 || (info.mask & wanted) == 0)
-    return std::nullopt;
+  if (::ioctl(pidfd.get(), pidfd_get_info, &info) != 0 || (info.mask & wanted) == 0) return std::nullopt;
   return info.status;
 }
 
@@ -64,7 +67,7 @@ std::string memory_events_of(int pid) {
   return path;
 }
 
-uint64_t kills_counted_in(const std::string& events) {
+uint64_t oom_kills_in(const std::string& events) {
   constexpr std::string_view name = "oom_kill ";
   for (const std::string& line : split(read_small_file(events), '\n')) {
     if (line.starts_with(name)) return parse_number<uint64_t>(line.substr(name.size())).value_or(0);
@@ -75,10 +78,10 @@ uint64_t kills_counted_in(const std::string& events) {
 }  // namespace
 
 ProcessWatch::ProcessWatch(int pid)
-    : handle_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))),
+    : pidfd_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))),
       arguments_(state_of(pid).arguments),
       memory_events_(memory_events_of(pid)),
-      kills_for_memory_(kills_counted_in(memory_events_)) {
+      oom_kills_(oom_kills_in(memory_events_)) {
   end_.pid = pid;
 }
 
@@ -90,48 +93,48 @@ void ProcessWatch::set_leaving(std::optional<int> exit_code) {
 void ProcessWatch::hung_up() {
   end_.at = monotonic_now();
   if (end_.status || end_.running) return;
-  count_kills_for_memory();
-  end_.out_of_memory = last_kill_for_memory_ > monotonic_now() - longest_death;
+  count_oom_kills();
+  end_.out_of_memory = last_oom_kill_ > monotonic_now() - longest_exit_time;
 }
 
-bool ProcessWatch::look() {
+bool ProcessWatch::poll() {
   const bool was_stopped = end_.stopped_at.has_value();
-  end_.at ? look_at_ending() : look_at_living();
+  end_.at ? poll_ending() : poll_living();
   return is_settled_ || end_.stopped_at.has_value() != was_stopped;
 }
 
 ProcessEnd ProcessWatch::conclude() {
-  look();
+  poll();
   ProcessEnd known = end_;
   if (!known.at) known.running = true;
   known.at = known.at.value_or(monotonic_now());
   return known;
 }
 
-void ProcessWatch::look_at_living() {
-  if (!next_look_.passed()) return;
-  next_look_ = Deadline(look_period);
-  count_kills_for_memory();
+void ProcessWatch::poll_living() {
+  if (!next_poll_.passed()) return;
+  next_poll_ = Deadline(process_poll_period);
+  count_oom_kills();
   // A stopped process is woken to be killed, and is then on its way out.
   const ProcessState now = state_of(end_.pid);
   if (now.state == 'T' && !end_.stopped_at) end_.stopped_at = monotonic_now();
   if (now.state != 'T' && !now.is_exiting) end_.stopped_at.reset();
 }
 
-void ProcessWatch::look_at_ending() {
+void ProcessWatch::poll_ending() {
   if (!end_.status && !end_.running) {
     const ProcessState now = state_of(end_.pid);
     const Time waited = monotonic_now() - end_.at.value_or(Time(0));
     end_.execs = arguments_ != 0 && now.arguments != 0 && now.arguments != arguments_;
-    if (!end_.execs) end_.status = now.status != 0 ? now.status : status_kept_by(handle_);
-    if (!end_.status && !end_.execs && waited < longest_death) return;
+    if (!end_.execs) end_.status = now.status != 0 ? now.status : status_kept_by(pidfd_);
+    if (!end_.status && !end_.execs && waited < longest_exit_time) return;
   }
   is_settled_ = true;
 }
 
-void ProcessWatch::count_kills_for_memory() {
-  const uint64_t kills = kills_counted_in(memory_events_);
-  if (kills > std::exchange(kills_for_memory_, kills)) last_kill_for_memory_ = monotonic_now();
+void ProcessWatch::count_oom_kills() {
+  const uint64_t kills = oom_kills_in(memory_events_);
+  if (kills > std::exchange(oom_kills_, kills)) last_oom_kill_ = monotonic_now();
 }
 
 }  // namespace gpu_profile

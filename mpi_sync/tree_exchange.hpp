@@ -2,17 +2,17 @@
 #pragma once
 
 #include "core/pipeline/exchange.hpp"
-#include "mpi_sync/mesh.hpp"
+#include "mpi_sync/agent_tree.hpp"
 
 namespace gpu_profile {
 
 class TreeExchange final : public Exchange {
  public:
   // All its calls together end by the deadline.
-  TreeExchange(Mesh& mesh, Deadline deadline) : mesh_(mesh), deadline_(deadline) {}
+  TreeExchange(AgentTree& tree, Deadline deadline) : tree_(tree), deadline_(deadline) {}
 
-  [[nodiscard]] bool is_root() const override { return mesh_.is_root(); }
-  [[nodiscard]] size_t size() const override { return static_cast<size_t>(mesh_.size()); }
+  [[nodiscard]] bool is_root() const override { return tree_.is_root(); }
+  [[nodiscard]] size_t size() const override { return static_cast<size_t>(tree_.size()); }
   std::vector<std::string> gather(std::string bytes) override;
   std::string reduce(std::string bytes, const Combine& combine) override;
   std::string broadcast(std::string bytes) override;
@@ -22,7 +22,7 @@ class TreeExchange final : public Exchange {
  private:
   std::string receive(int from);
 
-  Mesh& mesh_;
+  AgentTree& tree_;
   Deadline deadline_;
 };
 

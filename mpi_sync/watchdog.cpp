@@ -12,38 +12,39 @@ namespace gpu_profile {
 
 namespace {
 
-struct Watch {
+struct WatchdogState {
   std::mutex mutex;
   Time left = never;
   const char* stage = nullptr;
   const std::atomic<bool>* terminated = nullptr;
 };
 
-// It counts its own naps, and not the clock, which runs on while a job is suspended.
-[[noreturn]] void keep_watch(Watch& watch) {
-  constexpr Time nap = 250ms;
-  for (;; std::this_thread::sleep_for(nap)) {
-    const std::lock_guard lock(watch.mutex);
-    if (watch.terminated != nullptr && *watch.terminated) give_up(std::string("got SIGTERM ") + watch.stage);
-    watch.left -= nap;
-    if (watch.left + nap > Time(0)) continue;
-    if (watch.stage == nullptr) ::_exit(0);
-    give_up(std::string("timed out ") + watch.stage);
+// It adds up its own sleeps rather than reading the clock, which runs on while a job is suspended.
+[[noreturn]] void run_watchdog(WatchdogState& state) {
+  // This trades idle wake-ups against how late a deadline or SIGTERM is noticed.
+  constexpr Time check_period = 250ms;
+  for (;; std::this_thread::sleep_for(check_period)) {
+    const std::lock_guard lock(state.mutex);
+    if (state.terminated != nullptr && *state.terminated) give_up(std::string("got SIGTERM ") + state.stage);
+    state.left -= check_period;
+    if (state.left + check_period > Time(0)) continue;
+    if (state.stage == nullptr) ::_exit(0);
+    give_up(std::string("timed out ") + state.stage);
   }
 }
 
 }  // namespace
 
-void end_process_after(Time patience, const char* stage, const std::atomic<bool>* terminated) {
-  static Watch& watch = *[] {
-    auto* made = new Watch;
-    std::thread(keep_watch, std::ref(*made)).detach();
+void end_process_after(Time timeout, const char* stage, const std::atomic<bool>* terminated) {
+  static WatchdogState& state = *[] {
+    auto* made = new WatchdogState;
+    std::thread(run_watchdog, std::ref(*made)).detach();
     return made;
   }();
-  const std::lock_guard lock(watch.mutex);
-  watch.left = patience;
-  watch.stage = stage;
-  watch.terminated = terminated;
+  const std::lock_guard lock(state.mutex);
+  state.left = timeout;
+  state.stage = stage;
+  state.terminated = terminated;
 }
 
 void give_up(const std::string& why, bool disk_stalled) {

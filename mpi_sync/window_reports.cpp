@@ -8,11 +8,12 @@
 namespace gpu_profile {
 namespace {
 
-// CUPTI is made to give up the records of a hung kernel after 10 s.
-constexpr Time collector_patience = 12s;
-constexpr Time build_patience = 30min;
+// A collector forces CUPTI to give up a hung kernel's records after 10 s, so its window is written by then.
+constexpr Time collector_write_timeout = 12s;
+// The job does not wait for this build, so the limit is generous. It only ends the wait for a dead agent.
+constexpr Time window_build_timeout = 30min;
 
-// Those of this host and, for the root, of the hosts that a launcher reached and that have no agent.
+// Each agent reads its own host's recordings. The root also reads those of the hosts that have no agent.
 // The root lists a shared folder for all, or the file server's work would grow with the square of the nodes.
 std::vector<std::string> recordings_to_read(const std::string& folder, Exchange& exchange) {
   std::map<std::string, size_t> members;
@@ -38,7 +39,7 @@ std::vector<std::string> recordings_to_read(const std::string& folder, Exchange&
 }  // namespace
 
 void WindowReports::add(uint32_t window) {
-  due_.emplace_back(window, Deadline(collector_patience));
+  due_.emplace_back(window, Deadline(collector_write_timeout));
 }
 
 std::optional<std::string> WindowReports::progress(bool hurried) {
@@ -56,7 +57,7 @@ std::optional<std::string> WindowReports::progress(bool hurried) {
   reported_ = windows.last;
   due_.pop_front();
   running_ = std::async(std::launch::async, [this, windows, notes = node_.notes()] {
-    return build(windows, notes, Deadline(build_patience));
+    return build(windows, notes, Deadline(window_build_timeout));
   });
   return std::nullopt;
 }
@@ -67,7 +68,7 @@ std::optional<BuiltReports> WindowReports::build_last(Deadline deadline) {
 
 std::optional<BuiltReports> WindowReports::build(WindowRange windows, const NodeNotes& notes,
                                                  Deadline deadline) const {
-  TreeExchange exchange(mesh_, deadline);
+  TreeExchange exchange(tree_, deadline);
   JobAnalyser analyser(recordings_to_read(folder_, exchange), exchange, notes);
   return build_reports(folder_, analyser, exchange, windows);
 }

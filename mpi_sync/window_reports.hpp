@@ -6,7 +6,7 @@
 #include <future>
 
 #include "core/pipeline/build.hpp"
-#include "mpi_sync/mesh.hpp"
+#include "mpi_sync/agent_tree.hpp"
 #include "mpi_sync/node_server.hpp"
 
 namespace gpu_profile {
@@ -14,8 +14,8 @@ namespace gpu_profile {
 // All agents are given the same windows in the same order, so their builds pair up.
 class WindowReports {
  public:
-  WindowReports(Mesh& mesh, const NodeServer& node, const Session& session, std::string folder)
-      : mesh_(mesh), node_(node), session_(session), folder_(std::move(folder)) {}
+  WindowReports(AgentTree& tree, const NodeServer& node, const Session& session, std::string folder)
+      : tree_(tree), node_(node), session_(session), folder_(std::move(folder)) {}
 
   // The windows up to this one have closed.
   void add(uint32_t window);
@@ -32,7 +32,7 @@ class WindowReports {
  private:
   std::optional<BuiltReports> build(WindowRange windows, const NodeNotes& notes, Deadline deadline) const;
 
-  Mesh& mesh_;
+  AgentTree& tree_;
   const NodeServer& node_;
   const Session& session_;
   const std::string folder_;

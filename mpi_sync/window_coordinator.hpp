@@ -7,16 +7,16 @@
 
 namespace gpu_profile {
 
-class WindowKeeper {
+class WindowCoordinator {
  public:
-  WindowKeeper(const Session& session, NodeJournal& journal, NodeServer& node);
+  WindowCoordinator(const Session& session, NodeJournal& journal, NodeServer& node);
 
   // This node's monotonic clock minus the common one.
   void set_ahead(Time ahead);
   [[nodiscard]] std::optional<Time> now() const;
 
-  // What this node's collectors have said, and what its share of the site's limit calls for, as
-  // window_messages on the common clock, for the root.
+  // The requests to send to the root, as window_messages on the common clock: the triggers of this node's
+  // collectors, and a stop if the node has used up its share of the site's size limit.
   std::vector<Fields> take_requests(int nodes);
 
   // ---- At the root
@@ -25,18 +25,18 @@ class WindowKeeper {
   std::pair<bool, std::string> command(const std::string& verb);
   void end_with_job();
   // What has changed since the last call, for `adopt` on the others.
-  std::vector<Fields> take_news();
+  std::vector<Fields> take_updates();
   // A window that has closed since the last call, and whose recording should be over.
   std::optional<uint32_t> take_closed();
 
-  // ---- Elsewhere
-  void adopt(const Fields& news);
+  // ---- At the other agents
+  void adopt(const Fields& update);
 
   [[nodiscard]] bool is_open() const;
 
  private:
   void publish();
-  void note(const Window& window);
+  void write_to_journal(const Window& window);
   // Its index is 0 if there is none.
   [[nodiscard]] Window latest() const;
   [[nodiscard]] std::string status(Time now) const;
@@ -50,8 +50,8 @@ class WindowKeeper {
   uint32_t armed_for_ = 0;
   Deadline next_size_check_{0s};
 
-  std::vector<Window> told_;
-  std::optional<uint32_t> told_armed_for_;
+  std::vector<Window> sent_;
+  std::optional<uint32_t> sent_armed_for_;
   uint32_t closed_ = 0;
   bool job_has_ended_ = false;
 };

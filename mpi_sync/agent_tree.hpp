@@ -17,54 +17,54 @@ namespace gpu_profile {
 
 enum class Tag { control, clock_offer, ping, pong, data };
 
-struct Letter {
+struct TreeMessage {
   int from;
   Tag tag;
   std::string bytes;
 };
 
-class Mesh {
+class AgentTree {
  public:
   static constexpr int anyone = -1;
 
-  // Initialises MPI. `while_waiting` is given short stretches of time to spend whenever a wait
-  // of this thread naps. Other threads may use the mesh too, with tags of their own.
-  explicit Mesh(std::function<void(Time)> while_waiting);
-  Mesh(const Mesh&) = delete;
-  Mesh& operator=(const Mesh&) = delete;
-  ~Mesh();
+  // Initialises MPI. Whenever a wait on this thread would sleep, it calls `while_waiting` with
+  // the time to spend instead. Other threads may use the tree too, with tags of their own.
+  explicit AgentTree(std::function<void(Time)> while_waiting);
+  AgentTree(const AgentTree&) = delete;
+  AgentTree& operator=(const AgentTree&) = delete;
+  ~AgentTree();
 
   [[nodiscard]] int index() const { return index_; }
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] bool is_root() const { return index_ == 0; }
   [[nodiscard]] int parent() const { return index_ & (index_ - 1); }
-  // The one with the largest subtree first, so that news reaches every node in log2(size) rounds.
+  // The child with the largest subtree is first, so that a message reaches all nodes in log2(size) rounds.
   [[nodiscard]] const std::vector<int>& children() const { return children_; }
 
   // Starts to send. Throws if MPI refuses.
-  void post(int to, Tag tag, std::string bytes);
-  void post_to_children(Tag tag, const std::string& bytes);
+  void send(int to, Tag tag, std::string bytes);
+  void send_to_children(Tag tag, const std::string& bytes);
 
-  // Moves sends and receives on.
+  // Advances the sends and receives that are under way. Never blocks.
   void progress();
 
-  // The oldest such letter that has arrived.
-  std::optional<Letter> take(Tag tag, int from = anyone);
+  // Removes and returns the oldest such message that has arrived.
+  std::optional<TreeMessage> take(Tag tag, int from = anyone);
 
-  enum class Pace { spin, nap };  // only the thread that made the mesh may spin
-  std::optional<Letter> wait_for(Tag tag, int from, Deadline deadline, Pace pace = Pace::nap);
+  enum class WaitMode { spin, sleep };  // only the thread that made the tree may spin
+  std::optional<TreeMessage> wait_for(Tag tag, int from, Deadline deadline, WaitMode mode = WaitMode::sleep);
 
-  // A large letter moves only while its sender is in MPI, so this comes before any long work.
+  // A large message moves only while its sender is in MPI, so this comes before any long work.
   void complete_sends(Deadline deadline);
 
   // Leaves MPI. That waits for all agents, so it may never return.
-  void leave();
+  void finalize();
 
  private:
   struct Transfer;
 
   void spin();
-  void nap_for(Time time) const;
+  void sleep_for(Time time) const;
   [[nodiscard]] bool is_sending();
   [[nodiscard]] bool is_receiving();
 
@@ -77,7 +77,7 @@ class Mesh {
   std::vector<int> children_;
   std::list<Transfer> sending_;
   std::list<Transfer> receiving_;
-  std::list<Letter> arrived_;
+  std::list<TreeMessage> arrived_;
 };
 
 }  // namespace gpu_profile

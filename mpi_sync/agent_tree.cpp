@@ -1,4 +1,4 @@
-#include "mpi_sync/mesh.hpp"
+#include "mpi_sync/agent_tree.hpp"
 
 #include <mpi.h>
 #include <sched.h>
@@ -10,14 +10,30 @@
 namespace gpu_profile {
 namespace {
 
+// A wait's sleeps grow by a quarter each time. So a prompt answer is seen soon, and a long wait costs little
+// CPU time.
+constexpr Time first_sleep = 50us;
+constexpr Time longest_sleep = 2ms;
+// A large message moves only while its sender is inside MPI, so a sender never sleeps long.
+constexpr Time send_poll_period = 200us;
+// A peer that does not take the last messages in this time is not waited for, because the work is done.
+constexpr Time last_sends_timeout = 1s;
+
+// A yield that takes longer than this has given a time slice to another process.
+constexpr Time slow_yield = 500us;
+// That process probably still wants the CPU, so for this long a spinning wait sleeps instead of yielding.
+constexpr Time pause_in_yielding = 10ms;
+// Such a sleep lengthens a ping's round trip, and with it the clock's error, so it is very short.
+constexpr Time spin_sleep = 5us;
+
 void check(int result, const char* action) {
   if (result != MPI_SUCCESS) throw std::runtime_error(std::string("MPI failed to ") + action);
 }
 
 }  // namespace
 
-struct Mesh::Transfer {
-  Letter letter;
+struct AgentTree::Transfer {
+  TreeMessage message;
   MPI_Request request = MPI_REQUEST_NULL;
 
   bool done() {
@@ -27,11 +43,11 @@ struct Mesh::Transfer {
   }
 };
 
-Mesh::Mesh(std::function<void(Time)> while_waiting) : while_waiting_(std::move(while_waiting)) {
+AgentTree::AgentTree(std::function<void(Time)> while_waiting) : while_waiting_(std::move(while_waiting)) {
   int provided = 0;
   check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided), "start");
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  // Else the shortest sleep takes 50 us.
+  // With the default timer slack, even the shortest sleep takes 50 us.
   ::prctl(PR_SET_TIMERSLACK, 1UL);
   MPI_Comm_rank(MPI_COMM_WORLD, &index_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
@@ -40,30 +56,30 @@ Mesh::Mesh(std::function<void(Time)> while_waiting) : while_waiting_(std::move(w
     children_.insert(children_.begin(), index_ + bit);
 }
 
-Mesh::~Mesh() = default;
+AgentTree::~AgentTree() = default;
 
-void Mesh::post(int to, Tag tag, std::string bytes) {
+void AgentTree::send(int to, Tag tag, std::string bytes) {
   if (bytes.size() > INT_MAX) throw std::runtime_error("a message between agents is too large");
   const std::lock_guard lock(mutex_);
   Transfer& transfer = sending_.emplace_back(Transfer{{index_, tag, std::move(bytes)}});
-  const std::string& sent = transfer.letter.bytes;
+  const std::string& sent = transfer.message.bytes;
   check(MPI_Isend(sent.data(), static_cast<int>(sent.size()), MPI_BYTE, to, static_cast<int>(tag),
                   MPI_COMM_WORLD, &transfer.request),
         "send");
 }
 
-void Mesh::post_to_children(Tag tag, const std::string& bytes) {
-  for (const int child : children_) post(child, tag, bytes);
+void AgentTree::send_to_children(Tag tag, const std::string& bytes) {
+  for (const int child : children_) send(child, tag, bytes);
 }
 
-void Mesh::progress() {
+void AgentTree::progress() {
   const std::lock_guard lock(mutex_);
   // A probe that finds nothing may itself bring a message in, so it takes two to be sure.
   for (int misses = 0; misses < 2;) {
     int found = 0;
-    MPI_Message message{};
+    MPI_Message matched{};
     MPI_Status status{};
-    check(MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &message, &status), "receive");
+    check(MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &matched, &status), "receive");
     if (found == 0) {
       ++misses;
       continue;
@@ -72,36 +88,36 @@ void Mesh::progress() {
     MPI_Get_count(&status, MPI_BYTE, &size);
     Transfer& transfer = receiving_.emplace_back(Transfer{
         {status.MPI_SOURCE, static_cast<Tag>(status.MPI_TAG), std::string(static_cast<size_t>(size), '\0')}});
-    check(MPI_Imrecv(transfer.letter.bytes.data(), size, MPI_BYTE, &message, &transfer.request), "receive");
+    check(MPI_Imrecv(transfer.message.bytes.data(), size, MPI_BYTE, &matched, &transfer.request), "receive");
     break;
   }
   for (; !receiving_.empty() && receiving_.front().done(); receiving_.pop_front()) {
-    arrived_.push_back(std::move(receiving_.front().letter));
+    arrived_.push_back(std::move(receiving_.front().message));
   }
   for (auto at = sending_.begin(); at != sending_.end();)
     at = at->done() ? sending_.erase(at) : std::next(at);
 }
 
-std::optional<Letter> Mesh::take(Tag tag, int from) {
+std::optional<TreeMessage> AgentTree::take(Tag tag, int from) {
   const std::lock_guard lock(mutex_);
-  const auto found = std::find_if(arrived_.begin(), arrived_.end(), [&](const Letter& letter) {
-    return letter.tag == tag && (from == anyone || letter.from == from);
+  const auto found = std::find_if(arrived_.begin(), arrived_.end(), [&](const TreeMessage& message) {
+    return message.tag == tag && (from == anyone || message.from == from);
   });
   if (found == arrived_.end()) return std::nullopt;
-  Letter letter = std::move(*found);
+  TreeMessage message = std::move(*found);
   arrived_.erase(found);
-  return letter;
+  return message;
 }
 
-std::optional<Letter> Mesh::wait_for(Tag tag, int from, Deadline deadline, Pace pace) {
-  for (Time nap = 50us;; nap = std::min<Time>(nap * 5 / 4, 2ms)) {
+std::optional<TreeMessage> AgentTree::wait_for(Tag tag, int from, Deadline deadline, WaitMode mode) {
+  for (Time pause = first_sleep;; pause = std::min<Time>(pause * 5 / 4, longest_sleep)) {
     progress();
-    if (auto letter = take(tag, from)) return letter;
+    if (auto message = take(tag, from)) return message;
     if (deadline.passed()) return std::nullopt;
     if (is_receiving()) {
       ::sched_yield();
-    } else if (pace == Pace::nap) {
-      nap_for(nap);
+    } else if (mode == WaitMode::sleep) {
+      sleep_for(pause);
     } else {
       spin();
     }
@@ -110,34 +126,34 @@ std::optional<Letter> Mesh::wait_for(Tag tag, int from, Deadline deadline, Pace 
 
 // Yielding lets a peer on the same CPU answer at once. But it gives any other process a whole time slice,
 // even one of the lowest priority, so once that has happened, it sleeps instead for a while.
-void Mesh::spin() {
-  if (!yield_again_.passed()) return std::this_thread::sleep_for(5us);
-  const Deadline slice(500us);
+void AgentTree::spin() {
+  if (!yield_again_.passed()) return std::this_thread::sleep_for(spin_sleep);
+  const Deadline slice(slow_yield);
   ::sched_yield();
-  if (slice.passed()) yield_again_ = Deadline(10ms);
+  if (slice.passed()) yield_again_ = Deadline(pause_in_yielding);
 }
 
-void Mesh::complete_sends(Deadline deadline) {
-  for (progress(); is_sending() && !deadline.passed(); progress()) nap_for(200us);
+void AgentTree::complete_sends(Deadline deadline) {
+  for (progress(); is_sending() && !deadline.passed(); progress()) sleep_for(send_poll_period);
 }
 
-void Mesh::nap_for(Time time) const {
+void AgentTree::sleep_for(Time time) const {
   if (std::this_thread::get_id() == owner_) return while_waiting_(time);
   std::this_thread::sleep_for(time);
 }
 
-bool Mesh::is_sending() {
+bool AgentTree::is_sending() {
   const std::lock_guard lock(mutex_);
   return !sending_.empty();
 }
 
-bool Mesh::is_receiving() {
+bool AgentTree::is_receiving() {
   const std::lock_guard lock(mutex_);
   return !receiving_.empty();
 }
 
-void Mesh::leave() {
-  complete_sends(Deadline(1s));
+void AgentTree::finalize() {
+  complete_sends(Deadline(last_sends_timeout));
   MPI_Finalize();
 }
 
