@@ -7,7 +7,7 @@ namespace gpu_profile {
 
 // options.cpp: every context that parses options.
 void register_options(const Spank& spank);
-// What the job was given, and over that what this command was. Empty if profiling was not asked for.
+// The job's options, overridden by this command's own. Empty if profiling was not asked for.
 const GivenOptions& given_options();
 
 // allocator.cpp: sbatch and salloc.

@@ -1,4 +1,4 @@
-// Inside srun, as the user: decides what the profile is, and has a supervisor see it through.
+// Inside srun, as the user: decides what the profile is, and starts a supervisor that runs it.
 #include <cstdlib>
 #include <filesystem>
 
@@ -10,13 +10,17 @@
 namespace gpu_profile::local {
 namespace {
 
-struct Running {
+// The supervisor keeps the finish timeout itself. srun waits this much longer, so that the supervisor can
+// still print its last message and end the agents.
+constexpr Time step_finish_margin = 3s;
+
+struct RunningProfile {
   SupervisorHandle supervisor;
   Time finish_timeout;
   std::string folder{};  // as the user should read it; empty unless the job is profiled
 };
 // No destructor: srun calls finish_profile from an exit handler.
-Running* running = nullptr;
+RunningProfile* running = nullptr;
 
 // srun's own arguments, without the command that it runs.
 std::vector<std::string> srun_arguments(const Spank& spank) {
@@ -35,7 +39,7 @@ std::string working_folder(const std::vector<std::string>& arguments) {
       chosen = argument.substr(argument.starts_with("-D") ? 2 : argument.find('=') + 1);
     }
   }
-  // The profile must not bring a mistyped folder into being, and the job into it.
+  // Making the profile's folder must not create a mistyped working folder, in which the job would then run.
   std::error_code missing;
   return std::filesystem::absolute(std::filesystem::is_directory(chosen, missing) ? chosen : ".");
 }
@@ -86,12 +90,12 @@ void start_profile(const Spank& spank) {
   const SrunBinding binding = srun_binding(arguments, environment_variable);
   session.user_binds_cpus = binding.cpus;
   session.user_binds_memory = binding.memory;
-  // For a batch script's steps, the script has said them.
+  // A step that inherits its options from a batch script does not repeat the notes that the script printed.
   if (!session.inherited || !environment_variable(script_variable))
     std::for_each(notes.begin(), notes.end(), tell_user);
   add_step_layout(spank.item<uint32_t>(S_JOB_ID), spank.item<uint32_t>(S_JOB_STEPID), request);
 
-  running = new Running{{request, own_environment()}, session.finish_timeout};
+  running = new RunningProfile{{request, own_environment()}, session.finish_timeout};
   if (const auto launched = running->supervisor.await_launch()) {
     running->folder = launched->shown_folder;
     ::setenv(session_variable, encode_fields(to_fields(*launched)).c_str(), 1);
@@ -99,8 +103,7 @@ void start_profile(const Spank& spank) {
 }
 
 void finish_profile() {
-  // The supervisor keeps the site's deadline itself; the margin is for its last words.
-  if (running == nullptr || running->supervisor.finish(running->finish_timeout + 3s) ||
+  if (running == nullptr || running->supervisor.finish(running->finish_timeout + step_finish_margin) ||
       running->folder.empty())
     return;
   tell_user(supervisor_was_killed(running->folder));

@@ -18,7 +18,7 @@ int on_option(int index, const char* argument, int remote) noexcept {
   if (remote != 0) return 0;
   try {
     const Option& option = all_options()[static_cast<size_t>(index)];
-    // Slurm passes a bare option as null, "" or "(null)", by the way that it came.
+    // Slurm passes a bare option as null, "" or "(null)", depending on how it was given.
     std::string_view value = argument == nullptr ? "" : argument;
     if (option.name == extras_option && value == "(null)") value = "";
     give_option(options(), option, value, std::string("--") + option.slurm_name);
@@ -35,6 +35,7 @@ int on_option(int index, const char* argument, int remote) noexcept {
 void register_options(const Spank& spank) {
   int index = 0;
   for (const Option& option : all_options()) {
+    // The values of spank_option::has_arg.
     constexpr int required_value = 1;
     constexpr int optional_value = 2;
     // Slurm copies the strings.
@@ -46,7 +47,8 @@ void register_options(const Spank& spank) {
                            on_option};
     spank_option_register(spank.handle(), &described);
   }
-  // Only Slurm knows which files it reads, and what it makes of the line.
+  // gpu-profile doctor asks srun for these, because only Slurm knows which plugstack.conf it reads, and how
+  // it splits the line.
   if (spank_context() == S_CTX_LOCAL && environment_variable(doctor_variable)) {
     for (const std::string& complaint : spank.site().complaints) tell_user(complaint);
   }

@@ -20,6 +20,9 @@
 namespace gpu_profile::remote {
 namespace {
 
+// A task's start waits for the agent's answer, so if the agent is stuck the task soon runs unprofiled.
+constexpr Time session_answer_timeout = 2s;
+
 std::optional<Session> job_session(const Spank& spank) {
   return to_session(decode_fields(spank.job_variable(session_variable).value_or("")));
 }
@@ -34,8 +37,9 @@ std::optional<Session> step_session(const Spank& spank) {
   const std::string token = token_without_session(spank);
   if (token.empty()) return job_session(spank);
   const Descriptor agent = connect_to(token, Door::sessions, ::geteuid());
-  const auto answer =
-      agent && await(agent.get(), POLLIN, Deadline(2s)) ? receive_message(agent) : std::nullopt;
+  const auto answer = agent && await(agent.get(), POLLIN, Deadline(session_answer_timeout))
+                          ? receive_message(agent)
+                          : std::nullopt;
   return answer ? to_session(answer->fields) : std::nullopt;
 }
 
@@ -85,7 +89,7 @@ void prepare_task(const Spank& spank) {
   const std::optional<Session> session =
       spank.is_script() ? start_script_profile(spank) : step_session(spank);
   if (!session) return;
-  // Another tool's injection stays. An agent that sees such a process says so.
+  // Another tool's injection is left in place. An agent that sees such a process reports it as a problem.
   if (injected_tool(spank.job_variables())) return;
   for (const auto& [name, value] : injection_variables(*session, spank.job_variables(), spank.command())) {
     spank.set_job_variable(name.c_str(), value);
@@ -106,10 +110,9 @@ void hold_task(const Spank& spank) {
   static bool timed_out = false;
   if (!is_token(token) || timed_out) return;
   const auto status = spank.item<int>(S_TASK_EXIT_STATUS);
-  const Time patience =
+  const Time timeout =
       std::min(spank.site().finish_timeout, WIFSIGNALED(status) ? hurried_finish_timeout : never);
-  // A script's supervisor keeps the deadline itself; the margin is for its last words.
-  const Deadline deadline(spank.is_script() ? patience + 1s : patience);
+  const Deadline deadline(spank.is_script() ? timeout + script_finish_margin : timeout);
   const TaskEnd end{
       spank.is_script() ? recording::fact::script : std::to_string(spank.item<uint32_t>(S_TASK_GLOBAL_ID)),
       spank.item<pid_t>(S_TASK_PID), status};

@@ -27,8 +27,12 @@ JobNames Spank::job_names(const VariableLookup& lookup) const {
 }
 
 std::optional<std::string> Spank::job_variable(const char* name) const {
+  // Slurm does not tell a value's length, so the buffer starts small, as most values are, and grows fast.
+  constexpr size_t first_size = 256;
+  constexpr size_t growth_factor = 16;
+  // This is well above the 128 KiB that Linux allows one variable of a program.
   constexpr size_t longest_value = 1 << 20;
-  for (size_t size = 256; size <= longest_value; size *= 16) {
+  for (size_t size = first_size; size <= longest_value; size *= growth_factor) {
     std::string value(size, '\0');
     const spank_err_t result = spank_getenv(handle_, name, value.data(), static_cast<int>(size));
     if (result == ESPANK_SUCCESS) return value.erase(value.find('\0'));

@@ -11,14 +11,15 @@
 namespace gpu_profile {
 namespace {
 
-// The tasks start together, and each reads the topology first.
-constexpr Time meeting_patience = 5s;
+// The tasks start together, but each reads the topology first. A task that never arrives delays the others'
+// start by this long.
+constexpr Time rendezvous_timeout = 5s;
 
 // Never destroyed: a slurmstepd serves one step.
-Meeting* meeting = nullptr;
+Rendezvous* rendezvous = nullptr;
 
-// Empty if the binding is ours to choose.
-std::string reason_to_yield(const Spank& spank, const Session& session) {
+// Says how the user binds the task already. Empty if the binding is ours to choose.
+std::string users_own_binding(const Spank& spank, const Session& session) {
   if (session.user_binds_cpus) return "srun has --cpu-bind";
   if (const auto variable = binding_variable(spank.job_variables())) return *variable + " is set";
   if (const auto program = binding_program(spank.command())) return "it is started through " + *program;
@@ -36,8 +37,8 @@ void place(const Spank& spank, const Session& session, PlacementNote& note) {
   const SlurmTask task{static_cast<size_t>(spank.item<int>(S_TASK_ID)), static_cast<size_t>(note.min_cpus),
                        note.cpus_before,
                        visible_gpus(read_driver_info(machine), spank.job_variable("CUDA_VISIBLE_DEVICES"))};
-  const auto shares = meeting != nullptr
-                          ? meeting->attend(task.local_id, share_of(task), Deadline(meeting_patience))
+  const auto shares = rendezvous != nullptr
+                          ? rendezvous->exchange(task.local_id, share_of(task), Deadline(rendezvous_timeout))
                           : std::nullopt;
   const auto placement = place_task(machine, task, shares, mode == BindMode::single);
   if (!placement) {
@@ -50,8 +51,8 @@ void place(const Spank& spank, const Session& session, PlacementNote& note) {
   const TaskPlan& plan = placement->plan;
   note.allotted = placement->allotted;
   for (const size_t gpu : plan.gpus) note.gpus.push_back(machine.gpus[gpu].pci);
-  note.left_alone = reason_to_yield(spank, session);
-  if (note.left_alone.empty()) note.left_alone = plan.held_back;
+  note.left_alone = users_own_binding(spank, session);
+  if (note.left_alone.empty()) note.left_alone = plan.why_not_moved;
   if (!note.left_alone.empty()) return;
   if (!set_allowed_cpus(0, plan.cpus)) {
     note.left_alone = "Linux refused CPUs " + format_ranges(plan.cpus) + ": " + std::strerror(errno);
@@ -65,7 +66,7 @@ void place(const Spank& spank, const Session& session, PlacementNote& note) {
 }  // namespace
 
 void prepare_binding(const Spank& spank) {
-  meeting = new Meeting(spank.item<uint32_t>(S_JOB_LOCAL_TASK_COUNT));
+  rendezvous = new Rendezvous(spank.item<uint32_t>(S_JOB_LOCAL_TASK_COUNT));
 }
 
 void bind_task(const Spank& spank, const Session& session) {
@@ -80,7 +81,7 @@ void bind_task(const Spank& spank, const Session& session) {
     place(spank, session, note);
   } catch (const std::exception& error) {
     note.left_alone = error.what();
-    if (meeting != nullptr) meeting->call_off();
+    if (rendezvous != nullptr) rendezvous->cancel();
   }
   note.cpus = allowed_cpus();
   for (const std::string& name : {std::string(placement_variable), for_apptainer(placement_variable)}) {

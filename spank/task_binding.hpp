@@ -6,7 +6,8 @@
 
 namespace gpu_profile {
 
-// In slurmstepd, before it forks the tasks: makes the place where they meet. It reads nothing there itself.
+// Called in slurmstepd before it forks the tasks. Maps the memory through which they exchange their CPUs and
+// GPUs. slurmstepd itself never reads that memory.
 void prepare_binding(const Spank& spank);
 
 // Leaves a PlacementNote in the task's environment, also where it changes nothing.

@@ -19,10 +19,10 @@ class UsageError : public std::invalid_argument {
 // The numbers in an option's value such as "0,8-15". Throws UsageError.
 std::vector<int> list_option(const std::string& option, const std::string& value);
 
-// The paths of a profile's recordings. Throws if the folder is none.
+// The paths of a profile's recordings. Throws if the folder is not a profile.
 std::vector<std::string> recordings_in(const std::string& folder);
 
-// The options that every command has which reads a profile.
+// The options that are common to all the commands that read a profile.
 struct Reading {
   std::optional<uint32_t> window;
   std::optional<std::string> step;

@@ -12,9 +12,13 @@
 namespace gpu_profile {
 namespace {
 
+// A busy controller may be slow to answer or to start a step, and only the user waits for it, not the job.
+constexpr Time slurm_command_timeout = 60s;
+
 // The lines that a command of Slurm prints. Throws with what it says if it fails.
 std::vector<std::string> ask_slurm(std::vector<std::string> words, const std::string& action) {
-  const auto [status, text] = run_and_capture({std::move(words), plain_slurm_environment()}, Deadline(60s));
+  const auto [status, text] =
+      run_and_capture({std::move(words), plain_slurm_environment()}, Deadline(slurm_command_timeout));
   if (status != 0) throw std::runtime_error("cannot " + action + ": " + std::string(trim(text)));
   return split(trim(text), '\n');
 }

@@ -8,20 +8,23 @@
 
 namespace gpu_profile {
 
-enum class Standing { ok, note, fail };
+enum class CheckStatus { ok, note, fail };
 
 struct Check {
-  Standing standing;
+  CheckStatus status;
   std::string text;
 };
 
-struct Answer {
+// The commands that doctor runs only print a version or some help, so one that takes this long is stuck.
+inline constexpr Time quick_command_timeout = 10s;
+
+struct CommandOutput {
   bool succeeded = false;
   std::string text;  // its stdout and stderr, or why it could not be started
 };
 
 // A command that takes too long is ended, and has failed.
-Answer answer_of(const Command& command, Time patience = 10s);
+CommandOutput output_of(const Command& command, Time timeout = quick_command_timeout);
 
 // The plugin, its settings and, in a job, the agents.
 std::vector<Check> check_slurm();

@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A new profile's folder. Unless it is kept, it goes again, with the parents that were made for it.
+// A new profile's folder. Unless keep() is called, it is removed again, along with its new parents.
 class TentativeFolder {
  public:
   TentativeFolder(const std::string& wanted, const std::string& token) {
@@ -45,6 +45,7 @@ class TentativeFolder {
 };
 
 void tell_what_is_left_out(const kineto::Harvest& harvest) {
+  // A few names show what kind of file was skipped, and keep the message short.
   constexpr size_t most_names = 5;
   if (std::vector<std::string> names = harvest.passed_over; !names.empty()) {
     if (names.size() > most_names) {

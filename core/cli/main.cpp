@@ -125,7 +125,9 @@ void add_import(CLI::App& app) {
 }
 
 void add_placement(CLI::App& app) {
-  const CLI::Validator count = CLI::Range(1, 4096).description("");
+  // This is more tasks, or CPUs for one task, than a real node has, and it bounds the work of planning.
+  constexpr int largest_count = 4096;
+  const CLI::Validator count = CLI::Range(1, largest_count).description("");
   const auto [command, arguments] = add_command(
       app, "placement", "Show the GPUs, CPUs and memory that a node's tasks would get", placement_command);
   add_number(*command, "--tasks", arguments->tasks, "Tasks on the node")->required()->check(count);

@@ -19,10 +19,10 @@ namespace {
 // hwloc trusts its XML, and crashes on a file that was edited and lacks an attribute.
 Machine machine_in_file(const std::string& path) {
   const std::string refusal = path + " is not a topology; make one with 'lstopo FILE.xml'";
-  static std::string last_words;
-  last_words = "gpu-profile: " + printable(refusal) + "\n";
+  static std::string crash_message;
+  crash_message = "gpu-profile: " + printable(refusal) + "\n";
   const auto refuse = [](int /*signal*/) {
-    write_all(STDERR_FILENO, last_words);
+    write_all(STDERR_FILENO, crash_message);
     ::_exit(1);
   };
   for (const int signal : {SIGSEGV, SIGABRT}) std::signal(signal, refuse);
@@ -98,8 +98,8 @@ void placement_command(const PlacementArguments& arguments) {
   if (allotment.gpus.empty()) tell_user("no NVIDIA GPU was found, so the tasks would be left as they are");
   const std::vector<TaskPlan> plan = plan_placement(machine, allotment);
   for (size_t task = 0; task < plan.size(); ++task) {
-    if (!plan[task].held_back.empty())
-      tell_user("task " + std::to_string(task) + " would be left as it is: " + plan[task].held_back);
+    if (!plan[task].why_not_moved.empty())
+      tell_user("task " + std::to_string(task) + " would be left as it is: " + plan[task].why_not_moved);
   }
   const Table tasks = tasks_table(machine, plan);
   print(arguments.json ? json_text(Json::object(), {tasks}) : table_text(tasks));

@@ -22,6 +22,11 @@
 namespace gpu_profile {
 namespace {
 
+// The exit codes that a shell gives, so that a script sees the same with and without gpu-profile run.
+constexpr int exit_cannot_execute = 126;
+constexpr int exit_not_found = 127;
+constexpr int exit_signal_base = 128;
+
 std::atomic<pid_t> command_pid{0};
 
 GivenOptions parse_options(const RunArguments& arguments) {
@@ -102,7 +107,8 @@ TaskEnd run_to_its_end(std::vector<std::string> command) {
   if (const int error =
           ::posix_spawnp(&pid, command[0].c_str(), nullptr, nullptr, as_c_array(command).data(), environ)) {
     tell_user("cannot run " + command[0] + ": " + std::strerror(error));
-    return {recording::fact::script, 0, W_EXITCODE(error == ENOENT ? 127 : 126, 0)};
+    return {recording::fact::script, 0,
+            W_EXITCODE(error == ENOENT ? exit_not_found : exit_cannot_execute, 0)};
   }
   command_pid = pid;
   int status = 0;
@@ -118,12 +124,11 @@ int run_command(const RunArguments& arguments) {
   if (arguments.command.empty()) throw UsageError("put -- before the command to profile");
   const std::optional<Session> session = start_profile(parse_options(arguments), arguments.command);
   const TaskEnd end = run_to_its_end(arguments.command);
-  if (session &&
-      knock_and_wait(session->token, Door::script_exit, ::geteuid(), Deadline(session->finish_timeout + 1s),
-                     to_fields(end)) == Knock::nobody_there)
+  if (session && knock_and_wait(session->token, Door::script_exit, ::geteuid(),
+                                Deadline(session->finish_timeout + script_finish_margin),
+                                to_fields(end)) == Knock::nobody_there)
     tell_user(supervisor_was_killed(session->shown_folder));
-  // As a shell would give it.
-  return WIFSIGNALED(end.status) ? 128 + WTERMSIG(end.status) : WEXITSTATUS(end.status);
+  return WIFSIGNALED(end.status) ? exit_signal_base + WTERMSIG(end.status) : WEXITSTATUS(end.status);
 }
 
 }  // namespace gpu_profile

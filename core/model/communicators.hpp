@@ -15,15 +15,15 @@ struct CommunicatorRank {
   void serialize(auto& archive) { archive(rank, size, recorded); }
 };
 
-// Of one process, by communicator.
+// One process's rank in each of its communicators, by the communicator's id.
 using CommunicatorRanks = std::map<uint64_t, CommunicatorRank>;
 
-// By ProcessInfo::file. NCCL tells a split's colour and key, and not its size or ranks, so those are
-// worked out from all the members.
+// The result's keys are ProcessInfo::file. NCCL reports a split's colour and key, but not its size or ranks,
+// so those are worked out from all the members.
 std::map<std::string, CommunicatorRanks> find_communicator_ranks(const std::vector<ProcessInfo>& processes);
 
-// Equal on all the ranks that take part in a call: its communicator and, for a send or a receive,
-// both ends. Nothing if that is not known.
+// Returns a number that is equal on all the ranks that take part in a call. It is made from the communicator
+// and, for a send or a receive, the ranks at both ends. Returns nothing if those are not known.
 std::optional<uint64_t> channel_of(uint64_t communicator, int peer, bool receives,
                                    const CommunicatorRanks& communicator_ranks);
 

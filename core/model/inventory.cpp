@@ -14,8 +14,10 @@ bool ends_jobs(int signal) {
 
 bool Ending::has_failed_by_itself() const {
   constexpr std::array faults{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+  // A program that handles a signal from outside exits, by convention, with this plus the signal's number.
+  constexpr int signal_base = 128;
   const int code = number.value_or(0);
-  if (how == How::exited) return code != 0 && !(code > 128 && code <= 128 + SIGTERM);
+  if (how == How::exited) return code != 0 && !(code > signal_base && code <= signal_base + SIGTERM);
   return how == How::out_of_memory ||
          (how == How::killed && std::count(faults.begin(), faults.end(), code) > 0);
 }
@@ -56,9 +58,11 @@ void Inventory::add(Inventory other) {
 }
 
 std::optional<JobEnd> job_end_near(const Inventory& inventory, Time last_seen) {
-  // Tasks may get their signal a moment before the agents. SIGKILL follows after the site's KillWait; a
-  // process that lives much longer has only been sent a signal.
-  constexpr Interval near{-2s, 5min};
+  // Slurm signals one step after another, so a task may end a moment before the agents get their signal.
+  constexpr Time most_before = 2s;
+  // SIGKILL follows after the site's KillWait, so a process that lives much longer was not ended by Slurm.
+  constexpr Time most_after = 5min;
+  constexpr Interval near{-most_before, most_after};
   const auto& end = inventory.job_end;
   return end && near.holds(last_seen - end->at) ? end : std::nullopt;
 }

@@ -50,7 +50,7 @@ struct Membership {
   void serialize(auto& archive) { archive(communicator, size, rank); }
 };
 
-// A communicator as NCCL told of it when it was made. Of a split, `rank` and `size` are the parent's.
+// A communicator as NCCL described it at its creation. For a split, `rank` and `size` are the parent's.
 struct CommunicatorInfo {
   uint64_t id = 0;
   int rank = 0, size = 0;
@@ -60,7 +60,7 @@ struct CommunicatorInfo {
   void serialize(auto& archive) { archive(id, rank, size, is_split, key); }
 };
 
-// The triggers that a process raised, by window, and how far it got with one that it did not.
+// When a process raised each window's start and stop. The other fields explain a trigger that never fired.
 struct TriggerInfo {
   std::map<uint32_t, Time> starts, stops;
   bool stopped_before_start = false;
@@ -79,13 +79,13 @@ struct Ending {
   How how = How::unknown;
   std::optional<int> number;  // the exit code, or the signal
   std::optional<Time> at;     // or when it was last seen running
-  // From waitpid, of the task or script that it belongs to, if that is another process and failed.
+  // The wait status of the task or script that it belongs to, if that is another process and has failed.
   std::optional<int> task_status;
-  std::optional<Time> stopped_at;  // by a signal, for good
+  std::optional<Time> stopped_at;  // when a signal stopped it, if it was never continued
   bool unwritable = false;         // its recording could not be written to the end
 
-  // By a fault, an abort or an exit code, and not by a signal from outside. A handler of such a signal
-  // exits with 128 plus its number.
+  // Whether it ended by a fault, an abort, a lack of memory or a failing exit code, rather than by a signal
+  // from outside.
   [[nodiscard]] bool has_failed_by_itself() const;
 
   void serialize(auto& archive) { archive(how, number, at, task_status, stopped_at, unwritable); }
@@ -123,22 +123,22 @@ struct ProcessInfo {
   Interval alive;                // as far as the recording shows
   std::vector<Interval> traced;  // the last ends at `never` if tracing was not turned off
   Time whole_until{0};
-  Time last_event{0};                // with --gpu-profile-keep, of its GPU work if that ceased earlier
+  Time last_event{0};                // with --gpu-profile-keep, the end of its GPU work if that is earlier
   Time kept_from = -never;           // what came before has been written over
   std::map<uint32_t, Time> full_at;  // by window
   bool reduced = false;              // its computing kernels are merged into runs
-  bool ended = false;                // the recording did, in order
+  bool ended = false;                // its recording was closed properly
   Ending ending;
   Untimed untimed;
   std::vector<std::pair<Time, uint64_t>> losses;
-  uint64_t dropped = 0;  // in the window, once it is a RankSummary's
+  uint64_t dropped = 0;  // in a RankSummary, how many events were lost inside the window
   uint64_t dropped_before_cuda = 0;
   bool damaged = false;
   Fields problems;  // the sentence for each kind
   Fields counter_problems;
 
   [[nodiscard]] bool worked() const;
-  // Those that it gave work or, if there are none, those that it opened.
+  // The GPUs to which it gave work or, if there are none, the GPUs that it opened.
   [[nodiscard]] std::vector<GpuInfo> gpus_in_use() const;
 
   void serialize(auto& archive) {
@@ -169,7 +169,7 @@ struct Inventory {
   std::map<uint32_t, Window> windows;  // by index, as the agents last heard of them
 
   std::optional<JobEnd> job_end;
-  bool task_was_killed = false;  // or a process that it waited for
+  bool task_was_killed = false;  // a task was killed, or a process that a task waited for
 
   void add_window(const Window& window);
   void add_job_end(const JobEnd& end);
@@ -191,7 +191,7 @@ std::optional<JobEnd> job_end_near(const Inventory& inventory, Time last_seen);
 // The options that the job was recorded with.
 Settings settings_of(const Inventory& inventory);
 
-// The most by which the times of two ranks are off against each other; none unless all clocks were measured.
+// The largest possible error between the times of two ranks. Nothing unless every host's clock was measured.
 std::optional<Time> error_between_clocks(const Inventory& inventory);
 
 bool is_imported(const Inventory& inventory);

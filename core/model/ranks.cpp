@@ -15,11 +15,13 @@ using Processes = std::vector<const ProcessInfo*>;
 // The processes that have each rank.
 using Claims = std::map<int, Processes>;
 
+// The rank and the number of ranks that one source gives for a process.
 struct Claim {
   std::optional<int> rank;
   std::optional<int> size;
 };
 
+// A larger rank is taken for a mistake, because the list of missing ranks below it would take gigabytes.
 constexpr int most_ranks = 1 << 20;
 
 std::optional<int> variable(const ProcessInfo& process, const char* name) {
@@ -58,7 +60,7 @@ bool is_free(const Processes& holders, const ProcessInfo& process) {
   });
 }
 
-// The processes with work, less the launchers and data loaders that their claims show among them.
+// Removes the launchers and data loaders from the processes with work, by the rules in ranks.hpp.
 Processes without_helpers(const Processes& working,
                           const std::function<std::optional<int>(const ProcessInfo&)>& rank_of,
                           bool children_inherit) {
@@ -68,7 +70,7 @@ Processes without_helpers(const Processes& working,
   for (const ProcessInfo* child : working) {
     const auto parent = by_pid.find({child->host, child->parent_pid});
     if (parent == by_pid.end() || parent->second == child || !rank_of(*child)) continue;
-    // Its pid was given out again.
+    // That process ended before the child began, so the parent is another one that had the same pid.
     if (parent->second->ended && parent->second->alive.end < child->alive.start) continue;
     const std::optional<int> parents_rank = rank_of(*parent->second);
     if (!parents_rank) helpers.insert(parent->second);
@@ -98,7 +100,7 @@ std::optional<Ranking> rank_by(const char* source, const Processes& working, con
   for (const ProcessInfo* process : working) {
     workers_per_node = std::max(workers_per_node, variable(*process, "LOCAL_RANK").value_or(0) + 1);
   }
-  // Children that share only their parent's task are what mp.spawn makes, and are ranks.
+  // The children that mp.spawn makes inherit their parent's Slurm task number, and are ranks all the same.
   const Processes required = without_helpers(
       working, [&](const ProcessInfo& process) { return claim_of(process, source, workers_per_node).rank; },
       std::string_view(source) != "slurm");

@@ -25,13 +25,16 @@ struct Ranking {
   void serialize(auto& archive) { archive(source, expected, ranks); }
 };
 
-// Which of a server's independent copies of its model the process belongs to. Only an import tells.
+// Which of a server's independent copies of its model the process belongs to. Only imports record that.
 int replica_of(const ProcessInfo& process);
 
-// The first source wins that gives every process with GPU work a rank which no concurrent process
-// has. A process that opened a GPU but has no work is a rank only if its own is free: it may have
-// missed the window, or be a launcher. One with work is none if it is the parent of ranks and has no
-// claim itself, or if it is a rank's child, with that rank's claim and no communicator of its own.
+// Tries the sources of ranks in the order of Ranking::source, and takes the first that gives every process
+// with GPU work a rank which no other process has at the same time.
+//
+// A process that opened a GPU but has no work may have missed the window, or be a launcher, so it gets the
+// rank that it claims only if that rank is free. Two kinds of process are not ranks although they have work:
+// a parent of ranks that claims no rank itself, and a rank's child that claims the same rank as its parent
+// and has no communicator of its own.
 Ranking assign_ranks(const std::vector<ProcessInfo>& processes);
 
 }  // namespace gpu_profile

@@ -11,6 +11,26 @@
 namespace gpu_profile {
 namespace {
 
+// These two only refuse absurd input early. Whether the GPU can sample the metrics is found out on the node.
+constexpr size_t most_metrics = 64;
+constexpr size_t longest_metric_name = 200;
+
+// Decoding a sample takes about 46 us, so at this period the sampler already needs half a core.
+constexpr Time shortest_counter_period = 100us;
+// A sample that is longer than this spans most ranges, and says little about any one of them.
+constexpr Time longest_counter_period = 100ms;
+// The default trades the detail within a range against the sampler's CPU time, which grows with the rate.
+constexpr Time default_counter_period = 1ms;
+// For a window of over a minute the default period grows, so that it has no more samples than a minute has.
+constexpr int64_t samples_per_window = 60'000;
+// It grows no further than this, so that a long window still tells its longer ranges apart.
+constexpr Time longest_default_counter_period = 20ms;
+
+// All the options travel in one variable, and Linux starts no program that has a variable of 128 KiB.
+constexpr size_t most_option_bytes = 16384;
+// An error quotes only this much of a value, so that it stays readable.
+constexpr size_t longest_quoted_value = 200;
+
 bool apply_extras(std::string_view value, Settings& settings) {
   const std::map<std::string_view, bool Settings::*> extras{
       {"none", &Settings::off},          {"containers", &Settings::containers},
@@ -39,7 +59,7 @@ std::optional<Trigger> parse_range_trigger(std::string_view text) {
   return Trigger{Trigger::Kind::range, Time(0), std::string(text.substr(0, at)), occurrence};
 }
 
-// All but "launch" and "exit".
+// Parses every trigger except "launch" and "exit".
 std::optional<Trigger> parse_trigger(std::string_view value) {
   const std::string word = lower_case(value);
   if (constexpr std::string_view prefix = "nvtx:"; word.starts_with(prefix))
@@ -103,9 +123,8 @@ bool apply_bind(std::string_view value, Settings& settings) {
 }
 
 bool apply_counters(std::string_view value, Settings& settings) {
-  constexpr size_t most_metrics = 64;
   const auto is_name = [](std::string_view name) {
-    return !name.empty() && name.size() <= 200 &&
+    return !name.empty() && name.size() <= longest_metric_name &&
            std::all_of(name.begin(), name.end(), [](unsigned char letter) {
              return std::isalnum(letter) != 0 || letter == '_' || letter == '.';
            });
@@ -122,14 +141,15 @@ bool apply_counters(std::string_view value, Settings& settings) {
 
 bool apply_counter_period(std::string_view value, Settings& settings) {
   const auto period = parse_duration(value);
-  if (!period || *period < 100us || *period > 100ms) return false;
+  if (!period || *period < shortest_counter_period || *period > longest_counter_period) return false;
   settings.counter_period = period;
   settings.counters = true;
   return true;
 }
 
-// Without the blanks around it. A range's name may end in one, but not in a script's carriage return.
-std::string_view as_meant(const Option& option, std::string_view value) {
+// Removes the blanks around a value. A range's name keeps its own blanks, and loses only a line end, such as
+// the carriage return of a script that was written on Windows.
+std::string_view trimmed_value(const Option& option, std::string_view value) {
   const std::string_view line = value.substr(0, value.find_last_not_of("\r\n") + 1);
   if (option.apply == apply_step) return line;
   const bool names_range = lower_case(trim(line)).starts_with("nvtx:");
@@ -187,10 +207,12 @@ constexpr std::array options{
 }  // namespace
 
 Time sampling_period(const Settings& settings) {
-  // Decoding a sample takes tens of microseconds, and a window needs no more than about 60,000.
   const Time length = settings.stop.kind == Trigger::Kind::time ? settings.stop.time : never;
   const Time kept = std::min(length, settings.keep.value_or(never));
-  return settings.counter_period.value_or(kept == never ? 1ms : std::clamp<Time>(kept / 60'000, 1ms, 20ms));
+  return settings.counter_period.value_or(kept == never ? default_counter_period
+                                                        : std::clamp<Time>(kept / samples_per_window,
+                                                                           default_counter_period,
+                                                                           longest_default_counter_period));
 }
 
 std::span<const Option> all_options() {
@@ -206,13 +228,11 @@ const Option* find_option(std::string_view name) {
 
 void give_option(GivenOptions& given, const Option& option, std::string_view value,
                  std::string_view spelling) {
-  value = as_meant(option, value);
-  // They travel in one variable, and with one of 128 KiB no program starts.
-  constexpr size_t most_bytes = 16384;
+  value = trimmed_value(option, value);
   size_t bytes = value.size();
   for (const auto& [name, other] : given) bytes += name == option.name ? 0 : other.size();
-  const std::string shown = std::string(spelling) + "=" + abridged(std::string(value), 200);
-  if (bytes > most_bytes)
+  const std::string shown = std::string(spelling) + "=" + abridged(std::string(value), longest_quoted_value);
+  if (bytes > most_option_bytes)
     throw std::invalid_argument(shown + " is too long: all options' values together may have 16,384 bytes");
   if (Settings scratch; !option.apply(value, scratch))
     throw std::invalid_argument(shown + " is not valid: it accepts " + option.accepts);

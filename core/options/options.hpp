@@ -17,8 +17,10 @@ enum class BindMode { near, single, none };
 // When a window starts or stops.
 struct Trigger {
   enum class Kind : uint8_t { time, exit, profiler_api, range, manual } kind = Kind::time;
-  Time time{0};        // a start's from the launch or the last window, and a stop's from the start
-  std::string glob{};  // a start is the entry of the Nth range whose whole name matches; a stop, its end
+  // A start counts this from the launch or the previous window. A stop counts it from the window's start.
+  Time time{0};
+  // A window starts when the Nth range whose whole name matches is entered, or stops when that range ends.
+  std::string glob{};
   uint64_t occurrence = 1;
 
   [[nodiscard]] bool is_launch() const { return kind == Kind::time && time == Time(0); }
@@ -26,6 +28,9 @@ struct Trigger {
 };
 
 inline constexpr uint32_t unlimited_windows = UINT32_MAX;
+
+// The limit for one rank's recording trades the length of a window against a long job filling the disk.
+inline constexpr uint64_t default_max_size = uint64_t{256} << 20;
 
 // What the options mean, once parsed.
 struct Settings {
@@ -40,11 +45,11 @@ struct Settings {
   Trigger stop{Trigger::Kind::exit};
   uint32_t windows = 1;
   std::optional<Time> keep;
-  uint64_t max_size = uint64_t{256} << 20;
-  std::optional<std::vector<int>> ranks;  // that keep their kernel timeline; sorted
+  uint64_t max_size = default_max_size;
+  std::optional<std::vector<int>> ranks;  // the ranks that keep their kernel timeline, sorted
   std::optional<std::string> step;        // a glob
   BindMode bind = BindMode::near;
-  std::vector<std::string> metrics;  // none for the default set
+  std::vector<std::string> metrics;  // empty for the default set
   std::optional<Time> counter_period;
 };
 

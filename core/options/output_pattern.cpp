@@ -24,6 +24,7 @@ std::optional<std::string> value_of(char code, const JobNames& names) {
 }  // namespace
 
 std::optional<std::string> expand_output_pattern(std::string_view pattern, const JobNames& names) {
+  // sbatch pads its own file name patterns to at most this width.
   constexpr size_t widest_padding = 10;
   std::string path;
   for (size_t at = 0; at < pattern.size(); ++at) {
@@ -41,7 +42,7 @@ std::optional<std::string> expand_output_pattern(std::string_view pattern, const
     path += *value == ".." ? "__" : *value;
     at = code;
   }
-  // No such folder can be made. Cut, it still cannot, and fits into an environment.
+  // A path this long cannot be made whether it is cut or not, but once cut it fits into the environment.
   path.resize(std::min<size_t>(path.size(), PATH_MAX));
   return path;
 }

@@ -27,13 +27,17 @@ std::optional<double> parse_quantity(std::string_view text, const std::map<std::
 
 std::optional<Time> parse_duration(std::string_view text) {
   constexpr double day = 86400e9;
+  // Ten years is longer than any job, and sums of such times are still far from overflowing.
+  constexpr double longest_duration = 3653 * day;
   const auto nanoseconds =
       parse_quantity(text, {{"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", day}});
-  if (!nanoseconds || *nanoseconds > 3653 * day) return std::nullopt;
+  if (!nanoseconds || *nanoseconds > longest_duration) return std::nullopt;
   return Time(std::llround(*nanoseconds));
 }
 
 std::optional<uint64_t> parse_size(std::string_view text) {
+  // An exbibyte is more than any disk holds, and still converts safely to 64 bits.
+  constexpr double largest_size = 0x1p60;
   std::map<std::string, double> units{{"b", 1}};
   double factor = 1;
   for (const std::string prefix : {"k", "m", "g", "t"}) {
@@ -41,7 +45,7 @@ std::optional<uint64_t> parse_size(std::string_view text) {
     for (const char* ending : {"", "b", "ib"}) units[prefix + ending] = factor;
   }
   const auto bytes = parse_quantity(text, units);
-  if (!bytes || *bytes < 1 || *bytes > 0x1p60) return std::nullopt;
+  if (!bytes || *bytes < 1 || *bytes > largest_size) return std::nullopt;
   return static_cast<uint64_t>(*bytes);
 }
 

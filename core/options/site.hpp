@@ -10,9 +10,14 @@
 
 namespace gpu_profile {
 
+// A job is held at its end while the reports are built. This limit trades time in which the allocation is
+// idle against leaving a large profile's reports to 'gpu-profile report'.
 inline constexpr Time default_finish_timeout = 30s;
-// What is left of it after a signal or a fault.
+// After a signal or a fault the limit is shorter, because somebody wants the job gone and SIGKILL may follow.
 inline constexpr Time hurried_finish_timeout = 5s;
+// A script's supervisor keeps the finish timeout itself. Whoever waits for it adds this, so that it can still
+// print its last message.
+inline constexpr Time script_finish_margin = 1s;
 
 // Set by gpu-profile doctor, to have the plugin in srun print the site's complaints.
 inline constexpr const char* doctor_variable = "SLURM_GPU_PROFILE_DOCTOR";

@@ -12,6 +12,7 @@
 namespace gpu_profile {
 namespace {
 
+// NVIDIA's PCI vendor id, and the PCI base class of display and 3D controllers.
 constexpr unsigned nvidia_vendor = 0x10de;
 constexpr unsigned display_class = 0x03;
 
@@ -40,7 +41,7 @@ hwloc_topology_t new_topology() {
   return topology;
 }
 
-// Without what editors add, which hwloc's own parser refuses.
+// Removes what editors add and hwloc's parser refuses: carriage returns, and anything before the first tag.
 std::string read_xml(const std::string& path) {
   if (::access(path.c_str(), R_OK) != 0) throw_errno("cannot read " + path);
   std::string text = read_small_file(path);
@@ -48,8 +49,8 @@ std::string read_xml(const std::string& path) {
   return text.erase(0, text.find('<'));
 }
 
-// hwloc 2 refuses the files of hwloc 3 by their number alone: the CPUs, memory and PCI devices are
-// written as before, and it skips what is new. Returns the file's version.
+// hwloc 2 refuses the files of hwloc 3 only because of their version number. The CPUs, memory and PCI
+// devices are written as before, and it skips what is new. Returns the file's own version.
 std::string relabel_for_this_hwloc(std::string& xml) {
   const size_t label = xml.find("version=", xml.find("<topology "));
   if (label == std::string::npos) return {};

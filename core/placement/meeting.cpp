@@ -13,18 +13,25 @@
 namespace gpu_profile {
 namespace {
 
-// The memory starts with the number of tasks that have come, or with this. The slots follow.
-constexpr size_t called_off = SIZE_MAX;
+// This is the most CPUs that Linux supports.
+constexpr size_t most_cpus = 8192;
+// A slot has a fixed size, and this is far more GPUs and MIG instances than a task sees.
+constexpr size_t most_gpus = 256;
+// The job's start waits for the rendezvous, so a task looks often whether the others have arrived.
+constexpr Time arrival_poll_period = 1ms;
 
-std::atomic_ref<size_t> attendance(void* memory) {
+// The memory starts with the number of tasks that have arrived, or with this value. The slots follow.
+constexpr size_t cancelled = SIZE_MAX;
+
+std::atomic_ref<size_t> arrival_count(void* memory) {
   return std::atomic_ref(*static_cast<size_t*>(memory));
 }
 
 }  // namespace
 
-struct Meeting::TaskSlot {
-  std::bitset<8192> cpus;  // the most that Linux supports
-  std::array<uint16_t, 256> gpus;
+struct Rendezvous::TaskSlot {
+  std::bitset<most_cpus> cpus;
+  std::array<uint16_t, most_gpus> gpus;
   size_t gpu_count;
 
   void write(const TaskShare& share) {
@@ -41,7 +48,7 @@ struct Meeting::TaskSlot {
   }
 };
 
-Meeting::Meeting(size_t tasks)
+Rendezvous::Rendezvous(size_t tasks)
     : tasks_(tasks), memory_(nullptr, {sizeof(size_t) + tasks * sizeof(TaskSlot)}) {
   void* memory =
       ::mmap(nullptr, memory_.get_deleter().bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -49,29 +56,30 @@ Meeting::Meeting(size_t tasks)
   memory_.reset(memory);
 }
 
-void Meeting::Unmap::operator()(void* memory) const {
+void Rendezvous::Unmap::operator()(void* memory) const {
   ::munmap(memory, bytes);
 }
 
-std::optional<std::vector<TaskShare>> Meeting::attend(size_t task, const TaskShare& own, Deadline deadline) {
+std::optional<std::vector<TaskShare>> Rendezvous::exchange(size_t task, const TaskShare& own,
+                                                           Deadline deadline) {
   if (task >= tasks_) return std::nullopt;
   const std::span slots(reinterpret_cast<TaskSlot*>(static_cast<size_t*>(memory_.get()) + 1), tasks_);
   slots[task].write(own);
-  const std::atomic_ref present = attendance(memory_.get());
+  const std::atomic_ref present = arrival_count(memory_.get());
   for (size_t seen = present; seen < tasks_ && !present.compare_exchange_weak(seen, seen + 1);) {
   }
-  while (present < tasks_ && !deadline.passed()) std::this_thread::sleep_for(1ms);
-  call_off();
-  if (present == called_off) return std::nullopt;
+  while (present < tasks_ && !deadline.passed()) std::this_thread::sleep_for(arrival_poll_period);
+  cancel();
+  if (present == cancelled) return std::nullopt;
   std::vector<TaskShare> shares;
   for (const TaskSlot& slot : slots) shares.push_back(slot.read());
   return shares;
 }
 
-// Once all have come, it stands.
-void Meeting::call_off() {
-  const std::atomic_ref present = attendance(memory_.get());
-  for (size_t seen = present; seen < tasks_ && !present.compare_exchange_weak(seen, called_off);) {
+// Does nothing once all the tasks have arrived.
+void Rendezvous::cancel() {
+  const std::atomic_ref present = arrival_count(memory_.get());
+  for (size_t seen = present; seen < tasks_ && !present.compare_exchange_weak(seen, cancelled);) {
   }
 }
 

@@ -18,18 +18,18 @@ struct TaskShare {
   bool operator==(const TaskShare&) const = default;
 };
 
-// Memory with no name, which is shared with the processes that are forked later, until they exec.
-class Meeting {
+// Anonymous memory that is shared with the processes that are forked later, until they exec.
+class Rendezvous {
  public:
   // Throws if there is no memory for it.
-  explicit Meeting(size_t tasks);
+  explicit Rendezvous(size_t tasks);
 
   // Waits for the others, and returns all tasks' shares by their local ids. Either every task gets
-  // them or none does, as when one has not come by another's deadline.
-  std::optional<std::vector<TaskShare>> attend(size_t task, const TaskShare& own, Deadline deadline);
+  // them or none does, as when one has not arrived by another's deadline.
+  std::optional<std::vector<TaskShare>> exchange(size_t task, const TaskShare& own, Deadline deadline);
 
-  // For a task that will not come, so that the others do not wait for it.
-  void call_off();
+  // For a task that will not arrive, so that the others do not wait for it.
+  void cancel();
 
  private:
   struct TaskSlot;

@@ -53,9 +53,9 @@ std::vector<GpuList> choose_gpus(const Machine& machine, const Allotment& allotm
   return chosen;
 }
 
-// Deals `pool` out to `tasks` in runs of whole cores or, if cores are too few, of their threads.
-void share_out(const Machine& machine, const CpuList& pool, const std::vector<size_t>& tasks,
-               std::vector<TaskPlan>& plan) {
+// Divides `pool` among `tasks` in runs of whole cores or, if cores are too few, of their threads.
+void divide_cpus(const Machine& machine, const CpuList& pool, const std::vector<size_t>& tasks,
+                 std::vector<TaskPlan>& plan) {
   std::vector<CpuList> units;
   for (const CpuList& core : machine.cores) {
     if (CpuList usable = both(core, pool); !usable.empty()) units.push_back(std::move(usable));
@@ -75,8 +75,8 @@ void share_out(const Machine& machine, const CpuList& pool, const std::vector<si
   }
 }
 
-void share_near_cpus(const Machine& machine, const CpuList& allotted, const std::vector<CpuList>& near,
-                     std::vector<TaskPlan>& plan) {
+void divide_near_cpus(const Machine& machine, const CpuList& allotted, const std::vector<CpuList>& near,
+                      std::vector<TaskPlan>& plan) {
   // Tasks with the same CPUs near them share those. Small pools come first, so that a task whose
   // GPUs are near everything takes what the others leave.
   std::map<std::pair<size_t, CpuList>, std::vector<size_t>> groups;
@@ -87,7 +87,7 @@ void share_near_cpus(const Machine& machine, const CpuList& allotted, const std:
   CpuList taken;
   for (const auto& [key, tasks] : groups) {
     const CpuList left = without(key.second, taken);
-    share_out(machine, left.empty() ? key.second : left, tasks, plan);
+    divide_cpus(machine, left.empty() ? key.second : left, tasks, plan);
     taken = either(taken, key.second);
   }
 }
@@ -120,23 +120,23 @@ void top_up(const Machine& machine, const CpuList& allotted, size_t wanted, std:
   }
 }
 
-bool strays_from(const CpuList& cpus, const CpuList& near) {
+bool has_cpus_outside(const CpuList& cpus, const CpuList& near) {
   return !near.empty() && !without(cpus, near).empty();
 }
 
-// Where the cores near the GPUs do not go round, two tasks may still gain by changing places.
-std::vector<CpuList> trade_places(const Machine& machine, const std::vector<CpuList>& before,
-                                  const std::vector<CpuList>& near, size_t cpus_per_task) {
+// If too few cores are near the GPUs for all the tasks, two tasks may still gain by swapping their CPUs.
+std::vector<CpuList> swap_cpus(const Machine& machine, const std::vector<CpuList>& before,
+                               const std::vector<CpuList>& near, size_t cpus_per_task) {
   std::vector<CpuList> cpus = before;
   for (size_t task = 0; task < cpus.size(); ++task) {
-    for (size_t other = 0; other < cpus.size() && strays_from(cpus[task], near[task]); ++other) {
-      if (cpus[other].size() != cpus[task].size() || strays_from(cpus[other], near[task]) ||
+    for (size_t other = 0; other < cpus.size() && has_cpus_outside(cpus[task], near[task]); ++other) {
+      if (cpus[other].size() != cpus[task].size() || has_cpus_outside(cpus[other], near[task]) ||
           (!near[other].empty() && without(cpus[other], near[other]).empty()) ||
           both(cpus[task], near[other]).size() < both(cpus[other], near[other]).size())
         continue;
       std::swap(cpus[task], cpus[other]);
       if (adds_sharing(machine, before, cpus, cpus_per_task)) std::swap(cpus[task], cpus[other]);
-      // One try each: a node may have hundreds of tasks, and the job waits.
+      // Each task gets one try, because a node may have hundreds of tasks, and the job waits.
       break;
     }
   }
@@ -145,20 +145,20 @@ std::vector<CpuList> trade_places(const Machine& machine, const std::vector<CpuL
 
 void move_near(const Machine& machine, const CpuList& allotted, const std::vector<CpuList>& before,
                const std::vector<CpuList>& near, size_t cpus_per_task, std::vector<TaskPlan>& plan) {
-  share_near_cpus(machine, allotted, near, plan);
+  divide_near_cpus(machine, allotted, near, plan);
   top_up(machine, allotted, cpus_per_task, plan);
   std::vector<CpuList> after;
   bool displaces = false;
   for (size_t task = 0; task < plan.size(); ++task) {
     after.push_back(plan[task].cpus);
-    displaces |= strays_from(after[task], near[task]) && !strays_from(before[task], near[task]);
+    displaces |= has_cpus_outside(after[task], near[task]) && !has_cpus_outside(before[task], near[task]);
   }
   if (!displaces && !adds_sharing(machine, before, after, cpus_per_task)) return;
-  after = trade_places(machine, before, near, cpus_per_task);
+  after = swap_cpus(machine, before, near, cpus_per_task);
   for (size_t task = 0; task < plan.size(); ++task) {
     plan[task].cpus = after[task];
-    if (after[task] == before[task] && strays_from(after[task], near[task]))
-      plan[task].held_back = "near its GPU it would have to share cores with other tasks";
+    if (after[task] == before[task] && has_cpus_outside(after[task], near[task]))
+      plan[task].why_not_moved = "near its GPU it would have to share cores with other tasks";
   }
 }
 
@@ -186,7 +186,7 @@ std::vector<TaskPlan> plan_placement(const Machine& machine, const Allotment& al
       plan[task].gpus = gpus[task];
       for (const size_t gpu : gpus[task])
         near[task] = either(near[task], both(machine.gpus[gpu].near, allotted));
-      well_placed = well_placed && !strays_from(allotment.task_cpus[task], near[task]);
+      well_placed = well_placed && !has_cpus_outside(allotment.task_cpus[task], near[task]);
     }
   }
 

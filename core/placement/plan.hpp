@@ -27,12 +27,12 @@ struct TaskPlan {
   GpuList gpus;
   CpuList cpus;
   std::vector<int> numa;
-  std::string held_back;  // why it keeps CPUs that may be far from its GPUs; empty if it need not
+  std::string why_not_moved;  // why it keeps CPUs that may be far from its GPUs; empty if it need not
 };
 
 // One entry for each task. It stays inside the allotted CPUs, and gives each task `cpus_per_task`
-// of them where there are that many. It adds no sharing (see sharing.hpp): where being near
-// their GPUs would take that, and with no GPU, tasks keep what they have.
+// of them where there are that many. Tasks keep the CPUs that they have if there is no GPU, or if
+// moving them near their GPUs would make them share cores (see sharing.hpp).
 std::vector<TaskPlan> plan_placement(const Machine& machine, const Allotment& allotment);
 
 }  // namespace gpu_profile

@@ -5,7 +5,7 @@
 
 namespace gpu_profile {
 
-// Given each task's CPUs before and after. Two tasks may have a hardware thread, or a core, in common
+// `before` and `after` hold each task's CPUs. Two tasks may have a hardware thread, or a core, in common
 // only if they had one before. Linux spreads tasks whose CPUs overlap, so they may also not be bound
 // together while there is room for all to be apart.
 bool adds_sharing(const Machine& machine, const std::vector<CpuList>& before,

@@ -3,7 +3,7 @@
 namespace gpu_profile {
 namespace {
 
-// From the shares alone, so that every task arrives at the same one.
+// It uses nothing but the shares, so that every task arrives at the same allotment.
 Allotment allotment_of(const std::vector<TaskShare>& shares) {
   Allotment allotment;
   allotment.tasks = shares.size();
@@ -45,14 +45,15 @@ std::optional<TaskPlacement> place_task(const Machine& machine, const SlurmTask&
   if (task.visible.empty()) return std::nullopt;
   TaskPlacement placement{task.cpus, {{}, task.cpus, {}, {}}, task.local_id % task.visible.size(), {}};
   if (const char* cause = why_no_plan(machine, shares)) {
-    placement.plan.held_back = cause;
+    placement.plan.why_not_moved = cause;
   } else if (shares) {
     Allotment allotment = allotment_of(*shares);
     allotment.cpus_per_task = task.cpus_per_task;
     allotment.one_gpu_each = one_gpu_each;
     placement.allotted = allotment.cpus;
     placement.plan = plan_placement(machine, allotment).at(task.local_id);
-    // MIG instances of one GPU have the same place, and the task keeps the one that is its turn.
+    // The MIG instances of one GPU have the same index in the plan, so the task keeps the instance that its
+    // local id chose.
     const GpuList& own = shares->at(task.local_id).gpus;
     if (const size_t first = placement.plan.gpus[0]; own.at(placement.device) != first)
       placement.device = static_cast<size_t>(std::find(own.begin(), own.end(), first) - own.begin());

@@ -21,8 +21,8 @@ struct SrunBinding {
   bool memory = false;
 };
 
-// From srun's own arguments and environment. Only srun can know: slurmd turns its automatic
-// binding into the same kind of mask as the user's.
+// What the user asked srun to bind, by its arguments or environment. Only srun can know that, because slurmd
+// turns its automatic binding into the same kind of mask as the user's.
 SrunBinding srun_binding(std::span<const std::string> srun_arguments, const VariableLookup& lookup);
 
 }  // namespace gpu_profile

@@ -16,7 +16,8 @@ std::string program(const std::string& configured) {
 
 // The job's MPI variables and library path may be for another MPI.
 Environment agent_environment(const Request& request) {
-  // TCP takes none of the fabric's contexts from the job, and starts fastest. The mesh decides when to yield.
+  // TCP takes none of the fabric's contexts from the job, and starts fastest. The agents yield the CPU
+  // by themselves, so MPI must not.
   Environment environment{{"OMPI_MCA_pml", "ob1"},
                           {"OMPI_MCA_btl", "tcp,self"},
                           {"OMPI_MCA_osc", "^ucx,rdma,portals4"},
@@ -31,7 +32,7 @@ Environment agent_environment(const Request& request) {
   return environment;
 }
 
-// They take nothing from the job, so its steps start when and where they would have.
+// Our steps take no resources from the job, so the job's own steps start when and where they would have.
 const std::vector<std::string> step_options{"--job-name=gpu-profile", "--overlap", "--gres=none", "--mem=0",
                                             "--cpu-bind=none",        "--chdir=/"};
 

@@ -15,10 +15,11 @@ std::vector<std::string> control_step(const std::string& job, const std::string&
 // A profiled step that does nothing on each of the job's nodes, and asks for as little as the agents do.
 Command trial_step(const std::string& job, const std::vector<NodeSet>& nodes, const std::string& output);
 
-// Built from nothing: a job's own Slurm and SPANK variables would shape our steps, or profile them in turn.
+// A minimal environment for Slurm's commands. A job's own Slurm and SPANK variables would shape our steps, or
+// profile them in turn.
 Environment plain_slurm_environment();
 
-// The one beside the srun that the build found, if it is there.
+// The path of a Slurm command beside the srun that the build found. If it is not there, the bare name.
 std::string slurm_program(const std::string& name);
 
 }  // namespace gpu_profile

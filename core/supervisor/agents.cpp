@@ -8,6 +8,20 @@
 #include "core/supervisor/agent_commands.hpp"
 
 namespace gpu_profile {
+namespace {
+
+// A launcher that has closed its output gets a moment to exit by itself before it is sent SIGTERM.
+constexpr Time launcher_exit_timeout = 1s;
+// The job is held while agents that are still starting are waited for, so that wait is short.
+constexpr Time late_start_timeout = 5s;
+// Living agents confirm the request to finish at once, so dead ones do not cost the whole finish timeout.
+constexpr Time finish_answer_timeout = 2s;
+// Agents that have reported get time to exit, because killing them would show in the job's accounting.
+constexpr Time agent_exit_timeout = 2s;
+// One line of their log is quoted inside a sentence, which has to stay readable.
+constexpr size_t longest_log_quote = 200;
+
+}  // namespace
 
 Agents::Agents(const Request& request)
     : log_path_(request.session.folder + "/agents.log"),
@@ -16,7 +30,7 @@ Agents::Agents(const Request& request)
   start_next();
 }
 
-// With a word, or agents that start too late would take their supervisor for killed.
+// It sends "finish" first, or agents that start too late would report that their supervisor was killed.
 void Agents::hang_up() {
   if (socket_ && channel_ && !outcome_)
     channel_->send({{"type", agent_message::finish}, {"patience", to_field(hurried_finish_timeout)}});
@@ -25,7 +39,7 @@ void Agents::hang_up() {
 
 void Agents::start_next() {
   hang_up();
-  if (process_) process_->end_by(Deadline(failure_.empty() ? 1s : 0s));
+  if (process_) process_->end_by(Deadline(failure_.empty() ? launcher_exit_timeout : 0s));
   for (; !attempts_.empty() && !socket_; attempts_.pop_front()) {
     try {
       auto [ours, theirs] = socket_pair();
@@ -75,15 +89,17 @@ void Agents::listen(Deadline deadline) {
   if (channel_->ended() || !failure_.empty()) start_next();
 }
 
-Deadline Agents::finish(Time patience) {
+Deadline Agents::finish(Time timeout) {
   listen(Deadline(0s));
-  const Deadline deadline = finish_by_.value_or(Deadline(patience));
+  const Deadline deadline = finish_by_.value_or(Deadline(timeout));
   // Agents that are stuck must leave time to build the reports without them.
-  for (const Deadline ready_by(std::min<Time>(deadline.left() / 2, 5s)); starting() && !ready_by.passed();)
+  for (const Deadline ready_by(std::min<Time>(deadline.left() / 2, late_start_timeout));
+       starting() && !ready_by.passed();)
     listen(ready_by);
   if (!ready_ || !socket_ || !channel_) return deadline;
   channel_->send({{"type", agent_message::finish}, {"patience", to_field(deadline.left())}});
-  for (const Deadline answer_by(2s); socket_ && !finish_by_ && !answer_by.passed();) listen(answer_by);
+  for (const Deadline answer_by(finish_answer_timeout); socket_ && !finish_by_ && !answer_by.passed();)
+    listen(answer_by);
   while (socket_ && finish_by_ && !outcome_ && !deadline.passed()) listen(deadline);
   return deadline;
 }
@@ -94,7 +110,7 @@ std::string Agents::failure() const {
   for (const std::string& line :
        split(failure_.empty() ? read_small_file(log_path_) : field(failure_, "text"), '\n')) {
     if (line.find_first_not_of("- ") == std::string::npos) continue;
-    sentence += " (" + line.substr(0, 200) + ")";
+    sentence += " (" + line.substr(0, longest_log_quote) + ")";
     break;
   }
   return sentence +
@@ -102,9 +118,9 @@ std::string Agents::failure() const {
          "profile's folder to your administrator.";
 }
 
-void Agents::dismiss() {
+void Agents::shut_down() {
   hang_up();
-  if (process_) process_->end_by(Deadline(outcome_ ? 2s : 0s));
+  if (process_) process_->end_by(Deadline(outcome_ ? agent_exit_timeout : 0s));
   if (outcome_) ::unlink(log_path_.c_str());
 }
 

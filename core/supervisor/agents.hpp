@@ -30,7 +30,7 @@ class Agents {
 
   // Has them build the reports, unless they are at it already, and waits for that.
   // Returns the deadline that the reports have, for whoever takes over if there is no outcome.
-  Deadline finish(Time patience);
+  Deadline finish(Time timeout);
 
   [[nodiscard]] const std::optional<Outcome>& outcome() const { return outcome_; }
 
@@ -40,8 +40,8 @@ class Agents {
   // Why there is no outcome, as a sentence.
   [[nodiscard]] std::string failure() const;
 
-  // Ends them if they do not end by themselves, and removes a log that explains nothing.
-  void dismiss();
+  // Ends them if they do not end by themselves. If they have succeeded, it removes their log.
+  void shut_down();
 
  private:
   void hang_up();

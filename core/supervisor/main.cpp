@@ -8,7 +8,9 @@
 
 int main(int count, char** words) {
   using namespace gpu_profile;
-  // SIGTERM too: when a job is cancelled there is still a report to write, and every wait has a deadline.
+  // The plugin sends its request at once, so this only ends a supervisor that was started by hand.
+  constexpr Time request_timeout = 5s;
+  // It ignores SIGTERM too, because a cancelled job still gets a report, and every wait has a deadline.
   ignore_signals();
   try {
     LineChannel plugin(STDIN_FILENO, STDOUT_FILENO);
@@ -17,7 +19,7 @@ int main(int count, char** words) {
         plugin.send({{"profile", profile}, {done ? "done" : "refused", "1"}, {"text", text}});
       return 0;
     }
-    auto request = to_request(plugin.receive(Deadline(5s)).value_or(Fields()));
+    auto request = to_request(plugin.receive(Deadline(request_timeout)).value_or(Fields()));
     if (!request) {
       tell_user("the supervisor is started by srun --gpu-profile, not by hand");
       return 2;
@@ -27,12 +29,12 @@ int main(int count, char** words) {
     if (!request->script_pid) {
       supervisor.watch_step();
     } else if (::fork() == 0) {
-      // No child of the script, which might wait for all of its children.
+      // The fork makes sure that it is no child of the script, which might wait for all of its children.
       supervisor.watch_script();
     }
   } catch (const std::exception& error) {
     tell_user(error.what());
   }
-  // Not return: a thread may still be building reports.
+  // Returning would run destructors while a thread may still be building reports.
   ::_exit(0);
 }

@@ -23,14 +23,17 @@ namespace gpu_profile {
 namespace {
 
 // The launch waits this long for the agents. Later ones still work, but measure the clocks on busy CPUs.
-constexpr Time agent_start_patience = 5s;
+constexpr Time agent_start_timeout = 5s;
+// The plugin's hook connects a moment after the script has gone, but never if slurmstepd has died. So the
+// supervisor stops waiting for it after this many polls.
+constexpr int most_polls_without_script = 3;
 
 }  // namespace
 
 void Supervisor::watch_step() {
   if (!claim_folder_or_refuse()) return;
   Agents& agents = agents_.emplace(request_);
-  for (const Deadline deadline(agent_start_patience); agents.starting() && !deadline.passed();)
+  for (const Deadline deadline(agent_start_timeout); agents.starting() && !deadline.passed();)
     agents.listen(deadline);
   session().launched_wall = wall_now();
   agents.set_launch(monotonic_now(), session().launched_wall);
@@ -38,19 +41,19 @@ void Supervisor::watch_step() {
 
   bool job_has_ended = false;
   while (!job_has_ended && !plugin_.ended()) {
-    nap({STDIN_FILENO});
+    wait_for_activity({STDIN_FILENO});
     job_has_ended = plugin_.receive(Deadline(0s)).has_value();
     if (!announced_ && recording::has_process_recording(session().folder)) announce();
   }
   if (!job_has_ended) problems_["srun-killed"] = stopped_by_death_of("srun");
-  conclude();
+  finish_profile();
 }
 
 void Supervisor::watch_script() {
-  const Descriptor exit_door = listen_at(session().token, Door::script_exit);
-  const Descriptor steps_door = listen_at(session().token, Door::steps);
-  const Descriptor recordings_door = listen_at(session().token, Door::recordings);
-  const Descriptor problems_door = listen_at(session().token, Door::problems);
+  const Descriptor exit_listener = listen_at(session().token, Door::script_exit);
+  const Descriptor steps_listener = listen_at(session().token, Door::steps);
+  const Descriptor recordings_listener = listen_at(session().token, Door::recordings);
+  const Descriptor problems_listener = listen_at(session().token, Door::problems);
   if (!session().inherited && !claim_folder_or_refuse()) return;
   if (const auto cause = announced_ ? std::nullopt : recording::why_unclaimable(session().folder))
     return refuse(*cause);
@@ -60,27 +63,27 @@ void Supervisor::watch_script() {
   Descriptor hook;
   bool steps_reported = false;
   StrayWatch strays(session());
-  // The hook comes a moment after the script has gone, but not at all if slurmstepd died.
-  for (int rounds_without_script = 0; !hook && rounds_without_script < 3;) {
-    nap({exit_door.get(), steps_door.get(), recordings_door.get(), problems_door.get()});
-    hook = hold(accept_trusted(exit_door));
+  for (int polls_without_script = 0; !hook && polls_without_script < most_polls_without_script;) {
+    wait_for_activity(
+        {exit_listener.get(), steps_listener.get(), recordings_listener.get(), problems_listener.get()});
+    hook = hold(accept_trusted(exit_listener));
     if (hook) script_end_ = task_end_facts(to_task_end(first_message(hook)));
-    while (const Descriptor collector = accept_trusted(problems_door)) {
+    while (const Descriptor collector = accept_trusted(problems_listener)) {
       const Fields problem = first_message(collector);
       if (!problem.empty()) problems_[field(problem, "kind")] = field(problem, "text");
     }
-    while (accept_trusted(steps_door)) steps_reported = true;
-    while (const Descriptor collector = accept_trusted(recordings_door))
+    while (accept_trusted(steps_listener)) steps_reported = true;
+    while (const Descriptor collector = accept_trusted(recordings_listener))
       give_recording(collector, session().folder, session().token);
     if (const auto cause = agents_ ? std::nullopt : strays.look()) problems_[cause->kind] = cause->text;
     if (!agents_) start_agents_if_recording();
-    if (::kill(request_.script_pid.value_or(0), 0) != 0) ++rounds_without_script;
+    if (::kill(request_.script_pid.value_or(0), 0) != 0) ++polls_without_script;
   }
 
-  // 'gpu-profile run' knocks before it ends, and its command may outlive it.
+  // 'gpu-profile run' connects before it ends, so if it did not, it was killed. Its command may run on.
   if (!hook && !session().inherited)
     problems_["supervisor-killed"] = stopped_by_death_of("'gpu-profile run'");
-  if (announced_) return conclude();
+  if (announced_) return finish_profile();
   for (const auto& [kind, text] : problems_) write_all(STDERR_FILENO, paragraph("gpu-profile: ", text));
   if (steps_reported || !problems_.empty()) return;
   tell_user("No process of this job used a GPU, so there is no profile.");
@@ -134,18 +137,17 @@ void Supervisor::answer_plugin(bool profiled) {
   plugin_.send(answer);
 }
 
-void Supervisor::nap(std::initializer_list<int> descriptors) {
+void Supervisor::wait_for_activity(std::initializer_list<int> descriptors) {
   std::vector<pollfd> watched{{agents_ ? agents_->descriptor() : -1, POLLIN, 0}};
   for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
   ::poll(watched.data(), watched.size(), Deadline(folder_poll_period_).poll_timeout());
-  // Ever more rarely, to spare a shared file system through a long job that uses no GPU.
-  folder_poll_period_ = std::min<Time>(folder_poll_period_ * 21 / 20, 2s);
+  folder_poll_period_ = std::min<Time>(folder_poll_period_ * 21 / 20, longest_folder_poll_period);
   if (agents_) agents_->listen(Deadline(0s));
 }
 
-void Supervisor::conclude() {
+void Supervisor::finish_profile() {
   const DiskProbe disk(session().folder, life_patience);
-  // Before the agents read the folder.
+  // The supervisor's own facts have to be written before the agents read the folder.
   if (!own_facts().empty() && disk.is_answered() &&
       recording::find_folder(session().folder, session().token)) {
     journal_ = std::make_shared<NodeJournal>(session(), recording::fact::role_supervisor);
@@ -169,11 +171,11 @@ void Supervisor::conclude() {
 
   const bool silent = session().inherited && !outcome->eventful;
   if (!silent) write_all(STDERR_FILENO, outcome->text);
-  if (agents_) agents_->dismiss();
+  if (agents_) agents_->shut_down();
   if (silent) {
     ::unlink((session().folder + "/agents.log").c_str());
     recording::release_folder(session().folder, session().token);
-    // An agent may have released it already, but for the log.
+    // An agent may have released the folder already, and have left it only because it held the log.
     ::rmdir(session().folder.c_str());
   } else {
     recording::mark_ended(session().folder);
@@ -204,7 +206,7 @@ Agents::Outcome Supervisor::build_reports_here(Deadline deadline) {
         return {closing_message(built, session.shown_folder), is_eventful(built.summary)};
       });
   std::future<Agents::Outcome> result = build.get_future();
-  // On a thread that is left behind if it is too slow: the process ends without it.
+  // The build runs on a detached thread, so that the process can end without it if it is too slow.
   if (!deadline.passed()) std::thread(std::move(build)).detach();
   if (result.wait_for(deadline.left()) == std::future_status::ready) return result.get();
   const std::string cause = "the reports were not ready within " + format_time(session().finish_timeout);

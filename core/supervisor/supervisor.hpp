@@ -1,5 +1,5 @@
-// Sees one profile through, as the user: claims its folder, starts its agents, and tells the user the
-// result, building the reports itself if the agents do not. The plugin only starts it and waits.
+// Runs one profile from start to end, as the user: claims its folder, starts its agents, and tells the user
+// the result, building the reports itself if the agents do not. The plugin only starts it and waits.
 #pragma once
 
 #include <memory>
@@ -22,6 +22,11 @@ class Supervisor {
   void watch_script();
 
  private:
+  // The folder is polled often at first, so that the first recording is noticed soon. The period then grows
+  // by 5% each time, to spare a shared file system through a long job that uses no GPU.
+  static constexpr Time first_folder_poll_period = 100ms;
+  static constexpr Time longest_folder_poll_period = 2s;
+
   Session& session() { return request_.session; }
   void start_agents_if_recording();
   // If it cannot, tells the user and the plugin, and returns false.
@@ -30,10 +35,11 @@ class Supervisor {
   void adopt_folder(const std::string& folder);
   void announce();
   void answer_plugin(bool profiled);
-  // Until one of them is readable, the agents have spoken, or it is time to look at the folder again.
-  void nap(std::initializer_list<int> descriptors);
+  // Returns when a descriptor is readable, the agents have sent a message, or it is time to look at the
+  // folder again.
+  void wait_for_activity(std::initializer_list<int> descriptors);
   std::string stopped_by_death_of(const std::string& program);
-  void conclude();
+  void finish_profile();
   [[nodiscard]] Fields own_facts() const;
   std::string reports_postponed(const std::string& cause);
   Agents::Outcome build_reports_here(Deadline deadline);
@@ -46,7 +52,7 @@ class Supervisor {
   std::shared_ptr<NodeJournal> journal_;  // only if there is something to note
   bool saw_recording_ = false;
   bool announced_ = false;
-  Time folder_poll_period_ = 100ms;
+  Time folder_poll_period_ = first_folder_poll_period;
 };
 
 }  // namespace gpu_profile

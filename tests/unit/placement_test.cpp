@@ -69,7 +69,7 @@ std::vector<TaskPlan> placed(const Machine& machine, const std::vector<TaskShare
 Lines placed_cpus(const std::vector<TaskShare>& shares, size_t cpus_per_task) {
   Lines lines;
   for (const TaskPlan& task : placed(two_sockets(), shares, cpus_per_task))
-    lines.push_back(format_ranges(task.cpus) + (task.held_back.empty() ? "" : " held back"));
+    lines.push_back(format_ranges(task.cpus) + (task.why_not_moved.empty() ? "" : " held back"));
   return lines;
 }
 
@@ -174,7 +174,7 @@ TEST_WITH_OUTSIDE_DATA(on_every_real_machine_any_allotment_keeps_the_rules) {
         EXPECT_EQ(task.gpus, GpuList{allotment.gpus[index % allotment.gpus.size()]});
         EXPECT(task.cpus.size() >= allotment.cpus_per_task && without(task.cpus, allotment.cpus).empty());
         const CpuList near = both(machine.gpus[task.gpus[0]].near, allotment.cpus);
-        if (near.empty() || allotment.cpus_per_task > 1 || !task.held_back.empty()) continue;
+        if (near.empty() || allotment.cpus_per_task > 1 || !task.why_not_moved.empty()) continue;
         EXPECT_EQ(without(task.cpus, near), CpuList());
         for (const Machine::Memory& memory : machine.memories) {
           EXPECT_EQ(std::count(task.numa.begin(), task.numa.end(), memory.node),
@@ -265,7 +265,7 @@ TEST(no_layout_makes_tasks_share_a_thread_or_a_core_that_they_had_not) {
       const CpuList& own = plans[task].cpus;
       moves += own == shares[task].cpus ? 0 : 1;
       EXPECT(own.size() >= cpus_per_task && without(own, allotted).empty());
-      EXPECT(plans[task].held_back.empty() || own == shares[task].cpus);
+      EXPECT(plans[task].why_not_moved.empty() || own == shares[task].cpus);
       for (size_t other = 0; other < task; ++other) {
         EXPECT(both(own, plans[other].cpus).empty());
         EXPECT(!share_a_core(machine, own, plans[other].cpus) ||
@@ -280,27 +280,27 @@ TEST(a_task_that_does_not_know_where_all_the_others_belong_stays_and_says_why) {
   const SlurmTask task{0, 1, cpus("4"), {{"0", 0}}};
   const TaskPlan alone = place_task(two_sockets(), task, std::nullopt, false).value().plan;
   EXPECT_EQ(alone.cpus, cpus("4"));
-  EXPECT_HAS(alone.held_back, "other tasks did not say");
+  EXPECT_HAS(alone.why_not_moved, "other tasks did not say");
   const TaskPlan beside_mig =
       place_task(two_sockets(), task, {{share_of(task), {cpus("0"), {}}}}, false).value().plan;
   EXPECT_EQ(beside_mig.cpus, cpus("4"));
-  EXPECT_HAS(beside_mig.held_back, "it is not known");
+  EXPECT_HAS(beside_mig.why_not_moved, "it is not known");
 }
 
 TEST(either_all_tasks_learn_of_each_other_or_none_does) {
   const std::vector<TaskShare> shares{{cpus("0-3,8191"), {3, 1}}, {cpus("4"), {}}};
-  Meeting meeting(2);
+  Rendezvous rendezvous(2);
   std::optional<std::vector<TaskShare>> heard_by_first;
-  std::thread first([&] { heard_by_first = meeting.attend(0, shares[0], Deadline(1h)); });
-  const auto heard_by_second = meeting.attend(1, shares[1], Deadline(1h));
+  std::thread first([&] { heard_by_first = rendezvous.exchange(0, shares[0], Deadline(1h)); });
+  const auto heard_by_second = rendezvous.exchange(1, shares[1], Deadline(1h));
   first.join();
   EXPECT(heard_by_first == shares && heard_by_second == shares);
 
-  Meeting missed(2);
-  EXPECT(!missed.attend(0, shares[0], Deadline(0s)) && !missed.attend(1, shares[1], Deadline(1h)));
-  Meeting called_off(2);
-  called_off.call_off();
-  EXPECT(!called_off.attend(0, shares[0], Deadline(1h)));
+  Rendezvous missed(2);
+  EXPECT(!missed.exchange(0, shares[0], Deadline(0s)) && !missed.exchange(1, shares[1], Deadline(1h)));
+  Rendezvous cancelled(2);
+  cancelled.cancel();
+  EXPECT(!cancelled.exchange(0, shares[0], Deadline(1h)));
 }
 
 TEST(devices_may_be_named_by_uuid_or_as_mig_instances) {
