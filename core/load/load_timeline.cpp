@@ -16,6 +16,17 @@ using recording::Id;
 using recording::Memory;
 using recording::Progress;
 
+// The recording is read this far beyond both ends of what is wanted, since work may have been launched long
+// before it runs.
+constexpr Time reading_margin = 5s;
+// A counter's last samples may be written this long after the mark that says that the recording is whole.
+constexpr Time sample_delay = 500ms;
+// Each reading of a counter places its samples anew, a little apart from the last. A gap that is less than
+// one part in this many of a sample's length is closed.
+constexpr int sample_gap_parts = 20;
+// No real sample is longer, and the sums of forged ones must not overflow.
+constexpr Time longest_sample = 1h;
+
 std::string copy_name(const recording::Copy& copy) {
   constexpr std::array places{"unknown", "pageable", "pinned", "device", "managed", "peer", "fill", "host"};
   const auto place = [&](Memory memory) {
@@ -49,14 +60,18 @@ class IdMap {
   void set(Id id, const Value& value) { recent_[id % recent_.size()] = {id + uint64_t{1}, all_[id] = value}; }
 
  private:
+  // This holds the kernels of a typical step, and still fits in the CPU's first cache.
+  static constexpr size_t recent_ids = 512;
+
   std::unordered_map<Id, Value> all_;
-  std::array<std::pair<uint64_t, Value>, 512> recent_{};
+  std::array<std::pair<uint64_t, Value>, recent_ids> recent_{};
 };
 
-// By more than push_back would, since room that is never used costs no memory, and copying does.
+// Grows by more than push_back would, since room that is never used costs no memory, and copying does.
 template <class Event>
 void make_room(std::vector<Event>& events, size_t added) {
-  if (events.size() + added > events.capacity()) events.reserve(4 * (events.size() + added));
+  constexpr size_t growth = 4;
+  if (events.size() + added > events.capacity()) events.reserve(growth * (events.size() + added));
 }
 
 class Loader {
@@ -65,22 +80,28 @@ class Loader {
     timeline_.window = {-never, never};
   }
 
-  // For the pieces of an outline, which has the ranges and the communication already.
-  void complement(const Timeline& outline) {
-    is_complement_ = true;
+  // Leaves out what is kept whole, such as ranges and NCCL's calls, since the outline has that already.
+  void read_only_pieces_of(const Timeline& outline) {
+    only_pieces_ = true;
     for (const Thread& thread : outline.threads) thread_of(thread.id);
   }
 
-  // Returns the last piece, with its launches not linked yet. There are others past `most_events`.
+  // Returns the last piece, with its launches not linked yet. Past `most_events`, the pieces before it go to
+  // `take`.
   Timeline read(Interval wanted, size_t most_events, size_t piece_events,
                 const std::function<void(Timeline&)>& take) && {
-    // Work may have been launched long before it runs.
-    constexpr Time margin = 5s;
+    read_chunks(wanted, most_events, piece_events, take);
+    add_mpi_communicators();
+    return std::move(timeline_);
+  }
+
+ private:
+  void read_chunks(Interval wanted, size_t most_events, size_t piece_events,
+                   const std::function<void(Timeline&)>& take) {
     EntryPoint entry;
     for (const EntryPoint& point : source_.entry_points) {
-      if (clock_(point.written) < wanted.start - margin) entry = point;
+      if (clock_(point.written) < wanted.start - reading_margin) entry = point;
     }
-    const auto events = [&] { return timeline_.work.size() + timeline_.calls.size(); };
     for (size_t file = entry.file; file < source_.paths.size(); ++file) {
       for (recording::Reader reader(source_.paths[file]); reader.next();) {
         const recording::ChunkHeader& header = reader.header();
@@ -88,42 +109,43 @@ class Loader {
         add(reader.tables());
         timeline_.lacks_chunks |= reader.damage().lost_chunks > 0;
         if (header.whole_until == 0) continue;
-        if (clock_(header.whole_until) > wanted.end + margin) return std::move(timeline_);
-        if (events() <= most_events) continue;
-        // The last samples before that mark may come a moment later.
-        take_piece(timeline_, clock_(header.whole_until) - (timeline_.counters.empty() ? 0ms : 500ms), take);
-        most_events = 2 * events() + piece_events;
+        if (clock_(header.whole_until) > wanted.end + reading_margin) return;
+        if (events_in_pieces(timeline_) <= most_events) continue;
+        take_piece(timeline_, clock_(header.whole_until) - (timeline_.counters.empty() ? 0ms : sample_delay),
+                   take);
+        most_events = 2 * events_in_pieces(timeline_) + piece_events;
       }
     }
-    return std::move(timeline_);
   }
 
- private:
   void add(const recording::Batch& batch) {
     for (const auto& string : batch.rows<recording::String>()) strings_[string.id] = string.text;
     for (const auto& stream : batch.rows<recording::Stream>()) streams_.set(stream.id, stream);
     for (const auto& config : batch.rows<recording::LaunchConfig>())
       configs_.set(config.id, kernel_config(config));
     make_room(timeline_.work, batch.rows<recording::Kernel>().size() + batch.rows<recording::Copy>().size());
-    make_room(timeline_.calls, batch.rows<recording::CudaCall>().size());
     for (const auto& kernel : batch.rows<recording::Kernel>())
       add_work(kernel, kernel.merged > 0 ? run_config(kernel)
                                          : configs_.get(kernel.config, [&] { return kernel_config({}); }));
     for (const auto& copy : batch.rows<recording::Copy>()) add_work(copy, copy_config(copy));
-    for (const auto& call : batch.rows<recording::CudaCall>()) {
-      timeline_.calls.push_back(
-          {span_of(call), name_of(call.name), thread_of(call.thread), call.correlation});
-    }
+    add_slices(Category::cuda_call, batch.rows<recording::CudaCall>(),
+               [](const auto& call, Slice& slice) { slice.correlation = call.correlation; });
     for (const auto& sample : batch.rows<recording::CounterSample>()) add_sample(sample);
-    if (is_complement_) return;
+    if (only_pieces_) return;
     for (const auto& edge : batch.rows<recording::RangeEdge>()) add_edge(edge);
-    for (const auto& call : batch.rows<recording::NcclCall>()) {
-      if (strings_[call.name].starts_with("MPI_")) {
-        timeline_.mpi_communicators[clock_(call.time)] = call.communicator;
-        continue;
-      }
-      timeline_.nccl_calls.push_back({clock_(call.time), name_of(call.name), thread_of(call.thread),
-                                      call.communicator, call.sequence, call.bytes, call.peer});
+    for (const auto& call : batch.rows<recording::NcclCall>()) add_nccl_call(call);
+  }
+
+  // Makes a slice of each row, which has a `start`, a `duration`, a `name` and a `thread`.
+  template <class Row>
+  void add_slices(Category category, const std::vector<Row>& rows, const auto& set_arguments) {
+    if (only_pieces_ && timeline_.describe(category).kept == Kept::whole) return;
+    std::vector<Slice>& slices = timeline_.list_of(category);
+    make_room(slices, rows.size());
+    for (const Row& row : rows) {
+      Slice slice{span_of(row), name_of(row.name), thread_of(row.thread), 0, category};
+      set_arguments(row, slice);
+      slices.push_back(slice);
     }
   }
 
@@ -196,55 +218,82 @@ class Loader {
                               event.progress == Progress::finished});
   }
 
+  // The category of the ranges in an NVTX domain. It has to be one that is kept whole.
+  [[nodiscard]] Category category_of_domain(const std::string& domain) const {
+    if (domain == "NCCL") return Category::nccl_call;
+    if (domain == recording::mpi_domain_name && process_.mpi == "traced") return Category::mpi_call;
+    return Category::nvtx_range;
+  }
+
   void add_edge(const recording::RangeEdge& edge) {
     if (edge.edge == Edge::mark) return;
     const bool nests = edge.edge == Edge::push || edge.edge == Edge::pop;
     const std::tuple key(nests ? edge.thread : 0, nests ? name_of(edge.domain) : no_index, edge.pairing);
     const Time time = clock_(edge.time);
     if (const auto open = open_ranges_.extract(key)) {
-      Slice& range = timeline_.ranges[open.mapped()];
+      Slice& range = timeline_.list_of(open.mapped().category)[open.mapped().index];
       // A second push at one depth means that the pop was not recorded.
       range.ended = edge.edge == Edge::pop || edge.edge == Edge::end;
       range.span.end = std::max(range.span.start, time);
     }
     if (edge.edge != Edge::push && edge.edge != Edge::start) return;
-    const std::string& domain = strings_[edge.domain];
-    const Category category = domain == "NCCL" ? Category::nccl_call
-                              : domain == recording::mpi_domain_name && process_.mpi == "traced"
-                                  ? Category::mpi_call
-                                  : Category::nvtx_range;
+    const Category category = category_of_domain(strings_[edge.domain]);
     // What MPI calls of its own is part of the outer call.
     if (category == Category::mpi_call && edge.pairing != 0) return;
-    open_ranges_[key] = size_of(timeline_.ranges);
-    timeline_.ranges.push_back({{time, std::max(time, process_.alive.end)},
-                                name_of(edge.name),
-                                thread_of(edge.thread),
-                                0,
-                                category,
-                                false});
+    std::vector<Slice>& slices = timeline_.list_of(category);
+    open_ranges_[key] = {category, size_of(slices)};
+    slices.push_back({.span = {time, std::max(time, process_.alive.end)},
+                      .name = name_of(edge.name),
+                      .thread = thread_of(edge.thread),
+                      .category = category,
+                      .ended = false});
+  }
+
+  // A collective of MPI has such a row too, which gives its communicator.
+  void add_nccl_call(const recording::NcclCall& call) {
+    if (strings_[call.name].starts_with("MPI_")) {
+      mpi_communicators_[clock_(call.time)] = call.communicator;
+      return;
+    }
+    timeline_.nccl_calls.push_back({clock_(call.time), name_of(call.name), thread_of(call.thread),
+                                    call.communicator, call.sequence, call.bytes, call.peer});
+  }
+
+  // This is left to the end, since a call's row and its range need not be in the same chunk.
+  void add_mpi_communicators() {
+    if (mpi_communicators_.empty()) return;
+    for (Slice& call : timeline_.list_of(Category::mpi_call)) {
+      if (call.category != Category::mpi_call) continue;
+      if (const auto found = mpi_communicators_.find(call.span.start); found != mpi_communicators_.end())
+        arguments_.set(call, {found->second}, timeline_);
+    }
   }
 
   void add_sample(const recording::CounterSample& sample) {
-    const Index index = index_in(tracks_, std::pair(name_of(sample.name), sample.device), [&] {
+    const Index index = index_in(counters_, std::pair(name_of(sample.name), sample.device), [&] {
       timeline_.counters.push_back({strings_[sample.name], strings_[sample.unit], sample.counter_kind,
                                     static_cast<uint16_t>(sample.device)});
       return size_of(timeline_.counters) - 1;
     });
     CounterTrack& track = timeline_.counters[index];
     const Time start = source_.clock.from_monotonic(std::clamp(Time(sample.start_ns), Time(0), never / 4));
-    Interval span{start, start + std::clamp<Time>(Time(sample.duration_ns), Time(0), 1h)};
-    // Each reading places its samples anew, a little apart from the last.
-    if (!track.spans.empty() && span.start < track.spans.back().end + span.length() / 20)
+    Interval span{start, start + std::clamp<Time>(Time(sample.duration_ns), Time(0), longest_sample)};
+    if (!track.spans.empty() && span.start < track.spans.back().end + span.length() / sample_gap_parts)
       span.start = track.spans.back().end;
     if (span.length() == Time(0) || !std::isfinite(sample.value())) return;
     track.spans.push_back(span);
     track.values.push_back(sample.value());
   }
 
+  struct OpenRange {
+    Category category{};
+    Index index = 0;  // in the list of that category
+  };
+
   const ProcessRecording& source_;
   const ProcessInfo& process_;
   RunningClock clock_{source_.clock};
-  bool is_complement_ = false;
+  bool only_pieces_ = false;
   // By the recording's ids.
   std::unordered_map<Id, std::string> strings_;
   IdMap<recording::Stream> streams_;
@@ -255,8 +304,10 @@ class Loader {
   std::map<std::pair<Index, std::string>, Index> known_configs_;
   std::map<std::tuple<uint64_t, Memory, Memory>, Index> copies_;
   std::map<std::pair<uint32_t, uint64_t>, Index> runs_;
-  std::map<std::pair<Index, uint32_t>, Index> tracks_;                  // by name and device
-  std::map<std::tuple<uint32_t, Index, uint64_t>, Index> open_ranges_;  // by thread, domain and pairing
+  std::map<std::pair<Index, uint32_t>, Index> counters_;                    // by name and device
+  std::map<std::tuple<uint32_t, Index, uint64_t>, OpenRange> open_ranges_;  // by thread, domain and pairing
+  std::map<Time, uint64_t> mpi_communicators_;                              // by the start of the call
+  ArgumentStore arguments_;
   Timeline timeline_;
 };
 
@@ -265,6 +316,17 @@ const Interval* traced_at(const ProcessInfo& process, Time time) {
   const auto next = std::upper_bound(process.traced.begin(), process.traced.end(), time,
                                      [](Time at, const Interval& one) { return at < one.end; });
   return next == process.traced.end() ? nullptr : &*next;
+}
+
+// A slice whose end was not recorded lasts no longer than the tracing did. Calls always have an end.
+void end_open_slices(Timeline& timeline, const ProcessInfo& process) {
+  timeline.for_each_list([&](SliceList list, std::vector<Slice>& slices) {
+    if (list == SliceList::calls) return;
+    for (Slice& slice : slices) {
+      if (const Interval* traced = slice.ended ? nullptr : traced_at(process, slice.span.start))
+        slice.span.end = std::min(slice.span.end, traced->end);
+    }
+  });
 }
 
 // Work that is missing before the last launch of any finished work is no more than a hole.
@@ -299,20 +361,17 @@ Timeline load_timeline(const ProcessRecording& source, const ProcessInfo& proces
   std::stable_sort(timeline.nccl_calls.begin(), timeline.nccl_calls.end(),
                    [](const auto& a, const auto& b) { return a.time < b.time; });
   join_nccl_calls(timeline);
-  for (Slice& range : timeline.ranges) {
-    if (const Interval* traced = range.ended ? nullptr : traced_at(process, range.span.start))
-      range.span.end = std::min(range.span.end, traced->end);
-  }
-  sort_work_and_ranges(timeline);
+  end_open_slices(timeline, process);
+  sort_work_and_slices(timeline);
   return timeline;
 }
 
 void load_pieces(const ProcessRecording& source, const ProcessInfo& process, Interval wanted,
                  const Timeline& outline, size_t piece_events, const std::function<void(Timeline&)>& take) {
   Loader loader(source, process);
-  loader.complement(outline);
+  loader.read_only_pieces_of(outline);
   Timeline last = std::move(loader).read(wanted, piece_events, piece_events, take);
-  sort_work_and_ranges(last);
+  sort_work_and_slices(last);
   link_launches(last);
   take(last);
 }

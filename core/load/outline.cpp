@@ -3,18 +3,33 @@
 #include "core/base/near_order.hpp"
 
 namespace gpu_profile {
+namespace {
+
+// These limits are in pieces, so that they shrink with the memory that a rank may use.
+// The stretches that the page shows are a few steps, and it merges what exceeds its own budget anyway.
+constexpr size_t most_spared_pieces = 4;
+// A thread's first calls are kept for this part of a piece, which shows its pattern.
+constexpr size_t first_calls_parts = 4;
+// A program that keeps starting threads must not make the outline grow with them.
+constexpr size_t most_first_calls_pieces = 2;
+
+}  // namespace
+
+Outliner::Outliner(OutlinePlan plan)
+    : plan_(std::move(plan)), left_to_spare_(most_spared_pieces * plan_.piece_events()) {}
 
 bool Outliner::spares(Interval span) {
   const auto meets = [&](const Interval& spared) {
     return span.start < spared.end && span.end >= spared.start;
   };
-  if (plan_.spared.empty() || spare_ == 0 || std::none_of(plan_.spared.begin(), plan_.spared.end(), meets))
+  if (plan_.spared.empty() || left_to_spare_ == 0 ||
+      std::none_of(plan_.spared.begin(), plan_.spared.end(), meets))
     return false;
-  --spare_;
+  --left_to_spare_;
   return true;
 }
 
-// Sorted; from the piece's first call on.
+// Returns the edges of the program's ranges from the piece's first call on, sorted.
 std::vector<Time> Outliner::range_edges(const Timeline& piece) {
   for (; ranges_seen_ < size_of(piece.ranges); ++ranges_seen_) {
     if (piece.ranges[ranges_seen_].category == Category::nvtx_range) live_ranges_.push_back(ranges_seen_);
@@ -29,25 +44,25 @@ std::vector<Time> Outliner::range_edges(const Timeline& piece) {
   return edges;
 }
 
-void Outliner::find_samples(const Timeline& piece) {
+void Outliner::find_first_calls(const Timeline& piece) {
   has_called_.resize(piece.threads.size());
   for (const Slice& call : piece.calls) {
     if (!piece.share.holds(call.span.start)) continue;
-    if (!has_called_[call.thread] && sampled_calls_ < 2 * plan_.piece_events()) {
+    if (!has_called_[call.thread] && first_calls_kept_ < most_first_calls_pieces * plan_.piece_events()) {
       has_called_[call.thread] = true;
-      if (calls_to_sample_ == 0) samples_.push_back({call.span.start, never});
-      calls_to_sample_ = plan_.piece_events() / 4 + 1;
+      if (first_calls_left_ == 0) first_calls_.push_back({call.span.start, never});
+      first_calls_left_ = plan_.piece_events() / first_calls_parts + 1;
     }
-    if (calls_to_sample_ == 0) continue;
-    ++sampled_calls_;
-    if (--calls_to_sample_ == 0) samples_.back().end = call.span.start;
+    if (first_calls_left_ == 0) continue;
+    ++first_calls_kept_;
+    if (--first_calls_left_ == 0) first_calls_.back().end = call.span.start;
   }
 }
 
 void Outliner::add(const Timeline& piece) {
   end_ = piece.share.end;
-  find_samples(piece);
-  const IntervalSet merges = without(IntervalSet({plan_.inner}), IntervalSet(samples_));
+  find_first_calls(piece);
+  const IntervalSet merges = without(IntervalSet({plan_.inner}), IntervalSet(first_calls_));
 
   std::vector<bool> is_kept_launch(piece.calls.size());
   const auto keep = [&](GpuWork work, uint32_t merged) {
@@ -86,6 +101,17 @@ void Outliner::add(const Timeline& piece) {
         (piece.share.holds(span.start) && (!merges.holds(span.start) || spares(span))))
       calls_.push_back(piece.calls[index]);
   }
+  add_own_lists(piece, merges);
+}
+
+void Outliner::add_own_lists(const Timeline& piece, const IntervalSet& merges) {
+  for (const auto& [category, slices] : piece.own_lists) {
+    if (piece.describe(category).kept == Kept::whole) continue;
+    std::vector<Slice>& kept = own_lists_[category];
+    for (const Slice& slice : slices) {
+      if (!merges.holds(slice.span.start) || spares(slice.span)) kept.push_back(slice);
+    }
+  }
 }
 
 void Outliner::finish(Timeline& last) && {
@@ -109,8 +135,12 @@ void Outliner::finish(Timeline& last) && {
   calls_.erase(std::unique(calls_.begin(), calls_.end()), calls_.end());
   last.work = std::move(work_);
   last.calls = std::move(calls_);
+  for (const auto& [category, kept] : own_lists_) {
+    std::vector<Slice>& slices = last.own_lists[category];
+    slices.insert(slices.begin(), kept.begin(), kept.end());
+  }
   last.share = {-never, never};
-  last.outlined = without(IntervalSet({plan_.inner.within({-never, *end_})}), IntervalSet(samples_));
+  last.outlined = without(IntervalSet({plan_.inner.within({-never, *end_})}), IntervalSet(first_calls_));
 }
 
 }  // namespace gpu_profile

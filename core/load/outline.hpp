@@ -1,7 +1,8 @@
 // Makes the outline of a timeline from its pieces.
 //
 // The work that one thread launches between two edges of ranges becomes one, so steps and ranges end where
-// they did. The last work stays as it is, and so does a sample where a thread begins, to tell helpers by.
+// they did. The last work stays as it is. So do the first calls of each thread, which show whether it is a
+// helper of another thread.
 #pragma once
 
 #include "core/model/timeline.hpp"
@@ -13,15 +14,17 @@ struct OutlinePlan {
   Interval inner{-never, never};   // nothing outside it is merged
   std::vector<Interval> spared{};  // nor in these, within a limit
 
-  // Small enough for the CPU's caches.
-  [[nodiscard]] size_t piece_events() const { return std::min<size_t>(most_events, 1U << 18); }
+  // A piece of this size fits in the CPU's caches.
+  static constexpr size_t most_piece_events = 1U << 18;
+
+  [[nodiscard]] size_t piece_events() const { return std::min(most_events, most_piece_events); }
 };
 
 class Outliner {
  public:
-  explicit Outliner(OutlinePlan plan) : plan_(std::move(plan)), spare_(4 * plan_.piece_events()) {}
+  explicit Outliner(OutlinePlan plan);
 
-  // A piece has all ranges so far, in any order.
+  // The piece has all slices so far that are kept whole, in any order.
   void add(const Timeline& piece);
 
   // Puts the outline in front of the last piece. In both, each `launch` is a correlation id.
@@ -29,18 +32,20 @@ class Outliner {
 
  private:
   bool spares(Interval span);
-  void find_samples(const Timeline& piece);
+  void find_first_calls(const Timeline& piece);
   std::vector<Time> range_edges(const Timeline& piece);
+  void add_own_lists(const Timeline& piece, const IntervalSet& merges);
 
   OutlinePlan plan_;
-  size_t spare_;
-  std::optional<Time> end_;  // of the latest piece
-  std::vector<Interval> samples_;
-  std::vector<bool> has_called_;  // by thread
-  size_t calls_to_sample_ = 0, sampled_calls_ = 0;
+  size_t left_to_spare_;
+  std::optional<Time> end_;            // of the latest piece
+  std::vector<Interval> first_calls_;  // the stretches in which threads make their first calls
+  std::vector<bool> has_called_;       // by thread
+  size_t first_calls_left_ = 0, first_calls_kept_ = 0;
   std::vector<GpuWork> work_;
   std::vector<uint32_t> merged_;  // by work; 0 for that which stays as it is
   std::vector<Slice> calls_;
+  std::map<Category, std::vector<Slice>> own_lists_;
   std::vector<Index> live_ranges_;
   Index ranges_seen_ = 0;
 };

@@ -10,6 +10,28 @@ void sort_by_start(std::vector<Event>& events) {
   sort_nearly_sorted(events, [](const Event& a, const Event& b) { return a.span.start < b.span.start; });
 }
 
+// Ranges are recorded as they begin, so the outer one is first already. Other slices may be recorded as they
+// end.
+void sort_outer_first(std::vector<Slice>& slices) {
+  sort_nearly_sorted(slices, [](const Slice& a, const Slice& b) {
+    return std::tie(a.span.start, b.span.end) < std::tie(b.span.start, a.span.end);
+  });
+}
+
+// Of the categories with a list of their own that are read in pieces, takes out the slices from `end` on.
+std::map<Category, std::vector<Slice>> take_slices_from(Timeline& timeline, Time end) {
+  std::map<Category, std::vector<Slice>> later;
+  for (auto& [category, slices] : timeline.own_lists) {
+    if (timeline.describe(category).kept == Kept::whole) continue;
+    sort_outer_first(slices);
+    const auto first = std::partition_point(slices.begin(), slices.end(),
+                                            [&](const Slice& slice) { return slice.span.start < end; });
+    later[category].assign(first, slices.end());
+    slices.erase(first, slices.end());
+  }
+  return later;
+}
+
 // How much of the work is before the cut, and when that ends.
 std::pair<size_t, Time> find_cut(const std::vector<GpuWork>& work, Time whole_until) {
   std::pair<size_t, Time> cut{0, -never};
@@ -50,9 +72,17 @@ void link_launches(Timeline& timeline) {
   }
 }
 
-void sort_work_and_ranges(Timeline& timeline) {
+void sort_work_and_slices(Timeline& timeline) {
   sort_by_start(timeline.work);
   sort_by_start(timeline.ranges);
+  for (auto& [category, slices] : timeline.own_lists) sort_outer_first(slices);
+}
+
+size_t events_in_pieces(const Timeline& timeline) {
+  size_t count = timeline.work.size() + timeline.calls.size();
+  for (const auto& [category, slices] : timeline.own_lists)
+    count += timeline.describe(category).kept == Kept::in_pieces ? slices.size() : 0;
+  return count;
 }
 
 void take_piece(Timeline& timeline, Time whole_until, const std::function<void(Timeline&)>& take) {
@@ -67,11 +97,13 @@ void take_piece(Timeline& timeline, Time whole_until, const std::function<void(T
                                      [end = end](const Slice& call) { return call.span.start < end; }) -
                 calls.begin();
   for (; work.size() > count; work.pop_back()) needed = std::min<ptrdiff_t>(needed, work.back().launch);
+  const auto later_slices = take_slices_from(timeline, end);
   timeline.share.end = end;
   take(timeline);
 
   timeline.share = {end, never};
   work.assign(rest.begin(), rest.end());
+  for (const auto& [category, slices] : later_slices) timeline.own_lists[category] = slices;
   // Findings name the call before a launch too.
   calls.erase(calls.begin(), calls.begin() + std::max<ptrdiff_t>(needed - 1, 0));
   for (CounterTrack& track : timeline.counters) drop_samples_until(track, end);

@@ -1,4 +1,4 @@
-// Puts in order the work and calls that have been read, and cuts pieces off them. Until then, a work's
+// Puts in order the work and the slices that have been read, and cuts pieces off them. Until then, a work's
 // `launch` is its correlation id.
 #pragma once
 
@@ -10,11 +10,15 @@ namespace gpu_profile {
 // first.
 void link_launches(Timeline& timeline);
 
-// A thread's ranges come outer first, and stay so.
-void sort_work_and_ranges(Timeline& timeline);
+// Sorts all but the calls, at which the work may point already. The outer of two slices comes first.
+void sort_work_and_slices(Timeline& timeline);
+
+// Counts the events that go into pieces: the work, and the slices that are not kept whole.
+size_t events_in_pieces(const Timeline& timeline);
 
 // Hands over a piece that ends at the last moment before `whole_until` at which no work runs, if there is
-// one, and leaves what later pieces need.
+// one, and leaves what later pieces need. A call may be in several pieces; any other slice that is not
+// kept whole is in exactly one.
 void take_piece(Timeline& timeline, Time whole_until, const std::function<void(Timeline&)>& take);
 
 }  // namespace gpu_profile

@@ -1,8 +1,8 @@
 // What one process did inside the window. Times are on the job's common clock.
 //
-// A timeline that is too large for memory comes in two forms. Its outline has all ranges and all
-// communication, with the other work merged. Its pieces have the work, calls and samples in full, and are
-// read one at a time.
+// A timeline that is too large for memory comes in two forms. Its outline has all communication and the
+// slices that are kept whole, such as ranges, with the other work merged. Its pieces have the work, the
+// samples and the other slices, such as CUDA calls, in full, and are read one at a time.
 #pragma once
 
 #include <cstdint>
@@ -12,14 +12,10 @@
 #include <string>
 #include <vector>
 
-#include "core/base/intervals.hpp"
+#include "core/model/slices.hpp"
 #include "core/recording/records.hpp"
 
 namespace gpu_profile {
-
-// A place in one of the timeline's vectors.
-using Index = uint32_t;
-inline constexpr Index no_index = UINT32_MAX;
 
 enum class WorkKind : uint8_t { compute, communication, copy };
 
@@ -51,20 +47,6 @@ struct AbandonedWork {
   Time flushed{0};
   Index config = 0;
   uint32_t correlation = 0;
-};
-
-enum class Category : uint8_t { cuda_call, nvtx_range, nccl_call, mpi_call };
-
-// Anything that has a start and an end on one of the host's threads.
-struct Slice {
-  Interval span;  // one that never ended lasts until the recording does
-  Index name = 0;
-  Index thread = 0;
-  uint32_t correlation = 0;  // CUPTI's, of a CUDA call
-  Category category = Category::cuda_call;
-  bool ended = true;
-
-  bool operator==(const Slice&) const = default;
 };
 
 // A call of NCCL that moves data; see recording::NcclCall.
@@ -110,13 +92,40 @@ struct Timeline {
   std::vector<WorkConfig> configs;
   std::vector<GpuWork> work;  // by start
   // These may begin before the window, since the work in it may have been launched there.
-  std::vector<Slice> calls;                    // by start
-  std::vector<Slice> ranges;                   // by start, the outer one first
-  std::vector<NcclCall> nccl_calls;            // those of one launch are together
-  std::map<Time, uint64_t> mpi_communicators;  // by the start of a call
-  std::vector<NcclLaunch> nccl_launches;       // by launch
+  std::vector<Slice> calls;                          // by start
+  std::vector<Slice> ranges;                         // by start, the outer one first
+  std::map<Category, std::vector<Slice>> own_lists;  // each by start, the outer one first
+  std::vector<uint64_t> argument_values{0};          // see Slice::arguments
+  std::vector<NcclCall> nccl_calls;                  // those of one launch are together
+  std::vector<NcclLaunch> nccl_launches;             // by launch
   std::vector<AbandonedWork> never_started;
   std::vector<CounterTrack> counters;
+  std::span<const CategoryDescription> categories = slice_categories;  // tests add kinds of their own
+
+  [[nodiscard]] const CategoryDescription& describe(Category category) const {
+    return categories[static_cast<size_t>(category)];
+  }
+  // The list that holds the slices of that category, and perhaps of others.
+  std::vector<Slice>& list_of(Category category);
+  // Calls `visit` with each list of slices and which one it is, in the order of SliceList.
+  void for_each_list(const auto& visit) { for_each_list_of(*this, visit); }
+  void for_each_list(const auto& visit) const { for_each_list_of(*this, visit); }
+  // Counts the GPU work and the slices.
+  [[nodiscard]] size_t event_count() const;
+
+  // Calls `visit` with the description and the value of each argument that the slice has.
+  void for_each_argument(const Slice& slice, const auto& visit) const {
+    Index next = slice.arguments;
+    for (const SliceArgument& one : describe(slice.category).arguments) {
+      if (one.type == ArgumentType::correlation) {
+        visit(one, uint64_t{slice.correlation});
+      } else if (next != 0) {
+        visit(one, argument_values[next++]);
+      }
+    }
+  }
+  // Returns 0 if the slice does not have it.
+  [[nodiscard]] uint64_t argument(const Slice& slice, std::string_view name) const;
 
   [[nodiscard]] const std::string& name_of(const GpuWork& item) const {
     return names[configs[item.config].name];
@@ -125,19 +134,31 @@ struct Timeline {
     return item.launch == no_index ? item.span.start : calls[item.launch].span.start;
   }
   // By correlation id; the time of the flush where the launch is not known.
-  [[nodiscard]] std::map<uint32_t, Time> launches_of_abandoned() const {
-    std::map<uint32_t, Time> launches;
-    for (const AbandonedWork& item : never_started) launches.emplace(item.correlation, item.flushed);
-    for (auto call = calls.begin(); !launches.empty() && call != calls.end(); ++call) {
-      if (const auto launch = launches.find(call->correlation); launch != launches.end())
-        launch->second = call->span.start;
-    }
-    return launches;
+  [[nodiscard]] std::map<uint32_t, Time> launches_of_abandoned() const;
+
+ private:
+  static void for_each_list_of(auto& timeline, const auto& visit) {
+    visit(SliceList::ranges, timeline.ranges);
+    for (auto& [category, slices] : timeline.own_lists) visit(SliceList::own, slices);
+    visit(SliceList::calls, timeline.calls);
   }
 };
 
+// Stores the arguments of one timeline's slices, and equal ones only once.
+class ArgumentStore {
+ public:
+  // Takes one value for each of the category's arguments other than a correlation, in their order. Once the
+  // timeline has no room for more values, a slice with new ones is left without arguments.
+  void set(Slice& slice, std::initializer_list<uint64_t> values, Timeline& timeline);
+
+ private:
+  std::map<std::vector<uint64_t>, Index> places_;
+  std::vector<uint64_t> key_;
+};
+
 // Calls its argument with each piece in turn; a small timeline is its own only piece. All work of one piece
-// ends before that of the next starts, and each has the names, configurations and threads of those before it.
+// ends before that of the next starts, and each has the names, configurations, threads and argument values of
+// those before it.
 using PieceVisitor = std::function<void(const Timeline& piece)>;
 using PieceReader = std::function<void(const PieceVisitor&)>;
 

@@ -18,7 +18,8 @@ PieceReader RankEvents::pieces() {
   return [this](const PieceVisitor& visit) {
     if (!timeline_.outlined) return visit(timeline_);
     load_pieces(source_, process_, wanted_, timeline_, piece_events_, [&](Timeline& piece) {
-      cut_.trim(piece);
+      cut_.trim_work(piece);
+      cut_.trim_slices(piece);
       piece.window = timeline_.window;
       place_calls(piece, tree_);
       visit(piece);

@@ -13,12 +13,10 @@ class RankEvents {
   RankEvents(const ProcessRecording& source, const ProcessInfo& process, const std::optional<Window>& window,
              const Settings& settings, OutlinePlan plan);
 
-  // Or its outline.
+  // Of a rank that is too large for memory, this is the outline.
   [[nodiscard]] const Timeline& timeline() const { return timeline_; }
   [[nodiscard]] const RangeTree& tree() const { return tree_; }
-  [[nodiscard]] size_t count() const {
-    return timeline_.work.size() + timeline_.calls.size() + timeline_.ranges.size();
-  }
+  [[nodiscard]] size_t count() const { return timeline_.event_count(); }
 
   // For an outline, each use reads the recording again.
   PieceReader pieces();

@@ -32,7 +32,7 @@ struct Bar {
 struct Excerpt {
   std::string file;
   std::vector<std::string> names;
-  std::vector<std::pair<std::string, std::vector<Bar>>> lanes;  // the host's first; slices by start
+  std::vector<std::pair<std::string, std::vector<Bar>>> lanes;  // the host's first; bars by start
   bool is_whole = false;  // it has the whole window, and not only the stretches
   bool is_merged = false;
 

@@ -56,8 +56,7 @@ class Finder {
                           .last_arrival = point_to_point ? range.span.end : range.span.start,
                           .name = name_index(name),
                           .matched = point_to_point});
-    const auto known = timeline_.mpi_communicators.find(range.span.start);
-    const uint64_t communicator = known == timeline_.mpi_communicators.end() ? 0 : known->second;
+    const uint64_t communicator = timeline_.argument(range, "communicator");
     if (is_exchange || !point_to_point)
       add_inferred(name + std::to_string(communicator),
                    is_exchange ? Pairing::by_duration : Pairing::by_order, range.ended);

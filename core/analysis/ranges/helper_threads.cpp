@@ -110,7 +110,7 @@ std::vector<std::vector<Interval>> uncovered_calls(const Timeline& timeline, con
   std::vector<std::vector<Interval>> uncovered(timeline.threads.size());
   for (size_t call = 0; call < timeline.calls.size(); ++call) {
     const Index range = tree.range_of_call[call];
-    const auto& [span, name, thread, correlation, category, ended] = timeline.calls[call];
+    const auto& [span, name, thread, correlation, category, ended, arguments] = timeline.calls[call];
     // The few calls that an outline keeps show no pattern.
     if (timeline.outlined && timeline.outlined->holds(span.start) &&
         !is_autograd_thread(timeline.threads[thread]))

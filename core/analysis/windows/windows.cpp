@@ -11,16 +11,16 @@ using recording::StopCause;
 WindowPlan replayed_plan(const Inventory& inventory, const Settings& settings, Time job_end) {
   WindowPlan plan(settings);
   for (const auto& [index, window] : inventory.windows) plan.adopt(window);
-  std::multimap<Time, Fields> news;
+  std::multimap<Time, Fields> messages;
   for (const ProcessInfo& process : inventory.processes) {
     for (const auto& [window, at] : process.trigger.starts)
-      news.emplace(at, window_message(collector_message::open, window, at));
+      messages.emplace(at, window_message(collector_message::open, window, at));
     for (const auto& [window, at] : process.trigger.stops)
-      news.emplace(at, window_message(collector_message::close, window, at, StopCause::program));
+      messages.emplace(at, window_message(collector_message::close, window, at, StopCause::program));
     for (const auto& [window, at] : process.full_at)
-      news.emplace(at, window_message(collector_message::close, window, at, StopCause::max_size));
+      messages.emplace(at, window_message(collector_message::close, window, at, StopCause::max_size));
   }
-  for (const auto& [at, message] : news) {
+  for (const auto& [at, message] : messages) {
     plan.advance(at);
     apply_window_message(message, Time(0), plan);
   }
@@ -30,6 +30,7 @@ WindowPlan replayed_plan(const Inventory& inventory, const Settings& settings, T
 
 // The job's last event up to `end`, or earlier by the moments that killed ranks have lost of it.
 Time last_whole_work(const Inventory& inventory, Time end) {
+  // A killed rank that lacks more than this had stopped earlier, and does not move the end for the others.
   constexpr Time most_lost = 1s;
   Time last_event = -never;
   for (const ProcessInfo& process : inventory.processes)
@@ -106,7 +107,7 @@ std::vector<Window> settle_windows(const Inventory& inventory) {
   return windows;
 }
 
-void WindowCut::trim(Timeline& timeline) const {
+void WindowCut::trim_work(Timeline& timeline) const {
   Interval& whole = timeline.whole_launches;
   std::erase_if(timeline.work, [&](const GpuWork& work) {
     if (!starts_by_launch && !ends_by_launch && work.span.start >= edges.start && work.span.end <= edges.end)
@@ -118,6 +119,15 @@ void WindowCut::trim(Timeline& timeline) const {
       whole.end = std::min(whole.end, launched);
     return (starts_by_launch ? launched : work.span.end) < edges.start ||
            (ends_by_launch ? launched >= edges.end : work.span.start > edges.end);
+  });
+}
+
+void WindowCut::trim_slices(Timeline& timeline) const {
+  timeline.for_each_list([&](SliceList list, std::vector<Slice>& slices) {
+    if (list == SliceList::calls) return;
+    std::erase_if(slices, [&](const Slice& slice) {
+      return slice.span.end <= host_span.start || slice.span.start >= host_span.end;
+    });
   });
 }
 
@@ -148,17 +158,14 @@ WindowCut cut_to_window(Timeline& timeline, const ProcessInfo& process, const Wi
       starts_by_launch ? own_edge(process.trigger.starts, window.span.start) : window.span.start,
       ends_by_launch ? own_edge(process.trigger.stops, window.span.end) : window.span.end};
 
-  const WindowCut made{cut, starts_by_launch, ends_by_launch};
-  made.trim(timeline);
+  WindowCut made{cut, starts_by_launch, ends_by_launch, cut};
+  made.trim_work(timeline);
   timeline.window = cut;
-  Time earliest = cut.start;
   for (const GpuWork& work : timeline.work) {
-    earliest = std::min(earliest, timeline.launch_time(work));
+    made.host_span.start = std::min(made.host_span.start, timeline.launch_time(work));
     if (ends_by_launch) timeline.window.end = std::max(timeline.window.end, work.span.end);
   }
-  std::erase_if(timeline.ranges, [&](const Slice& range) {
-    return range.span.end <= earliest || range.span.start >= cut.end;
-  });
+  made.trim_slices(timeline);
   std::erase_if(timeline.never_started, [&](const AbandonedWork& work) {
     return work.flushed < cut.start || work.flushed > cut.end + (ends_by_launch ? trigger_margin : Time(0));
   });

@@ -14,9 +14,11 @@ std::vector<Window> settle_windows(const Inventory& inventory);
 struct WindowCut {
   Interval edges;
   bool starts_by_launch = false, ends_by_launch = false;
+  Interval host_span{-never, never};  // from the first launch of the window's work to its end
 
-  // Removes the work that lies outside.
-  void trim(Timeline& timeline) const;
+  // Each removes what lies outside. Calls stay, since the work points at them.
+  void trim_work(Timeline& timeline) const;
+  void trim_slices(Timeline& timeline) const;
 };
 
 // The time in which no cut can fall.

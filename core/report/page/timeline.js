@@ -125,9 +125,9 @@ class Timeline {
 
   found() {
     return this.rows.flatMap((row) =>
-      (row.slices ?? [])
-        .filter((slice) => this.matches?.has(slice.name) ?? true)
-        .map((slice) => ({ row, slice })),
+      (row.bars ?? [])
+        .filter((bar) => this.matches?.has(bar.name) ?? true)
+        .map((bar) => ({ row, bar })),
     );
   }
 
@@ -146,24 +146,24 @@ class Timeline {
   step(direction) {
     const all = this.found();
     if (all.length === 0) return;
-    const current = all.findIndex(({ slice }) => slice === this.chosen);
+    const current = all.findIndex(({ bar }) => bar === this.chosen);
     const first = Math.max(
       0,
-      all.findIndex(({ slice }) => slice.end > this.view.start),
+      all.findIndex(({ bar }) => bar.end > this.view.start),
     );
-    const { row, slice } = all[current < 0 ? first : (current + direction + all.length) % all.length];
-    this.chosen = slice;
+    const { row, bar } = all[current < 0 ? first : (current + direction + all.length) % all.length];
+    this.chosen = bar;
     const hidden =
       row.top < this.scroller.scrollTop ||
       row.top + row.height + axisHeight > this.scroller.scrollTop + this.height;
     if (hidden) this.scrollToRank(row.rank.rank);
     const visible =
-      slice.start >= this.view.start &&
-      slice.end <= this.view.end &&
-      (slice.end - slice.start) * this.scale > 3;
-    this.show(visible ? this.view : slice, visible ? 0 : 2);
+      bar.start >= this.view.start &&
+      bar.end <= this.view.end &&
+      (bar.end - bar.start) * this.scale > 3;
+    this.show(visible ? this.view : bar, visible ? 0 : 2);
     this.chart.point(
-      this.x((slice.start + slice.end) / 2),
+      this.x((bar.start + bar.end) / 2),
       axisHeight + row.top - this.scroller.scrollTop + row.height / 2,
     );
   }
@@ -204,10 +204,10 @@ class Timeline {
       clipped(context, [labelWidth, 0, width, this.height], () =>
         this.drawRow(context, row, top, width, paints),
       );
-      context.fillStyle = row.blamed ? paints.alarm : row.slices ? paints.quiet : paints.text;
+      context.fillStyle = row.blamed ? paints.alarm : row.bars ? paints.quiet : paints.text;
       context.font = `${row.heads || row.blamed ? "bold " : ""}${row.height < 15 ? 11 : 12}px system-ui, sans-serif`;
       clipped(context, [0, 0, labelWidth - 4, this.height], () =>
-        context.fillText(row.label, row.slices ? 16 : 4, top + row.height / 2 + (row.heads ? 2 : 0)),
+        context.fillText(row.label, row.bars ? 16 : 4, top + row.height / 2 + (row.heads ? 2 : 0)),
       );
       context.fillStyle = paints.line;
       if (row.heads) context.fillRect(0, top + 1, width, 1);
@@ -280,20 +280,20 @@ class Timeline {
 }
 
 function coverage() {
-  const close = data.excerpts;
+  const { excerpts } = data;
   const who =
-    close.length === ranks.length
+    excerpts.length === ranks.length
       ? "every rank"
-      : `ranks ${close.map((one) => ranks[one.row].rank).join(", ")}`;
-  const whole = close.every((one) => one.whole);
+      : `ranks ${excerpts.map((one) => ranks[one.row].rank).join(", ")}`;
+  const whole = excerpts.every((one) => one.whole);
   const when = whole
     ? "the whole window"
     : data.stretches.map((stretch) => `the ${stretch.name}`).join(" and ");
-  const merged = close.some((one) => one.merged) ? ", with the shortest merged" : "";
+  const merged = excerpts.some((one) => one.merged) ? ", with the shortest merged" : "";
   const window = data.window.index > 1 ? ` --window ${data.window.index}` : "";
   const some =
     ranks.length > 8
-      ? ` --ranks ${close
+      ? ` --ranks ${excerpts
           .slice(0, 2)
           .map((one) => ranks[one.row].rank)
           .join(",")}`

@@ -13,25 +13,25 @@ import {
   time,
 } from "./data.js";
 
-// In the order of SliceKind.
-const sliceKinds = ["compute", "transfer", "wait", "copy", "range", "call", "communication"];
+// In the order of BarKind.
+const barKinds = ["compute", "transfer", "wait", "copy", "range", "call", "communication"];
 
-function slicesOf(flat) {
-  const slices = [];
+function barsOf(flat) {
+  const bars = [];
   for (let at = 0, start = 0; at < flat.length; at += 5) {
     start += flat[at];
-    slices.push({
+    bars.push({
       start,
       end: start + flat[at + 1],
       name: flat[at + 2],
-      kind: sliceKinds[flat[at + 3]],
+      kind: barKinds[flat[at + 3]],
       count: flat[at + 4],
     });
   }
-  return slices;
+  return bars;
 }
 
-// Each has a `top` and a `height` in pixels, a `rank`, and `slices` unless it shows the shares.
+// Each has a `top` and a `height` in pixels, a `rank`, and `bars` unless it shows the shares.
 export function timelineRows() {
   const rows = [];
   const add = (row) =>
@@ -47,20 +47,20 @@ export function timelineRows() {
         height: lane.label.endsWith("calls") ? 13 : 19,
         label,
         lane: lane.label,
-        slices: slicesOf(lane.slices),
+        bars: barsOf(lane.slices),
       });
     }
   }
-  const close = new Set(data.excerpts.map((excerpt) => excerpt.row));
-  for (const rank of ranks.filter((one) => !close.has(one.row)))
+  const excerpted = new Set(data.excerpts.map((excerpt) => excerpt.row));
+  for (const rank of ranks.filter((one) => !excerpted.has(one.row)))
     add({ rank, height: 14, label: title(rank) });
-  for (const row of rows) row.blamed = !row.slices && blamed.has(row.rank.rank);
+  for (const row of rows) row.blamed = !row.bars && blamed.has(row.rank.rank);
   return rows;
 }
 
 // The pieces of a row that are in view, each with a start, an end and a kind.
 export function piecesOf(row, view) {
-  if (row.slices) return row.slices.filter((slice) => slice.end >= view.start && slice.start <= view.end);
+  if (row.bars) return row.bars.filter((bar) => bar.end >= view.start && bar.start <= view.end);
   const pieces = [];
   for (let column = 0; column < columns; column++) {
     const span = columnSpan(column);
