@@ -8,24 +8,22 @@
 #include "core/cli/commands.hpp"
 #include "core/cli/typed_values.hpp"
 #include "core/export/formats.hpp"
+#include "core/export/output.hpp"
+#include "core/export/walker.hpp"
 #include "core/model/wording.hpp"
 #include "core/options/quantities.hpp"
 
 namespace gpu_profile {
 namespace {
 
-using exporting::ChosenRanks;
-using MakeExporter = decltype(&exporting::to_csv);
+using exporting::ExportedRanks;
+using exporting::Format;
 
-MakeExporter format_option(const std::string& value) {
-  const std::map<std::string, MakeExporter> formats{{"perfetto", exporting::to_perfetto},
-                                                    {"kineto", exporting::to_kineto},
-                                                    {"sqlite", exporting::to_sqlite},
-                                                    {"csv", exporting::to_csv}};
-  const auto format = formats.find(lower_case(trim(value)));
-  if (format == formats.end())
-    throw UsageError("--format=" + value + " is not valid: it accepts perfetto, kineto, sqlite or csv");
-  return format->second;
+const Format& format_option(const std::string& value) {
+  for (const Format& format : exporting::formats()) {
+    if (format.name == lower_case(trim(value))) return format;
+  }
+  throw UsageError("--format=" + value + " is not valid: it accepts " + exporting::all_format_names());
 }
 
 Time instant_option(const std::string& option, const std::string& value) {
@@ -48,28 +46,25 @@ Interval span_options(const ExportArguments& arguments) {
   return {span.start == Time(0) ? -never : span.start, span.end};
 }
 
-std::string output_option(const std::string& value, MakeExporter format) {
-  const char* ending = format == exporting::to_perfetto ? ".pftrace"
-                       : format == exporting::to_sqlite ? ".sqlite"
-                       : format == exporting::to_csv    ? ".csv"
-                                                        : "";
-  std::string path = output_argument(value, std::string("gpu-profile-export") + ending);
+std::string output_option(const std::string& value, const Format& format) {
+  std::string path = output_argument(value, "gpu-profile-export" + std::string(format.ending));
   if (path.empty()) throw UsageError("-o needs a name");
-  if (path == "-" && format != exporting::to_csv)
-    throw UsageError("only --format=csv can go to stdout; give -o a name");
-  if (path.ends_with('/') && format != exporting::to_kineto)
+  if (path == "-" && format.to_stdout == nullptr)
+    throw UsageError("only --format=" + exporting::stdout_format_names() +
+                     " can go to stdout; give -o a name");
+  if (path.ends_with('/') && !format.is_folder())
     throw UsageError("-o " + path + " names a folder, and this format is one file");
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return path;
 }
 
 // All that are there if none is asked for.
-std::set<Rank> wanted_ranks(const std::string& folder, const ChosenRanks& there,
+std::set<Rank> wanted_ranks(const std::string& folder, const ExportedRanks& there,
                             const std::vector<int>& asked) {
   if (there.empty())
     throw std::runtime_error(folder + " has no ranks to export; gpu-profile report " + folder + " says why");
   std::vector<Rank> all, missing;
-  for (const auto& [rank, chosen] : there) all.push_back(rank);
+  for (const auto& [rank, exported] : there) all.push_back(rank);
   std::set<Rank> wanted;
   for (const int rank : asked) {
     wanted.insert(Rank{rank});
@@ -99,7 +94,8 @@ class ProgressLine {
   bool shown_;
 };
 
-struct Exported {
+// What has been exported so far.
+struct ExportTally {
   size_t events = 0;
   std::vector<Rank> ranks, empty, reduced, restarted, superseded;
 
@@ -117,7 +113,7 @@ struct Exported {
   }
 };
 
-void tell_what_differs(const Exported& exported, const Summary& summary, const std::string& folder) {
+void tell_what_differs(const ExportTally& exported, const Summary& summary, const std::string& folder) {
   const auto tell_of = [](const std::vector<Rank>& ranks, const char* text) {
     if (!ranks.empty()) tell_user(name_ranks(ranks) + ": " + text);
   };
@@ -134,7 +130,7 @@ void tell_what_differs(const Exported& exported, const Summary& summary, const s
 
 void export_command(const ExportArguments& arguments) {
   const std::string& folder = arguments.folder;
-  const MakeExporter format = format_option(arguments.format);
+  const Format& format = format_option(arguments.format);
   const Interval span = span_options(arguments);
   const std::vector<int> asked =
       arguments.ranks ? list_option("--ranks", *arguments.ranks) : std::vector<int>();
@@ -151,21 +147,24 @@ void export_command(const ExportArguments& arguments) {
   const std::optional<Window> window = prepare_reading(analyser, folder, arguments.reading);
   if (!window)
     throw std::runtime_error(folder + " has no window to export; gpu-profile report " + folder + " says why");
-  const exporting::ExportedJob job{
-      to_session(analyser.inventory().session).value_or(Session()), analyser.roster().ranking.expected,
-      exporting::choose_attempts(analyser, span.within(window->span)),
-      arguments.reading.step ? arguments.reading.step : settings_of(analyser.inventory()).step};
+  const exporting::ExportedJob job{to_session(analyser.inventory().session).value_or(Session()),
+                                   analyser.roster().ranking.expected,
+                                   exporting::choose_attempts(analyser, span.within(window->span))};
+  const std::optional<std::string> step_glob =
+      arguments.reading.step ? arguments.reading.step : settings_of(analyser.inventory()).step;
   const std::set<Rank> wanted = wanted_ranks(folder, job.ranks, asked);
 
-  const auto exporter = draft ? format(job, *draft) : exporting::to_csv_on_stdout();
-  Exported exported;
+  const auto exporter = draft ? format.to_draft(job, *draft) : format.to_stdout(job);
+  ExportTally exported;
   std::mutex mutex;
-  const auto add_rank = [&](const RankInput& rank, const RankReport& /*report*/) {
+  const auto add_rank = [&](const RankInput& rank, const auto& /*report*/) {
     if (!wanted.contains(rank.identity.rank) ||
         job.ranks.at(rank.identity.rank).identity.file != rank.identity.file)
       return;
     const exporting::Selection selection(rank, span);
-    if (selection.size() > 0) exporter->add(selection);
+    if (selection.size() > 0)
+      exporting::walk(selection, step_glob,
+                      *exporter->sink_for(job.ranks.at(rank.identity.rank), selection.span));
     const std::lock_guard lock(mutex);
     exported.add(selection);
     progress->show(fmt::format("exported {} of {}", exported.ranks.size() + exported.empty.size(),

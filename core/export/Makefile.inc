@@ -2,14 +2,16 @@ AM_CPPFLAGS += $(ZLIB_CFLAGS) $(SQLITE_CFLAGS)
 
 noinst_LIBRARIES += libexport.a
 libexport_a_SOURCES = \
-  core/export/counters.cpp core/export/counters.hpp \
-  core/export/csv.cpp \
-  core/export/database.cpp core/export/database.hpp \
-  core/export/formats.hpp \
-  core/export/kineto.cpp \
+  core/export/formats.cpp core/export/formats.hpp \
+  core/export/json_text.cpp core/export/json_text.hpp \
   core/export/output.cpp core/export/output.hpp \
-  core/export/packets.cpp core/export/packets.hpp \
-  core/export/perfetto.cpp \
   core/export/selection.cpp core/export/selection.hpp \
-  core/export/sqlite.cpp \
-  core/export/steps.cpp core/export/steps.hpp
+  core/export/sink.hpp \
+  core/export/walker.cpp core/export/walker.hpp \
+  core/export/csv/csv.cpp core/export/csv/csv.hpp \
+  core/export/kineto/kineto.cpp core/export/kineto/kineto.hpp \
+  core/export/perfetto/counters.cpp core/export/perfetto/counters.hpp \
+  core/export/perfetto/packets.cpp core/export/perfetto/packets.hpp \
+  core/export/perfetto/perfetto.cpp core/export/perfetto/perfetto.hpp \
+  core/export/sqlite/database.cpp core/export/sqlite/database.hpp \
+  core/export/sqlite/sqlite.cpp core/export/sqlite/sqlite.hpp

@@ -1,37 +1,31 @@
-// The writers of the formats that docs/export.md describes. They pass all the user's text through
-// printable(), so it is valid UTF-8 with no control characters.
+// The formats that docs/export.md describes. The command line takes them, and its help, from here.
 #pragma once
 
 #include <memory>
-
-#include "core/export/output.hpp"
-#include "core/export/selection.hpp"
-#include "core/session/session.hpp"
+#include <span>
+#include <string>
 
 namespace gpu_profile::exporting {
 
-struct ExportedJob {
-  Session session;
-  int expected_ranks = 0;
-  ChosenRanks ranks;  // also those that are not asked for, so that ids do not depend on what is
-  std::optional<std::string> step_glob;
+class Draft;
+class Exporter;
+struct ExportedJob;
+
+// The job and the draft have to outlive an exporter.
+struct Format {
+  std::string_view name;
+  std::string_view ending;  // of its file; empty for a format that is a folder
+  std::unique_ptr<Exporter> (*to_draft)(const ExportedJob& job, const Draft& draft);
+  std::unique_ptr<Exporter> (*to_stdout)(const ExportedJob& job) = nullptr;  // if it can go there
+
+  [[nodiscard]] bool is_folder() const { return ending.empty(); }
 };
 
-class Exporter {
- public:
-  virtual ~Exporter() = default;
+std::span<const Format> formats();
 
-  // Called once for each rank, on several threads at once and in no order.
-  virtual void add(const Selection& selection) = 0;
-  // Completes the draft's result.
-  virtual void finish() = 0;
-};
-
-// The job and the draft have to outlive them.
-std::unique_ptr<Exporter> to_perfetto(const ExportedJob& job, const Draft& draft);
-std::unique_ptr<Exporter> to_kineto(const ExportedJob& job, const Draft& draft);
-std::unique_ptr<Exporter> to_sqlite(const ExportedJob& job, const Draft& draft);
-std::unique_ptr<Exporter> to_csv(const ExportedJob& job, const Draft& draft);
-std::unique_ptr<Exporter> to_csv_on_stdout();
+// Each gives names for a sentence, such as "perfetto, kineto, sqlite or csv".
+std::string all_format_names();
+std::string folder_format_names();
+std::string stdout_format_names();
 
 }  // namespace gpu_profile::exporting

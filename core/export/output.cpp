@@ -13,10 +13,11 @@ namespace {
 std::mutex removing_draft;
 std::string latest_draft;
 
-// A writer may add a file while the folder is being emptied.
 void remove_draft(const std::string& folder) {
+  // A writer may add a file while the folder is being emptied.
+  constexpr int most_tries = 100;
   std::error_code error;
-  for (int tries = 0; tries < 100; ++tries) {
+  for (int tries = 0; tries < most_tries; ++tries) {
     std::filesystem::remove_all(folder, error);
     if (!error) return;
   }
@@ -102,7 +103,9 @@ Output RankParts::open(Rank rank) {
 void RankParts::join(std::string_view header) {
   Output whole(draft_, draft_.result());
   whole.write(header);
-  std::string block(1U << 20, '\0');
+  // Parallel file systems are fastest with reads of about this size.
+  constexpr size_t block_size = 1U << 20;
+  std::string block(block_size, '\0');
   for (const auto& [rank, path] : paths_) {
     const Descriptor part(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     for (ssize_t got = 0; (got = part ? ::read(part.get(), block.data(), block.size()) : -1) != 0;) {

@@ -51,8 +51,11 @@ class Output {
   void finish();
 
  private:
+  // This is enough that the system calls cost little, and still fits in the CPU's caches.
+  static constexpr size_t full_buffer = 1U << 18;
+
   void flush_if_full() {
-    if (buffer_.size() >= 1U << 18) flush();
+    if (buffer_.size() >= full_buffer) flush();
   }
   void flush();
 
@@ -61,7 +64,8 @@ class Output {
   fmt::memory_buffer buffer_;
 };
 
-// One file of which threads write a rank each, and which has them in order in the end.
+// One file that several threads write. Each rank goes to a part of its own, and the parts are joined in the
+// order of the ranks.
 class RankParts {
  public:
   explicit RankParts(const Draft& draft) : draft_(draft) {}

@@ -1,4 +1,4 @@
-#include "core/export/database.hpp"
+#include "core/export/sqlite/database.hpp"
 
 #include <filesystem>
 

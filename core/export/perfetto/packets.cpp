@@ -1,4 +1,4 @@
-#include "core/export/packets.hpp"
+#include "core/export/perfetto/packets.hpp"
 
 #include <protozero/pbf_writer.hpp>
 
@@ -97,11 +97,11 @@ Packets::Track Packets::add_track(const std::string& name, const std::string& un
   return Track{uuid};
 }
 
-void Packets::begin(Track track, Time time, const Bar& slice) {
+void Packets::begin(Track track, Time time, const SliceLabel& label) {
   add_event(track, time, track_event::slice_begin, [&](Message& event) {
-    event.add_uint64(track_event::category_iids, static_cast<uint64_t>(slice.category));
-    event.add_uint64(track_event::name_iid, static_cast<uint64_t>(slice.name));
-    for (const Argument& argument : slice.arguments) {
+    event.add_uint64(track_event::category_iids, static_cast<uint64_t>(label.category));
+    event.add_uint64(track_event::name_iid, static_cast<uint64_t>(label.name));
+    for (const Argument& argument : label.arguments) {
       Message annotation(event, track_event::debug_annotations);
       annotation.add_uint64(debug_annotation::name_iid, static_cast<uint64_t>(argument.key));
       if (const Text* text = std::get_if<Text>(&argument.value)) {
@@ -110,8 +110,8 @@ void Packets::begin(Track track, Time time, const Bar& slice) {
         annotation.add_uint64(debug_annotation::uint_value, std::get<uint64_t>(argument.value));
       }
     }
-    for (const uint32_t flow : slice.flows_out) event.add_fixed64(track_event::flow_ids, unique(flow));
-    if (slice.flow_in) event.add_fixed64(track_event::terminating_flow_ids, unique(*slice.flow_in));
+    for (const uint32_t flow : label.flows_out) event.add_fixed64(track_event::flow_ids, unique(flow));
+    if (label.flow_in) event.add_fixed64(track_event::terminating_flow_ids, unique(*label.flow_in));
   });
 }
 

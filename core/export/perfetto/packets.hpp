@@ -22,7 +22,8 @@ class Packets {
     Key key;
     std::variant<uint64_t, Text> value;
   };
-  struct Bar {
+  // What the packet that begins a slice says about it.
+  struct SliceLabel {
     Category category{};
     Name name{};
     std::vector<Argument> arguments{};
@@ -34,15 +35,15 @@ class Packets {
   // `pid` is above 0, and unique in the trace. Times are written from `origin`, and none is before it.
   Packets(Output& output, uint32_t pid, const std::string& process_name, Time origin);
 
-  Category category(const std::string& text) { return Category{intern(0, text)}; }
+  Category category(std::string_view text) { return Category{intern(0, std::string(text))}; }
   Name name(const std::string& text) { return Name{intern(1, text)}; }
-  Key key(const std::string& text) { return Key{intern(2, text)}; }
+  Key key(std::string_view text) { return Key{intern(2, std::string(text))}; }
   Text text(const std::string& text) { return Text{intern(3, text)}; }
 
   // A track with a unit is one of a counter.
   Track add_track(const std::string& name, const std::string& unit = "");
   // On each track in the order of time.
-  void begin(Track track, Time time, const Bar& slice);
+  void begin(Track track, Time time, const SliceLabel& label);
   void end(Track track, Time time);
   void count(Track track, Time time, int64_t value);
   void count(Track track, Time time, double value);

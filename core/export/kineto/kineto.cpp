@@ -1,0 +1,253 @@
+#include "core/export/kineto/kineto.hpp"
+
+#include <fmt/ranges.h>
+#include <sys/stat.h>
+
+#include <set>
+
+#include "core/base/text.hpp"
+#include "core/export/json_text.hpp"
+
+namespace gpu_profile::exporting {
+namespace {
+
+using recording::Memory;
+
+// By communicator: the job's rank for each of its ranks, or -1.
+using GroupMembers = std::map<uint64_t, std::vector<int>>;
+
+// No real communicator is larger, and a forged size must not take all memory.
+constexpr int largest_group = 1 << 20;
+
+std::string kineto_copy_name(const WorkConfig& config) {
+  if (is_memset(config)) return "Memset (Device)";
+  const auto place = [](Memory memory) {
+    constexpr std::array places{"Unknown", "Pageable", "Pinned",  "Device",
+                                "Managed", "Device",   "Unknown", "Host"};
+    return places[static_cast<size_t>(memory) < places.size() ? static_cast<size_t>(memory) : 0];
+  };
+  const bool with_peer = config.from == Memory::peer || config.to == Memory::peer;
+  const auto side = [&](Memory memory) { return with_peer ? 'P' : is_host_memory(memory) ? 'H' : 'D'; };
+  return fmt::format("Memcpy {}to{} ({} -> {})", side(config.from), side(config.to), place(config.from),
+                     place(config.to));
+}
+
+// What all work of one configuration has in common.
+struct KinetoConfig {
+  std::string_view category;
+  std::string name, arguments;
+};
+
+KinetoConfig kineto_config(const WorkConfig& config, const std::string& name) {
+  if (config.kind == WorkKind::copy) {
+    return {is_memset(config) ? "gpu_memset" : "gpu_memcpy", json_string(kineto_copy_name(config)),
+            fmt::format(R"("bytes":{})", config.bytes)};
+  }
+  if (config.merged > 0)
+    return {"kernel", json_string(name), fmt::format(R"("merged kernels":{})", config.merged)};
+  const recording::LaunchConfig& launch = config.launch;
+  return {"kernel", json_string(name),
+          fmt::format(R"("registers per thread":{},"shared memory":{},"grid":[{},{},{}],"block":[{},{},{}])",
+                      launch.registers, launch.shared_bytes, launch.grid_x, launch.grid_y, launch.grid_z,
+                      launch.block_x, launch.block_y, launch.block_z)};
+}
+
+std::string pytorch_collective(const std::string& nccl_call) {
+  const std::string name = lower_case(nccl_call.substr(nccl_call.starts_with("nccl") ? 4 : 0));
+  return name == "reducescatter" ? "reduce_scatter" : name == "alltoall" ? "all_to_all" : name;
+}
+
+std::string pytorch_annotation(const std::string& nccl_call) {
+  return json_string("nccl:" + pytorch_collective(nccl_call));
+}
+
+// A category that PyTorch has no word for keeps our name.
+std::string_view kineto_category(const SliceEvent& slice) {
+  if (slice.category.list == SliceList::ranges) return "user_annotation";
+  if (slice.category.category != Category::cuda_call) return slice.category.name;
+  return slice.name->starts_with("cuda") || slice.name->starts_with("hip") ? "cuda_runtime" : "cuda_driver";
+}
+
+class KinetoSink : public Sink {
+ public:
+  KinetoSink(Output output, const ExportedJob& job, const GroupMembers& members, const ExportedRank& rank)
+      : output_(std::move(output)), members_(members), rank_(rank) {
+    add_header(job);
+  }
+
+  [[nodiscard]] Needs needs() const override { return {.steps = true}; }
+
+  void add_thread(Shared<Thread> thread) override { threads_.push_back(thread); }
+  void add_stream(Stream stream) override { free_stream_ = std::max(free_stream_, stream.number + 1); }
+
+  void add_step(const StepEvent& step) override {
+    begin_event("user_annotation", fmt::format(R"("ProfilerStep#{}")", step.number), rank_.process.pid,
+                step.thread->id, step.span);
+    output_.write("}}");
+  }
+
+  void add_slice(const SliceEvent& slice) override {
+    const bool needs_prefix =
+        slice.category.category == Category::nccl_call && slice.name->find(':') == std::string::npos;
+    const std::string& name =
+        needs_prefix ? nccl_names_.of(slice.name, pytorch_annotation) : names_.of(slice.name, json_string);
+    begin_event(kineto_category(slice), name, rank_.process.pid, slice.origin.thread->id, slice.span);
+    if (!slice.arguments.empty())
+      output_.print("{}{}", json_members(slice.arguments), slice.origin.correlation == 0 ? "" : ",");
+    if (slice.origin.correlation == 0) return output_.write("}}");
+    output_.print(R"("correlation":{}}}}})", slice.origin.correlation);
+  }
+
+  void add_work(const WorkEvent& work) override {
+    const KinetoConfig& config =
+        configs_.of(work.config, [&](const WorkConfig& one) { return kineto_config(one, *work.name); });
+    // Readers tell GPU work by a stream above 0.
+    const Stream stream{work.stream.device, work.stream.number == 0 ? free_stream_ : work.stream.number};
+    used_streams_.insert(stream);
+    begin_event(config.category, config.name, stream.device, stream.number, work.span);
+    output_.print(R"("device":{},"stream":{},"correlation":{},{})", stream.device, stream.number,
+                  work.launch.correlation, config.arguments);
+    if (work.config->kind == WorkKind::copy && work.span.length() > Time(0)) {
+      output_.print(
+          R"json(,"memory bandwidth (GB/s)":{:.6g})json",
+          static_cast<double>(work.config->bytes) / static_cast<double>(work.span.length().count()));
+    }
+    if (!work.nccl_calls.empty()) add_collective(call_to_name(work.nccl_calls));
+    output_.write("}}");
+  }
+
+  void add_counter(const CounterEvent& counter) override {
+    const std::string name = json_string(counter.name);
+    for (size_t sample = 0; sample < counter.spans.size(); ++sample) {
+      output_.print(
+          ",\n"
+          R"({{"ph":"C","name":{},"pid":{},"tid":0,"ts":{:.3f},"args":{{"value":{}}}}})",
+          name, counter.device, static_cast<double>(counter.spans[sample].start.count()) / 1000,
+          counter.values[sample]);
+    }
+  }
+
+  void finish() override {
+    for (const Shared<Thread> thread : threads_)
+      add_thread_name(rank_.process.pid, thread->id, fmt::format("thread {} ({})", thread->id, thread->name));
+    for (const Stream stream : used_streams_)
+      add_thread_name(stream.device, stream.number, fmt::format("stream {}", stream.number));
+    output_.write("\n]}\n");
+    output_.finish();
+  }
+
+ private:
+  void add_header(const ExportedJob& job) {
+    const ProcessInfo& process = rank_.process;
+    std::vector<std::string> groups, devices;
+    for (const auto& [communicator, own] : rank_.communicator_ranks) {
+      groups.push_back(fmt::format(R"({{"pg_name": "{:x}", "pg_size": {}, "ranks": [{}]}})", communicator,
+                                   own.size, fmt::join(members_.at(communicator), ", ")));
+    }
+    for (const GpuInfo& gpu : process.gpus_in_use())
+      devices.push_back(fmt::format(R"({{"id": {}, "name": {}}})", gpu.ordinal, json_string(gpu.name)));
+    const int rank = number(rank_.identity.rank);
+    // HolisticTraceAnalysis looks for the first `"rank": `, with the space.
+    output_.print(
+        R"({{"distributedInfo": {{"backend": "nccl", "rank": {}, "world_size": {}, "pg_config": [{}]}},)",
+        rank, std::max(job.expected_ranks, number(job.ranks.rbegin()->first) + 1), join(groups, ", "));
+    output_.print(
+        "\n"
+        R"("schemaVersion": 1, "deviceProperties": [{}], "host_name": {}, "traceName": {},)"
+        "\n"
+        R"("displayTimeUnit": "ms", "baseTimeNanoseconds": {}, "traceEvents": [)"
+        "\n"
+        R"({{"ph":"M","name":"process_name","pid":{},"tid":0,"args":{{"name":"rank {}"}}}})",
+        join(devices, ", "), json_string(process.host), json_string(job.session.name),
+        job.session.launched_wall.count(), process.pid, rank);
+  }
+
+  // The format has room for one call in a kernel. Of an exchange both ends name the same message: that to
+  // the higher rank.
+  [[nodiscard]] const CarriedCall& call_to_name(std::span<const CarriedCall> calls) const {
+    for (const CarriedCall& carried : calls) {
+      const auto own = rank_.communicator_ranks.find(carried.call->communicator);
+      if (carried.call->peer < 0 || own == rank_.communicator_ranks.end()) continue;
+      if ((*carried.name == "ncclSend") == (carried.call->peer > own->second.rank)) return carried;
+    }
+    return calls[0];
+  }
+
+  void add_collective(const CarriedCall& carried) {
+    const NcclCall& call = *carried.call;
+    const std::string name = pytorch_collective(*carried.name);
+    const auto group = members_.find(call.communicator);
+    const size_t size = group == members_.end() ? 0 : group->second.size();
+    // NCCL counts the bytes for one peer.
+    const auto bytes = [&](bool of_all) { return call.bytes * (of_all ? std::max<size_t>(size, 1) : 1); };
+    output_.print(R"(,"Collective name":{},"dtype":"Byte","In msg nelems":{},"Out msg nelems":{})",
+                  json_string(name), bytes(has_any(name, {"scatter", "all_to_all"})),
+                  bytes(has_any(name, {"gather", "all_to_all"})));
+    if (size == 0) return;
+    output_.print(R"(,"Process Group Name":"{:x}","Group size":{},"Seq":{})", call.communicator, size,
+                  call.sequence);
+    if (call.peer >= 0 && static_cast<size_t>(call.peer) < size) {
+      output_.print(R"(,"{} Rank":{})", name == "recv" ? "Src" : "Dst",
+                    group->second[static_cast<size_t>(call.peer)]);
+    }
+  }
+
+  // Leaves the arguments open.
+  void begin_event(std::string_view category, std::string_view name, int pid, uint32_t tid, Interval span) {
+    const int64_t start = std::abs(span.start.count()), length = span.length().count();
+    output_.print(
+        ",\n"
+        R"({{"ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{}{}.{:03},"dur":{}.{:03},"args":{{)",
+        category, name, pid, tid, span.start < Time(0) ? "-" : "", start / 1000, start % 1000, length / 1000,
+        length % 1000);
+  }
+
+  void add_thread_name(int pid, uint32_t tid, const std::string& name) {
+    output_.print(
+        ",\n"
+        R"({{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":{}}}}})",
+        pid, tid, json_string(name));
+  }
+
+  Output output_;
+  const GroupMembers& members_;
+  ExportedRank rank_;
+  Memo<std::string> names_, nccl_names_;
+  Memo<KinetoConfig> configs_;
+  std::vector<Shared<Thread>> threads_;
+  std::set<Stream> used_streams_;
+  uint32_t free_stream_ = 1;  // stands in for stream 0
+};
+
+class KinetoFolder : public Exporter {
+ public:
+  KinetoFolder(const ExportedJob& job, const Draft& draft) : job_(job), draft_(draft) {
+    if (::mkdir(draft.result().c_str(), 0777) != 0) throw_errno("cannot create " + draft.target());
+    for (const auto& [rank, exported] : job.ranks) {
+      for (const auto& [communicator, own] : exported.communicator_ranks) {
+        std::vector<int>& members = members_[communicator];
+        if (own.rank < 0 || own.rank >= own.size || own.size > largest_group) continue;
+        members.resize(std::max(members.size(), static_cast<size_t>(own.size)), -1);
+        members[static_cast<size_t>(own.rank)] = number(rank);
+      }
+    }
+  }
+
+  std::unique_ptr<Sink> sink_for(const ExportedRank& rank, Interval /*span*/) override {
+    const std::string path = fmt::format("{}/rank-{:05}.json", draft_.result(), number(rank.identity.rank));
+    return std::make_unique<KinetoSink>(Output(draft_, path), job_, members_, rank);
+  }
+
+ private:
+  const ExportedJob& job_;
+  const Draft& draft_;
+  GroupMembers members_;
+};
+
+}  // namespace
+
+std::unique_ptr<Exporter> to_kineto(const ExportedJob& job, const Draft& draft) {
+  return std::make_unique<KinetoFolder>(job, draft);
+}
+
+}  // namespace gpu_profile::exporting
