@@ -1,28 +1,8 @@
-// Finds the traces among files and folders, and converts them side by side.
+// For core/cli/import.cpp, until it uses the new path and name.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "core/import/kineto_trace.hpp"
+#include "core/import/kineto/files.hpp"
 
 namespace gpu_profile::kineto {
-
-struct Candidate {
-  std::string path;
-  bool named = false;  // by the user, not found in a folder
-};
-
-// Each file once, in natural order within each of `paths`. Throws if a path or folder cannot be read.
-std::vector<Candidate> list_candidates(const std::vector<std::string>& paths);
-
-struct Harvest {
-  std::vector<Trace> traces;
-  std::vector<std::string> losses;       // a sentence for each trace that cannot be used
-  std::vector<std::string> passed_over;  // the files that are no traces
-};
-
-// Leaves the drafts in `scratch_folder`. Throws if a named file gives no trace.
-Harvest convert_candidates(const std::vector<Candidate>& candidates, const std::string& scratch_folder);
-
-}  // namespace gpu_profile::kineto
+using Harvest = ConvertedTraces;
+}

@@ -5,13 +5,19 @@
 namespace gpu_profile {
 namespace {
 
+// A sample is poor if its error is more than this many times what its neighbours give. Ordinary pings differ
+// less.
+constexpr int poor_error_factor = 2;
+// At most this many samples in a row are dropped at once, which keeps the time linear.
+constexpr size_t longest_dropped_run = 64;
+
 recording::ClockLine<int64_t> between(const ClockOffset& before, const ClockOffset& after) {
   return {before.at.count(), after.at.count(), before.at.count(), before.offset,
           ratio(after.offset - before.offset, after.at - before.at)};
 }
 
 bool adds_nothing(const ClockOffset& before, const ClockOffset& middle, const ClockOffset& after) {
-  return middle.error > 2 * std::max(before.error, after.error) &&
+  return middle.error > poor_error_factor * std::max(before.error, after.error) &&
          std::chrono::abs(between(before, after).at(middle.at.count()) - middle.offset) <= middle.error;
 }
 
@@ -20,7 +26,7 @@ void narrow(ClockOffset& sample, const ClockOffset& neighbour) {
   const Time reach = neighbour.error + drift_allowance(std::chrono::abs(sample.at - neighbour.at));
   const Interval both = Interval{sample.offset - sample.error, sample.offset + sample.error}.within(
       {neighbour.offset - reach, neighbour.offset + reach});
-  if (sample.error <= 2 * reach || both.length() == Time(0)) return;
+  if (sample.error <= poor_error_factor * reach || both.length() == Time(0)) return;
   sample.error = (both.length() + 1ns) / 2;
   sample.offset = both.start + sample.error;
 }
@@ -31,9 +37,8 @@ ClockMap::ClockMap(std::vector<ClockOffset> samples) {
   std::sort(samples.begin(), samples.end(), [](const auto& a, const auto& b) { return a.at < b.at; });
   for (const ClockOffset& next : samples) {
     // The earliest kept sample from which the line to `next` explains all in between.
-    constexpr size_t longest_run = 64;
-    for (size_t from = samples_.size() - std::min(samples_.size(), longest_run); from + 1 < samples_.size();
-         ++from) {
+    for (size_t from = samples_.size() - std::min(samples_.size(), longest_dropped_run);
+         from + 1 < samples_.size(); ++from) {
       const auto inner = samples_.begin() + static_cast<ptrdiff_t>(from) + 1;
       if (std::all_of(inner, samples_.end(),
                       [&](const auto& middle) { return adds_nothing(samples_[from], middle, next); })) {

@@ -16,13 +16,14 @@ struct ClockOffset {
 
 // How far two clocks may have drifted apart in that time: 50 ppm, a poor quartz's tolerance.
 inline Time drift_allowance(Time elapsed) {
-  return std::max(elapsed, Time(0)) / 20000;
+  constexpr int64_t one_part_in = 20000;
+  return std::max(elapsed, Time(0)) / one_part_in;
 }
 
 class ClockMap {
  public:
-  // `samples` must not be empty. One that was measured on a busy host is left out if it says
-  // nothing that its better neighbours do not; one that stays is narrowed to what they allow.
+  // `samples` must not be empty. If a ping was slow, as on a busy host, its sample is ignored, or its bound
+  // is tightened using the samples before and after it.
   explicit ClockMap(std::vector<ClockOffset> samples);
 
   // Along the line between the samples around `local`, which corrects drift; outside them, the nearest.

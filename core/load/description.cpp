@@ -14,11 +14,11 @@ void append_rows(std::vector<Row>& rows, const std::vector<Row>& added) {
   rows.insert(rows.end(), added.begin(), added.end());
 }
 
-int64_t part_of(const Description& one) {
+int64_t part_of(const RecordingDescription& one) {
   return number_field(one.facts, fact::part).value_or(0);
 }
 
-void append_part(Description& whole, const Description& part) {
+void append_part(RecordingDescription& whole, const RecordingDescription& part) {
   const bool is_next = part_of(whole) < part_of(part) && part_of(whole) + 1 == part_of(part);
   for (const EntryPoint& point : part.entry_points)
     whole.entry_points.push_back({point.written, whole.paths.size(), point.sequence});
@@ -39,8 +39,8 @@ void append_part(Description& whole, const Description& part) {
 
 }  // namespace
 
-Description describe_recording(const std::string& path) {
-  Description description;
+RecordingDescription describe_recording(const std::string& path) {
+  RecordingDescription description;
   description.paths = {path};
   recording::Reader reader(path);
   bool has_chunk = false;
@@ -74,12 +74,12 @@ Description describe_recording(const std::string& path) {
   return description;
 }
 
-std::vector<Description> join_series(std::vector<Description> descriptions) {
+std::vector<RecordingDescription> join_series(std::vector<RecordingDescription> descriptions) {
   std::stable_sort(descriptions.begin(), descriptions.end(),
                    [](const auto& a, const auto& b) { return part_of(a) < part_of(b); });
-  std::vector<Description> joined;
+  std::vector<RecordingDescription> joined;
   std::map<std::pair<std::string, std::string>, size_t> places;
-  for (Description& next : descriptions) {
+  for (RecordingDescription& next : descriptions) {
     const std::string series = field(next.facts, fact::series);
     const auto [place, is_new] = places.try_emplace({field(next.facts, fact::host), series}, joined.size());
     next.lacks_start = part_of(next) > 0;
@@ -89,7 +89,7 @@ std::vector<Description> join_series(std::vector<Description> descriptions) {
       append_part(joined[place->second], next);
     }
   }
-  for (Description& description : joined) {
+  for (RecordingDescription& description : joined) {
     std::vector<recording::Anchor> anchors = std::move(description.anchors);
     std::stable_sort(anchors.begin(), anchors.end(),
                      [](const auto& a, const auto& b) { return a.ticks < b.ticks; });

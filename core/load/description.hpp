@@ -18,7 +18,7 @@ struct EntryPoint {
   uint64_t sequence = 0;
 };
 
-struct Description {
+struct RecordingDescription {
   std::vector<std::string> paths;  // several, oldest first, where only the latest stretch was kept
   Fields facts;                    // the latest of each name
   std::vector<recording::Fact> history;
@@ -35,9 +35,9 @@ struct Description {
 };
 
 // Throws, naming the file, if it is no recording or has no intact chunk.
-Description describe_recording(const std::string& path);
+RecordingDescription describe_recording(const std::string& path);
 
 // Makes one description of the files of each series.
-std::vector<Description> join_series(std::vector<Description> descriptions);
+std::vector<RecordingDescription> join_series(std::vector<RecordingDescription> descriptions);
 
 }  // namespace gpu_profile

@@ -13,11 +13,13 @@ namespace {
 
 using How = Ending::How;
 
-// A process that traces writes at least every 5 s.
+// A process that traces writes at least every 5 s, so one that has written within this time may still run.
 constexpr Time recently = 10s;
+// A shell exits with this plus the number of the signal that killed its child.
+constexpr int shell_signal_base = 128;
 
 // As its host knows it, which a container's process does not.
-int pid_in_name(const Description& process) {
+int pid_in_name(const RecordingDescription& process) {
   const std::string& path = process.paths[0];
   const std::string after_host = path.substr(path.rfind('@') + 1);
   return parse_number<int>(after_host.substr(0, after_host.find('.'))).value_or(0);
@@ -29,7 +31,7 @@ void take_status(Ending& ending, int status) {
 }
 
 // The process's own word, if it had time for one.
-std::optional<Ending> told_ending(const Description& process, Time last_write) {
+std::optional<Ending> told_ending(const RecordingDescription& process, Time last_write) {
   const std::string ended = field(process.facts, recording::fact::ended);
   Ending ending;
   ending.at = last_write;
@@ -46,7 +48,7 @@ std::optional<Ending> told_ending(const Description& process, Time last_write) {
 
 }  // namespace
 
-Ending ending_of(const Description& process, const Fields& host_facts, const CommonClock& clock,
+Ending ending_of(const RecordingDescription& process, const Fields& host_facts, const CommonClock& clock,
                  bool job_is_over) {
   namespace fact = recording::fact;
   const Time last_write = clock(process.last.ticks);
@@ -90,14 +92,14 @@ bool was_a_task_killed(const Fields& host_facts) {
   const Fields ends = fields_under(host_facts, recording::fact::task_end_prefix);
   return std::any_of(ends.begin(), ends.end(), [](const auto& end) {
     const int status = to_task_end(decode_fields(end.second)).status;
-    return WIFSIGNALED(status) || WEXITSTATUS(status) > 128;
+    return WIFSIGNALED(status) || WEXITSTATUS(status) > shell_signal_base;
   });
 }
 
 std::optional<Problem> removed_recordings(const std::string& host, const Fields& host_facts,
-                                          const std::vector<const Description*>& recorded) {
+                                          const std::vector<const RecordingDescription*>& recorded) {
   Fields ends = fields_under(host_facts, recording::fact::process_end_prefix);
-  for (const Description* process : recorded) {
+  for (const RecordingDescription* process : recorded) {
     // One with damaged facts may be any of them.
     if (!process->facts.contains(recording::fact::process_id)) return std::nullopt;
     ends.erase(field(process->facts, recording::fact::process_id));

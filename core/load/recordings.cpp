@@ -14,28 +14,32 @@ namespace {
 
 namespace fact = recording::fact;
 
+// Only a damaged file tells of a larger communicator, or of a process that lived longer.
+constexpr int largest_real_communicator = 1 << 20;
+constexpr Time longest_life = 24h * 1000;
+
 // A damaged file may hold any number, and sums of these must not overflow.
 Time bounded(auto nanoseconds) {
   return std::clamp(Time(nanoseconds), -never / 2, never / 2);
 }
 
-std::string file_name(const Description& description) {
+std::string file_name(const RecordingDescription& description) {
   return description.paths[0].substr(description.paths[0].rfind('/') + 1);
 }
 
 // By its name, which the agent gave it: a container may have a host name of its own.
-std::string host_of(const Description& description) {
+std::string host_of(const RecordingDescription& description) {
   const std::string host = recording::host_in_name(description.paths[0]);
   return host.empty() ? field(description.facts, fact::host) : host;
 }
 
-bool is_process(const Description& description) {
+bool is_process(const RecordingDescription& description) {
   const std::string role = field(description.facts, fact::role);
   return role.empty() ? description.paths[0].find(".agent.") == std::string::npos
                       : role == fact::role_process;
 }
 
-std::vector<GpuInfo> gpus_of(const Description& description) {
+std::vector<GpuInfo> gpus_of(const RecordingDescription& description) {
   std::map<uint32_t, GpuInfo> latest;
   for (const recording::Device& device : description.rows.rows<recording::Device>()) {
     latest[device.ordinal] = {device.ordinal, device.use,
@@ -47,25 +51,25 @@ std::vector<GpuInfo> gpus_of(const Description& description) {
   return gpus;
 }
 
-std::optional<Membership> largest_communicator(const Description& description) {
+std::optional<Membership> largest_communicator(const RecordingDescription& description) {
   std::optional<Membership> largest;
-  bool several_seats = false;
+  bool has_several_ranks = false;
   for (const recording::Communicator& made : description.rows.rows<recording::Communicator>()) {
     if (!made.call.starts_with("ncclCommInitRank") || made.rank < 0 || made.rank >= made.size ||
-        made.size > 1 << 20)
+        made.size > largest_real_communicator)
       continue;
     if (made.size > (largest ? largest->size : 0)) {
       largest = {made.id, made.size, made.rank};
-      several_seats = false;
+      has_several_ranks = false;
     } else if (made.id == largest->communicator && made.rank != largest->rank) {
-      several_seats = true;
+      has_several_ranks = true;
     }
   }
   // A process that drives several GPUs has several of NCCL's ranks, and is one of ours.
-  return several_seats ? std::nullopt : largest;
+  return has_several_ranks ? std::nullopt : largest;
 }
 
-std::vector<CommunicatorInfo> communicators_of(const Description& description) {
+std::vector<CommunicatorInfo> communicators_of(const RecordingDescription& description) {
   std::map<uint64_t, CommunicatorInfo> by_id;
   for (const recording::Communicator& made : description.rows.rows<recording::Communicator>()) {
     const bool is_split = made.call == "ncclCommSplit" || made.call == "ncclCommShrink";
@@ -92,21 +96,22 @@ void add_history(std::vector<recording::Fact> history, const CommonClock& clock,
 }
 
 // The time of the latest fact of that name, unless that has been taken back.
-std::optional<Time> holds_since(const Description& description, const char* name, const CommonClock& clock) {
+std::optional<Time> holds_since(const RecordingDescription& description, const char* name,
+                                const CommonClock& clock) {
   const auto latest = std::find_if(description.history.rbegin(), description.history.rend(),
                                    [&](const recording::Fact& row) { return row.name == name; });
   return latest == description.history.rend() || latest->value.empty() ? std::nullopt
                                                                        : std::optional(clock(latest->time));
 }
 
-Untimed untimed_of(const Description& description, const CommonClock& clock) {
+Untimed untimed_of(const RecordingDescription& description, const CommonClock& clock) {
   const Fields about = decode_fields(field(description.facts, fact::untimed));
   return {parse_number<uint32_t>(field(about, "count")).value_or(0),
           holds_since(description, fact::untimed, clock).value_or(Time(0)), demangle(field(about, "first")),
           about.contains("communicates"), about.contains("blocked")};
 }
 
-ProcessInfo process_of(const Description& description, const CommonClock& clock) {
+ProcessInfo process_of(const RecordingDescription& description, const CommonClock& clock) {
   const Fields& facts = description.facts;
   ProcessInfo process;
   process.file = file_name(description);
@@ -148,7 +153,6 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
       process.losses.emplace_back(clock(loss.time), loss.count);
     }
   }
-  constexpr Time longest_life = 24h * 1000;
   process.damaged = (process.ended && description.damage.cut) || description.damage.lost_chunks > 0 ||
                     description.damage.skipped_bytes > 0 ||
                     std::max(process.alive.end, process.last_event) > process.alive.start + longest_life;
@@ -159,7 +163,7 @@ ProcessInfo process_of(const Description& description, const CommonClock& clock)
 }
 
 // Empty unless the agent measured its clock, and learned when the job was launched.
-std::vector<ClockOffset> offsets_of(const Description& agent) {
+std::vector<ClockOffset> offsets_of(const RecordingDescription& agent) {
   std::vector<ClockOffset> offsets;
   if (const auto origin = number_field(agent.facts, fact::origin)) {
     for (const recording::ClockSample& sample : agent.rows.rows<recording::ClockSample>()) {
@@ -170,15 +174,15 @@ std::vector<ClockOffset> offsets_of(const Description& agent) {
   return offsets;
 }
 
-void add_host(const std::string& name, const std::vector<const Description*>& descriptions,
+void add_host(const std::string& name, const std::vector<const RecordingDescription*>& descriptions,
               const Fields& host_facts, bool job_is_over, Recordings& recordings) {
   Inventory& inventory = recordings.inventory;
   HostInfo host;
   host.name = name;
   std::vector<ClockOffset> offsets;
-  const Description* agent = nullptr;
+  const RecordingDescription* agent = nullptr;
   Interval recorded{never, -never};  // on the host's clock
-  for (const Description* description : descriptions) {
+  for (const RecordingDescription* description : descriptions) {
     for (const recording::Window& window : description->rows.rows<recording::Window>()) {
       const auto instant = [](int64_t time) { return time >= never.count() ? never : bounded(time); };
       inventory.add_window({window.index, {instant(window.start_ns), instant(window.stop_ns)}, window.cause});
@@ -230,7 +234,7 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
     inventory.add_job_end(end);
   }
 
-  for (const Description* description : descriptions) {
+  for (const RecordingDescription* description : descriptions) {
     if (!is_process(*description)) continue;
     ProcessRecording source{description->paths,
                             description->entry_points,
@@ -242,20 +246,21 @@ void add_host(const std::string& name, const std::vector<const Description*>& de
   }
 }
 
-void add_hosts(std::map<std::string, std::vector<const Description*>> by_host, const NodeNotes& notes,
-               Recordings& recordings) {
+void add_hosts(std::map<std::string, std::vector<const RecordingDescription*>> by_host,
+               const NodeNotes& notes, Recordings& recordings) {
   std::vector<Problem>& problems = recordings.inventory.problems;
   // So far, only recordings that cannot be read.
   const bool all_are_read = problems.empty();
   if (!notes.facts.empty()) by_host.try_emplace(host_name());
   bool job_is_over = false;
   for (const auto& [host, own] : by_host) {
-    for (const Description* one : own) job_is_over |= !is_process(*one) && one->facts.contains(fact::ended);
+    for (const RecordingDescription* one : own)
+      job_is_over |= !is_process(*one) && one->facts.contains(fact::ended);
   }
   for (const auto& [host, own] : by_host) {
     Fields host_facts = host == host_name() ? notes.facts : Fields();
-    std::vector<const Description*> processes;
-    for (const Description* one : own) {
+    std::vector<const RecordingDescription*> processes;
+    for (const RecordingDescription* one : own) {
       if (is_process(*one)) processes.push_back(one);
       if (!is_process(*one)) host_facts.insert(one->facts.begin(), one->facts.end());
     }
@@ -282,7 +287,7 @@ bool is_unused_spare(const std::vector<std::string>& paths, size_t index) {
 }  // namespace
 
 Recordings open_recordings(const std::vector<std::string>& paths, const NodeNotes& notes) {
-  std::vector<std::optional<Description>> descriptions(paths.size());
+  std::vector<std::optional<RecordingDescription>> descriptions(paths.size());
   std::vector<std::string> failures(paths.size());
   for_each_in_parallel(paths.size(), [&](size_t index) {
     try {
@@ -294,9 +299,9 @@ Recordings open_recordings(const std::vector<std::string>& paths, const NodeNote
 
   Recordings recordings;
   Fields& session = recordings.inventory.session;
-  std::vector<Description> readable;
+  std::vector<RecordingDescription> readable;
   for (size_t index = 0; index < paths.size(); ++index) {
-    if (std::optional<Description>& description = descriptions[index]) {
+    if (std::optional<RecordingDescription>& description = descriptions[index]) {
       readable.push_back(std::move(*description));
     } else if (!is_unused_spare(paths, index)) {
       recordings.inventory.problems.push_back(
@@ -304,8 +309,8 @@ Recordings open_recordings(const std::vector<std::string>& paths, const NodeNote
     }
   }
   readable = join_series(std::move(readable));
-  std::map<std::string, std::vector<const Description*>> by_host;
-  for (const Description& description : readable) {
+  std::map<std::string, std::vector<const RecordingDescription*>> by_host;
+  for (const RecordingDescription& description : readable) {
     const Fields own = fields_under(description.facts, fact::session_prefix);
     if (!session.empty() && own.contains("token") && field(own, "token") != field(session, "token")) {
       throw std::runtime_error(description.paths[0] + " belongs to another profile than " + paths[0] +

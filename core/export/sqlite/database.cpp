@@ -24,6 +24,7 @@ Database::Database(const Draft& draft) : target_(draft.target()) {
                       SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, "unix-none");
   connection_.reset(connection);
   check(status);
+  // Large pages are filled faster, and a draft that fails is removed, so it needs no journal.
   execute("PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; BEGIN");
 }
 

@@ -1,8 +1,8 @@
-#include "core/import/kineto_values.hpp"
+#include "core/import/kineto/values.hpp"
 
 #include "core/base/clock.hpp"
 #include "core/base/text.hpp"
-#include "core/import/loose_json.hpp"
+#include "core/import/kineto/loose_json.hpp"
 #include "core/vendor/traced_calls.hpp"
 
 namespace gpu_profile::kineto {
@@ -10,8 +10,10 @@ namespace gpu_profile::kineto {
 using recording::Memory;
 
 std::optional<int> rank_number(std::string_view text) {
+  // No real job is larger, and a forged number must not take all memory.
+  constexpr int64_t most_ranks = 1 << 20;
   const int64_t number = scaled_decimal(text).value_or(-1);
-  return number >= 0 && number < 1 << 20 ? std::optional(static_cast<int>(number)) : std::nullopt;
+  return number >= 0 && number < most_ranks ? std::optional(static_cast<int>(number)) : std::nullopt;
 }
 
 std::optional<int> number_in_name(const std::string& file_name, std::string_view word) {

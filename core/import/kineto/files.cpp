@@ -1,10 +1,10 @@
-#include "core/import/kineto_files.hpp"
+#include "core/import/kineto/files.hpp"
 
 #include <filesystem>
 
 #include "core/base/parallel.hpp"
 #include "core/base/text.hpp"
-#include "core/import/kineto_splitter.hpp"
+#include "core/import/kineto/splitter.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
@@ -58,7 +58,8 @@ std::vector<Candidate> list_candidates(const std::vector<std::string>& paths) {
   return candidates;
 }
 
-Harvest convert_candidates(const std::vector<Candidate>& candidates, const std::string& scratch_folder) {
+ConvertedTraces convert_candidates(const std::vector<Candidate>& candidates,
+                                   const std::string& scratch_folder) {
   std::vector<Trace> traces(candidates.size());
   std::vector<std::optional<Refusal>> refusals(candidates.size());
   std::atomic<bool> failed{false};
@@ -72,21 +73,21 @@ Harvest convert_candidates(const std::vector<Candidate>& candidates, const std::
     }
   });
 
-  Harvest harvest;
+  ConvertedTraces converted;
   for (size_t index = 0; index < candidates.size(); ++index) {
     const auto& [path, named] = candidates[index];
     const std::optional<Refusal>& refusal = refusals[index];
     if (!refusal) {
-      harvest.traces.push_back(std::move(traces[index]));
+      converted.traces.push_back(std::move(traces[index]));
     } else if (named) {
       throw std::runtime_error(path + " " + refusal->what());
     } else if (is_lost_trace(path, refusal->cause)) {
-      harvest.losses.push_back(path + " " + refusal->what());
+      converted.losses.push_back(path + " " + refusal->what());
     } else {
-      harvest.passed_over.push_back(path);
+      converted.passed_over.push_back(path);
     }
   }
-  return harvest;
+  return converted;
 }
 
 }  // namespace gpu_profile::kineto

@@ -1,10 +1,10 @@
-#include "core/import/kineto_quotes.hpp"
+#include "core/import/kineto/quotes.hpp"
 
 #include <algorithm>
 #include <vector>
 
 #include "core/base/text.hpp"
-#include "core/import/json_syntax.hpp"
+#include "core/import/kineto/json_syntax.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
@@ -26,6 +26,7 @@ bool take_token(std::string_view& text, char token) {
 
 // With its colon.
 std::optional<std::string_view> take_key(std::string_view& text) {
+  // No real key is nearly as long, and the search for its end must stay short.
   constexpr size_t longest_key = 1024;
   if (!take_token(text, '"')) return std::nullopt;
   const size_t end = text.substr(0, longest_key).find('"');
@@ -43,6 +44,7 @@ class QuoteSearch {
 
   // If `balanced`, no string with a quote in it ends while a bracket in it is open.
   std::optional<Mended> run(bool balanced) {
+    // One hopeless event must not use up the budget of the whole trace.
     constexpr int64_t most_steps = 1 << 22;
     give_up_at_ = std::max<int64_t>(budget_ - most_steps, 0);
     strings_.clear();

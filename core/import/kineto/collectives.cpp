@@ -1,4 +1,4 @@
-#include "core/import/kineto_collectives.hpp"
+#include "core/import/kineto/collectives.hpp"
 
 #include <fmt/format.h>
 
@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "core/base/text.hpp"
-#include "core/import/kineto_values.hpp"
-#include "core/import/loose_json.hpp"
+#include "core/import/kineto/loose_json.hpp"
+#include "core/import/kineto/values.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
@@ -81,17 +81,17 @@ int ProcessGroup::index_of(int rank) const {
   return (rank - first) / stride < size ? (rank - first) / stride : -1;
 }
 
-void Collectives::add_kernel(uint32_t correlation, std::optional<Span> span, const Arguments& arguments) {
+void NcclCallFinder::add_kernel(uint32_t correlation, std::optional<Span> span, const Arguments& arguments) {
   kernels_.try_emplace(correlation, Kernel{span.value_or(no_time), message_of(arguments)});
 }
 
-void Collectives::add_operation(Span span, uint32_t thread, const Arguments& arguments) {
+void NcclCallFinder::add_operator(Span span, uint32_t thread, const Arguments& arguments) {
   if (const Message message = message_of(arguments); !message.call.empty())
-    operations_.push_back({span, thread, message});
+    operators_.push_back({span, thread, message});
 }
 
 // By time. One that has none goes behind the launch with the correlation id before its own.
-void Collectives::sort_launches(Span valid) {
+void NcclCallFinder::sort_launches(Span valid) {
   std::stable_sort(launches_.begin(), launches_.end(),
                    [](const Launch& a, const Launch& b) { return a.correlation < b.correlation; });
   int64_t latest = INT64_MIN;
@@ -103,7 +103,7 @@ void Collectives::sort_launches(Span valid) {
                    [](const Launch& a, const Launch& b) { return a.span.start < b.span.start; });
 }
 
-Collectives::Message Collectives::message_of(const Arguments& arguments) {
+NcclCallFinder::Message NcclCallFinder::message_of(const Arguments& arguments) {
   const std::string_view call = nccl_name_of(arguments.collective);
   if (call.empty()) return {};
   const GroupHint hint{std::string(arguments.group_name), std::string(arguments.group_ranks),
@@ -114,18 +114,18 @@ Collectives::Message Collectives::message_of(const Arguments& arguments) {
 }
 
 // By time, since what "External id" refers to differs between versions.
-const Collectives::Message* Collectives::operation_around(const Launch& launch) const {
+const NcclCallFinder::Message* NcclCallFinder::operator_around(const Launch& launch) const {
   const int64_t time = launch.span.start;
   const auto after =
-      std::partition_point(operations_.begin(), operations_.end(), [&](const Collective& other) {
+      std::partition_point(operators_.begin(), operators_.end(), [&](const CollectiveOperator& other) {
         return std::tie(other.thread, other.span.start) <= std::tie(launch.thread, time);
       });
   const bool inside =
-      after != operations_.begin() && after[-1].thread == launch.thread && after[-1].span.end >= time;
+      after != operators_.begin() && after[-1].thread == launch.thread && after[-1].span.end >= time;
   return inside ? &after[-1].message : nullptr;
 }
 
-ProcessGroup Collectives::group_of(const GroupHint& hint, const Header& header) {
+ProcessGroup NcclCallFinder::group_of(const GroupHint& hint, const Header& header) {
   ProcessGroup group{hint.size.value_or(0), listed_ranks(hint.ranks)};
   const auto configured = header.group_ranks.find(hint.name);
   if (group.ranks.empty() && configured != header.group_ranks.end()) group.ranks = configured->second;
@@ -143,13 +143,14 @@ ProcessGroup Collectives::group_of(const GroupHint& hint, const Header& header) 
   return group;
 }
 
-std::vector<NamedNcclCall> Collectives::resolve(const Header& header, Span valid,
-                                                std::map<uint64_t, ProcessGroup>& groups) {
+std::vector<NamedNcclCall> NcclCallFinder::resolve(const Header& header, Span valid,
+                                                   std::map<uint64_t, ProcessGroup>& groups) {
   std::erase_if(launches_, [&](const Launch& launch) { return !kernels_.contains(launch.correlation); });
   sort_launches(valid);
-  std::sort(operations_.begin(), operations_.end(), [](const Collective& a, const Collective& b) {
-    return std::tie(a.thread, a.span.start) < std::tie(b.thread, b.span.start);
-  });
+  std::sort(operators_.begin(), operators_.end(),
+            [](const CollectiveOperator& a, const CollectiveOperator& b) {
+              return std::tie(a.thread, a.span.start) < std::tie(b.thread, b.span.start);
+            });
 
   // 0 if the hint does not tell the group from others.
   const auto id_of = [&](const GroupHint& hint) {
@@ -175,11 +176,11 @@ std::vector<NamedNcclCall> Collectives::resolve(const Header& header, Span valid
     const auto kernel = kernels_.extract(launch.correlation);
     if (!kernel) continue;
     const auto& [kernel_span, of_kernel] = kernel.mapped();
-    // The operation says more than its kernels, of which it may have several.
-    const Message* const operation = valid.holds(launch.span) ? operation_around(launch) : nullptr;
-    if (operation != nullptr && operation == std::exchange(previous, operation)) continue;
-    const bool operation_tells = operation != nullptr && id_of(*operation->group) != 0;
-    const Message& message = operation_tells ? *operation : of_kernel;
+    // The operator says more than its kernels, of which it may have several.
+    const Message* const of_operator = valid.holds(launch.span) ? operator_around(launch) : nullptr;
+    if (of_operator != nullptr && of_operator == std::exchange(previous, of_operator)) continue;
+    const bool operator_tells = of_operator != nullptr && id_of(*of_operator->group) != 0;
+    const Message& message = operator_tells ? *of_operator : of_kernel;
     const uint64_t id = message.call.empty() ? 0 : id_of(*message.group);
     if (id == 0) continue;
 

@@ -7,8 +7,8 @@
 #include <tuple>
 #include <vector>
 
-#include "core/import/kineto_events.hpp"
-#include "core/import/kineto_times.hpp"
+#include "core/import/kineto/events.hpp"
+#include "core/import/kineto/times.hpp"
 #include "core/recording/records.hpp"
 
 namespace gpu_profile::kineto {
@@ -28,14 +28,14 @@ struct NamedNcclCall {
   recording::NcclCall row;
 };
 
-class Collectives {
+class NcclCallFinder {
  public:
   // A launch or a kernel with no time still counts, or all later ones would be numbered wrongly.
   void add_launch(uint32_t correlation, std::optional<Span> span, uint32_t thread) {
     launches_.push_back({span.value_or(no_time), correlation, thread});
   }
   void add_kernel(uint32_t correlation, std::optional<Span> span, const Arguments& arguments);
-  void add_operation(Span span, uint32_t thread, const Arguments& arguments);
+  void add_operator(Span span, uint32_t thread, const Arguments& arguments);
 
   // In the order of their launches, and adds their groups by id. The caller has to count out the
   // `sequence` of sends, receives, and groups that are not `numbered`. A call whose launch or kernel is
@@ -68,7 +68,7 @@ class Collectives {
     Span span;
     Message message;
   };
-  struct Collective {
+  struct CollectiveOperator {
     Span span;
     uint32_t thread;
     Message message;
@@ -76,13 +76,13 @@ class Collectives {
 
   void sort_launches(Span valid);
   Message message_of(const Arguments& arguments);
-  [[nodiscard]] const Message* operation_around(const Launch& launch) const;
+  [[nodiscard]] const Message* operator_around(const Launch& launch) const;
   static ProcessGroup group_of(const GroupHint& hint, const Header& header);
 
   std::map<GroupHint, uint64_t> hints_;  // to the group's id, once that is known
   std::vector<Launch> launches_;
   std::map<uint32_t, Kernel> kernels_;  // by correlation
-  std::vector<Collective> operations_;
+  std::vector<CollectiveOperator> operators_;
 };
 
 }  // namespace gpu_profile::kineto

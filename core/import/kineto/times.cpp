@@ -1,10 +1,10 @@
-#include "core/import/kineto_times.hpp"
+#include "core/import/kineto/times.hpp"
 
 #include <algorithm>
 #include <vector>
 
 #include "core/base/clock.hpp"
-#include "core/import/kineto_trace.hpp"
+#include "core/import/kineto/trace.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
@@ -13,6 +13,7 @@ namespace {
 constexpr Time latest_start_from_zero = 1min;
 constexpr Time longest_silence = 1h;
 
+// A slot is much shorter than the longest silence, and long enough that a trace has few.
 constexpr Time slot_length = 5min;
 
 // A run of slots with no long silence in it.
@@ -27,7 +28,7 @@ struct Stretch {
 
 }  // namespace
 
-TimeCensus::Tally& TimeCensus::add(Span span, std::optional<uint32_t> device) {
+TimeValidator::Tally& TimeValidator::add(Span span, std::optional<uint32_t> device) {
   // ROCm's 0 comes as 1 ns, and some versions subtract the base time from it.
   const bool at_zero = Time(span.start) < 1us;
   Tally& tally = tallies_[{Time(span.start) / slot_length, Time(span.end) / slot_length, at_zero, device}];
@@ -36,7 +37,7 @@ TimeCensus::Tally& TimeCensus::add(Span span, std::optional<uint32_t> device) {
 }
 
 // From the first credible stretch to the last, around the fullest.
-Span TimeCensus::valid_slots(bool zero_is_a_time) const {
+Span TimeValidator::valid_slots(bool zero_is_a_time) const {
   std::multimap<int64_t, std::pair<const Place*, uint64_t>> by_slot;
   for (const auto& [place, tally] : tallies_) {
     if (place.at_zero && !zero_is_a_time) continue;
@@ -67,7 +68,7 @@ Span TimeCensus::valid_slots(bool zero_is_a_time) const {
   return valid;
 }
 
-ValidTimes TimeCensus::judge() const {
+ValidTimes TimeValidator::valid_times() const {
   int64_t first_after_zero = INT64_MAX;
   for (const auto& [place, tally] : tallies_) {
     if (!place.at_zero) first_after_zero = std::min(first_after_zero, tally.span.start);

@@ -24,7 +24,7 @@ struct ValidTimes {
   uint64_t left_out = 0;
 };
 
-class TimeCensus {
+class TimeValidator {
  public:
   void add_work(Span span, uint32_t device) { ++add(span, device).events; }
   void add_host_event(Span span) { ++add(span, std::nullopt).events; }
@@ -36,7 +36,7 @@ class TimeCensus {
   // Something on the host that is no loss if its time is not valid.
   void add_sign_of_life(int64_t time) { add({time, time}, std::nullopt); }
 
-  [[nodiscard]] ValidTimes judge() const;
+  [[nodiscard]] ValidTimes valid_times() const;
 
  private:
   // Events are tallied by the slots of time in which they start and end.

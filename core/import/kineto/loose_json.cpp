@@ -1,4 +1,4 @@
-#include "core/import/loose_json.hpp"
+#include "core/import/kineto/loose_json.hpp"
 
 #include <algorithm>
 

@@ -11,7 +11,7 @@
 
 namespace gpu_profile::kineto {
 
-enum class TraceCategory : uint8_t { other, kernel, memcpy, memset, call, operation, annotation };
+enum class TraceCategory : uint8_t { other, kernel, memcpy, memset, call, cpu_op, annotation };
 
 TraceCategory category_named(std::string_view name);
 
@@ -27,10 +27,10 @@ struct Event {
   TraceCategory category = TraceCategory::other;
   bool old_category = false;  // "Kernel" for "kernel", and so on
   std::string_view phase, name, pid, tid, start_us, duration_us;
-  Arguments arguments;  // of operations, only record_param_comms has them
+  Arguments arguments;  // of operators, only record_param_comms has them
 };
 
-inline constexpr std::string_view collective_operation = "record_param_comms";
+inline constexpr std::string_view collective_operator = "record_param_comms";
 
 struct Header {
   std::optional<int> rank, world_size;

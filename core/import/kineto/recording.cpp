@@ -1,4 +1,4 @@
-#include "core/import/kineto_recording.hpp"
+#include "core/import/kineto/recording.hpp"
 
 #include <fmt/core.h>
 
@@ -20,6 +20,9 @@ using recording::Batch;
 using recording::Id;
 using recording::Ticks;
 
+// This is as much as CUDA allows for a device's name.
+constexpr size_t longest_device_name = 256;
+
 const std::string unreadable_fact = std::string(fact::problem_prefix) + "unreadable-recording";
 
 // Ticks and the monotonic clock are nanoseconds from just before the launch, since tick 0 means none.
@@ -34,10 +37,10 @@ std::string base_name(const std::string& path) {
 
 // Keeps a fact short however many traces there are.
 std::string join_first(std::vector<std::string> parts, std::string_view separator) {
-  constexpr size_t most = 20;
-  if (const size_t count = parts.size(); count > most) {
-    parts.resize(most);
-    parts.push_back(fmt::format("({} more)", count - most));
+  constexpr size_t most_parts = 20;
+  if (const size_t count = parts.size(); count > most_parts) {
+    parts.resize(most_parts);
+    parts.push_back(fmt::format("({} more)", count - most_parts));
   }
   return join(parts, separator);
 }
@@ -98,7 +101,7 @@ void add_devices_and_groups(Batch& batch, Ticks time, const TracedRank& rank) {
     for (const uint32_t ordinal : trace.devices) {
       if (!devices.insert(ordinal).second) continue;
       batch.add(recording::Device{ordinal, recording::DeviceUse::worked, "", "",
-                                  device_name(trace.header, ordinal).substr(0, 256), ""});
+                                  device_name(trace.header, ordinal).substr(0, longest_device_name), ""});
     }
     for (const auto& [id, group] : trace.groups) {
       if (groups.insert(id).second)
@@ -110,9 +113,9 @@ void add_devices_and_groups(Batch& batch, Ticks time, const TracedRank& rank) {
 
 // Moves the rows of a rank's drafts onto one clock and into one set of ids, and drops those with no valid
 // time.
-class Splicer {
+class DraftJoiner {
  public:
-  explicit Splicer(int replica) : replica_(replica) {}
+  explicit DraftJoiner(int replica) : replica_(replica) {}
 
   void begin(const Trace& trace, const TracedJob& job) {
     trace_ = &trace;
@@ -208,12 +211,12 @@ void write_rank_recording(const Session& session, const TracedJob& job, const Tr
     batch.add(recording::Window{++index, cycle.start.count(), cycle.end.count()});
   writer.write(batch, first, first.ticks);
 
-  Splicer splicer(rank.replica);
+  DraftJoiner joiner(rank.replica);
   for (const Trace& trace : rank.traces) {
-    splicer.begin(trace, job);
+    joiner.begin(trace, job);
     for (recording::Reader draft(trace.draft); draft.next();) {
       batch = draft.tables();
-      splicer.move(batch);
+      joiner.move(batch);
       writer.write(batch, last, anchor_at(trace.start_ns, job).ticks);
     }
   }

@@ -1,13 +1,13 @@
-#include "core/import/kineto_events.hpp"
+#include "core/import/kineto/events.hpp"
 
 #include <simdjson.h>
 
 #include <unordered_map>
 
-#include "core/import/kineto_quotes.hpp"
-#include "core/import/kineto_splitter.hpp"
-#include "core/import/kineto_values.hpp"
-#include "core/import/loose_json.hpp"
+#include "core/import/kineto/loose_json.hpp"
+#include "core/import/kineto/quotes.hpp"
+#include "core/import/kineto/splitter.hpp"
+#include "core/import/kineto/values.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
@@ -90,7 +90,7 @@ Event read_event(JsonValue object) {
   // Most of a trace is arguments of no use. That is known in time only if the keys come in the usual order.
   const auto needs_arguments = [&] {
     if (!has_category || event.name.empty() || event.phase.empty() || event.phase == "M") return true;
-    if (event.category == TraceCategory::operation) return event.name == collective_operation;
+    if (event.category == TraceCategory::cpu_op) return event.name == collective_operator;
     return event.category != TraceCategory::other;
   };
   for_each_member(object, [&](std::string_view key, JsonValue value) {
@@ -176,14 +176,14 @@ bool parse_loosely(simdjson::ondemand::parser& parser, std::string& json, const 
 
 TraceCategory category_named(std::string_view name) {
   static constexpr std::array<std::pair<std::string_view, TraceCategory>, 12> categories{{
-      {"cpu_op", TraceCategory::operation},
+      {"cpu_op", TraceCategory::cpu_op},
       {"cuda_runtime", TraceCategory::call},
       {"kernel", TraceCategory::kernel},
       {"cuda_driver", TraceCategory::call},
       {"gpu_memcpy", TraceCategory::memcpy},
       {"gpu_memset", TraceCategory::memset},
       {"user_annotation", TraceCategory::annotation},
-      {"Operator", TraceCategory::operation},
+      {"Operator", TraceCategory::cpu_op},
       {"Runtime", TraceCategory::call},
       {"Kernel", TraceCategory::kernel},
       {"Memcpy", TraceCategory::memcpy},

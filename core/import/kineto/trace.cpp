@@ -1,12 +1,13 @@
-#include "core/import/kineto_trace.hpp"
+#include "core/import/kineto/trace.hpp"
 
 #include <fcntl.h>
 
-#include "core/import/kineto_annotations.hpp"
-#include "core/import/kineto_limits.hpp"
-#include "core/import/kineto_splitter.hpp"
-#include "core/import/kineto_values.hpp"
-#include "core/import/loose_json.hpp"
+#include <algorithm>
+
+#include "core/import/kineto/limits.hpp"
+#include "core/import/kineto/loose_json.hpp"
+#include "core/import/kineto/splitter.hpp"
+#include "core/import/kineto/values.hpp"
 #include "core/recording/dictionary.hpp"
 #include "core/recording/writer.hpp"
 #include "core/vendor/kernel_names.hpp"
@@ -15,10 +16,58 @@
 namespace gpu_profile::kineto {
 namespace {
 
+using recording::Edge;
 using recording::Memory;
+using recording::RangeEdge;
+using recording::Ticks;
 
+// These two bound the memory of a conversion. A chunk of this size still compresses well.
 constexpr size_t rows_in_chunk = 1U << 16;
 constexpr size_t dictionary_size = 16U << 20;
+// A real thread's name has a few letters, and a forged one must not fill a fact.
+constexpr size_t longest_thread_name = 256;
+// The start of a kernel's name shows whether it is NCCL's, and the rest may be thousands of letters.
+constexpr size_t telling_name_length = 32;
+
+struct Annotation {
+  int64_t start = 0, end = 0;
+  uint32_t thread = 0;
+  recording::Id domain = 0, name = 0;
+};
+
+// Turns annotations, which are whole spans in no order, into pushes and pops by thread and then by time.
+// Where two spans cross, the one that loses less by it is shortened.
+std::vector<RangeEdge> range_edges_of(std::vector<Annotation> annotations) {
+  std::stable_sort(annotations.begin(), annotations.end(), [](const Annotation& a, const Annotation& b) {
+    return std::tie(a.thread, a.domain, a.start, b.end) < std::tie(b.thread, b.domain, b.start, a.end);
+  });
+  std::vector<RangeEdge> edges;
+  std::vector<Annotation> open;
+  const auto pop_by = [&](int64_t time) {
+    const Annotation last = open.back();
+    open.pop_back();
+    edges.push_back(
+        {static_cast<Ticks>(std::min(last.end, time)), last.thread, Edge::pop, last.domain, 0, open.size()});
+  };
+  for (Annotation next : annotations) {
+    if (!open.empty() && (open.back().thread != next.thread || open.back().domain != next.domain)) {
+      while (!open.empty()) pop_by(INT64_MAX);
+    }
+    // Rounding makes a step end just after the next begins, and a child just after its parent.
+    while (!open.empty() && open.back().end - next.start <= std::max<int64_t>(next.end - open.back().end, 0))
+      pop_by(next.start);
+    if (!open.empty()) next.end = std::min(next.end, open.back().end);
+    edges.push_back(
+        {static_cast<Ticks>(next.start), next.thread, Edge::push, next.domain, next.name, open.size()});
+    open.push_back(next);
+  }
+  while (!open.empty()) pop_by(INT64_MAX);
+
+  std::stable_sort(edges.begin(), edges.end(), [](const RangeEdge& a, const RangeEdge& b) {
+    return a.thread != b.thread ? a.thread < b.thread : static_cast<int64_t>(a.time - b.time) < 0;
+  });
+  return edges;
+}
 
 class Converter {
  public:
@@ -28,13 +77,13 @@ class Converter {
     if (event.phase == "M" && event.name == "thread_name") {
       count_kept();
       thread_names_[{id_number(event.pid), id_number(event.tid)}] =
-          plain_thread_name(event.arguments.name).substr(0, 256);
+          plain_thread_name(event.arguments.name).substr(0, longest_thread_name);
     }
     if (event.phase != "X" || event.category == TraceCategory::other) return;
     old_categories_ = old_categories_ || event.old_category;
     switch (event.category) {
       case TraceCategory::call: return add_call(event);
-      case TraceCategory::operation: return add_operation(event);
+      case TraceCategory::cpu_op: return add_operator(event);
       case TraceCategory::annotation: has_annotations_ = true; return add_annotation(event, annotations_);
       default: return add_work(event);
     }
@@ -46,7 +95,7 @@ class Converter {
                     "has no GPU events. Record it with ProfilerActivity.CUDA among the activities, and check "
                     "that the profiler printed no warning about CUPTI");
     }
-    const ValidTimes valid = times_.judge();
+    const ValidTimes valid = times_.valid_times();
     if (valid.devices.empty()) {
       throw Refusal(Refusal::Cause::broken,
                     "has no GPU event with a valid time. Record it again, and check that the profiler "
@@ -63,13 +112,13 @@ class Converter {
                     "is damaged: its times lie more than 100 days apart, or after 2042. Export it again");
     }
     if (old_categories_ && !has_annotations_)
-      annotations_.insert(annotations_.end(), plain_operations_.begin(), plain_operations_.end());
+      annotations_.insert(annotations_.end(), plain_operators_.begin(), plain_operators_.end());
     std::erase_if(annotations_, [&](const Annotation& one) {
       return !valid.span.holds({one.start, one.start});
     });
     for (Annotation& annotation : annotations_) annotation.end = std::min(annotation.end, trace_.end_ns);
-    for (const recording::RangeEdge& edge : to_edges(std::move(annotations_))) store(edge);
-    for (NamedNcclCall& call : collectives_.resolve(trace_.header, valid.span, trace_.groups)) {
+    for (const RangeEdge& edge : range_edges_of(std::move(annotations_))) store(edge);
+    for (NamedNcclCall& call : nccl_calls_.resolve(trace_.header, valid.span, trace_.groups)) {
       call.row.name = dictionary_.id_of(call.name);
       store(call.row);
     }
@@ -87,14 +136,15 @@ class Converter {
     const auto span = span_of(event);
     const uint32_t correlation = correlation_of(event);
     has_work_ = true;
-    if (event.category == TraceCategory::kernel && correlation != 0 && may_be_nccl(event.name.substr(0, 32)))
-      collectives_.add_kernel(correlation, span, arguments);
+    if (event.category == TraceCategory::kernel && correlation != 0 &&
+        may_be_nccl(event.name.substr(0, telling_name_length)))
+      nccl_calls_.add_kernel(correlation, span, arguments);
     if (!span) return;
     const uint32_t device = id_number(arguments.device.empty() ? event.pid : arguments.device) & UINT16_MAX;
     const uint32_t stream = id_number(arguments.stream.empty() ? event.tid : arguments.stream);
     const recording::GpuEvent work{
-        static_cast<recording::Ticks>(span->start), static_cast<recording::Ticks>(span->end - span->start),
-        correlation, dictionary_.id_of(recording::Stream{0, device, small_number(arguments.context), stream}),
+        static_cast<Ticks>(span->start), static_cast<Ticks>(span->end - span->start), correlation,
+        dictionary_.id_of(recording::Stream{0, device, small_number(arguments.context), stream}),
         small_number(arguments.graph)};
     times_.add_work(*span, device);
     const std::array<uint64_t, 4> identity{work.start, work.duration, work.correlation, device};
@@ -118,6 +168,7 @@ class Converter {
   }
 
   void note_if_collective(recording::Id id, std::string_view name, int64_t end) {
+    // These are enough to tell replicas apart, and comparing two traces takes their square.
     constexpr size_t most_ends = 64;
     if (trace_.collective_ends.size() == most_ends) return;
     // Ids only grow, and searching every kernel's name would be slow.
@@ -130,7 +181,7 @@ class Converter {
     if (!is_kept_call(event.name)) return;
     const auto span = span_of(event);
     const uint32_t correlation = correlation_of(event), thread = id_number(event.tid);
-    collectives_.add_launch(correlation, span, thread);
+    nccl_calls_.add_launch(correlation, span, thread);
     if (!span) return;
     times_.add_host_event(*span);
     const auto pid = static_cast<int>(id_number(event.pid));
@@ -139,25 +190,24 @@ class Converter {
                     "holds the CUDA calls of several processes. Give the traces that it was merged from");
     }
     trace_.pid = pid;
-    store(recording::CudaCall{static_cast<recording::Ticks>(span->start),
-                              static_cast<recording::Ticks>(span->end - span->start), correlation, thread,
-                              dictionary_.id_of(plain_call_name(event.name))});
+    store(recording::CudaCall{static_cast<Ticks>(span->start), static_cast<Ticks>(span->end - span->start),
+                              correlation, thread, dictionary_.id_of(plain_call_name(event.name))});
   }
 
-  void add_operation(const Event& event) {
+  void add_operator(const Event& event) {
     const std::string_view name = event.name;
     if (const auto start = nanoseconds_of(event.start_us)) times_.add_sign_of_life(*start);
     if (name.starts_with("aten::")) return;
-    if (name == collective_operation) {
+    if (name == collective_operator) {
       const auto span = span_of(event);
-      if (span) collectives_.add_operation(*span, id_number(event.tid), event.arguments);
+      if (span) nccl_calls_.add_operator(*span, id_number(event.tid), event.arguments);
     } else if (name.starts_with("ProfilerStep#") || is_collective_annotation(name)) {
       add_annotation(event, annotations_);
     } else if (name.starts_with("autograd::engine::evaluate_function") ||
                name.find("Backward") != std::string_view::npos) {
       if (backward_threads_.insert(id_number(event.tid)).second) count_kept();
     } else if (name.find("::") == std::string_view::npos && !has_annotations_) {
-      add_annotation(event, plain_operations_);
+      add_annotation(event, plain_operators_);
     }
   }
 
@@ -229,11 +279,11 @@ class Converter {
   recording::Writer writer_;
   recording::Batch batch_;
   recording::Dictionary dictionary_{batch_};
-  Collectives collectives_;
-  TimeCensus times_;
+  NcclCallFinder nccl_calls_;
+  TimeValidator times_;
   std::vector<Annotation> annotations_;
-  // Before annotations had a category, they were the operations with no namespace.
-  std::vector<Annotation> plain_operations_;
+  // Before annotations had a category, they were the operators with no namespace.
+  std::vector<Annotation> plain_operators_;
   std::map<std::pair<uint32_t, uint32_t>, std::string> thread_names_;  // by pid and tid
   std::set<uint32_t> backward_threads_, step_threads_;
   std::set<recording::Id> collective_names_;

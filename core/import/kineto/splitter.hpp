@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "core/import/json_syntax.hpp"
+#include "core/import/kineto/json_syntax.hpp"
 
 struct gzFile_s;
 

@@ -1,4 +1,4 @@
-#include "core/import/kineto_limits.hpp"
+#include "core/import/kineto/limits.hpp"
 
 #include <fmt/core.h>
 #include <zlib.h>
@@ -7,14 +7,17 @@
 #include <filesystem>
 #include <memory>
 
-#include "core/import/json_syntax.hpp"
-#include "core/import/kineto_events.hpp"
-#include "core/import/kineto_values.hpp"
+#include "core/import/kineto/events.hpp"
+#include "core/import/kineto/json_syntax.hpp"
+#include "core/import/kineto/values.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
 
+// One sample holds a few hundred events.
 constexpr unsigned sample_size = 64U << 10;
+// An event's name follows its category within this many bytes.
+constexpr size_t name_reach = 256;
 
 // What a whole file has, going by the part that was looked at.
 struct Forecast {
@@ -43,10 +46,10 @@ bool add_sample(gzFile file, Forecast& seen) {
   for (std::string_view text(sample.data(), static_cast<size_t>(count)); !text.empty();) {
     const TraceCategory category = category_named(next_value(text, "\"cat\""));
     ++seen.events;
-    std::string_view own = text.substr(0, 256);
+    std::string_view own = text.substr(0, name_reach);
     const bool kept = category == TraceCategory::call
                           ? is_kept_call(next_value(own, "\"name\""))
-                          : category != TraceCategory::other && category != TraceCategory::operation;
+                          : category != TraceCategory::other && category != TraceCategory::cpu_op;
     if (kept) ++seen.kept_events;
   }
   return true;
@@ -54,6 +57,7 @@ bool add_sample(gzFile file, Forecast& seen) {
 
 // From all over the file, since a trace has its kinds of events one after the other.
 Forecast forecast_plain(gzFile file, uint64_t size) {
+  // So many find the share of each kind to within a fraction of a percent, and take 32 MiB of reading.
   constexpr uint64_t samples = 512;
   Forecast seen;
   for (uint64_t index = 0; index < samples; ++index) {
@@ -65,6 +69,7 @@ Forecast forecast_plain(gzFile file, uint64_t size) {
 
 // From its start, which is all that gzip gives quickly: a little of it, and more if the limits are near.
 Forecast forecast_gzip(gzFile file, uint64_t size) {
+  // Less than the first says too little, and more than the second takes over a few seconds.
   constexpr double least_bytes = 16 << 20, most_bytes = 1 << 30;
   for (Forecast seen; add_sample(file, seen);) {
     if (seen.bytes < least_bytes) continue;
@@ -78,7 +83,9 @@ Forecast forecast_gzip(gzFile file, uint64_t size) {
 }  // namespace
 
 std::optional<std::string> foreseen_overrun(const std::string& path) {
+  // A smaller file is read to its end, or to a limit, soon enough.
   constexpr uint64_t least_gzip_size = 4U << 20, least_plain_size = 1U << 30;
+  // A forecast is not exact, and must not refuse a trace that is just within the limits.
   constexpr double margin = 1.05;
   std::error_code error;
   const uint64_t size = std::filesystem::file_size(path, error);

@@ -1,12 +1,12 @@
-#include "core/import/kineto_splitter.hpp"
+#include "core/import/kineto/splitter.hpp"
 
 #include <zlib.h>
 
 #include <system_error>
 #include <utility>
 
-#include "core/import/kineto_limits.hpp"
-#include "core/import/kineto_quotes.hpp"
+#include "core/import/kineto/limits.hpp"
+#include "core/import/kineto/quotes.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
@@ -16,7 +16,12 @@ constexpr size_t max_piece_size = 64U << 20;
 constexpr uint64_t max_inflation = 300;  // real traces are near 15
 constexpr int max_nesting = 100;
 
+// A block fits in the CPU's caches, and is longer than nearly any event.
 constexpr unsigned block_size = 256U << 10;
+// A faulty event that has not ended after this many blocks is taken to have lost its end.
+constexpr unsigned most_faulty_blocks = 4;
+// Mending quotes may take this many steps for each byte that is read, so that the time stays linear.
+constexpr int64_t mending_steps_per_byte = 16;
 constexpr std::string_view json_space = " \t\r\n";
 
 bool ends_with_events_key(std::string_view text) {
@@ -57,7 +62,7 @@ bool Splitter::next(std::string& events) {
       check_end();
       return false;
     }
-    if (is_faulty_ && (at_end_ || scanned_ > 4 * block_size))
+    if (is_faulty_ && (at_end_ || scanned_ > most_faulty_blocks * block_size))
       throw malformed("event " + std::to_string(event_count_ + 1));
     if (at_end_ && !failure_.empty()) throw unreadable(failure_);
     if (at_end_) {
@@ -91,7 +96,7 @@ bool Splitter::read_block() {
   const auto count = static_cast<unsigned>(std::max(result, 0));
   text_.resize(kept + count);
   size_ += count;
-  mending_budget_ += int64_t{16} * count;
+  mending_budget_ += mending_steps_per_byte * count;
   at_end_ = count == 0;
 
   if (size_ > max_trace_size) throw beyond_limit(too_much_json);

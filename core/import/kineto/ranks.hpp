@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/base/intervals.hpp"
-#include "core/import/kineto_trace.hpp"
+#include "core/import/kineto/trace.hpp"
 
 namespace gpu_profile::kineto {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "core/import/kineto_trace.hpp"
+#include "core/import/kineto/trace.hpp"
 
 namespace gpu_profile::kineto {
 

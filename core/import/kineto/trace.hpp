@@ -7,8 +7,8 @@
 #include <set>
 #include <string>
 
-#include "core/import/kineto_collectives.hpp"
-#include "core/import/kineto_events.hpp"
+#include "core/import/kineto/collectives.hpp"
+#include "core/import/kineto/events.hpp"
 
 namespace gpu_profile::kineto {
 

@@ -1,4 +1,4 @@
-#include "core/import/kineto_replicas.hpp"
+#include "core/import/kineto/replicas.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "core/base/text.hpp"
-#include "core/import/kineto_values.hpp"
+#include "core/import/kineto/values.hpp"
 
 namespace gpu_profile::kineto {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/import/kineto_ranks.hpp"
+#include "core/import/kineto/ranks.hpp"
 
 #include <fmt/core.h>
 
@@ -6,13 +6,15 @@
 #include <filesystem>
 
 #include "core/base/text.hpp"
-#include "core/import/kineto_replicas.hpp"
-#include "core/import/kineto_values.hpp"
+#include "core/import/kineto/replicas.hpp"
+#include "core/import/kineto/values.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
 
 constexpr const char* import_apart = "Import each job's traces by themselves";
+// A host's name goes into that of a file, which has room for 255 bytes in all.
+constexpr size_t longest_host_name = 200;
 
 // tensorboard_trace_handler writes HOST_PID.TIME.pt.trace.json, unless it is given a worker's name.
 std::string host_in_trace_name(const std::string& name, int pid) {
@@ -37,7 +39,7 @@ void complete_from_path(Trace& trace) {
   if (!header.rank) header.rank = rank_in_sglang_name(path.filename());
   if (header.host.empty()) header.host = host_in_trace_name(path.filename(), trace.pid);
   // It becomes part of a file's name, which a leading dot would hide.
-  header.host = printable(header.host.substr(0, 200)).substr(0, 200);
+  header.host = printable(header.host.substr(0, longest_host_name)).substr(0, longest_host_name);
   header.host.erase(0, header.host.find_first_not_of('.'));
 }
 
@@ -130,6 +132,7 @@ void add_replica(Replica&& replica, int index, TracedJob& job) {
 }
 
 void note_replicas(TracedJob& job) {
+  // More would make the note too long to read.
   constexpr size_t most_told = 8;
   std::map<int, std::vector<int>> ranks;
   for (const TracedRank& rank : job.ranks) ranks[rank.replica].push_back(rank.rank);
