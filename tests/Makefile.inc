@@ -68,11 +68,13 @@ tests/unit/%.o: CXXFLAGS += -O0
 check_PROGRAMS += tests/bin/unit-tests
 TESTS = tests/bin/unit-tests
 AM_TESTS_ENVIRONMENT = export GPU_PROFILE_SOURCE=$(abs_srcdir);
-tests_bin_unit_tests_LDADD = libmodel.a libsampler.a libcollector.a libvendor.a $(core_libraries) $(core_LIBS) $(CHECK_LIBS)
+tests_bin_unit_tests_LDADD = libmodel.a libexport.a libsampler.a libcollector.a libvendor.a $(core_libraries) \
+  $(core_LIBS) $(SQLITE_LIBS) $(CHECK_LIBS)
 tests_bin_unit_tests_SOURCES = \
   tests/unit/analysis_test.cpp \
   tests/unit/collector_test.cpp \
   tests/unit/counters_test.cpp \
+  tests/unit/export_test.cpp \
   tests/unit/main.cpp \
   tests/unit/matching_test.cpp \
   tests/unit/options_test.cpp \
@@ -82,6 +84,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/ranks_test.cpp \
   tests/unit/recording_test.cpp \
   tests/unit/released_test.cpp \
+  tests/unit/slices_test.cpp \
   tests/unit/timelines.hpp \
   tests/unit/unit.hpp \
   tests/unit/windows_test.cpp

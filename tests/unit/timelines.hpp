@@ -7,16 +7,50 @@ namespace unit {
 
 using namespace gpu_profile;
 
+// Two kinds of slice that the product does not know. They show what a new row of the table gets for nothing.
+inline constexpr auto pause_category = static_cast<Category>(slice_categories.size());
+inline constexpr auto operator_category = static_cast<Category>(slice_categories.size() + 1);
+inline constexpr std::array pause_arguments{SliceArgument{"generation"},
+                                            SliceArgument{"cause", ArgumentType::text}};
+inline constexpr std::array operator_arguments{SliceArgument{"flops"},
+                                               SliceArgument{"shapes", ArgumentType::text}};
+
+inline std::span<const CategoryDescription> categories_with_new_kinds() {
+  static const auto all = [] {
+    std::vector rows(slice_categories.begin(), slice_categories.end());
+    rows.push_back({pause_category, "pause", "pauses", SliceList::own, Kept::whole, pause_arguments});
+    rows.push_back(
+        {operator_category, "operator", "operators", SliceList::own, Kept::in_pieces, operator_arguments});
+    return rows;
+  }();
+  return all;
+}
+
 class TimelineMaker {
  public:
   explicit TimelineMaker(size_t threads = 1) {
     timeline_.window = {0s, 1h};
+    timeline_.categories = categories_with_new_kinds();
     for (uint32_t thread = 0; thread < threads; ++thread)
       timeline_.threads.push_back({thread, "", thread == 0});
   }
 
   void range(const std::string& name, int start, int end, Index thread = 0) {
     timeline_.ranges.push_back({{start * 1us, end * 1us}, name_index(name), thread, 0, Category::nvtx_range});
+  }
+
+  // Of one of the two new kinds. Those of a kind have to come by start.
+  void slice(Category category, const std::string& name, int start, int end, uint64_t number,
+             const std::string& text) {
+    Slice made{{start * 1us, end * 1us}, name_index(name), 0, 0, category};
+    arguments_.set(made, {number, name_index(text)}, timeline_);
+    timeline_.list_of(category).push_back(made);
+  }
+
+  void mpi_call(const std::string& name, int start, int end, uint64_t communicator) {
+    Slice made{{start * 1us, end * 1us}, name_index(name), 0, 0, Category::mpi_call};
+    arguments_.set(made, {communicator}, timeline_);
+    timeline_.ranges.push_back(made);
   }
 
   // It is launched in a call that takes 1 us.
@@ -61,6 +95,7 @@ class TimelineMaker {
   }
 
   Timeline timeline_;
+  ArgumentStore arguments_;
 };
 
 inline std::vector<RangeRow> range_table(const Timeline& timeline) {
