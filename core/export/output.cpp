@@ -110,7 +110,7 @@ void RankParts::join(std::string_view header) {
     const Descriptor part(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     for (ssize_t got = 0; (got = part ? ::read(part.get(), block.data(), block.size()) : -1) != 0;) {
       if (got < 0) throw_errno("cannot read " + path);
-      whole.write({block.data(), static_cast<size_t>(got)});
+      whole.write(std::string_view(block.data(), static_cast<size_t>(got)));
     }
     ::unlink(path.c_str());
   }

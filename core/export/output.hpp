@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <concepts>
 #include <map>
 #include <mutex>
 
@@ -39,8 +40,10 @@ class Output {
   // To the end of a file in the draft.
   Output(const Draft& draft, const std::string& path);
 
-  void write(std::string_view bytes) {
-    buffer_.append(bytes);
+  // Takes text, letters and integers. It has no pattern to parse, so it is the faster for what every event
+  // has.
+  void write(const auto&... parts) {
+    (append(parts), ...);
     flush_if_full();
   }
   template <class... Values>
@@ -54,6 +57,12 @@ class Output {
   // This is enough that the system calls cost little, and still fits in the CPU's caches.
   static constexpr size_t full_buffer = 1U << 18;
 
+  void append(std::string_view bytes) { buffer_.append(bytes); }
+  void append(char letter) { buffer_.push_back(letter); }
+  void append(std::integral auto number) {
+    const fmt::format_int digits(number);
+    append({digits.data(), digits.size()});
+  }
   void flush_if_full() {
     if (buffer_.size() >= full_buffer) flush();
   }

@@ -84,16 +84,16 @@ class CsvSink : public Sink {
 
  private:
   void begin_row(std::string_view kind, Name name, Interval span, bool finished) {
-    output_.print("{},{},{},{},{},{}", rank_, kind, names_.of(name, csv_field), span.start.count(),
-                  span.length().count(), finished ? "1," : "0,");
+    output_.write(rank_, ',', kind, ',', names_.of(name, csv_field), ',', span.start.count(), ',',
+                  span.length().count(), ',', finished ? '1' : '0', ',');
   }
 
   // Writes `thread`, `correlation` and `range`.
   void add_origin(const Origin& origin) {
     if (!origin.thread) return output_.write(",,,");
-    const std::string_view range = origin.range ? names_.of(origin.range, csv_field) : std::string_view();
-    if (origin.correlation == 0) return output_.print("{},,{},", origin.thread->id, range);
-    output_.print("{},{},{},", origin.thread->id, origin.correlation, range);
+    output_.write(origin.thread->id, ',');
+    if (origin.correlation != 0) output_.write(origin.correlation);
+    output_.write(',', origin.range ? names_.of(origin.range, csv_field) : std::string_view(), ',');
   }
 
   // Writes the columns from `bytes` to `unit`.
@@ -105,7 +105,7 @@ class CsvSink : public Sink {
   }
 
   void end_row(std::span<const Argument> arguments) {
-    if (!has_arguments_) return output_.write("\n");
+    if (!has_arguments_) return output_.write('\n');
     output_.print(",{}\n", arguments.empty() ? "" : csv_field('{' + json_members(arguments) + '}'));
   }
 

@@ -95,7 +95,7 @@ class KinetoSink : public Sink {
     if (!slice.arguments.empty())
       output_.print("{}{}", json_members(slice.arguments), slice.origin.correlation == 0 ? "" : ",");
     if (slice.origin.correlation == 0) return output_.write("}}");
-    output_.print(R"("correlation":{}}}}})", slice.origin.correlation);
+    output_.write(R"("correlation":)", slice.origin.correlation, "}}");
   }
 
   void add_work(const WorkEvent& work) override {
@@ -105,8 +105,8 @@ class KinetoSink : public Sink {
     const Stream stream{work.stream.device, work.stream.number == 0 ? free_stream_ : work.stream.number};
     used_streams_.insert(stream);
     begin_event(config.category, config.name, stream.device, stream.number, work.span);
-    output_.print(R"("device":{},"stream":{},"correlation":{},{})", stream.device, stream.number,
-                  work.launch.correlation, config.arguments);
+    output_.write(R"("device":)", stream.device, R"(,"stream":)", stream.number, R"(,"correlation":)",
+                  work.launch.correlation, ',', config.arguments);
     if (work.config->kind == WorkKind::copy && work.span.length() > Time(0)) {
       output_.print(
           R"json(,"memory bandwidth (GB/s)":{:.6g})json",
@@ -195,11 +195,10 @@ class KinetoSink : public Sink {
   // Leaves the arguments open.
   void begin_event(std::string_view category, std::string_view name, int pid, uint32_t tid, Interval span) {
     const int64_t start = std::abs(span.start.count()), length = span.length().count();
-    output_.print(
-        ",\n"
-        R"({{"ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{}{}.{:03},"dur":{}.{:03},"args":{{)",
-        category, name, pid, tid, span.start < Time(0) ? "-" : "", start / 1000, start % 1000, length / 1000,
-        length % 1000);
+    output_.write(",\n{", R"("ph":"X","cat":")", category, R"(","name":)", name, R"(,"pid":)", pid,
+                  R"(,"tid":)", tid);
+    output_.print(R"(,"ts":{}{}.{:03},"dur":{}.{:03},"args":{{)", span.start < Time(0) ? "-" : "",
+                  start / 1000, start % 1000, length / 1000, length % 1000);
   }
 
   void add_thread_name(int pid, uint32_t tid, const std::string& name) {

@@ -11,7 +11,7 @@ using Message = protozero::pbf_writer;
 
 // The numbers of the fields, by message, as in Perfetto's perfetto_trace.proto.
 namespace trace {
-constexpr uint32_t packet = 1;
+constexpr char packet_key = 1 << 3 | 2;  // field 1, which has a length
 }
 namespace trace_packet {
 constexpr uint32_t timestamp = 8, sequence_id = 10, track_event = 11, interned_data = 12, sequence_flags = 13,
@@ -39,15 +39,15 @@ constexpr uint32_t iid = 1, text = 2;
 
 void Packets::add_packet(uint32_t flags, const auto& fill) {
   packet_.clear();
-  {
-    Message whole(packet_);
-    Message packet(whole, trace::packet);
-    // The first sequence is that of Perfetto's own service.
-    packet.add_uint32(trace_packet::sequence_id, pid_ + 1);
-    if (flags != 0) packet.add_uint32(trace_packet::sequence_flags, flags);
-    fill(packet);
-  }
-  output_.write(packet_);
+  Message packet(packet_);
+  // The first sequence is that of Perfetto's own service.
+  packet.add_uint32(trace_packet::sequence_id, pid_ + 1);
+  if (flags != 0) packet.add_uint32(trace_packet::sequence_flags, flags);
+  fill(packet);
+  // A nested Message would have to move the packet once its length is known.
+  std::array<char, 1 + protozero::max_varint_length> head{trace::packet_key};
+  const int length_bytes = protozero::add_varint_to_buffer(&head[1], packet_.size());
+  output_.write(std::string_view(head.data(), 1 + static_cast<size_t>(length_bytes)), packet_);
 }
 
 void Packets::add_event(Track track, Time time, uint32_t type, const auto& fill) {

@@ -37,7 +37,7 @@ Database::Table Database::create(std::string_view name, std::string_view columns
                                          join(std::vector<std::string>(declared.size(), "?"), ","));
   sqlite3_stmt* statement = nullptr;
   check(sqlite3_prepare_v2(connection_.get(), insert.c_str(), -1, &statement, nullptr));
-  return {*this, statement};
+  return {*this, statement, declared.size()};
 }
 
 void Database::execute(const std::string& sql) {

@@ -6,6 +6,8 @@
 #include <concepts>
 #include <memory>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "core/export/output.hpp"
 
@@ -16,7 +18,7 @@ class Database {
  public:
   class Table {
    public:
-    // One value for each column.
+    // Takes one value for each column. A column always gets the same type, or null.
     void insert(const auto&... values) {
       int column = 0;
       (bind(++column, values), ...);
@@ -25,15 +27,22 @@ class Database {
 
    private:
     friend Database;
-    Table(const Database& database, sqlite3_stmt* statement)
-        : database_(database), statement_(statement, sqlite3_finalize) {}
+    Table(const Database& database, sqlite3_stmt* statement, size_t columns)
+        : database_(database), statement_(statement, sqlite3_finalize), bound_(columns) {}
 
+    // A value stays bound from row to row, and most columns seldom change.
+    std::optional<int64_t>& bound(int column) { return bound_[static_cast<size_t>(column) - 1]; }
     void bind(int column, std::integral auto value) {
-      sqlite3_bind_int64(statement_.get(), column, static_cast<int64_t>(value));
+      const auto number = static_cast<int64_t>(value);
+      if (std::exchange(bound(column), number) != number)
+        sqlite3_bind_int64(statement_.get(), column, number);
     }
     void bind(int column, float value) { sqlite3_bind_double(statement_.get(), column, value); }
     void bind(int column, Time time) { bind(column, time.count()); }
-    void bind(int column, std::nullopt_t /*null*/) { sqlite3_bind_null(statement_.get(), column); }
+    void bind(int column, std::nullopt_t /*null*/) {
+      bound(column).reset();
+      sqlite3_bind_null(statement_.get(), column);
+    }
     void bind(int column, std::string_view text);
     template <class Value>
     void bind(int column, const std::optional<Value>& value) {
@@ -43,6 +52,7 @@ class Database {
 
     const Database& database_;
     std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+    std::vector<std::optional<int64_t>> bound_;  // the integer that each column has
   };
 
   explicit Database(const Draft& draft);
