@@ -125,9 +125,7 @@ class Timeline {
 
   found() {
     return this.rows.flatMap((row) =>
-      (row.bars ?? [])
-        .filter((bar) => this.matches?.has(bar.name) ?? true)
-        .map((bar) => ({ row, bar })),
+      (row.bars ?? []).filter((bar) => this.matches?.has(bar.name) ?? true).map((bar) => ({ row, bar })),
     );
   }
 
@@ -158,9 +156,7 @@ class Timeline {
       row.top + row.height + axisHeight > this.scroller.scrollTop + this.height;
     if (hidden) this.scrollToRank(row.rank.rank);
     const visible =
-      bar.start >= this.view.start &&
-      bar.end <= this.view.end &&
-      (bar.end - bar.start) * this.scale > 3;
+      bar.start >= this.view.start && bar.end <= this.view.end && (bar.end - bar.start) * this.scale > 3;
     this.show(visible ? this.view : bar, visible ? 0 : 2);
     this.chart.point(
       this.x((bar.start + bar.end) / 2),
