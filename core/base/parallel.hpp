@@ -1,6 +1,7 @@
 // Spreads independent pieces of work over the CPUs that the process may use.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <vector>

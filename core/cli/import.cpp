@@ -4,8 +4,8 @@
 #include "core/base/parallel.hpp"
 #include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
-#include "core/import/kineto_files.hpp"
-#include "core/import/kineto_recording.hpp"
+#include "core/import/kineto/files.hpp"
+#include "core/import/kineto/recording.hpp"
 #include "core/model/wording.hpp"
 #include "core/recording/folder.hpp"
 
@@ -44,18 +44,18 @@ class TentativeFolder {
   bool kept_ = false;
 };
 
-void tell_what_is_left_out(const kineto::Harvest& harvest) {
+void tell_what_is_left_out(const kineto::ConvertedTraces& converted) {
   // A few names show what kind of file was skipped, and keep the message short.
   constexpr size_t most_names = 5;
-  if (std::vector<std::string> names = harvest.passed_over; !names.empty()) {
+  if (std::vector<std::string> names = converted.passed_over; !names.empty()) {
     if (names.size() > most_names) {
       names.resize(most_names);
       names.emplace_back("...");
     }
-    tell_user("passed over " + counted(harvest.passed_over.size(), "file") +
+    tell_user("passed over " + counted(converted.passed_over.size(), "file") +
               " with no trace: " + join(names, ", "));
   }
-  for (const std::string& loss : harvest.losses) tell_user(loss);
+  for (const std::string& loss : converted.losses) tell_user(loss);
 }
 
 // The name of the first file or folder, without its extensions.
@@ -81,14 +81,15 @@ void import_command(const ImportArguments& arguments) {
   TentativeFolder folder(wanted, session.token);
   const std::string drafts = folder.path() + "/.drafts";
   fs::create_directory(drafts);
-  kineto::Harvest harvest = kineto::convert_candidates(candidates, drafts);
-  tell_what_is_left_out(harvest);
-  if (harvest.traces.empty()) {
-    throw std::runtime_error(
-        "there is no usable PyTorch profiler trace in " + join(arguments.paths, ", ") +
-        (harvest.losses.empty() ? ". Give the .json or .json.gz files that it wrote, or their folder" : ""));
+  kineto::ConvertedTraces converted = kineto::convert_candidates(candidates, drafts);
+  tell_what_is_left_out(converted);
+  if (converted.traces.empty()) {
+    throw std::runtime_error("there is no usable PyTorch profiler trace in " + join(arguments.paths, ", ") +
+                             (converted.losses.empty()
+                                  ? ". Give the .json or .json.gz files that it wrote, or their folder"
+                                  : ""));
   }
-  const kineto::TracedJob job = kineto::arrange_ranks(std::move(harvest.traces));
+  const kineto::TracedJob job = kineto::arrange_ranks(std::move(converted.traces));
   for (const std::string& note : job.notes) tell_user(note);
 
   session.folder = fs::absolute(folder.path());
@@ -97,7 +98,7 @@ void import_command(const ImportArguments& arguments) {
   session.launched_wall = Time(job.start_ns);
   for_each_in_parallel(job.ranks.size(),
                        [&](size_t index) { kineto::write_rank_recording(session, job, job.ranks[index]); });
-  if (!harvest.losses.empty()) kineto::write_loss_recording(session, job, harvest.losses);
+  if (!converted.losses.empty()) kineto::write_loss_recording(session, job, converted.losses);
   fs::remove_all(drafts);
   recording::mark_ended(folder.path());
   folder.keep();

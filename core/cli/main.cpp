@@ -4,6 +4,7 @@
 #include "core/base/self.hpp"
 #include "core/cli/commands.hpp"
 #include "core/cli/typed_values.hpp"
+#include "core/export/formats.hpp"
 #include "core/options/options.hpp"
 
 namespace gpu_profile {
@@ -101,10 +102,12 @@ void add_export(CLI::App& app) {
   const auto [command, arguments] = add_command(
       app, "export", "Write a profile's events in a format that other tools open", export_command);
   add_input(*command, "DIR", arguments->folder, "The profile's folder")->required()->type_name("");
-  command->add_option("--format", arguments->format, "perfetto, kineto, sqlite or csv")
+  command->add_option("--format", arguments->format, exporting::all_format_names())
       ->required()
       ->type_name("FORMAT");
-  command->add_option("-o,--output", arguments->output, "The new file, or for kineto the new folder")
+  command
+      ->add_option("-o,--output", arguments->output,
+                   "The new file, or for " + exporting::folder_format_names() + " the new folder")
       ->required()
       ->type_name("PATH");
   command->add_option("--ranks", arguments->ranks, "Only these ranks, such as 0,8-15")->type_name("LIST");

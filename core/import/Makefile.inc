@@ -15,5 +15,4 @@ libimport_a_SOURCES = \
   core/import/kineto/splitter.cpp core/import/kineto/splitter.hpp \
   core/import/kineto/times.cpp core/import/kineto/times.hpp \
   core/import/kineto/trace.cpp core/import/kineto/trace.hpp \
-  core/import/kineto/values.cpp core/import/kineto/values.hpp \
-  core/import/kineto_files.hpp core/import/kineto_recording.hpp
+  core/import/kineto/values.cpp core/import/kineto/values.hpp
