@@ -18,14 +18,23 @@ include core/import/Makefile.inc
 include core/supervisor/Makefile.inc
 include core/cli/Makefile.inc
 
-core_libraries = libsupervisor.a libreports.a libanalysis.a libkernel_names.a libplacement.a libbase.a
+# A library is compiled as one unit, so a program gets all of each library that it uses. The layers below
+# core/model are therefore divided by who needs the code, and tests/cluster/layout.bats checks the result:
+#   libbase.a    everything links it, and it needs no other library
+#   liblaunch.a  the plugin and our own programs: placing tasks, and starting a supervisor (hwloc, fmt)
+#   libwriter.a  the collector and our own programs: writing recordings (zstd)
+#   libvendor.a  the collector, the sampler and the command: loading NVIDIA's libraries
+#   libtools.a   only our own programs: reading recordings, demangling, and serving a node
+recording_libraries = libtools.a libwriter.a libbase.a
+core_libraries = libsupervisor.a libreports.a libanalysis.a liblaunch.a $(recording_libraries)
 # The static libsupc++ has the demangler that can be stopped, and comes second so that it gives nothing else.
 core_LIBS = $(HWLOC_LIBS) $(FMT_LIBS) $(ZSTD_LIBS) -lstdc++ -lsupc++
 
 # A forged recording can hold times whose sums pass 292 years. Its figures are then wrong, and nothing else.
+core/recording/%.o: AM_CXXFLAGS += -fwrapv
 core/model/%.o: AM_CXXFLAGS += -fwrapv
 core/load/%.o: AM_CXXFLAGS += -fwrapv
 core/analysis/%.o: AM_CXXFLAGS += -fwrapv
 core/report/%.o: AM_CXXFLAGS += -fwrapv
 core/pipeline/%.o: AM_CXXFLAGS += -fwrapv
-core/base/intervals.o core/base/libbase_a-unit.o: AM_CXXFLAGS += -fwrapv
+core/base/intervals.o core/base/libbase_a-unit.o core/placement/liblaunch_a-unit.o: AM_CXXFLAGS += -fwrapv

@@ -1,6 +1,6 @@
 private_PROGRAMS += spank_gpu_profile.so
 spank_gpu_profile_so_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,--version-script=$(srcdir)/spank/exports.map -Wl,-z,nodelete
-spank_gpu_profile_so_LDADD = libplacement.a libbase.a $(HWLOC_LIBS) $(FMT_LIBS)
+spank_gpu_profile_so_LDADD = liblaunch.a libbase.a $(HWLOC_LIBS) $(FMT_LIBS)
 EXTRA_DIST += spank/exports.map spank/plugstack.conf.in
 spank_gpu_profile_so_SOURCES = \
   spank/allocator.cpp \

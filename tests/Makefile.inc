@@ -50,11 +50,11 @@ tests_bin_mpi_program_LDADD = $(sim_libraries) $(MPI_LIBS)
 check_PROGRAMS += tests/bin/libcupti-floor.so
 tests_bin_libcupti_floor_so_SOURCES = tests/bench/floor.cpp
 tests_bin_libcupti_floor_so_LDFLAGS = $(AM_LDFLAGS) -shared
-tests_bin_libcupti_floor_so_LDADD = libvendor.a libbase.a -ldl
+tests_bin_libcupti_floor_so_LDADD = libvendor.a libwriter.a libbase.a $(ZSTD_LIBS) -ldl
 
 check_PROGRAMS += tests/bin/dump-recording
 tests_bin_dump_recording_SOURCES = tests/programs/dump_recording.cpp
-tests_bin_dump_recording_LDADD = libbase.a $(core_LIBS)
+tests_bin_dump_recording_LDADD = $(recording_libraries) $(core_LIBS)
 
 check_LIBRARIES = libmodel.a
 libmodel_a_SOURCES = tests/jobs/model.cpp tests/jobs/model.hpp tests/jobs/recordings.cpp
@@ -93,3 +93,4 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/windows_test.cpp
 
 include tests/fuzz/Makefile.inc
+tests_bin_unpack_profile_LDADD += $(recording_libraries) $(core_LIBS)

@@ -33,5 +33,6 @@ private_PROGRAMS += libgpu-profile-collector.so
 libgpu_profile_collector_so_SOURCES = core/collector/injection.cpp core/collector/old_glibc.cpp
 libgpu_profile_collector_so_LDFLAGS = $(AM_LDFLAGS) -shared -static-libstdc++ -static-libgcc \
   -Wl,--version-script=$(srcdir)/core/collector/exports.map -Wl,-z,nodelete -Wl,-z,defs -Wl,--no-as-needed
-libgpu_profile_collector_so_LDADD = libcollector.a libvendor.a libbase.a $(COLLECTOR_ZSTD_LIBS) -l:libdl.so.2 -l:libpthread.so.0
+libgpu_profile_collector_so_LDADD = libcollector.a libvendor.a libwriter.a libbase.a \
+  $(COLLECTOR_ZSTD_LIBS) -l:libdl.so.2 -l:libpthread.so.0
 EXTRA_DIST += core/collector/exports.map

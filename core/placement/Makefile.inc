@@ -1,5 +1,5 @@
-noinst_LIBRARIES += libplacement.a
-libplacement_a_SOURCES = \
+noinst_LIBRARIES += liblaunch.a
+liblaunch_a_SOURCES = \
   core/placement/machine.cpp core/placement/machine.hpp \
   core/placement/meeting.cpp core/placement/meeting.hpp \
   core/placement/plan.cpp core/placement/plan.hpp \

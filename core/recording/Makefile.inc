@@ -1,14 +1,20 @@
 libbase_a_SOURCES += \
   core/recording/clock_line.hpp \
   core/recording/counters.hpp \
-  core/recording/dictionary.cpp core/recording/dictionary.hpp \
   core/recording/facts.hpp \
   core/recording/folder.cpp core/recording/folder.hpp \
   core/recording/format.hpp \
-  core/recording/reader.cpp core/recording/reader.hpp \
-  core/recording/records.hpp \
+  core/recording/records.hpp
+
+noinst_LIBRARIES += libwriter.a
+libwriter_a_SOURCES = \
+  core/recording/dictionary.cpp core/recording/dictionary.hpp \
   core/recording/series.cpp core/recording/series.hpp \
   core/recording/tables.cpp core/recording/tables.hpp \
-  core/recording/tick_converter.cpp core/recording/tick_converter.hpp \
   core/recording/ticks.cpp core/recording/ticks.hpp \
   core/recording/writer.cpp core/recording/writer.hpp
+
+noinst_LIBRARIES += libtools.a
+libtools_a_SOURCES = \
+  core/recording/reader.cpp core/recording/reader.hpp \
+  core/recording/tick_converter.cpp core/recording/tick_converter.hpp
