@@ -74,6 +74,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/analysis_test.cpp \
   tests/unit/collector_test.cpp \
   tests/unit/counters_test.cpp \
+  tests/unit/cupti_broker_test.cpp \
   tests/unit/export_test.cpp \
   tests/unit/findings_test.cpp \
   tests/unit/main.cpp \
@@ -84,12 +85,16 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/placement_test.cpp \
   tests/unit/ranges_test.cpp \
   tests/unit/ranks_test.cpp \
+  tests/unit/recorded.hpp \
+  tests/unit/recorder_test.cpp \
   tests/unit/recording_test.cpp \
   tests/unit/released_test.cpp \
   tests/unit/slices_test.cpp \
+  tests/unit/sources_test.cpp \
   tests/unit/tables_test.cpp \
   tests/unit/timelines.hpp \
   tests/unit/unit.hpp \
+  tests/unit/window_gate_test.cpp \
   tests/unit/windows_test.cpp
 
 include tests/fuzz/Makefile.inc

@@ -3,12 +3,9 @@
 #include <unistd.h>
 
 #include "core/base/self.hpp"
-#include "core/collector/headroom.hpp"
-#include "core/collector/mpi_calls.hpp"
-#include "core/collector/nccl_payloads.hpp"
-#include "core/collector/other_tools.hpp"
 #include "core/collector/own_threads.hpp"
 #include "core/collector/process_facts.hpp"
+#include "core/collector/staying_off.hpp"
 #include "core/recording/facts.hpp"
 #include "core/session/injection.hpp"
 
@@ -16,54 +13,66 @@ namespace gpu_profile {
 namespace {
 
 namespace fact = recording::fact;
-using recording::LossCause;
-using Flush = CuptiThread::Flush;
 
+// The schedule is followed this closely, and the sources' buffers have to last this long.
 constexpr Time round_period = 50ms;
-constexpr Time flush_period = 250ms;
-// A kernel that never ends keeps its buffer for ever, and no later window could be called whole.
-constexpr Time force_flush_after = 10s;
-// At exit: for work that is still on the GPU, for all calls of CUPTI, for one write, and for everything.
+// A killed process loses about twice this. Writing more often would compress worse.
+constexpr Time write_period = 250ms;
+// An exit is held up for no longer than these: by work that is still on the GPU, by all calls of CUDA, by
+// one write, and by everything together.
 constexpr Time exit_patience_for_gpu = 1s;
-constexpr Time exit_patience_for_cupti = 3s;
+constexpr Time exit_patience_for_cuda = 3s;
 constexpr Time exit_patience_for_disk = 2s;
 constexpr Time exit_patience = 5s;
-// For a program that goes on afterwards.
+// A program that goes on afterwards is held up for no longer than this.
 constexpr Time save_patience = 1s;
+// Nothing rings when the GPU finishes its work, so an exit flushes this often while it waits for that.
+constexpr Time exit_flush_period = 5ms;
+// The bell wakes only one of several threads that wait, and none for a stalled disk, so each also looks.
+constexpr Time progress_check_period = 20ms;
 
 }  // namespace
 
 Collector::Collector(Session session)
     : session_(std::move(session)),
       settings_(parse_settings(session_.options)),
-      process_id_(std::to_string(::getpid()) + "." + to_field(monotonic_now())) {
+      process_id_(std::to_string(::getpid()) + "." + to_field(monotonic_now())),
+      sources_(source_table(), recorder_,
+               [this] {
+                 devices_.ask_driver();
+                 return devices_.driver_ready();
+               }),
+      hub_{session_,
+           settings_,
+           recorder_,
+           gate_,
+           devices_,
+           sources_,
+           [this](const std::vector<uint32_t>& worked_ordinals) { watch_devices(worked_ordinals); }} {
   recorder_.add_facts(initial_facts(session_));
   recorder_.add_facts({{fact::process_id, process_id_}});
   note_memory_limit();
-  recorder_.before_encoding = [this] { decoder_.end_batch(); };
-  look_at_program();
-  guarded([&] {
+  read_rank_variables();
+  give_up_on_failure([&] {
     agent_.update();
     if (const auto tool = earlier_tool()) throw CollectorProblem("cupti-busy", stepping_aside_for(*tool));
-    mpi_traced_ = settings_.mpi && trace_mpi_calls();
-    broker_.emplace(load_cupti(devices_.driver_version()), settings_);
-    recorder_.add_facts({{fact::cupti_path, broker_->library().path},
-                         {fact::cupti_version, std::to_string(broker_->library().version)}});
+  });
+  // They attach even beside another tool, since some can still tell which rank this is.
+  give_up_on_failure([&] {
+    sources_.attach(hub_);
+    if (has_given_up_) return;
     agent_.update();
-    if (gate_.wants_tracing()) cupti_.start_tracing_here();
+    if (gate_.wants_tracing()) sources_.start_inside_cuinit();
     follow_schedule();
-    broker_->cuda_has_started();
-    if (!settings_.counters) return;
-    samplers_.emplace(broker_->library().path, recorder_);
-    samplers_->start_likely(is_tracing(), is_tracing() || settings_.start.by_program());
+    sources_.before_cuda_runs();
   });
 }
 
 void Collector::start() {
   std::vector<int> ours = agent_.descriptors();
-  for (const int socket : samplers_ ? samplers_->descriptors() : std::vector<int>()) ours.push_back(socket);
+  for (const int descriptor : sources_.descriptors()) ours.push_back(descriptor);
   try {
-    cupti_.start();
+    cuda_thread_.start();
     start_own_thread("gpu-profile", [this, ours] {
       has_own_descriptors_ = separate_descriptors(ours);
       is_running_ = true;
@@ -71,9 +80,7 @@ void Collector::start() {
       run();
     });
   } catch (const std::exception&) {
-    cupti_.stop();
-    nvtx_recording = false;
-    if (broker_) broker_->set_tracing(false);
+    sources_.stop_inside_cuinit();
     hang_up();
     throw;
   }
@@ -82,17 +89,9 @@ void Collector::start() {
   for (const int descriptor : ours) Descriptor(descriptor).close();
 }
 
-void Collector::start_tracing_now() noexcept {
-  try {
-    if (may_trace_) cupti_.start_tracing_here();
-  } catch (const std::exception&) {
-    // The CUPTI thread tries too, and the recording then says why it fails.
-  }
-}
-
 void Collector::look_at_program() {
   read_rank_variables();
-  if (program_uses_mpi()) uses_mpi_ = true;
+  sources_.look_at_program();
 }
 
 void Collector::finish(int exit_code) {
@@ -116,29 +115,29 @@ void Collector::wait_until(const std::function<bool()>& done, Time patience) {
   recorder_bell.ring();
   for (const Deadline deadline(patience);
        !finished_ && !done() && !deadline.passed() && recorder_.time_in_write() < exit_patience_for_disk;)
-    progress_bell_.wait(20ms);
+    progress_bell_.wait(progress_check_period);
   errno = callers_errno;
 }
 
 void Collector::run() noexcept {
   while (!finishing_ && !agent_.job_has_ended()) {
     const uint64_t saves = saves_wanted_;
-    guarded([&] { round(); });
+    give_up_on_failure([&] { round(); });
     if (saves != saves_done_ || noted_exec_ != execs_) {
-      guarded([&] { collect_everything(execs_); });
+      give_up_on_failure([&] { drain_everything(execs_); });
       if (const bool execs = execs_; std::exchange(noted_exec_, execs) != execs)
         recorder_.add_facts({{fact::exec, execs ? "1" : ""}});
-      guarded([&] { recorder_.write(true); });
+      give_up_on_failure([&] { recorder_.write(true); });
       saves_done_ = saves;
       progress_bell_.ring();
     }
     recorder_bell.wait(round_period);
   }
-  guarded([&] { last_round(); });
-  nvtx_recording = false;
+  give_up_on_failure([&] { last_round(); });
+  silence_sources();
   // For a message that is still to be said, and so that no call is under way while the process exits.
-  cupti_.ask_briefly(Flush::none);
-  cupti_.stop();
+  cuda_thread_.ask_briefly(Flush::none);
+  cuda_thread_.stop();
   agent_.report(
       {{"type", collector_message::leaves}, {"code", finishing_ ? std::to_string(exit_code_) : ""}});
   hang_up();
@@ -153,62 +152,48 @@ void Collector::note_memory_limit() {
 
 void Collector::hang_up() {
   agent_.hang_up();
-  if (samplers_) samplers_->hang_up();
+  sources_.hang_up();
 }
 
-void Collector::guarded(const std::function<void()>& work) {
+void Collector::give_up_on_failure(const std::function<void()>& work) {
   try {
     work();
+  } catch (const WriteFailure& failure) {
+    can_record_ = false;
+    if (!agent_.tell_problem(failure)) cuda_thread_.tell_user_soon(failure.what());
+    give_up(failure);
   } catch (const CollectorProblem& problem) {
     give_up(problem);
   } catch (const std::exception& error) {
-    give_up(
-        CollectorProblem("collector-failed", std::string("Recording stopped early: ") + error.what() + "."));
+    give_up({"collector-failed", std::string("Recording stopped early: ") + error.what() + "."});
   }
 }
 
 void Collector::give_up(const CollectorProblem& problem) {
-  if (std::string_view(problem.kind()) == "write-failed") {
-    can_record_ = false;
-    if (!agent_.tell_problem(problem)) cupti_.tell_user_soon(problem.what());
-  } else if (!failed_) {
-    recorder_.add_facts({{fact::problem_prefix + std::string(problem.kind()), problem.what()}});
-  }
-  failed_ = true;
-  may_trace_ = false;
-  want_tracing(false);
+  if (!std::exchange(has_given_up_, true) && can_record_) recorder_.add_problem(problem);
+  sources_.stop_for_good();
 }
 
 void Collector::round() {
   agent_.update();
-  const bool flush_is_due = can_record_ && next_flush_.passed();
-  if (flush_is_due) {
-    next_flush_ = Deadline(flush_period);
-  } else {
-    cupti_.ask_briefly(Flush::none);
-  }
-  if (!can_record_ && samplers_) samplers_->hang_up();
-  if (!can_record_) return;
-  const std::optional<Ticks> held_before = held_since_;
-  if (flush_is_due) flush_cupti();
-  cupti_.rethrow();
+  const bool writes = can_record_ && next_write_.passed();
+  if (writes) next_write_ = Deadline(write_period);
+  cuda_thread_.ask_briefly(writes && !has_given_up_ ? sources_.flush_wanted() : Flush::none);
+  if (!can_record_) return sources_.hang_up();
+  sources_.check();
   watch_devices();
-  if (broker_ && !failed_) broker_->check_still_ours();
   if (devices_.driver_ready()) follow_schedule();
-  gather();
-  // A buffer that has outlasted two flushes may never come.
-  if (flush_is_due && (untimed_.count > 0 || (held_before && held_before == held_since_)))
-    gather_held_work(false);
-  if (flush_is_due) recorder_.write(is_tracing() && !recorder_.looks_back());
-  if (flush_is_due || !is_tracing()) gate_.after_writing();
+  drain(writes ? Drain::Occasion::write : Drain::Occasion::round);
+  if (writes) recorder_.write(sources_.is_tracing() && !recorder_.looks_back());
+  if (writes || !sources_.is_tracing()) gate_.after_writing();
 }
 
 void Collector::last_round() {
   agent_.update();
   if (!can_record_) return;
-  guarded([&] { collect_everything(true); });
+  give_up_on_failure([&] { drain_everything(true); });
   if (!can_record_) return;
-  if (samplers_) samplers_->finish(recorder_.is_open());
+  sources_.finish();
   note_memory_limit();
   const std::string how = finishing_ ? std::to_string(exit_code_ & 0xff) : fact::ended_outlived;
   recorder_.add_facts({{fact::cpus, format_ranges(allowed_cpus(::getpid()))}, {fact::ended, how}});
@@ -216,162 +201,49 @@ void Collector::last_round() {
 }
 
 // If the process ends, work that is still on the GPU gets a moment to finish.
-void Collector::collect_everything(bool process_ends) {
+void Collector::drain_everything(bool process_ends) {
   if (!can_record_) return;
-  const Deadline cupti_by(process_ends ? exit_patience_for_cupti : save_patience / 2);
-  guarded([&] {
-    cupti_.ask(Flush::none, cupti_by.left());
-    cupti_.rethrow();
+  const Deadline cuda_by(process_ends ? exit_patience_for_cuda : save_patience / 2);
+  give_up_on_failure([&] {
+    cuda_thread_.ask(Flush::none, cuda_by.left());
+    sources_.check();
     watch_devices();
-    if (broker_) broker_->check_still_ours();
     follow_schedule();
   });
-  if (broker_ && !failed_) {
-    for (const Deadline deadline(exit_patience_for_gpu); cupti_.ask(Flush::plain, cupti_by.left());) {
-      gather();
-      if (!process_ends || !broker_->holding_since() || deadline.passed()) break;
-      recorder_bell.wait(5ms);
+  if (!has_given_up_) {
+    for (const Deadline deadline(exit_patience_for_gpu); cuda_thread_.ask(Flush::plain, cuda_by.left());) {
+      drain(Drain::Occasion::round);
+      if (!process_ends || !sources_.awaits_gpu() || deadline.passed()) break;
+      recorder_bell.wait(exit_flush_period);
     }
     // Only a process that outlives the job goes on launching.
-    if (agent_.job_has_ended() && !finishing_) {
-      may_trace_ = false;
-      want_tracing(false);
-    }
-    if (process_ends) cupti_.ask(Flush::forced, cupti_by.left());
+    if (agent_.job_has_ended() && !finishing_) sources_.stop_for_good();
+    if (process_ends) cuda_thread_.ask(Flush::forced, cuda_by.left());
   }
-  next_names_ = Deadline(0s);
-  gather();
-  gather_held_work(true);
+  drain(Drain::Occasion::last);
   // What has just been read may hold a trigger.
-  if (process_ends) return gate_.end_with_process(is_tracing());
+  if (process_ends) return gate_.end_with_process(sources_.is_tracing());
   follow_schedule();
 }
 
-void Collector::follow_schedule() {
-  // Asked first: a thread of the program may turn it on meanwhile, for a window that the gate has yet to see.
-  const bool was_wanted = cupti_.wants_tracing();
-  const bool wanted = gate_.wants_tracing() && may_trace_;
-  if (wanted != was_wanted) want_tracing(wanted);
-  // A trigger has to see the ranges.
-  nvtx_recording =
-      wanted || (settings_.start.kind == Trigger::Kind::range && may_trace_ && gate_.expects_more());
-  gate_.follow(is_tracing());
-}
-
-void Collector::want_tracing(bool on) {
-  if (on || !may_trace_) nvtx_recording = on;
-  cupti_.want_tracing(on);
-  cupti_.ask_briefly(Flush::none);
-}
-
-void Collector::flush_cupti() {
-  const std::optional<Ticks> held_since = broker_ && !failed_ ? broker_->holding_since() : std::nullopt;
-  // A flush that was blocked has not had its chance yet.
-  if (!held_since || held_since != held_since_ || cupti_.is_blocked())
-    force_flush_ = Deadline(force_flush_after);
-  held_since_ = held_since;
-  const bool has_records = !failed_ && (is_tracing() || held_since);
-  cupti_.ask_briefly(!has_records ? Flush::none : force_flush_.passed() ? Flush::forced : Flush::plain);
-}
-
-void Collector::gather_held_work(bool is_last_look) {
-  if (!broker_ || failed_) return;
-  const UntimedWork before = std::exchange(
-      untimed_,
-      broker_->read_held_buffers([&](const CUpti_Activity& record) { decoder_.decode(record, *broker_); }));
-  gather();
-  // Work that is merely waiting its turn changes from look to look, and is not worth a note.
-  const bool is_stuck = untimed_.count > 0 && (is_last_look || untimed_.since == before.since);
-  Fields about;
-  if (is_stuck)
-    about = {{"count", std::to_string(untimed_.count)}, {"first", untimed_.first.substr(0, 1024)}};
-  if (is_stuck && untimed_.communicates) about["communicates"] = "1";
-  if (is_stuck && cupti_.is_blocked()) about["blocked"] = "1";
-  const std::pair note(is_stuck ? untimed_.since : 0, encode_fields(about));
-  if (std::exchange(noted_as_untimed_, note) != note)
-    recorder_.add_facts({{fact::untimed, note.second}}, is_stuck ? note.first : ticks_now());
-}
-
-void Collector::gather() {
+void Collector::drain(Drain::Occasion occasion) {
   const Ticks began = ticks_now();
-  choose_detail();
-  const auto decode = [&](const CUpti_Activity& record) { decoder_.decode(record, *broker_); };
-  // For no longer than a round, or a program that launches as fast as we read would starve the rest.
-  const Deadline deadline(finishing_ || execs_ ? exit_patience : round_period);
-  while (broker_ && !deadline.passed() && broker_->read_buffer(decode)) {
-    if (!recorder_.is_open()) watch_devices();
-    recorder_.write_if_large();
-  }
-  if (deadline.passed()) recorder_bell.ring();
+  // A source reads for no longer than a round, or a program that is as fast as we are would starve the rest.
+  sources_.drain({has_given_up_ ? Drain::Occasion::round : occasion,
+                  finishing_ || execs_ ? exit_patience : round_period});
   watch_devices();
-  if (samplers_) gather_samples();
   if (!recorder_.is_open()) return;
-
-  for (const auto& [time, starts] : decoder_.take_profiler_calls()) {
-    const Trigger& trigger = starts ? settings_.start : settings_.stop;
-    if (trigger.kind == Trigger::Kind::profiler_api)
-      starts ? program_triggers->start(time) : program_triggers->stop(time);
-  }
-  gather_ranges();
-  if (uses_mpi_ && !std::exchange(mpi_noted_, true))
-    recorder_.add_facts({{fact::mpi, mpi_traced_ ? "traced" : "untraced"}});
   recorder_.add_facts(take_rank_facts());
-  if (broker_ && !failed_) {
-    if (broker_->take_guest_traced()) recorder_.add_facts({{fact::cupti_shared, ""}});
-    recorder_.add_loss(LossCause::cupti, cupti_.take_dropped());
-    recorder_.add_loss(LossCause::gpu_backlog, broker_->take_dropped_as_backlog());
-    const Ticks sampled =
-        samplers_ ? gate_.ticks_at(std::min(samplers_->whole_until(), monotonic_now())) : began;
-    recorder_.whole_until(std::min({began, sampled, broker_->holding_since().value_or(began)}));
-  }
+  if (!has_given_up_) recorder_.whole_until(std::min(began, sources_.whole_until()));
 }
 
-void Collector::gather_ranges() {
-  const bool awaits_range = settings_.start.kind == Trigger::Kind::range;
-  const auto is_recorded = [&] {
-    return !awaits_range || cupti_.wants_tracing() || range_triggers->own_window() != 0 ||
-           range_triggers->has_news();
-  };
-  const auto wanted = [&](const NvtxEvent& event, std::string_view name) {
-    if (awaits_range && gate_.is_waiting() && event.edge != recording::Edge::mark) seen_names_.add(name);
-    return is_recorded();
-  };
-  drain_nvtx_events(recorder_.batch(), recorder_.dictionary(), wanted, [&] { recorder_.write_if_large(); });
-  if (const uint64_t dropped = nvtx_pool.take_dropped(); is_recorded())
-    recorder_.add_loss(LossCause::range_backlog, dropped);
-  if (awaits_range && gate_.is_waiting() && next_names_.passed()) {
-    // Ever more rarely, so that a week of waiting takes no room.
-    next_names_ = Deadline(std::max<Time>(1s, (wall_now() - session_.launched_wall) / 4));
-    recorder_.add_facts({{fact::trigger_names, seen_names_.text()},
-                         {fact::trigger_matches, std::to_string(range_triggers->start_matches())}});
-  }
+void Collector::follow_schedule() {
+  sources_.follow([&] { return gate_.wants_tracing(); });
+  gate_.follow(sources_.is_tracing());
 }
 
-void Collector::gather_samples() {
-  // Only the latest stretch with work is kept, so a job that hangs must not go on growing it.
-  const bool keeps = recorder_.is_open() && !(settings_.keep && recorder_.time_without_work() > 1min);
-  if (gate_.is_done() || failed_) return samplers_->finish(keeps && can_record_);
-  // Work that was launched in a window may run after it.
-  samplers_->follow(devices_.in_use(), is_tracing() || (broker_ && broker_->holding_since()));
-  samplers_->gather(keeps);
-}
-
-void Collector::choose_detail() {
-  for (recording::Communicator& made : take_communicators()) {
-    if (made.call.starts_with("ncclCommInitRank") && made.size > largest_communicator_.size)
-      largest_communicator_ = made;
-    recorder_.batch().add(std::move(made));
-  }
-  if (!settings_.ranks) return;
-  const std::optional<int> rank =
-      likely_rank(largest_communicator_.rank >= 0 ? std::optional(largest_communicator_.rank) : std::nullopt);
-  const bool reduced = rank && !std::binary_search(settings_.ranks->begin(), settings_.ranks->end(), *rank);
-  if (std::exchange(reduced_, reduced) != reduced) recorder_.add_facts({{fact::reduced, reduced ? "1" : ""}});
-  decoder_.set_reduced(reduced);
-}
-
-void Collector::watch_devices() {
-  std::vector<recording::Device> changed = devices_.update(decoder_.worked_devices());
+void Collector::watch_devices(const std::vector<uint32_t>& worked_ordinals) {
+  std::vector<recording::Device> changed = devices_.update(worked_ordinals);
   if (changed.empty()) return;
   for (recording::Device& device : changed) recorder_.batch().add(std::move(device));
   const std::vector<recording::Device> in_use = devices_.in_use();
@@ -383,15 +255,13 @@ void Collector::watch_devices() {
 
 void Collector::open_recording() {
   recorder_.add_facts(take_rank_facts());
-  recorder_.add_loss(LossCause::before_cuda, nvtx_pool.take_dropped());
   try {
     if (recorder_.open()) return agent_.report({{"type", collector_message::records}, {"id", process_id_}});
-    can_record_ = may_trace_ = false;
-    want_tracing(false);
+    can_record_ = false;
+    sources_.stop_for_good();
   } catch (const std::exception& error) {
-    throw CollectorProblem("write-failed",
-                           std::string("Nothing is recorded: ") + error.what() +
-                               ". Choose a folder that the nodes can write to with --gpu-profile-output.");
+    throw WriteFailure(std::string("Nothing is recorded: ") + error.what() +
+                       ". Choose a folder that the nodes can write to with --gpu-profile-output.");
   }
 }
 

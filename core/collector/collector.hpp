@@ -1,17 +1,12 @@
-// The recording thread of a process that uses CUDA, and what it does in each round. It never waits for
-// CUDA or CUPTI for longer than a round, so it goes on writing while the program hangs.
+// The hub of a process that uses CUDA: its recording thread, and what that does in each round. It never waits
+// for CUDA for longer than a round, so it goes on writing while the program hangs.
 #pragma once
 
 #include <atomic>
-#include <optional>
 
-#include "core/collector/activity_decoder.hpp"
 #include "core/collector/agent_link.hpp"
-#include "core/collector/cupti_thread.hpp"
 #include "core/collector/gpu_follower.hpp"
-#include "core/collector/sampler_links.hpp"
-#include "core/collector/window_gate.hpp"
-#include "core/vendor/problem.hpp"
+#include "core/collector/source_set.hpp"
 
 namespace gpu_profile {
 
@@ -35,12 +30,12 @@ class Collector {
   void exec_has_failed() { execs_ = false; }
 
   // On the program's thread that has raised the start trigger.
-  void start_tracing_now() noexcept;
+  void start_tracing_now() noexcept { sources_.start_for_trigger(); }
 
   // Reads what can only be read on one of the program's threads. For just before finish.
   void look_at_program();
 
-  // The child of a fork must not keep the agent and the samplers waiting.
+  // The child of a fork must not keep the agent, or a source's helper, waiting.
   void abandon_in_child() {
     if (!has_own_descriptors_) hang_up();
   }
@@ -49,55 +44,35 @@ class Collector {
   void run() noexcept;
   void hang_up();
   void wait_until(const std::function<bool()>& done, Time patience);
-  // Runs `work`; if that fails, says why, once, and gives up tracing.
-  void guarded(const std::function<void()>& work);
+  // If `work` fails, this says why, once, and stops all sources.
+  void give_up_on_failure(const std::function<void()>& work);
   void give_up(const CollectorProblem& problem);
 
   void round();
   void last_round();
-  void collect_everything(bool process_ends);
+  void drain_everything(bool process_ends);
+  void drain(Drain::Occasion occasion);
   void follow_schedule();
-  void want_tracing(bool on);
-  [[nodiscard]] bool is_tracing() const { return broker_ && broker_->is_tracing(); }
-  void flush_cupti();
-  void gather();
-  void gather_held_work(bool is_last_look);
-  void watch_devices();
+  void watch_devices(const std::vector<uint32_t>& worked_ordinals = {});
   void open_recording();
-  void gather_ranges();
-  void gather_samples();
-  void choose_detail();
   void note_memory_limit();
 
   const Session session_;
   const Settings settings_;
+  const std::string process_id_;
   AgentLink agent_{session_};
   DeviceWatch devices_;
   GpuFollower follower_{session_};
   Recorder recorder_{settings_, [this] { return agent_.create_recording(); }};
   WindowGate gate_{settings_, agent_, recorder_};
-  ActivityDecoder decoder_{recorder_.batch(), recorder_.dictionary()};
-  std::optional<CuptiBroker> broker_;
-  CuptiThread cupti_{devices_, broker_};
-  std::optional<SamplerLinks> samplers_;
+  SourceSet sources_;
+  CudaThread& cuda_thread_ = sources_.cuda_thread();
+  Hub hub_;
 
-  SeenNames seen_names_;
-  Deadline next_names_{0s};
-  recording::Communicator largest_communicator_;
-  bool reduced_ = false;
-  bool mpi_traced_ = false;
-  std::atomic<bool> uses_mpi_{false};
-  bool mpi_noted_ = false;
-  std::atomic<bool> may_trace_{true};
-  bool failed_ = false;
+  bool has_given_up_ = false;
   bool can_record_ = true;
-  Deadline next_flush_{0s};
-  std::optional<Ticks> held_since_;  // what the broker last said
-  Deadline force_flush_{0s};
-  UntimedWork untimed_;  // at the last look
-  std::pair<Ticks, std::string> noted_as_untimed_;
+  Deadline next_write_{0s};
   bool noted_exec_ = false;
-  const std::string process_id_;
 
   // Between the program's threads and the recording thread.
   std::atomic<bool> has_own_descriptors_{false};

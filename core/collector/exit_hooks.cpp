@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/collector/nvtx_events.hpp"
 #include "core/vendor/redirect.hpp"
 #include "core/vendor/vendor_library.hpp"
 
@@ -38,7 +37,7 @@ void finish_at_exit(int status, void* /*argument*/) {
 
 // The child has no recording thread, and CUDA does not work in it.
 void abandon_in_child() {
-  nvtx_recording = false;
+  silence_sources();
   if (Collector* parents = running_collector.exchange(nullptr)) parents->abandon_in_child();
 }
 

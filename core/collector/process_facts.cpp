@@ -33,6 +33,9 @@ constexpr std::array rank_variables{"RANK",
                                     "SLURM_STEP_NUM_TASKS",
                                     "CUDA_VISIBLE_DEVICES"};
 
+// Only the recording thread uses it.
+std::optional<int> communicator_rank;
+
 struct Variables {
   Fields known;
   Fields changed;
@@ -78,13 +81,17 @@ Fields take_rank_facts() {
   return std::exchange(variables().changed, {});
 }
 
-std::optional<int> likely_rank(std::optional<int> nccl_rank) {
+void set_communicator_rank(std::optional<int> rank) {
+  communicator_rank = rank;
+}
+
+std::optional<int> likely_rank() {
   const std::lock_guard lock(registration_mutex());
   const auto number = [](const char* name) { return parse_number<int>(field(variables().known, name)); };
   for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"}) {
     if (number(name)) return number(name);
   }
-  return nccl_rank || number("LOCAL_RANK") ? nccl_rank : number("SLURM_PROCID");
+  return communicator_rank || number("LOCAL_RANK") ? communicator_rank : number("SLURM_PROCID");
 }
 
 Fields ThreadNames::take_facts(const std::vector<recording::CudaCall>& calls) {

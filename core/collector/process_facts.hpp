@@ -18,8 +18,11 @@ void read_rank_variables();
 // The facts about those that have changed since the last call.
 Fields take_rank_facts();
 
-// What the reports will probably take for this process's rank, as far as its variables show.
-std::optional<int> likely_rank(std::optional<int> nccl_rank);
+// Its rank in the largest communicator that it has made; nothing if that is not known.
+void set_communicator_rank(std::optional<int> rank);
+
+// What the reports will probably take for this process's rank, as far as that and its variables show.
+std::optional<int> likely_rank();
 
 // The names of the threads that call CUDA, each told once.
 class ThreadNames {

@@ -1,10 +1,10 @@
 #include "core/collector/program_triggers.hpp"
 
+#include <array>
 #include <utility>
 
 #include "core/base/text.hpp"
 #include "core/collector/doorbell.hpp"
-#include "core/collector/nvtx_events.hpp"
 #include "core/session/window_plan.hpp"
 
 namespace gpu_profile {
@@ -12,6 +12,10 @@ namespace {
 
 // With this many ranges to go, a start is near whatever their pace.
 constexpr uint64_t few_ranges = 3;
+// It is also near if their pace leaves less than this, which allows for a pace that quickens.
+constexpr Time near_start_time = lead_in * 3 / 2;
+// This stands for the number of ranges to go when the start cannot be foreseen.
+constexpr uint64_t far_away = UINT32_MAX;
 
 }  // namespace
 
@@ -27,10 +31,10 @@ ProgramTriggers::ProgramTriggers(const Settings& settings) : settings_(settings)
 }
 
 void ProgramTriggers::range_began(std::string_view name, uint64_t identity, Ticks time) {
-  std::array<char, NvtxEvent::max_name_size + 1> terminated;
-  terminated[name.copy(terminated.data(), NvtxEvent::max_name_size)] = '\0';
+  std::array<char, longest_name + 1> terminated;
+  terminated[name.copy(terminated.data(), longest_name)] = '\0';
   if (settings_.start.kind == Trigger::Kind::range && own_window_ == 0)
-    see_for_start(name, terminated.data(), time);
+    match_start(name, terminated.data(), time);
   if (settings_.stop.kind != Trigger::Kind::range || !open_ ||
       !glob_matches(settings_.stop.glob, terminated.data()))
     return;
@@ -39,29 +43,28 @@ void ProgramTriggers::range_began(std::string_view name, uint64_t identity, Tick
     awaited_range_ = identity;
 }
 
-void ProgramTriggers::see_for_start(std::string_view name, const char* terminated, Ticks time) {
+void ProgramTriggers::match_start(std::string_view name, const char* terminated, Ticks time) {
   const Trigger& wanted = settings_.start;
   if (glob_matches(wanted.glob, terminated)) {
     const uint64_t matches = ++start_matches_;
-    if (matches < wanted.occurrence) approach(wanted.occurrence - matches);
+    if (matches < wanted.occurrence) note_approach(wanted.occurrence - matches);
     if (matches == wanted.occurrence) start(time);
   } else if (const auto number = number_ > 0 && name.starts_with(stem_)
                                      ? parse_number<uint64_t>(name.substr(stem_.size()))
                                      : std::nullopt) {
     // Past it, the numbers have to start again before it can come.
-    approach(*number < number_ ? number_ - *number : UINT32_MAX);
+    note_approach(*number < number_ ? number_ - *number : far_away);
   }
 }
 
-void ProgramTriggers::approach(uint64_t ranges_to_go) {
+void ProgramTriggers::note_approach(uint64_t ranges_to_go) {
   const std::lock_guard lock(mutex_);
   const Time now = monotonic_now();
-  const bool soon =
-      last_approach_ && now - *last_approach_ < (lead_in * 3 / 2) / static_cast<int64_t>(std::min<uint64_t>(
-                                                                        ranges_to_go, UINT32_MAX));
+  const Time near_pace = near_start_time / static_cast<int64_t>(std::min(ranges_to_go, far_away));
+  const bool soon = last_approach_ && now - *last_approach_ < near_pace;
   last_approach_ = now;
-  if (ranges_to_go == UINT32_MAX) near_ = false;
-  if ((soon || ranges_to_go <= few_ranges) && ranges_to_go != UINT32_MAX && !near_.exchange(true))
+  if (ranges_to_go == far_away) near_ = false;
+  if ((soon || ranges_to_go <= few_ranges) && ranges_to_go != far_away && !near_.exchange(true))
     recorder_bell.ring();
 }
 
@@ -126,26 +129,6 @@ void ProgramTriggers::begin_waiting() {
   open_ = near_ = false;
   own_window_ = 0;
   awaited_range_ = start_matches_ = 0;
-}
-
-void SeenNames::add(std::string_view name) {
-  constexpr size_t most_names = 20;
-  name = name.substr(0, 80);
-  std::string stem(name);
-  std::erase_if(stem, [](char letter) { return letter >= '0' && letter <= '9'; });
-  if (const auto known = first_and_last_.find(stem); known != first_and_last_.end()) {
-    known->second.second = name;
-  } else if (first_and_last_.size() < most_names && !name.empty()) {
-    first_and_last_[stem] = {std::string(name), std::string(name)};
-  }
-}
-
-std::string SeenNames::text() const {
-  std::vector<std::string> names;
-  for (const auto& [stem, ends] : first_and_last_) {
-    names.push_back(ends.first == ends.second ? ends.first : ends.first + " ... " + ends.second);
-  }
-  return join(names, ", ");
 }
 
 }  // namespace gpu_profile

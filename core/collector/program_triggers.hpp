@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <mutex>
 
 #include "core/options/options.hpp"
@@ -18,6 +17,9 @@ class ProgramTriggers {
     uint32_t window;
     Ticks time;
   };
+
+  // Only this much of a range's name is matched.
+  static constexpr size_t longest_name = 1024;
 
   explicit ProgramTriggers(const Settings& settings);
 
@@ -50,8 +52,8 @@ class ProgramTriggers {
   [[nodiscard]] uint64_t start_matches() const { return start_matches_; }
 
  private:
-  void see_for_start(std::string_view name, const char* terminated, Ticks time);
-  void approach(uint64_t ranges_to_go);
+  void match_start(std::string_view name, const char* terminated, Ticks time);
+  void note_approach(uint64_t ranges_to_go);
   void raise(Raised::Kind kind, Ticks time);
   void begin_counting(uint32_t window, Time from);
   void begin_waiting();
@@ -80,17 +82,5 @@ class ProgramTriggers {
 // Set, for good, before the first NVTX call is handled: `range_triggers` only if one of them is a range.
 inline ProgramTriggers* program_triggers = nullptr;
 inline ProgramTriggers* range_triggers = nullptr;
-
-// A sample of the range names that a waiting process has had, for the message if it waits in vain.
-class SeenNames {
- public:
-  // Names that differ only in their digits count as one.
-  void add(std::string_view name);
-  // "forward, iteration0 ... iteration41"
-  [[nodiscard]] std::string text() const;
-
- private:
-  std::map<std::string, std::pair<std::string, std::string>> first_and_last_;
-};
 
 }  // namespace gpu_profile

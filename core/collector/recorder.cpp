@@ -4,31 +4,43 @@
 #include <utility>
 
 #include "core/recording/facts.hpp"
-#include "core/vendor/problem.hpp"
 
 namespace gpu_profile {
 namespace {
 
+// A batch of this many rows is written at once, which bounds its memory at a few megabytes.
 constexpr size_t large_batch_rows = 32768;
+// An empty chunk shows that the process still lives. The pause between two is this share of the time for
+// which there have been no rows, within these bounds, so that a long silence takes little room.
+constexpr int heartbeat_divisor = 8;
+constexpr Time shortest_heartbeat = 100ms;
 constexpr Time longest_heartbeat = 5s;
+// A chunk holds what happened up to this long before it was written, so --gpu-profile-keep keeps that more.
+constexpr Time chunk_lag = 500ms;
 // The dictionaries start afresh after this much memory, and after this much of the file.
 constexpr size_t dictionary_span = 4 << 20;
 
 // A call of cudaProfilerStart is seen only when CUPTI returns its buffer, which may take 10 s.
 constexpr Time look_back_time = 15s;
-constexpr size_t look_back_size = 8 << 20;
+// This is the memory that it may take meanwhile.
+constexpr size_t most_look_back_bytes = 8 << 20;
+// The look-back is dropped in segments of at most this size, each of which repeats the names that it uses.
 constexpr Time segment_time = 1s;
+constexpr size_t segment_bytes = most_look_back_bytes / 8;
 
 }  // namespace
 
 Recorder::Recorder(const Settings& settings, std::function<Descriptor()> new_file)
     : series_(std::move(new_file)), keeps_latest_(settings.keep.has_value()) {
-  // A chunk holds what happened a moment before it was written.
-  if (settings.keep) series_.keep_only(*settings.keep + 500ms, settings.max_size);
+  if (settings.keep) series_.keep_only(*settings.keep + chunk_lag, settings.max_size);
 }
 
 void Recorder::add_facts(const Fields& facts, Ticks time) {
   for (const auto& [name, value] : facts) batch_.add(recording::Fact{time, name, value});
+}
+
+void Recorder::add_problem(const CollectorProblem& problem) {
+  add_facts({{recording::fact::problem_prefix + std::string(problem.kind()), problem.what()}});
 }
 
 void Recorder::add_loss(recording::LossCause cause, uint64_t count) {
@@ -43,7 +55,7 @@ bool Recorder::open() {
   for (const recording::Fact& row : series_.facts(created_.ticks)) description.add(row);
   description.rows<recording::Device>() = batch_.rows<recording::Device>();
   series_.remember(description);
-  guarded([&] { series_.append(encoder_.encode(description, created_, whole_until_)); });
+  write_or_close([&] { series_.append(encoder_.encode(description, created_, whole_until_)); });
   return true;
 }
 
@@ -57,17 +69,17 @@ void Recorder::look_back() {
 
 std::optional<Ticks> Recorder::stop_looking_back(Ticks since) {
   if (!std::exchange(looks_back_, false)) return std::nullopt;
-  guarded([&] {
+  write_or_close([&] {
     // The rows in hand may use the dictionary of the last segment.
-    for (; !held_.empty(); held_.pop_front()) {
-      if (held_.front().until < since && (held_.size() > 1 || dictionary_is_new_)) {
-        dropped_until_ = held_.front().until;
+    for (; !look_back_.empty(); look_back_.pop_front()) {
+      if (look_back_.front().until < since && (look_back_.size() > 1 || dictionary_is_new_)) {
+        dropped_until_ = look_back_.front().until;
         continue;
       }
-      for (std::string& chunk : held_.front().chunks) series_.append(std::move(chunk));
+      for (std::string& chunk : look_back_.front().chunks) series_.append(std::move(chunk));
     }
   });
-  held_size_ = 0;
+  look_back_bytes_ = 0;
   return dropped_until_;
 }
 
@@ -75,14 +87,15 @@ void Recorder::write(bool shows_life) {
   if (!is_open() || (batch_.size() == 0 && !(shows_life && heartbeat_.passed()))) return;
   if (before_encoding) before_encoding();
   if (batch_.size() > 0) last_rows_ = monotonic_now();
-  heartbeat_ = Deadline(std::clamp<Time>((monotonic_now() - last_rows_) / 8, 100ms, longest_heartbeat));
+  heartbeat_ = Deadline(std::clamp<Time>((monotonic_now() - last_rows_) / heartbeat_divisor,
+                                         shortest_heartbeat, longest_heartbeat));
   add_facts(thread_names_.take_facts(batch_.rows<recording::CudaCall>()));
   const bool has_work = holds_work();
   if (keeps_latest_) note_pause();
   series_.remember(batch_);
   if (has_work) last_work_ = monotonic_now();
-  guarded([&] {
-    if (looks_back_) return hold_events();
+  write_or_close([&] {
+    if (looks_back_) return add_to_look_back();
     const bool has_names = !batch_.rows<recording::LaunchConfig>().empty();
     std::string chunk = encode_events();
     // A chunk with kernels' names says little about the size of the next.
@@ -121,7 +134,9 @@ void Recorder::write_if_large() {
 }
 
 bool Recorder::nears(uint64_t max_size) const {
-  return is_open() && series_.size() - size_at_window_ + 2 * last_chunk_size_ >= max_size;
+  // One chunk's worth is still with the sources, and another comes before they have stopped.
+  constexpr uint64_t chunks_to_come = 2;
+  return is_open() && series_.size() - size_at_window_ + chunks_to_come * last_chunk_size_ >= max_size;
 }
 
 std::string Recorder::encode_events() {
@@ -130,7 +145,7 @@ std::string Recorder::encode_events() {
 }
 
 // What describes the process is written all the same.
-void Recorder::hold_events() {
+void Recorder::add_to_look_back() {
   recording::Batch description;
   std::swap(description.rows<recording::Fact>(), batch_.rows<recording::Fact>());
   std::swap(description.rows<recording::Device>(), batch_.rows<recording::Device>());
@@ -138,20 +153,20 @@ void Recorder::hold_events() {
   if (description.size() > 0) series_.append(encoder_.encode(description, take_anchor(), 0));
   if (batch_.size() == 0) return;
 
-  if (dictionary_is_new_ || held_.empty()) held_.emplace_back();
-  Segment& segment = held_.back();
+  if (dictionary_is_new_ || look_back_.empty()) look_back_.emplace_back();
+  Segment& segment = look_back_.back();
   const size_t size = segment.chunks.emplace_back(encode_events()).size();
   segment.size += size;
   segment.until = ticks_now();
-  held_size_ += size;
-  if (monotonic_now() - segment.began >= segment_time || segment.size > look_back_size / 8 ||
+  look_back_bytes_ += size;
+  if (monotonic_now() - segment.began >= segment_time || segment.size > segment_bytes ||
       dictionary_.memory() > dictionary_span)
     forget_dictionary();
-  for (;
-       held_.size() > 2 && (held_size_ > look_back_size || monotonic_now() - held_[1].began > look_back_time);
-       held_.pop_front()) {
-    held_size_ -= held_.front().size;
-    dropped_until_ = held_.front().until;
+  for (; look_back_.size() > 2 &&
+         (look_back_bytes_ > most_look_back_bytes || monotonic_now() - look_back_[1].began > look_back_time);
+       look_back_.pop_front()) {
+    look_back_bytes_ -= look_back_.front().size;
+    dropped_until_ = look_back_.front().until;
   }
 }
 
@@ -161,7 +176,7 @@ void Recorder::forget_dictionary() {
   size_at_forget_ = series_.size();
 }
 
-void Recorder::guarded(const std::function<void()>& writing) {
+void Recorder::write_or_close(const std::function<void()>& writing) {
   writing_since_ = monotonic_now();
   try {
     writing();
@@ -171,11 +186,10 @@ void Recorder::guarded(const std::function<void()>& writing) {
     const bool is_too_large = refusal != nullptr && refusal->code() == std::errc::file_too_large;
     series_.close();
     writing_since_ = never;
-    throw CollectorProblem(
-        "write-failed",
-        std::string("Recording stopped early: ") + error.what() +
-            (is_too_large ? ". Raise 'ulimit -f', or lower --gpu-profile-max-size."
-                          : ". Free some space, or choose another folder with --gpu-profile-output."));
+    throw WriteFailure(std::string("Recording stopped early: ") + error.what() +
+                       (is_too_large
+                            ? ". Raise 'ulimit -f', or lower --gpu-profile-max-size."
+                            : ". Free some space, or choose another folder with --gpu-profile-output."));
   }
 }
 

@@ -10,8 +10,15 @@
 #include "core/recording/dictionary.hpp"
 #include "core/recording/series.hpp"
 #include "core/recording/ticks.hpp"
+#include "core/vendor/problem.hpp"
 
 namespace gpu_profile {
+
+// The recording cannot be created or appended to, so it cannot hold this problem either.
+class WriteFailure : public CollectorProblem {
+ public:
+  explicit WriteFailure(const std::string& text) : CollectorProblem("write-failed", text) {}
+};
 
 class Recorder {
  public:
@@ -21,6 +28,7 @@ class Recorder {
   recording::Dictionary& dictionary() { return dictionary_; }
 
   void add_facts(const Fields& facts, Ticks time = ticks_now());
+  void add_problem(const CollectorProblem& problem);
   void add_loss(recording::LossCause cause, uint64_t count);
 
   // Rows are held until there is a file. Returns false if there is to be none; throws on failure.
@@ -38,12 +46,12 @@ class Recorder {
   std::optional<Ticks> stop_looking_back(Ticks since);
   [[nodiscard]] bool looks_back() const { return looks_back_; }
 
-  // Both throw CollectorProblem if the write fails. The first also writes an empty chunk now and
+  // Both throw WriteFailure if the write fails. The first also writes an empty chunk now and
   // then if `shows_life`, which tells how long a killed process lived.
   void write(bool shows_life = false);
   void write_if_large();
 
-  // Whether what is written since begin_window, and what CUPTI still holds, will about fill `max_size`.
+  // Whether what is written since begin_window, and what the sources still hold, will about fill `max_size`.
   [[nodiscard]] bool nears(uint64_t max_size) const;
   void begin_window() { size_at_window_ = series_.size(); }
 
@@ -72,9 +80,10 @@ class Recorder {
   }
   void note_pause();
   std::string encode_events();
-  void hold_events();
+  void add_to_look_back();
   void forget_dictionary();
-  void guarded(const std::function<void()>& writing);
+  // Times `writing`, and turns its failure into a WriteFailure.
+  void write_or_close(const std::function<void()>& writing);
 
   recording::Batch batch_;
   recording::Dictionary dictionary_{batch_};
@@ -98,8 +107,8 @@ class Recorder {
   bool noted_pause_ = false;
 
   bool looks_back_ = false;
-  std::deque<Segment> held_;
-  size_t held_size_ = 0;
+  std::deque<Segment> look_back_;
+  size_t look_back_bytes_ = 0;
   std::optional<Ticks> dropped_until_;
 };
 

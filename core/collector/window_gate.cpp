@@ -34,10 +34,10 @@ void WindowGate::pass_on_triggers() {
     const Time time = monotonic_at(ticks);
     if (kind == Kind::start) {
       agent_.report(window_message(collector_message::open, window, own_start_ = time));
-      record({window, {time, never}}, time);
+      begin_recording({window, {time, never}}, time);
     } else if (kind == Kind::stop) {
       agent_.report(window_message(collector_message::close, window, time, StopCause::program));
-      own_until_ = std::max(own_until_, time + 50ms);
+      own_until_ = std::max(own_until_, time + clock_margin);
     }
   }
 }
@@ -59,7 +59,7 @@ void WindowGate::tell_triggers(const Schedule& schedule, Time now) {
   }
 }
 
-void WindowGate::record(const Window& window, Time now) {
+void WindowGate::begin_recording(const Window& window, Time now) {
   if (window.index <= window_ || now < window.span.start - lead_in) return;
   // Windows may have come and gone between two looks at the schedule.
   wanted_from_ = std::min(wanted_from_, window.index > window_ + 1 ? -never : window.span.start);
@@ -77,7 +77,7 @@ bool WindowGate::wants_tracing() {
   recording_ = (own != 0 && own != full_window_) || now < own_until_;
   for (const Window& window : {schedule.before, schedule.latest}) {
     if (window.index == 0) continue;
-    record(window, now);
+    begin_recording(window, now);
     recording_ |=
         window.index != full_window_ && now >= window.span.start - lead_in && now < window.recorded_until();
   }

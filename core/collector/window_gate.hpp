@@ -38,7 +38,7 @@ class WindowGate {
  private:
   void pass_on_triggers();
   void tell_triggers(const Schedule& schedule, Time now);
-  void record(const Window& window, Time now);
+  void begin_recording(const Window& window, Time now);
   [[nodiscard]] Time monotonic_at(Ticks ticks) const;
 
   const Settings& settings_;

@@ -23,7 +23,8 @@ std::optional<SampledGpu> find_gpu(int ordinal, const std::string& driver_path,
   if (ordinal < 0 || std::cmp_greater_equal(ordinal, devices.size())) return std::nullopt;
   const recording::Device& device = devices[static_cast<size_t>(ordinal)];
   std::vector<std::string> candidates = cupti_candidates(watch.driver_version());
-  candidates.insert(candidates.begin(), cupti_path);
+  // The path is empty if the collector has found no CUPTI.
+  if (!std::string_view(cupti_path).empty()) candidates.insert(candidates.begin(), cupti_path);
   return SampledGpu{ordinal, device.pci, device.uuid, driver_path, candidates};
 }
 

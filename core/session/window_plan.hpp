@@ -14,6 +14,8 @@ namespace gpu_profile {
 inline constexpr Time lead_in = 1s;
 // How far apart the ranks' hosts may be at a trigger that only some of them raise.
 inline constexpr Time trigger_margin = 2s;
+// Recording goes on for this long after any other stop, which covers the error of the hosts' clocks.
+inline constexpr Time clock_margin = 50ms;
 
 struct Window {
   uint32_t index = 1;
@@ -22,7 +24,7 @@ struct Window {
 
   // Until when it is recorded, which covers the error of the clocks and ranks that lag.
   [[nodiscard]] Time recorded_until() const {
-    return span.end + (cause == recording::StopCause::program ? trigger_margin : 50ms);
+    return span.end + (cause == recording::StopCause::program ? trigger_margin : clock_margin);
   }
   // By 'gpu-profile stop', before it had opened. It keeps its number, and counts towards no limit.
   [[nodiscard]] bool is_called_off() const {

@@ -3,8 +3,9 @@
 #include <memory>
 #include <thread>
 
-#include "core/collector/buffer_pool.hpp"
-#include "core/collector/nccl_payloads.hpp"
+#include "core/collector/event_pool.hpp"
+#include "core/collector/sources/cupti/buffer_pool.hpp"
+#include "core/collector/sources/nccl/nccl_source.hpp"
 #include "core/vendor/traced_calls.hpp"
 #include "tests/unit/unit.hpp"
 

@@ -1,0 +1,26 @@
+// The only file of the hub that knows which sources there are.
+#include <array>
+
+#include "core/collector/source.hpp"
+#include "core/collector/sources/counters/counters_source.hpp"
+#include "core/collector/sources/cupti/cupti_source.hpp"
+#include "core/collector/sources/mpi/mpi_source.hpp"
+#include "core/collector/sources/nccl/nccl_source.hpp"
+#include "core/collector/sources/nvtx/nvtx_source.hpp"
+
+namespace gpu_profile {
+
+std::span<const SourceType> source_table() {
+  // NCCL comes before CUPTI, which needs the rank that a communicator tells. CUPTI comes before the rest,
+  // since its first record opens the recording, and the counters use the library that it has found.
+  static constexpr std::array table{
+      SourceType{"NCCL's communicators", "nccl-failed", attach_nccl_source},
+      SourceType{"MPI calls", "mpi-failed", attach_mpi_source},
+      SourceType{"GPU work", "cupti-failed", attach_cupti_source},
+      SourceType{"counters", "counters-failed", attach_counters_source},
+      SourceType{"NVTX ranges, and NCCL and MPI calls", "nvtx-failed", attach_nvtx_source, silence_nvtx},
+  };
+  return table;
+}
+
+}  // namespace gpu_profile

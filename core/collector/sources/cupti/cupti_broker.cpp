@@ -1,0 +1,189 @@
+#include "core/collector/sources/cupti/cupti_broker.hpp"
+
+#include "core/collector/gpu_follower.hpp"
+#include "core/vendor/problem.hpp"
+#include "core/vendor/traced_calls.hpp"
+
+namespace gpu_profile {
+namespace {
+
+constexpr std::array work_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+
+constexpr CUpti_CallbackId beyond_any_id = 2048;
+
+// By name and at run time, so that a newer CUPTI's launch calls are traced too.
+std::vector<std::string> traced_calls_of(const CuptiLibrary& cupti, CUpti_CallbackDomain domain, bool all) {
+  std::vector<std::string> names;
+  for (CUpti_CallbackId id = 1; id < beyond_any_id; ++id) {
+    const char* name = nullptr;
+    if (cupti.callback_name(domain, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
+    if (!all && !is_traced_call(plain_call_name(name))) continue;
+    names.resize(id + 1);
+    names[id] = plain_call_name(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+CuptiBroker::CuptiBroker(CuptiLibrary cupti, const Settings& settings)
+    : cupti_(std::move(cupti)),
+      whole_graphs_(settings.whole_graphs),
+      runtime_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_RUNTIME_API, settings.cuda_calls)),
+      driver_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_DRIVER_API, settings.cuda_calls)) {
+  instance_ = this;
+  take_guest_calls();
+}
+
+// Not before it is needed: from here on, CUPTI is in every call of the program.
+void CuptiBroker::attach() {
+  if (attached_) return;
+  check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use the system's thread ids");
+  check(cupti_.register_clock(ticks_now), "use our clock");
+  check(cupti_.register_buffers(on_buffer_wanted, on_buffer_filled), "take our buffers");
+  attached_ = true;
+}
+
+void CuptiBroker::set_tracing(bool on) {
+  const std::lock_guard lock(settings_mutex_);
+  if (on == tracing_ || !lost_to_.empty()) return;
+  attach();
+  tracing_ = on;
+  if (on) traced_until_ = UINT64_MAX;
+  if (!began_late_) began_late_ = cuda_runs_.load();
+  for (const CUpti_ActivityKind kind : work_kinds) set_kind(kind, on);
+  if (whole_graphs_) set_kind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, on);
+  set_calls(CUPTI_ACTIVITY_KIND_RUNTIME, on);
+  set_calls(CUPTI_ACTIVITY_KIND_DRIVER, on);
+  if (!on) traced_until_ = ticks_now();
+}
+
+void CuptiBroker::check_still_ours() const {
+  if (!is_lost_) return;
+  throw CollectorProblem("cupti-busy",
+                         "Recording stopped early: " + lost_to_ +
+                             " uses CUPTI in a way that cannot be shared, so "
+                             "gpu-profile stepped aside. Turn that profiler off to get a whole profile.");
+}
+
+bool CuptiBroker::is_work_kind(CUpti_ActivityKind kind) {
+  return std::find(work_kinds.begin(), work_kinds.end(), kind) != work_kinds.end();
+}
+
+const std::vector<std::string>& CuptiBroker::calls_of(CUpti_ActivityKind kind) const {
+  return kind == CUPTI_ACTIVITY_KIND_RUNTIME ? runtime_calls_ : driver_calls_;
+}
+
+decltype(CuptiLibrary::enable_runtime_call) CuptiBroker::call_switch(CUpti_ActivityKind kind) const {
+  return kind == CUPTI_ACTIVITY_KIND_RUNTIME ? cupti_.enable_runtime_call : cupti_.enable_driver_call;
+}
+
+void CuptiBroker::set_kind(CUpti_ActivityKind kind, bool on) const {
+  if (on) {
+    check(cupti_.enable(kind), "trace the GPU");
+  } else if (!guest_.kinds().contains(kind)) {
+    cupti_.disable(kind);
+  }
+}
+
+// Enabling single calls has an effect only on those that were enabled when CUDA started, and only until
+// the kind is disabled. Otherwise the kind is enabled whole, and the calls that we do not want are disabled.
+void CuptiBroker::set_calls(CUpti_ActivityKind kind, bool on) const {
+  const auto set_call = call_switch(kind);
+  const bool whole = set_call == nullptr || kinds_guest_had_.contains(kind) || began_late_.value_or(false);
+  if (whole) set_kind(kind, on);
+  if (set_call == nullptr || guest_.kinds().contains(kind) || (whole && !on)) return;
+  for (CUpti_CallbackId id = 1; id < beyond_any_id; ++id) {
+    if (whole || is_traced(kind, id)) set_call(id, on && is_traced(kind, id) ? 1 : 0);
+  }
+}
+
+void CuptiBroker::enable_every_call(CUpti_ActivityKind kind) const {
+  for (CUpti_CallbackId id = 1; id < beyond_any_id && call_switch(kind) != nullptr; ++id)
+    call_switch(kind)(id, 1);
+}
+
+bool CuptiBroker::is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const {
+  return id < calls_of(kind).size() && !calls_of(kind)[id].empty();
+}
+
+void CuptiBroker::flush(bool forced) const {
+  if (attached_) cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+}
+
+bool CuptiBroker::read_buffer(const RecordReader& read) {
+  const auto filled = buffers_.take();
+  if (!filled) return false;
+  held_.read_rest({buffers_.lent_at(filled->data()), filled->data()}, *filled, read);
+  buffers_.recycle(*filled);
+  return true;
+}
+
+uint64_t CuptiBroker::take_dropped_by_cupti() const {
+  size_t dropped = 0;
+  return attached_ && cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS ? dropped : 0;
+}
+
+std::string_view CuptiBroker::call_name(const CUpti_ActivityAPI& call) const {
+  const std::vector<std::string>& names = calls_of(call.kind);
+  return call.cbid < names.size() ? names[call.cbid] : std::string_view();
+}
+
+void CuptiBroker::on_buffer_wanted(uint8_t** buffer, size_t* size, size_t* max_records) noexcept {
+  // One of the few moments at which we run on a thread that launches work.
+  drop_stale_memory_preference();
+  *max_records = 0;
+  try {
+    *buffer = instance_->buffers_.lend();
+    *size = BufferPool::buffer_size;
+  } catch (const std::bad_alloc&) {
+    *buffer = nullptr;
+    *size = 0;
+  }
+}
+
+void CuptiBroker::on_buffer_filled(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
+                                   size_t /*size*/, size_t used) noexcept {
+  CuptiBroker& broker = *instance_;
+  try {
+    const Ticks lent = broker.buffers_.lent_at(buffer);
+    if (broker.guest_.wants_buffer(lent)) {
+      broker.pass_to_guest({buffer, used}, lent);
+      if (lent > broker.traced_until_) return broker.buffers_.recycle({buffer, used});
+    }
+    if (broker.buffers_.queue({buffer, used})) return;
+  } catch (const std::bad_alloc&) {
+    // Dropped and counted like any other buffer for which there is no room.
+  }
+  broker.cupti_.for_each_record({buffer, used},
+                                [&](const CUpti_Activity& /*record*/) { ++broker.backlog_dropped_; });
+  broker.buffers_.recycle({buffer, used});
+}
+
+// A record's size is known only to CUPTI, so it is taken to reach to the next one.
+void CuptiBroker::pass_to_guest(std::span<uint8_t> buffer, Ticks lent) {
+  const uint8_t* previous = nullptr;
+  const auto pass_up_to = [&](const uint8_t* next) {
+    if (previous != nullptr) guest_.offer({previous, next}, lent);
+    previous = next;
+  };
+  cupti_.for_each_record(
+      buffer, [&](const CUpti_Activity& record) { pass_up_to(reinterpret_cast<const uint8_t*>(&record)); });
+  pass_up_to(buffer.data() + buffer.size());
+}
+
+void CuptiBroker::check(CUptiResult result, const char* action) const {
+  if (result == CUPTI_SUCCESS) return;
+  const char* name = "an unknown error";
+  cupti_.result_string(result, &name);
+  const std::string refusal = "CUPTI (" + cupti_.path + ") refused to " + action + ": " + name + ". ";
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    throw CollectorProblem("cupti-busy",
+                           refusal + "Another profiler or a debugger holds it; run with one of them.");
+  }
+  throw CollectorProblem("cupti-failed",
+                         refusal + "Check that it is no newer than the driver and no older than the GPU.");
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,117 @@
+// Makes every CUPTI call of the process's collector, and takes those of a second client, so that
+// each has on what it asked for.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/collector/sources/cupti/buffer_pool.hpp"
+#include "core/collector/sources/cupti/cupti_guest.hpp"
+#include "core/collector/sources/cupti/held_buffers.hpp"
+#include "core/options/options.hpp"
+#include "core/vendor/cupti_library.hpp"
+
+namespace gpu_profile {
+
+// One for each process, and never destroyed: CUPTI calls back until the very end.
+// It does not subscribe to CUPTI's callbacks, which only one client can.
+class CuptiBroker {
+ public:
+  CuptiBroker(CuptiLibrary cupti, const Settings& settings);
+
+  // To be called as cuInit returns.
+  void cuda_has_started() { cuda_runs_ = true; }
+
+  // ---- These call CUPTI, and may block for as long as the program hangs.
+
+  // From any thread. Throws CollectorProblem if CUPTI refuses.
+  void set_tracing(bool on);
+
+  // Asks CUPTI for its buffers. Unforced, it keeps those that have a record of unfinished work.
+  void flush(bool forced) const;
+
+  // Since the last time that this was asked.
+  [[nodiscard]] uint64_t take_dropped_by_cupti() const;
+
+  // ---- These never wait for CUPTI, or for a thread that does.
+
+  [[nodiscard]] bool is_tracing() const { return traced_until_ == UINT64_MAX; }
+
+  // Throws CollectorProblem once CUPTI has been left to a client that we cannot share it with.
+  void check_still_ours() const;
+
+  // Reads the oldest buffer that CUPTI has returned. Returns false if there is none.
+  bool read_buffer(const RecordReader& read);
+
+  // Reads what has finished in the buffers that CUPTI still holds. No record is read twice.
+  UntimedWork read_held_buffers(const RecordReader& read) {
+    return held_.read(buffers_, traced_until_, read);
+  }
+
+  // Since when CUPTI may be holding records; nothing if it holds none.
+  std::optional<Ticks> holding_since() { return buffers_.oldest_loan(); }
+
+  // The records that we dropped since the last time that this was asked.
+  uint64_t take_dropped_as_backlog() { return backlog_dropped_.exchange(0); }
+
+  // The plain name of the call; empty unless it is one of those that are traced.
+  [[nodiscard]] std::string_view call_name(const CUpti_ActivityAPI& call) const;
+
+  // Whether a second client has traced since the last time that this was asked.
+  bool take_guest_traced() { return guest_traced_.exchange(false); }
+
+  [[nodiscard]] const CuptiLibrary& library() const { return cupti_; }
+
+ private:
+  struct GuestCalls;
+
+  static void CUPTIAPI on_buffer_wanted(uint8_t** buffer, size_t* size, size_t* max_records) noexcept;
+  static void CUPTIAPI on_buffer_filled(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size,
+                                        size_t used) noexcept;
+
+  void attach();
+  void check(CUptiResult result, const char* action) const;
+  void pass_to_guest(std::span<uint8_t> buffer, Ticks lent);
+  static bool is_work_kind(CUpti_ActivityKind kind);
+  [[nodiscard]] const std::vector<std::string>& calls_of(CUpti_ActivityKind kind) const;
+  [[nodiscard]] decltype(CuptiLibrary::enable_runtime_call) call_switch(CUpti_ActivityKind kind) const;
+  void set_kind(CUpti_ActivityKind kind, bool on) const;
+  void set_calls(CUpti_ActivityKind kind, bool on) const;
+  void enable_every_call(CUpti_ActivityKind kind) const;
+  [[nodiscard]] bool is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const;
+
+  // In guest_calls.cpp.
+  void take_guest_calls() const;
+  CUptiResult disable_for_guest(CUpti_ActivityKind kind);
+  void step_aside(const std::string& client);
+
+  // CUPTI's callbacks carry no pointer of ours.
+  static inline CuptiBroker* instance_ = nullptr;
+
+  const CuptiLibrary cupti_;
+  const bool whole_graphs_;
+  const std::vector<std::string> runtime_calls_;  // by callback id
+  const std::vector<std::string> driver_calls_;
+  BufferPool buffers_;
+  HeldBuffers held_{cupti_};
+  std::atomic<uint64_t> backlog_dropped_{0};
+  CuptiGuest guest_;
+  std::atomic<bool> guest_traced_{false};
+  std::atomic<CUpti_SubscriberHandle> guest_subscription_{nullptr};
+  // A buffer that was lent after this has only the guest's records.
+  std::atomic<Ticks> traced_until_{0};
+
+  // Over what is enabled. CUPTI's buffer callbacks never take it.
+  std::recursive_mutex settings_mutex_;
+  bool tracing_ = false;
+  std::atomic<bool> cuda_runs_{false};
+  std::optional<bool> began_late_;
+  std::atomic<bool> attached_{false};
+  std::set<CUpti_ActivityKind> kinds_guest_had_;
+  std::string lost_to_;
+  std::atomic<bool> is_lost_{false};  // `lost_to_` is set, and never changes again
+};
+
+}  // namespace gpu_profile

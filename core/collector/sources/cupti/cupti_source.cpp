@@ -1,0 +1,140 @@
+#include "core/collector/sources/cupti/cupti_source.hpp"
+
+#include "core/collector/process_facts.hpp"
+#include "core/collector/source_set.hpp"
+#include "core/collector/sources/cupti/activity_decoder.hpp"
+#include "core/recording/facts.hpp"
+
+namespace gpu_profile {
+namespace {
+
+namespace fact = recording::fact;
+
+// A kernel that never ends keeps its buffer for ever, and no later window could be called whole.
+constexpr Time force_flush_after = 10s;
+// This much of a mangled name identifies a kernel, and keeps the fact small.
+constexpr size_t longest_untimed_name = 1024;
+
+// It is never freed, since CUPTI calls back until the very end.
+CuptiBroker* attached_broker = nullptr;
+
+class CuptiSource final : public GpuSource {
+ public:
+  CuptiSource(Hub& hub, CuptiBroker& broker) : hub_(hub), recorder_(hub.recorder), broker_(broker) {
+    recorder_.add_facts({{fact::cupti_path, broker_.library().path},
+                         {fact::cupti_version, std::to_string(broker_.library().version)}});
+    recorder_.before_encoding = [this] { decoder_.end_batch(); };
+  }
+
+  void before_cuda_runs() override { broker_.cuda_has_started(); }
+  void start() override { broker_.set_tracing(true); }
+  void stop() override { broker_.set_tracing(false); }
+  [[nodiscard]] bool is_started() const override { return broker_.is_tracing(); }
+  bool awaits_gpu() override { return broker_.holding_since().has_value(); }
+  [[nodiscard]] Ticks whole_until() override { return broker_.holding_since().value_or(UINT64_MAX); }
+  void check() const override { broker_.check_still_ours(); }
+
+  void flush(Flush flush) override {
+    broker_.flush(flush == Flush::forced);
+    dropped_by_cupti_ += broker_.take_dropped_by_cupti();
+  }
+
+  Flush flush_wanted() override {
+    const std::optional<Ticks> held_since = broker_.holding_since();
+    buffer_is_overdue_ = held_since && held_since == held_since_;
+    held_since_ = held_since;
+    // A flush that was blocked has not had its chance yet.
+    if (!buffer_is_overdue_ || hub_.sources.cuda_thread().is_blocked())
+      force_flush_ = Deadline(force_flush_after);
+    if (!broker_.is_tracing() && !held_since) return Flush::none;
+    return force_flush_.passed() ? Flush::forced : Flush::plain;
+  }
+
+  void drain(const Drain& drain) override {
+    choose_detail();
+    read_returned_buffers(drain.patience);
+    const bool is_last = drain.occasion == Drain::Occasion::last;
+    if (is_last || (drain.occasion == Drain::Occasion::write && (untimed_.count > 0 || buffer_is_overdue_))) {
+      const UntimedWork before = std::exchange(untimed_, broker_.read_held_buffers(decode_));
+      read_returned_buffers(drain.patience);
+      // Work that is merely waiting its turn changes from look to look, and is not worth a note.
+      note_untimed_work(untimed_.count > 0 && (is_last || untimed_.since == before.since));
+    }
+    if (!recorder_.is_open()) return;
+    raise_profiler_triggers();
+    if (broker_.take_guest_traced()) recorder_.add_facts({{fact::cupti_shared, ""}});
+    recorder_.add_loss(recording::LossCause::cupti, dropped_by_cupti_.exchange(0));
+    recorder_.add_loss(recording::LossCause::gpu_backlog, broker_.take_dropped_as_backlog());
+  }
+
+ private:
+  // A rank that --gpu-profile-ranks leaves out has its computing kernels merged.
+  void choose_detail() {
+    const std::optional<std::vector<int>>& chosen = hub_.settings.ranks;
+    if (!chosen) return;
+    const std::optional<int> rank = likely_rank();
+    const bool reduced = rank && !std::binary_search(chosen->begin(), chosen->end(), *rank);
+    if (std::exchange(reduced_, reduced) != reduced)
+      recorder_.add_facts({{fact::reduced, reduced ? "1" : ""}});
+    decoder_.set_reduced(reduced);
+  }
+
+  void read_returned_buffers(Time patience) {
+    const Deadline deadline(patience);
+    while (!deadline.passed() && broker_.read_buffer(decode_)) {
+      if (!recorder_.is_open()) hub_.watch_devices(decoder_.worked_devices());
+      recorder_.write_if_large();
+    }
+    if (deadline.passed()) recorder_bell.ring();
+    hub_.watch_devices(decoder_.worked_devices());
+  }
+
+  void note_untimed_work(bool is_stuck) {
+    Fields about;
+    if (is_stuck) {
+      about = {{"count", std::to_string(untimed_.count)},
+               {"first", untimed_.first.substr(0, longest_untimed_name)}};
+      if (untimed_.communicates) about["communicates"] = "1";
+      if (hub_.sources.cuda_thread().is_blocked()) about["blocked"] = "1";
+    }
+    const std::pair note(is_stuck ? untimed_.since : 0, encode_fields(about));
+    if (std::exchange(noted_as_untimed_, note) != note)
+      recorder_.add_facts({{fact::untimed, note.second}}, is_stuck ? note.first : ticks_now());
+  }
+
+  void raise_profiler_triggers() {
+    for (const auto& [time, starts] : decoder_.take_profiler_calls()) {
+      const Trigger& trigger = starts ? hub_.settings.start : hub_.settings.stop;
+      if (trigger.kind == Trigger::Kind::profiler_api)
+        starts ? program_triggers->start(time) : program_triggers->stop(time);
+    }
+  }
+
+  Hub& hub_;
+  Recorder& recorder_;
+  CuptiBroker& broker_;
+  ActivityDecoder decoder_{recorder_.batch(), recorder_.dictionary()};
+  const RecordReader decode_ = [this](const CUpti_Activity& record) { decoder_.decode(record, broker_); };
+  std::atomic<uint64_t> dropped_by_cupti_{0};
+  bool reduced_ = false;
+
+  std::optional<Ticks> held_since_;  // what the broker said before the last flush
+  bool buffer_is_overdue_ = false;   // it has outlasted a flush, and may never come
+  Deadline force_flush_{0s};
+  UntimedWork untimed_;  // at the last look
+  std::pair<Ticks, std::string> noted_as_untimed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> attach_cupti_source(Hub& hub) {
+  if (!hub.sources.may_trace()) return nullptr;
+  attached_broker = new CuptiBroker(load_cupti(hub.devices.driver_version()), hub.settings);
+  return std::make_unique<CuptiSource>(hub, *attached_broker);
+}
+
+std::string attached_cupti_path() {
+  return attached_broker != nullptr ? attached_broker->library().path : "";
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,184 @@
+#include "core/collector/sources/nccl/nccl_source.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "core/collector/process_facts.hpp"
+#include "core/collector/registration_mutex.hpp"
+
+namespace gpu_profile {
+namespace {
+
+enum Field : uint8_t {
+  communicator,
+  parent,
+  bytes,
+  peer,
+  root,
+  size,
+  rank,
+  device,
+  colour,
+  key,
+  field_count
+};
+
+constexpr std::array<std::pair<std::string_view, Field>, 11> field_names{{
+    {"NCCL communicator ID", communicator},
+    {"Parent NCCL communicator ID", parent},
+    {"Message size [bytes]", bytes},
+    {"Peer rank", peer},
+    {"Root", root},
+    {"No. of ranks", size},
+    {"No. of devices", size},
+    {"Rank", rank},
+    {"CUDA device", device},
+    {"Color", colour},
+    {"Key", key},
+}};
+
+struct Schema {
+  struct Place {
+    size_t offset = 0;
+    size_t width = 0;  // 0 if the schema lacks the field
+  };
+  std::array<Place, field_count> places;
+
+  [[nodiscard]] bool has(Field field) const { return places[field].width != 0; }
+
+  [[nodiscard]] int64_t read(Field field, const nvtxPayloadData_t& data, int64_t if_absent) const {
+    const auto [offset, width] = places[field];
+    if (width == 0 || offset + width > data.size) return if_absent;
+    int64_t value = 0;
+    std::memcpy(&value, static_cast<const std::byte*>(data.payload) + offset, width);
+    return width == sizeof(int32_t) ? static_cast<int32_t>(value) : value;
+  }
+};
+
+// NCCL has a few dozen, and numbers them from the first static id. They are never freed.
+constexpr size_t most_schemas = 256;
+std::array<std::atomic<const Schema*>, most_schemas> schemas;
+
+std::atomic<const Schema*>* schema_slot(uint64_t id) {
+  const uint64_t index = id - NVTX_PAYLOAD_SCHEMA_ID_STATIC_START;
+  return index < schemas.size() ? &schemas[index] : nullptr;
+}
+
+size_t width_of(uint64_t type) {
+  switch (type) {
+    case NVTX_PAYLOAD_ENTRY_TYPE_LONG:
+    case NVTX_PAYLOAD_ENTRY_TYPE_ULONG:
+    case NVTX_PAYLOAD_ENTRY_TYPE_INT64:
+    case NVTX_PAYLOAD_ENTRY_TYPE_UINT64:
+    case NVTX_PAYLOAD_ENTRY_TYPE_ADDRESS:
+    case NVTX_PAYLOAD_ENTRY_TYPE_SIZE: return sizeof(int64_t);
+    default: return sizeof(int32_t);
+  }
+}
+
+// Counts calls in an open hash table that only ever gains keys. Returns UINT64_MAX when it is full.
+uint64_t next_sequence(uint64_t communicator_id, int32_t peer_rank, bool receives) {
+  struct Counter {
+    std::atomic<uint64_t> key;
+    std::atomic<uint64_t> count;
+  };
+  // There is one for each communicator, peer and direction. The probes bound what a full table costs a call.
+  constexpr size_t counter_count = 1 << 16;
+  static std::array<Counter, counter_count> counters;
+  constexpr size_t max_probes = 256;
+
+  const std::array<uint64_t, 2> identity{communicator_id,
+                                         static_cast<uint64_t>(peer_rank) * 2 + (receives ? 1 : 0)};
+  const uint64_t hash = recording::checksum({reinterpret_cast<const char*>(&identity), sizeof identity}) | 1;
+  for (size_t probe = 0; probe < max_probes; ++probe) {
+    Counter& counter = counters[(hash / 2 + probe) % counters.size()];
+    uint64_t owner = counter.key.load();
+    if (owner == 0 && counter.key.compare_exchange_strong(owner, hash)) owner = hash;
+    if (owner == hash) return counter.count++;
+  }
+  return UINT64_MAX;
+}
+
+std::vector<recording::Communicator>& pending_communicators() {
+  static auto& communicators = *new std::vector<recording::Communicator>;
+  return communicators;
+}
+
+std::vector<recording::Communicator> take_communicators() {
+  const std::lock_guard lock(registration_mutex());
+  return std::exchange(pending_communicators(), {});
+}
+
+class NcclSource final : public Source {
+ public:
+  explicit NcclSource(Recorder& recorder) : recorder_(recorder) {}
+
+  // Communicators are recorded outside the windows too, since the calls in a window refer to them.
+  void drain(const Drain& /*drain*/) override {
+    for (recording::Communicator& made : take_communicators()) {
+      if (made.call.starts_with("ncclCommInitRank") && made.size > largest_size_) {
+        largest_size_ = made.size;
+        set_communicator_rank(made.rank >= 0 ? std::optional(made.rank) : std::nullopt);
+      }
+      recorder_.batch().add(std::move(made));
+    }
+  }
+
+ private:
+  Recorder& recorder_;
+  int32_t largest_size_ = recording::Communicator().size;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> attach_nccl_source(Hub& hub) {
+  return std::make_unique<NcclSource>(hub.recorder);
+}
+
+void register_nccl_schema(const nvtxPayloadSchemaAttr_t& schema) {
+  std::atomic<const Schema*>* slot = schema_slot(schema.schemaId);
+  if (slot == nullptr || schema.entries == nullptr) return;
+  auto* learned = new Schema;
+  size_t end = 0;
+  for (const nvtxPayloadSchemaEntry_t& entry : std::span(schema.entries, schema.numEntries)) {
+    const size_t width = width_of(entry.type);
+    // An offset of 0 means the next aligned place.
+    const size_t offset = entry.offset != 0 ? entry.offset : (end + width - 1) / width * width;
+    end = offset + width;
+    for (const auto& [name, field] : field_names) {
+      if (entry.name != nullptr && name == entry.name) learned->places[field] = {offset, width};
+    }
+  }
+  *slot = learned;
+}
+
+std::optional<NcclArguments> read_nccl_payloads(std::string_view call,
+                                                std::span<const nvtxPayloadData_t> payloads) {
+  if (payloads.empty() || payloads[0].payload == nullptr) return std::nullopt;
+  const nvtxPayloadData_t& data = payloads[0];
+  const std::atomic<const Schema*>* slot = schema_slot(data.schemaId);
+  const Schema* schema = slot != nullptr ? slot->load() : nullptr;
+  if (schema == nullptr) return std::nullopt;
+  const auto wide = [&](Field field) { return static_cast<uint64_t>(schema->read(field, data, 0)); };
+  const auto small = [&](Field field) { return static_cast<int32_t>(schema->read(field, data, -1)); };
+
+  if (schema->has(bytes)) {
+    return NcclArguments{wide(communicator),
+                         next_sequence(wide(communicator), small(peer), call == "ncclRecv"), wide(bytes),
+                         small(peer), small(root)};
+  }
+  if (schema->has(size)) {
+    // Some launchers set RANK inside the running process, but before it makes a communicator.
+    read_rank_variables();
+    // This bounds the memory of a process in which nothing drains them.
+    constexpr size_t max_pending = 1 << 16;
+    const std::lock_guard lock(registration_mutex());
+    if (pending_communicators().size() < max_pending) {
+      pending_communicators().push_back({ticks_now(), std::string(call), wide(communicator), wide(parent),
+                                         small(size), small(rank), small(device), small(colour), small(key)});
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,25 @@
+// Our implementation of the NVTX3 calls. It runs on the program's threads, and for each event takes
+// no lock and allocates nothing, unless a trigger has to look at it.
+#pragma once
+
+#include <cstdint>
+
+#include "core/vendor/nvtx_api.hpp"
+
+namespace gpu_profile {
+
+// Every shared object that uses NVTX has tables of its own, and brings them here once.
+// Both return false if the tables are of a kind that we do not know.
+bool install_nvtx_handlers(NvtxGetExportTableFunc_t get_export_table);
+bool install_nvtx_extension_handlers(const nvtxExtModuleInfo_t& extension);
+
+struct NvtxDomain;
+
+// A range of the collector's own, on one of the program's threads. `communicator` may be 0.
+void push_own_range(const NvtxDomain* domain, const char* name, uint64_t communicator);
+void pop_own_range(const NvtxDomain* domain);
+
+// Before the first range. Returns false if threads cannot be followed to their end.
+bool follow_nvtx_threads();
+
+}  // namespace gpu_profile
