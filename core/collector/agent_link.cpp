@@ -31,6 +31,7 @@ void AgentLink::update() {
 }
 
 void AgentLink::report(const Fields& message) {
+  // This bounds the memory of a process whose agent never comes.
   constexpr size_t most_untold = 1024;
   apply_window_message(message, launch_, own_plan_);
   if (untold_.size() < most_untold) untold_.push_back(message);
@@ -57,7 +58,9 @@ Schedule AgentLink::schedule() {
 }
 
 Descriptor AgentLink::create_recording() {
-  const Deadline deadline(2s);
+  // An agent that is silent for this long is stuck, and the process then makes the file itself.
+  constexpr Time answer_patience = 2s;
+  const Deadline deadline(answer_patience);
   recording_.reset();
   if (tell({{"type", collector_message::recording}})) {
     while (!recording_ && connection_ && await(connection_.get(), POLLIN, deadline)) update();

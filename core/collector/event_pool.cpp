@@ -22,7 +22,7 @@ bool EventPool::take_block(Cursor& cursor) {
     block.thread = thread;
     block.order = next_order_++;
     block.state = State::filling;
-    if (++in_use_ % (block_count / 16) == 0) recorder_bell.ring();
+    if (++in_use_ % blocks_to_wake == 0) recorder_bell.ring();
     cursor = {(*storage_)[index].data(), (*storage_)[index].data() + block_size, index, thread};
     return true;
   }

@@ -16,6 +16,8 @@ namespace gpu_profile {
 
 class EventPool {
  public:
+  // A block is small, since each thread holds one. The 16 MB in all last for several rounds of the fastest
+  // program.
   static constexpr size_t block_size = 16 << 10;
   static constexpr size_t block_count = 1024;
 
@@ -74,6 +76,9 @@ class EventPool {
     uint32_t thread;
     uint64_t order;
   };
+
+  // The recording thread is woken early whenever this many more blocks are in use.
+  static constexpr size_t blocks_to_wake = block_count / 16;
 
   bool take_block(Cursor& cursor);
   static void free_block(Block& block);

@@ -95,7 +95,9 @@ std::vector<Gauge> Nvml::gauges() const {
 std::vector<int> Nvml::processes() const {
   // The entries of the third version have had two sizes.
   int (*list)(void*, unsigned*, NvmlProcess*) = nullptr;
-  std::array<NvmlProcess, 512> found{};
+  // NVML refuses a list that is too short. MPS allows at most a few dozen clients on a GPU.
+  constexpr size_t most_processes = 512;
+  std::array<NvmlProcess, most_processes> found{};
   unsigned count = found.size();
   if (!library_.bind("nvmlDeviceGetComputeRunningProcesses_v2", list) ||
       list(device_, &count, found.data()) != 0)

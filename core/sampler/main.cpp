@@ -30,8 +30,10 @@ std::optional<SampledGpu> find_gpu(int ordinal, const std::string& driver_path,
 
 void serve(const Session& session, const SampledGpu& gpu, Descriptor collector) {
   const std::string name = session.token + "-" + gpu.uuid;
-  // The sampler that has the name may be just ending.
-  for (const Deadline deadline(2s); !deadline.passed(); ::usleep(10'000)) {
+  // The sampler that has the name may be just ending, so this tries again for a while.
+  constexpr Time name_patience = 2s;
+  constexpr useconds_t retry_microseconds = 10'000;
+  for (const Deadline deadline(name_patience); !deadline.passed(); ::usleep(retry_microseconds)) {
     if (const Descriptor other = connect_to(name, Door::samplers, ::geteuid())) {
       send_message(other, {{"type", "collector"}}, collector.get());
       return;

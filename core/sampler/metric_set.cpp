@@ -111,6 +111,10 @@ std::optional<Counter> MetricSet::look_up(const std::string& name) const {
 }
 
 std::string MetricSet::near_names(const std::string& name) const {
+  // A part of a name, such as "tensor", is nearer than any misspelling, so one edit outweighs any length.
+  constexpr size_t cost_of_edit = 100;
+  // More would not fit into a message.
+  constexpr size_t most_suggestions = 3;
   const std::string base = name.substr(0, name.find('.'));
   std::vector<std::pair<size_t, std::string>> known;
   for (const auto type : {CUPTI_METRIC_TYPE_COUNTER, CUPTI_METRIC_TYPE_RATIO, CUPTI_METRIC_TYPE_THROUGHPUT}) {
@@ -119,14 +123,13 @@ std::string MetricSet::near_names(const std::string& name) const {
     list.metricType = type;
     list = api_.call("cuptiProfilerHostGetBaseMetrics", list);
     for (const std::string_view other : std::span(list.ppMetricNames, list.numMetrics)) {
-      // A part of a name, such as "tensor", is nearer than any misspelling.
       const bool holds_it = other.find(base) != std::string_view::npos;
-      known.emplace_back(holds_it ? other.size() : 100 * edit_distance(base, other), other);
+      known.emplace_back(holds_it ? other.size() : cost_of_edit * edit_distance(base, other), other);
     }
   }
   std::sort(known.begin(), known.end());
   std::vector<std::string> nearest;
-  for (size_t index = 0; index < std::min<size_t>(known.size(), 3); ++index)
+  for (size_t index = 0; index < std::min<size_t>(known.size(), most_suggestions); ++index)
     nearest.push_back(known[index].second);
   return join(nearest, ", ");
 }

@@ -56,16 +56,21 @@ PmSampling::PmSampling(const std::vector<std::string>& cupti_candidates, int ord
 }
 
 void PmSampling::configure(Time period) {
-  // A raw sample takes some kilobytes. Each reading costs more the larger the image is, and a full one
-  // stalls.
+  // The GPU's buffer has to last while the sampler is held up. A raw sample takes some kilobytes.
+  constexpr Time buffered_time = 2s;
+  constexpr size_t samples_in_megabyte = 64;
+  // The image holds a few readings' worth. Each reading costs more the larger it is, and a full one stalls.
+  constexpr Time image_time = 600ms;
+  // Both have room for this many, however long the period is.
+  constexpr int64_t fewest_samples = 64;
   const auto samples_in = [&](Time time) {
-    return static_cast<uint32_t>(std::max<int64_t>(time / period, 64));
+    return static_cast<uint32_t>(std::max<int64_t>(time / period, fewest_samples));
   };
   const bool is_turing = chip_.starts_with("TU");
   auto setting = OF_SAMPLING(CUpti_PmSampling_SetConfig_Params);
   setting.configSize = metrics_.configuration().size();
   setting.pConfig = metrics_.configuration().data();
-  setting.hardwareBufferSize = (size_t{samples_in(2s)} / 64 + 1) << 20;
+  setting.hardwareBufferSize = (size_t{samples_in(buffered_time)} / samples_in_megabyte + 1) << 20;
   // The older chips count cycles, of about a nanosecond.
   setting.samplingInterval = static_cast<uint64_t>(period.count());
   setting.triggerMode = is_turing || chip_ == "GA100" ? CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_SYSCLK_INTERVAL
@@ -77,7 +82,7 @@ void PmSampling::configure(Time period) {
   auto sizing = OF_SAMPLING(CUpti_PmSampling_GetCounterDataSize_Params);
   sizing.pMetricNames = metrics_.names();
   sizing.numMetrics = metrics_.counters().size();
-  sizing.maxSamples = samples_in(600ms);
+  sizing.maxSamples = samples_in(image_time);
   image_.resize(api_.call("cuptiPmSamplingGetCounterDataSize", sizing).counterDataSize);
   clear_image();
 }
@@ -101,8 +106,9 @@ void PmSampling::set_running(bool running) {
 
 bool PmSampling::read() {
   bool whole = true;
-  // Bounded, since the GPU may sample faster than we decode.
-  for (int round = 0; round < 4; ++round) {
+  // This is bounded, since the GPU may sample faster than we decode.
+  constexpr int most_images = 4;
+  for (int round = 0; round < most_images; ++round) {
     auto decoding = OF_SAMPLING(CUpti_PmSampling_DecodeData_Params);
     decoding.pCounterDataImage = image_.data();
     decoding.counterDataImageSize = image_.size();
@@ -118,6 +124,8 @@ bool PmSampling::read() {
 }
 
 void PmSampling::read_image(Time clock_ahead) {
+  // No period is this long, so such a sample has a false start.
+  constexpr Time longest_sample = 1s;
   auto counting = CUPTI_PARAMETERS(CUpti_PmSampling_GetCounterDataInfo_Params);
   auto timing = OF_SAMPLING(CUpti_PmSampling_CounterData_GetSampleInfo_Params);
   auto evaluating = CUPTI_PARAMETERS(CUpti_Profiler_Host_EvaluateToGpuValues_Params);
@@ -137,7 +145,7 @@ void PmSampling::read_image(Time clock_ahead) {
     timing.sampleIndex = evaluating.rangeIndex = sample;
     timing = api_.call("cuptiPmSamplingCounterDataGetSampleInfo", timing);
     if (timing.endTimestamp <= timing.startTimestamp ||
-        Time(timing.endTimestamp - timing.startTimestamp) > 1s)
+        Time(timing.endTimestamp - timing.startTimestamp) > longest_sample)
       continue;
     api_.call("cuptiProfilerHostEvaluateToGpuValues", evaluating);
     for (uint32_t index = 0; index < values.size(); ++index) {

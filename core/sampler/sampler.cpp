@@ -12,7 +12,15 @@
 namespace gpu_profile {
 namespace {
 
+// NVML's gauges change no faster than this.
 constexpr Time reading_period = 100ms;
+// A process of ours looks like a stranger from when it opens the GPU until it says so. A stranger must
+// therefore be seen at several looks in a row, and at more of them before running counters are stopped.
+constexpr Time stranger_look_period = 500ms;
+constexpr int sightings_to_refuse = 4;
+constexpr int sightings_to_stop = 10;
+// The GPU takes a moment to deliver a sample that has ended.
+constexpr Time delivery_time = 5ms;
 // SIGALRM ends a sampler that hangs in the driver.
 constexpr unsigned seconds_to_live = 60;
 
@@ -98,13 +106,12 @@ std::vector<int> Sampler::users() const {
 }
 
 void Sampler::look_for_other_jobs() {
-  next_look_ = Deadline(500ms);
+  next_look_ = Deadline(stranger_look_period);
   const std::vector<int> on_gpu = nvml_ ? nvml_->processes() : std::vector<int>();
   processes_ = on_gpu.size();
-  // One of ours looks the same from when it opens the GPU until it says so.
   sightings_ = has_stranger(on_gpu, users(), session_) ? sightings_ + 1 : 0;
   was_ours_ |= sightings_ == 0;
-  if (hardware_ && sightings_ >= (was_ours_ ? 10 : 4)) refuse_shared_gpu();
+  if (hardware_ && sightings_ >= (was_ours_ ? sightings_to_stop : sightings_to_refuse)) refuse_shared_gpu();
 }
 
 void Sampler::refuse_shared_gpu() {
@@ -120,7 +127,7 @@ void Sampler::sample() {
   // The sample that holds a collector's last work has to end first.
   const Time until = monotonic_now();
   const bool some_end = any([](const Client& client) { return client.is_owed && !client.on; });
-  if (some_end && hardware_) std::this_thread::sleep_for(2 * sampling_period(settings_) + 5ms);
+  if (some_end && hardware_) std::this_thread::sleep_for(2 * sampling_period(settings_) + delivery_time);
 
   const bool wanted = any([](const Client& client) { return client.on; });
   if (hardware_ && (wanted || any([](const Client& client) { return client.is_ready && client.is_owed; }))) {

@@ -12,7 +12,9 @@ NodeJournal::NodeJournal(const Session& session, const char* role)
     : folder_(session.folder),
       series_([this] { return recording::create_agent_recording(folder_, host_name(), files_++); }) {
   // The clocks are measured every 10 s, and the kept stretch needs some from before it.
-  if (const auto keep = parse_settings(session.options).keep) series_.keep_only(*keep * 2 + 1min, UINT64_MAX);
+  constexpr Time clocks_margin = 1min;
+  if (const auto keep = parse_settings(session.options).keep)
+    series_.keep_only(*keep * 2 + clocks_margin, UINT64_MAX);
   try {
     folder_ = recording::claim_folder(session.folder, session.token);
     series_.open();

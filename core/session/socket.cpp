@@ -103,8 +103,10 @@ Knock knock_and_wait(const std::string& token, Door door, uid_t owner, Deadline 
 }
 
 Fields first_message(const Descriptor& connection) {
+  // The other end sends as soon as it has connected, so this only covers a busy host.
+  constexpr Time send_patience = 200ms;
   const auto message =
-      await(connection.get(), POLLIN, Deadline(200ms)) ? receive_message(connection) : std::nullopt;
+      await(connection.get(), POLLIN, Deadline(send_patience)) ? receive_message(connection) : std::nullopt;
   return message ? message->fields : Fields();
 }
 

@@ -71,8 +71,12 @@ std::optional<StrayWatch::Cause> why_collector_cannot_load(const std::string& pr
 }  // namespace
 
 std::optional<StrayWatch::Cause> StrayWatch::look() {
+  // The pause between looks grows up to this, so that a long job pays next to nothing.
+  constexpr Time longest_period = 30s;
+  // It is also this many times as long as a look has taken, for a host that has very many processes.
+  constexpr int pause_to_look_ratio = 10;
   if (!next_look_.passed()) return std::nullopt;
-  period_ = std::min<Time>(period_ * 3 / 2, 30s);
+  period_ = std::min<Time>(period_ * 3 / 2, longest_period);
   const Time began = monotonic_now();
   for (const std::string& name : names_in_folder("/proc")) {
     if (!parse_number<int>(name)) continue;
@@ -92,8 +96,7 @@ std::optional<StrayWatch::Cause> StrayWatch::look() {
     next_look_ = Deadline(never);
     return cause;
   }
-  // Less often on a host that has very many processes.
-  next_look_ = Deadline(std::max(period_, 10 * (monotonic_now() - began)));
+  next_look_ = Deadline(std::max(period_, pause_to_look_ratio * (monotonic_now() - began)));
   return std::nullopt;
 }
 

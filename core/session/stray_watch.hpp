@@ -22,9 +22,12 @@ class StrayWatch {
   std::optional<Cause> look();
 
  private:
+  // The first looks come quickly, so that a short job is seen too.
+  static constexpr Time first_period = 100ms;
+
   const Session& session_;
-  Time period_ = 100ms;
-  Deadline next_look_{100ms};
+  Time period_ = first_period;
+  Deadline next_look_{first_period};
 };
 
 }  // namespace gpu_profile

@@ -166,8 +166,9 @@ std::string supervisor_was_killed(const std::string& shown_folder) {
 std::optional<Session> start_script_supervisor(const Request& request, const Environment& environment) {
   SupervisorHandle supervisor(request, environment);
   std::optional<Session> session = supervisor.await_launch();
-  // It has forked, and this reaps the half that is left.
-  supervisor.finish(1s);
+  // It has forked, and this reaps the half that is left, which ends at once.
+  constexpr Time reap_patience = 1s;
+  supervisor.finish(reap_patience);
   return session;
 }
 

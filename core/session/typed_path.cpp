@@ -39,7 +39,9 @@ std::string expand_home(const std::string& path) {
   const std::string user = path.substr(1, slash - 1);
   const std::string home = home_of(user);
   if (home.empty()) {
-    throw std::invalid_argument(abridged(path, 200) + " is not valid: " +
+    // This much of the path fits into a message.
+    constexpr size_t longest_shown = 200;
+    throw std::invalid_argument(abridged(path, longest_shown) + " is not valid: " +
                                 (user.empty() ? "you have no home folder" : "there is no such user") +
                                 ". If the ~ is part of the name, put ./ before it");
   }

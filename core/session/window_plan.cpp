@@ -4,6 +4,7 @@ namespace gpu_profile {
 
 using recording::StopCause;
 
+// This bounds the memory of a plan, also where a message or a recording names a window far ahead.
 constexpr uint32_t most_windows = 1'000'000;
 
 WindowPlan::WindowPlan(Settings settings) : settings_(std::move(settings)) {

@@ -94,7 +94,8 @@ TEST(the_look_back_drops_what_is_before_the_window_and_the_rest_keeps_its_names)
   r.recorder.look_back();
   add_call(r.recorder, 1);
   // So large a dictionary ends the segment.
-  r.recorder.dictionary().id_of(std::string(5 << 20, 'x'));
+  for (int name = 0; name < 5000; ++name)
+    r.recorder.dictionary().id_of(std::to_string(name) + std::string(1000, 'x'));
   r.recorder.write();
   const Ticks since = ticks_now() + 1;
   while (ticks_now() < since) continue;

@@ -1,6 +1,8 @@
 // Time does not pass in these tests. A process is launched in the past instead, far from any window's edge.
 #include "core/collector/window_gate.hpp"
 
+#include <random>
+
 #include "tests/unit/recorded.hpp"
 
 namespace window_gate_test {
@@ -85,12 +87,11 @@ TEST(the_gate_follows_repeated_windows) {
 }
 
 TEST(a_window_that_fills_the_recording_is_closed) {
-  Process process(Fields{{"max-size", "1M"}});
+  Process process(Fields{{"max-size", "64K"}});
   EXPECT(process.round());
-  std::string noise(2 << 20, 0);
-  uint64_t state = 1;
-  for (char& byte : noise) byte = static_cast<char>((state = state * 6364136223846793005 + 1) >> 56);
-  process.recorder.dictionary().id_of(noise);
+  // Random ids do not compress.
+  std::mt19937 random;
+  for (int call = 0; call < 30000; ++call) add_call(process.recorder, static_cast<uint32_t>(random()));
   EXPECT(process.round());
   EXPECT_EQ(process.file.facts().at(1), "full=1");
   EXPECT(!process.round());

@@ -19,7 +19,7 @@ bool BufferPool::queue(std::span<uint8_t> filled) {
   const std::lock_guard lock(mutex_);
   if (queued_.size() >= max_queued) return false;
   queued_.push_back(filled);
-  if (queued_.size() >= max_queued / 16) recorder_bell.ring();
+  if (queued_.size() >= queued_to_wake) recorder_bell.ring();
   return true;
 }
 
@@ -32,7 +32,6 @@ std::optional<std::span<uint8_t>> BufferPool::take() {
 }
 
 void BufferPool::recycle(std::span<uint8_t> filled) {
-  constexpr size_t max_free = 16;
   // Old records must not be taken for new ones while CUPTI has it again.
   std::fill(filled.begin(), filled.end(), 0);
   const std::lock_guard lock(mutex_);

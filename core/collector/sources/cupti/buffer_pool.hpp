@@ -54,7 +54,11 @@ class BufferPool {
   std::optional<Ticks> oldest_loan();
 
  private:
+  // This bounds the backlog at 32 MB. The recording thread is woken early, long before that.
   static constexpr size_t max_queued = 128;
+  static constexpr size_t queued_to_wake = max_queued / 16;
+  // This many are kept for the next loans, and the memory of a burst is given back.
+  static constexpr size_t max_free = 16;
   using Storage = std::unique_ptr<std::array<uint64_t, buffer_size / sizeof(uint64_t)>>;
   struct Loan {
     Storage storage;

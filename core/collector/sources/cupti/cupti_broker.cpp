@@ -10,6 +10,7 @@ namespace {
 constexpr std::array work_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                 CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
 
+// The ids of CUDA 13 stay below a thousand, which leaves room for later releases.
 constexpr CUpti_CallbackId beyond_any_id = 2048;
 
 // By name and at run time, so that a newer CUPTI's launch calls are traced too.

@@ -77,6 +77,7 @@ bool CuptiGuest::can_have(CUpti_ActivityKind kind) const {
 }
 
 void CuptiGuest::set_kind(CUpti_ActivityKind kind, bool on) {
+  // CUPTI may return a buffer a few periods after it was lent.
   constexpr size_t remembered_periods = 8;
   const std::lock_guard lock(mutex_);
   if (!on) {
@@ -133,9 +134,11 @@ const CuptiGuest::Period* CuptiGuest::period_at(Ticks time) const {
 }
 
 CuptiGuest::Reading CuptiGuest::read_clocks() const {
+  // The tightest of a few tries is taken, in case the thread is interrupted between the clocks.
+  constexpr int tries = 4;
   Reading best{};
   Ticks best_gap = UINT64_MAX;
-  for (int attempt = 0; attempt < 4; ++attempt) {
+  for (int attempt = 0; attempt < tries; ++attempt) {
     const Ticks before = ticks_now();
     const uint64_t theirs = clock_();
     if (const Ticks gap = ticks_now() - before; gap < best_gap)
