@@ -16,8 +16,7 @@ namespace gpu_profile {
 
 class EventPool {
  public:
-  // A block is small, since each thread holds one. The 16 MB in all last for several rounds of the fastest
-  // program.
+  // A block is small, since each thread holds one. The 16 MB in all take about 400,000 events.
   static constexpr size_t block_size = 16 << 10;
   static constexpr size_t block_count = 1024;
 

@@ -25,8 +25,7 @@ struct Hub {
   const WindowGate& gate;
   const DeviceWatch& devices;
   const SourceSet& sources;
-  // Takes the ordinals of the GPUs on which there has been work. It opens the recording if they are the
-  // first.
+  // Takes the ordinals of the GPUs that have had work. The first GPU in use opens the recording.
   std::function<void(const std::vector<uint32_t>&)> watch_devices;
 };
 

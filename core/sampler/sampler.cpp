@@ -12,7 +12,7 @@
 namespace gpu_profile {
 namespace {
 
-// NVML's gauges change no faster than this.
+// Samples are read and sent this often, which is also about the pace at which NVML updates its gauges.
 constexpr Time reading_period = 100ms;
 // A process of ours looks like a stranger from when it opens the GPU until it says so. A stranger must
 // therefore be seen at several looks in a row, and at more of them before running counters are stopped.

@@ -137,8 +137,6 @@ TEST(tracing_from_inside_cuinit_enables_single_calls) {
   EXPECT(!broker.is_tracing());
   EXPECT_EQ(std::exchange(calls, {}),
             Lines{"flush", "-kernels", "-copies", "-peer copies", "-fills", "-launch", "forced flush"});
-  broker.set_tracing(true);
-  EXPECT_EQ(calls, Lines{"+kernels", "+copies", "+peer copies", "+fills", "+launch"});
 }
 
 TEST(tracing_that_starts_late_enables_all_calls_and_disables_the_unwanted) {

@@ -98,8 +98,8 @@ struct Process {
     recorder.write();
   }
 
-  const Session session;
-  const Settings settings;
+  const Session session{};
+  const Settings settings{};
   AgentLink agent{session};
   DeviceWatch devices;
   unit::RecordedFile file;

@@ -55,7 +55,7 @@ struct Schema {
   }
 };
 
-// NCCL has a few dozen, and numbers them from the first static id. They are never freed.
+// NCCL has far fewer, and numbers them from the first static id. They are never freed.
 constexpr size_t most_schemas = 256;
 std::array<std::atomic<const Schema*>, most_schemas> schemas;
 
