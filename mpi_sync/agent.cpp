@@ -104,7 +104,7 @@ void Agent::run() {
 void Agent::serve_while_waiting(Time pause) {
   node_.serve(pause);
   if (started_ || !node_.tasks_ended()) return;
-  if (!release_by_) release_by_.emplace(life_patience);
+  if (!release_by_) release_by_.emplace(sign_of_life_timeout);
   if (release_by_->passed()) node_.release_last_task();
 }
 
@@ -170,7 +170,7 @@ void Agent::handle_supervisor_messages() {
       set_origin(time_field(*message, "age").value_or(0s), time_field(*message, "wall").value_or(0s));
     }
     if (type == agent_message::finish)
-      begin_finishing(time_field(*message, "patience").value_or(session_.finish_timeout));
+      begin_finishing(time_field(*message, "timeout").value_or(session_.finish_timeout));
   }
   if (!supervisor_.ended() || finish_by_) return;
   supervisor_lost_at_ = windows_.now().value_or(Time(0));
@@ -186,7 +186,7 @@ void Agent::handle_message(int from, const Fields& message) {
     reports_.add(window_in(message));
   } else if (type == control_type::finish) {
     interim_ = message.contains("interim");
-    begin_finishing(time_field(message, "patience").value_or(0s));
+    begin_finishing(time_field(message, "timeout").value_or(0s));
   } else if (type == control_type::ended) {
     subtree_member_ended(from);
   } else if (type == control_type::release) {
@@ -243,7 +243,7 @@ void Agent::subtree_member_ended(int member) {
   if (++members_ended_ <= tree_.children().size()) return release(member);
   held_member_ = member;
   if (tree_.is_root()) return begin_finishing(grace_ends_ ? hurried_finish_timeout : session_.finish_timeout);
-  release_by_.emplace(life_patience);
+  release_by_.emplace(sign_of_life_timeout);
   tree_.send(tree_.parent(), Tag::control, encode_fields({{"type", control_type::ended}}));
 }
 
@@ -262,18 +262,20 @@ void Agent::begin_finishing(Time timeout) {
     set_origin(wall_now() - session_.launched_wall, session_.launched_wall);
     if (!interim_) windows_.end_with_job();
     send_window_updates();
-    if (!interim_) supervisor_.send({{"type", agent_message::finishing}, {"patience", to_field(timeout)}});
+    if (!interim_) supervisor_.send({{"type", agent_message::finishing}, {"timeout", to_field(timeout)}});
   }
-  Fields message{{"type", control_type::finish}, {"patience", to_field(timeout)}};
+  Fields message{{"type", control_type::finish}, {"timeout", to_field(timeout)}};
   if (interim_) message["interim"] = "1";
   send_to_children(message);
 }
 
 // The reports may take long, but the job is not held that long for a node or a disk that is gone.
 void Agent::check_disk_and_peers(Deadline deadline) {
-  if (!DiskProbe(journal_.folder(), life_patience).is_answered()) give_up("found the disk stalled", true);
+  if (!DiskProbe(journal_.folder(), sign_of_life_timeout).is_answered())
+    give_up("found the disk stalled", true);
   const auto levels = static_cast<int>(std::bit_width(static_cast<unsigned>(tree_.size())));
-  const Deadline answered_by = std::min(deadline, Deadline(life_patience + levels * clock_time_per_level));
+  const Deadline answered_by =
+      std::min(deadline, Deadline(sign_of_life_timeout + levels * clock_time_per_level));
   measure_clocks_together(answered_by);
   TreeExchange liveness_check(tree_, answered_by);
   liveness_check.gather({});
@@ -315,7 +317,7 @@ void Agent::finish() {
   const auto built = reports_.build_last(deadline);
   bool eventful = false;
   if (built) {
-    eventful = is_eventful(built->summary) || interim_;
+    eventful = is_worth_reporting(built->summary) || interim_;
     Fields message{{"type", agent_message::summary},
                    {"text", closing_message(*built, session_.shown_folder)}};
     if (eventful) message["eventful"] = "1";

@@ -25,9 +25,9 @@ uint64_t bytes_in(const std::vector<Descriptor>& files) {
 NodeServer::NodeServer(const Session& session, NodeJournal& journal, std::optional<int> tasks)
     : session_(session),
       journal_(journal),
-      collector_listener_(listen_at(session.token, Door::collectors)),
-      task_listener_(listen_at(session.token, Door::task_exits)),
-      session_listener_(listen_at(session.token, Door::sessions)),
+      collector_listener_(listen_at(session.token, Endpoint::collectors)),
+      task_listener_(listen_at(session.token, Endpoint::task_exits)),
+      session_listener_(listen_at(session.token, Endpoint::sessions)),
       tasks_left_(tasks) {}
 
 void NodeServer::serve(Time timeout, int also) {
@@ -118,7 +118,7 @@ void NodeServer::add_problem(const std::string& kind, const std::string& text) {
 }
 
 void NodeServer::take_commands(CommandHandler handler) {
-  command_listener_ = listen_at(session_.token, Door::commands);
+  command_listener_ = listen_at(session_.token, Endpoint::commands);
   command_handler_ = std::move(handler);
 }
 

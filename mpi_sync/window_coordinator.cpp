@@ -70,7 +70,7 @@ std::pair<bool, std::string> WindowCoordinator::command(const std::string& verb)
   const Time present = now().value_or(Time(0));
   if (job_has_ended_) return {verb == "status", "the job has ended, and its report is being written"};
   const Window last = latest();
-  const bool has_open = last.span.end > present && !last.is_called_off();
+  const bool has_open = last.span.end > present && !last.is_cancelled();
   if (verb == "start") {
     if (has_open || settings_.start.kind != Trigger::Kind::manual || !plan_.may_open_more())
       return {
@@ -101,7 +101,7 @@ std::string WindowCoordinator::status(Time now) const {
   const std::string next = plan_.may_open_more()
                                ? ", and the next waits for " + describe_trigger(settings_.start, "start")
                                : ", and it was the last";
-  if (last.is_called_off()) return fmt::format("window {} was called off", last.index) + next;
+  if (last.is_cancelled()) return fmt::format("window {} was called off", last.index) + next;
   if (now < last.span.start)
     return fmt::format("window {} opens in {}", last.index, format_time(last.span.start - now));
   if (now < last.span.end) {

@@ -36,7 +36,7 @@ std::string token_without_session(const Spank& spank) {
 std::optional<Session> step_session(const Spank& spank) {
   const std::string token = token_without_session(spank);
   if (token.empty()) return job_session(spank);
-  const Descriptor agent = connect_to(token, Door::sessions, ::geteuid());
+  const Descriptor agent = connect_to(token, Endpoint::sessions, ::geteuid());
   const auto answer = agent && await(agent.get(), POLLIN, Deadline(session_answer_timeout))
                           ? receive_message(agent)
                           : std::nullopt;
@@ -116,8 +116,9 @@ void hold_task(const Spank& spank) {
   const TaskEnd end{
       spank.is_script() ? recording::fact::script : std::to_string(spank.item<uint32_t>(S_TASK_GLOBAL_ID)),
       spank.item<pid_t>(S_TASK_PID), status};
-  timed_out = knock_and_wait(token, spank.is_script() ? Door::script_exit : Door::task_exits,
-                             spank.item<uid_t>(S_JOB_UID), deadline, to_fields(end)) == Knock::timed_out;
+  timed_out =
+      notify_and_wait(token, spank.is_script() ? Endpoint::script_exit : Endpoint::task_exits,
+                      spank.item<uid_t>(S_JOB_UID), deadline, to_fields(end)) == NoticeResult::timed_out;
 }
 
 }  // namespace gpu_profile::remote

@@ -98,4 +98,3 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/windows_test.cpp
 
 include tests/fuzz/Makefile.inc
-tests_bin_unpack_profile_LDADD += $(recording_libraries) $(core_LIBS)

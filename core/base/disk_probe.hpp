@@ -14,7 +14,7 @@ namespace gpu_profile {
 // An error is an answer too. If there is none, a thread is left behind.
 class DiskProbe {
  public:
-  DiskProbe(const std::string& folder, Time patience) : deadline_(patience) {
+  DiskProbe(const std::string& folder, Time timeout) : deadline_(timeout) {
     // Unlike a write, this is not served from a cache.
     std::packaged_task ask([folder] {
       struct statvfs disk {};

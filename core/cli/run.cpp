@@ -124,9 +124,9 @@ int run_command(const RunArguments& arguments) {
   if (arguments.command.empty()) throw UsageError("put -- before the command to profile");
   const std::optional<Session> session = start_profile(parse_options(arguments), arguments.command);
   const TaskEnd end = run_to_its_end(arguments.command);
-  if (session && knock_and_wait(session->token, Door::script_exit, ::geteuid(),
-                                Deadline(session->finish_timeout + script_finish_margin),
-                                to_fields(end)) == Knock::nobody_there)
+  if (session && notify_and_wait(session->token, Endpoint::script_exit, ::geteuid(),
+                                 Deadline(session->finish_timeout + script_finish_margin),
+                                 to_fields(end)) == NoticeResult::nobody_there)
     tell_user(supervisor_was_killed(session->shown_folder));
   return WIFSIGNALED(end.status) ? exit_signal_base + WTERMSIG(end.status) : WEXITSTATUS(end.status);
 }

@@ -17,7 +17,7 @@ AgentLink::AgentLink(const Session& session)
       own_plan_(parse_settings(session.options)) {}
 
 void AgentLink::update() {
-  if (!connection_ && !control_) connection_ = connect_to(session_.token, Door::collectors, ::geteuid());
+  if (!connection_ && !control_) connection_ = connect_to(session_.token, Endpoint::collectors, ::geteuid());
   while (!untold_.empty() && tell(untold_.front())) untold_.pop_front();
   while (connection_) {
     std::optional<Message> message = receive_message(connection_);
@@ -41,7 +41,7 @@ void AgentLink::report(const Fields& message) {
 bool AgentLink::tell_problem(const CollectorProblem& problem) const {
   const Fields message{
       {"type", collector_message::problem}, {"kind", problem.kind()}, {"text", problem.what()}};
-  return tell(message) || send_message(connect_to(session_.token, Door::problems, ::geteuid()), message);
+  return tell(message) || send_message(connect_to(session_.token, Endpoint::problems, ::geteuid()), message);
 }
 
 Schedule AgentLink::schedule() {
@@ -59,12 +59,12 @@ Schedule AgentLink::schedule() {
 
 Descriptor AgentLink::create_recording() {
   // An agent that is silent for this long is stuck, and the process then makes the file itself.
-  constexpr Time answer_patience = 2s;
-  const Deadline deadline(answer_patience);
+  constexpr Time answer_timeout = 2s;
+  const Deadline deadline(answer_timeout);
   recording_.reset();
   if (tell({{"type", collector_message::recording}})) {
     while (!recording_ && connection_ && await(connection_.get(), POLLIN, deadline)) update();
-  } else if (const Descriptor supervisor = connect_to(session_.token, Door::recordings, ::geteuid())) {
+  } else if (const Descriptor supervisor = connect_to(session_.token, Endpoint::recordings, ::geteuid())) {
     if (await(supervisor.get(), POLLIN, deadline)) recording_ = receive_message(supervisor);
   }
   if (recording_ && recording_->attached) return std::move(recording_->attached);

@@ -20,12 +20,12 @@ constexpr Time round_period = 50ms;
 constexpr Time write_period = 250ms;
 // An exit is held up for no longer than these: by work that is still on the GPU, by all calls of CUDA, by
 // one write, and by everything together.
-constexpr Time exit_patience_for_gpu = 1s;
-constexpr Time exit_patience_for_cuda = 3s;
-constexpr Time exit_patience_for_disk = 2s;
-constexpr Time exit_patience = 5s;
+constexpr Time gpu_timeout_at_exit = 1s;
+constexpr Time cuda_timeout_at_exit = 3s;
+constexpr Time disk_timeout_at_exit = 2s;
+constexpr Time exit_timeout = 5s;
 // A program that goes on afterwards is held up for no longer than this.
-constexpr Time save_patience = 1s;
+constexpr Time save_timeout = 1s;
 // Nothing rings when the GPU finishes its work, so an exit flushes this often while it waits for that.
 constexpr Time exit_flush_period = 5ms;
 // The bell wakes only one of several threads that wait, and none for a stalled disk, so each also looks.
@@ -84,7 +84,7 @@ void Collector::start() {
     hang_up();
     throw;
   }
-  wait_until([&] { return is_running_.load(); }, save_patience);
+  wait_until([&] { return is_running_.load(); }, save_timeout);
   if (!has_own_descriptors_) return;
   for (const int descriptor : ours) Descriptor(descriptor).close();
 }
@@ -97,12 +97,12 @@ void Collector::look_at_program() {
 void Collector::finish(int exit_code) {
   exit_code_ = exit_code;
   finishing_ = true;
-  wait_until([] { return false; }, exit_patience);
+  wait_until([] { return false; }, exit_timeout);
 }
 
 void Collector::save() {
   const uint64_t request = ++saves_wanted_;
-  wait_until([&] { return saves_done_ >= request; }, execs_ ? exit_patience : save_patience);
+  wait_until([&] { return saves_done_ >= request; }, execs_ ? exit_timeout : save_timeout);
 }
 
 void Collector::save_before_exec() {
@@ -110,11 +110,11 @@ void Collector::save_before_exec() {
   save();
 }
 
-void Collector::wait_until(const std::function<bool()>& done, Time patience) {
+void Collector::wait_until(const std::function<bool()>& done, Time timeout) {
   const int callers_errno = errno;
   recorder_bell.ring();
-  for (const Deadline deadline(patience);
-       !finished_ && !done() && !deadline.passed() && recorder_.time_in_write() < exit_patience_for_disk;)
+  for (const Deadline deadline(timeout);
+       !finished_ && !done() && !deadline.passed() && recorder_.time_in_write() < disk_timeout_at_exit;)
     progress_bell_.wait(progress_check_period);
   errno = callers_errno;
 }
@@ -203,7 +203,7 @@ void Collector::last_round() {
 // If the process ends, work that is still on the GPU gets a moment to finish.
 void Collector::drain_everything(bool process_ends) {
   if (!can_record_) return;
-  const Deadline cuda_by(process_ends ? exit_patience_for_cuda : save_patience / 2);
+  const Deadline cuda_by(process_ends ? cuda_timeout_at_exit : save_timeout / 2);
   give_up_on_failure([&] {
     cuda_thread_.ask(Flush::none, cuda_by.left());
     sources_.check();
@@ -211,7 +211,7 @@ void Collector::drain_everything(bool process_ends) {
     follow_schedule();
   });
   if (!has_given_up_) {
-    for (const Deadline deadline(exit_patience_for_gpu); cuda_thread_.ask(Flush::plain, cuda_by.left());) {
+    for (const Deadline deadline(gpu_timeout_at_exit); cuda_thread_.ask(Flush::plain, cuda_by.left());) {
       drain(Drain::Occasion::round);
       if (!process_ends || !sources_.awaits_gpu() || deadline.passed()) break;
       recorder_bell.wait(exit_flush_period);
@@ -230,7 +230,7 @@ void Collector::drain(Drain::Occasion occasion) {
   const Ticks began = ticks_now();
   // A source reads for no longer than a round, or a program that is as fast as we are would starve the rest.
   sources_.drain({has_given_up_ ? Drain::Occasion::round : occasion,
-                  finishing_ || execs_ ? exit_patience : round_period});
+                  finishing_ || execs_ ? exit_timeout : round_period});
   watch_devices();
   if (!recorder_.is_open()) return;
   recorder_.add_facts(take_rank_facts());

@@ -43,7 +43,7 @@ class Collector {
  private:
   void run() noexcept;
   void hang_up();
-  void wait_until(const std::function<bool()>& done, Time patience);
+  void wait_until(const std::function<bool()>& done, Time timeout);
   // If `work` fails, this says why, once, and stops all sources.
   void give_up_on_failure(const std::function<void()>& work);
   void give_up(const CollectorProblem& problem);

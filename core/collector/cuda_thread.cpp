@@ -15,7 +15,7 @@ namespace {
 // A flush takes under a millisecond, and waits for at most one launch of a program that makes progress.
 constexpr Time blocked_after = 400ms;
 // This covers the slowest ordinary call, the first start of tracing, which takes about 25 ms.
-constexpr Time brief_patience = 100ms;
+constexpr Time brief_timeout = 100ms;
 // Nothing rings when the thread is stopped, so it looks this often.
 constexpr Time stop_check_period = 1s;
 
@@ -49,18 +49,18 @@ void CudaThread::start() {
   start_own_thread("gpu-profile-gpu", [this] { run(); });
 }
 
-bool CudaThread::ask(Flush flush, Time patience) {
+bool CudaThread::ask(Flush flush, Time timeout) {
   if (stopped_) return false;
   if (flush != Flush::none) flush_ = flush;
   const uint64_t request = ++asked_;
   asked_bell_.ring();
-  for (const Deadline deadline(patience); done_ < request && !deadline.passed();)
+  for (const Deadline deadline(timeout); done_ < request && !deadline.passed();)
     done_bell_.wait(deadline.left());
   return done_ >= request;
 }
 
 void CudaThread::ask_briefly(Flush flush) {
-  ask(flush, is_blocked() ? Time(0) : brief_patience);
+  ask(flush, is_blocked() ? Time(0) : brief_timeout);
 }
 
 bool CudaThread::is_blocked() const {

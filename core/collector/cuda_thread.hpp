@@ -40,9 +40,9 @@ class CudaThread {
 
   // ---- From the recording thread
 
-  // Returns whether the calls were made before `patience` was over. If not, they are still made when the
+  // Returns whether the calls were made before `timeout` was over. If not, they are still made when the
   // thread is free again.
-  bool ask(Flush flush, Time patience);
+  bool ask(Flush flush, Time timeout);
   // The same, but it waits only for a moment, and not at all while the thread is blocked.
   void ask_briefly(Flush flush);
 

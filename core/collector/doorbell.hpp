@@ -21,10 +21,10 @@ class Doorbell {
     errno = callers_errno;
   }
 
-  // Sleeps until it has rung, a signal comes or `patience` is over. Returns whether it has rung.
-  bool wait(Time patience) {
-    const timespec timeout{patience / 1s, (patience % 1s).count()};
-    ::syscall(SYS_futex, &rung_, FUTEX_WAIT_PRIVATE, 0, &timeout);
+  // Sleeps until it has rung, a signal comes or `timeout` is over. Returns whether it has rung.
+  bool wait(Time timeout) {
+    const timespec limit{timeout / 1s, (timeout % 1s).count()};
+    ::syscall(SYS_futex, &rung_, FUTEX_WAIT_PRIVATE, 0, &limit);
     return rung_.exchange(0) != 0;
   }
 

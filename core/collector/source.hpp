@@ -36,7 +36,7 @@ struct Drain {
     last,   // the process may be gone after it
   } occasion;
   // How long a source may go on reading before it leaves the rest for the next time.
-  Time patience;
+  Time timeout;
 };
 
 // Unless it says otherwise, each function is called on the recording thread, or inside cuInit before that

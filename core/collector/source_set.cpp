@@ -4,7 +4,7 @@ namespace gpu_profile {
 namespace {
 
 // A source that has failed gathers no more, so this is ample for what it still holds.
-constexpr Time failed_drain_patience = 1s;
+constexpr Time failed_drain_timeout = 1s;
 
 }  // namespace
 
@@ -179,7 +179,7 @@ void SourceSet::start_on_this_thread(GpuSource& source) {
 
 void SourceSet::drain_last_and_finish(Entry& entry) {
   entry.state = State::finished;
-  isolate(entry, [&] { entry.source->drain({Drain::Occasion::round, failed_drain_patience}); });
+  isolate(entry, [&] { entry.source->drain({Drain::Occasion::round, failed_drain_timeout}); });
   isolate(entry, [&] { entry.source->finish(); });
   entry.source->hang_up();
   if (entry.type.silence != nullptr) entry.type.silence();

@@ -35,10 +35,10 @@ std::optional<uint64_t> channel_of(uint64_t communicator, int peer, bool receive
   if (membership == communicator_ranks.end()) return std::nullopt;
   const auto [from, to] =
       receives ? std::pair(peer, membership->second.rank) : std::pair(membership->second.rank, peer);
-  return mixed({communicator, static_cast<uint64_t>(from), static_cast<uint64_t>(to)});
+  return hash_of({communicator, static_cast<uint64_t>(from), static_cast<uint64_t>(to)});
 }
 
-uint64_t mixed(std::initializer_list<uint64_t> numbers) {
+uint64_t hash_of(std::initializer_list<uint64_t> numbers) {
   return recording::checksum(
       {reinterpret_cast<const char*>(numbers.begin()), numbers.size() * sizeof(uint64_t)});
 }

@@ -28,6 +28,6 @@ std::optional<uint64_t> channel_of(uint64_t communicator, int peer, bool receive
                                    const CommunicatorRanks& communicator_ranks);
 
 // A hash of the numbers.
-uint64_t mixed(std::initializer_list<uint64_t> numbers);
+uint64_t hash_of(std::initializer_list<uint64_t> numbers);
 
 }  // namespace gpu_profile

@@ -52,7 +52,7 @@ std::optional<BuiltReports> build_window(const std::vector<std::string>& folders
   const std::vector<Excerpt> excerpts = analyser.excerpts(plan);
   if (!summary) return std::nullopt;
   const Fields& session = analyser.inventory().session;
-  if (!session.empty() && (!session.contains("inherited") || is_eventful(*summary))) {
+  if (!session.empty() && (!session.contains("inherited") || is_worth_reporting(*summary))) {
     write("/summary.txt", summary_text(*summary));
     write("/summary.json", summary_json(*summary));
     write("/report.html", report_page(*summary, plan, excerpts));
@@ -88,7 +88,7 @@ std::string window_folder(const std::string& folder, uint32_t window) {
   return fmt::format("{}/windows/{:03}", folder, window);
 }
 
-bool is_eventful(const Summary& summary) {
+bool is_worth_reporting(const Summary& summary) {
   return summary.problems.empty() || summary.problems[0].kind != "no-gpu-use";
 }
 

@@ -29,7 +29,7 @@ BuiltReports build_earlier_window(const std::string& folder, JobAnalyser& analys
 std::string window_folder(const std::string& folder, uint32_t window);
 
 // False if all that there is to say is that no process used a GPU.
-bool is_eventful(const Summary& summary);
+bool is_worth_reporting(const Summary& summary);
 
 // Where a rank's reports are, less ".txt" or ".json".
 std::string rank_report_stem(const std::string& folder, const RankIdentity& rank);

@@ -154,7 +154,7 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
     rank.collectives = find_collectives(timeline, rank.communicator_ranks, static_cast<Index>(index),
                                         roster_.clock_error.has_value());
     if (const auto replica = static_cast<uint64_t>(replica_of(rank.process)); replica != 0) {
-      for (Arrival& arrival : rank.collectives.arrivals) arrival.key = mixed({arrival.key, replica});
+      for (Arrival& arrival : rank.collectives.arrivals) arrival.key = hash_of({arrival.key, replica});
     }
     Survey own{find_steps(timeline, own_events->tree(), settings_.step, own_events->pieces()),
                rank.identity.rank};

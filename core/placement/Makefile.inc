@@ -1,9 +1,8 @@
 noinst_LIBRARIES += liblaunch.a
 liblaunch_a_SOURCES = \
   core/placement/machine.cpp core/placement/machine.hpp \
-  core/placement/meeting.cpp core/placement/meeting.hpp \
   core/placement/plan.cpp core/placement/plan.hpp \
-  core/placement/sharing.cpp core/placement/sharing.hpp \
+  core/placement/rendezvous.cpp core/placement/rendezvous.hpp \
   core/placement/task.cpp core/placement/task.hpp \
   core/placement/visible_gpus.cpp core/placement/visible_gpus.hpp
 

@@ -32,7 +32,7 @@ struct TaskPlan {
 
 // One entry for each task. It stays inside the allotted CPUs, and gives each task `cpus_per_task`
 // of them where there are that many. Tasks keep the CPUs that they have if there is no GPU, or if
-// moving them near their GPUs would make them share cores (see sharing.hpp).
+// moving them near their GPUs would make them share cores.
 std::vector<TaskPlan> plan_placement(const Machine& machine, const Allotment& allotment);
 
 }  // namespace gpu_profile

@@ -1,7 +1,7 @@
 // From what Slurm tells a task to that task's part of the plan.
 #pragma once
 
-#include "core/placement/meeting.hpp"
+#include "core/placement/rendezvous.hpp"
 #include "core/placement/visible_gpus.hpp"
 
 namespace gpu_profile {

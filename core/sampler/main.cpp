@@ -31,20 +31,20 @@ std::optional<SampledGpu> find_gpu(int ordinal, const std::string& driver_path,
 void serve(const Session& session, const SampledGpu& gpu, Descriptor collector) {
   const std::string name = session.token + "-" + gpu.uuid;
   // The sampler that has the name may be just ending, so this tries again for a while.
-  constexpr Time name_patience = 2s;
+  constexpr Time name_timeout = 2s;
   constexpr useconds_t retry_microseconds = 10'000;
-  for (const Deadline deadline(name_patience); !deadline.passed(); ::usleep(retry_microseconds)) {
-    if (const Descriptor other = connect_to(name, Door::samplers, ::geteuid())) {
+  for (const Deadline deadline(name_timeout); !deadline.passed(); ::usleep(retry_microseconds)) {
+    if (const Descriptor other = connect_to(name, Endpoint::samplers, ::geteuid())) {
       send_message(other, {{"type", "collector"}}, collector.get());
       return;
     }
-    Descriptor door;
+    Descriptor endpoint;
     try {
-      door = listen_at(name, Door::samplers);
+      endpoint = listen_at(name, Endpoint::samplers);
     } catch (const std::system_error&) {
       continue;
     }
-    return Sampler(session, gpu, std::move(door), std::move(collector)).run();
+    return Sampler(session, gpu, std::move(endpoint), std::move(collector)).run();
   }
 }
 

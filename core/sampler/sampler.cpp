@@ -36,10 +36,10 @@ Descriptor file_of(std::vector<SentSample> samples) {
 
 }  // namespace
 
-Sampler::Sampler(Session session, const SampledGpu& gpu, Descriptor door, Descriptor first_collector)
+Sampler::Sampler(Session session, const SampledGpu& gpu, Descriptor endpoint, Descriptor first_collector)
     : session_(std::move(session)),
       settings_(parse_settings(session_.options)),
-      door_(std::move(door)),
+      endpoint_(std::move(endpoint)),
       nvml_(Nvml::open(gpu.driver_path, gpu.pci)) {
   ::alarm(seconds_to_live);
   clients_.push_back({std::move(first_collector)});
@@ -72,12 +72,12 @@ void Sampler::run() {
 }
 
 void Sampler::listen(Deadline deadline) {
-  std::vector<pollfd> watched{{door_.get(), POLLIN, 0}};
+  std::vector<pollfd> watched{{endpoint_.get(), POLLIN, 0}};
   for (const Descriptor& caller : callers_) watched.push_back({caller.get(), POLLIN, 0});
   for (const Client& client : clients_) watched.push_back({client.socket.get(), POLLIN, 0});
   ::poll(watched.data(), watched.size(), deadline.poll_timeout());
 
-  while (Descriptor caller = accept_trusted(door_)) callers_.push_back(std::move(caller));
+  while (Descriptor caller = accept_trusted(endpoint_)) callers_.push_back(std::move(caller));
   callers_.remove_if([&](const Descriptor& caller) {
     std::optional<Message> message = receive_message(caller);
     if (message && message->attached) clients_.push_back({std::move(message->attached)});

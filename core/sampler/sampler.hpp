@@ -19,8 +19,8 @@ struct SampledGpu {
 
 class Sampler {
  public:
-  // Further collectors' sockets arrive at `door`.
-  Sampler(Session session, const SampledGpu& gpu, Descriptor door, Descriptor first_collector);
+  // Further collectors' sockets arrive at `endpoint`.
+  Sampler(Session session, const SampledGpu& gpu, Descriptor endpoint, Descriptor first_collector);
 
   void run();
 
@@ -49,7 +49,7 @@ class Sampler {
 
   const Session session_;
   const Settings settings_;
-  const Descriptor door_;
+  const Descriptor endpoint_;
   std::list<Descriptor> callers_;  // they have yet to pass on their collector's socket
   std::list<Client> clients_;
   SampleSink sink_;

@@ -57,7 +57,7 @@ class SharedControlBlock {
   std::unique_ptr<ControlBlock, Unmap> block_;
 };
 
-// The values of the field "type" in messages at Door::collectors.
+// The values of the field "type" in messages at Endpoint::collectors.
 namespace collector_message {
 // To a collector when it connects, with the block's descriptor.
 inline constexpr const char* control = "control";

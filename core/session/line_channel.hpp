@@ -20,7 +20,7 @@ inline constexpr const char* window = "window";
 // To the agent, and from the plugin to the supervisor: the job has ended. A stream that ends without it has
 // lost its sender, and recording ends all the same.
 inline constexpr const char* finish = "finish";
-// From the agent: the job has ended, and the reports will take at most the field "patience".
+// From the agent: the job has ended, and the reports will take at most the field "timeout".
 inline constexpr const char* finishing = "finishing";
 // From the agent: the reports are written. The field "text" is for the user; "eventful" is present
 // unless no process used a GPU, and "interim" if the job is still running.

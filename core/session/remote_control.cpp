@@ -10,12 +10,12 @@ namespace gpu_profile {
 std::vector<ControlAnswer> command_profiles_here(const std::string& verb, const std::string& job,
                                                  const std::string& step) {
   // An agent that is silent for this long is taken to be stuck.
-  constexpr Time answer_patience = 10s;
+  constexpr Time answer_timeout = 10s;
   std::vector<ControlAnswer> answers;
-  for (const std::string& token : tokens_listening_at(Door::commands)) {
-    const Descriptor agent = connect_to(token, Door::commands, ::geteuid());
+  for (const std::string& token : tokens_listening_at(Endpoint::commands)) {
+    const Descriptor agent = connect_to(token, Endpoint::commands, ::geteuid());
     if (!agent || !send_message(agent, {{"type", verb}, {"job", job}, {"step", step}}) ||
-        !await(agent.get(), POLLIN, Deadline(answer_patience)))
+        !await(agent.get(), POLLIN, Deadline(answer_timeout)))
       continue;
     const std::optional<Message> answer = receive_message(agent);
     if (answer && answer->fields.contains("text"))

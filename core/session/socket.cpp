@@ -18,8 +18,8 @@ namespace {
 constexpr size_t max_message_size = 72 << 10;
 
 struct Address {
-  Address(const std::string& token, Door door) {
-    const std::string name = "gpu-profile/" + token + "/" + std::to_string(static_cast<int>(door));
+  Address(const std::string& token, Endpoint endpoint) {
+    const std::string name = "gpu-profile/" + token + "/" + std::to_string(static_cast<int>(endpoint));
     const size_t length = name.copy(&storage.sun_path[1], sizeof storage.sun_path - 1);
     size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
   }
@@ -56,20 +56,21 @@ ucred peer_of(const Descriptor& connection) {
 
 }  // namespace
 
-Descriptor listen_at(const std::string& token, Door door) {
+Descriptor listen_at(const std::string& token, Endpoint endpoint) {
   Descriptor listener = new_socket();
-  const Address address(token, door);
+  const Address address(token, endpoint);
   if (::bind(listener.get(), address.get(), address.size) != 0 || ::listen(listener.get(), SOMAXCONN) != 0) {
     throw_errno("cannot listen on the profile's socket");
   }
   return listener;
 }
 
-std::vector<std::string> tokens_listening_at(Door door) {
+std::vector<std::string> tokens_listening_at(Endpoint endpoint) {
   std::set<std::string> tokens;
   for (const std::string& line : split(read_small_file("/proc/net/unix"), '\n')) {
     const std::vector<std::string> name = split(line.substr(line.rfind(' ') + 1), '/');
-    if (name.size() == 3 && name[0] == "@gpu-profile" && name[2] == std::to_string(static_cast<int>(door)))
+    if (name.size() == 3 && name[0] == "@gpu-profile" &&
+        name[2] == std::to_string(static_cast<int>(endpoint)))
       tokens.insert(name[1]);
   }
   return {tokens.begin(), tokens.end()};
@@ -84,35 +85,35 @@ Descriptor accept_trusted(const Descriptor& listener) {
   }
 }
 
-Descriptor connect_to(const std::string& token, Door door, uid_t owner) {
+Descriptor connect_to(const std::string& token, Endpoint endpoint, uid_t owner) {
   Descriptor connection = new_socket();
-  const Address address(token, door);
+  const Address address(token, endpoint);
   if (::connect(connection.get(), address.get(), address.size) != 0 || peer_of(connection).uid != owner)
     return {};
   return connection;
 }
 
-Knock knock_and_wait(const std::string& token, Door door, uid_t owner, Deadline deadline,
-                     const Fields& news) {
-  const Descriptor connection = connect_to(token, door, owner);
-  if (!connection) return Knock::nobody_there;
+NoticeResult notify_and_wait(const std::string& token, Endpoint endpoint, uid_t owner, Deadline deadline,
+                             const Fields& news) {
+  const Descriptor connection = connect_to(token, endpoint, owner);
+  if (!connection) return NoticeResult::nobody_there;
   send_message(connection, news);
-  const bool in_time = await(connection.get(), POLLIN, std::min(deadline, Deadline(life_patience))) &&
+  const bool in_time = await(connection.get(), POLLIN, std::min(deadline, Deadline(sign_of_life_timeout))) &&
                        await(connection.get(), POLLRDHUP, deadline);
-  return in_time ? Knock::answered : Knock::timed_out;
+  return in_time ? NoticeResult::answered : NoticeResult::timed_out;
 }
 
 Fields first_message(const Descriptor& connection) {
   // The other end sends as soon as it has connected, so this only covers a busy host.
-  constexpr Time send_patience = 200ms;
+  constexpr Time send_timeout = 200ms;
   const auto message =
-      await(connection.get(), POLLIN, Deadline(send_patience)) ? receive_message(connection) : std::nullopt;
+      await(connection.get(), POLLIN, Deadline(send_timeout)) ? receive_message(connection) : std::nullopt;
   return message ? message->fields : Fields();
 }
 
-Descriptor hold(Descriptor knocker) {
-  if (knocker) send_message(knocker, {{"type", "held"}});
-  return knocker;
+Descriptor hold(Descriptor sender) {
+  if (sender) send_message(sender, {{"type", "held"}});
+  return sender;
 }
 
 pid_t peer_pid(const Descriptor& connection) {

@@ -13,9 +13,9 @@
 
 namespace gpu_profile {
 
-enum class Door {
+enum class Endpoint {
   collectors,   // the agent listens; see the messages in control_block.hpp
-  task_exits,   // the agent listens; one connection for each task that ends; see knock_and_wait
+  task_exits,   // the agent listens; one connection for each task that ends; see notify_and_wait
   script_exit,  // a batch step's supervisor listens; one connection when the script ends
   recordings,   // likewise; one connection for each collector that needs a recording and has no agent
   steps,        // likewise; one connection for each step of the script that has reported
@@ -26,32 +26,33 @@ enum class Door {
 };
 
 // Throws if the name is taken.
-Descriptor listen_at(const std::string& token, Door door);
+Descriptor listen_at(const std::string& token, Endpoint endpoint);
 
 // Of the profiles on this host, whoever's they are.
-std::vector<std::string> tokens_listening_at(Door door);
+std::vector<std::string> tokens_listening_at(Endpoint endpoint);
 
 // A waiting connection from this user or root; empty when there is none. Never blocks.
 Descriptor accept_trusted(const Descriptor& listener);
 
 // Empty unless a process of `owner` listens there. Never blocks.
-Descriptor connect_to(const std::string& token, Door door, uid_t owner);
+Descriptor connect_to(const std::string& token, Endpoint endpoint, uid_t owner);
 
 // For the other end, or a disk, to show life when the end of a job waits for that.
-inline constexpr Time life_patience = 3s;
+inline constexpr Time sign_of_life_timeout = 3s;
 
-enum class Knock { answered, nobody_there, timed_out };
+enum class NoticeResult { answered, nobody_there, timed_out };
 
 // Connects, and waits until the other end closes or the deadline passes; without a sign of life, only for
-// life_patience. It reads nothing, and sends only `news`, without blocking, so
+// sign_of_life_timeout. It reads nothing, and sends only `news`, without blocking, so
 // root may call it with a token that a user chose.
-Knock knock_and_wait(const std::string& token, Door door, uid_t owner, Deadline deadline, const Fields& news);
+NoticeResult notify_and_wait(const std::string& token, Endpoint endpoint, uid_t owner, Deadline deadline,
+                             const Fields& news);
 
 // What a process that has just connected sends at once; empty if nothing comes.
 Fields first_message(const Descriptor& connection);
 
 // Gives that sign, and returns the connection.
-Descriptor hold(Descriptor knocker);
+Descriptor hold(Descriptor sender);
 
 // The process at the other end, in the caller's PID namespace.
 pid_t peer_pid(const Descriptor& connection);

@@ -15,7 +15,7 @@ namespace gpu_profile {
 namespace {
 
 // The supervisor answers well before this unless the output folder's disk has stalled.
-constexpr Time launch_patience = 9s;
+constexpr Time launch_timeout = 9s;
 
 }  // namespace
 
@@ -141,7 +141,7 @@ SupervisorHandle::SupervisorHandle(std::pair<Descriptor, Descriptor> ends, const
       channel_(socket_.get(), socket_.get()) {}
 
 std::optional<Session> SupervisorHandle::await_launch() {
-  const auto answer = channel_.receive(Deadline(launch_patience));
+  const auto answer = channel_.receive(Deadline(launch_timeout));
   if (answer) return to_session(*answer);
   tell_user(channel_.ended() ? "the supervisor failed; the job runs unprofiled"
                              : "the output folder's disk does not answer; the job runs unprofiled");
@@ -149,11 +149,11 @@ std::optional<Session> SupervisorHandle::await_launch() {
   return std::nullopt;
 }
 
-bool SupervisorHandle::finish(Time patience) {
+bool SupervisorHandle::finish(Time timeout) {
   const bool was_killed = process_.wait(Deadline(0s)).has_value();
   channel_.send({{"type", agent_message::finish}});
   ::shutdown(socket_.get(), SHUT_WR);
-  process_.end_by(Deadline(patience));
+  process_.end_by(Deadline(timeout));
   return !was_killed;
 }
 
@@ -167,14 +167,14 @@ std::optional<Session> start_script_supervisor(const Request& request, const Env
   SupervisorHandle supervisor(request, environment);
   std::optional<Session> session = supervisor.await_launch();
   // It has forked, and this reaps the half that is left, which ends at once.
-  constexpr Time reap_patience = 1s;
-  supervisor.finish(reap_patience);
+  constexpr Time reap_timeout = 1s;
+  supervisor.finish(reap_timeout);
   return session;
 }
 
 void tell_script_that_user_was_told() {
   const std::string token = environment_variable(script_variable).value_or("");
-  if (is_token(token)) connect_to(token, Door::steps, ::geteuid());
+  if (is_token(token)) connect_to(token, Endpoint::steps, ::geteuid());
 }
 
 }  // namespace gpu_profile

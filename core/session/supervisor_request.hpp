@@ -59,9 +59,9 @@ class SupervisorHandle {
   // unprofiled, in which case the user has been told why.
   std::optional<Session> await_launch();
 
-  // Tells it that the job has ended, and waits for it to exit, for `patience` at most. Returns false if it
+  // Tells it that the job has ended, and waits for it to exit, for `timeout` at most. Returns false if it
   // had been killed before.
-  bool finish(Time patience);
+  bool finish(Time timeout);
 
  private:
   SupervisorHandle(std::pair<Descriptor, Descriptor> ends, const Environment& environment);
@@ -72,7 +72,7 @@ class SupervisorHandle {
 };
 
 // Starts the supervisor of a request that has a `script_pid`, and leaves it to itself. The script's end
-// is told to it at Door::script_exit. Returns what SupervisorHandle::await_launch does.
+// is told to it at Endpoint::script_exit. Returns what SupervisorHandle::await_launch does.
 std::optional<Session> start_script_supervisor(const Request& request, const Environment& environment);
 
 // For the log, where the summary would have been.

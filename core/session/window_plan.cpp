@@ -27,10 +27,10 @@ void WindowPlan::open(uint32_t index, Time at) {
 void WindowPlan::close(uint32_t index, Time at, StopCause cause) {
   if (index == 0 || index > count() || at >= windows_[index - 1].span.end) return;
   Window& window = windows_[index - 1];
-  if (window.is_called_off()) return;
+  if (window.is_cancelled()) return;
   window.span.end = std::max(at, window.span.start);
   window.cause = cause;
-  if (window.is_called_off()) ++called_off_;
+  if (window.is_cancelled()) ++called_off_;
 }
 
 void WindowPlan::adopt(const Window& window) {

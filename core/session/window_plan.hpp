@@ -27,7 +27,7 @@ struct Window {
     return span.end + (cause == recording::StopCause::program ? trigger_margin : clock_margin);
   }
   // By 'gpu-profile stop', before it had opened. It keeps its number, and counts towards no limit.
-  [[nodiscard]] bool is_called_off() const {
+  [[nodiscard]] bool is_cancelled() const {
     return cause == recording::StopCause::command && span.start == span.end;
   }
   bool operator==(const Window&) const = default;

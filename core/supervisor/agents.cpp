@@ -33,7 +33,7 @@ Agents::Agents(const Request& request)
 // It sends "finish" first, or agents that start too late would report that their supervisor was killed.
 void Agents::hang_up() {
   if (socket_ && channel_ && !outcome_)
-    channel_->send({{"type", agent_message::finish}, {"patience", to_field(hurried_finish_timeout)}});
+    channel_->send({{"type", agent_message::finish}, {"timeout", to_field(hurried_finish_timeout)}});
   socket_.close();
 }
 
@@ -76,7 +76,7 @@ void Agents::listen(Deadline deadline) {
       attempts_.clear();
       send_launch();
     } else if (type == agent_message::finishing && !finish_by_) {
-      finish_by_.emplace(time_field(*message, "patience").value_or(0s));
+      finish_by_.emplace(time_field(*message, "timeout").value_or(0s));
     } else if (type == agent_message::failed && ready_ && failure_.empty()) {
       failure_ = *message;
     } else if (type == agent_message::window) {
@@ -97,7 +97,7 @@ Deadline Agents::finish(Time timeout) {
        starting() && !ready_by.passed();)
     listen(ready_by);
   if (!ready_ || !socket_ || !channel_) return deadline;
-  channel_->send({{"type", agent_message::finish}, {"patience", to_field(deadline.left())}});
+  channel_->send({{"type", agent_message::finish}, {"timeout", to_field(deadline.left())}});
   for (const Deadline answer_by(finish_answer_timeout); socket_ && !finish_by_ && !answer_by.passed();)
     listen(answer_by);
   while (socket_ && finish_by_ && !outcome_ && !deadline.passed()) listen(deadline);

@@ -50,10 +50,10 @@ void Supervisor::watch_step() {
 }
 
 void Supervisor::watch_script() {
-  const Descriptor exit_listener = listen_at(session().token, Door::script_exit);
-  const Descriptor steps_listener = listen_at(session().token, Door::steps);
-  const Descriptor recordings_listener = listen_at(session().token, Door::recordings);
-  const Descriptor problems_listener = listen_at(session().token, Door::problems);
+  const Descriptor exit_listener = listen_at(session().token, Endpoint::script_exit);
+  const Descriptor steps_listener = listen_at(session().token, Endpoint::steps);
+  const Descriptor recordings_listener = listen_at(session().token, Endpoint::recordings);
+  const Descriptor problems_listener = listen_at(session().token, Endpoint::problems);
   if (!session().inherited && !claim_folder_or_refuse()) return;
   if (const auto cause = announced_ ? std::nullopt : recording::why_unclaimable(session().folder))
     return refuse(*cause);
@@ -146,7 +146,7 @@ void Supervisor::wait_for_activity(std::initializer_list<int> descriptors) {
 }
 
 void Supervisor::finish_profile() {
-  const DiskProbe disk(session().folder, life_patience);
+  const DiskProbe disk(session().folder, sign_of_life_timeout);
   // The supervisor's own facts have to be written before the agents read the folder.
   if (!own_facts().empty() && disk.is_answered() &&
       recording::find_folder(session().folder, session().token)) {
@@ -203,7 +203,7 @@ Agents::Outcome Supervisor::build_reports_here(Deadline deadline) {
         LocalExchange local;
         JobAnalyser analyser(recording::list_recordings(session.folder), local);
         const BuiltReports built = build_reports(session.folder, analyser, local).value();
-        return {closing_message(built, session.shown_folder), is_eventful(built.summary)};
+        return {closing_message(built, session.shown_folder), is_worth_reporting(built.summary)};
       });
   std::future<Agents::Outcome> result = build.get_future();
   // The build runs on a detached thread, so that the process can end without it if it is too slow.

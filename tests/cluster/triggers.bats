@@ -91,6 +91,11 @@ status_says() { gpu-profile status "$1" 2>&1 | grep -q "$2"; }
   assert_no_step_lacks_a_kernel p
 }
 
+@test "tracing that began inside cuInit records launches again in a second window" {
+  profile --gpu-profile-start=1500ms --gpu-profile-stop=300ms --gpu-profile-windows=2 sh -c 'sleep 0.7; exec sim-train --steps 200'
+  assert_true p/windows/002/ranks/rank-00000.json '.kernels > 0 and .ranges[0].path == ["iteration"] and .ranges[0].kernels > 0.8 * .kernels'
+}
+
 @test "manual: start, status and stop from the login node, for a task of an array" {
   local array
   array=$(sbatch --parsable --array=7 -N4 --output=log --gpu-profile-output=p --gpu-profile-start=manual --wrap 'srun sim-train --steps 9000')

@@ -15,6 +15,6 @@ tests_bin_fuzz_SOURCES = \
 
 check_PROGRAMS += tests/bin/unpack-profile
 tests_bin_unpack_profile_SOURCES = tests/fuzz/unpack_profile.cpp tests/fuzz/unpacked.cpp
-tests_bin_unpack_profile_LDADD = libbase.a $(ZSTD_LIBS)
+tests_bin_unpack_profile_LDADD = $(recording_libraries) $(core_LIBS)
 
 EXTRA_DIST += tests/fuzz/make-seeds tests/fuzz/seeds

@@ -41,23 +41,6 @@ void push_and_pop_on_threads(const char* count) {
   }
 }
 
-// Prints the nanoseconds of a push and a pop, for each of `count` bursts that the recording thread can keep
-// up with.
-void time_ranges(const char* count) {
-  static constexpr int pairs = 10'000;
-  repeat(count, [] {
-    const auto start = std::chrono::steady_clock::now();
-    for (int pair = 0; pair < pairs; ++pair) {
-      nvtxRangePushA("aten::layer_norm");
-      nvtxRangePop();
-    }
-    std::printf(
-        "%.1f\n",
-        std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / pairs);
-    std::this_thread::sleep_for(10ms);
-  });
-}
-
 // The child goes on with the actions, and the parent ends with it.
 void continue_in_child(const char* /*value*/) {
   int status = 0;
@@ -141,7 +124,6 @@ const std::map<std::string, void (*)(const char*)> actions{
     {"pop", [](const char*) { nvtxRangePop(); }},
     {"nvtx-forms", [](const char*) { make_every_nvtx_call(); }},
     {"nvtx-threads", push_and_pop_on_threads},
-    {"time-ranges", time_ranges},
     {"setenv", [](const char* assignment) { putenv(const_cast<char*>(assignment)); }},
     {"touch", [](const char* path) { close(open(path, O_WRONLY | O_CREAT, 0666)); }},
     {"await",

@@ -70,16 +70,18 @@ void Activity::set_kind(CUpti_ActivityKind kind, bool on) {
   kinds_.erase(kind);
   if (on) kinds_.insert(kind);
   if (kind != CUPTI_ACTIVITY_KIND_RUNTIME && kind != CUPTI_ACTIVITY_KIND_DRIVER) return;
-  if (!on)
-    std::erase_if(calls_,
-                  [&](const auto& call) { return call.first.first == (kind == CUPTI_ACTIVITY_KIND_DRIVER); });
+  if (on) return;
+  const bool driver = kind == CUPTI_ACTIVITY_KIND_DRIVER;
+  std::erase_if(calls_, [&](const auto& call) { return call.first.first == driver; });
+  std::erase_if(hooked_calls_, [&](const auto& call) { return call.first == driver; });
 }
 
 void Activity::set_call(bool driver, uint32_t id, bool on) {
   const std::lock_guard lock(mutex_);
   int devices = 0;
   const bool has_kind = kinds_.contains(driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME);
-  if (!on || has_kind || cuDeviceGetCount(&devices) != CUDA_SUCCESS) calls_[{driver, id}] = on;
+  if (on && cuDeviceGetCount(&devices) != CUDA_SUCCESS) hooked_calls_.insert({driver, id});
+  if (!on || has_kind || hooked_calls_.contains({driver, id})) calls_[{driver, id}] = on;
 }
 
 size_t Activity::take_dropped() {

@@ -71,6 +71,8 @@ class Activity final : public Tracer {
   std::pair<Time, uint64_t> clock_origin_;
   std::set<CUpti_ActivityKind> kinds_;
   std::map<std::pair<bool, uint32_t>, bool> calls_;  // beats the setting of the kind
+  // Those that were enabled before CUDA started. Only they can be enabled again without their kind.
+  std::set<std::pair<bool, uint32_t>> hooked_calls_;
   std::list<Buffer> buffers_;
   size_t dropped_ = 0;
 };

@@ -106,7 +106,7 @@ TEST(a_window_that_was_called_off_counts_towards_no_limit) {
   plan.open(1, 2s);
   plan.close(1, 1s, recording::StopCause::command);
   plan.open(2, 3s);
-  EXPECT(plan.count() == 2 && plan.windows()[0].is_called_off() && !plan.may_open_more());
+  EXPECT(plan.count() == 2 && plan.windows()[0].is_cancelled() && !plan.may_open_more());
   WindowPlan other(parse_settings(given({{"start", "manual"}, {"windows", "1"}})));
   for (int times = 0; times < 2; ++times) other.adopt(plan.windows()[0]);
   EXPECT(other.may_open_more());

@@ -69,7 +69,7 @@ class Finder {
     // With no clocks to check an order by, it is trusted only among ranks that have equally many.
     for (const auto& [arrival, name] : inferred_) {
       if (!measured_clocks_)
-        found_.arrivals[arrival].key = mixed({found_.arrivals[arrival].key, counts_[name]});
+        found_.arrivals[arrival].key = hash_of({found_.arrivals[arrival].key, counts_[name]});
     }
     return std::move(found_);
   }
@@ -91,7 +91,7 @@ class Finder {
   void add_inferred(const std::string& name, Pairing pairing, bool finished) {
     const uint64_t hash = recording::checksum(name);
     inferred_.emplace_back(found_.arrivals.size(), hash);
-    add_arrival(mixed({hash, counts_[hash]++}), pairing, 0, finished);
+    add_arrival(hash_of({hash, counts_[hash]++}), pairing, 0, finished);
   }
 
   // Returns false if none of the calls can be told from those of other communicators.
@@ -115,7 +115,7 @@ class Finder {
       const auto channel = channel_of(call.communicator, call.peer, name == "ncclRecv", communicator_ranks_);
       if (!channel) continue;
       identified = true;
-      add_arrival(mixed({*channel, call.sequence, launch.part}), Pairing::by_number,
+      add_arrival(hash_of({*channel, call.sequence, launch.part}), Pairing::by_number,
                   call.peer >= 0 ? std::min(membership.recorded, 2) : membership.recorded, finished);
     }
     std::sort(names.begin(), names.end(), std::greater<>());

@@ -57,8 +57,8 @@ Problem no_window(const Trigger& start, const Inventory& inventory, const Summar
                                              "let it live a second longer.")};
   }
   if (start.kind == Kind::manual && !inventory.windows.empty()) {
-    const char* what = inventory.windows.rbegin()->second.is_called_off() ? "'gpu-profile stop' called it off"
-                                                                          : "the job ended";
+    const char* what = inventory.windows.rbegin()->second.is_cancelled() ? "'gpu-profile stop' called it off"
+                                                                         : "the job ended";
     return {"window-never-opened",
             {},
             {},

@@ -27,8 +27,8 @@ Workload workload_of(const Timeline& timeline, const std::vector<KernelTotal>& b
     calls_by_name[config.name] += by_config[index].calls;
     const recording::LaunchConfig& launch = config.launch;
     kernels.emplace_back(
-        mixed({recording::checksum(timeline.names[config.name]), launch.grid_x, launch.grid_y, launch.grid_z,
-               launch.block_x, launch.block_y, launch.block_z}),
+        hash_of({recording::checksum(timeline.names[config.name]), launch.grid_x, launch.grid_y,
+                 launch.grid_z, launch.block_x, launch.block_y, launch.block_z}),
         by_config[index]);
   }
   std::sort(kernels.begin(), kernels.end(), [](const auto& a, const auto& b) {

@@ -83,7 +83,7 @@ Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank
 
 // Replicas have process groups of the same names.
 uint64_t communicator_of(uint64_t group, int replica) {
-  return replica == 0 ? group : mixed({group, static_cast<uint64_t>(replica)});
+  return replica == 0 ? group : hash_of({group, static_cast<uint64_t>(replica)});
 }
 
 // ROCm's events number the GPUs after the CPUs, and its header from 0.

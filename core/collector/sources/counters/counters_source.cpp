@@ -22,9 +22,9 @@ namespace gpu_profile {
 namespace {
 
 // A sampler takes about a second to set up, and longer on a busy node. cuInit is held up for at most this.
-constexpr Time set_up_patience = 8s;
+constexpr Time set_up_timeout = 8s;
 // A sampler reports every tenth of a second, so one that is silent for this long has stalled.
-constexpr Time samples_patience = 2s;
+constexpr Time samples_timeout = 2s;
 // A process that has opened no GPU by then is probably a launcher, and needs no sampler.
 constexpr Time guess_lifetime = 1min;
 // Where only the latest stretch with work is kept, a job that hangs must not go on growing it with samples.
@@ -105,7 +105,7 @@ void CountersSource::before_cuda_runs() {
   Link& link = links_[ordinal];
   start_sampler(ordinal, link);
   set_state(link, on);
-  for (const Deadline deadline(set_up_patience); waits && link.socket && !link.is_ready;) {
+  for (const Deadline deadline(set_up_timeout); waits && link.socket && !link.is_ready;) {
     if (!await(link.socket.get(), POLLIN, deadline)) break;
     receive(ordinal, link, false);
   }
@@ -149,7 +149,7 @@ void CountersSource::start_sampler(uint32_t ordinal, Link& link) {
     command.words[1] = std::to_string(ordinal);
     command.input = theirs.get();
     // It forks, and ends at once; or the loader has failed it.
-    if (Child(command).wait(Deadline(samples_patience)).value_or(0) != 0)
+    if (Child(command).wait(Deadline(samples_timeout)).value_or(0) != 0)
       throw std::runtime_error(command.words[0] + " does not run here");
     link.socket = std::move(ours);
   } catch (const std::exception& error) {
@@ -228,12 +228,12 @@ Ticks CountersSource::whole_until() {
   Time until = monotonic_now();
   for (const auto& [ordinal, link] : links_) until = std::min(until, link.owed_from.value_or(never));
   // A stalled sampler must not hold up a window's report.
-  return hub_.gate.ticks_at(std::max(until, monotonic_now() - samples_patience));
+  return hub_.gate.ticks_at(std::max(until, monotonic_now() - samples_timeout));
 }
 
 void CountersSource::receive_last(bool keeps) {
   for (auto& [ordinal, link] : links_) set_state(link, false);
-  const Deadline deadline(samples_patience / 2);
+  const Deadline deadline(samples_timeout / 2);
   for (auto& [ordinal, link] : links_) {
     while (keeps && link.owed_from && await(link.socket.get(), POLLIN, deadline))
       receive(ordinal, link, true);

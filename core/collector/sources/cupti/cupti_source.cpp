@@ -52,11 +52,11 @@ class CuptiSource final : public GpuSource {
 
   void drain(const Drain& drain) override {
     choose_detail();
-    read_returned_buffers(drain.patience);
+    read_returned_buffers(drain.timeout);
     const bool is_last = drain.occasion == Drain::Occasion::last;
     if (is_last || (drain.occasion == Drain::Occasion::write && (untimed_.count > 0 || buffer_is_overdue_))) {
       const UntimedWork before = std::exchange(untimed_, broker_.read_held_buffers(decode_));
-      read_returned_buffers(drain.patience);
+      read_returned_buffers(drain.timeout);
       // Work that is merely waiting its turn changes from look to look, and is not worth a note.
       note_untimed_work(untimed_.count > 0 && (is_last || untimed_.since == before.since));
     }
@@ -79,8 +79,8 @@ class CuptiSource final : public GpuSource {
     decoder_.set_reduced(reduced);
   }
 
-  void read_returned_buffers(Time patience) {
-    const Deadline deadline(patience);
+  void read_returned_buffers(Time timeout) {
+    const Deadline deadline(timeout);
     while (!deadline.passed() && broker_.read_buffer(decode_)) {
       if (!recorder_.is_open()) hub_.watch_devices(decoder_.worked_devices());
       recorder_.write_if_large();

@@ -1,4 +1,4 @@
-#include "core/placement/meeting.hpp"
+#include "core/placement/rendezvous.hpp"
 
 #include <sys/mman.h>
 
