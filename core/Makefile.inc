@@ -25,8 +25,12 @@ include core/cli/Makefile.inc
 #   libwriter.a  the collector and our own programs: writing recordings (zstd)
 #   libvendor.a  the collector, the sampler and the command: loading NVIDIA's libraries
 #   libtools.a   only our own programs: reading recordings, demangling, and serving a node
+# Above that, each further unit would only add seconds to the build:
+#   libanalysis.a  model, load and analysis
+#   libreports.a   report, pipeline and supervisor
+#   libcommands.a  export, import and cli, which only gpu-profile links
 recording_libraries = libtools.a libwriter.a libbase.a
-core_libraries = libsupervisor.a libreports.a libanalysis.a liblaunch.a $(recording_libraries)
+core_libraries = libreports.a libanalysis.a liblaunch.a $(recording_libraries)
 # The static libsupc++ has the demangler that can be stopped, and comes second so that it gives nothing else.
 core_LIBS = $(HWLOC_LIBS) $(FMT_LIBS) $(ZSTD_LIBS) -lstdc++ -lsupc++
 

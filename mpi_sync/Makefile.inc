@@ -1,15 +1,13 @@
-noinst_LIBRARIES += libagent.a
-libagent_a_SOURCES = \
+private_PROGRAMS += gpu-profile-agent
+gpu_profile_agent_LDADD = $(core_libraries) $(core_LIBS) $(MPI_LIBS)
+gpu_profile_agent_SOURCES = \
   mpi_sync/agent.cpp mpi_sync/agent.hpp \
   mpi_sync/agent_tree.cpp mpi_sync/agent_tree.hpp \
   mpi_sync/clock_sync.cpp mpi_sync/clock_sync.hpp \
+  mpi_sync/main.cpp \
   mpi_sync/node_server.cpp mpi_sync/node_server.hpp \
   mpi_sync/process_watch.cpp mpi_sync/process_watch.hpp \
   mpi_sync/tree_exchange.cpp mpi_sync/tree_exchange.hpp \
   mpi_sync/watchdog.cpp mpi_sync/watchdog.hpp \
   mpi_sync/window_coordinator.cpp mpi_sync/window_coordinator.hpp \
   mpi_sync/window_reports.cpp mpi_sync/window_reports.hpp
-
-private_PROGRAMS += gpu-profile-agent
-gpu_profile_agent_SOURCES = mpi_sync/main.cpp
-gpu_profile_agent_LDADD = libagent.a $(core_libraries) $(core_LIBS) $(MPI_LIBS)

@@ -59,6 +59,8 @@ tests_bin_dump_recording_LDADD = $(recording_libraries) $(core_LIBS)
 check_LIBRARIES = libmodel.a
 libmodel_a_SOURCES = tests/jobs/model.cpp tests/jobs/model.hpp tests/jobs/recordings.cpp
 
+# Most of the time to build these two would go into optimising the parser of their options.
+tests/jobs/tests_bin_model_job-unit.o tests/sim/sim_train.o: CXXFLAGS += -O0
 check_PROGRAMS += tests/bin/model-job
 tests_bin_model_job_SOURCES = tests/jobs/model_job.cpp tests/jobs/trials.cpp tests/jobs/trials.hpp
 tests_bin_model_job_LDADD = libmodel.a $(core_libraries) $(core_LIBS)
@@ -68,8 +70,7 @@ tests/unit/%.o: CXXFLAGS += -O0
 check_PROGRAMS += tests/bin/unit-tests
 TESTS = tests/bin/unit-tests
 AM_TESTS_ENVIRONMENT = export GPU_PROFILE_SOURCE=$(abs_srcdir);
-tests_bin_unit_tests_LDADD = libmodel.a libexport.a libsampler.a libcollector.a libvendor.a $(core_libraries) \
-  $(core_LIBS) $(SQLITE_LIBS) $(CHECK_LIBS)
+tests_bin_unit_tests_LDADD = libmodel.a libsampler.a libcollector.a $(command_libraries) $(CHECK_LIBS)
 tests_bin_unit_tests_SOURCES = \
   tests/unit/analysis_test.cpp \
   tests/unit/collector_test.cpp \

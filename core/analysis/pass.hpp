@@ -9,9 +9,11 @@
 #include "core/analysis/collectives/collectives.hpp"
 #include "core/analysis/ranges/range_tree.hpp"
 #include "core/model/summary.hpp"
-#include "core/model/table.hpp"
 
 namespace gpu_profile {
+
+struct Table;  // core/model/table.hpp, which is slow to compile, is included only where a table is made
+using Tables = std::vector<Table>;
 
 // One rank, once the others have said when they arrived at each collective, and what the job's steps are.
 struct RankInput {

@@ -9,6 +9,7 @@
 #include "core/analysis/problems/pass.hpp"
 #include "core/analysis/ranges/pass.hpp"
 #include "core/analysis/stragglers/pass.hpp"
+#include "core/model/table.hpp"
 
 namespace gpu_profile {
 

@@ -1,5 +1,4 @@
-noinst_LIBRARIES += libcommands.a
-libcommands_a_SOURCES = \
+libcommands_a_SOURCES += \
   core/cli/commands.cpp core/cli/commands.hpp \
   core/cli/control.cpp \
   core/cli/diff.cpp \
@@ -15,5 +14,5 @@ libcommands_a_SOURCES = \
 bin_PROGRAMS += gpu-profile
 gpu_profile_SOURCES = core/cli/main.cpp
 gpu_profile_LDADD = $(command_libraries)
-command_libraries = libcommands.a libexport.a libimport.a libvendor.a $(core_libraries) $(core_LIBS) \
+command_libraries = libcommands.a libvendor.a $(core_libraries) $(core_LIBS) \
   $(SIMDJSON_LIBS) $(ZLIB_LIBS) $(SQLITE_LIBS) -ldl

@@ -1,7 +1,7 @@
 AM_CPPFLAGS += $(ZLIB_CFLAGS) $(SQLITE_CFLAGS)
 
-noinst_LIBRARIES += libexport.a
-libexport_a_SOURCES = \
+noinst_LIBRARIES += libcommands.a
+libcommands_a_SOURCES = \
   core/export/formats.cpp core/export/formats.hpp \
   core/export/json_text.cpp core/export/json_text.hpp \
   core/export/output.cpp core/export/output.hpp \

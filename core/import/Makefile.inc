@@ -1,7 +1,6 @@
 AM_CPPFLAGS += $(SIMDJSON_CFLAGS)
 
-noinst_LIBRARIES += libimport.a
-libimport_a_SOURCES = \
+libcommands_a_SOURCES += \
   core/import/kineto/collectives.cpp core/import/kineto/collectives.hpp \
   core/import/kineto/events.cpp core/import/kineto/events.hpp \
   core/import/kineto/files.cpp core/import/kineto/files.hpp \

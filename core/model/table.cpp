@@ -30,6 +30,29 @@ std::string format_value(const Json& value, Unit unit) {
 
 Heading::Heading(const char* words) : text(words), page(capitalised(words)) {}
 
+// These are not inline, since each column of each table would get a copy.
+Heading::Heading(const Heading&) = default;
+Heading& Heading::operator=(const Heading&) = default;
+Heading::~Heading() = default;
+
+const Heading no_heading;
+
+void Table::add_column(std::string_view field, const Heading& heading, Unit unit, ByRow<Json> value) {
+  std::vector<Json>& values = columns.emplace_back(Column{std::string(field), heading, unit}).values;
+  values.reserve(rows);
+  for (size_t row = 0; row < rows; ++row) values.push_back(value(row));
+}
+
+void Table::set_shown(ByRow<Json> value) {
+  columns.back().shown.reserve(rows);
+  for (size_t row = 0; row < rows; ++row) columns.back().shown.push_back(value(row));
+}
+
+void Table::set_texts(ByRow<std::string> words) {
+  columns.back().texts.reserve(rows);
+  for (size_t row = 0; row < rows; ++row) columns.back().texts.push_back(words(row));
+}
+
 std::vector<size_t> Table::rows_in(const TableView& view) const {
   const bool keeps_heaviest = rows > view.most_rows && !weights.empty();
   Time heaviest_left_out{0};

@@ -56,7 +56,10 @@ inline Json null_if_empty(const std::string& text) {
 struct Heading {
   Heading() = default;
   // For both. The page capitalises it.
-  Heading(const char* words);  // NOLINT(google-explicit-constructor)
+  Heading(const char* words);
+  Heading(const Heading&);
+  Heading& operator=(const Heading&);
+  ~Heading();
   Heading(std::optional<std::string> in_text, std::optional<std::string> on_page)
       : text(std::move(in_text)), page(std::move(on_page)) {}
 
@@ -65,6 +68,8 @@ struct Heading {
 
   std::optional<std::string> text, page;
 };
+
+extern const Heading no_heading;
 
 struct Column {
   std::string field;  // its name in JSON; empty if it is only for people
@@ -120,6 +125,27 @@ struct Table {
 
   // In order.
   [[nodiscard]] std::vector<size_t> rows_in(const TableView& view) const;
+
+ protected:
+  // Calls a function of a row's number. Unlike std::function, it costs next to nothing to compile for each of
+  // the many columns.
+  template <class Result>
+  struct ByRow {
+    template <class Function>
+    explicit ByRow(const Function& function)
+        : function_(&function), call_([](const void* target, size_t row) {
+            return Result((*static_cast<const Function*>(target))(row));
+          }) {}
+    Result operator()(size_t row) const { return call_(function_, row); }
+
+   private:
+    const void* function_;
+    Result (*call_)(const void*, size_t);
+  };
+
+  void add_column(std::string_view field, const Heading& heading, Unit unit, ByRow<Json> value);
+  void set_shown(ByRow<Json> value);
+  void set_texts(ByRow<std::string> words);
 };
 
 using Tables = std::vector<Table>;
@@ -133,23 +159,23 @@ class TableOf : public Table {
   TableOf(std::string table_name, std::span<const Row> source)
       : Table{std::move(table_name), source.size()}, source_(source) {}
 
-  TableOf& column(std::string field, Heading heading, Unit unit, const auto& getter) {
-    columns.push_back({std::move(field), std::move(heading), unit, values_of(getter)});
+  TableOf& column(std::string_view field, const Heading& heading, Unit unit, const auto& getter) {
+    add_column(field, heading, unit,
+               ByRow<Json>([&](size_t row) { return to_value(std::invoke(getter, source_[row])); }));
     return *this;
   }
   // A column of JSON alone.
-  TableOf& field(std::string field, const auto& getter) {
-    return column(std::move(field), {}, Unit::text, getter);
+  TableOf& field(std::string_view field, const auto& getter) {
+    return column(field, no_heading, Unit::text, getter);
   }
 
   // These three change the latest column; Column says how.
   TableOf& shown_as(const auto& getter) {
-    columns.back().shown = values_of(getter);
+    set_shown(ByRow<Json>([&](size_t row) { return to_value(std::invoke(getter, source_[row])); }));
     return *this;
   }
   TableOf& in_text_as(const auto& getter) {
-    columns.back().texts.reserve(rows);
-    for (const Row& row : source_) columns.back().texts.emplace_back(std::invoke(getter, row));
+    set_texts(ByRow<std::string>([&](size_t row) { return std::invoke(getter, source_[row]); }));
     return *this;
   }
   TableOf& optional() {
@@ -163,12 +189,6 @@ class TableOf : public Table {
   }
 
  private:
-  [[nodiscard]] std::vector<Json> values_of(const auto& getter) const {
-    std::vector<Json> values(rows);
-    for (size_t row = 0; row < rows; ++row) values[row] = to_value(std::invoke(getter, source_[row]));
-    return values;
-  }
-
   std::span<const Row> source_;
 };
 

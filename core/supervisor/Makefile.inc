@@ -1,5 +1,4 @@
-noinst_LIBRARIES += libsupervisor.a
-libsupervisor_a_SOURCES = \
+libreports_a_SOURCES += \
   core/supervisor/agent_commands.cpp core/supervisor/agent_commands.hpp \
   core/supervisor/agents.cpp core/supervisor/agents.hpp \
   core/supervisor/supervisor.cpp core/supervisor/supervisor.hpp

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "core/model/table.hpp"
+
 namespace gpu_profile {
 namespace {
 
@@ -76,7 +78,8 @@ Table collectives_table(const Totals& totals, const char* title, size_t most_row
                 const auto bandwidth = bus_bandwidth(row);
                 return bandwidth ? Json(std::llround(*bandwidth)) : Json();
               })
-      .shown_as(bus_bandwidth);
+      .in_text_as(
+          [&](const Row& row) { return format_value(to_value(bus_bandwidth(row)), Unit::bytes_per_second); });
   table.in_json = true;
   table.text = {{title, most_rows, "; the longest {} of {}"}};
   return table;

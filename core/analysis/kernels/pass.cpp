@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/analysis/kernels/kernel_table.hpp"
+#include "core/model/table.hpp"
 #include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
