@@ -74,6 +74,7 @@ tests_bin_unit_tests_LDADD = libmodel.a libsampler.a libcollector.a $(command_li
 tests_bin_unit_tests_SOURCES = \
   tests/unit/analysis_test.cpp \
   tests/unit/collector_test.cpp \
+  tests/unit/copies_and_calls_test.cpp \
   tests/unit/counters_test.cpp \
   tests/unit/cupti_broker_test.cpp \
   tests/unit/export_test.cpp \

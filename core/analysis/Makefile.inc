@@ -2,6 +2,7 @@ libanalysis_a_SOURCES += \
   core/analysis/collectives/collectives.cpp core/analysis/collectives/collectives.hpp \
   core/analysis/collectives/matching.cpp core/analysis/collectives/matching.hpp \
   core/analysis/collectives/pass.cpp core/analysis/collectives/pass.hpp \
+  core/analysis/copies_and_calls/pass.cpp core/analysis/copies_and_calls/pass.hpp \
   core/analysis/counters/counters.cpp core/analysis/counters/counters.hpp \
   core/analysis/counters/pass.cpp core/analysis/counters/pass.hpp \
   core/analysis/counters/tables.cpp core/analysis/counters/tables.hpp \

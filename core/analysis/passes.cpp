@@ -1,6 +1,7 @@
 #include "core/analysis/passes.hpp"
 
 #include "core/analysis/collectives/pass.hpp"
+#include "core/analysis/copies_and_calls/pass.hpp"
 #include "core/analysis/counters/pass.hpp"
 #include "core/analysis/gpu_time/pass.hpp"
 #include "core/analysis/hangs/pass.hpp"
@@ -18,6 +19,7 @@ const std::vector<ListedPass>& passes() {
       {"collectives", collectives_pass, {}},
       {"gpu_time", gpu_time_pass, {"collectives"}},
       {"kernels", kernels_pass, {}},
+      {"copies_and_calls", copies_and_calls_pass, {}},
       {"counters", counters_pass, {"gpu_time"}},
       {"ranges", ranges_pass, {"kernels", "counters"}},
       {"host", host_delays_pass, {"gpu_time", "ranges"}},

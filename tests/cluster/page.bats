@@ -11,7 +11,7 @@ in_browser() {
 @test "its figures are summary.json's, and its tables, timeline and heat map work by keyboard and pointer" {
   model-job p --slow-cause host --slow-rank 1 --slow-ms 8
   gpu-profile report p
-  in_browser figures,tables,timeline,heat_map p
+  in_browser figures,copies_and_calls,tables,timeline,heat_map p
 }
 
 @test "at 1,024 ranks it has the straggler's events, and says which others" {

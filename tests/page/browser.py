@@ -61,7 +61,24 @@ def figures(page):
     for finding in page.summary["findings"]:
         assert finding["text"] in page.one("#findings").text
     sections = [section.get_attribute("id") for section in page.driver.find_elements(By.TAG_NAME, "section")]
-    assert sections == "findings breakdown heat timeline collectives ranges counters kernels placement trust".split()
+    expected = "findings breakdown heat timeline collectives ranges counters kernels copies calls placement trust"
+    assert sections == expected.split()
+
+
+def copies_and_calls(page):
+    """For a job in which each rank has the same kinds of copy and call."""
+    reports = [json.loads(path.read_text()) for path in page.profile.glob("ranks/*.json")]
+
+    def sums(table, key, field):
+        rows = [row for report in reports for row in report[table]]
+        return {row[key]: sum(other[field] for other in rows if other[key] == row[key]) for row in rows}
+
+    def shown(section, key, title):
+        return dict(zip(page.column(section, key), page.numbers(section, title), strict=True))
+
+    assert shown("copies", "Direction", "Bytes") == sums("copy_table", "direction", "bytes") != {}
+    assert shown("calls", "Call", "Total") == sums("call_table", "name", "total_ns") != {}
+    assert page.one("nav [href='#calls']").text == "CUDA calls"
 
 
 def counters(page):
