@@ -27,6 +27,12 @@ setup_file() {
   assert_true p/ranks/rank-00000.json '.kernel_table | length == 1 and (.[0] | (.name | startswith("[CUDA graph")) and .calls > 40 and .calls <= 51)'
 }
 
+@test "tracing that began inside cuInit records launches again in a second window" {
+  profile --gpu-profile-start=2s --gpu-profile-stop=2s --gpu-profile-windows=2 sh -c "sleep 1.1; exec $LOOP graphs 8"
+  assert_true p/windows/002/summary.json '.ranks[0].kernels > 450'
+  assert_true p/windows/002/ranks/rank-00000.json '.call_table[] | select(.name == "cudaGraphLaunch") | .calls > 150'
+}
+
 @test "cuda-calls has the calls that launch nothing, and a rank that is left out keeps its figures" {
   profile --gpu-profile=cuda-calls --gpu-profile-ranks=1 "$LOOP" time 0 0.3
   assert [ "$(rows p call 2 | grep -cx cudaGetDevice)" -ge 3200 ]

@@ -23,11 +23,12 @@ Timeline timeline_with_copies() {
   maker.work("pinned", 12, 438, 500, 0, WorkKind::copy).finished = false;
   maker.work("gemm", 14, 440, 500);
   Timeline timeline = maker.make();
-  const std::map<std::string, std::pair<Memory, Memory>> places{{"pageable", {Memory::pageable, Memory::device}},
-                                                                {"pinned", {Memory::pinned, Memory::device}},
-                                                                {"back", {Memory::device, Memory::host}},
-                                                                {"within", {Memory::device, Memory::device}},
-                                                                {"memset", {Memory::fill, Memory::device}}};
+  const std::map<std::string, std::pair<Memory, Memory>> places{
+      {"pageable", {Memory::pageable, Memory::device}},
+      {"pinned", {Memory::pinned, Memory::device}},
+      {"back", {Memory::device, Memory::host}},
+      {"within", {Memory::device, Memory::device}},
+      {"memset", {Memory::fill, Memory::device}}};
   for (WorkConfig& config : timeline.configs) {
     if (config.kind != WorkKind::copy) continue;
     std::tie(config.from, config.to) = places.at(timeline.names[config.name]);
@@ -43,8 +44,17 @@ RankReport report_of(const Timeline& timeline, bool reduced = false,
   ProcessInfo process;
   process.reduced = reduced;
   const PieceReader pieces = [&](const PieceVisitor& visit) { visit(timeline); };
-  return analyse_rank({{}, "order", process, {}, Window{1, timeline.window, cause}, timeline,
-                       build_range_tree(timeline), pieces, {}, {}, {}});
+  return analyse_rank({{},
+                       "order",
+                       process,
+                       {},
+                       Window{1, timeline.window, cause},
+                       timeline,
+                       build_range_tree(timeline),
+                       pieces,
+                       {},
+                       {},
+                       {}});
 }
 
 std::string member_of(const RankReport& report, const char* name) {
@@ -54,14 +64,20 @@ std::string member_of(const RankReport& report, const char* name) {
 }  // namespace
 
 TEST(finished_copies_are_summed_by_direction_and_pinning) {
-  const auto row = [](const char* direction, const char* pinning, int calls, int total_ns, int64_t gigabytes_per_s) {
-    return fmt::format(R"({{"direction":"{}","pinning":{},"calls":{},"bytes":{},"total_ns":{},"bytes_per_s":{}}})",
-                       direction, pinning, calls, calls * 1'000'000, total_ns, gigabytes_per_s * 1'000'000'000);
+  const auto row = [](const char* direction, const char* pinning, int calls, int total_ns,
+                      int64_t gigabytes_per_s) {
+    return fmt::format(
+        R"({{"direction":"{}","pinning":{},"calls":{},"bytes":{},"total_ns":{},"bytes_per_s":{}}})",
+        direction, pinning, calls, calls * 1'000'000, total_ns, gigabytes_per_s * 1'000'000'000);
   };
   EXPECT_EQ(member_of(report_of(timeline_with_copies()), "copy_table"),
-            "[" + join({row("host-to-device", "\"pageable\"", 2, 400'000, 5), row("host-to-device", "\"pinned\"", 1, 20'000, 50),
-                        row("device-to-host", "null", 1, 5000, 200), row("device-to-device", "null", 1, 2000, 500),
-                        row("memset", "null", 1, 1000, 1000)}, ",") + "]");
+            "[" +
+                join({row("host-to-device", "\"pageable\"", 2, 400'000, 5),
+                      row("host-to-device", "\"pinned\"", 1, 20'000, 50),
+                      row("device-to-host", "null", 1, 5000, 200),
+                      row("device-to-device", "null", 1, 2000, 500), row("memset", "null", 1, 1000, 1000)},
+                     ",") +
+                "]");
 }
 
 TEST(calls_are_summed_by_name_from_the_windows_start) {

@@ -46,12 +46,15 @@ const char* place_of(Memory memory) {
 // The pinning is that of the host's memory. It is empty if the copy has none, or if the trace does not say.
 CopyKind kind_of_copy(const WorkConfig& copy) {
   const auto has = [&](Memory memory) { return copy.from == memory || copy.to == memory; };
-  return {copy.from == Memory::fill ? "memset" : std::string(place_of(copy.from)) + "-to-" + place_of(copy.to),
-          has(Memory::pageable) ? "pageable" : has(Memory::pinned) ? "pinned" : ""};
+  return {
+      copy.from == Memory::fill ? "memset" : std::string(place_of(copy.from)) + "-to-" + place_of(copy.to),
+      has(Memory::pageable) ? "pageable"
+      : has(Memory::pinned) ? "pinned"
+                            : ""};
 }
 
-// When the calls that count began. Where the program closed the window, that goes on until the last kernel has run,
-// and the host has by then launched work that is not in it.
+// When the calls that count began. Where the program closed the window, that goes on until the last kernel
+// has run, and the host has by then launched work that is not in it.
 Interval time_of_calls(const RankInput& rank) {
   const bool ends_by_launch = rank.window && rank.window->cause == recording::StopCause::program;
   return rank.timeline.window.within({-never, ends_by_launch ? rank.timeline.whole_launches.end : never});
@@ -102,7 +105,9 @@ Table copy_table(const Totals& totals) {
   const std::vector<Row> rows = totals.get<CopyTotals>().costliest_first();
   TableOf table("copy_table", rows);
   table.column("direction", "direction", Unit::text, [](const Row& row) { return row.first.first; });
-  table.column("pinning", "host memory", Unit::text, [](const Row& row) { return null_if_empty(row.first.second); })
+  table
+      .column("pinning", "host memory", Unit::text,
+              [](const Row& row) { return null_if_empty(row.first.second); })
       .shown_as([](const Row& row) {
         const auto& [direction, pinning] = row.first;
         return pinning.empty() && has_any(direction, {"host"}) ? Json() : Json(pinning);
@@ -125,7 +130,8 @@ Table call_table(const Totals& totals) {
   table.column("name", "call", Unit::text, &Row::first);
   table.column("calls", "calls", Unit::count, [](const Row& row) { return row.second.calls; });
   table.column("total_ns", "total", Unit::time, [](const Row& row) { return row.second.total; });
-  table.column("", "mean", Unit::time, [](const Row& row) { return divided(row.second.total, row.second.calls); });
+  table.column("", "mean", Unit::time,
+               [](const Row& row) { return divided(row.second.total, row.second.calls); });
   table.column("max_ns", "max", Unit::time, [](const Row& row) { return row.second.max; });
   return table;
 }
@@ -143,11 +149,18 @@ void add_rank_copies_and_calls(const RankReport& report, Tables& tables) {
 
 void add_job_copies_and_calls(const Summary& summary, Tables& tables) {
   tables.emplace_back(copy_table(summary.totals)).page = {
-      {"Summed over all ranks, whether compute hides them or not."}, "copies", "Copies", "kinds of copy", "No copy was recorded."};
+      {"Summed over all ranks, whether compute hides them or not."},
+      "copies",
+      "Copies",
+      "kinds of copy",
+      "No copy was recorded."};
   tables.emplace_back(call_table(summary.totals)).page = {
       {"The host's time in the calls that were traced, summed over all ranks.", most_page_rows,
        " These are the costliest {} of {}; the rank reports have all."},
-      "calls", "CUDA calls", "CUDA calls", "No CUDA call was recorded."};
+      "calls",
+      "CUDA calls",
+      "CUDA calls",
+      "No CUDA call was recorded."};
 }
 
 }  // namespace
