@@ -1,5 +1,5 @@
-// The hub of a process that uses CUDA: its recording thread, and what that does in each round. It never waits
-// for CUDA for longer than a round, so it goes on writing while the program hangs.
+// The hub of a process that uses CUDA: its recording thread, and what that does in each round. Until the
+// process ends it waits for CUDA only briefly, so it goes on writing while the program hangs.
 #pragma once
 
 #include <atomic>

@@ -27,6 +27,7 @@ void SourceSet::attach(Hub& hub) {
 }
 
 void SourceSet::start_inside_cuinit() {
+  if (!may_trace_) return;
   wants_tracing_ = true;
   for_each_working([&](Entry& entry) {
     if (entry.gpu_source != nullptr) start_on_this_thread(*entry.gpu_source);
@@ -210,6 +211,8 @@ void SourceSet::fail(Entry& entry, const CollectorProblem& problem) {
   entry.state = State::failed;
   recorder_.add_problem(problem);
   if (entry.type.silence != nullptr) entry.type.silence();
+  // Stepping aside for another profiler also means leaving it the hardware counters.
+  if (problem.kind() == std::string_view("cupti-busy")) return stop_for_good();
   if (entry.gpu_source != nullptr) return cuda_thread_.ask_briefly(Flush::none);
   if (entry.source) isolate(entry, [&] { entry.source->stop(); });
 }

@@ -332,6 +332,10 @@ void end_open_slices(Timeline& timeline, const ProcessInfo& process) {
 // Work that is missing before the last launch of any finished work is no more than a hole.
 Time untimed_from(const Timeline& timeline, const ProcessInfo& process) {
   Time from = process.untimed.count > 0 ? process.untimed.since : process.ended ? never : process.whole_until;
+  // The ranges go on after CUPTI has failed, and their steps would seem to have no GPU work.
+  for (const auto& [kind, text] : process.problems) {
+    if (kind.starts_with("cupti-")) from = -never;
+  }
   if (from == never && timeline.never_started.empty()) return never;
   Time last_timed = -never;
   for (const GpuWork& work : timeline.work) last_timed = std::max(last_timed, timeline.launch_time(work));

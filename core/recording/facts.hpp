@@ -10,7 +10,7 @@ inline constexpr const char* role_agent = "agent";
 inline constexpr const char* role_supervisor = "supervisor";  // only where the agents or the job failed
 inline constexpr const char* host = "host";
 inline constexpr const char* writer_version = "version";
-// Followed by the name of a field of the Session (core/control/session.hpp).
+// Followed by the name of a field of the Session (core/session/session.hpp).
 inline constexpr const char* session_prefix = "session.";
 // Followed by the kind of a problem; the value is the sentence for the user.
 inline constexpr const char* problem_prefix = "problem.";
@@ -36,7 +36,7 @@ inline constexpr const char* cupti_version = "cupti.version";
 inline constexpr const char* cupti_path = "cupti.path";
 // Followed by the name of a variable that may hold the rank or the job's size.
 inline constexpr const char* variable_prefix = "variable.";
-// Followed by the name of a field of the Placement note (core/control/placement_note.hpp).
+// Followed by the name of a field of the Placement note (core/session/placement_note.hpp).
 inline constexpr const char* placement_prefix = "placement.";
 // Its computing kernels are merged into runs.
 inline constexpr const char* reduced = "reduced";
@@ -47,7 +47,7 @@ inline constexpr const char* exec = "exec";
 // Where only the latest stretch is kept: no GPU work has finished since this one's time.
 inline constexpr const char* paused = "paused";
 // CUPTI has no times for some work, the first of which was launched at this one's time. The value has
-// fields (core/os/fields.hpp): its "count"; the mangled name of the "first", if that is a kernel;
+// fields (core/base/fields.hpp): its "count"; the mangled name of the "first", if that is a kernel;
 // "communicates" if any is a communication kernel; and "blocked" if CUPTI could not be asked, so that some
 // of it may have finished.
 inline constexpr const char* untimed = "untimed";
@@ -85,7 +85,7 @@ inline constexpr const char* origin = "origin";
 // How many processes of the node initialised CUDA with the collector loaded.
 inline constexpr const char* collectors = "collectors";
 
-// ---- Of an agent or a supervisor: how things ended. core/control/endings.hpp has their values.
+// ---- Of an agent or a supervisor: how things ended. core/session/endings.hpp has their values.
 // Followed by a process's `process_id`.
 inline constexpr const char* process_end_prefix = "process-end.";
 // Followed by the number of a Slurm task, or by `script`. Only of those that failed.

@@ -1,4 +1,4 @@
-// gpu-profile-sampler: see core/control/sampler_protocol.hpp.
+// gpu-profile-sampler: see core/session/sampler_protocol.hpp.
 #include <unistd.h>
 
 #include <csignal>

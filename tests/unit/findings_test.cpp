@@ -4,6 +4,7 @@
 #include "core/analysis/steps/steps.hpp"
 #include "core/analysis/stragglers/pass.hpp"
 #include "core/analysis/stragglers/workload.hpp"
+#include "core/load/load_timeline.hpp"
 #include "core/pipeline/job_analyser.hpp"
 #include "core/recording/folder.hpp"
 #include "tests/jobs/model.hpp"
@@ -211,6 +212,21 @@ TEST(a_straggler_is_named_with_each_cause) {
     EXPECT(findings[0].ranks == std::vector{Rank{2}});
     EXPECT(std::chrono::abs(findings[0].cost_per_step.value() - 30ms) < 2ms);
   }
+}
+
+TEST(a_rank_whose_cupti_failed_is_not_judged_after_its_last_timed_work) {
+  const std::string folder = unit::scratch_folder() + "/job";
+  jobs::write_recordings({.data = 1, .steps = 20, .cause = ""}, folder);
+  const Recordings recordings = open_recordings(recording::list_recordings(folder));
+  ProcessInfo process = recordings.inventory.processes.at(0);
+  const auto load = [&] {
+    return load_timeline(recordings.sources.at(process.file), process, {-never, never}, {});
+  };
+  EXPECT_EQ(load().untimed_from, never);
+
+  process.problems["cupti-failed"] = "CUPTI refused.";
+  const Timeline timeline = load();
+  EXPECT_EQ(timeline.untimed_from, timeline.launch_time(timeline.work.back()) + 1ns);
 }
 
 TEST(ranks_that_differ_only_by_noise_have_no_straggler) {

@@ -131,6 +131,15 @@ TEST(a_source_that_cannot_attach_fails_alone) {
   EXPECT(process.sources.is_tracing());
 }
 
+TEST(all_sources_stop_when_one_steps_aside_for_another_profiler) {
+  throw_failure = [] { throw CollectorProblem("cupti-busy", "Another profiler has it."); };
+  Process& process = Process::start("gpu drain");
+  for (int round = 0; round < 2; ++round) process.round(true);
+  EXPECT_EQ(process.file.facts(), Lines{"problem.cupti-busy=Another profiler has it."});
+  EXPECT_EQ(calls_of("second"), "attach start stop drain drain ");
+  EXPECT(!process.sources.may_trace() && !process.sources.is_tracing());
+}
+
 TEST(a_source_that_fails_later_is_stopped_drained_once_more_and_then_left_out) {
   throw_failure = [] { throw CollectorProblem("first-too-old", "Use a newer one."); };
   Process& process = Process::start("first drain");

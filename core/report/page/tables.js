@@ -49,7 +49,9 @@ export function addTables() {
     showSection(described.section, described.heading);
     if (described.note) fill(described.section, note(described.note));
     if (described.rows === null) continue;
-    const rows = described.by_rank ? blamedFirst : Array.from({ length: described.rows }, (_, row) => ({ row }));
+    const rows = described.by_rank
+      ? blamedFirst
+      : Array.from({ length: described.rows }, (_, row) => ({ row }));
     const options = described.by_rank
       ? { first: isLarge ? 8 : 16, rowClass: (rank) => (blamed.has(rank.rank) ? "blamed" : "") }
       : { first: described.first };

@@ -94,6 +94,7 @@ CountersSource::CountersSource(Hub& hub) : hub_(hub), recorder_(hub.recorder) {
 // Inside cuInit no GPU has been chosen yet, and a sampler takes a second to set up. So this starts one for
 // the GPU that the process is likely to choose, and waits for it if a window may open at once.
 void CountersSource::before_cuda_runs() {
+  if (!hub_.sources.may_trace()) return;
   const bool on = hub_.sources.is_tracing();
   const bool waits = on || hub_.settings.start.by_program();
   const auto number = [&](const char* name) {
