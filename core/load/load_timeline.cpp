@@ -143,9 +143,13 @@ class Loader {
     std::vector<Slice>& slices = timeline_.list_of(category);
     make_room(slices, rows.size());
     for (const Row& row : rows) {
-      Slice slice{span_of(row), name_of(row.name), thread_of(row.thread), 0, category};
+      // It is filled in place, since copying a slice whose bit fields were just set stalls the processor.
+      Slice& slice = slices.emplace_back();
+      slice.span = span_of(row);
+      slice.name = name_of(row.name);
+      slice.thread = thread_of(row.thread);
+      slice.category = category;
       set_arguments(row, slice);
-      slices.push_back(slice);
     }
   }
 

@@ -1,5 +1,6 @@
 #include "core/recording/tables.hpp"
 
+#include <array>
 #include <bit>
 #include <cstring>
 #include <span>
@@ -11,9 +12,18 @@
 namespace gpu_profile::recording {
 namespace {
 
+constexpr size_t longest_varint = 10;
+
+// Returns where it ends.
+char* write_varint(char* place, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *place++ = static_cast<char>(value | 0x80);
+  *place++ = static_cast<char>(value);
+  return place;
+}
+
 void put_varint(std::string& bytes, uint64_t value) {
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  bytes += static_cast<char>(value);
+  std::array<char, longest_varint> written{};
+  bytes.append(written.data(), write_varint(written.data(), value));
 }
 
 uint64_t zigzag(uint64_t value) {
@@ -79,15 +89,24 @@ class Cursor {
 
 template <class Row, class Value, class Owner>
 void encode_column(const std::vector<Row>& rows, Value Owner::*member, Coding coding, std::string& bytes) {
-  [[maybe_unused]] uint64_t previous = 0;
-  for (const Owner& row : rows) {
-    if constexpr (std::is_same_v<Value, std::string>) {
+  if constexpr (std::is_same_v<Value, std::string>) {
+    for (const Owner& row : rows) {
       put_varint(bytes, (row.*member).size());
       bytes += row.*member;
-    } else {
-      const auto value = static_cast<uint64_t>(row.*member);
-      put_varint(bytes, coding == Coding::plain ? value : zigzag(value - previous));
-      if (coding == Coding::delta) previous = value;
+    }
+  } else {
+    // Appending each byte to the string would be a quarter of the collector's work.
+    constexpr size_t rows_at_once = 256;
+    std::array<char, rows_at_once * longest_varint> written;
+    uint64_t previous = 0;
+    for (size_t first = 0; first < rows.size(); first += rows_at_once) {
+      char* end = written.data();
+      for (const Owner& row : std::span(rows).subspan(first, std::min(rows_at_once, rows.size() - first))) {
+        const auto value = static_cast<uint64_t>(row.*member);
+        end = write_varint(end, coding == Coding::plain ? value : zigzag(value - previous));
+        if (coding == Coding::delta) previous = value;
+      }
+      bytes.append(written.data(), end);
     }
   }
 }

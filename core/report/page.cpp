@@ -1,5 +1,7 @@
 #include "core/report/page.hpp"
 
+#include <fmt/compile.h>
+
 #include <cereal/external/base64.hpp>
 
 #include "core/analysis/passes.hpp"
@@ -66,7 +68,8 @@ Json grid_json(const Summary& summary) {
           {"shares", cereal::base64::encode(shares.data(), shares.size())}};
 }
 
-// A lane's slices are five numbers each: from the previous start, length, name, kind and count.
+// A lane's bars are five numbers each: from the previous start, length, name, kind and count. They are one
+// string with commas between them, which takes a fraction of the memory of an array.
 Json excerpts_json(const Summary& summary, const ExcerptPlan& plan, const std::vector<Excerpt>& excerpts,
                    Json& names) {
   std::map<std::string, size_t> numbers;
@@ -78,19 +81,24 @@ Json excerpts_json(const Summary& summary, const ExcerptPlan& plan, const std::v
     const auto rank = std::find_if(summary.ranks.begin(), summary.ranks.end(),
                                    [&](const RankSummary& one) { return one.process.file == file; });
     Json lanes = Json::array();
-    for (const auto& [label, slices] : excerpt->lanes) {
-      std::vector<int64_t> flat;
+    std::vector<std::optional<size_t>> number_of(excerpt->names.size());
+    for (const auto& [label, bars] : excerpt->lanes) {
+      std::string flat;
       Time previous{0};
-      for (const Bar& slice : slices) {
-        const auto [name, is_new] = numbers.try_emplace(excerpt->names[slice.name], names.size());
-        if (is_new) names.push_back(name->first);
-        flat.insert(flat.end(),
-                    {(slice.span.start - previous).count(), slice.span.length().count(),
-                     static_cast<int64_t>(name->second), static_cast<int64_t>(slice.kind), slice.count});
-        previous = slice.span.start;
+      for (const Bar& bar : bars) {
+        std::optional<size_t>& name = number_of[bar.name];
+        if (!name) {
+          name = numbers.try_emplace(excerpt->names[bar.name], names.size()).first->second;
+          if (*name == names.size()) names.push_back(excerpt->names[bar.name]);
+        }
+        fmt::format_to(std::back_inserter(flat), FMT_COMPILE("{},{},{},{},{},"),
+                       (bar.span.start - previous).count(), bar.span.length().count(), *name,
+                       static_cast<int>(bar.kind), bar.count);
+        previous = bar.span.start;
       }
+      if (!flat.empty()) flat.pop_back();
       // The large members come last, since an object copies the earlier ones as it grows.
-      lanes.emplace_back(Json{{"label", label}})["slices"] = flat;
+      lanes.emplace_back(Json{{"label", label}})["bars"] = std::move(flat);
     }
     const Json about{
         {"row", rank - summary.ranks.begin()}, {"whole", excerpt->is_whole}, {"merged", excerpt->is_merged}};

@@ -33,7 +33,7 @@ std::map<uint64_t, ChannelState> channels_of(const Timeline& timeline,
   return channels;
 }
 
-void add_instant(std::vector<Interval>& stretches, Time instant) {
+[[gnu::always_inline]] inline void add_instant(std::vector<Interval>& stretches, Time instant) {
   constexpr Time close = least_hang / 5;  // too short to matter to a hang, and it keeps the stretches few
   if (stretches.empty() || instant < stretches.back().start - close || instant > stretches.back().end + close)
     return stretches.push_back({instant, instant + 1ns});

@@ -109,9 +109,7 @@ std::vector<Window> settle_windows(const Inventory& inventory) {
 
 void WindowCut::trim_work(Timeline& timeline) const {
   Interval& whole = timeline.whole_launches;
-  std::erase_if(timeline.work, [&](const GpuWork& work) {
-    if (!starts_by_launch && !ends_by_launch && work.span.start >= edges.start && work.span.end <= edges.end)
-      return false;
+  const auto is_cut_off = [&](const GpuWork& work) {
     const Time launched = timeline.launch_time(work);
     if ((starts_by_launch ? launched : work.span.start) < edges.start)
       whole.start = std::max(whole.start, launched + 1ns);
@@ -119,6 +117,11 @@ void WindowCut::trim_work(Timeline& timeline) const {
       whole.end = std::min(whole.end, launched);
     return (starts_by_launch ? launched : work.span.end) < edges.start ||
            (ends_by_launch ? launched >= edges.end : work.span.start > edges.end);
+  };
+  const bool by_launch = starts_by_launch || ends_by_launch;
+  // Nearly all work lies well inside.
+  std::erase_if(timeline.work, [&is_cut_off, by_launch, inside = edges](const GpuWork& work) {
+    return (by_launch || work.span.start < inside.start || work.span.end > inside.end) && is_cut_off(work);
   });
 }
 

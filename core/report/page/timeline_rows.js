@@ -47,7 +47,7 @@ export function timelineRows() {
         height: lane.label.endsWith("calls") ? 13 : 19,
         label,
         lane: lane.label,
-        bars: barsOf(lane.slices),
+        bars: barsOf(JSON.parse(`[${lane.bars}]`)),
       });
     }
   }
