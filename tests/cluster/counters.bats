@@ -107,7 +107,8 @@ assert_counters() {
 
 @test "work on another GPU than the likely one lacks its first samples, and that is said" {
   profile --gpus-per-node=2 --gpu-profile=counters sim-script device=1 kernel-ms=5 sync
-  assert_problems p far-from-gpu counters-partial
+  # Only on a host with no real GPU does sysfs say which CPUs the simulated ones are near.
+  if [[ -e /dev/nvidiactl ]]; then assert_problems p counters-partial; else assert_problems p far-from-gpu counters-partial; fi
 }
 
 @test "a site can forbid counters" {

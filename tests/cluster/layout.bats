@@ -44,8 +44,8 @@ layers_in() {
 
 need_libraries() { [[ -e $CLUSTER_BUILD/libbase.a ]] || skip "the build has only its programs"; }
 
-@test "every folder of core is a layer, and includes point only down the order" {
-  assert_equal "$(layers "$CLUSTER_ROOT" | sort)" "$(find "$CLUSTER_ROOT/core" -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort)"
+@test "every source of core is in a layer, and includes point only down the order" {
+  assert_equal "$(layers "$CLUSTER_ROOT" | sort)" "$(find "$CLUSTER_ROOT/core" -name '*.[ch]pp' -printf '%P\n' | cut -d/ -f1 | sort -u)"
   assert_equal "$(wrong_includes "$CLUSTER_ROOT")" ""
 }
 
