@@ -109,6 +109,7 @@ struct PageView : TableView {
 // A page stays small and quick with this many rows in each table.
 inline constexpr size_t most_page_rows = 500;
 
+// NOLINTNEXTLINE(bugprone-exception-escape): clang-tidy 14 takes a Json's move for one that throws
 struct Table {
   std::string name;  // in JSON
   size_t rows = 0;

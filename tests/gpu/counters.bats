@@ -11,7 +11,7 @@ tensor=sm__pipe_tensor_cycles_active_realtime.avg.pct_of_peak_sustained_elapsed
   assert_problems p
   jq '.ranges | map(select(.path != []) | {(.path[0]): .counters.values}) | add' p/ranks/rank-00000.json >values
   assert_true values ".product.\"$tensor\" > 80 and .copy.\"$tensor\" < 1"
-  assert_true values '[.copy["dram__bytes_read.sum", "dram__bytes_write.sum"] / (3 * 8589934592) - 1 | fabs < 0.1] | all'
+  assert_true values '[.copies["dram__bytes_read.sum", "dram__bytes_write.sum"] / (12 * 8589934592) - 1 | fabs < 0.05] | all'
   ncu --clock-control none --cache-control none --metrics gpu__cycles_elapsed.avg --nvtx --nvtx-include product/ --csv \
     --print-units base python3 "$BATS_TEST_DIRNAME/product_and_copy.py" >ncu.csv
   local cycles

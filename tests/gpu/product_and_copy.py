@@ -1,4 +1,4 @@
-"""A large bf16 product and a copy of 8 GiB, each three times and in a range of its own."""
+"""A large bf16 product and a copy of 8 GiB, each three times and in a range of its own, and then twelve such copies."""
 
 import torch
 from torch.cuda import nvtx
@@ -17,4 +17,9 @@ for _ in range(3):
     with nvtx.range("copy"):
         target.copy_(source)
     torch.cuda._sleep(10_000_000)
+# One copy lasts four samples, and up to an eighth of its bytes go to the kernels that share the first and the last.
+with nvtx.range("copies"):
+    for _ in range(12):
+        target.copy_(source)
+torch.cuda._sleep(10_000_000)
 torch.cuda.synchronize()

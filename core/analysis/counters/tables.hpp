@@ -18,6 +18,7 @@ Unit unit_of(const CounterValue& counter);
 // The sum of all ranks' counters.
 CounterValues counters_of_job(const Summary& summary);
 
+// NOLINTNEXTLINE(bugprone-exception-escape): clang-tidy 14 takes a Json's move for one that throws
 struct CounterRow {
   Json label;
   const CounterValues* counters;
