@@ -1,7 +1,8 @@
 # Nothing here is installed. 'make test-programs' builds it; scripts/test runs it.
 .PHONY: test-programs
+# The longest units come first, so that no core is idle at the end.
 test-programs: $(BUILT_SOURCES)
-	@$(MAKE) $(AM_MAKEFLAGS) all-am $(check_PROGRAMS)
+	@$(MAKE) $(AM_MAKEFLAGS) libanalysis.a tests/bin/unit-tests all-am $(check_PROGRAMS)
 
 EXTRA_DIST += tests/admin tests/bench tests/cluster tests/fixtures tests/gpu tests/large tests/page tests/sim/mount-devices
 
