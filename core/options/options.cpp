@@ -4,7 +4,9 @@
 #include <array>
 #include <stdexcept>
 
+#include "core/base/secrets.hpp"
 #include "core/base/text.hpp"
+#include "core/options/labels.hpp"
 #include "core/options/output_pattern.hpp"
 #include "core/options/quantities.hpp"
 
@@ -147,6 +149,12 @@ bool apply_counter_period(std::string_view value, Settings& settings) {
   return true;
 }
 
+bool apply_label(std::string_view value, Settings& settings) {
+  const auto labels = parse_labels(value);
+  if (labels) settings.labels = *labels;
+  return labels.has_value();
+}
+
 // Removes the blanks around a value. A range's name keeps its own blanks, and loses only a line end, such as
 // the carriage return of a script that was written on Windows.
 std::string_view trimmed_value(const Option& option, std::string_view value) {
@@ -202,6 +210,9 @@ constexpr std::array options{
     Option{"counter-period", "gpu-profile-counter-period", "DURATION",
            "How long one sample of the counters lasts (default: 1ms; more with a long stop or keep).",
            "a duration from 0.1ms to 100ms", apply_counter_period},
+    Option{"label", "gpu-profile-label", "KEY=VALUE",
+           "Notes to keep with the profile, such as batch=64,commit=1a2b3c; gpu-profile diff shows them.",
+           "KEY=VALUE, or several with commas between them, such as batch=64,commit=1a2b3c", apply_label},
 };
 
 }  // namespace
@@ -229,14 +240,18 @@ const Option* find_option(std::string_view name) {
 void give_option(GivenOptions& given, const Option& option, std::string_view value,
                  std::string_view spelling) {
   value = trimmed_value(option, value);
-  size_t bytes = value.size();
+  const bool is_label = option.apply == apply_label;
+  // Labels are kept without their secrets, since the options go into every recording.
+  const std::string kept = is_label ? merged_labels(field(given, option.name), value) : std::string(value);
+  size_t bytes = kept.size();
   for (const auto& [name, other] : given) bytes += name == option.name ? 0 : other.size();
-  const std::string shown = std::string(spelling) + "=" + abridged(std::string(value), longest_quoted_value);
+  const std::string shown =
+      std::string(spelling) + "=" + abridged(is_label ? without_secrets(value) : kept, longest_quoted_value);
   if (bytes > most_option_bytes)
     throw std::invalid_argument(shown + " is too long: all options' values together may have 16,384 bytes");
   if (Settings scratch; !option.apply(value, scratch))
     throw std::invalid_argument(shown + " is not valid: it accepts " + option.accepts);
-  if (!parse_settings(given).off) given[option.name] = value;
+  if (!parse_settings(given).off) given[option.name] = kept;
 }
 
 Settings parse_settings(const GivenOptions& given) {

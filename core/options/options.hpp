@@ -51,6 +51,7 @@ struct Settings {
   BindMode bind = BindMode::near;
   std::vector<std::string> metrics;  // empty for the default set
   std::optional<Time> counter_period;
+  Fields labels;
 };
 
 // How long one sample of the hardware counters lasts.
@@ -77,7 +78,8 @@ const Option* find_option(std::string_view name);
 using GivenOptions = Fields;
 
 // Adds one option to `given`, where a later value beats an earlier one, except that nothing beats
-// "none". For a bad value, throws std::invalid_argument with a sentence that starts with `spelling`.
+// "none", and that labels add up. For a bad value, throws std::invalid_argument with a sentence that starts
+// with `spelling`.
 void give_option(GivenOptions& given, const Option& option, std::string_view value,
                  std::string_view spelling);
 

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "core/base/text.hpp"
+#include "core/options/labels.hpp"
 #include "core/options/quantities.hpp"
 
 namespace gpu_profile {
@@ -121,6 +122,7 @@ GivenOptions apply_site(const Site& site, GivenOptions given, std::vector<std::s
   for (const auto& [name, value] : site.defaults) {
     // The bare option has chosen no extras.
     if (name == extras_option && field(given, name).empty()) given.erase(name);
+    if (name == "label") given[name] = merged_labels(value, field(given, name));
     if (asked_for_counters || !name.starts_with("counter")) given.emplace(name, value);
   }
   if (!site.allows_counters && parse_settings(given).counters) {
