@@ -44,8 +44,8 @@ std::optional<std::string> environment_variable(const char* name) {
   return value;
 }
 
-std::vector<std::string> command_line() {
-  std::string words = read_small_file("/proc/self/cmdline");
+std::vector<std::string> command_line(const std::string& process) {
+  std::string words = read_small_file("/proc/" + process + "/cmdline");
   if (words.ends_with('\0')) words.pop_back();
   return split(words, '\0');
 }

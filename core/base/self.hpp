@@ -12,7 +12,8 @@ std::string host_name();
 
 std::optional<std::string> environment_variable(const char* name);
 
-std::vector<std::string> command_line();
+// Of this process, or of the one with that id.
+std::vector<std::string> command_line(const std::string& process = "self");
 
 // The CPUs that the thread may run on, as OS indices. Thread 0 is the calling one.
 std::vector<int> allowed_cpus(int thread = 0);

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "core/base/secrets.hpp"
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
@@ -50,7 +51,7 @@ Request request_for(const GivenOptions& given, const std::vector<std::string>& c
   if (job.empty()) {
     names.job = names.array_job = fmt::format("{:%Y%m%d-%H%M%S}", fmt::localtime(std::time(nullptr)));
     names.step = std::to_string(::getpid());
-    names.name = std::filesystem::path(command[0]).filename();
+    names.name = std::filesystem::path(without_secrets(command[0])).filename();
   }
   std::vector<std::string> notes;
   Request request = make_request(Site(), given, names, std::filesystem::current_path(), notes);

@@ -42,6 +42,10 @@ libcollector_a_SOURCES += \
   core/collector/sources/nvtx/nvtx_handlers.cpp core/collector/sources/nvtx/nvtx_handlers.hpp \
   core/collector/sources/nvtx/nvtx_source.cpp core/collector/sources/nvtx/nvtx_source.hpp
 
+libcollector_a_SOURCES += \
+  core/collector/sources/versions/mapped_versions.cpp core/collector/sources/versions/mapped_versions.hpp \
+  core/collector/sources/versions/versions_source.cpp core/collector/sources/versions/versions_source.hpp
+
 private_PROGRAMS += libgpu-profile-collector.so
 libgpu_profile_collector_so_SOURCES = core/collector/old_glibc.cpp
 libgpu_profile_collector_so_LDFLAGS = $(AM_LDFLAGS) -shared -static-libstdc++ -static-libgcc \

@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "core/base/descriptor.hpp"
+#include "core/base/secrets.hpp"
 #include "core/base/self.hpp"
 #include "core/collector/registration_mutex.hpp"
 #include "core/recording/facts.hpp"
@@ -46,6 +48,27 @@ Variables& variables() {
   return all;
 }
 
+// This holds some hundreds of options, and is half of what a fact has room for.
+constexpr size_t most_command_bytes = 8192;
+
+// A worker that Python's multiprocessing spawned has a command line that nobody typed. Its parent's says what
+// it runs.
+std::vector<std::string> typed_command(const std::vector<std::string>& own) {
+  if (own.empty() || own.back() != "--multiprocessing-fork") return own;
+  const std::vector<std::string> parents = command_line(std::to_string(::getppid()));
+  return !parents.empty() && has_any(parents[0], {"python"}) ? parents : own;
+}
+
+std::string command_fact(std::vector<std::string> words) {
+  // A process that has given itself a title leaves the rest of its command line empty.
+  if (words.size() > 2 && words.back().empty() && words[words.size() - 2].empty()) {
+    while (!words.empty() && words.back().empty()) words.pop_back();
+  }
+  words = command_without_secrets(words, most_command_bytes);
+  for (std::string& word : words) std::replace(word.begin(), word.end(), fact::command_separator, ' ');
+  return join(words, {&fact::command_separator, 1});
+}
+
 }  // namespace
 
 Fields initial_facts(const Session& session) {
@@ -55,8 +78,9 @@ Fields initial_facts(const Session& session) {
                {fact::host, host_name()},
                {fact::pid, std::to_string(::getpid())},
                {fact::parent_pid, std::to_string(::getppid())},
-               // Not the arguments: people put secrets there, and pass profiles on.
-               {fact::program, words.empty() ? "" : words[0]},
+               // A title may hold a whole command line.
+               {fact::program, words.empty() ? "" : without_secrets(words[0])},
+               {fact::command, command_fact(typed_command(words))},
                {fact::cpus, format_ranges(allowed_cpus(::getpid()))}};
   add_fields_under(facts, fact::session_prefix, to_fields(session));
   const Fields placement = decode_fields(environment_variable(placement_variable).value_or(""));

@@ -29,6 +29,11 @@ inline constexpr const char* pid = "pid";
 inline constexpr const char* process_id = "process-id";
 inline constexpr const char* parent_pid = "parent-pid";
 inline constexpr const char* program = "program";
+// Its command line without secrets, with `command_separator` between the words.
+inline constexpr const char* command = "command";
+inline constexpr char command_separator = '\x1f';
+// Followed by what it is the version of, such as "nccl" or "torch".
+inline constexpr const char* version_prefix = "version.";
 inline constexpr const char* cpus = "cpus";  // "0-3,8": where it may run
 // "ulimit -v" or "ulimit -d", if the process ran under that limit.
 inline constexpr const char* memory_limit = "memory-limit";

@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "core/base/secrets.hpp"
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
 #include "core/session/socket.hpp"
@@ -61,7 +62,7 @@ JobNames job_names(const std::string& job, const std::string& step, const Variab
   // Outside an array, %A and %a are what sbatch makes of them.
   return {job,
           step,
-          lookup("SLURM_JOB_NAME").value_or(""),
+          without_secrets(lookup("SLURM_JOB_NAME").value_or("")),
           lookup("SLURM_ARRAY_JOB_ID").value_or(job),
           lookup("SLURM_ARRAY_TASK_ID").value_or("4294967294"),
           user.value_or(std::to_string(::getuid()))};

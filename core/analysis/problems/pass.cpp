@@ -187,7 +187,8 @@ bool leaves_profile_incomplete(const Problem& problem) {
       "failed-under-limit", "agents-failed",      "early-ranges-dropped",    "far-from-gpu",
       "max-size",           "moved-near-gpu",     "mpi-not-traced",          "not-ranks",
       "shared-gpu",         "wall-clocks",        "launches-missing",        "step-not-found",
-      "stop-never-fired",   "stop-without-start", "unmatched-communication", "ranks-not-found"};
+      "stop-never-fired",   "stop-without-start", "unmatched-communication", "ranks-not-found",
+      "versions-failed"};
   return !advice.contains(problem.kind) && !problem.kind.starts_with("counters-");
 }
 
