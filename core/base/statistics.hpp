@@ -24,6 +24,16 @@ Value median(std::vector<Value> values) {
   return quantile(std::move(values), 0.5);
 }
 
+// The least value that 99% of them do not exceed. Unlike `quantile` it rounds up, so that the tail of a few
+// values is their largest.
+template <class Value>
+Value percentile_99(std::vector<Value> values) {
+  if (values.empty()) return Value{};
+  const auto place = values.end() - 1 - static_cast<ptrdiff_t>(values.size() / 100);
+  std::nth_element(values.begin(), place, values.end());
+  return *place;
+}
+
 inline Time scaled(Time time, double factor) {
   return Time(std::llround(static_cast<double>(time.count()) * factor));
 }

@@ -18,6 +18,8 @@ struct StepStatistics {
   Time median{0}, mean{0}, min{0}, p10{0}, p90{0}, max{0};
   size_t outlier_count = 0;
   std::vector<std::pair<size_t, Time>> outliers;  // the longest few: index and length
+  Time p99{0};
+  std::vector<Time> lengths;  // of the steady steps, in order
 };
 
 // The stretches of time, called cells, for which all ranks are compared. They are the job's steps, so that

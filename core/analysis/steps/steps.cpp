@@ -213,6 +213,8 @@ StepStatistics step_statistics(const Steps& steps) {
   result.median = median(lengths);
   result.p90 = quantile(lengths, 0.9);
   result.max = quantile(lengths, 1);
+  result.p99 = percentile_99(lengths);
+  result.lengths = std::move(lengths);
   return result;
 }
 
