@@ -7,6 +7,8 @@ libanalysis_a_SOURCES += \
   core/analysis/counters/pass.cpp core/analysis/counters/pass.hpp \
   core/analysis/counters/tables.cpp core/analysis/counters/tables.hpp \
   core/analysis/difference/difference.cpp core/analysis/difference/difference.hpp \
+  core/analysis/difference/noise.cpp core/analysis/difference/noise.hpp \
+  core/analysis/difference/run_changes.cpp core/analysis/difference/run_changes.hpp \
   core/analysis/gpu_time/partition.cpp core/analysis/gpu_time/partition.hpp \
   core/analysis/gpu_time/pass.cpp core/analysis/gpu_time/pass.hpp \
   core/analysis/hangs/hang_text.cpp core/analysis/hangs/hang_text.hpp \

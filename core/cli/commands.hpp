@@ -62,8 +62,9 @@ struct ReportArguments {
 void report_command(const ReportArguments& arguments);
 
 struct DiffArguments {
-  std::string before, after;
+  std::string before, after;  // DIR or DIR:WINDOW
   std::optional<std::string> fail_above;
+  std::string by = "median";
   Reading reading;
   bool json = false;
 };
@@ -83,6 +84,7 @@ void export_command(const ExportArguments& arguments);
 struct ImportArguments {
   std::vector<std::string> paths;
   std::string output;
+  std::vector<std::string> labels{};
 };
 void import_command(const ImportArguments& arguments);
 

@@ -1,11 +1,10 @@
 // gpu-profile diff
 #include "core/report/diff.hpp"
 
-#include <fmt/core.h>
+#include <filesystem>
 
 #include "core/analysis/kernels/pass.hpp"
 #include "core/base/self.hpp"
-#include "core/base/statistics.hpp"
 #include "core/cli/commands.hpp"
 #include "core/pipeline/job_analyser.hpp"
 
@@ -23,35 +22,58 @@ double parse_percentage(const std::string& text) {
   return *value;
 }
 
-NamedSummary summarise(const std::string& folder, const DiffArguments& arguments) {
+StepLimit limit_of(const DiffArguments& arguments) {
+  StepLimit limit{lower_case(trim(arguments.by))};
+  const std::vector<std::string> names = step_measure_names();
+  if (std::find(names.begin(), names.end(), limit.measure) == names.end())
+    throw UsageError("--by=" + arguments.by + " is not valid: it accepts one of " + join(names, ", "));
+  if (arguments.fail_above) limit.percent = parse_percentage(*arguments.fail_above);
+  return limit;
+}
+
+// DIR or DIR:WINDOW. A folder that exists under the whole name is meant as it is.
+std::pair<std::string, Reading> side_named(const std::string& given, Reading reading) {
+  std::error_code unknown;
+  const size_t colon = given.rfind(':');
+  if (colon == std::string::npos || colon == 0 || std::filesystem::is_directory(given, unknown))
+    return {given, reading};
+  const std::string folder = given.substr(0, colon);
+  if (const auto window = parse_number<uint32_t>(given.substr(colon + 1))) {
+    reading.window = window;
+    return {folder, reading};
+  }
+  if (!std::filesystem::is_directory(folder, unknown)) return {given, reading};
+  throw UsageError(given + " is not valid: after the colon it accepts the number of a window, as in " +
+                   folder + ":1");
+}
+
+NamedSummary summarise(const std::string& given, const DiffArguments& arguments) {
+  const auto [folder, reading] = side_named(given, arguments.reading);
   LocalExchange local;
   JobAnalyser analyser(recordings_in(folder), local);
-  Summary summary = analyser.analyse(prepare_reading(analyser, folder, arguments.reading)).value();
+  Summary summary = analyser.analyse(prepare_reading(analyser, folder, reading)).value();
   if (summary.totals.get<KernelTotals>().rows.empty())
-    throw std::runtime_error(folder + " has no kernels to compare" +
+    throw std::runtime_error(given + " has no kernels to compare" +
                              (summary.problems.empty() ? "" : ". " + summary.problems[0].text));
-  tell_of_missed_step(summary, folder);
-  return {folder, std::move(summary)};
+  tell_of_missed_step(summary, given);
+  return {folder, std::move(summary), analyser.roster().windows.size() > 1};
 }
 
 }  // namespace
 
 int diff_command(const DiffArguments& arguments) {
-  const double limit = parse_percentage(arguments.fail_above.value_or("0%"));
+  const StepLimit limit = limit_of(arguments);
   const NamedSummary before = summarise(arguments.before, arguments);
   const NamedSummary after = summarise(arguments.after, arguments);
-  print(arguments.json ? diff_json(before, after) : diff_text(before, after));
-  if (!arguments.fail_above) return 0;
-  if (!before.summary.steps || !after.summary.steps) {
+  const ProfileComparison comparison{before, after, limit};
+  print(arguments.json ? diff_json(comparison) : diff_text(comparison));
+  if (limit.percent && !comparison.difference.per_step) {
     throw std::runtime_error("--fail-above compares steps, and " +
-                             (before.summary.steps ? after : before).folder +
+                             (before.summary.steps ? arguments.after : arguments.before) +
                              " has none; name their range with --step");
   }
-  const double percent =
-      100 * ratio(after.summary.steps->median - before.summary.steps->median, before.summary.steps->median);
-  if (percent <= limit) return 0;
-  tell_user(fmt::format("the median step is {:.1f}% slower, which is above {}%", percent, limit));
-  return exit_slower;
+  for (const std::string& sentence : limit_sentences(comparison)) tell_user(sentence);
+  return comparison.fails() ? exit_slower : 0;
 }
 
 }  // namespace gpu_profile

@@ -68,15 +68,26 @@ std::string job_name_of(const std::string& first_path) {
   return path.filename();
 }
 
+GivenOptions options_with_labels(const std::vector<std::string>& labels) {
+  GivenOptions given;
+  try {
+    for (const std::string& value : labels) give_option(given, *find_option("label"), value, "--label");
+  } catch (const std::invalid_argument& error) {
+    throw UsageError(error.what());
+  }
+  return given;
+}
+
 }  // namespace
 
 void import_command(const ImportArguments& arguments) {
   std::string wanted = arguments.output;
   while (wanted.size() > 1 && wanted.ends_with('/')) wanted.pop_back();
   if (wanted.empty()) throw UsageError("-o needs the name of a folder");
+  Session session;
+  session.options = options_with_labels(arguments.labels);
   const std::vector<kineto::Candidate> candidates = kineto::list_candidates(arguments.paths);
 
-  Session session;
   session.token = make_token();
   TentativeFolder folder(wanted, session.token);
   const std::string drafts = folder.path() + "/.drafts";

@@ -88,12 +88,16 @@ void add_diff(CLI::App& app, int& status) {
   CLI::App* command =
       app.add_subcommand("diff", "Show what became faster or slower from one profile to another");
   command->callback([arguments, &status] { status = diff_command(*arguments); });
-  add_input(*command, "DIR_A", arguments->before, "The profile from before")->required()->type_name("");
+  add_input(*command, "DIR_A", arguments->before, "The profile from before; DIR:2 is its second window")
+      ->required()
+      ->type_name("");
   add_input(*command, "DIR_B", arguments->after, "The one from after")->required()->type_name("");
   command
       ->add_option("--fail-above", arguments->fail_above,
-                   "Exit 3 if the median step is more than this slower, such as 5%")
+                   "Exit 3 if the step is more than this slower, such as 5%")
       ->type_name("PERCENT");
+  command->add_option("--by", arguments->by, "Judge the step by its median (default), mean or p99")
+      ->type_name("MEASURE");
   add_reading(*command, arguments->reading);
   command->add_flag("--json", arguments->json, "Print JSON");
 }
@@ -125,6 +129,10 @@ void add_import(CLI::App& app) {
       ->type_name("");
   add_new_profile(*command, arguments->output, "The new profile's folder", "gpu-profile-imported")
       ->required();
+  const Option& label = *find_option("label");
+  command->add_option("--label", arguments->labels, label.help)
+      ->allow_extra_args(false)
+      ->type_name(label.value_name);
 }
 
 void add_placement(CLI::App& app) {

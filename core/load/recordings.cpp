@@ -121,6 +121,10 @@ ProcessInfo process_of(const RecordingDescription& description, const CommonCloc
                     .value_or(parse_number<int>(after_host.substr(0, after_host.find('.'))).value_or(0));
   process.parent_pid = parse_number<int>(field(facts, fact::parent_pid)).value_or(0);
   process.program = field(facts, fact::program);
+  process.command = split(field(facts, fact::command), fact::command_separator);
+  process.versions = fields_under(facts, fact::version_prefix);
+  process.versions["cupti"] = field(facts, fact::cupti_version);
+  process.versions["gpu_profile"] = field(facts, fact::writer_version);
   process.variables = fields_under(facts, fact::variable_prefix);
   if (const Fields note = fields_under(facts, fact::placement_prefix); !note.empty())
     process.placement = to_placement_note(note);

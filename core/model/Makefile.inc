@@ -5,6 +5,7 @@ libanalysis_a_SOURCES = \
   core/model/inventory.cpp core/model/inventory.hpp \
   core/model/pass_results.hpp \
   core/model/ranks.cpp core/model/ranks.hpp \
+  core/model/run.cpp core/model/run.hpp \
   core/model/slices.hpp \
   core/model/step_grid.hpp \
   core/model/summary.cpp core/model/summary.hpp \

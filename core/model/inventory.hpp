@@ -108,6 +108,8 @@ struct ProcessInfo {
   int pid = 0;
   int parent_pid = 0;
   std::string program;
+  std::vector<std::string> command;  // without secrets; empty if it is not known
+  Fields versions;                   // by what they are versions of
   Fields variables;
   std::optional<PlacementNote> placement;
   std::vector<int> cpus;
@@ -145,7 +147,7 @@ struct ProcessInfo {
     archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
             largest_communicator, communicators, shares_cupti, imported, memory_limit, alive, traced,
             whole_until, last_event, kept_from, full_at, reduced, ended, ending, untimed, losses, dropped,
-            dropped_before_cuda, damaged, problems, counter_problems);
+            dropped_before_cuda, damaged, problems, counter_problems, command, versions);
   }
 };
 

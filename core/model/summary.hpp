@@ -5,6 +5,7 @@
 #include "core/model/inventory.hpp"
 #include "core/model/pass_results.hpp"
 #include "core/model/ranks.hpp"
+#include "core/model/run.hpp"
 #include "core/model/step_grid.hpp"
 #include "core/model/wording.hpp"
 
@@ -92,6 +93,7 @@ struct Summary {
   std::vector<Finding> findings{};  // costliest first
   std::vector<Problem> problems{};
   bool complete = false;
+  RunInfo run{};
 
   // The last attempt of each rank.
   [[nodiscard]] RankGroup latest_ranks() const;

@@ -61,6 +61,17 @@ std::string name_hosts(const std::vector<std::string>& hosts) {
                      hosts.size() - most);
 }
 
+std::string command_text(const std::vector<std::string>& words) {
+  constexpr std::string_view plain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_";
+  std::vector<std::string> quoted;
+  for (const std::string& word : words) {
+    const bool is_plain = !word.empty() && word.find_first_not_of(plain) == std::string::npos;
+    quoted.push_back(is_plain ? word : "'" + join(split(word, '\''), R"('\'')") + "'");
+  }
+  return join(quoted, " ");
+}
+
 std::string capitalised(std::string text) {
   if (!text.empty()) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
   return text;

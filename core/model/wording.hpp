@@ -32,6 +32,9 @@ std::string name_ranks(const std::vector<Rank>& ranks);
 // "n1, n2", with long lists cut short.
 std::string name_hosts(const std::vector<std::string>& hosts);
 
+// As one would type it into a shell, with quotes where they are needed.
+std::string command_text(const std::vector<std::string>& words);
+
 std::string capitalised(std::string text);
 
 // The names of a range and of those around it, the outermost first. It is empty for no range.

@@ -262,6 +262,7 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
                   .missed_step_glob = job.steps && job.steps->as_asked ? std::nullopt : settings_.step,
                   .grid = grid,
                   .totals = std::move(own.totals)};
+  summary.run = describe_run(summary.ranks, settings_.labels);
   conclude(inventory_, summary);
   return summary;
 }

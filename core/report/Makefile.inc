@@ -5,6 +5,7 @@ libreports_a_SOURCES = \
   core/report/job_tables.cpp core/report/job_tables.hpp \
   core/report/json.cpp core/report/json.hpp \
   core/report/page.cpp core/report/page.hpp \
+  core/report/run.cpp core/report/run.hpp \
   core/report/tables.cpp core/report/tables.hpp \
   core/report/text.cpp core/report/text.hpp \
   core/report/text_grid.cpp core/report/text_grid.hpp

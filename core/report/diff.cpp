@@ -4,8 +4,10 @@
 
 #include "core/base/statistics.hpp"
 #include "core/report/json.hpp"
+#include "core/report/run.hpp"
 #include "core/report/tables.hpp"
 #include "core/report/text.hpp"
+#include "core/report/text_grid.hpp"
 #include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
@@ -21,6 +23,8 @@ constexpr int whole_over_least_change = 500;
 constexpr double least_percent = 0.05;
 // The mean gets a sentence when its change and the median's are this many points apart.
 constexpr double points_between_mean_and_median = 5;
+// The same training script, started again on the same GPU, has steps that differ by about this much.
+constexpr double percent_between_runs = 5;
 
 std::vector<Change> changed_parts(const Summary& before, const Summary& after, bool per_step) {
   const auto each = [&](const Summary& summary, Time sum) {
@@ -36,23 +40,28 @@ std::vector<Change> changed_parts(const Summary& before, const Summary& after, b
   return parts;
 }
 
+template <class Row>
+void add_change_columns(TableOf<Row>& table, int decimals) {
+  table.column("a_ns", "A", Unit::time, &Change::before);
+  table.column("b_ns", "B", Unit::time, &Change::after);
+  table.column("", "change", Unit::time, [](const Change& change) {
+    return (change.by() > Time(0) ? "+" : "") + format_time(change.by());
+  });
+  table.column("", "", Unit::percent, [&](const Change& change) {
+    return change.before == change.after ? ""
+           : change.before == Time(0)    ? "new"
+           : change.after == Time(0)     ? "gone"
+                                         : fmt::format("{:+.{}f}%", change.percent(), decimals);
+  });
+}
+
 Table changes_table(const char* name, const char* heading, const std::vector<Change>& changes, Time least) {
   const bool of_kernels = name == std::string_view("kernels");
   TableOf table(name, changes);
   table.column("name", heading, Unit::text, &Change::name).in_text_as([&](const Change& change) {
     return abridged(of_kernels ? shorten_kernel_name(change.name) : change.name, longest_changed_name);
   });
-  table.column("a_ns", "A", Unit::time, &Change::before);
-  table.column("b_ns", "B", Unit::time, &Change::after);
-  table.column("", "change", Unit::time, [](const Change& change) {
-    return (change.by() > Time(0) ? "+" : "") + format_time(change.by());
-  });
-  table.column("", "", Unit::percent, [](const Change& change) {
-    return change.before == change.after ? ""
-           : change.before == Time(0)    ? "new"
-           : change.after == Time(0)     ? "gone"
-                                         : fmt::format("{:+.0f}%", 100 * ratio(change.by(), change.before));
-  });
+  add_change_columns(table, 0);
   table.in_json = true;
   const auto is_large = [&](const Change& change) { return std::chrono::abs(change.by()) >= least; };
   if (const auto large = static_cast<size_t>(std::count_if(changes.begin(), changes.end(), is_large));
@@ -70,21 +79,104 @@ Tables change_tables(const Summary& before, const Summary& after, const Differen
           changes_table("kernels", "kernel", difference.kernels, least)};
 }
 
+struct NoiseWords {
+  const char* in_table;
+  std::string doubt;  // a clause; empty if there is none
+  std::optional<bool> is_within;
+};
+
+NoiseWords words_for(Noise noise) {
+  switch (noise) {
+    case Noise::too_few_steps:
+      return {"too few steps to tell", "the steps are too few to tell that from noise", {}};
+    case Noise::within: return {"within the noise", "that is within the noise", true};
+    case Noise::rests_on_few_steps: return {"rests on a few steps", "that rests on a few steps", {}};
+    case Noise::beyond: break;
+  }
+  return {"beyond the noise", "", false};
+}
+
+Table step_changes_table(const Difference& difference) {
+  TableOf table("steps", difference.steps);
+  table.column("name", "step", Unit::text, &StepChange::name);
+  add_change_columns(table, 1);
+  table
+      .column("within_noise", "noise", Unit::text,
+              [](const StepChange& step) { return words_for(step.noise).is_within; })
+      .in_text_as([](const StepChange& step) { return words_for(step.noise).in_table; });
+  table.is_known = difference.per_step;
+  table.text = {{"", SIZE_MAX, "", {"A", "B", "change", "", "step", "noise"}}};
+  return table;
+}
+
+std::string steps_text(const ProfileComparison& comparison) {
+  const StepChange* step = comparison.difference.step_by(comparison.limit.measure);
+  if (step == nullptr) return "";
+  std::string text = "\n" + table_text(step_changes_table(comparison.difference));
+  const auto is_large_yet_unsure = [](const StepChange& one) {
+    return one.noise != Noise::beyond && std::abs(one.percent()) >= percent_between_runs;
+  };
+  const std::vector<StepChange>& steps = comparison.difference.steps;
+  if (std::any_of(steps.begin(), steps.end(), is_large_yet_unsure))
+    text += paragraph(
+        "  ",
+        "A large change may be real even if these steps cannot confirm it. Profile more steps to find out.");
+  const bool is_one_run = comparison.before.folder == comparison.after.folder;
+  if (!is_one_run && step->noise == Noise::beyond && std::abs(step->percent()) < percent_between_runs) {
+    text += paragraph("  ", fmt::format("Two runs of one program can differ by about {}%, which the steps of "
+                                        "each do not show. Repeat both before you trust a change this small.",
+                                        percent_between_runs));
+  }
+  return text;
+}
+
+Json limit_json(const ProfileComparison& comparison) {
+  const StepLimit& limit = comparison.limit;
+  if (!limit.percent || !comparison.difference.per_step) return {};
+  Json above = Json::array();
+  for (const StepChange& step : comparison.difference.steps) {
+    if (limit.is_exceeded_by(step)) above.push_back(step.name);
+  }
+  return {
+      {"by", limit.measure}, {"percent", *limit.percent}, {"failed", comparison.fails()}, {"above", above}};
+}
+
 // The median hides what happens in a minority of the steps.
-std::string means_apart(const Summary& before, const Summary& after, double median_percent) {
-  if (!before.steps || !after.steps) return "";
-  const double percent = 100 * ratio(after.steps->mean - before.steps->mean, before.steps->mean);
-  if (std::abs(percent - median_percent) < points_between_mean_and_median) return "";
+std::string means_apart(const Difference& difference, const Change& judged) {
+  const StepChange* mean = difference.step_by("mean");
+  if (mean == nullptr || std::abs(mean->percent() - judged.percent()) < points_between_mean_and_median)
+    return "";
   return fmt::format("But the mean step went from {} to {} ({:+.0f}%): some steps changed more than most.\n",
-                     format_time(before.steps->mean), format_time(after.steps->mean), percent);
+                     format_time(mean->before), format_time(mean->after), mean->percent());
+}
+
+std::string opening_sentences(const ProfileComparison& comparison) {
+  const StepChange* step = comparison.difference.step_by(comparison.limit.measure);
+  const Change& judged = step != nullptr ? *step : comparison.difference.whole;
+  const double percent = judged.percent();
+  const bool is_same = std::abs(percent) < least_percent;
+  const std::string speed =
+      is_same ? "as fast as"
+              : fmt::format("{:.1f}% {} than", std::abs(percent), percent > 0 ? "slower" : "faster");
+  const std::string doubt = step == nullptr || is_same ? "" : words_for(step->noise).doubt;
+  return fmt::format("B is {} A: the {}{} went from {} to {}.{}\n", speed, judged.name,
+                     step != nullptr ? " step" : "", format_time(judged.before), format_time(judged.after),
+                     doubt.empty() ? "" : " " + capitalised(doubt) + ".") +
+         (judged.name == "median" ? means_apart(comparison.difference, judged) : "");
 }
 
 std::string describe_side(const char* letter, const NamedSummary& side) {
   const Summary& summary = side.summary;
-  return printable(fmt::format("{}: {}, {}, {}{}", letter, side.folder, counted(summary.ranks.size(), "rank"),
-                               summary.steps ? counted(summary.steps->count, "step") : "no steps",
-                               summary.complete ? "" : ", incomplete")) +
-         "\n";
+  const size_t detailed = detailed_ranks(summary);
+  std::vector<std::string> parts{side.folder};
+  if (side.has_several_windows && summary.window)
+    parts.push_back(fmt::format("window {}", summary.window->index));
+  parts.push_back(
+      counted(summary.ranks.size(), "rank") +
+      (detailed < summary.ranks.size() ? fmt::format(" (kernels and ranges from {})", detailed) : ""));
+  parts.push_back(summary.steps ? counted(summary.steps->count, "step") : "no steps");
+  if (!summary.complete) parts.emplace_back("incomplete");
+  return printable(fmt::format("{}: {}", letter, join(parts, ", "))) + "\n";
 }
 
 // Those of `side` that `other` does not have.
@@ -101,36 +193,59 @@ std::string findings_only_in(const char* title, const Summary& side, const Summa
 
 }  // namespace
 
-std::string diff_text(const NamedSummary& before, const NamedSummary& after) {
-  const Difference difference = difference_between(before.summary, after.summary);
-  const Change& whole = difference.whole;
-  const double percent = 100 * ratio(whole.by(), whole.before);
-  const std::string comparison =
-      std::abs(percent) < least_percent
-          ? "as fast as"
-          : fmt::format("{:.1f}% {} than", std::abs(percent), percent > 0 ? "slower" : "faster");
+bool ProfileComparison::fails() const {
+  const StepChange* step = difference.step_by(limit.measure);
+  return step != nullptr && limit.is_exceeded_by(*step);
+}
+
+std::string diff_text(const ProfileComparison& comparison) {
+  const auto& [before, after, limit, difference] = comparison;
   std::string changes;
   for (const Table& table : change_tables(before.summary, after.summary, difference)) {
     if (table.text) changes += "\n" + table_text(table);
   }
-  return fmt::format("B is {} A: the {} went from {} to {}.\n", comparison, whole.name,
-                     format_time(whole.before), format_time(whole.after)) +
-         means_apart(before.summary, after.summary, percent) + describe_side("A", before) +
-         describe_side("B", after) +
-         (difference.per_step
-              ? "Times are means for one step of one rank; those of ranges and kernels include any warm-up.\n"
-              : "Times are means for one rank.\n") +
+  return opening_sentences(comparison) + describe_side("A", before) + describe_side("B", after) +
+         run_changes_text(difference.run) + steps_text(comparison) +
+         (difference.per_step ? "\nTimes are means for one step of one rank; those of ranges and kernels "
+                                "include any warm-up.\n"
+                              : "\nTimes are means for one rank.\n") +
          changes + findings_only_in("New in B", after.summary, before.summary) +
          findings_only_in("Gone in B", before.summary, after.summary);
 }
 
-std::string diff_json(const NamedSummary& before, const NamedSummary& after) {
-  const Difference difference = difference_between(before.summary, after.summary);
+std::string diff_json(const ProfileComparison& comparison) {
+  const auto& [before, after, limit, difference] = comparison;
+  const auto window_of = [](const NamedSummary& side) {
+    return side.summary.window ? Json(side.summary.window->index) : Json();
+  };
   return json_text({{"a", before.folder},
                     {"b", after.folder},
+                    {"a_window", window_of(before)},
+                    {"b_window", window_of(after)},
                     {"per_step", difference.per_step},
-                    {"whole", table_json(changes_table("whole", "", {difference.whole}, Time(0)))[0]}},
+                    {"whole", table_json(changes_table("whole", "", {difference.whole}, Time(0)))[0]},
+                    {"steps", table_json(step_changes_table(difference))},
+                    {"limit", limit_json(comparison)},
+                    {"run",
+                     {{"a", run_json(before.summary.run)},
+                      {"b", run_json(after.summary.run)},
+                      {"changes", run_changes_json(difference.run)}}}},
                    change_tables(before.summary, after.summary, difference));
+}
+
+std::vector<std::string> limit_sentences(const ProfileComparison& comparison) {
+  const StepLimit& limit = comparison.limit;
+  std::vector<std::string> sentences;
+  for (const StepChange& step : comparison.difference.steps) {
+    if (!limit.is_exceeded_by(step) || (comparison.fails() && step.name != limit.measure)) continue;
+    std::string text = fmt::format("the {} step is {:.1f}% slower, which is above {}%", step.name,
+                                   step.percent(), limit.percent.value_or(0));
+    if (const std::string doubt = words_for(step.noise).doubt; !doubt.empty()) text += ", though " + doubt;
+    sentences.push_back(comparison.fails() ? text
+                                           : fmt::format("the {} step passes, but {}; --by={} fails on that",
+                                                         limit.measure, text, step.name));
+  }
+  return sentences;
 }
 
 }  // namespace gpu_profile

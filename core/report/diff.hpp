@@ -8,9 +8,30 @@ namespace gpu_profile {
 struct NamedSummary {
   std::string folder;
   Summary summary;
+  bool has_several_windows = false;
 };
 
-std::string diff_text(const NamedSummary& before, const NamedSummary& after);
-std::string diff_json(const NamedSummary& before, const NamedSummary& after);
+// What --by and --fail-above ask.
+struct StepLimit {
+  std::string measure = "median";
+  std::optional<double> percent{};
+
+  [[nodiscard]] bool is_exceeded_by(const Change& step) const { return percent && step.percent() > *percent; }
+};
+
+struct ProfileComparison {
+  const NamedSummary& before;
+  const NamedSummary& after;
+  StepLimit limit{};
+  Difference difference = difference_between(before.summary, after.summary);
+
+  [[nodiscard]] bool fails() const;
+};
+
+std::string diff_text(const ProfileComparison& comparison);
+std::string diff_json(const ProfileComparison& comparison);
+
+// A sentence for each measure of the step that is above the limit, or only for the one that fails it.
+std::vector<std::string> limit_sentences(const ProfileComparison& comparison);
 
 }  // namespace gpu_profile

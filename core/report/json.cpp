@@ -2,6 +2,7 @@
 
 #include "core/analysis/passes.hpp"
 #include "core/report/job_tables.hpp"
+#include "core/report/run.hpp"
 #include "core/report/tables.hpp"
 
 namespace gpu_profile {
@@ -91,6 +92,7 @@ Json summary_members(const Summary& summary) {
             {"name", null_if_empty(summary.name)},
             {"ended_by",
              !summary.job_end ? Json() : Json(summary.job_end->by_time_limit ? "time-limit" : "sigterm")}}},
+          {"run", run_json(summary.run)},
           {"complete", summary.complete},
           {"clocks", table_json(clocks_table(summary))},
           {"window", window_json(summary.window)},

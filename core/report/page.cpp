@@ -8,6 +8,7 @@
 #include "core/analysis/problems/pass.hpp"
 #include "core/report/job_tables.hpp"
 #include "core/report/json.hpp"
+#include "core/report/run.hpp"
 #include "core/report/tables.hpp"
 #include "core/report/text.hpp"
 
@@ -110,6 +111,7 @@ Json excerpts_json(const Summary& summary, const ExcerptPlan& plan, const std::v
 void add_page_tables(Json& data, const Summary& summary, const Breakdown& parts) {
   Tables tables = job_tables(summary);
   put_first(tables, {"range_counters"});
+  tables.push_back(run_table(summary.run));
   tables.push_back(placement_table(summary));
   tables.push_back(clocks_table(summary));
   tables.push_back(ranks_table(summary.ranks, parts, false));

@@ -6,6 +6,7 @@
 
 #include "core/analysis/passes.hpp"
 #include "core/report/job_tables.hpp"
+#include "core/report/run.hpp"
 #include "core/report/tables.hpp"
 #include "core/report/text_grid.hpp"
 
@@ -125,6 +126,7 @@ std::string summary_text(const Summary& summary) {
                         format_time(summary.window->span.start), format_time(summary.window->span.end));
   }
   text.back() = '\n';
+  text += run_text(summary.run);
   Tables tables = job_tables(summary);
   put_first(tables, {"ranges", "range_counters", "gauges", "collectives", "kernels"});
   return text + steps_section(summary.steps) +

@@ -237,7 +237,7 @@ void report(const std::string& folder, bool in_pieces) {
   require(built.write_error.empty(), "the reports are written");
   print(closing_message(built, "p"));
   const NamedSummary named{"p", built.summary};
-  if (!built.summary.totals.get<KernelTotals>().rows.empty()) print(diff_text(named, named));
+  if (!built.summary.totals.get<KernelTotals>().rows.empty()) print(diff_text({named, named}));
 }
 
 }  // namespace

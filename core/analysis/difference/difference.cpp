@@ -1,15 +1,38 @@
 #include "core/analysis/difference/difference.hpp"
 
+#include <numeric>
+
 #include "core/analysis/collectives/pass.hpp"
+#include "core/analysis/kernels/pass.hpp"
 #include "core/analysis/ranges/pass.hpp"
 #include "core/base/statistics.hpp"
 
 namespace gpu_profile {
 namespace {
 
-// What a sum over all of a profile's ranks is divided by.
-size_t divisor_of(const Summary& summary, bool per_step) {
-  return summary.ranks.size() * (per_step && summary.steps ? summary.steps->count : 1);
+struct NamedMeasure {
+  const char* name;
+  Time StepStatistics::*of_all;
+  StepMeasure of_some;
+};
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the other measures reorder their copy
+Time mean_length(std::vector<Time> lengths) {
+  return divided(std::accumulate(lengths.begin(), lengths.end(), Time(0)), lengths.size());
+}
+
+constexpr std::array step_measures{NamedMeasure{"median", &StepStatistics::median, median<Time>},
+                                   NamedMeasure{"mean", &StepStatistics::mean, mean_length},
+                                   NamedMeasure{"p99", &StepStatistics::p99, percentile_99<Time>}};
+
+std::vector<StepChange> step_changes(const Summary& before, const Summary& after) {
+  std::vector<StepChange> changes;
+  if (!before.steps || !after.steps) return changes;
+  for (const auto& [name, of_all, of_some] : step_measures) {
+    changes.push_back({{name, (*before.steps).*of_all, (*after.steps).*of_all},
+                       noise_between(before.steps->lengths, after.steps->lengths, of_some)});
+  }
+  return changes;
 }
 
 using NamedTimes = std::map<std::string, Time>;
@@ -20,20 +43,24 @@ struct Side {
 };
 
 Side side_of(const Summary& summary, bool per_step) {
-  const auto share = [divisor = divisor_of(summary, per_step)](Time sum) { return divided(sum, divisor); };
+  const size_t steps = per_step && summary.steps ? summary.steps->count : 1;
+  const auto share = [divisor = summary.ranks.size() * steps](Time sum) { return divided(sum, divisor); };
+  const auto detailed_share = [divisor = detailed_ranks(summary) * steps](Time sum) {
+    return divided(sum, divisor);
+  };
   Side side;
   for (const RankSummary& rank : summary.ranks)
     side.whole += rank.gpu_time ? rank.gpu_time->span_length() : Time(0);
   side.whole = per_step && summary.steps ? summary.steps->median : share(side.whole);
   for (const auto& [path, range] : summary.totals.get<RangeTotals>().rows) {
     if (path.empty()) continue;
-    side.host_ranges[path_text(path)] += share(range.times.cpu);
-    side.gpu_ranges[path_text(path)] += share(range.times.gpu);
+    side.host_ranges[path_text(path)] += detailed_share(range.times.cpu);
+    side.gpu_ranges[path_text(path)] += detailed_share(range.times.gpu);
   }
   for (const auto& [kind, times] : summary.totals.get<CollectiveTotals>().rows)
     side.collectives[kind.name] += share(times.total);
   for (const auto& [name, kernel] : summary.totals.get<KernelTotals>().rows)
-    side.kernels[name] += share(kernel.total);
+    side.kernels[name] += detailed_share(kernel.total);
   return side;
 }
 
@@ -51,6 +78,24 @@ std::vector<Change> changes_between(const NamedTimes& before, const NamedTimes& 
 
 }  // namespace
 
+std::vector<std::string> step_measure_names() {
+  std::vector<std::string> names;
+  for (const NamedMeasure& measure : step_measures) names.emplace_back(measure.name);
+  return names;
+}
+
+size_t detailed_ranks(const Summary& summary) {
+  return static_cast<size_t>(
+      std::count_if(summary.ranks.begin(), summary.ranks.end(),
+                    [](const RankSummary& rank) { return rank.gpu_time && !rank.process.reduced; }));
+}
+
+const StepChange* Difference::step_by(std::string_view measure) const {
+  const auto found =
+      std::find_if(steps.begin(), steps.end(), [&](const StepChange& step) { return step.name == measure; });
+  return found == steps.end() ? nullptr : &*found;
+}
+
 Difference difference_between(const Summary& before, const Summary& after) {
   const bool per_step = before.steps && after.steps;
   const Side a = side_of(before, per_step);
@@ -60,7 +105,9 @@ Difference difference_between(const Summary& before, const Summary& after) {
           changes_between(a.host_ranges, b.host_ranges),
           changes_between(a.gpu_ranges, b.gpu_ranges),
           changes_between(a.collectives, b.collectives),
-          changes_between(a.kernels, b.kernels)};
+          changes_between(a.kernels, b.kernels),
+          step_changes(before, after),
+          run_changes(before.run, after.run)};
 }
 
 }  // namespace gpu_profile

@@ -8,6 +8,7 @@
 #include "core/import/kineto/quotes.hpp"
 #include "core/import/kineto/splitter.hpp"
 #include "core/import/kineto/values.hpp"
+#include "core/vendor/version_numbers.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
@@ -140,16 +141,31 @@ void read_device(JsonValue object, Header& header) {
   header.device_names[ordinal] = name;
 }
 
+// Nothing but numbers is taken from a header, which may also hold the job's whole environment.
+void read_version(std::string_view key, JsonValue value, Header& header) {
+  const auto code = [&] { return parse_number<uint32_t>(scalar_text(value)).value_or(0); };
+  if (key == "cuda_driver_version") header.versions["cuda"] = cuda_version_text(code());
+  if (key == "cuda_runtime_version") header.versions["cuda_runtime"] = cuda_version_text(code());
+  if (key == "cupti_version") {
+    if (const uint32_t version = code(); version > 0) header.versions["cupti"] = std::to_string(version);
+  }
+  if (key == "nccl_version") {
+    if (const std::string_view text = scalar_text(value); is_dotted_version(text))
+      header.versions["nccl"] = text;
+  }
+}
+
 Header read_header(JsonValue document) {
   Header header;
   for_each_member(document, [&](std::string_view key, JsonValue value) {
     if (key == "baseTimeNanoseconds") header.base_ns = scaled_decimal(scalar_text(value)).value_or(0);
     if (key == "host_name") header.host = scalar_text(value);
     if (key == "deviceProperties") for_each_element(value, [&](JsonValue gpu) { read_device(gpu, header); });
-    if (key != "distributedInfo") return;
+    if (key != "distributedInfo") return read_version(key, value, header);
     for_each_member(value, [&](std::string_view name, JsonValue inner) {
       if (name == "rank") header.rank = rank_number(scalar_text(inner));
       if (name == "world_size") header.world_size = rank_number(scalar_text(inner));
+      read_version(name, inner, header);
       if (name == "pg_config") for_each_element(inner, [&](JsonValue group) { read_group(group, header); });
     });
   });

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/base/fields.hpp"
+
 namespace gpu_profile::kineto {
 
 enum class TraceCategory : uint8_t { other, kernel, memcpy, memset, call, cpu_op, annotation };
@@ -38,6 +40,7 @@ struct Header {
   std::string host;
   std::map<uint32_t, std::string> device_names;
   std::map<std::string, std::vector<int>> group_ranks;  // by the name of the process group
+  Fields versions;                                      // by their names in the reports
   bool stopped_early = false;                           // Kineto's buffers ran full
 };
 

@@ -67,6 +67,8 @@ Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank
   std::vector<std::string> names, untimed;
   for (const Trace& trace : rank.traces) {
     names.push_back(base_name(trace.path));
+    for (const auto& [name, version] : trace.header.versions)
+      facts[name == "cupti" ? fact::cupti_version : fact::version_prefix + name] = version;
     for (const auto& [thread, name] : trace.thread_names)
       facts[fact::thread_prefix + std::to_string(thread)] = name;
     if (trace.untimed > 0) untimed.push_back(fmt::format("{} in {}", trace.untimed, names.back()));
