@@ -27,6 +27,11 @@ check_PROGRAMS += tests/lib/libnvidia-ml.so.1
 tests_lib_libnvidia_ml_so_1_SOURCES = tests/sim/nvml.cpp
 tests_lib_libnvidia_ml_so_1_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-soname,libnvidia-ml.so.1
 
+# In a folder of its own, so that no real program finds it in the place of NCCL.
+check_PROGRAMS += tests/lib/preloaded/libnccl.so.2
+tests_lib_preloaded_libnccl_so_2_SOURCES = tests/sim/versions.cpp
+tests_lib_preloaded_libnccl_so_2_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-soname,libnccl.so.2
+
 check_PROGRAMS += tests/bin/sim-train
 tests_bin_sim_train_SOURCES = tests/sim/nccl.cpp tests/sim/nccl.hpp tests/sim/sim_train.cpp
 tests_bin_sim_train_LDFLAGS = $(sim_link_flags)
@@ -78,6 +83,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/copies_and_calls_test.cpp \
   tests/unit/counters_test.cpp \
   tests/unit/cupti_broker_test.cpp \
+  tests/unit/difference_test.cpp \
   tests/unit/export_test.cpp \
   tests/unit/findings_test.cpp \
   tests/unit/main.cpp \
@@ -92,6 +98,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/recorder_test.cpp \
   tests/unit/recording_test.cpp \
   tests/unit/released_test.cpp \
+  tests/unit/run_test.cpp \
   tests/unit/slices_test.cpp \
   tests/unit/sources_test.cpp \
   tests/unit/tables_test.cpp \

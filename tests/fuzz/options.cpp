@@ -1,5 +1,6 @@
 // The target "options": each line is a user's option ("--NAME=VALUE"), the job's name ("name=..."), a session
 // as an environment has it ("session=..."), or else an argument in plugstack.conf.
+#include "core/base/secrets.hpp"
 #include "core/base/text.hpp"
 #include "core/options/output_pattern.hpp"
 #include "core/options/quantities.hpp"
@@ -59,7 +60,8 @@ void try_options(std::string_view input) {
     if (line.starts_with("--")) {
       give(given, line);
     } else if (line.starts_with("name=")) {
-      names.name = line.substr(5);
+      names.name = without_secrets(line.substr(5));
+      command_without_secrets(split(line.substr(5), ' '), 100);
     } else if (!line.starts_with("session=")) {
       arguments.push_back(line);
     } else if (const auto session = to_session(decode_fields(line.substr(8)))) {

@@ -28,6 +28,18 @@ assert_kernels_as_alone() {
   assert_equal "$(rows p range 4 | grep -cx backward)" 40
 }
 
+@test "the run has the command line, and the versions that PyTorch and nvidia-smi give" {
+  profile -N2 python3 "$DDP"
+  assert_true p/summary.json '.run | (.command | endswith("/ddp.py")) and .mixed_versions == {}'
+  assert_equal "$(jq -r '.run.versions | "\(.torch) \(.nccl) \(.python)"' p/summary.json)" "$(python3 -c '
+import importlib.metadata, platform, torch
+print(importlib.metadata.version("torch"), "%d.%d.%d" % torch.cuda.nccl.version()[:3], platform.python_version())')"
+  assert_equal "$(jq -r '.run.versions.cuda_runtime | split(".")[:2] | join(".")' p/summary.json)" \
+    "$(python3 -c 'import torch; print(torch.version.cuda)')"
+  assert_equal "$(jq -r '.run.versions | "\(.gpu), \(.driver)"' p/summary.json)" \
+    "$(nvidia-smi --id=0 --query-gpu=name,driver_version --format=csv,noheader)"
+}
+
 @test "under srun torchrun and inside torch.profiler, both tools count what each counts alone" {
   profile -N2 torchrun --nnodes=2 --nproc-per-node=1 --rdzv-backend=c10d --rdzv-endpoint=n1:29400 "$DDP" --count shared
   assert_ranks p RANK 0@n1 1@n2

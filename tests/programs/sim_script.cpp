@@ -125,6 +125,10 @@ const std::map<std::string, void (*)(const char*)> actions{
     {"nvtx-forms", [](const char*) { make_every_nvtx_call(); }},
     {"nvtx-threads", push_and_pop_on_threads},
     {"setenv", [](const char* assignment) { putenv(const_cast<char*>(assignment)); }},
+    {"load",
+     [](const char* library) {
+       if (dlopen(library, RTLD_NOW) == nullptr) throw std::runtime_error(dlerror());
+     }},
     {"touch", [](const char* path) { close(open(path, O_WRONLY | O_CREAT, 0666)); }},
     {"await",
      [](const char* path) {
@@ -152,6 +156,8 @@ const std::map<std::string, void (*)(const char*)> actions{
 int main(int count, char** words) try {
   if (std::getenv("SIM_WITHOUT_CUPTI") == nullptr) dlopen("libcupti.so.13", RTLD_NOW);
   for (const std::string_view word : std::span(words, static_cast<size_t>(count)).subspan(1)) {
+    // The rest is only there to be on the command line.
+    if (word == "--") break;
     const size_t equals = word.find('=');
     actions.at(std::string(word.substr(0, equals)))(equals == std::string_view::npos ? ""
                                                                                      : &word[equals] + 1);
