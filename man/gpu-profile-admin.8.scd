@@ -115,7 +115,8 @@ on its line. *gpu-profile doctor* reports these mistakes too.
 *default.*_OPTION_=_VALUE_
 	Sets the default of *--gpu-profile-*_OPTION_, as in _default.bind=none_. _default.with_ sets the extras
 	for users who name none. _default.counters_ and _default.counter-period_ apply only to users who ask
-	for counters. A default never turns profiling on or off.
+	for counters. The labels of _default.label_ are added to the user's. A default never turns profiling on
+	or off.
 
 *max.size*=_SIZE_
 	The highest value of *--gpu-profile-max-size* that users get.

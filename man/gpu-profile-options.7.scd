@@ -110,6 +110,14 @@ _GLOB_
 	The default is _1ms_. If *--gpu-profile-stop* or *--gpu-profile-keep* is a duration of more than a
 	minute, the default grows with it, up to _20ms_.
 
+*--gpu-profile-label*=_KEY_=_VALUE_[,...]
+	Notes to keep with the profile, such as _batch=64,commit=1a2b3c_. The reports show them beside the
+	command line and the versions, and *gpu-profile diff* shows those that differ.
+
+	A comma starts a new label only if _KEY_= follows it outside quotes and brackets, so _gpus=0,1_ is one
+	label. Labels add up if the option is repeated, or is given to both *sbatch* and *srun*; the last value
+	of a key counts. Values that look like secrets are left out; see _security.md_ in the documentation.
+
 # EXTRAS
 
 _counters_

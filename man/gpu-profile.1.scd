@@ -12,11 +12,11 @@ gpu-profile - record, control and read GPU profiles
 
 *gpu-profile report* [_options_] _DIR_...
 
-*gpu-profile diff* [_options_] _DIR_A_ _DIR_B_
+*gpu-profile diff* [_options_] _DIR_A_[:_WINDOW_] _DIR_B_[:_WINDOW_]
 
 *gpu-profile export* _DIR_ *--format*=_FORMAT_ *-o* _PATH_ [_options_]
 
-*gpu-profile import* _PATH_... *-o* _DIR_
+*gpu-profile import* _PATH_... *-o* _DIR_ [*--label* _KEY_=_VALUE_]
 
 *gpu-profile placement --tasks* _N_ [_options_]
 
@@ -98,12 +98,22 @@ Builds the reports of a profile from its recordings, and prints the summary.
 
 ## diff
 
-Shows what became faster or slower from profile A to profile B. It compares the step, the parts of the GPU's
-time, and the ranges, collectives and kernels, and lists the findings that are new or gone.
+Shows what became faster or slower from profile A to profile B. It compares the median, mean and p99 of the
+step, the parts of the GPU's time, and the ranges, collectives and kernels. It lists the arguments, labels and
+versions that differ, and the findings that are new or gone. It also says whether the spread of the steps
+explains a change; see _guide.md_ in the documentation.
+
+_DIR_:_WINDOW_ chooses a window for that side alone, as in _p:1 p:2_, and overrides *--window*. If a folder
+has that whole name, colon included, then that folder is meant.
 
 *--fail-above* _PERCENT_
-	Exits with status 3 if B's median step is slower than A's by more than this, such as _5%_. A slowdown
-	that affects only a few steps does not change the median.
+	Exits with status 3 if B's step is slower than A's by more than this, such as _5%_, even if that is
+	within the noise. If only another measure than that of *--by* is above the limit, it says so and exits
+	with 0.
+
+*--by* _MEASURE_
+	Judges the step by its _median_ (the default), _mean_ or _p99_. A slowdown that affects only a few
+	steps does not change the median.
 
 *--json*
 	Prints JSON instead of text.
@@ -129,6 +139,9 @@ Writes the events of a profile in a format that other tools can open. See _expor
 Turns traces of PyTorch's profiler into a profile, which all other commands can then read. Each _PATH_ is a
 trace or a folder of traces, and *-o* or *--output* names the folder to create. See _import.md_ in the
 documentation.
+
+*--label* _KEY_=_VALUE_[,...]
+	Notes to keep with the profile, as for *--gpu-profile-label*.
 
 ## placement
 
