@@ -78,6 +78,7 @@ TESTS = tests/bin/unit-tests
 AM_TESTS_ENVIRONMENT = export GPU_PROFILE_SOURCE=$(abs_srcdir);
 tests_bin_unit_tests_LDADD = libmodel.a libsampler.a libcollector.a $(command_libraries) $(CHECK_LIBS)
 tests_bin_unit_tests_SOURCES = \
+  tests/unit/account_test.cpp \
   tests/unit/analysis_test.cpp \
   tests/unit/collector_test.cpp \
   tests/unit/copies_and_calls_test.cpp \
@@ -101,6 +102,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/run_test.cpp \
   tests/unit/slices_test.cpp \
   tests/unit/sources_test.cpp \
+  tests/unit/steps_test.cpp \
   tests/unit/tables_test.cpp \
   tests/unit/timelines.hpp \
   tests/unit/unit.hpp \

@@ -1,4 +1,6 @@
 libanalysis_a_SOURCES += \
+  core/analysis/account/pass.cpp core/analysis/account/pass.hpp \
+  core/analysis/account/step_table.cpp core/analysis/account/step_table.hpp \
   core/analysis/collectives/collectives.cpp core/analysis/collectives/collectives.hpp \
   core/analysis/collectives/matching.cpp core/analysis/collectives/matching.hpp \
   core/analysis/collectives/pass.cpp core/analysis/collectives/pass.hpp \
@@ -16,6 +18,7 @@ libanalysis_a_SOURCES += \
   core/analysis/hangs/pass.cpp core/analysis/hangs/pass.hpp \
   core/analysis/hangs/stalls.cpp core/analysis/hangs/stalls.hpp \
   core/analysis/host/delays.cpp core/analysis/host/delays.hpp \
+  core/analysis/host/delay_text.cpp core/analysis/host/delay_text.hpp \
   core/analysis/host/pass.cpp core/analysis/host/pass.hpp \
   core/analysis/kernels/kernel_table.cpp core/analysis/kernels/kernel_table.hpp \
   core/analysis/kernels/pass.cpp core/analysis/kernels/pass.hpp \
@@ -26,15 +29,29 @@ libanalysis_a_SOURCES += \
   core/analysis/problems/pass.cpp core/analysis/problems/pass.hpp \
   core/analysis/problems/problem_list.cpp core/analysis/problems/problem_list.hpp \
   core/analysis/problems/window_problems.cpp core/analysis/problems/window_problems.hpp \
+  core/analysis/ranges/durations.cpp core/analysis/ranges/durations.hpp \
   core/analysis/ranges/helper_threads.cpp core/analysis/ranges/helper_threads.hpp \
   core/analysis/ranges/pass.cpp core/analysis/ranges/pass.hpp \
   core/analysis/ranges/range_names.cpp core/analysis/ranges/range_names.hpp \
   core/analysis/ranges/range_table.cpp core/analysis/ranges/range_table.hpp \
   core/analysis/ranges/range_tree.cpp core/analysis/ranges/range_tree.hpp \
+  core/analysis/steps/from_kernels.cpp core/analysis/steps/from_kernels.hpp \
+  core/analysis/steps/from_ranges.cpp core/analysis/steps/from_ranges.hpp \
   core/analysis/steps/kernel_period.cpp core/analysis/steps/kernel_period.hpp \
+  core/analysis/steps/landmarks.cpp core/analysis/steps/landmarks.hpp \
+  core/analysis/steps/phases.cpp core/analysis/steps/phases.hpp \
+  core/analysis/steps/range_calls.cpp core/analysis/steps/range_calls.hpp \
+  core/analysis/steps/requests.cpp core/analysis/steps/requests.hpp \
+  core/analysis/steps/sequence.cpp core/analysis/steps/sequence.hpp \
+  core/analysis/steps/step_statistics.cpp core/analysis/steps/step_statistics.hpp \
   core/analysis/steps/steps.cpp core/analysis/steps/steps.hpp \
+  core/analysis/steps/survey.cpp core/analysis/steps/survey.hpp \
   core/analysis/stragglers/lag.cpp core/analysis/stragglers/lag.hpp \
   core/analysis/stragglers/pass.cpp core/analysis/stragglers/pass.hpp \
   core/analysis/stragglers/straggler_text.cpp core/analysis/stragglers/straggler_text.hpp \
   core/analysis/stragglers/workload.cpp core/analysis/stragglers/workload.hpp \
+  core/analysis/uneven_steps/drift.cpp core/analysis/uneven_steps/drift.hpp \
+  core/analysis/uneven_steps/pass.cpp core/analysis/uneven_steps/pass.hpp \
+  core/analysis/uneven_steps/slow_steps.cpp core/analysis/uneven_steps/slow_steps.hpp \
+  core/analysis/usage/pass.cpp core/analysis/usage/pass.hpp \
   core/analysis/windows/windows.cpp core/analysis/windows/windows.hpp

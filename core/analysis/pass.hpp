@@ -1,7 +1,7 @@
 // What a pass of the analysis is. Each has a folder here, and a row in passes.cpp.
 //
 // A pass reads each rank in pieces, on the node that recorded it. What it leaves in the rank's report travels
-// to the root, or is summed on the way. There it concludes with findings, and describes its tables.
+// to the root, or is summed on the way. There it judges each program, and describes its tables.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@ namespace gpu_profile {
 struct Table;  // core/model/table.hpp, which is slow to compile, is included only where a table is made
 using Tables = std::vector<Table>;
 
-// One rank, once the others have said when they arrived at each collective, and what the job's steps are.
+// One rank, once the others have said when they arrived at each collective, and what its program's steps are.
 struct RankInput {
   const RankIdentity& identity;
   const std::string& source;
@@ -27,7 +27,16 @@ struct RankInput {
   const PieceReader& pieces;
   const Collectives& collectives;
   const std::optional<StepStatistics>& own_steps;
-  const StepGrid& grid;
+  const Program& program;  // it has no findings yet
+  bool is_of_longest_program = true;
+  const StepGrid& grid = program.grid;
+};
+
+// The ranks of one program, or one rank alone for its own report.
+struct Judged {
+  const Program& program;
+  RankGroup ranks;
+  Time clock_error{0};  // between two ranks
 };
 
 // A pass's state for one rank. Several ranks are read at once, on different threads.
@@ -50,9 +59,12 @@ std::unique_ptr<RankReader> make_reader(const RankInput& rank) {
 // A pass leaves out the parts that it has no use for.
 struct Pass {
   std::unique_ptr<RankReader> (*read_rank)(const RankInput&) = nullptr;
-  // At the root. `summary` has every rank's results, the totals, and the conclusions of earlier passes.
+  // At the root, for each program. `findings` has those of earlier passes.
+  void (*judge)(const Judged&, Findings& findings) = nullptr;
+  bool judges_rank_alone = false;  // it is also called for each rank's own report
+  // Then once for the job. `summary` has every rank's results, the totals, and what earlier passes concluded.
   void (*conclude)(const Inventory&, Summary& summary) = nullptr;
-  void (*add_rank_tables)(const RankReport&, Tables&) = nullptr;
+  void (*add_rank_tables)(const RankReport&, const Program&, Tables&) = nullptr;
   void (*add_job_tables)(const Summary&, Tables&) = nullptr;
 };
 

@@ -1,5 +1,6 @@
 #include "core/analysis/passes.hpp"
 
+#include "core/analysis/account/pass.hpp"
 #include "core/analysis/collectives/pass.hpp"
 #include "core/analysis/copies_and_calls/pass.hpp"
 #include "core/analysis/counters/pass.hpp"
@@ -10,6 +11,8 @@
 #include "core/analysis/problems/pass.hpp"
 #include "core/analysis/ranges/pass.hpp"
 #include "core/analysis/stragglers/pass.hpp"
+#include "core/analysis/uneven_steps/pass.hpp"
+#include "core/analysis/usage/pass.hpp"
 #include "core/model/table.hpp"
 
 namespace gpu_profile {
@@ -18,13 +21,16 @@ const std::vector<ListedPass>& passes() {
   static const std::vector<ListedPass> all{
       {"collectives", collectives_pass, {}},
       {"gpu_time", gpu_time_pass, {"collectives"}},
+      {"usage", usage_pass, {"gpu_time"}},
       {"kernels", kernels_pass, {}},
       {"copies_and_calls", copies_and_calls_pass, {}},
       {"counters", counters_pass, {"gpu_time"}},
       {"ranges", ranges_pass, {"kernels", "counters"}},
       {"host", host_delays_pass, {"gpu_time", "ranges"}},
       {"stragglers", stragglers_pass, {"collectives", "kernels", "counters", "host"}},
-      {"host", host_findings_pass, {"stragglers"}},
+      {"uneven_steps", uneven_steps_pass, {"host", "stragglers"}},
+      {"host", host_findings_pass, {"stragglers", "uneven_steps"}},
+      {"account", account_pass, {"gpu_time", "stragglers", "uneven_steps", "host"}},
       {"problems", problems_pass, {"kernels", "counters", "ranges"}},
       {"hangs", hangs_pass, {"ranges", "problems"}},
   };
@@ -53,7 +59,7 @@ RankSummary summary_of_process(const RankInput& rank) {
 }  // namespace
 
 RankReport analyse_rank(const RankInput& rank) {
-  RankReport report{summary_of_process(rank), rank.own_steps, {}, {}, {}};
+  RankReport report{summary_of_process(rank), rank.own_steps, {}, {}, {}, {}};
   std::vector<std::unique_ptr<RankReader>> readers;
   for (const ListedPass& listed : passes()) {
     if (listed.pass.read_rank != nullptr) readers.push_back(listed.pass.read_rank(rank));
@@ -64,21 +70,32 @@ RankReport analyse_rank(const RankInput& rank) {
     if (piece.share.end != never) return;
     for (const auto& reader : readers) reader->finish(piece, report);
   });
-  sort_by_cost(report.findings);
+  for (const ListedPass& listed : passes()) {
+    if (listed.pass.judges_rank_alone) listed.pass.judge({rank.program, {&report.summary}}, report.findings);
+  }
   return report;
 }
 
 void conclude(const Inventory& inventory, Summary& summary) {
+  const Time clock_error = error_between_clocks(inventory).value_or(Time(0));
+  for (size_t index = 0; RankGroup & ranks : summary.ranks_by_program()) {
+    Program& program = summary.programs[index++];
+    const Judged judged{program, std::move(ranks), clock_error};
+    for (const ListedPass& listed : passes()) {
+      if (listed.pass.judge != nullptr) listed.pass.judge(judged, program.findings);
+    }
+  }
+  static_cast<Program&>(summary) = summary.programs.at(summary.longest_program);
   for (const ListedPass& listed : passes()) {
     if (listed.pass.conclude != nullptr) listed.pass.conclude(inventory, summary);
   }
   sort_by_cost(summary.findings);
 }
 
-Tables rank_tables(const RankReport& report) {
+Tables rank_tables(const RankReport& report, const Program& program) {
   Tables tables;
   for (const ListedPass& listed : passes()) {
-    if (listed.pass.add_rank_tables != nullptr) listed.pass.add_rank_tables(report, tables);
+    if (listed.pass.add_rank_tables != nullptr) listed.pass.add_rank_tables(report, program, tables);
   }
   return tables;
 }

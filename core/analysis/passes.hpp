@@ -15,10 +15,10 @@ const std::vector<ListedPass>& passes();
 
 RankReport analyse_rank(const RankInput& rank);
 
-// Adds the findings and the problems.
+// Adds each program's findings, makes the summary that of the longest, and adds the problems.
 void conclude(const Inventory& inventory, Summary& summary);
 
-Tables rank_tables(const RankReport& report);
+Tables rank_tables(const RankReport& report, const Program& program);
 Tables job_tables(const Summary& summary);
 
 }  // namespace gpu_profile

@@ -1,6 +1,7 @@
 // Arithmetic on stretches of time.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "core/base/clock.hpp"
@@ -15,6 +16,10 @@ struct Interval {
   [[nodiscard]] Time length() const { return std::max(end - start, Time(0)); }
   [[nodiscard]] Interval within(const Interval& bounds) const {
     return {std::max(start, bounds.start), std::min(end, bounds.end)};
+  }
+  // From the earlier start to the later end.
+  [[nodiscard]] Interval joined_with(const Interval& other) const {
+    return {std::min(start, other.start), std::max(end, other.end)};
   }
   [[nodiscard]] bool holds(Time instant) const { return instant >= start && instant < end; }
   bool operator==(const Interval&) const = default;
@@ -31,18 +36,20 @@ class IntervalSet {
   // Sorted, not empty, and not touching each other.
   [[nodiscard]] const std::vector<Interval>& parts() const { return parts_; }
   [[nodiscard]] Time length() const;
-  // For a set of a few parts.
-  [[nodiscard]] bool holds(Time instant) const {
-    for (const Interval& part : parts_) {
-      if (instant < part.end) return instant >= part.start;
-    }
-    return false;
+  // Null if the set does not hold the instant.
+  [[nodiscard]] const Interval* part_at(Time instant) const {
+    const auto part = std::partition_point(parts_.begin(), parts_.end(),
+                                           [&](const Interval& one) { return one.end <= instant; });
+    return part != parts_.end() && part->start <= instant ? &*part : nullptr;
   }
+  [[nodiscard]] bool holds(Time instant) const { return part_at(instant) != nullptr; }
   [[nodiscard]] Time length_within(Interval bounds) const;
 
   friend IntervalSet either(const IntervalSet& left, const IntervalSet& right);
   friend IntervalSet both(const IntervalSet& left, const IntervalSet& right);
   friend IntervalSet without(const IntervalSet& all, const IntervalSet& removed);
+
+  void serialize(auto& archive) { archive(parts_); }
 
  private:
   std::vector<Interval> parts_;

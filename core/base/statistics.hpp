@@ -18,20 +18,30 @@ Value quantile(std::vector<Value> values, double share) {
   return *place;
 }
 
+// How many of `count` values it takes to have `share` of them, and one at least.
+inline size_t place_of_percentile(size_t count, double share) {
+  constexpr double rounding = 1e-9;
+  return std::max<size_t>(static_cast<size_t>(std::ceil(static_cast<double>(count) * share - rounding)), 1);
+}
+
+// The least value that `share` of them do not exceed, so that a high percentile of a few is their largest.
+template <class Value>
+Value percentile(std::vector<Value> values, double share) {
+  if (values.empty()) return Value{};
+  const auto place = values.begin() + static_cast<ptrdiff_t>(place_of_percentile(values.size(), share) - 1);
+  std::nth_element(values.begin(), place, values.end());
+  return *place;
+}
+
 // The lower of the middle two where their number is even.
 template <class Value>
 Value median(std::vector<Value> values) {
   return quantile(std::move(values), 0.5);
 }
 
-// The least value that 99% of them do not exceed. Unlike `quantile` it rounds up, so that the tail of a few
-// values is their largest.
 template <class Value>
 Value percentile_99(std::vector<Value> values) {
-  if (values.empty()) return Value{};
-  const auto place = values.end() - 1 - static_cast<ptrdiff_t>(values.size() / 100);
-  std::nth_element(values.begin(), place, values.end());
-  return *place;
+  return percentile(std::move(values), 0.99);
 }
 
 inline Time scaled(Time time, double factor) {

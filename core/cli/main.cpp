@@ -39,7 +39,8 @@ CLI::Option* add_new_profile(CLI::App& command, auto& folder, const char* help, 
 
 void add_reading(CLI::App& command, Reading& reading) {
   add_number(command, "--window", reading.window, "The window, from 1 (default: the latest)");
-  command.add_option("--step", reading.step, "The range that is one step")->type_name("GLOB");
+  command.add_option("--step", reading.step, "The range that is one step, or none for a server")
+      ->type_name("GLOB");
 }
 
 void add_control(CLI::App& app, const char* verb, const char* help, int& status) {

@@ -51,8 +51,8 @@ HostSteps unmarked_steps(const Timeline& timeline, const RangeTree& tree,
   };
   if (std::any_of(timeline.ranges.begin(), timeline.ranges.end(), marks_step)) return {};
   const std::optional<Steps> steps = find_steps(timeline, tree, glob);
-  if (!steps) return {};
-  return steps->pauses.empty() ? steps_of_launches(timeline, steps->edges)
+  if (!steps || steps->doubt) return {};
+  return steps->pauses.empty() ? steps_of_launches(timeline, steps->edges())
                                : steps_between_pauses(timeline, steps->pauses);
 }
 

@@ -4,10 +4,12 @@ libanalysis_a_SOURCES = \
   core/model/gpu_time.hpp \
   core/model/inventory.cpp core/model/inventory.hpp \
   core/model/pass_results.hpp \
+  core/model/program.cpp core/model/program.hpp \
+  core/model/programs.cpp core/model/programs.hpp \
   core/model/ranks.cpp core/model/ranks.hpp \
   core/model/run.cpp core/model/run.hpp \
   core/model/slices.hpp \
-  core/model/step_grid.hpp \
+  core/model/step_grid.cpp core/model/step_grid.hpp \
   core/model/summary.cpp core/model/summary.hpp \
   core/model/table.cpp core/model/table.hpp \
   core/model/timeline.cpp core/model/timeline.hpp \

@@ -20,6 +20,8 @@ struct GpuTime {
   // Whether most of it is matched, so that it can be told as waiting and transfer.
   [[nodiscard]] bool is_split() const { return unmatched * 2 <= exposed_comm(); }
   [[nodiscard]] Time span_length() const { return span ? span->length() : Time(0); }
+  // The span, less any stretches of it that the figures leave out.
+  [[nodiscard]] Time total() const { return compute + exposed_comm() + copy + idle; }
 
   void serialize(auto& archive) {
     archive(kernels, span, compute, comm, overlap, wait, copy, idle, unmatched);
@@ -41,6 +43,7 @@ struct Cell {
 
 // One part of a GPU's time, as every report names it.
 struct TimePart {
+  const char* field;  // in JSON
   const char* name;
   const char* heading;
   Time time;
@@ -50,17 +53,24 @@ struct TimePart {
 };
 
 using Breakdown = std::array<TimePart, 6>;
-inline constexpr size_t unsplit_communication = 1;  // its place there
+// The parts' places there.
+inline constexpr size_t compute_part = 0, unsplit_communication = 1, transfer_part = 2, wait_part = 3,
+                        copy_part = 4, idle_part = 5;
 
 // The parts add up to the span.
 inline Breakdown breakdown(const GpuTime& time) {
   const Time unsplit = time.is_split() ? Time(0) : time.exposed_comm();
-  return {TimePart{"compute", "compute", time.compute},
-          TimePart{"communication", "comm.", unsplit, true},
-          TimePart{"transfer", "transfer", time.is_split() ? time.transfer() : Time(0), true},
-          TimePart{"waiting for other ranks", "waiting", time.is_split() ? time.wait : Time(0), true},
-          TimePart{"copies", "copies", time.copy, true},
-          TimePart{"idle", "idle", time.idle}};
+  return {TimePart{"compute", "compute", "compute", time.compute},
+          TimePart{"unmatched", "communication", "comm.", unsplit, true},
+          TimePart{"transfer", "transfer", "transfer", time.is_split() ? time.transfer() : Time(0), true},
+          TimePart{"wait", "waiting for other ranks", "waiting", time.is_split() ? time.wait : Time(0), true},
+          TimePart{"copy", "copies", "copies", time.copy, true},
+          TimePart{"idle", "idle", "idle", time.idle}};
+}
+
+inline Breakdown& operator+=(Breakdown& sum, const Breakdown& added) {
+  for (size_t part = 0; part < sum.size(); ++part) sum[part].time += added[part].time;
+  return sum;
 }
 
 inline Time sum_of(const Breakdown& parts) {

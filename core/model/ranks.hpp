@@ -13,8 +13,9 @@ struct RankIdentity {
   Rank rank{};
   int attempt = 0;     // processes that had the same rank one after another count from 0
   bool latest = true;  // no later attempt has this rank
+  size_t program = 0;  // see programs.hpp
 
-  void serialize(auto& archive) { archive(file, rank, attempt, latest); }
+  void serialize(auto& archive) { archive(file, rank, attempt, latest, program); }
 };
 
 struct Ranking {

@@ -16,20 +16,19 @@ std::string gpu_models_of(const ProcessInfo& process) {
 
 }  // namespace
 
-RunInfo describe_run(const std::vector<RankSummary>& ranks, Fields labels) {
+RunInfo describe_run(const std::vector<const RankSummary*>& ranks, Fields labels) {
   RunInfo run{{}, std::move(labels), {}};
-  for (const RankSummary& rank : ranks) {
-    if (!rank.identity.latest) continue;
-    if (run.command.empty()) run.command = rank.process.command;
-    Fields own = rank.process.versions;
-    own["gpu"] = gpu_models_of(rank.process);
+  for (const RankSummary* rank : ranks) {
+    if (run.command.empty()) run.command = rank->process.command;
+    Fields own = rank->process.versions;
+    own["gpu"] = gpu_models_of(rank->process);
     for (const auto& entry : own) {
       if (entry.second.empty()) continue;
       std::vector<VersionOnRanks>& known = run.versions[entry.first];
       const auto same = std::find_if(known.begin(), known.end(),
                                      [&](const VersionOnRanks& one) { return one.version == entry.second; });
       (same != known.end() ? *same : known.emplace_back(VersionOnRanks{entry.second, {}}))
-          .ranks.push_back(rank.identity.rank);
+          .ranks.push_back(rank->identity.rank);
     }
   }
   return run;

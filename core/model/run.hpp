@@ -20,7 +20,7 @@ struct RunInfo {
 };
 
 // From the last attempt of each rank. `ranks` are in order.
-RunInfo describe_run(const std::vector<RankSummary>& ranks, Fields labels);
+RunInfo describe_run(const std::vector<const RankSummary*>& ranks, Fields labels);
 
 // "2.11.0", or where ranks differ "2.11.0 (ranks 0-3) but 2.10.0 (rank 4)".
 std::string version_text(const std::vector<VersionOnRanks>& versions);

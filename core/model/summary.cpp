@@ -21,41 +21,24 @@ std::string name_with_places(const RankGroup& ranks) {
   return name_ranks(numbers_of(ranks)) + " (" + places + ")";
 }
 
-void sort_by_cost(std::vector<Finding>& findings) {
-  std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
-    return std::pair(a.kind == "hang", a.cost_total) > std::pair(b.kind == "hang", b.cost_total);
-  });
-}
-
-RankGroup Summary::latest_ranks() const {
-  RankGroup latest;
-  for (const RankSummary& rank : ranks) {
-    if (rank.identity.latest) latest.push_back(&rank);
-  }
-  return latest;
-}
-
-Breakdown Summary::total_breakdown(bool in_steps) const {
+Breakdown steady_breakdown(const RankGroup& ranks) {
   Breakdown parts = breakdown({});
-  for (const RankSummary& rank : ranks) {
-    GpuTime time = rank.gpu_time.value_or(GpuTime());
-    if (in_steps) {
-      const bool is_split = time.is_split();
-      time = {};
-      for (size_t index = grid.first_steady; index < grid.end_steady; ++index) {
-        const Cell& cell = rank.cells[index];
-        time.compute += cell.compute;
-        time.comm += cell.wait + cell.transfer;
-        time.wait += cell.wait;
-        time.copy += cell.copy;
-        time.idle += cell.idle;
-      }
-      if (!is_split) time.unmatched = time.comm;
-    }
-    const Breakdown own = breakdown(time);
-    for (size_t part = 0; part < parts.size(); ++part) parts[part].time += own[part].time;
-  }
+  for (const RankSummary* rank : ranks) parts += breakdown(rank->steady);
   return parts;
+}
+
+RankGroup Summary::ranks_of(size_t program) const {
+  RankGroup own;
+  for (const RankSummary& rank : ranks) {
+    if (rank.identity.program == program) own.push_back(&rank);
+  }
+  return own;
+}
+
+std::vector<RankGroup> Summary::ranks_by_program() const {
+  std::vector<RankGroup> groups(programs.size());
+  for (const RankSummary& rank : ranks) groups.at(rank.identity.program).push_back(&rank);
+  return groups;
 }
 
 }  // namespace gpu_profile

@@ -4,10 +4,9 @@
 #include "core/model/gpu_time.hpp"
 #include "core/model/inventory.hpp"
 #include "core/model/pass_results.hpp"
+#include "core/model/program.hpp"
 #include "core/model/ranks.hpp"
 #include "core/model/run.hpp"
-#include "core/model/step_grid.hpp"
-#include "core/model/wording.hpp"
 
 namespace gpu_profile {
 
@@ -24,10 +23,11 @@ struct RankSummary {
   std::string source;
   ProcessInfo process;
   std::optional<GpuTime> gpu_time;  // nothing if it could not be traced
+  GpuTime steady, slow;             // its parts in StepGrid::steady and StepGrid::slow
   std::vector<DeviceTime> gpus;
   uint64_t unfinished = 0;  // kernels and copies that had not ended when the recording did
   uint64_t unlaunched = 0;  // and those whose launch was not recorded
-  std::vector<Cell> cells;  // of the job's StepGrid
+  std::vector<Cell> cells;  // of its program's StepGrid
   PassResults<Reach::sent> results;
 
   template <class Result>
@@ -38,7 +38,7 @@ struct RankSummary {
   [[nodiscard]] bool has_holes() const { return process.dropped > 0 || process.damaged; }
 
   void serialize(auto& archive) {
-    archive(identity, source, process, gpu_time, gpus, unfinished, unlaunched, cells, results);
+    archive(identity, source, process, gpu_time, steady, slow, gpus, unfinished, unlaunched, cells, results);
   }
 };
 
@@ -50,26 +50,15 @@ std::vector<Rank> numbers_of(const RankGroup& ranks);
 // "rank 5 (n2, GPU 1)", "ranks 4-7 (n2)".
 std::string name_with_places(const RankGroup& ranks);
 
-// Something that costs the program time. docs/formats.md lists the kinds and causes.
-struct Finding {
-  std::string kind;
-  std::vector<Rank> ranks;
-  std::string cause{};
-  RangePath range{};
-  std::optional<Time> cost_total{}, cost_per_step{};
-  std::string text;
-  std::vector<Rank> waiting_ranks{};  // of a hang
-};
-
-// Costliest first, but a hang before all.
-void sort_by_cost(std::vector<Finding>& findings);
+// The sum over the ranks of how their time divides, in the steady steps.
+Breakdown steady_breakdown(const RankGroup& ranks);
 
 struct RankReport {
   RankSummary summary;
   std::optional<StepStatistics> steps;  // its own
-  std::vector<Finding> findings;        // those that need no other rank
+  Findings findings;                    // those that need no other rank
   LocalResults details;                 // for its own tables
-  Totals totals;                        // its part of the job's
+  Totals totals, steady_totals;         // its parts of the job's
 };
 
 struct HostClock {
@@ -78,7 +67,8 @@ struct HostClock {
   std::optional<Time> error;
 };
 
-struct Summary {
+// What it has as a Program is of the longest one, with any hang among the findings.
+struct Summary : Program {
   std::string job, step, name;
   Time origin_wall{0};
   std::optional<JobEnd> job_end{};  // if Slurm ended it
@@ -86,19 +76,18 @@ struct Summary {
   std::vector<HostClock> clocks;
   int expected_ranks = 0;
   std::vector<RankSummary> ranks;  // by rank, then attempt
-  std::optional<StepStatistics> steps;
-  std::optional<std::string> missed_step_glob;  // the user's, if no range matched it
-  StepGrid grid;
-  Totals totals;
-  std::vector<Finding> findings{};  // costliest first
+  std::vector<Program> programs;   // by start
+  size_t longest_program = 0;
+  Totals totals;         // of all ranks, in the whole window
+  Totals steady_totals;  // of the longest program, in its StepGrid::steady
   std::vector<Problem> problems{};
   bool complete = false;
   RunInfo run{};
 
-  // The last attempt of each rank.
-  [[nodiscard]] RankGroup latest_ranks() const;
-  // Over all ranks: in the steady steps if `in_steps`, else over their spans.
-  [[nodiscard]] Breakdown total_breakdown(bool in_steps) const;
+  [[nodiscard]] RankGroup ranks_of(size_t program) const;
+  [[nodiscard]] RankGroup main_ranks() const { return ranks_of(longest_program); }
+  // By program.
+  [[nodiscard]] std::vector<RankGroup> ranks_by_program() const;
 };
 
 }  // namespace gpu_profile

@@ -37,6 +37,20 @@ Heading::~Heading() = default;
 
 const Heading no_heading;
 
+void Table::nest(std::string_view field, Table inner, std::initializer_list<std::string_view> naming) {
+  std::erase_if(inner.columns, [&](const Column& column) {
+    return column.field.empty() || std::find(naming.begin(), naming.end(), column.field) != naming.end();
+  });
+  add_column(field, no_heading, Unit::text, ByRow<Json>([&](size_t row) {
+               Json object = Json::object();
+               for (Column& column : inner.columns) {
+                 if (!column.is_optional || !column.values[row].is_null())
+                   object[column.field] = std::move(column.values[row]);
+               }
+               return object;
+             }));
+}
+
 void Table::add_column(std::string_view field, const Heading& heading, Unit unit, ByRow<Json> value) {
   std::vector<Json>& values = columns.emplace_back(Column{std::string(field), heading, unit}).values;
   values.reserve(rows);

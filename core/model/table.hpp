@@ -124,6 +124,9 @@ struct Table {
   bool is_known = true;  // else it is null in JSON
   Json fields_before{};  // of the JSON document, beside the table
 
+  // Adds a field whose values are the rows of `inner` as objects, less the fields that name them.
+  void nest(std::string_view field, Table inner, std::initializer_list<std::string_view> naming);
+
   // In order.
   [[nodiscard]] std::vector<size_t> rows_in(const TableView& view) const;
 

@@ -41,8 +41,8 @@ std::optional<BuiltReports> build_window(const std::vector<std::string>& folders
   };
   std::optional<Summary> summary =
       analyser.analyse(window, [&](const RankInput& rank, const RankReport& report) {
-        Tables tables = rank_tables(report);
-        write(rank_report_stem("", rank.identity) + ".txt", rank_text(report, tables, window));
+        Tables tables = rank_tables(report, rank.program);
+        write(rank_report_stem("", rank.identity) + ".txt", rank_text(report, rank.program, tables, window));
         write(rank_report_stem("", rank.identity) + ".json", rank_json(report, std::move(tables), window));
       });
   write_error = exchange.reduce(write_error, [](const std::string& one, const std::string& other) {

@@ -2,11 +2,12 @@
 
 #include <mutex>
 
-#include "core/analysis/hangs/last_moments.hpp"
 #include "core/analysis/passes.hpp"
-#include "core/analysis/steps/steps.hpp"
+#include "core/analysis/steps/step_statistics.hpp"
+#include "core/analysis/steps/survey.hpp"
 #include "core/analysis/windows/windows.hpp"
 #include "core/base/parallel.hpp"
+#include "core/model/programs.hpp"
 #include "core/model/wire.hpp"
 #include "core/pipeline/match_across.hpp"
 #include "core/session/session.hpp"
@@ -21,18 +22,19 @@ constexpr size_t most_events_in_hand = 12'000'000;
 
 struct Contribution {
   std::vector<RankSummary> ranks;
-  Totals totals;
+  Totals totals, steady_totals;
 
-  void serialize(auto& archive) { archive(ranks, totals); }
+  void serialize(auto& archive) { archive(ranks, totals, steady_totals); }
 };
 
 // `members` has the member of each process, by its file.
 std::vector<std::string> rosters_for(const Inventory& inventory, const std::map<std::string, size_t>& members,
                                      size_t count) {
   Ranking ranking = assign_ranks(inventory.processes);
+  const size_t programs = assign_programs(ranking, inventory.processes);
   const std::vector<RankIdentity> ranks = std::exchange(ranking.ranks, {});
   std::vector<Roster> rosters(count, {ranking,
-                                      ranks.size(),
+                                      programs,
                                       settle_windows(inventory),
                                       {},
                                       error_between_clocks(inventory),
@@ -84,30 +86,14 @@ struct JobAnalyser::OwnRank {
 
 // What some ranks have found in their first look at their events.
 struct JobAnalyser::Survey {
-  // The job's steps are those of the lowest rank among those that know them best.
-  std::optional<Steps> steps;
-  Rank steps_of{};
-  bool lacks_last_steps = false;  // that rank does
-  Time all_timed_until = never;
-  Interval shared{-never, never};
+  std::map<size_t, StepSurvey> programs;
   size_t rounds = 1;
 
   void add(const Survey& other) {
-    const auto merit = [](const Survey& one) {
-      return std::tuple(one.steps && one.steps->as_asked,
-                        one.steps && !one.steps->range.empty() && one.steps->count() > 1,
-                        one.steps.has_value(), !one.lacks_last_steps, -number(one.steps_of));
-    };
-    if (merit(other) > merit(*this))
-      std::tie(steps, steps_of, lacks_last_steps) =
-          std::tie(other.steps, other.steps_of, other.lacks_last_steps);
-    all_timed_until = std::min(all_timed_until, other.all_timed_until);
-    shared = shared.within(other.shared);
+    for (const auto& [program, own] : other.programs) programs[program].add(own);
     rounds = std::max(rounds, other.rounds);
   }
-  void serialize(auto& archive) {
-    archive(steps, steps_of, lacks_last_steps, all_timed_until, shared, rounds);
-  }
+  void serialize(auto& archive) { archive(programs, rounds); }
 };
 
 JobAnalyser::JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange,
@@ -156,19 +142,13 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
     if (const auto replica = static_cast<uint64_t>(replica_of(rank.process)); replica != 0) {
       for (Arrival& arrival : rank.collectives.arrivals) arrival.key = hash_of({arrival.key, replica});
     }
-    Survey own{find_steps(timeline, own_events->tree(), settings_.step, own_events->pieces()),
-               rank.identity.rank};
-    if (own.steps) rank.steps = step_statistics(*own.steps);
-    if (!timeline.work.empty())
-      own.shared =
-          Interval{timeline.work.front().span.start, timeline.work.back().span.end}.within(timeline.window);
-    if (timeline.untimed_from < timeline.window.end && !timeline.work.empty())
-      own.all_timed_until = own.shared.end;
-    // Not for the moment that every killed rank loses.
-    own.lacks_last_steps = timeline.untimed_from < timeline.window.end - least_hang;
+    std::optional<Steps> steps =
+        find_steps(timeline, own_events->tree(), settings_.step, own_events->pieces());
+    if (steps && !steps->doubt) rank.steps = step_statistics(*steps);
+    const StepSurvey own = survey_of_rank(rank.identity.rank, rank.process, timeline, std::move(steps));
 
     const std::lock_guard lock(mutex);
-    if (rank.identity.latest) all.add(own);
+    all.programs[rank.identity.program].add(own);
     arrivals += rank.collectives.arrivals.size();
     if (events + own_events->count() > most_kept_events && ranks.size() > threads_for(ranks.size())) return;
     events += own_events->count();
@@ -199,12 +179,15 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
           {*identities[process.file], process, roster_.communicator_ranks[process.file], {}, {}, {}});
   }
 
-  const Survey job = agree(survey(ranks));
+  Survey job = agree(survey(ranks));
   std::vector<Collectives*> collectives;
   for (OwnRank& rank : ranks) collectives.push_back(&rank.collectives);
   match_across(exchange_, collectives, job.rounds, roster_.clock_error.value_or(Time(0)));
-  const StepGrid grid = make_step_grid(job.steps, job.shared.end == never ? Interval() : job.shared,
-                                       roster_.rank_count, job.all_timed_until);
+  std::vector<StepSurvey> surveys(roster_.program_count);
+  for (auto& [program, own] : job.programs) surveys[program] = std::move(own);
+  const size_t longest = longest_of(surveys);
+  std::vector<Program> programs =
+      programs_of(std::move(surveys), window_ ? window_->span : Interval(), settings_.step);
 
   Contribution own;
   std::mutex mutex;
@@ -223,11 +206,13 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
                           pieces,
                           rank.collectives,
                           rank.steps,
-                          grid};
+                          programs[rank.identity.program],
+                          rank.identity.program == longest};
     RankReport report = analyse_rank(input);
     if (visit) visit(input, report);
     const std::lock_guard lock(mutex);
     own.totals.add(std::move(report.totals));
+    if (input.is_of_longest_program) own.steady_totals.add(std::move(report.steady_totals));
     own.ranks.push_back(std::move(report.summary));
   });
 
@@ -236,6 +221,7 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
     auto added = from_wire<Contribution>(std::move(right));
     std::move(added.ranks.begin(), added.ranks.end(), std::back_inserter(sum.ranks));
     sum.totals.add(std::move(added.totals));
+    sum.steady_totals.add(std::move(added.steady_totals));
     return to_wire(sum);
   };
   if (exchange_.size() > 1) {
@@ -249,20 +235,21 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
     return std::tie(a.identity.rank, a.identity.attempt) < std::tie(b.identity.rank, b.identity.attempt);
   });
   const Session session = to_session(inventory_.session).value_or(Session());
-  Summary summary{.job = session.job,
-                  .step = session.step,
-                  .name = session.name,
-                  .origin_wall = session.launched_wall,
-                  .job_end = inventory_.job_end,
-                  .window = window_,
-                  .clocks = clocks_of(inventory_.hosts),
-                  .expected_ranks = roster_.ranking.expected,
-                  .ranks = std::move(own.ranks),
-                  .steps = job.steps ? std::optional(step_statistics(*job.steps)) : std::nullopt,
-                  .missed_step_glob = job.steps && job.steps->as_asked ? std::nullopt : settings_.step,
-                  .grid = grid,
-                  .totals = std::move(own.totals)};
-  summary.run = describe_run(summary.ranks, settings_.labels);
+  Summary summary;
+  summary.job = session.job;
+  summary.step = session.step;
+  summary.name = session.name;
+  summary.origin_wall = session.launched_wall;
+  summary.job_end = inventory_.job_end;
+  summary.window = window_;
+  summary.clocks = clocks_of(inventory_.hosts);
+  summary.expected_ranks = roster_.ranking.expected;
+  summary.ranks = std::move(own.ranks);
+  summary.programs = std::move(programs);
+  summary.longest_program = longest;
+  summary.totals = std::move(own.totals);
+  summary.steady_totals = std::move(own.steady_totals);
+  summary.run = describe_run(summary.main_ranks(), settings_.labels);
   conclude(inventory_, summary);
   return summary;
 }

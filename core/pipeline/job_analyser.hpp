@@ -14,14 +14,14 @@ namespace gpu_profile {
 // processes.
 struct Roster {
   Ranking ranking;
-  size_t rank_count = 0;  // of all members, with their attempts
+  size_t program_count = 1;
   std::vector<Window> windows;
   std::map<std::string, CommunicatorRanks> communicator_ranks;  // by ProcessInfo::file
   std::optional<Time> clock_error;                              // between two ranks, if it was measured
   GivenOptions options;
 
   void serialize(auto& archive) {
-    archive(ranking, rank_count, windows, communicator_ranks, clock_error, options);
+    archive(ranking, program_count, windows, communicator_ranks, clock_error, options);
   }
 };
 

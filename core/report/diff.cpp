@@ -26,20 +26,6 @@ constexpr double points_between_mean_and_median = 5;
 // The same training script, started again on the same GPU, has steps that differ by about this much.
 constexpr double percent_between_runs = 5;
 
-std::vector<Change> changed_parts(const Summary& before, const Summary& after, bool per_step) {
-  const auto each = [&](const Summary& summary, Time sum) {
-    return divided(sum, summary.ranks.size() * (per_step ? summary.grid.steady_steps() : 1));
-  };
-  const Breakdown a = before.total_breakdown(per_step);
-  const Breakdown b = after.total_breakdown(per_step);
-  std::vector<Change> parts;
-  for (size_t part = 0; part < a.size(); ++part) {
-    if (a[part].is_shown() || b[part].is_shown())
-      parts.push_back({a[part].name, each(before, a[part].time), each(after, b[part].time)});
-  }
-  return parts;
-}
-
 template <class Row>
 void add_change_columns(TableOf<Row>& table, int decimals) {
   table.column("a_ns", "A", Unit::time, &Change::before);
@@ -70,9 +56,9 @@ Table changes_table(const char* name, const char* heading, const std::vector<Cha
   return table;
 }
 
-Tables change_tables(const Summary& before, const Summary& after, const Difference& difference) {
+Tables change_tables(const Difference& difference) {
   const Time least = std::max(difference.whole.before / whole_over_least_change, Time(1));
-  return {changes_table("parts", "GPU time", changed_parts(before, after, difference.per_step), Time(0)),
+  return {changes_table("parts", "GPU time", difference.parts, Time(0)),
           changes_table("host_ranges", "range, on the host", difference.host_ranges, least),
           changes_table("gpu_ranges", "range, on the GPU", difference.gpu_ranges, least),
           changes_table("collectives", "collective", difference.collectives, least),
@@ -167,13 +153,13 @@ std::string opening_sentences(const ProfileComparison& comparison) {
 
 std::string describe_side(const char* letter, const NamedSummary& side) {
   const Summary& summary = side.summary;
-  const size_t detailed = detailed_ranks(summary);
+  const size_t detailed = detailed_ranks(summary.main_ranks());
   std::vector<std::string> parts{side.folder};
   if (side.has_several_windows && summary.window)
     parts.push_back(fmt::format("window {}", summary.window->index));
   parts.push_back(
-      counted(summary.ranks.size(), "rank") +
-      (detailed < summary.ranks.size() ? fmt::format(" (kernels and ranges from {})", detailed) : ""));
+      counted(summary.main_ranks().size(), "rank") +
+      (detailed < summary.main_ranks().size() ? fmt::format(" (kernels and ranges from {})", detailed) : ""));
   parts.push_back(summary.steps ? counted(summary.steps->count, "step") : "no steps");
   if (!summary.complete) parts.emplace_back("incomplete");
   return printable(fmt::format("{}: {}", letter, join(parts, ", "))) + "\n";
@@ -201,13 +187,12 @@ bool ProfileComparison::fails() const {
 std::string diff_text(const ProfileComparison& comparison) {
   const auto& [before, after, limit, difference] = comparison;
   std::string changes;
-  for (const Table& table : change_tables(before.summary, after.summary, difference)) {
+  for (const Table& table : change_tables(difference)) {
     if (table.text) changes += "\n" + table_text(table);
   }
   return opening_sentences(comparison) + describe_side("A", before) + describe_side("B", after) +
          run_changes_text(difference.run) + steps_text(comparison) +
-         (difference.per_step ? "\nTimes are means for one step of one rank; those of ranges and kernels "
-                                "include any warm-up.\n"
+         (difference.per_step ? "\nTimes are means for one steady step of one rank.\n"
                               : "\nTimes are means for one rank.\n") +
          changes + findings_only_in("New in B", after.summary, before.summary) +
          findings_only_in("Gone in B", before.summary, after.summary);
@@ -230,7 +215,7 @@ std::string diff_json(const ProfileComparison& comparison) {
                      {{"a", run_json(before.summary.run)},
                       {"b", run_json(after.summary.run)},
                       {"changes", run_changes_json(difference.run)}}}},
-                   change_tables(before.summary, after.summary, difference));
+                   change_tables(difference));
 }
 
 std::vector<std::string> limit_sentences(const ProfileComparison& comparison) {

@@ -26,9 +26,10 @@ constexpr int margin_parts = 10;
 // The ranks of the findings, then the rank that waits the most, then some from all over the job;
 // in a small job, all.
 std::vector<std::string> ranks_that_matter(const Summary& summary) {
-  std::vector<const RankSummary*> latest;
+  std::vector<const RankSummary*> working;
   for (const RankSummary& rank : summary.ranks) {
-    if (rank.identity.latest && rank.gpu_time && rank.gpu_time->span) latest.push_back(&rank);
+    if (rank.identity.program == summary.longest_program && rank.gpu_time && rank.gpu_time->span)
+      working.push_back(&rank);
   }
   std::vector<std::string> files;
   const auto add = [&](const RankSummary* rank) {
@@ -38,20 +39,20 @@ std::vector<std::string> ranks_that_matter(const Summary& summary) {
   };
   for (const Finding& finding : summary.findings) {
     size_t added = 0;
-    for (const RankSummary* rank : latest) {
+    for (const RankSummary* rank : working) {
       const bool is_blamed =
           (finding.kind == "straggler" || finding.kind == "hang") &&
           std::binary_search(finding.ranks.begin(), finding.ranks.end(), rank->identity.rank);
       if (is_blamed && added++ < most_ranks_of_finding) add(rank);
     }
   }
-  if (latest.size() > most_excerpts)
-    add(*std::max_element(latest.begin(), latest.end(),
+  if (working.size() > most_excerpts)
+    add(*std::max_element(working.begin(), working.end(),
                           [](auto* a, auto* b) { return a->gpu_time->wait < b->gpu_time->wait; }));
-  const size_t samples = latest.size() <= most_excerpts ? latest.size() : ranks_for_comparison;
-  for (size_t sample = 0; sample < samples; ++sample) add(latest[sample * latest.size() / samples]);
+  const size_t samples = working.size() <= most_excerpts ? working.size() : ranks_for_comparison;
+  for (size_t sample = 0; sample < samples; ++sample) add(working[sample * working.size() / samples]);
   for (const RankSummary& rank : summary.ranks) {
-    if (!rank.identity.latest && rank.gpu_time && rank.gpu_time->span &&
+    if (rank.identity.program != summary.longest_program && rank.gpu_time && rank.gpu_time->span &&
         summary.ranks.size() <= most_excerpts)
       add(&rank);
   }
@@ -238,8 +239,8 @@ ExcerptPlan plan_excerpts(const Summary& summary) {
   const StepGrid& grid = summary.grid;
   if (grid.steps_in_cell == 0) return plan;
   std::vector<Interval> steps;
-  for (size_t cell = grid.first_steady; cell < grid.end_steady; ++cell)
-    steps.push_back({grid.edges[cell], grid.edges[cell + 1]});
+  for (size_t cell = grid.first_compared; cell < grid.end_compared; ++cell)
+    steps.push_back(grid.steps_of_cell(cell));
   std::stable_sort(steps.begin(), steps.end(),
                    [](const Interval& a, const Interval& b) { return a.length() < b.length(); });
   plan.stretches = {{"typical step", steps[(steps.size() - 1) / 2]}, {"worst step", steps.back()}};

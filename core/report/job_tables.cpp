@@ -9,18 +9,27 @@
 namespace gpu_profile {
 namespace {
 
+template <class Row>
+const GpuTime* whole_time(const Row& row) {
+  return row.gpu_time ? &*row.gpu_time : nullptr;
+}
+
+const GpuTime* steady_time(const RankSummary& rank) {
+  return rank.gpu_time ? &rank.steady : nullptr;
+}
+
 // The page calls a column as the text does, and shows the time where the text shows the share.
 template <class Row>
-void add_gpu_time_columns(TableOf<Row>& table) {
+void add_gpu_time_columns(TableOf<Row>& table, const GpuTime* (*time_of)(const Row&)) {
   const auto add = [&](const char* field, Heading heading, Unit unit, Json (*figure)(const GpuTime&)) {
     table.column(field, std::move(heading), unit,
-                 [figure](const Row& row) { return row.gpu_time ? figure(*row.gpu_time) : Json(); });
+                 [=](const Row& row) { return time_of(row) != nullptr ? figure(*time_of(row)) : Json(); });
   };
   using T = const GpuTime&;
   add("kernels", "kernels", Unit::count, [](T time) { return Json(time.kernels); });
   add("first_ns", {}, Unit::time, [](T time) { return time.span ? to_value(time.span->start) : Json(); });
   add("last_ns", {}, Unit::time, [](T time) { return time.span ? to_value(time.span->end) : Json(); });
-  add("span_ns", "span", Unit::time, [](T time) { return to_value(time.span_length()); });
+  add("span_ns", "span", Unit::time, [](T time) { return to_value(time.total()); });
   add("compute_ns", "compute", Unit::time, [](T time) { return to_value(time.compute); });
   add("comm_ns", {}, Unit::time, [](T time) { return to_value(time.comm); });
   add("overlap_ns", "hidden comm.", Unit::time, [](T time) { return to_value(time.overlap); });
@@ -59,7 +68,7 @@ TableOf<DeviceTime> gpu_columns(const RankSummary& rank) {
 
 Json gpus_json(const RankSummary& rank) {
   TableOf table = gpu_columns(rank);
-  add_gpu_time_columns(table);
+  add_gpu_time_columns(table, whole_time<DeviceTime>);
   return table_json(std::move(table));
 }
 
@@ -115,9 +124,13 @@ std::string binding_phrase(const RankSummary& rank) {
 }
 
 // The text has the share of each part that any rank has.
-void add_ranks_text_view(Table& table, std::span<const RankSummary> ranks, const Breakdown& totals) {
-  TextView view{{.title = "Ranks (GPU time from each one's first work to its last; more in ranks/)",
-                 .order = {"rank", "host", "GPU", "CPUs", "kernels", "span"}}};
+void add_ranks_text_view(Table& table, const Summary& summary, const Breakdown& totals) {
+  const std::vector<RankSummary>& ranks = summary.ranks;
+  TextView view{
+      {.title = "Ranks (GPU time" +
+                (summary.scope().empty() ? " from each one's first work to its last" : summary.scope()) +
+                (summary.programs.size() > 1 ? " of its own program" : "") + "; more in ranks/)",
+       .order = {"rank", "host", "GPU", "CPUs", "kernels", "span"}}};
   for (size_t part = 0; part < totals.size(); ++part) {
     if (!totals[part].is_shown()) continue;
     view.order.emplace_back(totals[part].heading);
@@ -126,20 +139,16 @@ void add_ranks_text_view(Table& table, std::span<const RankSummary> ranks, const
     });
     for (const RankSummary& rank : ranks)
       column.texts.push_back(
-          rank.gpu_time ? format_share(breakdown(*rank.gpu_time)[part].time, rank.gpu_time->span_length())
-                        : "?");
+          rank.gpu_time ? format_share(breakdown(rank.steady)[part].time, rank.steady.total()) : "?");
   }
   if (std::any_of(ranks.begin(), ranks.end(),
-                  [](const RankSummary& rank) { return rank.gpu_time && rank.gpu_time->overlap > Time(0); }))
+                  [](const RankSummary& rank) { return rank.steady.overlap > Time(0); }))
     view.order.emplace_back("hidden comm.");
   table.text = std::move(view);
 }
 
-}  // namespace
-
-Table ranks_table(std::span<const RankSummary> ranks, const Breakdown& totals, bool with_details) {
+TableOf<RankSummary> rank_columns(std::span<const RankSummary> ranks, bool with_details) {
   using Row = const RankSummary&;
-  constexpr size_t longest_cpu_list = 24;  // every other CPU of a large node would fill the line
   TableOf table("ranks", ranks);
   table.column("rank", "rank", Unit::rank, [](Row rank) { return number(rank.identity.rank); })
       .in_text_as([](Row rank) {
@@ -150,6 +159,7 @@ Table ranks_table(std::span<const RankSummary> ranks, const Breakdown& totals, b
       });
   table.field("rank_source", &RankSummary::source);
   table.field("attempt", [](Row rank) { return rank.identity.attempt; });
+  table.field("program_index", [](Row rank) { return rank.identity.program; });
   table.column("host", "host", Unit::text, [](Row rank) { return rank.process.host; });
   table.field("pid", [](Row rank) { return rank.process.pid; });
   table.field("program", [](Row rank) { return null_if_empty(rank.process.program); });
@@ -161,22 +171,40 @@ Table ranks_table(std::span<const RankSummary> ranks, const Breakdown& totals, b
   table.field("overhead_ns", [](Row rank) {
     return rank.process.imported ? Json() : to_value(rank.get<HostDelays>().overhead);
   });
-  add_gpu_time_columns(table);
-  table.in_json = true;
-  if (with_details) {
-    table.field("gpus", gpus_json);
-    table.field("counters", [](Row rank) { return counters_json(rank.get<CounterValues>()); }).optional();
-    return table;
-  }
+  return table;
+}
 
+}  // namespace
+
+Table ranks_table(std::span<const RankSummary> ranks) {
+  TableOf table = rank_columns(ranks, true);
+  add_gpu_time_columns(table, whole_time<RankSummary>);
+  table.field("gpus", gpus_json);
+  table.field("counters", [](const RankSummary& rank) { return counters_json(rank.get<CounterValues>()); })
+      .optional();
+  table.in_json = true;
+  return table;
+}
+
+Table steady_ranks_table(const Summary& summary) {
+  using Row = const RankSummary&;
+  constexpr size_t longest_cpu_list = 24;  // every other CPU of a large node would fill the line
+  Breakdown totals = breakdown({});
+  for (const RankSummary& rank : summary.ranks) totals += breakdown(rank.steady);
+  TableOf table = rank_columns(summary.ranks, false);
+  add_gpu_time_columns(table, steady_time);
+  // The page's timeline shows all of its work.
+  table.field("work_start_ns", [](Row rank) {
+    return rank.gpu_time && rank.gpu_time->span ? to_value(rank.gpu_time->span->start) : Json();
+  });
+  table.field("work_ns", [](Row rank) { return rank.gpu_time.value_or(GpuTime()).span_length(); });
   table.column("", Heading::in_text("GPU"), Unit::text, devices_text);
   table.column("", Heading::in_text("CPUs"), Unit::text,
                [](Row rank) { return abridged(format_ranges(rank.process.cpus), longest_cpu_list); });
   table.column("", Heading::on_page("Shares"), Unit::time_parts, [](Row rank) {
-    const GpuTime time = rank.gpu_time.value_or(GpuTime());
-    return time.span_length() > Time(0) ? Json(ratio(time.compute, time.span_length())) : Json();
+    return rank.steady.total() > Time(0) ? Json(ratio(rank.steady.compute, rank.steady.total())) : Json();
   });
-  add_ranks_text_view(table, ranks, totals);
+  add_ranks_text_view(table, summary, totals);
   PageView page{{.title = "",
                  .order = {"Rank", "Host", "Shares", "Compute", "Comm.", "Transfer", "Waiting", "Copies",
                            "Idle", "Span", "Hidden comm.", "Kernels"}},
@@ -226,8 +254,8 @@ Table time_parts_table(const std::string& title, const GpuTime& time) {
   table.column("", "part", Unit::text, &TimePart::name);
   table.column("", "time", Unit::time, &TimePart::time);
   table.column("", "share", Unit::share,
-               [&](const TimePart& part) { return format_share(part.time, time.span_length()); });
-  table.text = {{fmt::format("{}: {}, from {} to {} after launch", title, format_time(time.span_length()),
+               [&](const TimePart& part) { return format_share(part.time, time.total()); });
+  table.text = {{fmt::format("{}: {}, from {} to {} after launch", title, format_time(time.total()),
                              format_time(time.span->start), format_time(time.span->end))}};
   if (time.overlap > Time(0))
     table.text->footnotes =

@@ -6,9 +6,11 @@
 
 namespace gpu_profile {
 
-// Each rank's process and the parts of its GPU time. `totals` says which parts any rank has.
-// `with_details` adds the nested objects that only the JSON documents have.
-Table ranks_table(std::span<const RankSummary> ranks, const Breakdown& totals, bool with_details);
+// For JSON: each rank's process, and the parts of its GPU time in the whole window.
+Table ranks_table(std::span<const RankSummary> ranks);
+
+// For the text and the page: the same parts in the steady steps.
+Table steady_ranks_table(const Summary& summary);
 
 // For a rank's text report, and for the page, which has a row for each rank.
 Table placement_table(const RankSummary& rank);

@@ -2,6 +2,7 @@
 
 #include "core/analysis/passes.hpp"
 #include "core/report/job_tables.hpp"
+#include "core/report/overview.hpp"
 #include "core/report/run.hpp"
 #include "core/report/tables.hpp"
 
@@ -30,11 +31,15 @@ Json steps_json(const std::optional<StepStatistics>& steps) {
     outliers.push_back({{"step", step}, {"length_ns", length.count()}});
   return {{"count", steps->count},
           {"median_ns", steps->median.count()},
-          {"source", steps->range.empty() ? "kernels" : "nvtx:" + steps->range},
+          {"source", !steps->range.empty()                          ? "nvtx:" + steps->range
+                     : steps->evidence == StepEvidence::collectives ? "collectives"
+                                                                    : "kernels"},
+          {"evidence", evidence_name(steps->evidence)},
           {"mean_ns", steps->mean.count()},
           {"min_ns", steps->min.count()},
           {"p10_ns", steps->p10.count()},
           {"p90_ns", steps->p90.count()},
+          {"p99_ns", steps->p99.count()},
           {"max_ns", steps->max.count()},
           {"warm_up", steps->warm_up},
           {"warm_up_ns", steps->warm_up_time.count()},
@@ -53,6 +58,7 @@ Json findings_json(const std::vector<Finding>& findings) {
   table.field("range_path", &Finding::range);
   table.field("cost_total_ns", &Finding::cost_total);
   table.field("cost_per_step_ns", &Finding::cost_per_step);
+  table.field("period_steps", &Finding::period);
   table.field("text", &Finding::text);
   table
       .field("waiting_ranks",
@@ -62,6 +68,37 @@ Json findings_json(const std::vector<Finding>& findings) {
              })
       .optional();
   return table_json(std::move(table));
+}
+
+Json shares_json(const RankGroup& ranks) {
+  const Breakdown parts = steady_breakdown(ranks);
+  Json shares;
+  for (const TimePart& part : parts) {
+    if (sum_of(parts) > Time(0)) shares[part.field] = ratio(part.time, sum_of(parts));
+  }
+  return shares;
+}
+
+Json no_steps_json(const Program& program) {
+  constexpr std::array names{"nothing-repeats", "as-asked", "uneven", "may-be-layers"};
+  return program.steps ? Json() : Json(names.at(static_cast<size_t>(program.no_steps)));
+}
+
+Json programs_json(const Summary& summary) {
+  Json programs = Json::array();
+  for (size_t index = 0; const RankGroup& ranks : summary.ranks_by_program()) {
+    const Program& program = index == summary.longest_program ? summary : summary.programs[index];
+    ++index;
+    if (ranks.empty()) continue;
+    programs.push_back({{"command", null_if_empty(command_of(ranks))},
+                        {"ranks", numbers_of(ranks)},
+                        {"start_ns", program.span.start.count()},
+                        {"stop_ns", program.span.end.count()},
+                        {"steps", steps_json(program.steps)},
+                        {"shares", shares_json(ranks)},
+                        {"findings", findings_json(program.findings)}});
+  }
+  return programs;
 }
 
 Json problems_json(const std::vector<Problem>& problems) {
@@ -97,6 +134,8 @@ Json summary_members(const Summary& summary) {
           {"clocks", table_json(clocks_table(summary))},
           {"window", window_json(summary.window)},
           {"steps", steps_json(summary.steps)},
+          {"no_steps", no_steps_json(summary)},
+          {"shares", shares_json(summary.main_ranks())},
           {"ranks", nullptr},
           {"findings", findings_json(summary.findings)},
           {"problems", problems_json(summary.problems)}};
@@ -105,14 +144,17 @@ Json summary_members(const Summary& summary) {
 std::string summary_json(const Summary& summary) {
   Tables tables = job_tables(summary);
   put_first(tables, {"ranges", "collectives"});
-  tables.push_back(ranks_table(summary.ranks, {}, true));
-  return json_text(summary_members(summary), std::move(tables));
+  tables.push_back(ranks_table(summary.ranks));
+  Json members = summary_members(summary);
+  members["programs"] = programs_json(summary);
+  return json_text(std::move(members), std::move(tables));
 }
 
 std::string rank_json(const RankReport& report, Tables tables, const std::optional<Window>& window) {
-  Json members = std::move(table_json(ranks_table({&report.summary, 1}, {}, true))[0]);
+  Json members = std::move(table_json(ranks_table({&report.summary, 1}))[0]);
   members["window"] = window_json(window);
   members["steps"] = steps_json(report.steps);
+  members["shares"] = shares_json({&report.summary});
   members["findings"] = report.summary.process.reduced ? Json() : findings_json(report.findings);
   put_first(tables,
             {"ranges", "collectives", "kernel_table", "counter_list", "step_counters", "kernel_counters"});

@@ -8,6 +8,7 @@
 #include "core/analysis/problems/pass.hpp"
 #include "core/report/job_tables.hpp"
 #include "core/report/json.hpp"
+#include "core/report/overview.hpp"
 #include "core/report/run.hpp"
 #include "core/report/tables.hpp"
 #include "core/report/text.hpp"
@@ -33,9 +34,10 @@ void make_printable(Json& value) {
 
 // The fields of each rank that the page's drawings use, as one array for each field.
 Json rank_fields(const Table& ranks) {
-  constexpr std::array wanted{"rank",        "attempt",    "host",    "kernels",    "first_ns",
-                              "span_ns",     "compute_ns", "comm_ns", "overlap_ns", "wait_ns",
-                              "transfer_ns", "copy_ns",    "idle_ns", "dropped",    "overhead_ns"};
+  constexpr std::array wanted{"rank",          "attempt",    "host",    "kernels",
+                              "work_start_ns", "work_ns",    "span_ns", "compute_ns",
+                              "comm_ns",       "overlap_ns", "wait_ns", "transfer_ns",
+                              "copy_ns",       "idle_ns",    "dropped", "overhead_ns"};
   Json fields = Json::object();
   for (const Column& column : ranks.columns) {
     if (std::find(wanted.begin(), wanted.end(), column.field) != wanted.end())
@@ -57,7 +59,7 @@ Json grid_json(const Summary& summary) {
       for (const auto part : {&Cell::compute, &Cell::transfer, &Cell::wait, &Cell::copy, &Cell::idle}) {
         Time sum{0};
         for (size_t cell = column * stride; cell < std::min(grid.cells(), (column + 1) * stride); ++cell)
-          sum += rank.cells[cell].*part;
+          sum += rank.identity.program == summary.longest_program ? rank.cells[cell].*part : Time(0);
         shares.push_back(static_cast<unsigned char>(
             std::lround(250 * ratio(sum, Time(edges[column + 1] - edges[column])))));
       }
@@ -65,7 +67,7 @@ Json grid_json(const Summary& summary) {
   }
   return {{"edges", edges},
           {"steps_in_column", grid.steps_in_cell * stride},
-          {"first_steady", (grid.first_steady + stride - 1) / stride},
+          {"first_steady", (grid.first_compared + stride - 1) / stride},
           {"shares", cereal::base64::encode(shares.data(), shares.size())}};
 }
 
@@ -108,13 +110,13 @@ Json excerpts_json(const Summary& summary, const ExcerptPlan& plan, const std::v
   return all;
 }
 
-void add_page_tables(Json& data, const Summary& summary, const Breakdown& parts) {
+void add_page_tables(Json& data, const Summary& summary) {
   Tables tables = job_tables(summary);
   put_first(tables, {"range_counters"});
   tables.push_back(run_table(summary.run));
   tables.push_back(placement_table(summary));
   tables.push_back(clocks_table(summary));
-  tables.push_back(ranks_table(summary.ranks, parts, false));
+  tables.push_back(steady_ranks_table(summary));
   Json fields = rank_fields(tables.back());
   Json described = Json::array();
   for (const Table& table : tables) {
@@ -124,13 +126,39 @@ void add_page_tables(Json& data, const Summary& summary, const Breakdown& parts)
   data["tables"] = std::move(described);
 }
 
+Json lines_about(const Program& program, const RankGroup& ranks) {
+  Json lines = Json::array();
+  for (const std::string& line : phase_lines(program, ranks)) lines.push_back(capitalised(line) + ".");
+  if (const std::string why = no_steps_sentence(program); !why.empty()) lines.push_back(why);
+  return lines;
+}
+
+void add_overview(Json& data, const Summary& summary) {
+  data["longest_program"] = summary.longest_program;
+  data["scope"] = summary.scope();
+  data["overview"] = lines_about(summary, summary.main_ranks());
+  data["evidence"] = summary.steps ? evidence_text(*summary.steps) : "";
+  data["no_findings"] = summary.findings.empty() ? no_findings_text(summary) : "";
+  Json programs = Json::array();
+  for (size_t index = 0; const RankGroup& ranks : summary.ranks_by_program()) {
+    const Program& program = summary.programs[index++];
+    if (summary.programs.size() == 1 || programs.size() == most_page_rows) break;
+    Json lines = lines_about(program, ranks);
+    if (!shares_line(ranks).empty()) lines.push_back(capitalised(shares_line(ranks)) + ".");
+    for (const Finding& finding : program.findings) lines.push_back(finding.text);
+    programs.push_back({{"command", command_of(ranks)}, {"lines", std::move(lines)}});
+  }
+  data["programs"] = std::move(programs);
+}
+
 Json page_data(const Summary& summary, const ExcerptPlan& plan, const std::vector<Excerpt>& excerpts) {
   constexpr size_t room_for_members = 32;  // an object copies its members whenever it grows
   Json data = summary_members(summary);
   data.get_ref<Json::object_t&>().reserve(room_for_members);
   data["headline"] = headline(summary);
-  const Breakdown parts = summary.total_breakdown(summary.steps.has_value());
-  add_page_tables(data, summary, parts);
+  const Breakdown parts = steady_breakdown(summary.main_ranks());
+  add_overview(data, summary);
+  add_page_tables(data, summary);
   for (size_t index = 0; index < summary.problems.size(); ++index)
     data["problems"][index]["advice"] = !leaves_profile_incomplete(summary.problems[index]);
   for (const TimePart& part : parts) data["parts"].push_back(part.time.count());

@@ -6,6 +6,7 @@
 
 #include "core/analysis/passes.hpp"
 #include "core/report/job_tables.hpp"
+#include "core/report/overview.hpp"
 #include "core/report/run.hpp"
 #include "core/report/tables.hpp"
 #include "core/report/text_grid.hpp"
@@ -15,7 +16,8 @@ namespace {
 
 // The job's log has room for a few lines, and people act on the first findings.
 constexpr size_t most_findings_in_log = 3;
-constexpr size_t longest_step_name = 60;
+constexpr size_t most_other_programs = 10;
+constexpr size_t longest_command_in_title = 70;
 
 std::string clock_phrase(const Summary& summary) {
   if (summary.clocks.size() <= 1) return "one clock";
@@ -27,27 +29,59 @@ std::string clock_phrase(const Summary& summary) {
   return "clocks within " + format_time(worst);
 }
 
-std::string time_line(const Summary& summary) {
-  const Breakdown parts = summary.total_breakdown(summary.steps.has_value());
-  if (sum_of(parts) == Time(0)) return summary.complete ? "  no GPU work fell inside the window\n" : "";
-  std::vector<std::string> shares;
-  for (const TimePart& part : parts) {
-    if (part.is_shown())
-      shares.push_back(fmt::format("{} {}", part.name, format_share(part.time, sum_of(parts))));
+std::string program_text(const Program& program, const RankGroup& ranks) {
+  std::string text;
+  for (const std::string& line : phase_lines(program, ranks)) text += paragraph("  ", line);
+  for (const std::string& line : {shares_line(ranks), no_steps_sentence(program)})
+    text += line.empty() ? "" : paragraph("  ", line);
+  return text;
+}
+
+std::string program_name(size_t index, const Summary& summary, const RankGroup& ranks) {
+  return fmt::format(
+      "program {} of {}{}", index + 1, summary.programs.size(),
+      command_of(ranks).empty() ? "" : ": " + abridged(command_of(ranks), longest_command_in_title));
+}
+
+std::string main_program_text(const Summary& summary, size_t most_findings) {
+  const RankGroup ranks = summary.main_ranks();
+  if (shares_line(ranks).empty() && summary.findings.empty())
+    return summary.complete ? "  no GPU work fell inside the window\n" : "";
+  const std::string nothing = summary.findings.empty() ? no_findings_text(summary) : "";
+  return (summary.programs.size() > 1
+              ? paragraph("  ", "the longest is " + program_name(summary.longest_program, summary, ranks))
+              : "") +
+         program_text(summary, ranks) + findings_text(summary.findings, most_findings) +
+         (nothing.empty() ? "" : paragraph("  ", nothing));
+}
+
+// The longest few, in their order.
+std::string other_programs_text(const Summary& summary) {
+  const std::vector<RankGroup> ranks = summary.ranks_by_program();
+  std::vector<size_t> shown;
+  for (size_t index = 0; index < summary.programs.size(); ++index) {
+    if (index != summary.longest_program && !summary.programs[index].phases.empty()) shown.push_back(index);
   }
-  uint64_t kernels = 0;
-  for (const RankSummary& rank : summary.ranks) kernels += rank.gpu_time ? rank.gpu_time->kernels : 0;
-  const std::string lead = summary.steps ? fmt::format("step {} ({})", format_time(summary.steps->median),
-                                                       counted(summary.steps->count, "step"))
-                                         : counted(kernels, "kernel");
-  return "  " + lead + ": " + join(shares, ", ") + "\n";
+  std::stable_sort(shown.begin(), shown.end(), [&](size_t a, size_t b) {
+    return summary.programs[a].span.length() > summary.programs[b].span.length();
+  });
+  const size_t left_out = shown.size() - std::min(shown.size(), most_other_programs);
+  shown.resize(shown.size() - left_out);
+  std::sort(shown.begin(), shown.end());
+  std::string text;
+  for (const size_t index : shown) {
+    const Program& program = summary.programs[index];
+    text += "\n" + paragraph("", capitalised(program_name(index, summary, ranks[index]))) +
+            program_text(program, ranks[index]) + findings_text(program.findings, SIZE_MAX);
+  }
+  return text +
+         (left_out > 0 ? "\nsummary.json also has " + counted(left_out, "shorter program") + ".\n" : "");
 }
 
 std::string opening_text(const Summary& summary, size_t most_findings) {
   std::string text;
   if (!summary.ranks.empty())
-    text = "gpu-profile: " + headline(summary) + "\n" + time_line(summary) +
-           findings_text(summary.findings, most_findings);
+    text = "gpu-profile: " + headline(summary) + "\n" + main_program_text(summary, most_findings);
   for (const Problem& problem : summary.problems)
     text += paragraph(summary.ranks.empty() ? "gpu-profile: " : "  ! ", problem.text);
   return text;
@@ -55,15 +89,11 @@ std::string opening_text(const Summary& summary, size_t most_findings) {
 
 std::string steps_section(const std::optional<StepStatistics>& steps) {
   if (!steps) return "";
-  std::string text =
-      "\nSteps: " + format_count(steps->count) +
-      (steps->range.empty()
-           ? ", from the repeating sequence of kernels"
-           : printable(", from the range \"" + abridged(steps->range, longest_step_name) + "\"")) +
-      "\n";
-  text += fmt::format("  median {}, mean {}; 80% between {} and {}; shortest {}, longest {}\n",
-                      format_time(steps->median), format_time(steps->mean), format_time(steps->p10),
-                      format_time(steps->p90), format_time(steps->min), format_time(steps->max));
+  std::string text = printable("Steps: " + format_count(steps->count) + ", from " + evidence_text(*steps));
+  text = "\n" + text + "\n" +
+         fmt::format("  mean {}, median {}; 80% between {} and {}; shortest {}, longest {}\n",
+                     format_time(steps->mean), format_time(steps->median), format_time(steps->p10),
+                     format_time(steps->p90), format_time(steps->min), format_time(steps->max));
   if (steps->warm_up > 0)
     text += fmt::format("  set apart as warm-up: the first {}, which took {}\n",
                         steps->warm_up == 1 ? "step" : counted(steps->warm_up, "step"),
@@ -128,12 +158,13 @@ std::string summary_text(const Summary& summary) {
   text.back() = '\n';
   text += run_text(summary.run);
   Tables tables = job_tables(summary);
-  put_first(tables, {"ranges", "range_counters", "gauges", "collectives", "kernels"});
-  return text + steps_section(summary.steps) +
-         table_text(ranks_table(summary.ranks, summary.total_breakdown(false), false)) + tables_text(tables);
+  put_first(tables, {"iterations", "usage", "ranges", "range_counters", "gauges", "collectives", "kernels"});
+  return text + steps_section(summary.steps) + table_text(steady_ranks_table(summary)) + tables_text(tables) +
+         other_programs_text(summary);
 }
 
-std::string rank_text(const RankReport& report, Tables& tables, const std::optional<Window>& window) {
+std::string rank_text(const RankReport& report, const Program& program, Tables& tables,
+                      const std::optional<Window>& window) {
   const RankSummary& rank = report.summary;
   const ProcessInfo& process = rank.process;
   std::string text = printable(fmt::format("Rank {} (by {}, attempt {}): {}process {}{}",
@@ -154,7 +185,11 @@ std::string rank_text(const RankReport& report, Tables& tables, const std::optio
     text += "  --gpu-profile-ranks leaves this rank out, so it has no ranges and no kernels by name.\n";
   text += findings_text(report.findings, SIZE_MAX) + table_text(placement_table(rank)) +
           steps_section(report.steps);
-  if (rank.gpu_time) text += table_text(time_parts_table("GPU time", *rank.gpu_time));
+  if (rank.steady.span && !program.scope().empty())
+    text += table_text(time_parts_table("GPU time" + program.scope(), rank.steady));
+  if (rank.gpu_time)
+    text += table_text(
+        time_parts_table(program.scope().empty() ? "GPU time" : "GPU time in all", *rank.gpu_time));
   for (const DeviceTime& gpu : rank.gpus) {
     if (rank.gpus.size() > 1 && gpu.gpu_time)
       text += table_text(time_parts_table(fmt::format("GPU {} alone", gpu.gpu.ordinal), *gpu.gpu_time));

@@ -17,7 +17,8 @@ std::string brief_text(const Summary& summary);
 std::string summary_text(const Summary& summary);
 
 // `tables` are those of the passes, which it puts in the order of the text.
-std::string rank_text(const RankReport& report, Tables& tables, const std::optional<Window>& window);
+std::string rank_text(const RankReport& report, const Program& program, Tables& tables,
+                      const std::optional<Window>& window);
 
 // Numbered; the first `most`, and how many more there are.
 std::string findings_text(const std::vector<Finding>& findings, size_t most);

@@ -26,21 +26,63 @@ class Programmer {
 
   std::vector<Action> write() && {
     std::mt19937_64 turns(job_.seed);
+    std::mt19937_64 batches(job_.seed + 1);
+    add_start_up();
     for (int step = 0; step < job_.steps; ++step) {
+      batch_ = size_around_one(job_.batch_spread, batches) * size_around_one(job_.uneven, random_);
       const int slow = job_.slow_rank >= 0 ? job_.slow_rank
                                            : static_cast<int>(turns() % static_cast<uint64_t>(job_.ranks()));
       is_slow_ = (slow == rank_) != job_.all_but && step % job_.every == 0;
       in_range("iteration" + std::to_string(step), [&] { add_step(step); });
+      const auto is_due = [&](int every) { return every > 0 && (step + 1) % every == 0; };
+      if (is_due(job_.evaluate_every)) add_evaluation();
+      if (is_due(job_.stall_every))
+        in_range("checkpoint", [&] { actions_.push_back({Action::pause, "", noisy(job_.stall)}); });
     }
     return std::move(actions_);
   }
 
  private:
-  [[nodiscard]] int micro_batches() const { return job_.stages == 1 ? 1 : 2 * job_.stages; }
+  [[nodiscard]] int micro_batches() const {
+    return job_.accumulation * (job_.stages == 1 ? 1 : 2 * job_.stages);
+  }
   [[nodiscard]] Time planted(const char* cause) const {
     return is_slow_ && job_.cause == cause ? job_.delay : 0s;
   }
   Time noisy(Time time) { return scaled(time, std::normal_distribution<>(1, job_.noise)(random_)); }
+
+  static double size_around_one(double spread, std::mt19937_64& random) {
+    return spread == 0 ? 1 : std::lognormal_distribution<>(0, spread)(random);
+  }
+  // By Pareto's law: half are under 0.8 ms, and one in a hundred is over 10 ms.
+  Time hiccup() {
+    if (job_.long_tail == 0 || !std::bernoulli_distribution(job_.long_tail)(random_)) return 0s;
+    return scaled(500us, std::pow(1 - std::uniform_real_distribution<>()(random_), -1 / 1.5));
+  }
+
+  void add_start_up() {
+    if (job_.start_up == 0s) return;
+    in_range("build_model", [&] {
+      for (int layer = 0; layer < 4 * job_.layers; ++layer) {
+        actions_.push_back({Action::pause, "", noisy(job_.start_up / (4 * job_.layers))});
+        actions_.push_back({Action::copy, "", noisy(1ms)});
+        actions_.push_back({Action::kernel, "fill_weights", noisy(200us), 500});
+      }
+    });
+  }
+
+  void add_evaluation() {
+    is_slow_ = false;
+    in_range("evaluate", [&] {
+      for (int batch = 0; batch < job_.evaluation; ++batch) {
+        add_exchange(-1, false, true);
+        add_pass(false, false);
+        add_exchange(1, true, false);
+      }
+      actions_.push_back({Action::kernel, "sum_losses", noisy(20us)});
+      actions_.push_back({Action::synchronise});
+    });
+  }
 
   void in_range(const std::string& name, const auto& body) {
     if (job_.nvtx) actions_.push_back({Action::push, name});
@@ -51,8 +93,8 @@ class Programmer {
   void add_kernel(const char* name, Time duration) {
     const Time all = micro_batches() * job_.layers * (forward_time + backward_time) + optimizer_time;
     const double factor = 1 + gpu_profile::ratio(planted("gpu") + planted("imbalance"), all);
-    actions_.push_back(
-        {Action::kernel, name, noisy(scaled(duration, factor)), planted("imbalance") > 0s ? 1100U : 1000U});
+    actions_.push_back({Action::kernel, name, noisy(scaled(duration, factor * batch_)),
+                        static_cast<uint32_t>(batch_ * (planted("imbalance") > 0s ? 1100 : 1000))});
   }
 
   // With two communicators, a slow link slows all members of each, by half of the delay; with one,
@@ -104,7 +146,9 @@ class Programmer {
 
   void add_step(int step) {
     in_range("load_batch", [&] {
-      actions_.push_back({Action::pause, "", noisy(1ms + planted("host")) + (step == 0 ? 300ms : 0ms)});
+      actions_.push_back({Action::pause, "",
+                          noisy(1ms + planted("host")) + (step == 0 ? 300ms : 0ms) + hiccup() +
+                              job_.drift * step / job_.steps});
       actions_.push_back({Action::copy, "", noisy(400us + planted("copies"))});
     });
     const int ahead = job_.stages - 1 - job_.stage_of(rank_);
@@ -138,6 +182,7 @@ class Programmer {
   std::vector<Membership> groups_;
   std::mt19937_64 random_;
   bool is_slow_ = false;
+  double batch_ = 1;  // of this step, beside the usual
   std::map<std::pair<uint64_t, int>, uint64_t> counts_;
   std::vector<Action> actions_;
 };

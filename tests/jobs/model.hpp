@@ -3,7 +3,8 @@
 //
 // Each step loads a batch, runs its micro-batches one forward, one backward (with grouped sends and
 // receives between the stages, and an all-reduce in each layer among the tensor-parallel ranks),
-// all-reduces the gradients in buckets beside the last backward pass, and runs the optimizer.
+// all-reduces the gradients in buckets beside the last backward pass, and runs the optimizer. Around the
+// steps it may start up, evaluate and stall, as real jobs do.
 #pragma once
 
 #include <string>
@@ -27,6 +28,18 @@ struct Job {
   Time clock_miss{0};  // all hosts but the first seem later by this, which the bound on their clocks covers
   Time window_start{0};
   uint64_t seed = 1;
+
+  // What real jobs do besides, on all ranks.
+  Time start_up{0};         // it makes its weights and compiles for this long
+  int accumulation = 1;     // micro-batches for each stage's one
+  int evaluate_every = 0;   // after every Nth step,
+  int evaluation = 10;      // it runs this many forward passes
+  int stall_every = 0;      // after every Nth step,
+  Time stall{0};            // the host pauses for this long
+  Time drift{0};            // loading takes this much longer in the last step than in the first
+  double batch_spread = 0;  // the standard deviation of the logarithm of a step's batch size
+  double uneven = 0;        // and of that of each rank's part of it
+  double long_tail = 0;     // the share of the steps in which a host has a hiccup, of a heavy-tailed length
 
   // "host", "gpu", "imbalance", "copies" or "network"; empty for none.
   std::string cause;

@@ -11,6 +11,7 @@ int main(int count, char** words) try {
   int trials = 0;
   int delay_ms = 0;
   int clock_miss_ms = 0;
+  int start_up_ms = 0, stall_ms = 0, drift_ms = 0;
   CLI::App app("Writes the recordings of a modelled training job.");
   app.add_option("DIR", folder, "The profile's folder")->required();
   app.add_option("--data", job.data, "Data-parallel ranks")->check(CLI::PositiveNumber);
@@ -22,6 +23,19 @@ int main(int count, char** words) try {
       ->check(CLI::Range(1, 3000));
   app.add_option("--noise", job.noise);
   app.add_option("--seed", job.seed);
+  app.add_option("--start-up-ms", start_up_ms, "It first makes its weights for this long");
+  app.add_option("--accumulation", job.accumulation, "Micro-batches for each update")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--evaluate-every", job.evaluate_every, "It evaluates after every Nth step");
+  app.add_option("--evaluation", job.evaluation, "The batches of an evaluation")->check(CLI::PositiveNumber);
+  app.add_option("--stall-every", job.stall_every, "All hosts pause after every Nth step");
+  app.add_option("--stall-ms", stall_ms);
+  app.add_option("--drift-ms", drift_ms, "Loading takes this much longer by the end");
+  app.add_option("--batch-spread", job.batch_spread,
+                 "How much batch sizes vary from step to step, such as 0.3");
+  app.add_option("--uneven", job.uneven, "And from rank to rank");
+  app.add_option("--long-tail", job.long_tail, "The share of steps in which a host has a hiccup")
+      ->check(CLI::Range(0.0, 1.0));
   app.add_option("--slow-cause", job.cause)
       ->check(CLI::IsMember({"host", "gpu", "imbalance", "copies", "network"}));
   app.add_option("--slow-rank", job.slow_rank, "-1 is another in each step");
@@ -35,6 +49,9 @@ int main(int count, char** words) try {
                  "Instead, analyse this many seeded jobs in DIR, and print how well that went");
   CLI11_PARSE(app, count, words);
   job.delay = delay_ms * 1ms;
+  job.start_up = start_up_ms * 1ms;
+  job.stall = stall_ms * 1ms;
+  job.drift = drift_ms * 1ms;
   job.clock_miss = clock_miss_ms * 1ms;
   if (trials > 0) std::cout << jobs::run_trials(trials, static_cast<int>(job.seed), folder);
   if (trials == 0) jobs::write_recordings(job, folder);

@@ -99,15 +99,16 @@ void write_recordings(const Job& job, const std::string& folder) {
     const int host = rank / ranks_on_host;
     const std::string name = "n" + std::to_string(host + 1);
     const std::vector<Action>& actions = programs[static_cast<size_t>(rank)];
+    const Time end = std::max(actions.back().called, actions.back().end);
     if (rank % ranks_on_host == 0 && job.measured_clocks) {
       HostRecording agent(session, host, create_agent_recording(claimed, name), fact::role_agent);
       agent.add_facts({{fact::node_index, std::to_string(host)}, {fact::origin, to_field(1000s)}});
       const Time miss = host == 0 ? 0s : job.clock_miss;
       const Time error = host == 0 ? 0s : std::chrono::abs(miss) + 5us;
-      for (const Time at : {Time(0s), actions.back().called})
+      for (const Time at : {Time(0s), end})
         agent.batch.add(
             ClockSample{static_cast<int64_t>(agent.ticks(at)), (1000s * host - miss).count(), error.count()});
-      agent.write(actions.back().called);
+      agent.write(end);
     }
     HostRecording file(session, host, create_process_recording(claimed, name, rank), fact::role_process);
     file.add_facts({{fact::pid, std::to_string(main_thread)},
@@ -125,7 +126,7 @@ void write_recordings(const Job& job, const std::string& folder) {
     file.write(1us);
     add_actions(job, actions, file);
     file.add_facts({{fact::ended, ""}});
-    file.write(actions.back().called + 1ms);
+    file.write(end + 1ms);
   }
 }
 

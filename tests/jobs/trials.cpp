@@ -56,6 +56,13 @@ Job seeded_job(int seed) {
   // A later stage waits for its first micro-batch anyway, so a pause at its step's start costs nothing.
   job.slow_rank = below(cause == "host" || cause == "copies" ? job.data * job.tensor : job.ranks());
   job.delay = scaled(step, std::array{0.05, 0.05, 0.1, 0.2, 0.5}[static_cast<size_t>(below(5))]);
+  if (job.window_start == 0s) job.start_up = 2s;
+  if (below(3) == 0) job.evaluate_every = 15;
+  if (below(3) == 0) job.stall_every = 12;
+  job.stall = 5 * step;
+  job.batch_spread = below(3) == 0 ? 0.1 : 0;
+  // In the whole job, one step in five has a hiccup.
+  job.long_tail = 0.2 / job.ranks();
   return job;
 }
 

@@ -58,7 +58,7 @@ RankReport report_of(const Timeline& timeline, bool reduced = false,
 }
 
 std::string member_of(const RankReport& report, const char* name) {
-  return Json::parse(rank_json(report, rank_tables(report), {})).at(name).dump();
+  return Json::parse(rank_json(report, rank_tables(report, {}), {})).at(name).dump();
 }
 
 }  // namespace
@@ -103,8 +103,8 @@ TEST(a_rank_that_is_left_out_has_its_copies_and_no_calls) {
 
 TEST(the_text_report_has_copies_and_calls) {
   const RankReport report = report_of(timeline_with_copies());
-  Tables tables = rank_tables(report);
-  EXPECT_HAS(rank_text(report, tables, {}),
+  Tables tables = rank_tables(report, {});
+  EXPECT_HAS(rank_text(report, {}, tables, {}),
              "\nCopies, hidden or not\n"
              "  direction         host memory  calls    bytes    total  bandwidth\n"
              "  host-to-device    pageable         2  2.00 MB   400 us  5.00 GB/s\n"

@@ -82,7 +82,7 @@ struct RankToExport {
   void walk(exporting::Sink& sink, Interval wanted = {-never, never},
             const std::optional<std::string>& step = {}) const {
     const RankInput input{identity, source, process,     communicators, window, timeline,
-                          tree,     pieces, collectives, steps,         grid};
+                          tree,     pieces, collectives, steps,         program};
     exporting::walk(exporting::Selection(input, wanted), step, sink);
   }
 
@@ -118,7 +118,7 @@ struct RankToExport {
   PieceReader pieces;
   Collectives collectives = find_collectives(timeline, communicators, 0, true);
   std::optional<StepStatistics> steps;
-  StepGrid grid;
+  Program program;
 };
 
 Timeline timeline_of_each_event() {

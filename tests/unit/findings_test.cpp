@@ -1,7 +1,7 @@
 // Each kind of finding, on a job that has the fault and on one that just lacks it.
 #include "core/analysis/hangs/pass.hpp"
 #include "core/analysis/passes.hpp"
-#include "core/analysis/steps/steps.hpp"
+#include "core/analysis/steps/survey.hpp"
 #include "core/analysis/stragglers/pass.hpp"
 #include "core/analysis/stragglers/workload.hpp"
 #include "core/load/load_timeline.hpp"
@@ -35,10 +35,12 @@ std::vector<Finding> findings_of(const Timeline& timeline, std::vector<GpuInfo> 
   const RangeTree tree = build_range_tree(timeline);
   Summary summary;
   summary.window = Window{1, timeline.window, recording::StopCause::duration};
-  summary.grid = make_step_grid(find_steps(timeline, tree, {}), {}, 1);
+  summary.programs = programs_of({survey_of_rank({}, process, timeline, find_steps(timeline, tree, {}))},
+                                 timeline.window, {});
   const PieceReader pieces = [&](const PieceVisitor& visit) { visit(timeline); };
   summary.ranks.push_back(
-      analyse_rank({{}, "order", process, {}, summary.window, timeline, tree, pieces, {}, {}, summary.grid})
+      analyse_rank(
+          {{}, "order", process, {}, summary.window, timeline, tree, pieces, {}, {}, summary.programs[0]})
           .summary);
   conclude({}, summary);
   return summary.findings;
@@ -111,18 +113,20 @@ Analysed analyse_fixture(const std::string& name) {
 // Two stages of two ranks each, in steps of 100 ms. The first stage computes for 60 ms.
 std::vector<Finding> findings_of_pipeline(Time second_stage) {
   Summary summary;
-  summary.grid = {{}, 1, 0, steps_made};
+  summary.steps.emplace().mean = 100ms;
+  summary.grid.steps_in_cell = 1;
+  summary.grid.end_compared = summary.grid.steady_steps = steps_made;
   for (int step = 0; step <= steps_made; ++step) summary.grid.edges.emplace_back(step * 100ms);
   for (int number = 0; number < 4; ++number) {
     RankSummary& rank = summary.ranks.emplace_back();
     const Time compute = number < 2 ? 60ms : second_stage;
     rank.identity.rank = Rank{number};
-    rank.gpu_time = {.span = summary.grid.steady()};
+    rank.gpu_time = {.span = summary.grid.compared()};
     rank.cells.assign(steps_made,
                       {.compute = compute, .wait = 100ms - compute, .whole_wait = 100ms - compute});
     rank.results.put(Workload{.configs = {}, .role = number < 2 ? 1U : 2U, .sends = true});
   }
-  stragglers_pass.conclude({}, summary);
+  stragglers_pass.judge({summary, summary.main_ranks()}, summary.findings);
   return summary.findings;
 }
 
@@ -144,7 +148,7 @@ TEST(short_gaps_between_kernels_are_launch_bound) {
   const auto findings = findings_of(with_gaps(88, 12));
   EXPECT_EQ(kinds_of(findings), Kinds{"launch-bound"});
   EXPECT_EQ(findings[0].cost_per_step, std::optional<Time>(120us));
-  EXPECT_HAS(findings[0].text, "100 gaps of 12.0 us on average");
+  EXPECT_HAS(findings[0].text, "10 gaps a step, of 12.0 us on average");
 }
 
 TEST(short_gaps_of_under_a_tenth_are_no_finding) {
@@ -165,7 +169,7 @@ TEST(copies_from_pageable_memory_are_a_finding) {
   const auto findings = findings_of(with_copy(Memory::pageable, Memory::device, 300, 0, "cudaMemcpyAsync"));
   EXPECT_EQ(kinds_of(findings), Kinds{"pageable-copies"});
   EXPECT_EQ(findings[0].cost_per_step, std::optional<Time>(300us));
-  EXPECT_HAS(findings[0].text, "That is 10.0 MB in all, at 1.00 MB each.");
+  EXPECT_HAS(findings[0].text, "That is 1.00 MB a step, in 1 copy a step.");
 }
 
 TEST(pinned_copies_and_brief_pageable_ones_are_no_finding) {
@@ -179,7 +183,7 @@ TEST(idling_after_a_blocking_copy_is_a_finding) {
   const auto findings = findings_of(with_copy(Memory::device, Memory::pinned, 10, 400, "cudaMemcpy"));
   EXPECT_EQ(kinds_of(findings), Kinds{"synchronising-copies"});
   EXPECT_EQ(findings[0].cost_per_step, std::optional<Time>(400us));
-  EXPECT_HAS(findings[0].text, "The host waited for 10 copies");
+  EXPECT_HAS(findings[0].text, "The host synchronises for 1 copy a step");
 }
 
 TEST(an_asynchronous_copy_or_a_quick_refill_is_no_finding) {

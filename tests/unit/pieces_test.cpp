@@ -3,7 +3,7 @@
 #include <random>
 
 #include "core/analysis/passes.hpp"
-#include "core/analysis/steps/kernel_period.hpp"
+#include "core/analysis/steps/from_kernels.hpp"
 #include "core/base/near_order.hpp"
 #include "core/pipeline/job_analyser.hpp"
 #include "core/recording/folder.hpp"
@@ -31,7 +31,7 @@ Reading read_with(const std::string& folder, size_t most_events) {
   std::mutex mutex;
   const auto note = [&](const RankInput& rank, const RankReport& report) {
     const std::lock_guard lock(mutex);
-    reading.ranks[rank.identity.rank] = rank_json(report, rank_tables(report), rank.window);
+    reading.ranks[rank.identity.rank] = rank_json(report, rank_tables(report, rank.program), rank.window);
     reading.outlines += rank.timeline.outlined ? 1 : 0;
     reading.work_in_memory += rank.timeline.work.size();
   };
@@ -95,7 +95,7 @@ TEST(steps_of_kernels_go_on_across_stretches_and_end_with_the_training) {
       visit(piece);
     }
   };
-  const std::vector<Time> edges = repeating_kernel_edges(in_pieces, 4000);
+  const std::vector<Time> edges = steps_of_kernels(in_pieces, 4000).value().edges();
   EXPECT(edges.size() >= 100 && edges.size() <= 101);
   for (size_t step = 2; step < edges.size(); ++step) EXPECT_EQ(edges[step] - edges[step - 1], Time(2240us));
 }

@@ -2,7 +2,7 @@
 
 #include "core/analysis/ranges/range_names.hpp"
 #include "core/analysis/ranges/range_table.hpp"
-#include "core/analysis/steps/steps.hpp"
+#include "core/analysis/steps/step_statistics.hpp"
 #include "core/base/text.hpp"
 #include "tests/unit/timelines.hpp"
 #include "tests/unit/unit.hpp"
@@ -203,9 +203,11 @@ TEST(kernels_that_do_not_repeat_are_no_steps) {
 }
 
 TEST(warm_up_and_outliers_are_set_apart) {
-  Steps steps{"", {0s}};
-  for (const int length : {900, 300, 100, 101, 99, 100, 250, 102, 98, 100})
-    steps.edges.push_back(steps.edges.back() + length * 1ms);
+  Steps steps;
+  for (Time now{0}; const int length : {900, 300, 100, 101, 99, 100, 250, 102, 98, 100}) {
+    steps.all.push_back({{now, now + length * 1ms}});
+    now += length * 1ms;
+  }
   const StepStatistics statistics = step_statistics(steps);
   EXPECT_EQ((std::vector{statistics.count, statistics.warm_up, statistics.outlier_count,
                          statistics.outliers[0].first}),

@@ -48,10 +48,9 @@ std::string folder_of_packages(const std::vector<std::string>& installed) {
   return site;
 }
 
-RankSummary rank_with_versions(int rank, const Fields& versions, const std::string& command,
-                               bool latest = true) {
+RankSummary rank_with_versions(int rank, const Fields& versions, const std::string& command) {
   RankSummary summary;
-  summary.identity = {"", Rank{rank}, 0, latest};
+  summary.identity = {"", Rank{rank}};
   summary.process.versions = versions;
   summary.process.command = split(command, ' ');
   return summary;
@@ -226,12 +225,10 @@ TEST(version_numbers_are_written_as_their_makers_do) {
 }
 
 TEST(a_run_says_where_its_ranks_differ) {
-  const RunInfo run =
-      describe_run({rank_with_versions(0, {{"torch", "1.0"}}, "first try", false),
-                    rank_with_versions(0, {{"torch", "2.11"}, {"nccl", "2.28"}}, "python a.py"),
-                    rank_with_versions(1, {{"torch", "2.10"}, {"nccl", ""}}, "python b.py"),
-                    rank_with_versions(2, {{"torch", "2.11"}}, "python c.py")},
-                   {{"batch", "64"}});
+  const std::array ranks{rank_with_versions(0, {{"torch", "2.11"}, {"nccl", "2.28"}}, "python a.py"),
+                         rank_with_versions(1, {{"torch", "2.10"}, {"nccl", ""}}, "python b.py"),
+                         rank_with_versions(2, {{"torch", "2.11"}}, "python c.py")};
+  const RunInfo run = describe_run({ranks.data(), &ranks[1], &ranks[2]}, {{"batch", "64"}});
   EXPECT_EQ(run_text(run),
             "  command:  python a.py\n  labels:   batch=64\n  versions: nccl 2.28\n"
             "  the ranks differ: torch 2.11 (ranks 0,2) but 2.10 (rank 1)\n");

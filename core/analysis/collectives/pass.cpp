@@ -14,12 +14,13 @@ constexpr size_t most_collectives_of_job = 15;
 // The outline has all collectives, so the pieces are not needed.
 class CollectivesReader final : public RankReader {
  public:
-  explicit CollectivesReader(const RankInput& rank) : collectives_(rank.collectives) {}
+  explicit CollectivesReader(const RankInput& rank)
+      : collectives_(rank.collectives), steady_time_(rank.grid.steady) {}
 
   void add(const Timeline& /*piece*/, LocalResults& /*shared*/) override {}
 
   void finish(const Timeline& /*last_piece*/, RankReport& report) override {
-    CollectiveTotals totals;
+    CollectiveTotals totals, steady;
     for (const Collective& one : collectives_.all) {
       const uint64_t first = one.is_first_part ? 1 : 0;
       CollectiveTimes times{first, one.matched ? 0 : first, first * one.bytes, one.span.length()};
@@ -28,17 +29,22 @@ class CollectivesReader final : public RankReader {
         times.transfer = one.transferring().length();
         times.bus_bytes = first * one.bus_bytes;
       }
-      totals.rows[{collectives_.names[one.name], one.size, static_cast<int>(std::bit_width(one.bytes))}] +=
-          times;
+      const CollectiveKind kind{collectives_.names[one.name], one.size,
+                                static_cast<int>(std::bit_width(one.bytes))};
+      totals.rows[kind] += times;
+      // By its end, which is the same on all its ranks.
+      if (steady_time_.holds(one.span.end - 1ns)) steady.rows[kind] += times;
     }
     report.totals.put(std::move(totals));
+    report.steady_totals.put(std::move(steady));
   }
 
  private:
   const Collectives& collectives_;
+  const IntervalSet& steady_time_;
 };
 
-Table collectives_table(const Totals& totals, const char* title, size_t most_rows) {
+TableOf<CollectiveTotals::Row> collectives_table(const std::vector<CollectiveTotals::Row>& rows) {
   using Row = CollectiveTotals::Row;
   constexpr size_t longest_name = 40;
   const auto of_times = [](auto member) { return [member](const Row& row) { return row.second.*member; }; };
@@ -53,7 +59,6 @@ Table collectives_table(const Totals& totals, const char* title, size_t most_row
            std::chrono::duration<double>(row.second.transfer).count();
   };
 
-  const std::vector<Row> rows = totals.get<CollectiveTotals>().costliest_first();
   TableOf table("collectives", rows);
   table.column("name", "operation", Unit::text, [](const Row& row) { return row.first.name; })
       .in_text_as([](const Row& row) { return abridged(row.first.name, longest_name); });
@@ -80,24 +85,43 @@ Table collectives_table(const Totals& totals, const char* title, size_t most_row
               })
       .in_text_as(
           [&](const Row& row) { return format_value(to_value(bus_bandwidth(row)), Unit::bytes_per_second); });
-  table.in_json = true;
-  table.text = {{title, most_rows, "; the longest {} of {}"}};
   return table;
 }
 
-void add_rank_collectives(const RankReport& report, Tables& tables) {
-  tables.push_back(
-      collectives_table(report.totals, "Communication, hidden or not", most_collectives_of_rank));
+// JSON has the whole window, with the steady figures beside each row's. Returns the table for people.
+Table& add_collectives(const Totals& whole, const Totals& steady, const std::string& title, size_t most_rows,
+                       Tables& tables) {
+  const auto& steady_totals = steady.get<CollectiveTotals>();
+  const std::vector<CollectiveTotals::Row> rows = whole.get<CollectiveTotals>().costliest_first();
+  std::vector<CollectiveTotals::Row> beside;
+  for (const auto& [kind, times] : rows) {
+    const auto found = steady_totals.rows.find(kind);
+    beside.emplace_back(kind, found == steady_totals.rows.end() ? CollectiveTimes() : found->second);
+  }
+  Table& in_json = tables.emplace_back(collectives_table(rows));
+  in_json.nest("steady", collectives_table(beside), {"name", "ranks"});
+  in_json.in_json = true;
+  Table& shown = tables.emplace_back(collectives_table(steady_totals.costliest_first()));
+  shown.text = {{title, most_rows, "; the longest {} of {}"}};
+  return shown;
+}
+
+void add_rank_collectives(const RankReport& report, const Program& program, Tables& tables) {
+  add_collectives(report.totals, report.steady_totals, "Communication" + program.scope() + ", hidden or not",
+                  most_collectives_of_rank, tables);
 }
 
 void add_job_collectives(const Summary& summary, Tables& tables) {
-  Table& table = tables.emplace_back(collectives_table(
-      summary.totals, "Communication, hidden or not, summed over all ranks", most_collectives_of_job));
-  table.page = {{"Summed over all ranks, whether compute hides them or not. A rank waits until the last one "
-                 "has arrived.",
+  Table& table = add_collectives(summary.totals, summary.steady_totals,
+                                 "Communication" + summary.scope() + ", hidden or not, summed over all ranks",
+                                 most_collectives_of_job, tables);
+  table.page = {{"Summed over all ranks" + summary.scope() +
+                     ", whether compute hides them or not. A rank waits until the last one "
+                     "has arrived.",
                  most_page_rows},
                 "collectives"};
-  table.page->if_empty = "The ranks did not communicate through NCCL, or through MPI with --gpu-profile=mpi.";
+  table.page->if_empty = "The ranks did not communicate" + summary.scope() +
+                         " through NCCL, or through MPI with --gpu-profile=mpi.";
 }
 
 }  // namespace

@@ -61,43 +61,67 @@ Interval time_of_calls(const RankInput& rank) {
 }
 
 // A copy or a call that crosses the window's end counts whole, so that bandwidths and means are right.
-class CopiesAndCallsReader final : public RankReader {
+class CopyAndCallSums {
  public:
-  explicit CopiesAndCallsReader(const RankInput& rank) : time_of_calls_(time_of_calls(rank)) {}
+  // Of those that start in `time`.
+  CopyAndCallSums(IntervalSet time, Interval time_of_calls)
+      : time_(std::move(time)), time_of_calls_(time_of_calls) {}
 
-  void add(const Timeline& piece, LocalResults& /*shared*/) override {
+  void add(const Timeline& piece) {
     copies_.resize(piece.configs.size());
     for (const GpuWork& work : piece.work) {
-      if (work.kind == WorkKind::copy && work.finished)
+      if (work.kind == WorkKind::copy && work.finished && time_.holds(work.span.start))
         copies_[work.config] += {1, piece.configs[work.config].bytes, work.span.length()};
     }
     // Neighbouring pieces have some calls in common.
     const Interval own = time_of_calls_.within(piece.share);
     calls_.resize(piece.names.size());
     for (const Slice& call : piece.calls) {
-      if (own.holds(call.span.start)) calls_[call.name] += {1, call.span.length(), call.span.length()};
+      if (own.holds(call.span.start) && time_.holds(call.span.start))
+        calls_[call.name] += {1, call.span.length(), call.span.length()};
     }
   }
 
-  void finish(const Timeline& last_piece, RankReport& report) override {
+  void put_into(Totals& totals, const Timeline& last_piece, bool is_reduced) const {
     CopyTotals copies;
     for (size_t config = 0; config < copies_.size(); ++config) {
       if (copies_[config].calls > 0) copies.rows[kind_of_copy(last_piece.configs[config])] += copies_[config];
     }
-    report.totals.put(std::move(copies));
+    totals.put(std::move(copies));
     // A rank whose kernels are merged into runs has lost most of its launches.
-    if (report.summary.process.reduced) return;
+    if (is_reduced) return;
     CallTotals calls;
     for (size_t name = 0; name < calls_.size(); ++name) {
       if (calls_[name].calls > 0) calls.rows[last_piece.names[name]] = calls_[name];
     }
-    report.totals.put(std::move(calls));
+    totals.put(std::move(calls));
   }
 
  private:
+  IntervalSet time_;
   Interval time_of_calls_;
   std::vector<CopyTotal> copies_;  // by configuration
   std::vector<CallTotal> calls_;   // by name
+};
+
+class CopiesAndCallsReader final : public RankReader {
+ public:
+  explicit CopiesAndCallsReader(const RankInput& rank)
+      : whole_(IntervalSet({{-never, never}}), time_of_calls(rank)),
+        steady_(rank.grid.steady, time_of_calls(rank)) {}
+
+  void add(const Timeline& piece, LocalResults& /*shared*/) override {
+    whole_.add(piece);
+    steady_.add(piece);
+  }
+
+  void finish(const Timeline& last_piece, RankReport& report) override {
+    whole_.put_into(report.totals, last_piece, report.summary.process.reduced);
+    steady_.put_into(report.steady_totals, last_piece, report.summary.process.reduced);
+  }
+
+ private:
+  CopyAndCallSums whole_, steady_;
 };
 
 Table copy_table(const Totals& totals) {
@@ -136,31 +160,32 @@ Table call_table(const Totals& totals) {
   return table;
 }
 
-void add_rank_copies_and_calls(const RankReport& report, Tables& tables) {
-  Table& copies = tables.emplace_back(copy_table(report.totals));
-  copies.in_json = true;
-  copies.text = {{"Copies, hidden or not"}};
+void add_rank_copies_and_calls(const RankReport& report, const Program& program, Tables& tables) {
+  tables.emplace_back(copy_table(report.totals)).in_json = true;
+  tables.emplace_back(copy_table(report.steady_totals)).text = {
+      {"Copies" + program.scope() + ", hidden or not"}};
 
   Table& calls = tables.emplace_back(call_table(report.totals));
   calls.in_json = true;
   calls.is_known = !report.summary.process.reduced;
-  calls.text = {{"CUDA calls that were traced, with the host's time in them"}};
+  tables.emplace_back(call_table(report.steady_totals)).text = {
+      {"CUDA calls that were traced" + program.scope() + ", with the host's time in them"}};
 }
 
 void add_job_copies_and_calls(const Summary& summary, Tables& tables) {
-  tables.emplace_back(copy_table(summary.totals)).page = {
-      {"Summed over all ranks, whether compute hides them or not."},
+  tables.emplace_back(copy_table(summary.steady_totals)).page = {
+      {"Summed over all ranks" + summary.scope() + ", whether compute hides them or not."},
       "copies",
       "Copies",
       "kinds of copy",
-      "No copy was recorded."};
-  tables.emplace_back(call_table(summary.totals)).page = {
-      {"The host's time in the calls that were traced, summed over all ranks.", most_page_rows,
-       " These are the costliest {} of {}; the rank reports have all."},
+      "No copy was recorded" + summary.scope() + "."};
+  tables.emplace_back(call_table(summary.steady_totals)).page = {
+      {"The host's time in the calls that were traced" + summary.scope() + ", summed over all ranks.",
+       most_page_rows, " These are the costliest {} of {}; the rank reports have all."},
       "calls",
       "CUDA calls",
       "CUDA calls",
-      "No CUDA call was recorded."};
+      "No CUDA call was recorded" + summary.scope() + "."};
 }
 
 }  // namespace

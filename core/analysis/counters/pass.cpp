@@ -44,7 +44,9 @@ class CountersReader final : public RankReader {
     for (CounterValues& cell : steps_.cells) cell.set_calls(1, period_);
     report.summary.results.put(std::move(all_));
     report.details.put(Sampling{period_, rank_.grid.steps_in_cell});
-    report.totals.put(std::move(steps_));
+    // The job's steps are those of its longest program.
+    if (rank_.is_of_longest_program) report.totals.put(steps_);
+    report.details.put(std::move(steps_));
     report.totals.put(std::move(kernels_));
   }
 
@@ -81,10 +83,9 @@ std::vector<CounterRow> kernel_rows(const Totals& totals, size_t longest_label) 
 }
 
 // Each is labelled with the first step of its cell.
-std::vector<CounterRow> step_rows(const Totals& totals, size_t steps_in_cell) {
+std::vector<CounterRow> step_rows(const StepCounters& steps, size_t steps_in_cell) {
   std::vector<CounterRow> rows;
-  for (const CounterValues& cell : totals.get<StepCounters>().cells)
-    rows.push_back({rows.size() * steps_in_cell, &cell});
+  for (const CounterValues& cell : steps.cells) rows.push_back({rows.size() * steps_in_cell, &cell});
   return rows;
 }
 
@@ -121,17 +122,18 @@ void add_counters_to_json(const RankReport& report, Tables& tables) {
     table.field("counters", [](const CounterRow& row) { return counters_json(*row.counters); }).optional();
     tables.emplace_back(std::move(table)).in_json = true;
   };
-  add_table("step_counters", "step", step_rows(report.totals, sampling.steps_in_cell), false);
+  add_table("step_counters", "step", step_rows(report.details.get<StepCounters>(), sampling.steps_in_cell),
+            false);
   add_table("kernel_counters", "name", kernel_rows(report.totals, SIZE_MAX), true);
 }
 
-void add_rank_counters(const RankReport& report, Tables& tables) {
+void add_rank_counters(const RankReport& report, const Program& /*program*/, Tables& tables) {
   const auto& all = report.summary.get<CounterValues>();
   if (all.values.empty()) return;
   add_counters_to_json(report, tables);
 
   const auto& sampling = report.details.get<Sampling>();
-  const std::vector<CounterValues>& cells = report.totals.get<StepCounters>().cells;
+  const std::vector<CounterValues>& cells = report.details.get<StepCounters>().cells;
   CounterValues all_steps;
   for (const CounterValues& cell : cells) all_steps += cell;
   std::vector<CounterRow> rows{{"all work", &all}};
@@ -164,7 +166,8 @@ void add_job_counters(const Summary& summary, Tables& tables) {
                                     with_values(kernel_rows(summary.totals, longest_label_on_page)), all));
   tables.push_back(counters_on_page(
       "step_counters", "steps' counters", "For the average rank, from each of these steps up to the next.",
-      {"", "step", Unit::count}, with_values(step_rows(summary.totals, summary.grid.steps_in_cell)), all));
+      {"", "step", Unit::count},
+      with_values(step_rows(summary.totals.get<StepCounters>(), summary.grid.steps_in_cell)), all));
 
   std::vector<CounterRow> ranks;
   for (const RankSummary& rank : summary.ranks)

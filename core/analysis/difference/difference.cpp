@@ -39,29 +39,50 @@ using NamedTimes = std::map<std::string, Time>;
 
 struct Side {
   Time whole{0};
+  Breakdown parts = breakdown({});
   NamedTimes host_ranges, gpu_ranges, collectives, kernels;
 };
 
+// Steps are those of the longest program.
+RankGroup compared_ranks(const Summary& summary, bool per_step) {
+  if (per_step) return summary.main_ranks();
+  RankGroup all;
+  for (const RankSummary& rank : summary.ranks) all.push_back(&rank);
+  return all;
+}
+
 Side side_of(const Summary& summary, bool per_step) {
-  const size_t steps = per_step && summary.steps ? summary.steps->count : 1;
-  const auto share = [divisor = summary.ranks.size() * steps](Time sum) { return divided(sum, divisor); };
-  const auto detailed_share = [divisor = detailed_ranks(summary) * steps](Time sum) {
+  const Totals& totals = per_step ? summary.steady_totals : summary.totals;
+  const RankGroup ranks = compared_ranks(summary, per_step);
+  const size_t steps = per_step ? summary.grid.steady_steps : 1;
+  const auto share = [divisor = ranks.size() * steps](Time sum) { return divided(sum, divisor); };
+  const auto detailed_share = [divisor = detailed_ranks(ranks) * steps](Time sum) {
     return divided(sum, divisor);
   };
   Side side;
-  for (const RankSummary& rank : summary.ranks)
-    side.whole += rank.gpu_time ? rank.gpu_time->span_length() : Time(0);
-  side.whole = per_step && summary.steps ? summary.steps->median : share(side.whole);
-  for (const auto& [path, range] : summary.totals.get<RangeTotals>().rows) {
+  for (const RankSummary* rank : ranks)
+    side.parts += breakdown(per_step ? rank->steady : rank->gpu_time.value_or(GpuTime()));
+  side.whole = per_step && summary.steps ? summary.steps->median : share(sum_of(side.parts));
+  for (TimePart& part : side.parts) part.time = share(part.time);
+  for (const auto& [path, range] : totals.get<RangeTotals>().rows) {
     if (path.empty()) continue;
     side.host_ranges[path_text(path)] += detailed_share(range.times.cpu);
     side.gpu_ranges[path_text(path)] += detailed_share(range.times.gpu);
   }
-  for (const auto& [kind, times] : summary.totals.get<CollectiveTotals>().rows)
+  for (const auto& [kind, times] : totals.get<CollectiveTotals>().rows)
     side.collectives[kind.name] += share(times.total);
-  for (const auto& [name, kernel] : summary.totals.get<KernelTotals>().rows)
+  for (const auto& [name, kernel] : totals.get<KernelTotals>().rows)
     side.kernels[name] += detailed_share(kernel.total);
   return side;
+}
+
+std::vector<Change> changed_parts(const Breakdown& before, const Breakdown& after) {
+  std::vector<Change> parts;
+  for (size_t part = 0; part < before.size(); ++part) {
+    if (before[part].is_shown() || after[part].is_shown())
+      parts.push_back({before[part].name, before[part].time, after[part].time});
+  }
+  return parts;
 }
 
 std::vector<Change> changes_between(const NamedTimes& before, const NamedTimes& after) {
@@ -84,10 +105,10 @@ std::vector<std::string> step_measure_names() {
   return names;
 }
 
-size_t detailed_ranks(const Summary& summary) {
-  return static_cast<size_t>(
-      std::count_if(summary.ranks.begin(), summary.ranks.end(),
-                    [](const RankSummary& rank) { return rank.gpu_time && !rank.process.reduced; }));
+size_t detailed_ranks(const RankGroup& ranks) {
+  return static_cast<size_t>(std::count_if(ranks.begin(), ranks.end(), [](const RankSummary* rank) {
+    return rank->gpu_time && !rank->process.reduced;
+  }));
 }
 
 const StepChange* Difference::step_by(std::string_view measure) const {
@@ -102,6 +123,7 @@ Difference difference_between(const Summary& before, const Summary& after) {
   const Side b = side_of(after, per_step);
   return {per_step,
           {per_step ? "median step" : "span", a.whole, b.whole},
+          changed_parts(a.parts, b.parts),
           changes_between(a.host_ranges, b.host_ranges),
           changes_between(a.gpu_ranges, b.gpu_ranges),
           changes_between(a.collectives, b.collectives),

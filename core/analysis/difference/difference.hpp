@@ -25,11 +25,12 @@ struct StepChange : Change {
 std::vector<std::string> step_measure_names();
 
 // The ranks that recorded each kernel and range, which --gpu-profile-ranks may have left few of.
-size_t detailed_ranks(const Summary& summary);
+size_t detailed_ranks(const RankGroup& ranks);
 
 struct Difference {
   bool per_step = false;
-  Change whole;  // the median step, or else the mean span of the ranks
+  Change whole;               // the median step, or else the mean span of the ranks
+  std::vector<Change> parts;  // of the GPU's time
   // The largest changes first.
   std::vector<Change> host_ranges, gpu_ranges, collectives, kernels;
   std::vector<StepChange> steps;  // one for each measure, if `per_step`

@@ -4,6 +4,21 @@
 
 namespace gpu_profile {
 
+void Partition::add_within(const IntervalSet& time, GpuTime& sum) const {
+  const IntervalSet own = both(time, IntervalSet({span}));
+  for (const Interval& part : own.parts()) {
+    const Time behind = hidden.length_within(part), waited = wait.length_within(part);
+    sum.span = sum.span.value_or(part).joined_with(part);
+    sum.compute += compute.length_within(part);
+    sum.comm += behind + waited + transfer.length_within(part);
+    sum.overlap += behind;
+    sum.wait += waited;
+    sum.unmatched += unmatched.length_within(part);
+    sum.copy += copy.length_within(part);
+    sum.idle += idle.length_within(part);
+  }
+}
+
 Partition partition_time(const Timeline& timeline, const Collectives& collectives,
                          std::optional<uint32_t> device, const GpuTime& before) {
   Partition parts;
@@ -37,12 +52,14 @@ Partition partition_time(const Timeline& timeline, const Collectives& collective
   parts.wait = without(exposed, parts.transfer);
   parts.copy = without(without(IntervalSet(std::move(copying)), exposed), parts.compute);
   parts.idle = without(without(IntervalSet({span}), either(exposed, parts.copy)), parts.compute);
+  parts.hidden = without(comm, exposed);
+  parts.unmatched = both(exposed, IntervalSet(std::move(unknown)));
 
   gpu_time.compute += parts.compute.length();
   gpu_time.comm += comm.length();
-  gpu_time.overlap += comm.length() - exposed.length();
+  gpu_time.overlap += parts.hidden.length();
   gpu_time.wait += parts.wait.length();
-  gpu_time.unmatched += both(exposed, IntervalSet(std::move(unknown))).length();
+  gpu_time.unmatched += parts.unmatched.length();
   gpu_time.copy += parts.copy.length();
   gpu_time.idle += parts.idle.length();
   return parts;
@@ -53,8 +70,15 @@ void CellSums::add(const Partition& partition) {
     const auto after =
         std::upper_bound(grid_.edges.begin(), grid_.edges.end(), span.start) - grid_.edges.begin();
     for (auto cell = static_cast<Index>(std::max<ptrdiff_t>(after, 1) - 1);
-         cell < cells_.size() && grid_.edges[cell] < span.end; ++cell)
-      visit(cell, span.within({grid_.edges[cell], grid_.edges[cell + 1]}));
+         cell < cells_.size() && grid_.edges[cell] < span.end; ++cell) {
+      const Interval part = span.within(grid_.cell(cell));
+      if (grid_.between.length_within(part) == Time(0)) {
+        visit(cell, part);
+        continue;
+      }
+      const IntervalSet in_steps = without(IntervalSet({part}), grid_.between);
+      for (const Interval& rest : in_steps.parts()) visit(cell, rest);
+    }
   };
   for_cells_in(partition.span, [&](Index index, Interval part) {
     Cell& cell = cells_[index];
@@ -82,9 +106,11 @@ void CellSums::add(const Partition& partition) {
 std::vector<Cell> CellSums::finish() && {
   for (const Collective& collective : collectives_.all) {
     const auto edge = std::lower_bound(grid_.edges.begin(), grid_.edges.end(), collective.span.end);
-    if (edge == grid_.edges.begin() || edge == grid_.edges.end()) continue;
+    if (edge == grid_.edges.begin() || edge == grid_.edges.end() ||
+        grid_.between.holds(collective.span.end - 1ns))
+      continue;
     Cell& cell = cells_[static_cast<size_t>(edge - grid_.edges.begin() - 1)];
-    cell.whole_wait += collective.matched ? collective.waiting().length() : collective.span.length();
+    cell.whole_wait += grid_.time_within(collective.matched ? collective.waiting() : collective.span);
     if (collective.matched && collective.work != no_index)
       cell.whole_transfer += collective.transferring().length();
   }

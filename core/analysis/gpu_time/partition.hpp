@@ -12,8 +12,12 @@ namespace gpu_profile {
 // Every instant of the span is in just one of the sets. Work is cut at the window's edges.
 struct Partition {
   IntervalSet compute, wait, transfer, copy, idle;
+  IntervalSet hidden, unmatched;  // communication behind compute; and a part of the transfer
   Interval span;
   GpuTime gpu_time;
+
+  // Adds the parts that lie in `time`.
+  void add_within(const IntervalSet& time, GpuTime& sum) const;
 };
 
 // Of one device, or of all together. For a piece, the sets go on from `before`, and the figures include

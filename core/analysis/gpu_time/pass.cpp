@@ -21,12 +21,15 @@ class GpuTimeReader final : public RankReader {
     for (const GpuWork& work : piece.work) {
       unfinished_ += work.finished ? 0 : 1;
       unlaunched_ += work.launch == no_index ? 1 : 0;
+      if (rank_.grid.steady.holds(work.span.start)) steady_.kernels += piece.configs[work.config].kernels();
     }
     for (size_t gpu = 0; gpus_.size() > 1 && gpu < gpus_.size(); ++gpu)
       by_gpu_[gpu] = partition_time(piece, rank_.collectives, gpus_[gpu].ordinal, by_gpu_[gpu]).gpu_time;
     Partition partition = partition_time(piece, rank_.collectives, {}, all_);
     all_ = partition.gpu_time;
     cells_.add(partition);
+    partition.add_within(rank_.grid.steady, steady_);
+    partition.add_within(rank_.grid.slow, slow_);
     shared.put(std::move(partition));
   }
 
@@ -39,6 +42,8 @@ class GpuTimeReader final : public RankReader {
     for (size_t gpu = 0; gpu < gpus_.size(); ++gpu)
       summary.gpus.push_back({gpus_[gpu], blind || gpus_.size() == 1 ? summary.gpu_time : by_gpu_[gpu]});
     summary.cells = std::move(cells_).finish();
+    summary.steady = with_ends_of_steps(steady_, rank_.grid.steady);
+    summary.slow = with_ends_of_steps(slow_, rank_.grid.slow);
     summary.unlaunched = unlaunched_;
     summary.unfinished = unfinished_;
     // Of a recording that was cut short, the problem about the cut says this.
@@ -47,9 +52,21 @@ class GpuTimeReader final : public RankReader {
   }
 
  private:
+  // The GPU also idles in the step of its first work before that, and in the step of its last after it.
+  [[nodiscard]] GpuTime with_ends_of_steps(GpuTime sum, const IntervalSet& time) const {
+    const std::vector<Time>& edges = rank_.grid.edges;
+    if (!all_.span || !sum.span || rank_.grid.steps_in_cell == 0) return sum;
+    const auto first = std::upper_bound(edges.begin(), edges.end(), all_.span->start);
+    const auto last = std::lower_bound(edges.begin(), edges.end(), all_.span->end);
+    if (first != edges.begin() && first != edges.end())
+      sum.idle += time.length_within({first[-1], all_.span->start});
+    if (last != edges.begin() && last != edges.end()) sum.idle += time.length_within({all_.span->end, *last});
+    return sum;
+  }
+
   const RankInput& rank_;
   const std::vector<GpuInfo> gpus_ = rank_.process.gpus_in_use();
-  GpuTime all_;
+  GpuTime all_, steady_, slow_;
   std::vector<GpuTime> by_gpu_{gpus_.size()};
   CellSums cells_{rank_.collectives, rank_.grid};
   uint64_t unfinished_ = rank_.timeline.never_started.size();
@@ -57,8 +74,8 @@ class GpuTimeReader final : public RankReader {
 };
 
 // The GPUs that a process opened, and on which no process does much.
-void find_idle_gpus(const Inventory& /*inventory*/, Summary& summary) {
-  const RankGroup ranks = summary.latest_ranks();
+void find_idle_gpus(const Judged& judged, Findings& findings) {
+  const RankGroup& ranks = judged.ranks;
   std::map<std::pair<std::string, std::string>, Time> busy;  // by host and UUID
   for (const RankSummary* rank : ranks) {
     for (const DeviceTime& gpu : rank->gpus)
@@ -88,7 +105,7 @@ void find_idle_gpus(const Inventory& /*inventory*/, Summary& summary) {
     wasted = std::max(wasted, divided(span * static_cast<int64_t>(idle), opened));
   }
   if (holders.empty()) return;
-  summary.findings.push_back(
+  findings.push_back(
       {.kind = "idle-gpu",
        .ranks = numbers_of(holders),
        .cost_total = wasted,
@@ -99,6 +116,6 @@ void find_idle_gpus(const Inventory& /*inventory*/, Summary& summary) {
 
 }  // namespace
 
-const Pass gpu_time_pass{.read_rank = make_reader<GpuTimeReader>, .conclude = find_idle_gpus};
+const Pass gpu_time_pass{.read_rank = make_reader<GpuTimeReader>, .judge = find_idle_gpus};
 
 }  // namespace gpu_profile

@@ -83,8 +83,9 @@ void note_last_act(const Timeline& timeline, LastMoments& last) {
   });
   if (kernel != timeline.work.rend()) {
     last.last_act_time = kernel->span.end;
-    last.last_act = "ran the kernel " +
-                    abridged(shorten_kernel_name(timeline.name_of(*kernel)), longest_kernel_in_sentence);
+    last.last_act = "ran the kernel \"" +
+                    abridged(shorten_kernel_name(timeline.name_of(*kernel)), longest_kernel_in_sentence) +
+                    "\"";
   }
   if (!timeline.calls.empty() && timeline.calls.back().span.end > last.last_act_time) {
     last.last_act_time = timeline.calls.back().span.end;

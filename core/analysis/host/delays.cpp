@@ -1,8 +1,6 @@
 #include "core/analysis/host/delays.hpp"
 
-#include <fmt/core.h>
-
-#include "core/model/wording.hpp"
+#include "core/base/text.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -11,190 +9,257 @@ using recording::Memory;
 
 // A longer gap is the host doing something else than launching.
 constexpr Time long_gap = 1ms;
-// Measured on an H200: what tracing adds to a launch, and to a range.
-constexpr Time cost_of_call = 1500ns;
+// Work starts within this time of its launch on a GPU that is free. Any later is not the host's doing.
+constexpr Time longest_launch_latency = 100us;
+// Measured on an H200: what tracing adds to a range.
 constexpr Time cost_of_range = 80ns;
-
-// The least part of the time that makes a finding. Every program has some short gaps between its kernels, so
-// those need the most; pinning memory or dropping a synchronisation is little work, so those need the least.
-constexpr Percent least_long_gaps{5}, least_short_gaps{10}, least_copying{2}, least_overhead{3};
-// Fewer are the program's loading and saving, and not its steps.
-constexpr uint64_t least_synchronising_copies = 3;
 // The root gets each rank's idle time for only this many ranges, which bounds what a large job sends.
 constexpr size_t most_idle_ranges = 32;
+// A smaller copy is of a scalar or of a kernel's arguments, and no batch.
+constexpr uint64_t least_bytes_of_input = 4096;
+// Waits for requests differ in length: their standard deviation is more than this part of their mean.
+constexpr double least_spread_of_waiting = 0.5;
+// A range that is called once and has this many long gaps is the server's loop.
+constexpr uint64_t least_gaps_in_loop = 3;
+
+bool is_host_memory(Memory memory) {
+  return memory == Memory::pageable || memory == Memory::pinned || memory == Memory::host;
+}
+
+// How long the host waited for a copy, as it does in .item(). Nothing if it went on at once.
+std::optional<Time> wait_for_copy(const Timeline& piece, const GpuWork& copy) {
+  if (copy.kind != WorkKind::copy || copy.launch == no_index) return std::nullopt;
+  const WorkConfig& config = piece.configs[copy.config];
+  if (!is_host_memory(config.from) && !is_host_memory(config.to)) return std::nullopt;
+  const Slice& call = piece.calls[copy.launch];
+  if (const Index next = copy.launch + 1; next < size_of(piece.calls) &&
+                                          piece.calls[next].thread == call.thread &&
+                                          piece.names[piece.calls[next].name].ends_with("StreamSynchronize"))
+    return call.span.length() + piece.calls[next].span.length();
+  const bool blocks = config.to == Memory::pageable || !has_any(piece.names[call.name], {"Async"});
+  return blocks ? std::optional(call.span.length()) : std::nullopt;
+}
+
+// The gap, or a part of it of that length.
+Tally part_of(Tally gap, Time length) {
+  if (length <= Time(0)) return {};
+  for (Time* time : {&gap.total, &gap.longest, &gap.to_gpu, &gap.from_gpu, &gap.before_graph})
+    *time = std::min(*time, length);
+  gap.squares = static_cast<double>(length.count()) * static_cast<double>(length.count());
+  return gap;
+}
+
+Index largest_node(const std::vector<Tally>& tallies) {
+  const auto less = [](const Tally& a, const Tally& b) { return a.total < b.total; };
+  return static_cast<Index>(std::max_element(tallies.begin(), tallies.end(), less) - tallies.begin());
+}
 
 }  // namespace
 
-void HostDelayFinder::Tally::add(Time time, Index name_before, Index name_after) {
-  total += time;
-  ++count;
-  if (time <= longest) return;
-  longest = time;
-  before = name_before;
-  after = name_after;
+Tally& Tally::operator+=(const Tally& added) {
+  return *this = {total + added.total,
+                  count + added.count,
+                  std::max(longest, added.longest),
+                  squares + added.squares,
+                  to_gpu + added.to_gpu,
+                  from_gpu + added.from_gpu,
+                  before_graph + added.before_graph,
+                  bytes + added.bytes,
+                  copies_from_gpu + added.copies_from_gpu};
 }
 
-std::string HostDelayFinder::Tally::around(const std::vector<std::string>& names) const {
-  if (after == no_index) return "";
-  return before == no_index ? "before " + names[after] : "between " + names[before] + " and " + names[after];
+std::string Tally::clue() const {
+  if (to_gpu * 2 > total) return " Most of that time ends with a copy of data to the GPU.";
+  return from_gpu * 2 > total ? " Most of that time follows a copy from the GPU." : "";
 }
 
-HostDelayFinder::Tally HostDelayFinder::sum_of(const Tallies& tallies) {
-  Tally sum;
-  for (const Tally& tally : tallies) {
-    sum.total += tally.total;
-    sum.count += tally.count;
+HostDelayFinder::HostDelayFinder(const Timeline& outline, const RangeTree& tree, const Program& program,
+                                 bool is_our_recording)
+    : tree_(tree),
+      program_(program),
+      is_our_recording_(is_our_recording),
+      compared_(without(IntervalSet({program.grid.compared()}), program.grid.between)),
+      ordinary_(without(without(program.grid.steady, program.grid.slow), program.grid.between)),
+      calls_of_node_(tree.nodes.size()) {
+  for (size_t range = 0; range < outline.ranges.size(); ++range) {
+    delays_.ranges += program.grid.steady.holds(outline.ranges[range].span.start) ? 1 : 0;
+    if (tree.node_of[range] != no_index) ++calls_of_node_[tree.node_of[range]];
   }
-  return sum;
-}
-
-RangePath HostDelayFinder::largest_in(const Tallies& tallies) const {
-  const auto less = [](const Tally& a, const Tally& b) { return a.total < b.total; };
-  return tree_.path_of(
-      static_cast<Index>(std::max_element(tallies.begin(), tallies.end(), less) - tallies.begin()));
-}
-
-bool HostDelayFinder::is_worth_telling(Time cost, Percent least) const {
-  return cost > Time(0) && reaches(cost, least, delays_.stretch.length());
-}
-
-HostDelayFinder::HostDelayFinder(const Timeline& outline, const RangeTree& tree, Interval stretch)
-    : tree_(tree) {
-  delays_.stretch = stretch;
-  for (const Slice& range : outline.ranges) delays_.ranges += stretch.holds(range.span.start) ? 1 : 0;
 }
 
 void HostDelayFinder::add(const Timeline& piece, const Partition& partition) {
   auto next = piece.work.begin();
+  // The partition begins with the first work, and a step may begin before that.
+  if (next != piece.work.end() && std::exchange(is_first_work_, false) && program_.steps &&
+      next->launch != no_index) {
+    const std::vector<Time>& edges = program_.grid.edges;
+    const auto edge = std::upper_bound(edges.begin(), edges.end(), next->span.start);
+    if (edge != edges.begin()) add_gap(piece, {edge[-1], next->span.start}, *next);
+  }
   for (const Interval& idle : partition.idle.parts()) {
-    while (next != piece.work.end() && next->span.start < idle.end) ++next;
-    if (next != piece.work.end() && next->launch != no_index)
-      add_gap(piece, idle.within(delays_.stretch), next->launch);
+    for (; next != piece.work.end() && next->span.start < idle.end; ++next) add_work(piece, partition, *next);
+    if (next != piece.work.end() && next->launch != no_index) add_gap(piece, idle, *next);
   }
-  for (const GpuWork& work : piece.work) {
-    if (work.kind == WorkKind::copy && work.launch != no_index && delays_.stretch.holds(work.span.start))
-      add_copy(piece, partition, work);
-  }
-  for (const auto& [node, span] : after_copies_)
-    synchronising_[node].total += partition.idle.length_within(span);
-  std::erase_if(after_copies_, [&](const auto& after) { return after.second.end <= partition.span.end; });
+  for (; next != piece.work.end(); ++next) add_work(piece, partition, *next);
 
   const auto calls_before = [&](Time time) {
     return partition_point_near(piece.calls, 0, [&](const Slice& call) { return call.span.start < time; });
   };
-  if (const Interval own = delays_.stretch.within(piece.share); own.length() > Time(0))
-    calls_ += calls_before(own.end) - calls_before(own.start);
+  const auto calls_in = [&](const IntervalSet& time) {
+    const IntervalSet own = both(time, IntervalSet({piece.share.within(piece.window)}));
+    size_t calls = 0;
+    for (const Interval& part : own.parts()) calls += calls_before(part.end) - calls_before(part.start);
+    return calls;
+  };
+  ordinary_time_ += ordinary_.length_within(partition.span);
+  calls_ += calls_in(program_.grid.steady);
+  ordinary_calls_ += calls_in(ordinary_);
 }
 
 // A gap whose next work had been launched before it began is not the host's doing.
-void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, Index launch) {
-  const Slice& call = piece.calls[launch];
-  if (gap.length() == Time(0) || call.span.end <= gap.start) return;
-  const Index before = launch == 0 ? no_index : piece.calls[launch - 1].name;
+void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork& next) {
+  const Slice& call = piece.calls[next.launch];
+  const Time launched =
+      call.span.end <= gap.start ? gap.start : std::min(gap.end, call.span.end + longest_launch_latency);
+  if (gap.end - launched >= longest_launch_latency)
+    delays_.idle_after_launch += compared_.length_within({launched, gap.end});
+  gap.end = launched;
+  if (gap.length() == Time(0)) return;
+  const WorkConfig& config = piece.configs[next.config];
+  const auto whole_if = [&](bool applies) { return applies ? gap.length() : Time(0); };
+  const Tally whole{.total = gap.length(),
+                    .count = 1,
+                    .longest = gap.length(),
+                    .to_gpu = whole_if(next.kind == WorkKind::copy && is_host_memory(config.from) &&
+                                       config.bytes >= least_bytes_of_input),
+                    .from_gpu = whole_if(follows_fetch_),
+                    .before_graph = whole_if(piece.names[call.name].ends_with("GraphLaunch"))};
+  const Index node = add_idle(gap, call, whole);
+  slow_[node] += part_of(whole, program_.grid.slow.length_within(gap));
+  const Time length = ordinary_.length_within(gap);
+  if (gap.length() >= long_gap) {
+    long_gaps_[node] += part_of(whole, length);
+    head_start_ = Time(0);
+    return;
+  }
+  // Without the copy there would be no gap beside it, and the host would be ahead by the time that it waited.
+  const bool ends_in_wait = wait_for_copy(piece, next).has_value();
+  const Time after_wait = follows_wait_ || ends_in_wait ? length : std::min(length, head_start_);
+  head_start_ -= std::min(head_start_, gap.length());
+  synchronising_[ends_in_wait ? tree_.node_at(tree_.range_of(next)) : waited_in_].total += after_wait;
+  short_gaps_[node] += part_of(whole, length - after_wait);
+}
+
+// Returns the node in which the host spent the most of the gap.
+Index HostDelayFinder::add_idle(Interval gap, const Slice& call, const Tally& whole) {
   parts_.clear();
   tree_.innermost[tree_.waiter[call.thread]].for_each_within(
       gap, [&](Index range, Time time) { parts_.emplace_back(tree_.node_at(range), time); });
   if (parts_.size() > 1) std::sort(parts_.begin(), parts_.end());
+  const Time compared = compared_.length_within(gap);
   std::pair<Index, Time> largest{0, -1ns};
   for (auto part = parts_.begin(); part != parts_.end();) {
     const Index node = part->first;
     Time total{0};
     for (; part != parts_.end() && part->first == node; ++part) total += part->second;
-    idle_[node].add(total, before, call.name);
+    idle_[node] +=
+        part_of(whole, compared == gap.length() ? total : scaled(total, ratio(compared, gap.length())));
     if (total > largest.second) largest = {node, total};
   }
-  (gap.length() < long_gap ? short_gaps_ : long_gaps_)[largest.first].add(gap.length(), before, call.name);
+  return largest.first;
 }
 
-void HostDelayFinder::add_copy(const Timeline& piece, const Partition& partition, const GpuWork& copy) {
-  const WorkConfig& config = piece.configs[copy.config];
-  const Index node = tree_.node_at(tree_.range_of(copy));
-  if (config.from == Memory::pageable || config.to == Memory::pageable) {
-    pageable_[node].add(partition.copy.length_within(copy.span));
-    pageable_bytes_ += config.bytes;
+void HostDelayFinder::add_work(const Timeline& piece, const Partition& partition, const GpuWork& work) {
+  follows_fetch_ = follows_wait_ = false;
+  if (work.kind != WorkKind::copy) return;
+  const WorkConfig& config = piece.configs[work.config];
+  const Index node = tree_.node_at(tree_.range_of(work));
+  const std::optional<Time> waited = wait_for_copy(piece, work);
+  follows_fetch_ = is_host_memory(config.to);
+  if (waited) {
+    head_start_ = std::max(head_start_, *waited);
+    waited_in_ = node;
+    follows_wait_ = true;
   }
-  const auto name_of = [&](Index call) -> const std::string& { return piece.names[piece.calls[call].name]; };
-  const Index next = copy.launch + 1;
-  const bool then_waits = next < size_of(piece.calls) && name_of(next).ends_with("StreamSynchronize") &&
-                          piece.calls[next].thread == piece.calls[copy.launch].thread;
-  const bool blocks = name_of(copy.launch).find("Async") == std::string::npos && config.from != Memory::fill;
-  if (!then_waits && !blocks && config.to != Memory::pageable) return;
-  // The queue has run dry, and the GPU waits for the host to fill it again.
-  ++synchronising_[node].count;
-  after_copies_.emplace_back(node, Interval{copy.span.end, copy.span.end + long_gap});
+  const uint64_t fetched = follows_fetch_ ? config.bytes : 0;
+  if (program_.grid.slow.holds(work.span.start)) delays_.fetched_in_slow_steps += fetched;
+  if (!ordinary_.holds(work.span.start)) return;
+  delays_.fetched_bytes += fetched;
+  const uint64_t fetches = follows_fetch_ ? 1 : 0;
+  if (waited) synchronising_[node] += {.count = 1, .copies_from_gpu = fetches};
+  if (config.from != Memory::pageable && config.to != Memory::pageable) return;
+  // Copies on two streams may share their time.
+  const Time alone = partition.copy.length_within(
+      work.span.within({std::exchange(pageable_until_, std::max(pageable_until_, work.span.end)), never}));
+  pageable_[node] +=
+      {.total = alone, .count = 1, .from_gpu = follows_fetch_ ? alone : Time(0), .bytes = config.bytes};
 }
 
-void HostDelayFinder::note_gaps(const std::vector<std::string>& names) {
+// With no steps, a long gap may be a server's waiting for requests. It is a fault only in a range that is
+// about something else, and that takes about as long each time; or between two tokens of one answer.
+bool HostDelayFinder::may_be_waiting(Index node) const {
+  if (program_.steps || program_.generates_text()) return false;
+  const Tally& gaps = long_gaps_[node];
+  const double mean = static_cast<double>(gaps.total.count()) / static_cast<double>(gaps.count);
+  const double variance = gaps.squares / static_cast<double>(gaps.count) - mean * mean;
+  return node == RangeTree::outside || variance > std::pow(least_spread_of_waiting * mean, 2) ||
+         (calls_of_node_[node] == 1 && gaps.count >= least_gaps_in_loop) ||
+         has_any(lower_case(tree_.nodes[node].name),
+                 {"wait", "idle", "poll", "recv", "receive", "queue", "listen", "accept", "sleep", "serve"});
+}
+
+HostDelay HostDelayFinder::delay_of(HostDelay::Kind kind, const Tallies& tallies) const {
+  HostDelay delay{kind, tree_.path_of(largest_node(tallies)), {}};
+  for (const Tally& tally : tallies) delay.tally += tally;
+  return delay;
+}
+
+// It slows the job only as far as the GPU waits for the host, and is then a part of the short gaps.
+void HostDelayFinder::note_overhead() {
+  if (!is_our_recording_) return;
+  delays_.overhead = static_cast<int64_t>(calls_) * cost_of_traced_call +
+                     static_cast<int64_t>(delays_.ranges) * cost_of_range;
+  Tally& launches = delays_.found.rbegin()[1].tally;
+  Tally& copies = delays_.found.back().tally;
+  const Time gaps = launches.total + copies.total;
+  if (gaps == Time(0) || calls_ == 0) return;
+  const Time cost = std::min(
+      scaled(delays_.overhead, static_cast<double>(ordinary_calls_) / static_cast<double>(calls_)), gaps);
+  if (!reaches(cost, least_overhead, ordinary_time_)) return;
+  const Time of_launches = scaled(cost, ratio(launches.total, gaps));
+  launches.total -= of_launches;
+  copies.total -= cost - of_launches;
+  delays_.found.push_back(
+      {HostDelay::Kind::profiler_overhead, {}, {.total = cost, .count = ordinary_calls_}});
+}
+
+void HostDelayFinder::note_long_gaps() {
+  Tallies scattered(long_gaps_.size());
+  for (Index node = 0; node < size_of(long_gaps_); ++node) {
+    if (long_gaps_[node].count == 0 || may_be_waiting(node)) continue;
+    if (reaches(long_gaps_[node].total, least_idle_in_range, ordinary_time_)) {
+      delays_.found.push_back({HostDelay::Kind::idle_gap, tree_.path_of(node), long_gaps_[node]});
+    } else {
+      scattered[node] = long_gaps_[node];
+    }
+  }
+  delays_.found.push_back(delay_of(HostDelay::Kind::scattered_gaps, scattered));
+}
+
+HostDelays HostDelayFinder::find() && {
   for (Index node = 0; node < size_of(idle_); ++node) {
-    const Tally& tally = idle_[node];
-    if (tally.count > 0)
-      delays_.idle.push_back({tree_.path_of(node), tally.total, tally.longest, tally.around(names)});
+    if (idle_[node].count > 0) delays_.idle.push_back({tree_.path_of(node), idle_[node]});
   }
   std::stable_sort(delays_.idle.begin(), delays_.idle.end(),
-                   [](const auto& a, const auto& b) { return a.total > b.total; });
+                   [](const IdleTime& a, const IdleTime& b) { return a.gaps.total > b.gaps.total; });
   delays_.idle.resize(std::min(delays_.idle.size(), most_idle_ranges));
-
-  for (Index node = 0; node < size_of(long_gaps_); ++node) {
-    const Tally& tally = long_gaps_[node];
-    if (!is_worth_telling(tally.total, least_long_gaps)) continue;
-    delays_.found.push_back(
-        {"idle-gap", tree_.path_of(node), tally.total, "is idle" + in_range(tree_.path_of(node)),
-         fmt::format("{} {}, {}. Shorten what the host does there, or overlap it with GPU work.",
-                     tally.count == 1 ? "That is one gap of"
-                                      : "The longest of " + counted(tally.count, "gap") + " is",
-                     format_time(tally.longest), tally.around(names))});
-  }
-  if (const Tally all = sum_of(short_gaps_); is_worth_telling(all.total, least_short_gaps)) {
-    const RangePath most = largest_in(short_gaps_);
-    delays_.found.push_back(
-        {"launch-bound", most, all.total,
-         "waits for launches" + (most.empty() ? "" : ", most of all" + in_range(most) + ","),
-         fmt::format("The host is slower than its kernels, which leaves {} of {} on average. Use larger "
-                     "batches, fused kernels or CUDA graphs.",
-                     counted(all.count, "gap"), format_time(all.total / all.count))});
-  }
-}
-
-void HostDelayFinder::note_copies() {
-  if (const Tally all = sum_of(pageable_); is_worth_telling(all.total, least_copying)) {
-    const RangePath most = largest_in(pageable_);
-    delays_.found.push_back(
-        {"pageable-copies", most, all.total, "only copies pageable memory" + in_range(most),
-         fmt::format("That is {} in all, at {} each. Use pinned memory (pin_memory=True), and copy with "
-                     "non_blocking=True.",
-                     format_bytes(static_cast<double>(pageable_bytes_)),
-                     format_bytes(static_cast<double>(pageable_bytes_) / static_cast<double>(all.count)))});
-  }
-  if (const Tally all = sum_of(synchronising_);
-      is_worth_telling(all.total, least_copying) && all.count >= least_synchronising_copies) {
-    const RangePath most = largest_in(synchronising_);
-    delays_.found.push_back({"synchronising-copies", most, all.total,
-                             "runs dry after copies" + in_range(most),
-                             fmt::format("The host waited for {} copies, as .item(), .cpu() and cudaMemcpy "
-                                         "do. Read results less often, or copy asynchronously.",
-                                         format_count(all.count))});
-  }
-}
-
-// It slows the job only as far as the GPU waits for the host.
-void HostDelayFinder::note_overhead() {
-  delays_.overhead =
-      static_cast<int64_t>(calls_) * cost_of_call + static_cast<int64_t>(delays_.ranges) * cost_of_range;
-  const Time cost = std::min(delays_.overhead, sum_of(short_gaps_).total);
-  if (!is_worth_telling(cost, least_overhead)) return;
-  delays_.found.push_back(
-      {"profiler-overhead",
-       {},
-       cost,
-       "waits for the profiler itself",
-       fmt::format("That is an estimate, from {} at {} each; the job is about that much faster unprofiled.",
-                   counted(calls_, "traced call"), format_time(cost_of_call))});
-}
-
-HostDelays HostDelayFinder::find(const std::vector<std::string>& names) && {
-  note_gaps(names);
-  note_copies();
+  delays_.in_slow_steps = {tree_.path_of(largest_node(slow_)), slow_[largest_node(slow_)]};
+  note_long_gaps();
+  delays_.found.push_back(delay_of(HostDelay::Kind::launch_bound, short_gaps_));
+  delays_.found.push_back(delay_of(HostDelay::Kind::synchronising_copies, synchronising_));
   note_overhead();
+  delays_.found.push_back(delay_of(HostDelay::Kind::pageable_copies, pageable_));
+  std::erase_if(delays_.found, [](const HostDelay& delay) { return delay.tally.total <= Time(0); });
   return std::move(delays_);
 }
 

@@ -1,4 +1,6 @@
 // What one rank does that leaves its GPU waiting, whatever the other ranks do.
+//
+// Each moment in which the GPU waits for the host goes to one kind of delay, so that their costs add up.
 #pragma once
 
 #include "core/analysis/gpu_time/partition.hpp"
@@ -6,71 +8,108 @@
 
 namespace gpu_profile {
 
-struct HostDelay {
-  std::string kind;  // of the finding
-  RangePath range;
-  Time cost{0};          // over the stretch
-  std::string what;      // completes "The GPU ...", without the cost
-  std::string evidence;  // sentences, with the remedy
+// Some gaps, or some copies.
+struct Tally {
+  Time total{0};
+  uint64_t count = 0;
+  Time longest{0};
+  double squares = 0;  // of their lengths
+  Time to_gpu{0},
+      from_gpu{0};  // of copies by direction; of gaps, those that end with one to it or follow one from it
+  Time before_graph{0};                     // of gaps that end with the launch of a graph
+  uint64_t bytes = 0, copies_from_gpu = 0;  // of copies
 
-  void serialize(auto& archive) { archive(kind, range, cost, what, evidence); }
+  Tally& operator+=(const Tally& added);
+  // The sentence about the copies beside most of these gaps, with a space in front; or nothing.
+  [[nodiscard]] std::string clue() const;
+  void serialize(auto& archive) {
+    archive(total, count, longest, squares, to_gpu, from_gpu, before_graph, bytes, copies_from_gpu);
+  }
+};
+
+struct HostDelay {
+  enum class Kind : uint8_t {
+    idle_gap,
+    scattered_gaps,  // long ones, in ranges that each have too little of them
+    launch_bound,
+    synchronising_copies,
+    profiler_overhead,
+    pageable_copies
+  };
+
+  Kind kind = Kind::idle_gap;
+  RangePath range;  // that which has the most of it; long gaps are one delay for each range
+  Tally tally;      // in the steady steps that do not stall
+
+  void serialize(auto& archive) { archive(kind, range, tally); }
 };
 
 // Where the host was while the GPU was idle for want of a launch.
 struct IdleTime {
   RangePath range;
-  Time total{0};
-  Time longest{0};     // at a stretch
-  std::string around;  // "between cudaDeviceSynchronize and cudaMemcpyAsync", for that stretch
+  Tally gaps;
 
-  void serialize(auto& archive) { archive(range, total, longest, around); }
+  void serialize(auto& archive) { archive(range, gaps); }
 };
 
 struct HostDelays {
-  Interval stretch;
   std::vector<HostDelay> found;
-  std::vector<IdleTime> idle;  // the largest few, largest first
-  Time overhead{0};            // the host's time in recording, estimated from the number of events
+  std::vector<IdleTime> idle;  // in the compared steps: the largest few, largest first
+  IdleTime in_slow_steps;      // in the range that has the most of that
+  uint64_t fetched_bytes = 0,
+           fetched_in_slow_steps = 0;  // copied to the host in the other steps, and in those
+  Time overhead{0};                    // the host's time in recording, estimated from the number of events
   uint64_t ranges = 0;
+  Time idle_after_launch{0};  // in the compared steps: the next work had been launched, and did not start
 
-  void serialize(auto& archive) { archive(stretch, found, idle, overhead, ranges); }
+  void serialize(auto& archive) {
+    archive(found, idle, in_slow_steps, fetched_bytes, fetched_in_slow_steps, overhead, ranges,
+            idle_after_launch);
+  }
 };
+
+// Long gaps in one range, and our own overhead, are findings from these parts of the time on.
+inline constexpr Percent least_idle_in_range{5}, least_overhead{3};
+// What tracing adds to a launch, as measured on an H200.
+inline constexpr Time cost_of_traced_call = 1500ns;
 
 class HostDelayFinder {
  public:
-  HostDelayFinder(const Timeline& outline, const RangeTree& tree, Interval stretch);
+  // `is_our_recording` is false for another profiler's trace, whose overhead we do not know.
+  HostDelayFinder(const Timeline& outline, const RangeTree& tree, const Program& program,
+                  bool is_our_recording);
 
   void add(const Timeline& piece, const Partition& partition);
-  HostDelays find(const std::vector<std::string>& names) &&;
+  HostDelays find() &&;
 
  private:
-  struct Tally {
-    Time total{0};
-    uint64_t count = 0;
-    Time longest{0};
-    Index before = no_index, after = no_index;  // the names of the calls around the longest
-
-    void add(Time time, Index name_before = no_index, Index name_after = no_index);
-    [[nodiscard]] std::string around(const std::vector<std::string>& names) const;
-  };
   using Tallies = std::vector<Tally>;  // by node
 
-  static Tally sum_of(const Tallies& tallies);
-  [[nodiscard]] RangePath largest_in(const Tallies& tallies) const;
-  [[nodiscard]] bool is_worth_telling(Time cost, Percent least) const;
-  void add_gap(const Timeline& piece, Interval gap, Index launch);
-  void add_copy(const Timeline& piece, const Partition& partition, const GpuWork& copy);
-  void note_gaps(const std::vector<std::string>& names);
-  void note_copies();
+  void add_gap(const Timeline& piece, Interval gap, const GpuWork& next);
+  Index add_idle(Interval gap, const Slice& call, const Tally& whole);
+  void add_work(const Timeline& piece, const Partition& partition, const GpuWork& work);
+  [[nodiscard]] bool may_be_waiting(Index node) const;
+  [[nodiscard]] HostDelay delay_of(HostDelay::Kind kind, const Tallies& tallies) const;
+  void note_long_gaps();
   void note_overhead();
 
   const RangeTree& tree_;
-  Tallies idle_{tree_.nodes.size()}, short_gaps_ = idle_, long_gaps_ = idle_, pageable_ = idle_,
-                                     synchronising_ = idle_;
-  std::vector<std::pair<Index, Time>> parts_;             // of the gap in hand, by node
-  std::vector<std::pair<Index, Interval>> after_copies_;  // by node: where a GPU that is idle has run dry
-  uint64_t pageable_bytes_ = 0;
-  uint64_t calls_ = 0;
+  const Program& program_;
+  bool is_our_recording_;
+  IntervalSet compared_, ordinary_;  // the latter is the steady time without stalls and a server's waits
+  Tallies idle_{tree_.nodes.size()}, slow_ = idle_, short_gaps_ = idle_, long_gaps_ = idle_,
+                                     pageable_ = idle_, synchronising_ = idle_;
+  std::vector<uint64_t> calls_of_node_;
+  std::vector<std::pair<Index, Time>> parts_;  // of the gap in hand, by node
+  bool is_first_work_ = true;
+  // Of the work before the gap in hand.
+  bool follows_fetch_ = false, follows_wait_ = false;
+  // The host's time in waiting for its latest copy, which it could have spent on the launches that follow.
+  Time head_start_{0};
+  Index waited_in_ = 0;  // the node
+  Time pageable_until_ = -never;
+  Time ordinary_time_{0};  // in which the rank has work
+  uint64_t calls_ = 0, ordinary_calls_ = 0;
   HostDelays delays_;
 };
 

@@ -2,90 +2,157 @@
 
 #include <fmt/core.h>
 
-#include "core/analysis/host/delays.hpp"
+#include "core/analysis/host/delay_text.hpp"
 
 namespace gpu_profile {
 namespace {
 
-// The steady steps or, if the rank has no work in them, all its work.
-Interval stretch_to_judge(const RankInput& rank) {
-  const std::vector<GpuWork>& work = rank.timeline.work;
-  if (work.empty()) return {};
-  Interval span = work[0].span;
-  for (const GpuWork& one : work) span.end = std::max(span.end, one.span.end);
-  span = span.within(rank.timeline.window);
-  return rank.grid.steps_in_cell > 0 && span.within(rank.grid.steady()).length() > Time(0)
-             ? rank.grid.steady()
-             : span;
+using DelayKind = HostDelay::Kind;
+
+struct DelayRule {
+  const char* kind;  // of the finding
+  Percent least;     // of a rank's steady time
+};
+
+// In the order of HostDelay::Kind. Every program has some short gaps between its kernels, so those need the
+// most; pinning memory or dropping a synchronisation is little work, so those need the least.
+constexpr std::array delay_rules{DelayRule{"idle-gap", least_idle_in_range},
+                                 DelayRule{"idle-gap", {10}},
+                                 DelayRule{"launch-bound", {10}},
+                                 DelayRule{"synchronising-copies", {2}},
+                                 DelayRule{"profiler-overhead", least_overhead},
+                                 DelayRule{"pageable-copies", {2}}};
+// Fewer are the program's loading and saving, and not its steps.
+constexpr uint64_t least_synchronising_copies = 3;
+
+// If other findings have taken less than the rest of a delay, the sentence does not mention them.
+constexpr Percent nearly_all_of_delay{90};
+
+struct RankDelay {
+  const RankSummary* rank;
+  const HostDelay* delay;
+  Time cost;  // over all steady steps, less what earlier findings have charged
+};
+
+// The steps that stall are taken to have the delays of the others, besides what makes them stall.
+std::vector<RankDelay> delays_left(const RankSummary& rank, const StepGrid& grid, const Findings& earlier) {
+  const auto steps = static_cast<int64_t>(std::max<size_t>(grid.steady_steps, 1));
+  Charges::OfRank charged;
+  for (const Finding& found : earlier) {
+    const auto own = found.charges.by_rank.find(rank.identity.rank);
+    if (own != found.charges.by_rank.end())
+      charged = {charged.idle + own->second.idle * steps, charged.copy + own->second.copy * steps};
+  }
+  const double all_over_measured =
+      grid.slow_steps == 0
+          ? 1
+          : static_cast<double>(steps) / static_cast<double>(grid.steady_steps - grid.slow_steps);
+  std::vector<RankDelay> left;
+  for (const HostDelay& delay : rank.get<HostDelays>().found)
+    left.push_back({&rank, &delay, scaled(delay.tally.total, all_over_measured)});
+  // Those findings are about the largest delays, in the range that they name if they name one.
+  const auto is_named = [&](const RankDelay& one) {
+    return std::any_of(earlier.begin(), earlier.end(), [&](const Finding& found) {
+      return !found.range.empty() && found.range == one.delay->range &&
+             found.charges.by_rank.contains(rank.identity.rank);
+    });
+  };
+  std::stable_sort(left.begin(), left.end(), [&](const RankDelay& a, const RankDelay& b) {
+    return std::pair(is_named(a), a.cost) > std::pair(is_named(b), b.cost);
+  });
+  for (RankDelay& one : left) {
+    Time& due = one.delay->kind == DelayKind::pageable_copies ? charged.copy : charged.idle;
+    const Time paid = std::min(due, one.cost);
+    due -= paid;
+    one.cost -= paid;
+  }
+  return left;
 }
 
-// One for each kind of delay that some of the ranks have, at its median cost among those.
-void add_host_findings(const RankGroup& ranks, const StepGrid& grid, bool name_ranks_in_text,
-                       std::vector<Finding>& findings) {
-  using Case = std::pair<const RankSummary*, const HostDelay*>;
-  std::map<std::pair<std::string, RangePath>, std::vector<Case>> alike;
-  for (const RankSummary* rank : ranks) {
-    for (const HostDelay& delay : rank->get<HostDelays>().found)
-      alike[{delay.kind, delay.kind == "idle-gap" ? delay.range : RangePath()}].emplace_back(rank, &delay);
+bool is_worth_telling(const RankDelay& one) {
+  const HostDelay& delay = *one.delay;
+  return one.cost > Time(0) &&
+         reaches(one.cost, delay_rules.at(static_cast<size_t>(delay.kind)).least, one.rank->steady.total()) &&
+         (delay.kind != DelayKind::synchronising_copies || delay.tally.count >= least_synchronising_copies);
+}
+
+// Its cost is the mean over all the `ranks`, whose time together is the account.
+std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup& ranks,
+                                  const Judged& judged) {
+  const Program& program = judged.program;
+  Time sum{0}, affected_sum{0};
+  for (const RankDelay& one : alike) sum += one.cost;
+  std::erase_if(alike, std::not_fn(is_worth_telling));
+  if (alike.empty()) return std::nullopt;
+  RankGroup affected;
+  for (const RankDelay& one : alike) {
+    affected.push_back(one.rank);
+    affected_sum += one.cost;
   }
-  for (auto& [key, cases] : alike) {
-    std::stable_sort(cases.begin(), cases.end(),
-                     [](const Case& a, const Case& b) { return a.second->cost < b.second->cost; });
-    const auto [typical, delay] = cases[(cases.size() - 1) / 2];
-    RankGroup affected;
-    for (const Case& one : cases) affected.push_back(one.first);
-    const Interval stretch = typical->get<HostDelays>().stretch;
-    const auto each_step = stretch == grid.steady() ? grid.per_step(delay->cost) : std::nullopt;
-    const std::string who = name_ranks_in_text ? "On " + name_ranks(numbers_of(affected)) + " the" : "The";
-    findings.push_back(
-        {.kind = delay->kind,
-         .ranks = numbers_of(affected),
-         .range = delay->range,
-         .cost_total = delay->cost,
-         .cost_per_step = each_step,
-         .text = fmt::format("{} GPU {} for {}{} ({}). {}", who, delay->what,
-                             format_time(each_step.value_or(delay->cost)), each_step ? " a step" : "",
-                             format_share(delay->cost, stretch.length()), delay->evidence)});
+  std::stable_sort(alike.begin(), alike.end(),
+                   [](const RankDelay& a, const RankDelay& b) { return a.cost < b.cost; });
+  const auto& [rank, delay, typical_cost] = alike[(alike.size() - 1) / 2];
+  const Time cost = divided(sum, ranks.size());
+  const Time whole =
+      program.steps ? program.grid.steady.length() : divided(sum_of(steady_breakdown(ranks)), ranks.size());
+  const auto amount = [&](Time total) {
+    return format_time(program.per_step(total).value_or(total)) + (program.steps ? " a step" : "");
+  };
+  const std::string share = format_share(cost, whole);
+  const std::string how_much =
+      affected.size() == ranks.size()
+          ? fmt::format("{} ({})", amount(cost), share)
+          : fmt::format("{} ({} of all ranks' time)", amount(divided(affected_sum, affected.size())), share);
+  const bool is_partly_charged = !reaches(typical_cost, nearly_all_of_delay, delay->tally.total);
+  return Finding{
+      .kind = delay_rules.at(static_cast<size_t>(delay->kind)).kind,
+      .ranks = numbers_of(affected),
+      .range = delay->range,
+      .cost_total = cost,
+      .cost_per_step = program.per_step(cost),
+      .text = fmt::format(
+          "{} GPU {} for {}{}. {}",
+          judged.ranks.size() > 1 ? "On " + name_ranks(numbers_of(affected)) + " the" : "The",
+          what_the_gpu_does(*delay), how_much, is_partly_charged ? ", besides what other findings count" : "",
+          evidence_and_advice(*delay, *rank, program.grid.steady_steps - program.grid.slow_steps))};
+}
+
+void find_host_delays(const Judged& judged, Findings& findings) {
+  RankGroup ranks = judged.ranks;
+  std::erase_if(ranks, [](const RankSummary* rank) {
+    return rank->has_holes() || rank->process.reduced || !rank->steady.span;
+  });
+  std::map<std::pair<DelayKind, RangePath>, std::vector<RankDelay>> alike;
+  for (const RankSummary* rank : ranks) {
+    for (const RankDelay& one : delays_left(*rank, judged.program.grid, findings))
+      alike[{one.delay->kind, one.delay->kind == DelayKind::idle_gap ? one.delay->range : RangePath()}]
+          .push_back(one);
+  }
+  for (auto& [key, delays] : alike) {
+    if (auto found = finding_of(std::move(delays), ranks, judged)) findings.push_back(std::move(*found));
   }
 }
 
 class HostDelaysReader final : public RankReader {
  public:
   explicit HostDelaysReader(const RankInput& rank)
-      : grid_(rank.grid), finder_(rank.timeline, rank.tree, stretch_to_judge(rank)) {}
+      : finder_(rank.timeline, rank.tree, rank.program, !rank.process.imported) {}
 
   void add(const Timeline& piece, LocalResults& shared) override {
     finder_.add(piece, shared.get<Partition>());
   }
 
-  void finish(const Timeline& last_piece, RankReport& report) override {
-    report.summary.results.put(std::move(finder_).find(last_piece.names));
-    if (!report.summary.process.reduced) add_host_findings({&report.summary}, grid_, false, report.findings);
+  void finish(const Timeline& /*last_piece*/, RankReport& report) override {
+    report.summary.results.put(std::move(finder_).find());
   }
 
  private:
-  const StepGrid& grid_;
   HostDelayFinder finder_;
 };
-
-void find_host_delays_of_job(const Inventory& /*inventory*/, Summary& summary) {
-  const RankGroup latest = summary.latest_ranks();
-  RankGroup untold = latest;
-  std::erase_if(untold, [](const RankSummary* rank) { return rank->has_holes() || rank->process.reduced; });
-  for (const Finding& found : summary.findings) {
-    const bool tells_of_host =
-        found.kind == "straggler" && (found.cause == "host" || found.cause == "copies");
-    if (!tells_of_host || found.ranks.size() == latest.size()) continue;
-    std::erase_if(untold, [&](const RankSummary* rank) {
-      return std::binary_search(found.ranks.begin(), found.ranks.end(), rank->identity.rank);
-    });
-  }
-  add_host_findings(untold, summary.grid, latest.size() > 1, summary.findings);
-}
 
 }  // namespace
 
 const Pass host_delays_pass{.read_rank = make_reader<HostDelaysReader>};
-const Pass host_findings_pass{.conclude = find_host_delays_of_job};
+const Pass host_findings_pass{.judge = find_host_delays, .judges_rank_alone = true};
 
 }  // namespace gpu_profile

@@ -5,10 +5,10 @@
 
 namespace gpu_profile {
 
-// Gives the root each rank's HostDelays, and each rank its own findings.
+// Gives the root each rank's HostDelays.
 extern const Pass host_delays_pass;
 
-// Makes the job's findings of those, for the ranks that were not just named as stragglers for the same delay.
+// Makes findings of what is left of those, once stragglers and drift have been charged their parts.
 extern const Pass host_findings_pass;
 
 }  // namespace gpu_profile

@@ -39,10 +39,10 @@ KernelRow KernelSums::Durations::row() && {
   return row;
 }
 
-void KernelSums::add(const Timeline& piece) {
+void KernelSums::add(const Timeline& piece, const IntervalSet* time) {
   by_name_.resize(piece.names.size());
   for (const GpuWork& work : piece.work) {
-    if (work.kind == WorkKind::copy) continue;
+    if (work.kind == WorkKind::copy || (time != nullptr && !time->holds(work.span.start))) continue;
     Durations& durations = by_name_[piece.configs[work.config].name];
     if (const auto duration = static_cast<size_t>(work.span.length().count());
         duration < durations.counts.size()) {

@@ -14,7 +14,8 @@ struct KernelRow {
 // A kernel that crosses an edge of the window counts whole.
 class KernelSums {
  public:
-  void add(const Timeline& piece);
+  // Only those that start in `time`, if that is given.
+  void add(const Timeline& piece, const IntervalSet* time = nullptr);
   // Costliest first.
   std::vector<KernelRow> table(const std::vector<std::string>& names) &&;
 

@@ -152,8 +152,10 @@ void add_advice(ProblemList& list, const Inventory& inventory, const Summary& su
                exceeds(rank.unlaunched, most_work_without_launch,
                        rank.gpu_time->kernels + kernels_queued_at_start);
       },
-      "Much of the work has no record of its launch, so it counts under no range. It was launched before the "
-      "tracing began, or by a call that was not traced; --gpu-profile=cuda-calls traces all.");
+      std::string("Much of the work has no record of its launch, so it counts under no range. It was "
+                  "launched before the "
+                  "tracing began, or by a call that was not traced") +
+          (is_imported(inventory) ? "." : "; --gpu-profile=cuda-calls traces all."));
   list.add_for(
       "mpi-not-traced", summary.ranks,
       [&](const RankSummary& rank) { return rank.process.mpi == "untraced" && summary.expected_ranks > 1; },

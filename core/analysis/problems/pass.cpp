@@ -177,6 +177,14 @@ void find_problems(const Inventory& inventory, Summary& summary) {
                         "No whole range in the window is named '" + *summary.missed_step_glob +
                             "', so the steps are detected instead. " + ranges_sentence(summary)});
   }
+  if (!summary.range_left_open.empty()) {
+    problems.push_back({"range-left-open",
+                        {},
+                        {},
+                        "A call of the range '" + summary.range_left_open +
+                            "' holds the later ones, as after a missed pop. It is taken to end where the "
+                            "next begins, but the table of ranges shows the later ones inside it."});
+  }
   summary.complete = std::none_of(problems.begin(), problems.end(), leaves_profile_incomplete);
 }
 
@@ -188,7 +196,7 @@ bool leaves_profile_incomplete(const Problem& problem) {
       "max-size",           "moved-near-gpu",     "mpi-not-traced",          "not-ranks",
       "shared-gpu",         "wall-clocks",        "launches-missing",        "step-not-found",
       "stop-never-fired",   "stop-without-start", "unmatched-communication", "ranks-not-found",
-      "versions-failed"};
+      "versions-failed",    "range-left-open"};
   return !advice.contains(problem.kind) && !problem.kind.starts_with("counters-");
 }
 

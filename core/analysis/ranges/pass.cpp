@@ -12,34 +12,49 @@ namespace {
 constexpr size_t most_ranges_of_rank = 200;
 constexpr size_t most_ranges_of_job = 30;
 
+struct RangeRows {
+  std::vector<RangeRow> whole, steady;
+};
+
+RangeTotals totals_of(const std::vector<RangeRow>& rows, Rank rank) {
+  RangeTotals totals;
+  for (size_t row = 0; row < rows.size(); ++row)
+    totals.rows[rows[row].path] += {rows[row].times, 1, {rank, row}, rows[row].counters, rows[row].durations};
+  return totals;
+}
+
 class RangesReader final : public RankReader {
  public:
-  explicit RangesReader(const RankInput& rank) : sums_(rank.timeline, rank.tree) {}
+  explicit RangesReader(const RankInput& rank)
+      : has_steps_(rank.program.steps.has_value()),
+        whole_(rank.timeline, rank.tree),
+        steady_(whole_, rank.grid.steady) {}
 
   void add(const Timeline& piece, LocalResults& shared) override {
-    sums_.add(piece);
-    if (const auto* integrator = shared.find<CounterIntegrator>()) sums_.add_counters(piece, *integrator);
+    whole_.add(piece);
+    steady_.add(piece);
+    if (const auto* integrator = shared.find<CounterIntegrator>()) whole_.add_counters(piece, *integrator);
   }
 
   void finish(const Timeline& last_piece, RankReport& report) override {
     if (report.summary.process.reduced) return;
-    std::vector<RangeRow> rows = std::move(sums_).table(last_piece.names);
-    RangeTotals totals;
-    for (size_t row = 0; row < rows.size(); ++row)
-      totals.rows[rows[row].path] +=
-          {rows[row].times, 1, {report.summary.identity.rank, row}, rows[row].counters};
-    report.totals.put(std::move(totals));
+    RangeRows rows;
+    rows.steady = std::move(steady_).table(last_piece.names, !has_steps_);
+    rows.whole = std::move(whole_).table(last_piece.names);
+    report.totals.put(totals_of(rows.whole, report.summary.identity.rank));
+    report.steady_totals.put(totals_of(rows.steady, report.summary.identity.rank));
     report.details.put(std::move(rows));
   }
 
  private:
-  RangeSums sums_;
+  bool has_steps_;
+  RangeSums whole_, steady_;
 };
 
 // In the order of the ranks' own tables: by where the range and each one around it were first seen, so that
 // it stays below its parent.
-std::vector<RangeRow> ranges_of_job(const Summary& summary) {
-  const std::map<RangePath, RangeTotal>& ranges = summary.totals.get<RangeTotals>().rows;
+std::vector<RangeRow> ranges_of_job(const Totals& totals) {
+  const std::map<RangePath, RangeTotal>& ranges = totals.get<RangeTotals>().rows;
   std::multimap<std::vector<std::pair<Rank, size_t>>, const RangePath*> order;
   for (const auto& [path, range] : ranges) {
     std::vector<std::pair<Rank, size_t>> places;
@@ -52,7 +67,7 @@ std::vector<RangeRow> ranges_of_job(const Summary& summary) {
   std::vector<RangeRow> rows;
   for (const auto& [places, path] : order) {
     const RangeTotal& range = ranges.at(*path);
-    rows.push_back({*path, range.times, {}, range.counters, range.ranks});
+    rows.push_back({*path, range.times, {}, range.counters, range.ranks, range.durations});
   }
   return rows;
 }
@@ -93,17 +108,8 @@ Table ranges_table(const std::vector<RangeRow>& rows, bool of_job) {
   TableOf table("ranges", rows);
   table.weigh_by(
       [](const RangeRow& row) { return divided(std::max(row.times.cpu, row.times.gpu), row.ranks); });
-  TextView text{{std::string("Ranges, each with those inside it") + (of_job ? ", for the average rank" : ""),
-                 of_job ? most_ranges_of_job : most_ranges_of_rank, "; the longest {} of {}"}};
-  bool names_kernels = false;
-  for (const size_t row : table.rows_in(text)) {
-    names_kernels |= !rows[row].top_kernels.empty();
-    if (rows[row].times.helper_kernels > 0)
-      text.footnotes = "  * with kernels that a helper thread launched while the range waited for it\n";
-  }
-  if (has_ranges(rows)) table.text = std::move(text);
-  table.in_json = true;
-
+  const bool names_kernels =
+      std::any_of(rows.begin(), rows.end(), [](const RangeRow& row) { return !row.top_kernels.empty(); });
   table.column("path", "range", Unit::range_path, &RangeRow::path).in_text_as([](const RangeRow& row) {
     return indented_name(row.path);
   });
@@ -117,6 +123,14 @@ Table ranges_table(const std::vector<RangeRow>& rows, bool of_job) {
                    &RangeTimes::helper_kernels, false);
   table.column("", Heading::in_text(""), Unit::text,
                [](const RangeRow& row) { return Json(row.times.helper_kernels > 0 ? "*" : ""); });
+  if (std::any_of(rows.begin(), rows.end(), [](const RangeRow& row) { return !row.durations.empty(); })) {
+    for (const auto& [name, share] : {std::pair{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}}) {
+      const auto figure = [part = share](const RangeRow& row) { return row.durations.at_share(part); };
+      table.column(name + std::string("_ns"), name, Unit::time, figure).in_text_as([&](const RangeRow& row) {
+        return row.durations.empty() ? "" : format_value(to_value(figure(row)), Unit::time);
+      });
+    }
+  }
   if (!of_job) {
     table.column("top_kernels", names_kernels ? "costliest kernel" : Heading(), Unit::text, top_kernels_json)
         .in_text_as([](const RangeRow& row) {
@@ -129,6 +143,57 @@ Table ranges_table(const std::vector<RangeRow>& rows, bool of_job) {
   return table;
 }
 
+// The outermost ranges that the table for people lacks.
+std::string ranges_left_out(const std::vector<RangeRow>& whole,
+                            const std::map<RangePath, const RangeRow*>& shown) {
+  constexpr size_t most_names = 6, longest_name = 40;
+  std::vector<std::string> names;
+  for (const RangeRow& row : whole) {
+    if (row.path.empty() || shown.contains(row.path) ||
+        (row.path.size() > 1 && !shown.contains({row.path.begin(), row.path.end() - 1})))
+      continue;
+    names.push_back(names.size() == most_names
+                        ? "..."
+                        : fmt::format("{} ({})", abridged(row.path.back(), longest_name),
+                                      format_time(divided(row.times.cpu, row.ranks))));
+    if (names.size() > most_names) break;
+  }
+  return names.empty() ? "" : "Ranges that come only at other times: " + join(names, ", ") + ".";
+}
+
+// JSON has the whole window, with the steady figures beside each row's. Returns the table for people.
+Table& add_ranges(const RangeRows& rows, const Program& program, bool of_job, bool is_known, Tables& tables) {
+  std::map<RangePath, const RangeRow*> shown;
+  for (const RangeRow& row : rows.steady) shown[row.path] = &row;
+  std::vector<RangeRow> whole = rows.whole, beside;
+  for (RangeRow& row : whole) {
+    const auto found = shown.find(row.path);
+    beside.push_back({{}, found == shown.end() ? RangeTimes() : found->second->times, {}});
+    if (found != shown.end()) row.durations = found->second->durations;
+  }
+  Table& in_json = tables.emplace_back(ranges_table(whole, of_job));
+  in_json.nest("steady", ranges_table(beside, true), {"path", "ranks"});
+  in_json.in_json = true;
+  in_json.is_known = is_known;
+
+  Table& table = tables.emplace_back(ranges_table(rows.steady, of_job));
+  TextView text{
+      {"Ranges" + program.scope() + ", each with those inside it" + (of_job ? ", for the average rank" : ""),
+       of_job ? most_ranges_of_job : most_ranges_of_rank, "; the longest {} of {}"}};
+  for (const size_t row : table.rows_in(text)) {
+    if (rows.steady[row].times.helper_kernels > 0)
+      text.footnotes = "  * with kernels that a helper thread launched while the range waited for it\n";
+  }
+  text.afterword = ranges_left_out(rows.whole, shown);
+  if (has_ranges(rows.steady)) {
+    table.text = std::move(text);
+  } else {
+    table.text = TextView{{}, "", "", text.afterword};
+    table.rows = 0;
+  }
+  return table;
+}
+
 Table range_counters_in_text(std::string title, const std::vector<RangeRow>& ranges, size_t most) {
   std::vector<CounterRow> rows;
   for (const RangeRow& range : ranges) {
@@ -138,23 +203,29 @@ Table range_counters_in_text(std::string title, const std::vector<RangeRow>& ran
   return counters_in_text("range_counters", std::move(title), "range", std::move(rows));
 }
 
-void add_rank_ranges(const RankReport& report, Tables& tables) {
-  const auto& rows = report.details.get<std::vector<RangeRow>>();
-  tables.emplace_back(ranges_table(rows, false)).is_known = !report.summary.process.reduced;
-  tables.push_back(
-      range_counters_in_text("Hardware counters for one call of each range", rows, most_ranges_of_rank));
+void add_rank_ranges(const RankReport& report, const Program& program, Tables& tables) {
+  const auto& rows = report.details.get<RangeRows>();
+  add_ranges(rows, program, false, !report.summary.process.reduced, tables);
+  tables.push_back(range_counters_in_text("Hardware counters for one call of each range", rows.whole,
+                                          most_ranges_of_rank));
 }
 
 void add_job_ranges(const Summary& summary, Tables& tables) {
   constexpr size_t rows_at_first = 25;  // enough for the parts of a step, two levels deep
-  const std::vector<RangeRow> rows = ranges_of_job(summary);
-  PageView& page =
-      tables.emplace_back(ranges_table(rows, true))
-          .page.emplace(PageView{{"For the average rank, each with the ranges inside it. GPU time is that of "
-                                  "the work launched in the range.",
-                                  has_ranges(rows) ? most_page_rows : 0, " These are the longest {} of {}."},
-                                 "ranges"});
-  page.if_empty = "The program has no NVTX ranges. In PyTorch: with torch.cuda.nvtx.range(\"forward\").";
+  const RangeRows both_kinds{ranges_of_job(summary.totals), ranges_of_job(summary.steady_totals)};
+  const std::vector<RangeRow>& rows = both_kinds.whole;
+  Table& table = add_ranges(both_kinds, summary, true, true, tables);
+  const std::string left_out = table.text.value_or(TextView()).afterword;
+  PageView& page = table.page.emplace(PageView{{"For the average rank" + summary.scope() +
+                                                    ", each with the ranges inside it. GPU time is that of "
+                                                    "the work launched in the range." +
+                                                    (left_out.empty() ? "" : " " + left_out),
+                                                most_page_rows, " These are the longest {} of {}."},
+                                               "ranges"});
+  page.if_empty =
+      has_ranges(rows)
+          ? left_out
+          : "The program has no NVTX ranges. In PyTorch: with torch.cuda.nvtx.range(\"forward\").";
   page.rows_at_first = rows_at_first;
 
   const CounterValues all = counters_of_job(summary);
@@ -182,6 +253,7 @@ RangeTotal& RangeTotal::operator+=(const RangeTotal& added) {
   times += added.times;
   ranks += added.ranks;
   counters += added.counters;
+  durations += added.durations;
   first_seen = std::min(first_seen, added.first_seen);
   return *this;
 }
@@ -189,7 +261,7 @@ RangeTotal& RangeTotal::operator+=(const RangeTotal& added) {
 std::string ranges_sentence(const Summary& summary) {
   constexpr size_t most_names = 20, longest_name = 60;  // it stays a sentence
   std::vector<std::string> names;
-  for (const RangeRow& row : ranges_of_job(summary)) {
+  for (const RangeRow& row : ranges_of_job(summary.totals)) {
     if (!row.path.empty() && names.size() < most_names)
       names.push_back(abridged(row.path.back(), longest_name));
   }

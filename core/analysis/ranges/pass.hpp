@@ -11,9 +11,10 @@ struct RangeTotal {
   uint64_t ranks = 0;
   std::pair<Rank, size_t> first_seen{Rank{INT32_MAX}, 0};  // the lowest rank that has it, and its row there
   CounterValues counters{};
+  DurationHistogram durations{};
 
   RangeTotal& operator+=(const RangeTotal& added);
-  void serialize(auto& archive) { archive(times, ranks, first_seen, counters); }
+  void serialize(auto& archive) { archive(times, ranks, first_seen, counters, durations); }
 };
 
 using RangeTotals = SumsBy<RangePath, RangeTotal>;

@@ -137,8 +137,9 @@ bool is_automatic_range(std::string_view name) {
 bool sounds_like_step(std::string_view name) {
   const std::string lower = lower_case(name);
   return has_any(lower, {"step", "iter"}) &&
-         !has_any(lower, {"epoch", "micro", "sub", "optim", "sched", "forward", "backward", "fwd", "bwd",
-                          "load", "data", "fetch", "next", "eval", "valid", "writer", "aten::"});
+         !has_any(lower, {"epoch", "micro", "sub",  "optim", "sched",  "forward", "backward",
+                          "fwd",   "bwd",   "load", "data",  "fetch",  "next",    "eval",
+                          "valid", "val_",  "test", "warm",  "writer", "aten::"});
 }
 
 }  // namespace gpu_profile

@@ -33,6 +33,12 @@ RangeSums::RangeSums(const Timeline& outline, const RangeTree& tree)
       kernels_(tree.nodes.size()),
       rows_(tree.nodes.size()) {}
 
+RangeSums::RangeSums(const RangeSums& whole, const IntervalSet& time)
+    : RangeSums(whole.outline_, whole.tree_) {
+  whole_ = &whole;
+  time_ = &time;
+}
+
 void RangeSums::add_run(Index range, Index thread, Coverage run) {
   Index node = tree_.node_at(range);
   do {
@@ -53,6 +59,7 @@ void RangeSums::add(const Timeline& piece) {
   Index range = no_index, thread = no_index;
   Time others_end = -never;
   for (const GpuWork& work : piece.work) {
+    if (time_ != nullptr && !time_->holds(work.span.start)) continue;
     const Interval part = work.span.within(piece.window);
     const Index own_thread = work.launch == no_index ? no_index : piece.calls[work.launch].thread;
     if (run.hull.start != never &&
@@ -85,12 +92,30 @@ void RangeSums::add_counters(const Timeline& piece, const CounterIntegrator& int
   if (!counter_period_) counter_period_ = integrator.period();
 }
 
+// Nothing if the call does not count. The host runs ahead of the GPU, so a call goes with its own work, or
+// with that of the range around it, where all or none of that counts.
+std::optional<Time> RangeSums::host_time(Index range) const {
+  const Interval part = outline_.ranges[range].span.within(outline_.window);
+  if (part.start > part.end && by_range_[range].empty()) return std::nullopt;
+  if (whole_ == nullptr) return part.length();
+  Index working = range;
+  while (working != no_index && whole_->by_range_[working].empty()) working = tree_.parent_of[working];
+  if (working != no_index && by_range_[working].empty()) return std::nullopt;
+  if (working != no_index && by_range_[working].length == whole_->by_range_[working].length)
+    return part.length();
+  const Time inside = time_->length_within(part);
+  return working == range || inside > Time(0) || time_->holds(part.start) ? std::optional(inside)
+                                                                          : std::nullopt;
+}
+
 RangeTimes RangeSums::of_range(Index range) const {
   const Coverage& work = by_range_[range];
-  const Interval part = outline_.ranges[range].span.within(outline_.window);
-  const bool has_work = work.hull.start != never;
-  return {part.start <= part.end || has_work ? 1U : 0U, part.length(), work.length,
-          has_work ? work.hull.length() : Time(0),      work.kernels,  work.helper_kernels};
+  const std::optional<Time> host = host_time(range);
+  if (!host) return {};
+  const Time span = work.empty()       ? Time(0)
+                    : time_ == nullptr ? work.hull.length()
+                                       : time_->length_within(work.hull);
+  return {1, *host, work.length, std::max(span, work.length), work.kernels, work.helper_kernels};
 }
 
 void RangeSums::add_top_kernels(const std::vector<std::string>& names) {
@@ -109,16 +134,20 @@ void RangeSums::add_top_kernels(const std::vector<std::string>& names) {
   }
 }
 
-std::vector<RangeRow> RangeSums::table(const std::vector<std::string>& names) && {
+std::vector<RangeRow> RangeSums::table(const std::vector<std::string>& names, bool with_durations) && {
   add_top_kernels(names);
   std::vector<RangeRow>& rows = rows_;
   std::vector<RangeTimes> whole(rows.size());  // of the calls that the window does not cut
   for (Index index = 0; index < size_of(outline_.ranges); ++index) {
     const Slice& range = outline_.ranges[index];
     if (tree_.node_of[index] == no_index) continue;
-    rows[tree_.node_of[index]].times += of_range(index);
-    if (range.ended && range.span.within(outline_.whole_launches) == range.span)
-      whole[tree_.node_of[index]] += of_range(index);
+    const RangeTimes call = of_range(index);
+    rows[tree_.node_of[index]].times += call;
+    if (call.calls == 0 || !range.ended || range.span.within(outline_.whole_launches) != range.span) continue;
+    whole[tree_.node_of[index]] += call;
+    if (with_durations)
+      rows[tree_.node_of[index]].durations.add(std::max(range.span.end, by_range_[index].hull.end) -
+                                               range.span.start);
   }
   for (size_t node = 0; node < rows.size(); ++node) {
     RangeTimes& times = rows[node].times;
@@ -133,6 +162,11 @@ std::vector<RangeRow> RangeSums::table(const std::vector<std::string>& names) &&
         .gpu = rest.length, .gpu_span = rest.hull.length(), .kernels = rest.kernels};
 
   std::vector<std::vector<Index>> children(rows.size());
+  std::vector<bool> is_listed(rows.size());  // with the ranges around it, so that its path can be read
+  for (Index node = size_of(rows); node-- > 1;) {
+    if (rows[node].times.calls > 0 || is_listed[node])
+      is_listed[node] = is_listed[tree_.nodes[node].parent] = true;
+  }
   for (Index node = size_of(rows); node-- > 1;) children[tree_.nodes[node].parent].push_back(node);
   std::vector<RangeRow> table;
   for (std::vector<Index> due = children[RangeTree::outside]; !due.empty();) {
@@ -140,7 +174,7 @@ std::vector<RangeRow> RangeSums::table(const std::vector<std::string>& names) &&
     due.pop_back();
     due.insert(due.end(), children[node].begin(), children[node].end());
     rows[node].path = tree_.path_of(node);
-    if (rows[node].times.calls > 0) table.push_back(std::move(rows[node]));
+    if (is_listed[node]) table.push_back(std::move(rows[node]));
   }
   if (RangeRow& rest = rows[RangeTree::outside]; rest.times.kernels > 0 || rest.times.gpu > Time(0))
     table.push_back(std::move(rest));

@@ -6,6 +6,7 @@
 
 #include "core/analysis/counters/counters.hpp"
 #include "core/analysis/kernels/pass.hpp"
+#include "core/analysis/ranges/durations.hpp"
 #include "core/analysis/ranges/range_tree.hpp"
 
 namespace gpu_profile {
@@ -28,12 +29,15 @@ struct RangeRow {
   RangeTimes times;
   std::vector<std::pair<std::string, KernelTotal>> top_kernels;
   CounterValues counters{};
-  uint64_t ranks = 1;  // how many ranks the figures are summed over
+  uint64_t ranks = 1;             // how many ranks the figures are summed over
+  DurationHistogram durations{};  // of its calls, each until its GPU work has ended too
 };
 
 class RangeSums {
  public:
   RangeSums(const Timeline& outline, const RangeTree& tree);
+  // Of the work that starts in `time`, and of the calls that launched it. `whole` gets the same pieces.
+  RangeSums(const RangeSums& whole, const IntervalSet& time);
 
   void add(const Timeline& piece);
   void add_counters(const Timeline& piece, const CounterIntegrator& integrator);
@@ -41,7 +45,7 @@ class RangeSums {
   [[nodiscard]] RangeTimes of_range(Index range) const;
   // Each range is followed by those inside it, in the order in which they first came. The row for no
   // range is last, and is left out if there is no such work.
-  std::vector<RangeRow> table(const std::vector<std::string>& names) &&;
+  std::vector<RangeRow> table(const std::vector<std::string>& names, bool with_durations = false) &&;
 
  private:
   // The union of work that comes in the order of its starts.
@@ -51,13 +55,17 @@ class RangeSums {
     uint64_t kernels = 0, helper_kernels = 0;
 
     void add(const Coverage& added);
+    [[nodiscard]] bool empty() const { return hull.start == never; }
   };
 
+  [[nodiscard]] std::optional<Time> host_time(Index range) const;
   void add_run(Index range, Index thread, Coverage run);
   void add_top_kernels(const std::vector<std::string>& names);
 
   const Timeline& outline_;
   const RangeTree& tree_;
+  const RangeSums* whole_ = nullptr;
+  const IntervalSet* time_ = nullptr;
   // Calls of one range may overlap on the GPU, so their union is taken again for the node.
   std::vector<Coverage> by_range_, by_node_;
   std::vector<std::unordered_map<Index, KernelTotal>> kernels_;  // by node, then name

@@ -1,12 +1,11 @@
-// Steps from the repeating sequence of kernels, for a program with no ranges.
+// A loop that is known only by the repeating sequence of its kernels.
 #pragma once
 
-#include "core/model/timeline.hpp"
+#include "core/analysis/steps/sequence.hpp"
 
 namespace gpu_profile {
 
-// The instants between whole steps, with the first's start and the last's end. Empty if nothing repeats.
-// Pieces are looked at in stretches of one to three times `long_stretch` kernels.
-std::vector<Time> repeating_kernel_edges(const PieceReader& pieces, size_t long_stretch = 1U << 20);
+// Nothing if nothing repeats. No turn ends inside the launch of a graph.
+std::optional<Loop> repeating_loop(const Sequence& sequence);
 
 }  // namespace gpu_profile

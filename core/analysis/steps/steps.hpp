@@ -1,34 +1,53 @@
-// What one step is, and how long the steps took.
+// What one step of a rank is, and when each ran.
 #pragma once
 
 #include <optional>
 
 #include "core/analysis/ranges/range_tree.hpp"
-#include "core/model/step_grid.hpp"
+#include "core/model/program.hpp"
 
 namespace gpu_profile {
 
-// A step ends when both its range and the GPU work launched in it have, and the next begins there.
-struct Steps {
-  std::string range;               // folded; empty if they come from the sequence of kernels
-  std::vector<Time> edges;         // one more than there are whole steps
-  bool as_asked = false;           // a glob chose the range
-  std::vector<Interval> pauses{};  // on the host, between the calls of that range; not sent to others
+// A step ends when all its GPU work has, and its range too. The next begins there, unless other work comes
+// between them.
+struct Step {
+  Interval span;
+  Interval longest_gap{};  // in which no kernel runs
+  uint64_t threads = 0;    // of its kernels
+  bool is_prefill = false;
+  bool waits_for_request = false;  // in its longest gap
 
-  [[nodiscard]] size_t count() const { return edges.size() - 1; }
-  [[nodiscard]] Time length(size_t step) const { return edges[step + 1] - edges[step]; }
-  void serialize(auto& archive) { archive(range, edges, as_asked); }
+  void serialize(auto& archive) { archive(span, longest_gap, threads, is_prefill, waits_for_request); }
 };
 
-// From the ranges that match `glob` if any does, else from the range that looks like a step, else
-// from the kernels of `pieces`, or of the timeline itself.
+struct Steps {
+  StepEvidence evidence = StepEvidence::kernels;
+  std::vector<Step> all{};            // the whole ones, in order; not empty
+  std::string range{};                // folded; empty unless they are the calls of a range
+  std::optional<Time> other_until{};  // the end of other work after the last step
+  std::optional<NoSteps> doubt{};     // why the report is not to be about them
+  bool was_left_open = false;         // a call of the range was never popped
+
+  // These are not sent to other ranks.
+  std::vector<Interval> pauses{};  // on the host, between the calls of the range
+  bool may_be_inner_loop = false;  // nothing shows that what repeats is the outermost loop
+  bool trains = false;             // there is an optimizer or a backward pass
+  bool picks_tokens = false;
+
+  [[nodiscard]] size_t count() const { return all.size(); }
+  // The first's start, and each one's end.
+  [[nodiscard]] std::vector<Time> edges() const;
+  // The time between steps.
+  [[nodiscard]] IntervalSet other_work() const;
+  void serialize(auto& archive) { archive(evidence, all, range, other_until, doubt, was_left_open); }
+};
+
+// Whether the user's choice of a step says that there is none.
+bool asks_for_no_steps(const std::optional<std::string>& glob);
+
+// From the best evidence that the rank has, in the order of StepEvidence. The kernels are those of `pieces`,
+// or of the timeline itself.
 std::optional<Steps> find_steps(const Timeline& timeline, const RangeTree& tree,
                                 const std::optional<std::string>& glob, const PieceReader& pieces = {});
-
-StepStatistics step_statistics(const Steps& steps);
-
-// `all_timed_until` is where the GPU work ends in the first recording that is cut short.
-StepGrid make_step_grid(const std::optional<Steps>& steps, Interval shared, size_t ranks,
-                        Time all_timed_until = never);
 
 }  // namespace gpu_profile

@@ -30,7 +30,7 @@ Time median_of_others(const std::vector<Time>& sorted, Time own) {
 }
 
 Time cell_length(const StepGrid& grid) {
-  return divided(grid.steady().length(), grid.end_steady - grid.first_steady);
+  return divided(grid.compared_time(), grid.end_compared - grid.first_compared);
 }
 
 }  // namespace
@@ -54,7 +54,7 @@ std::vector<Comparison> compare_cells(const RankGroup& group, const StepGrid& gr
                                       std::optional<size_t> fast_rank) {
   std::vector<Comparison> comparisons(group.size());
   std::vector<Time> sorted(group.size());
-  for (size_t cell = grid.first_steady; cell < grid.end_steady; ++cell) {
+  for (size_t cell = grid.first_compared; cell < grid.end_compared; ++cell) {
     for (size_t rank = 0; rank < group.size(); ++rank)
       sorted[rank] = comparisons[rank].own.emplace_back(measure(group[rank]->cells[cell]));
     std::sort(sorted.begin(), sorted.end());

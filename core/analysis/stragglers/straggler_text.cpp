@@ -27,29 +27,39 @@ constexpr Time cost_of_python_range = 10us;
 constexpr Percent many_more_ranges{300}, part_of_lag_in_ranges{25};
 
 std::string each_step(Time total, const StepGrid& grid) {
-  return format_time(divided(total, grid.steady_steps()));
+  return format_time(divided(total, grid.compared_steps()));
 }
 
-std::string opening(const Straggler& straggler, const StepGrid& grid) {
+// A lag that lasts is also there in the steps that were not compared.
+std::optional<Time> cost_per_step(Time cost, bool lasting, const Program& program) {
+  if (!program.steps) return std::nullopt;
+  return divided(cost, lasting ? program.grid.compared_steps() : program.grid.steady_steps);
+}
+
+std::string opening(const Straggler& straggler, const Program& program) {
+  const StepGrid& grid = program.grid;
   const size_t late = straggler.late_cells * grid.steps_in_cell;
+  const std::optional<Time> per_step = cost_per_step(straggler.cost, straggler.lasting, program);
+  const std::string share =
+      program.steps ? "a step (" + format_share(per_step.value_or(Time(0)), program.steps->mean) + ")" : "";
   const std::string how_often =
-      grid.steps_in_cell == 0 ? "of " + format_time(grid.steady().length())
+      grid.steps_in_cell == 0 ? "of " + format_time(grid.compared_time())
       : straggler.usual_cost > Time(0) &&
               exceeds(straggler.cost, uneven_lag,
-                      straggler.usual_cost * static_cast<int64_t>(grid.end_steady - grid.first_steady))
-          ? "a step on average: " + format_time(divided(straggler.usual_cost, grid.steps_in_cell)) +
+                      straggler.usual_cost * static_cast<int64_t>(grid.end_compared - grid.first_compared))
+          ? share + " on average: " + format_time(divided(straggler.usual_cost, grid.steps_in_cell)) +
                 " in most steps, and far more in some"
-      : late == grid.steady_steps() ? "a step, in every step"
+      : late == grid.compared_steps() ? share + ", in every step"
       : straggler.lasting
-          ? fmt::format("a step, in {} of {} steps", late, grid.steady_steps())
-          : fmt::format("a step on average: {} at a time, in {} of {} steps",
-                        format_time(divided(straggler.cost, late)), late, grid.steady_steps());
+          ? fmt::format("{}, in {} of the {} steps that were compared", share, late, grid.compared_steps())
+          : fmt::format("{} on average: {} at a time, in {} of {} steps", share,
+                        format_time(divided(straggler.cost, late)), late, grid.steady_steps);
   const std::string who = straggler.moves
                               ? "One rank after another (" + name_ranks(numbers_of(straggler.ranks)) + ")"
                               : capitalised(name_with_places(straggler.ranks));
   return fmt::format("{} make{} the others wait {} {}.", who,
                      straggler.ranks.size() == 1 || straggler.moves ? "s" : "",
-                     each_step(straggler.cost, grid), how_often);
+                     format_time(per_step.value_or(straggler.cost)), how_often);
 }
 
 // Empty unless NVML saw the GPU held back, and clearly more than the one that it is compared with.
@@ -82,19 +92,28 @@ std::string reason(const Straggler& straggler, const StepGrid& grid) {
                                              : fmt::format(" ({}, others {})", each_step(straggler.own, grid),
                                                            each_step(straggler.others, grid));
   if (straggler.cause == "host") {
-    const std::string where = !straggler.range.empty()   ? in_range(straggler.range)
-                              : straggler.around.empty() ? ""
-                                                         : " " + straggler.around;
-    return fmt::format("{} GPU is idle{}{}: the cause is on {} host side{}.", its, where, beside,
-                       lower_case(its), straggler.moves ? ", such as garbage collection" : "");
+    return fmt::format("{} GPU is idle{}{}: the cause is on {} host side.{}", its, in_range(straggler.range),
+                       beside, lower_case(its), straggler.clue);
   }
   if (straggler.cause == "gpu") {
     const std::string by = straggler.moves ? "" : fmt::format(" {:.0f}%", 100 * straggler.slowdown);
     const std::string throttled = straggler.moves ? "" : throttling(straggler);
     return fmt::format(
-        "{} GPU runs the same kernels{} slower{}: {}.", its, by, beside,
-        throttled.empty() ? "check its clocks and temperature, and whether it is shared" : throttled);
+        "{} GPU runs the same kernels, with the same launch sizes,{} slower{}: {}.", its, by, beside,
+        throttled.empty()
+            ? "unless its inputs are larger, check its clocks and temperature, and whether it is shared"
+            : throttled);
   }
+  if (straggler.starts_late)
+    return fmt::format(
+        "{} GPU is idle{} although the work has been launched, as when another process has its turn on that "
+        "GPU.",
+        its, beside);
+  if (straggler.cause.empty())
+    return fmt::format(
+        "{} kernels take longer{}. The trace has no launch sizes, so it does not show whether that is more "
+        "work or a slower GPU.",
+        its, beside);
   if (straggler.cause == "imbalance")
     return fmt::format("{} GPU has more to compute{}: the work is divided unevenly.", its, beside);
   if (straggler.cause == "network")
@@ -129,24 +148,30 @@ std::string instrumentation_warning(const Straggler& straggler, const RankGroup&
 
 }  // namespace
 
-Finding straggler_finding(const Straggler& straggler, const RankGroup& all, const StepGrid& grid) {
-  return {"straggler",
-          numbers_of(straggler.ranks),
-          straggler.cause,
-          straggler.range,
-          straggler.cost,
-          grid.per_step(straggler.cost),
-          opening(straggler, grid) + " " + reason(straggler, grid) + instrumentation_warning(straggler, all),
-          {}};
+Finding straggler_finding(const Straggler& straggler, const Judged& judged) {
+  const Program& program = judged.program;
+  const std::optional<Time> per_step = cost_per_step(straggler.cost, straggler.lasting, program);
+  return {
+      .kind = "straggler",
+      .ranks = numbers_of(straggler.ranks),
+      .cause = straggler.cause,
+      .range = straggler.range,
+      .cost_total = per_step ? *per_step * static_cast<int64_t>(program.grid.steady_steps) : straggler.cost,
+      .cost_per_step = per_step,
+      .text = opening(straggler, program) + " " + reason(straggler, program.grid) +
+              instrumentation_warning(straggler, judged.ranks),
+      .charges = straggler.charges};
 }
 
-Finding uneven_stage_finding(const RankGroup& stage, Time compute, Time next, const StepGrid& grid) {
+Finding uneven_stage_finding(const RankGroup& stage, Time compute, Time next, const Program& program) {
+  const StepGrid& grid = program.grid;
+  const std::optional<Time> per_step = cost_per_step(compute - next, true, program);
   return {"uneven-stages",
           numbers_of(stage),
           "imbalance",
           {},
-          compute - next,
-          grid.per_step(compute - next),
+          per_step ? *per_step * static_cast<int64_t>(grid.steady_steps) : compute - next,
+          per_step,
           fmt::format("The stage of {} computes for {}{}, and the next heaviest for {}. Move work from it to "
                       "the other stages.",
                       name_ranks(numbers_of(stage)), each_step(compute, grid),

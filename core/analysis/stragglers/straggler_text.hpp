@@ -1,15 +1,17 @@
 // A straggler, and its sentences.
 #pragma once
 
+#include "core/analysis/pass.hpp"
 #include "core/analysis/stragglers/lag.hpp"
 
 namespace gpu_profile {
 
-// Its times are sums over the grid's steady cells, and those of the first rank.
+// Its times are sums over the grid's compared cells, and those of the first rank.
 struct Straggler {
   RankGroup ranks;
   const RankSummary* reference = nullptr;  // a typical peer
-  std::string cause;
+  std::string cause;                       // empty if the evidence does not decide
+  bool starts_late = false;                // its GPU idles although the host has launched the work
   Time cost{0};
   Time usual_cost{0};  // in one cell, of a lasting one
   size_t late_cells = 0;
@@ -17,13 +19,15 @@ struct Straggler {
   bool moves = false;
   Time own{0}, others{0};  // of what the cause names
   RangePath range;
-  std::string around;
+  std::string clue;  // see Tally::clue
   double slowdown = 0;
+  Time others_wait{0};  // for all causes
+  Charges charges;
 };
 
-Finding straggler_finding(const Straggler& straggler, const RankGroup& all, const StepGrid& grid);
+Finding straggler_finding(const Straggler& straggler, const Judged& judged);
 
 // `compute` is that of the heaviest stage, and `next` of the one after it.
-Finding uneven_stage_finding(const RankGroup& stage, Time compute, Time next, const StepGrid& grid);
+Finding uneven_stage_finding(const RankGroup& stage, Time compute, Time next, const Program& program);
 
 }  // namespace gpu_profile

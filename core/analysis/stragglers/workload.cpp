@@ -6,8 +6,9 @@ namespace gpu_profile {
 
 void add_steady_work(const Timeline& piece, const StepGrid& grid, std::vector<KernelTotal>& by_config) {
   by_config.resize(piece.configs.size());
-  for (const Interval steady = grid.steady(); const GpuWork& work : piece.work) {
-    if (steady.holds(work.span.start)) by_config[work.config] += {1, work.span.length()};
+  for (const Interval compared = grid.compared(); const GpuWork& work : piece.work) {
+    if (compared.holds(work.span.start) && !grid.between.holds(work.span.start))
+      by_config[work.config] += {1, work.span.length()};
   }
 }
 
@@ -25,6 +26,7 @@ Workload workload_of(const Timeline& timeline, const std::vector<KernelTotal>& b
     if (config.kind != WorkKind::compute || by_config[index].calls == 0) continue;
     workload.threads += (config.merged > 0 ? config.bytes : config.launch.threads()) * by_config[index].calls;
     calls_by_name[config.name] += by_config[index].calls;
+    workload.has_sizes |= config.merged > 0 || config.launch.threads() > 1;
     const recording::LaunchConfig& launch = config.launch;
     kernels.emplace_back(
         hash_of({recording::checksum(timeline.names[config.name]), launch.grid_x, launch.grid_y,
@@ -37,10 +39,11 @@ Workload workload_of(const Timeline& timeline, const std::vector<KernelTotal>& b
   kernels.resize(std::min(kernels.size(), most_configs));
   for (const auto& [hash, total] : kernels) workload.configs[hash] += total;
   for (const auto& [name, calls] : calls_by_name)
-    workload.role += calls * 2 >= grid.steady_steps() ? recording::checksum(timeline.names[name]) : 0;
+    workload.role += calls * 2 >= grid.compared_steps() ? recording::checksum(timeline.names[name]) : 0;
 
   for (const Collective& collective : collectives.all) {
-    if (!grid.steady().holds(collective.span.end)) continue;
+    if (!grid.compared().holds(collective.span.end) || grid.between.holds(collective.span.end - 1ns))
+      continue;
     ++workload.collectives;
     workload.bus_bytes += collective.is_first_part ? collective.bus_bytes : 0;
     workload.sends |= collective.point_to_point;

@@ -15,10 +15,11 @@ struct Workload {
   uint64_t copied_bytes = 0;
   uint64_t bus_bytes = 0;
   uint64_t collectives = 0;
-  bool sends = false;  // to single ranks, as the stages of a pipeline do
+  bool has_sizes = false;  // of its launches, which some traces lack
+  bool sends = false;      // to single ranks, as the stages of a pipeline do
 
   void serialize(auto& archive) {
-    archive(configs, role, threads, copied_bytes, bus_bytes, collectives, sends);
+    archive(configs, role, threads, copied_bytes, bus_bytes, collectives, has_sizes, sends);
   }
 };
 

@@ -58,11 +58,12 @@ std::vector<Interval> pauses_between_steps(const Timeline& timeline, const std::
   const RangeTree tree = build_range_tree(timeline);
   const std::optional<Steps> steps = find_steps(timeline, tree, glob);
   if (!steps || !steps->pauses.empty()) return steps ? steps->pauses : std::vector<Interval>();
-  std::vector<Interval> pauses(steps->edges.size(), {-never, never});
+  const std::vector<Time> edges = steps->edges();
+  std::vector<Interval> pauses(edges.size(), {-never, never});
   for (const GpuWork& work : timeline.work) {
     if (work.kind != WorkKind::compute) continue;
-    const auto next = static_cast<size_t>(
-        std::lower_bound(steps->edges.begin(), steps->edges.end(), work.span.end) - steps->edges.begin());
+    const auto next =
+        static_cast<size_t>(std::lower_bound(edges.begin(), edges.end(), work.span.end) - edges.begin());
     const Time launched = timeline.launch_time(work);
     if (next < pauses.size()) pauses[next].start = std::max(pauses[next].start, launched + 1ns);
     if (next > 0) pauses[next - 1].end = std::min(pauses[next - 1].end, launched);

@@ -26,7 +26,7 @@ const measures = {
 const [relativeMeasure] = Object.keys(measures);
 
 const isPresent = (row, column) =>
-  Object.values(cellOf(row, column)).reduce((sum, share) => sum + share) > 0.5;
+  Object.values(cellOf(row, column)).reduce((sum, share) => sum + share) > 0;
 
 // In nanoseconds, by rank and then column.
 function heatValues(measure) {
@@ -109,7 +109,11 @@ export function addHeatMap(reveal) {
   if (data.steps === null)
     return fill(
       "heat",
-      note("No steps were found. Put an NVTX range around one, or name it with --gpu-profile-step."),
+      note(
+        data.no_steps === "as-asked" || data.no_steps === "uneven"
+          ? "The program is analysed as a server, with no steps."
+          : "No steps were found. Put an NVTX range around one, or name it with --gpu-profile-step.",
+      ),
     );
   const choices = Object.keys(measures).slice(ranks.length > 1 ? 0 : 2);
   const select = element(

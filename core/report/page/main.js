@@ -2,7 +2,7 @@
 import { count, data, partNames, percent, ranks, time } from "./data.js";
 import { addHeatMap } from "./heat_map.js";
 import { bar, element, fill, legend, note } from "./parts.js";
-import { addBreakdown, addTables, addTrust } from "./tables.js";
+import { addBreakdown, addTables, addTrust, showSection } from "./tables.js";
 import { addTimeline } from "./timeline.js";
 
 function addHead() {
@@ -70,28 +70,37 @@ function findingCard(finding, reveal) {
 function addFindings(parts, reveal) {
   const { steps } = data;
   const faults = data.problems.filter((problem) => !problem.advice);
-  const source = steps?.source.startsWith("nvtx:")
-    ? `the range "${steps.source.slice(5)}"`
-    : "the repeating kernels";
   fill(
     "findings",
     ...faults.map((problem) =>
       element("div", { class: "finding urgent" }, element("strong", {}, "Incomplete"), problem.text),
     ),
     ...data.findings.map((finding) => findingCard(finding, reveal)),
-    data.findings.length === 0 && ranks.length > 0
-      ? element("p", {}, "Nothing stands out: no straggler, no hang, and no long wait for the host.")
-      : null,
+    data.no_findings ? element("p", {}, data.no_findings) : null,
+    ...data.overview.map((line) => note(line)),
     steps
       ? element(
           "p",
           {},
-          element("strong", {}, `A step takes ${time(steps.median_ns)}`),
-          ` (the median of ${count(steps.count)}, from ${source}; 80% take ${time(steps.p10_ns)} to ${time(steps.p90_ns)}). Over all ranks:`,
+          element("strong", {}, `A step takes ${time(steps.mean_ns)}`),
+          ` on average (median ${time(steps.median_ns)}; 80% take ${time(steps.p10_ns)} to ${time(steps.p90_ns)}; ${count(steps.count)} steps in all, from ${data.evidence}). Over all ranks:`,
         )
       : note("Over all ranks:"),
     bar(parts, "whole-job"),
     legend(parts, true),
+  );
+}
+
+function addPrograms() {
+  if (data.programs.length === 0) return;
+  showSection("programs", "Programs");
+  fill(
+    "programs",
+    note("The job ran these one after another. The rest of this page is about the longest."),
+    ...data.programs.flatMap(({ command, lines }, index) => [
+      element("h3", {}, `${index + 1}. ${command}${index === data.longest_program ? " (the longest)" : ""}`),
+      element("ul", {}, ...lines.map((line) => element("li", {}, line))),
+    ]),
   );
 }
 
@@ -102,4 +111,5 @@ addFindings(jobParts, revealInTimeline);
 addBreakdown(jobParts);
 addHeatMap(revealInTimeline);
 addTrust();
+addPrograms();
 addTables();

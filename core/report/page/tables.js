@@ -36,7 +36,7 @@ function columnOf({ title, unit, field, values }) {
 }
 
 // One that page.html does not have goes before the placement.
-function showSection(id, heading) {
+export function showSection(id, heading) {
   if (document.getElementById(id) === null) {
     document.getElementById("placement").before(element("section", { id }, element("h2", {}, heading)));
     document.querySelector("nav [href='#placement']").before(element("a", { href: `#${id}` }, heading), " ");
@@ -108,7 +108,7 @@ export function addBreakdown(parts) {
   fill(
     "breakdown",
     note(
-      `From each rank's first GPU work to its last, warm-up included.${ranks.length > 1 ? " The slow rank is the one that waits the least." : ""}`,
+      `Each rank's GPU time${data.scope || " from its first work to its last"}.${ranks.length > 1 ? " The slow rank is the one that waits the least." : ""}`,
     ),
     isLarge ? allRanksChart() : null,
     legend(parts, false),
@@ -125,7 +125,7 @@ export function addTrust() {
         : `The hosts' clocks are aligned to within ${time(Math.max(...bounds))}.`;
   const dropped = ranks.reduce((sum, rank) => sum + rank.dropped, 0);
   const steady = data.steps
-    ? data.steps.mean_ns * data.steps.count
+    ? data.steps.mean_ns * (data.steps.count - data.steps.warm_up)
     : Math.max(...ranks.map((rank) => rank.span_ns));
   const overhead = Math.max(0, ...ranks.map((rank) => rank.overhead_ns)) / steady;
   const lines = [

@@ -29,8 +29,8 @@ class Timeline {
   constructor() {
     this.rows = timelineRows();
     this.whole = {
-      start: Math.min(...ranks.map((rank) => rank.first_ns ?? Infinity), data.grid.edges[0] ?? Infinity),
-      end: Math.max(...ranks.map((rank) => (rank.first_ns ?? 0) + rank.span_ns), data.grid.edges.at(-1) ?? 0),
+      start: Math.min(...ranks.map((rank) => rank.work_start_ns ?? Infinity), data.grid.edges[0] ?? Infinity),
+      end: Math.max(...ranks.map((rank) => (rank.work_start_ns ?? 0) + rank.work_ns), data.grid.edges.at(-1) ?? 0),
     };
     this.view = this.whole;
     this.matches = null;

@@ -1,0 +1,192 @@
+#include "core/analysis/steps/from_kernels.hpp"
+
+#include "core/analysis/steps/kernel_period.hpp"
+#include "core/analysis/steps/landmarks.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// A stretch with more turns than the first number hands the second on, so that a short last stretch still
+// shows the period.
+constexpr size_t many_turns_in_stretch = 8, turns_handed_on = 4;
+// A stretch may be too short for the optimizer's steps, and grows up to this many times its length.
+constexpr size_t most_growth_of_stretch = 3;
+// A loop with turns this much shorter than the tokens', and evidence of its own, has a pick only now and
+// then.
+constexpr size_t turns_per_rare_pick = 2;
+// Two steps whose only evidence is that they are alike may be a coincidence.
+constexpr size_t least_repeating_steps = 2, least_steps_of_collectives = 5;
+
+// A new kind of evidence is one more case here.
+std::optional<Loop> best_loop(const Sequence& sequence) {
+  if (auto training = loop_of_optimizer(sequence)) return training;
+  std::optional<Loop> repeating = repeating_loop(sequence);
+  std::optional<Loop> tokens =
+      sequence.any_is(&KernelRole::is_backward) ? std::nullopt : loop_of_tokens(sequence);
+  const bool picks_rarely = tokens && repeating && repeating->is_outermost &&
+                            repeating->cuts.size() >= turns_per_rare_pick * tokens->cuts.size() &&
+                            !sequence.any_is(&KernelRole::is_attention);
+  return tokens && !picks_rarely ? tokens : repeating;
+}
+
+class StretchReader {
+ public:
+  explicit StretchReader(size_t long_stretch) : long_stretch_(long_stretch), next_look_(long_stretch) {}
+
+  void add(const Timeline& piece) {
+    if (std::any_of(piece.configs.begin(), piece.configs.end(),
+                    [](const WorkConfig& config) { return config.merged > 1; }))
+      return;
+    add_kernels(piece);
+    const bool is_last = piece.share.end == never;
+    const size_t kernels = sequence_.items.size();
+    if (kernels < next_look_ && !is_last) return;
+    const std::optional<Loop> loop = best_loop(sequence_);
+    const bool trains = loop && loop->evidence == StepEvidence::optimizer;
+    next_look_ = kernels + long_stretch_;
+    if (!trains && !is_last && kernels < most_growth_of_stretch * long_stretch_) return;
+    next_look_ = long_stretch_;
+    if (loop) add_stretch(*loop, piece.window);
+    hand_on(!loop                                       ? kernels
+            : loop->cuts.size() > many_turns_in_stretch ? loop->cuts[loop->cuts.size() - turns_handed_on]
+                                                        : loop->cuts.back());
+  }
+
+  // A stretch with no training in it repeats by the layer, or by the batch. So only one loop counts: that
+  // with the best evidence, or else the period of the most kernels.
+  std::optional<Steps> finish() && {
+    const Stretch* best = nullptr;
+    std::pair<StepEvidence, size_t> best_merit{};
+    for (const Stretch& one : stretches_) {
+      std::pair<StepEvidence, size_t> merit{one.steps.evidence, 0};
+      for (const Stretch& other : stretches_)
+        merit.second += other.is_like(one) ? other.period * other.steps.count() : 0;
+      if (merit > best_merit) std::tie(best_merit, best) = std::pair(merit, &one);
+    }
+    if (best == nullptr) return std::nullopt;
+    Steps joined = best->steps;
+    joined.all.clear();
+    for (const Stretch& one : stretches_) {
+      if (one.is_like(*best)) append(one.steps, joined);
+    }
+    if (!stretches_.back().is_like(*best) || (joined.other_until && sequence_.start > *joined.other_until))
+      joined.other_until =
+          std::max(sequence_.start, joined.all.empty() ? -never : joined.all.back().span.end);
+    return joined.count() >= least_repeating_steps ? std::optional(std::move(joined)) : std::nullopt;
+  }
+
+ private:
+  struct Stretch {
+    size_t period = 0;
+    Steps steps;
+
+    [[nodiscard]] bool is_like(const Stretch& other) const {
+      return steps.evidence == other.steps.evidence &&
+             (steps.evidence >= StepEvidence::tokens || is_same_period(period, other.period));
+    }
+  };
+
+  void add_kernels(const Timeline& piece) {
+    using recording::Memory;
+    const auto is_on_host = [](Memory memory) {
+      return memory == Memory::pageable || memory == Memory::pinned || memory == Memory::host;
+    };
+    for (size_t name = sequence_.roles.size(); name < piece.names.size(); ++name) {
+      sequence_.roles.push_back(role_of_kernel(piece.names[name]));
+      launches_graph_.push_back(has_any(piece.names[name], {"GraphLaunch"}));
+    }
+    sequence_.items.reserve(sequence_.items.empty() ? piece.work.size() : 0);
+    for (const GpuWork& work : piece.work) {
+      const WorkConfig& config = piece.configs[work.config];
+      sequence_.start = std::min(sequence_.start, work.span.start);
+      if (work.device != device_.value_or(work.device)) continue;
+      if (work.kind == WorkKind::copy) {
+        has_copied_ |= is_on_host(config.from) || is_on_host(config.to);
+        continue;
+      }
+      if (work.kind == WorkKind::compute) device_ = work.device;
+      sequence_.items.push_back({work.span, piece.launch_time(work), config.launch.threads(), config.name,
+                                 work.launch != no_index && launches_graph_[piece.calls[work.launch].name],
+                                 std::exchange(has_copied_, false)});
+    }
+  }
+
+  void add_stretch(const Loop& loop, Interval window) {
+    Steps steps = steps_of_loop(sequence_, loop);
+    std::erase_if(steps.all, [&](const Step& step) { return step.span.within(window) != step.span; });
+    steps.trains = loop.evidence == StepEvidence::optimizer || sequence_.any_is(&KernelRole::is_backward);
+    steps.picks_tokens = loop.evidence == StepEvidence::tokens;
+    stretches_.push_back({median(loop.turn_lengths()), std::move(steps)});
+  }
+
+  void hand_on(size_t done) {
+    for (size_t place = 0; place < done; ++place)
+      sequence_.start = std::max(sequence_.start, sequence_.items[place].span.end);
+    sequence_.items.erase(sequence_.items.begin(), sequence_.items.begin() + static_cast<ptrdiff_t>(done));
+  }
+
+  // A stretch has the last steps of the one before it again, and may put the edge elsewhere in the step.
+  static void append(const Steps& stretch, Steps& joined) {
+    for (bool is_first = true; Step step : stretch.all) {
+      if (!joined.all.empty() && is_first) {
+        const Time end = joined.all.back().span.end;
+        const Time half = step.span.length() / 2;
+        if (step.span.start + half < end) continue;
+        if (step.span.start - half < end) step.span.start = end;
+        step.longest_gap = step.longest_gap.within(step.span);
+      }
+      is_first = false;
+      joined.all.push_back(step);
+    }
+    joined.other_until = stretch.other_until;
+  }
+
+  size_t long_stretch_, next_look_;
+  Sequence sequence_;
+  std::vector<bool> launches_graph_;  // by name
+  std::optional<uint16_t> device_;
+  bool has_copied_ = false;
+  std::vector<Stretch> stretches_;
+};
+
+}  // namespace
+
+std::optional<Steps> steps_of_kernels(const PieceReader& pieces, size_t long_stretch) {
+  StretchReader reader(long_stretch);
+  pieces([&](const Timeline& piece) { reader.add(piece); });
+  return std::move(reader).finish();
+}
+
+std::optional<Steps> steps_of_collectives(const Timeline& timeline) {
+  Sequence sequence;
+  std::map<std::pair<Index, uint64_t>, Index> kinds;
+  const auto add = [&](Interval span, Time launched, Index name, uint64_t size) {
+    if (span.within(timeline.window) != span) return;
+    sequence.start = std::min(sequence.start, span.start);
+    sequence.items.push_back(
+        {span, launched, 0, kinds.try_emplace({name, size}, size_of(kinds)).first->second});
+  };
+  for (const GpuWork& work : timeline.work) {
+    if (work.kind != WorkKind::communication) continue;
+    const auto launch = std::partition_point(timeline.nccl_launches.begin(), timeline.nccl_launches.end(),
+                                             [&](const NcclLaunch& one) { return one.launch < work.launch; });
+    const bool has_call = launch != timeline.nccl_launches.end() && launch->launch == work.launch;
+    add(work.span, timeline.launch_time(work), timeline.configs[work.config].name,
+        has_call ? timeline.nccl_calls[launch->first].bytes : 0);
+  }
+  for (const Slice& range : timeline.ranges) {
+    if (range.category == Category::mpi_call && range.ended) add(range.span, range.span.start, range.name, 0);
+  }
+  std::stable_sort(sequence.items.begin(), sequence.items.end(),
+                   [](const Occurrence& a, const Occurrence& b) { return a.span.start < b.span.start; });
+  sequence.roles.resize(kinds.size());
+  std::optional<Loop> loop = repeating_loop(sequence);
+  if (!loop) return std::nullopt;
+  loop->evidence = StepEvidence::collectives;
+  Steps steps = steps_of_loop(sequence, *loop);
+  // The GPU computes between the collectives.
+  for (Step& step : steps.all) step.longest_gap = {};
+  return steps.count() >= least_steps_of_collectives ? std::optional(std::move(steps)) : std::nullopt;
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,14 @@
+// Loops that are known by a kernel that ends each turn. Their turns may differ in any other way.
+#pragma once
+
+#include "core/analysis/steps/sequence.hpp"
+
+namespace gpu_profile {
+
+// From one update of the weights to the next.
+std::optional<Loop> loop_of_optimizer(const Sequence& sequence);
+
+// From one pick of a token, or of a class, to the next.
+std::optional<Loop> loop_of_tokens(const Sequence& sequence);
+
+}  // namespace gpu_profile

@@ -1,0 +1,181 @@
+#include "core/analysis/steps/sequence.hpp"
+
+#include <unordered_map>
+
+namespace gpu_profile {
+namespace {
+
+constexpr Percent shortest_same_period{95}, longest_same_period{105};
+// A turn that is much longer than the others has other work in front of it only if this many of the turns are
+// within a quarter of the usual length. Else the steps themselves vary.
+constexpr Percent least_even_turns{60}, most_spread_of_even_turns{25};
+// Other work has this much of a step's kernels and of their time, as one forward pass does, and this much of
+// its variety. What has less, such as logging, is a part of the step.
+constexpr Percent least_size_of_other_work{25}, least_variety_of_other_work{20};
+// A whole step follows other work, with this much of the usual kernels. Autotuning runs inside its step.
+constexpr Percent least_match_of_whole_step{60};
+// Up to a few steps' worth of kernels with nearly all of a step's names are steps whose update was skipped.
+constexpr Percent names_of_skipped_steps{85};
+constexpr size_t most_skipped_steps = 4;
+// Before the first cut there is a step if there are this many of a step's kernels. It reaches back as far as
+// it takes to meet nearly all the usual ones, since it also makes the optimizer's state.
+constexpr Percent least_size_of_first_step{90}, match_of_first_step{97};
+
+// The kernels of a turn of the usual length.
+class UsualTurn {
+ public:
+  UsualTurn(const Sequence& sequence, const Loop& loop) : sequence_(sequence), counter_(sequence) {
+    const std::vector<size_t> lengths = loop.turn_lengths();
+    length_ = median(lengths);
+    const auto even = std::count_if(lengths.begin(), lengths.end(), [&](size_t one) {
+      return !exceeds(std::max(one, length_) - std::min(one, length_), most_spread_of_even_turns, length_);
+    });
+    is_even_ = reaches(static_cast<size_t>(even), least_even_turns, lengths.size());
+    // The last, since the first turns differ the most.
+    const auto turn =
+        static_cast<size_t>(lengths.rend() - std::find(lengths.rbegin(), lengths.rend(), length_));
+    const size_t from = loop.cuts[turn - 1];
+    for (size_t place = from; place < from + length_; ++place) ++calls_[sequence.items[place].name];
+    busy_ = sequence.busy_time(from, from + length_);
+  }
+
+  // Where the step that ends at `cut` begins, if there is one, when no cut comes before it.
+  [[nodiscard]] std::optional<size_t> start_of_first(size_t cut) const {
+    if (!reaches(cut, least_size_of_first_step, length_)) return std::nullopt;
+    std::unordered_map<Index, size_t> lacking = calls_;
+    size_t place = cut;
+    for (size_t met = 0; !reaches(met, match_of_first_step, length_);) {
+      if (place == 0) return cut - std::min(cut, length_);
+      met += take(lacking, --place);
+    }
+    while (place > 0 && take(lacking, place - 1) > 0) --place;
+    return place;
+  }
+
+  // Where the step begins in the turn from `from` up to `to`.
+  size_t start_in(size_t from, size_t to) {
+    if (!is_even_ || to - from <= length_) return from;
+    const size_t start = to - length_;
+    if (!is_other_work(from, start) || !reaches(usual_among(start, to), least_match_of_whole_step, length_))
+      return from;
+    if (start - from <= most_skipped_steps * length_ &&
+        reaches(usual_names_in(from, start), names_of_skipped_steps, calls_.size()))
+      return from;
+    return start;
+  }
+
+  // Fewer kernels may be a step that the window cuts, or the last step's logging.
+  bool is_other_work_from(size_t cut) {
+    return sequence_.items.size() - cut > 2 * length_ && is_other_work(cut, sequence_.items.size());
+  }
+
+ private:
+  size_t take(std::unordered_map<Index, size_t>& lacking, size_t place) const {
+    const auto found = lacking.find(sequence_.items[place].name);
+    if (found == lacking.end() || found->second == 0) return 0;
+    --found->second;
+    return 1;
+  }
+
+  [[nodiscard]] size_t usual_among(size_t from, size_t to) const {
+    std::unordered_map<Index, size_t> lacking = calls_;
+    size_t met = 0;
+    for (size_t place = from; place < to; ++place) met += take(lacking, place);
+    return met;
+  }
+
+  // The optimizer's count as present.
+  [[nodiscard]] size_t usual_names_in(size_t from, size_t to) const {
+    std::unordered_map<Index, size_t> lacking = calls_;
+    for (size_t place = from; place < to; ++place) lacking.erase(sequence_.items[place].name);
+    std::erase_if(lacking, [&](const auto& name) { return sequence_.roles[name.first].updates_weights; });
+    return calls_.size() - lacking.size();
+  }
+
+  bool is_other_work(size_t from, size_t to) {
+    if (!reaches(to - from, least_size_of_other_work, length_)) return false;
+    const size_t names = counter_.names_in(from, to);
+    return names > 1 && reaches(names, least_variety_of_other_work, calls_.size()) &&
+           reaches(sequence_.busy_time(from, to), least_size_of_other_work, busy_);
+  }
+
+  const Sequence& sequence_;
+  NameCounter counter_;
+  size_t length_ = 0;
+  bool is_even_ = false;
+  std::unordered_map<Index, size_t> calls_;  // by name
+  Time busy_{0};
+};
+
+}  // namespace
+
+bool Sequence::any_is(bool KernelRole::*role) const {
+  return std::any_of(items.begin(), items.end(),
+                     [&](const Occurrence& item) { return roles[item.name].*role; });
+}
+
+Time Sequence::busy_time(size_t from, size_t to) const {
+  Time sum{0};
+  for (size_t place = from; place < to; ++place) sum += items[place].span.length();
+  return sum;
+}
+
+size_t NameCounter::names_in(size_t from, size_t to) {
+  ++stretch_;
+  size_t names = 0;
+  for (size_t place = from; place < to; ++place)
+    names += std::exchange(seen_[sequence_.items[place].name], stretch_) != stretch_ ? 1 : 0;
+  return names;
+}
+
+std::vector<size_t> Loop::turn_lengths() const {
+  std::vector<size_t> lengths;
+  for (size_t cut = 1; cut < cuts.size(); ++cut) lengths.push_back(cuts[cut] - cuts[cut - 1]);
+  return lengths;
+}
+
+bool is_same_period(size_t length, size_t period) {
+  return reaches(length, shortest_same_period, period) && !exceeds(length, longest_same_period, period);
+}
+
+Steps steps_of_loop(const Sequence& sequence, const Loop& loop) {
+  // The end of all items before a place. The places have to come in order.
+  auto edge_at = [&, next = size_t{0}, edge = sequence.start](size_t place) mutable {
+    for (; next < place; ++next) edge = std::max(edge, sequence.items[next].span.end);
+    return edge;
+  };
+  Steps steps{.evidence = loop.evidence, .may_be_inner_loop = !loop.is_outermost};
+  if (loop.looks_like_layers) steps.doubt = NoSteps::may_be_layers;
+  const auto add = [&](size_t from, size_t to) {
+    const Time start = edge_at(from);
+    if (start < edge_at(to)) steps.all.push_back({{start, edge_at(to)}});
+  };
+  UsualTurn usual(sequence, loop);
+  if (const auto start = usual.start_of_first(loop.cuts[0])) add(*start, loop.cuts[0]);
+  for (size_t cut = 1; cut < loop.cuts.size(); ++cut) {
+    // The first token of an answer takes other kernels, and is a step all the same.
+    const size_t from = loop.cuts[cut - 1];
+    add(loop.evidence == StepEvidence::tokens ? from : usual.start_in(from, loop.cuts[cut]), loop.cuts[cut]);
+  }
+  if (usual.is_other_work_from(loop.cuts.back())) steps.other_until = edge_at(sequence.items.size());
+  measure_steps(sequence.items, steps.all);
+  return steps;
+}
+
+void measure_steps(const std::vector<Occurrence>& items, std::vector<Step>& steps) {
+  Time busy_until = -never;
+  for (auto item = items.begin(); Step & step : steps) {
+    const auto note_gap = [&](Time until) {
+      const Interval gap = Interval{busy_until, until}.within(step.span);
+      if (gap.length() > step.longest_gap.length()) step.longest_gap = gap;
+    };
+    for (; item != items.end() && item->span.start < step.span.end; ++item) {
+      note_gap(item->span.start);
+      step.threads += item->span.start >= step.span.start ? item->threads : 0;
+      busy_until = std::max(busy_until, item->span.end);
+    }
+    note_gap(step.span.end);
+  }
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,61 @@
+// A stretch of a rank's kernels in their order, and the turns of a loop in it.
+#pragma once
+
+#include "core/analysis/steps/steps.hpp"
+#include "core/vendor/kernel_names.hpp"
+
+namespace gpu_profile {
+
+// A kernel, or something else that is told apart by a name.
+struct Occurrence {
+  Interval span;
+  Time launched{0};
+  uint64_t threads = 0;
+  Index name = 0;
+  bool is_in_graph = false;
+  bool follows_copy = false;  // from or to the host
+};
+
+struct Sequence {
+  std::vector<Occurrence> items;
+  std::vector<KernelRole> roles;  // by name
+  Time start = never;             // of the first item's step, if that is the first of its step
+
+  [[nodiscard]] const KernelRole& role_at(size_t place) const { return roles[items[place].name]; }
+  [[nodiscard]] bool any_is(bool KernelRole::*role) const;
+  // The sum of the items' durations.
+  [[nodiscard]] Time busy_time(size_t from, size_t to) const;
+};
+
+// Counts the different names in one stretch after another, in time that is linear in their lengths.
+class NameCounter {
+ public:
+  explicit NameCounter(const Sequence& sequence) : sequence_(sequence), seen_(sequence.roles.size()) {}
+
+  size_t names_in(size_t from, size_t to);
+
+ private:
+  const Sequence& sequence_;
+  std::vector<size_t> seen_;  // by name: the latest stretch that has it
+  size_t stretch_ = 0;
+};
+
+struct Loop {
+  StepEvidence evidence = StepEvidence::kernels;
+  std::vector<size_t> cuts{};  // the place after each turn's last item
+  bool is_outermost = true;    // something shows that it is no loop over a model's layers
+  bool looks_like_layers = false;
+
+  [[nodiscard]] std::vector<size_t> turn_lengths() const;
+};
+
+// Two turns are the same within 5% of their kernels, since libraries pick kernels by the data.
+bool is_same_period(size_t length, size_t period);
+
+// The loop's turns as steps, less the other work between them, such as evaluation. It has two cuts or more.
+Steps steps_of_loop(const Sequence& sequence, const Loop& loop);
+
+// Fills in each step's threads and longest gap. `items` are by start.
+void measure_steps(const std::vector<Occurrence>& items, std::vector<Step>& steps);
+
+}  // namespace gpu_profile

@@ -1,0 +1,104 @@
+#include "core/analysis/steps/step_statistics.hpp"
+
+#include <numeric>
+
+namespace gpu_profile {
+namespace {
+
+// A step is slow if it is longer than the median by both of these, so that neither a very even job nor a
+// noisy one has many outliers.
+constexpr int slow_step_divisor = 4;  // a quarter of the median
+constexpr int slow_step_deviations = 5;
+// More slow steps at the start than these are a fault to look into, and no warm-up.
+constexpr size_t longest_warm_up = 5;
+// Libraries also set things up in the second or third step, after a quick first one. A slow step is taken for
+// that if it is in this first part of the run.
+constexpr size_t steps_per_late_warm_up = 8;
+// If at least this last part of the steps is slow, the program has become slower, and does not stall.
+constexpr size_t steps_per_lasting_slowdown = 8, least_steps_of_slowdown = 5;
+// The report lists this many, and counts the rest.
+constexpr size_t most_outliers = 10;
+
+size_t warm_up_steps(const std::vector<Time>& lengths, bool are_ranges, Time slow) {
+  const size_t most = std::min(lengths.size() / 2, longest_warm_up);
+  // The first step may lack the host's work before its first kernel or its range, which every other step has.
+  const Time usual = median(lengths);
+  const bool is_cut = lengths.size() > 2 &&
+                      (lengths[0] < usual - (slow - usual) / 2 ||
+                       (!are_ranges && lengths[0] < *std::min_element(lengths.begin() + 1, lengths.end())));
+  size_t warm_up = is_cut ? 1 : 0;
+  for (size_t step = 0; step < most; ++step) {
+    if (lengths[step] > slow && (step <= warm_up || step < lengths.size() / steps_per_late_warm_up))
+      warm_up = step + 1;
+  }
+  return warm_up;
+}
+
+Time slow_beside(const std::vector<Time>& lengths) {
+  const Time usual = median(lengths);
+  return usual + std::max(usual / slow_step_divisor, slow_step_deviations * robust_deviation(lengths));
+}
+
+// After a slowdown that lasts, a step stalls only if it is slow beside the slower ones.
+Time stalls_from(const std::vector<Time>& lengths, Time slow) {
+  const std::vector<Time> last(
+      std::find_if(lengths.rbegin(), lengths.rend(), [&](Time length) { return length <= slow; }).base(),
+      lengths.end());
+  const bool lasts =
+      last.size() >= std::max(least_steps_of_slowdown, lengths.size() / steps_per_lasting_slowdown);
+  return lasts ? slow_beside(last) : slow;
+}
+
+}  // namespace
+
+StepStatistics step_statistics(const Steps& steps) {
+  StepStatistics result;
+  std::vector<Time>& lengths = result.lengths;
+  for (const Step& step : steps.all) lengths.push_back(step.span.length());
+  const Time slow = slow_beside(lengths);
+  result.evidence = steps.evidence;
+  result.range = steps.range;
+  result.count = steps.count();
+  result.warm_up = warm_up_steps(lengths, steps.evidence >= StepEvidence::range, slow);
+  for (size_t step = result.warm_up; step < lengths.size(); ++step) {
+    if (lengths[step] > slow) result.outliers.emplace_back(step, lengths[step]);
+  }
+  std::stable_sort(result.outliers.begin(), result.outliers.end(),
+                   [](auto a, auto b) { return a.second > b.second; });
+  result.outlier_count = result.outliers.size();
+  result.outliers.resize(std::min(result.outlier_count, most_outliers));
+
+  const auto first_steady = lengths.begin() + static_cast<ptrdiff_t>(result.warm_up);
+  result.warm_up_time = std::accumulate(lengths.begin(), first_steady, Time(0));
+  lengths.erase(lengths.begin(), first_steady);
+  result.slow_from = stalls_from(lengths, slow);
+  result.mean = divided(std::accumulate(lengths.begin(), lengths.end(), Time(0)), lengths.size());
+  result.min = quantile(lengths, 0);
+  result.p10 = percentile(lengths, 0.1);
+  result.median = median(lengths);
+  result.p90 = percentile(lengths, 0.9);
+  result.p99 = percentile(lengths, 0.99);
+  result.max = quantile(lengths, 1);
+  return result;
+}
+
+std::vector<IterationKind> iteration_kinds(const Steps& iterations, Interval running) {
+  const bool generates =
+      std::any_of(iterations.all.begin(), iterations.all.end(), std::mem_fn(&Step::is_prefill));
+  std::map<std::string, std::vector<Time>, std::greater<>> by_kind;
+  for (const Step& step : iterations.all) {
+    if (step.span.start < running.start) continue;
+    const Time waited = step.waits_for_request ? step.longest_gap.length() : Time(0);
+    by_kind[step.is_prefill ? "prefill"
+            : generates     ? "decode"
+                            : "iteration"]
+        .push_back(step.span.length() - waited);
+  }
+  std::vector<IterationKind> kinds;
+  for (const auto& [name, lengths] : by_kind)
+    kinds.push_back(
+        {name, lengths.size(), median(lengths), percentile(lengths, 0.9), percentile(lengths, 0.99)});
+  return kinds;
+}
+
+}  // namespace gpu_profile

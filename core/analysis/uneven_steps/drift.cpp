@@ -1,0 +1,121 @@
+#include "core/analysis/uneven_steps/drift.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+namespace gpu_profile {
+namespace {
+
+// The run is cut into this many parts, each with enough steps for a median.
+constexpr size_t parts_of_run = 5, least_steps_in_part = 4;
+// The last part has to be this much slower than the first, since clocks fall by a few percent as a GPU warms.
+constexpr Percent least_rise{10};
+// It also has to be this many standard errors slower, and no part may fall back by more than a part of the
+// rise.
+constexpr double standard_errors_of_rise = 5;
+constexpr Percent most_fall_back{25};
+constexpr Percent least_cost_of_drift{3};
+// With this much of the growth in waiting, it is a straggler that drifts.
+constexpr Percent waiting_for_straggler{33};
+
+struct Rise {
+  Time from{0}, to{0};
+  Time mean{0};
+};
+
+std::optional<Rise> rise_of(const StepStatistics& steps) {
+  std::vector<Time> lengths = steps.lengths;
+  std::erase_if(lengths, [&](Time length) { return length > steps.slow_from; });
+  const size_t size = lengths.size() / parts_of_run;
+  if (size < least_steps_in_part) return std::nullopt;
+  std::vector<Time> middles, spreads;
+  for (size_t part = 0; part < parts_of_run; ++part) {
+    const auto first =
+        lengths.begin() + static_cast<ptrdiff_t>(part * (lengths.size() - size) / (parts_of_run - 1));
+    const std::vector<Time> own(first, first + static_cast<ptrdiff_t>(size));
+    middles.push_back(median(own));
+    spreads.push_back(robust_deviation(own));
+  }
+  const Time rise = middles.back() - middles[0];
+  const Time noise = scaled(std::max({spreads[0], spreads.back(), median(spreads)}),
+                            standard_errors_of_rise * std::sqrt(2 / static_cast<double>(size)));
+  if (!reaches(rise, least_rise, middles[0]) || rise < noise) return std::nullopt;
+  for (size_t part = 1; part < parts_of_run; ++part) {
+    if (exceeds(middles[part - 1] - middles[part], most_fall_back, rise)) return std::nullopt;
+  }
+  // By means, since a step's usual noise is no part of the drift.
+  const auto mean_of = [&](size_t count) {
+    return divided(std::accumulate(lengths.begin(), lengths.begin() + static_cast<ptrdiff_t>(count), Time(0)),
+                   count);
+  };
+  return Rise{middles[0], middles.back(), mean_of(lengths.size()) - mean_of(size)};
+}
+
+// How much more of each part a rank's average step has than its first steps have.
+Breakdown growth_of(const RankSummary& rank, const StepGrid& grid) {
+  std::vector<const Cell*> cells;
+  for (size_t cell = grid.first_compared; cell < grid.end_compared; ++cell) {
+    if (grid.slow.length_within(grid.cell(cell)) == Time(0)) cells.push_back(&rank.cells[cell]);
+  }
+  const size_t first = std::max<size_t>(cells.size() / parts_of_run, 1);
+  const auto grown = [&](Time Cell::*part) {
+    Time early{0}, all{0};
+    for (size_t cell = 0; cell < cells.size(); ++cell) {
+      all += cells[cell]->*part;
+      if (cell < first) early = all;
+    }
+    return std::max(divided(divided(all, cells.size()) - divided(early, first), grid.steps_in_cell), Time(0));
+  };
+  const Time wait = grown(&Cell::wait), comm = wait + grown(&Cell::transfer);
+  return breakdown({.kernels = 0,
+                    .span = {},
+                    .compute = grown(&Cell::compute),
+                    .comm = comm,
+                    .wait = wait,
+                    .copy = grown(&Cell::copy),
+                    .idle = grown(&Cell::idle),
+                    .unmatched = rank.steady.is_split() ? Time(0) : comm});
+}
+
+}  // namespace
+
+void find_drift(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks,
+                Findings& findings) {
+  // Each token attends to more than the one before it.
+  const std::optional<Rise> rise = steps.evidence == StepEvidence::tokens ? std::nullopt : rise_of(steps);
+  if (!rise || !reaches(rise->mean, least_cost_of_drift, steps.mean)) return;
+  Breakdown parts = breakdown({});
+  Charges charges;
+  for (const RankSummary* rank : ranks) {
+    const Breakdown own = growth_of(*rank, grid);
+    parts += own;
+    charges.by_rank[rank->identity.rank] = {own[idle_part].time, own[copy_part].time};
+  }
+  const std::string from_to = fmt::format("from {} in the first fifth of the steps to {} in the last",
+                                          format_time(rise->from), format_time(rise->to));
+  const auto straggler = std::find_if(findings.begin(), findings.end(),
+                                      [](const Finding& one) { return one.kind == "straggler"; });
+  if (straggler != findings.end() && reaches(parts[wait_part].time + parts[unsplit_communication].time,
+                                             waiting_for_straggler, sum_of(parts))) {
+    straggler->text += " It gets worse: the median step drifts " + from_to + ".";
+    return;
+  }
+  const TimePart& largest = *std::max_element(
+      parts.begin(), parts.end(), [](const TimePart& a, const TimePart& b) { return a.time < b.time; });
+  findings.push_back(
+      {.kind = "drift",
+       .ranks = numbers_of(ranks),
+       .cost_total = rise->mean * static_cast<int64_t>(grid.steady_steps),
+       .cost_per_step = rise->mean,
+       .text = fmt::format(
+           "The steps get slower: their median drifts {}, which costs {} a step ({}).{}", from_to,
+           format_time(rise->mean), format_share(rise->mean, steps.mean),
+           largest.time == Time(0)
+               ? ""
+               : fmt::format(" What grows the most is {}.",
+                             &largest == &parts[idle_part] ? "the GPU's idle time" : largest.name)),
+       .charges = std::move(charges)});
+}
+
+}  // namespace gpu_profile

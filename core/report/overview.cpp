@@ -1,0 +1,164 @@
+#include "core/report/overview.hpp"
+
+#include <fmt/core.h>
+
+#include "core/analysis/kernels/pass.hpp"
+#include "core/vendor/kernel_names.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// A phase that takes less of the program's time is only in JSON and on the page.
+constexpr Percent least_phase_in_line{1};
+constexpr size_t longest_kernel_in_overview = 60;
+
+std::string first_steps(size_t count) {
+  return count == 1 ? "the first step" : "the first " + counted(count, "step");
+}
+
+std::string running_phrase(const Program& program, const RankGroup& ranks) {
+  if (program.steps) {
+    const StepStatistics& steps = *program.steps;
+    return steps.lengths.size() == 1
+               ? "1 step of " + format_time(steps.mean)
+               : fmt::format("{} of {} on average (median {})", counted(steps.lengths.size(), "step"),
+                             format_time(steps.mean), format_time(steps.median));
+  }
+  std::vector<std::string> kinds;
+  for (const IterationKind& kind : program.iterations)
+    kinds.push_back(
+        fmt::format("{} (median {})",
+                    counted(kind.count, kind.name == "iteration" ? kind.name : kind.name + " iteration"),
+                    format_time(kind.p50)));
+  if (!kinds.empty()) return join(kinds, " and ") + " in " + format_time(program.grid.compared().length());
+  uint64_t kernels = 0;
+  for (const RankSummary* rank : ranks) kernels += rank->steady.kernels;
+  return counted(kernels, "kernel") + " in " +
+         format_time(program.time_in(Phase::Kind::other) + program.time_in(Phase::Kind::steady));
+}
+
+// A job that failed may look healthy up to then.
+std::string failure_phrase(const RankGroup& ranks) {
+  RankGroup failed = ranks;
+  std::erase_if(failed, [](const RankSummary* rank) {
+    const Ending& ending = rank->process.ending;
+    return ending.how != Ending::How::exited || ending.number.value_or(0) == 0;
+  });
+  if (failed.empty()) return "";
+  const int code = failed[0]->process.ending.number.value_or(0);
+  std::erase_if(failed, [&](const RankSummary* rank) { return rank->process.ending.number != code; });
+  return fmt::format("{} failed with exit code {}", name_ranks(numbers_of(failed)), code);
+}
+
+std::string where_time_goes(const Summary& summary) {
+  const Breakdown parts = steady_breakdown(summary.main_ranks());
+  const TimePart& largest = *std::max_element(
+      parts.begin(), parts.end(), [](const TimePart& a, const TimePart& b) { return a.time < b.time; });
+  std::string text = fmt::format("The largest part of the time is {} ({})",
+                                 &largest == &parts[idle_part] ? "idle" : largest.name,
+                                 format_share(largest.time, sum_of(parts)));
+  auto kernels = summary.steady_totals.get<KernelTotals>().costliest_first();
+  std::erase_if(kernels, [](const auto& kernel) { return is_communication_kernel(kernel.first); });
+  if (&largest != &parts[compute_part] || kernels.empty()) return text + ".";
+  Time all{0};
+  for (const auto& [name, kernel] : kernels) all += kernel.total;
+  return text + fmt::format(", of which \"{}\" has the most ({}).",
+                            abridged(shorten_kernel_name(kernels[0].first), longest_kernel_in_overview),
+                            format_share(kernels[0].second.total, all));
+}
+
+}  // namespace
+
+std::vector<std::string> phase_lines(const Program& program, const RankGroup& ranks) {
+  if (program.phases.empty()) return {};
+  std::vector<std::string> lines;
+  if (const Phase& first = program.phases[0]; first.kind == Phase::Kind::start_up) {
+    // A window may open, and a trace begin, long after the program has started.
+    lines.push_back(program.sees_start ? "start-up " + format_time(first.span.length()) +
+                                             (first.steps > 0 ? ", with " + first_steps(first.steps) : "")
+                    : first.steps > 0
+                        ? "set apart: " + first_steps(first.steps) + ", " + format_time(first.span.length())
+                        : "set apart: the first " + format_time(first.span.length()));
+  }
+  std::vector<std::string> parts{(lines.empty() ? "" : "then ") + running_phrase(program, ranks)};
+  const auto add = [&](Phase::Kind kind, const char* words) {
+    if (const Time time = program.time_in(kind);
+        time > Time(0) && reaches(time, least_phase_in_line, program.span.length()))
+      parts.push_back(fmt::format(fmt::runtime(words), format_time(time)));
+  };
+  if (program.steps) {
+    add(Phase::Kind::pause, "{} of that in long pauses");
+    add(Phase::Kind::other, "{} of other GPU work");
+  }
+  add(Phase::Kind::end, "{} more to the end");
+  if (const std::string failure = failure_phrase(ranks); !failure.empty()) parts.push_back(failure);
+  lines.push_back(join(parts, "; "));
+  return lines;
+}
+
+std::string shares_line(const RankGroup& ranks) {
+  const Breakdown parts = steady_breakdown(ranks);
+  std::vector<std::string> shares;
+  for (const TimePart& part : parts) {
+    if (part.is_shown())
+      shares.push_back(fmt::format("{} {}", part.name, format_share(part.time, sum_of(parts))));
+  }
+  return sum_of(parts) == Time(0) ? "" : join(shares, ", ");
+}
+
+std::string no_steps_sentence(const Program& program) {
+  if (program.steps || program.phases.empty()) return "";
+  const StepGrid& grid = program.grid;
+  const std::string waits =
+      grid.between.length() == Time(0)
+          ? ""
+          : fmt::format(
+                " For {} of the time, in {}, the GPU has no work; that is taken to be waiting for requests.",
+                format_share(grid.between.length(), grid.compared().length()),
+                counted(grid.between.parts().size(), "pause"));
+  switch (program.no_steps) {
+    case NoSteps::as_asked: return "With no steps, as asked, the figures are over the window." + waits;
+    case NoSteps::uneven:
+      return "The work comes at uneven times, as a server's does, so the figures are over the window." +
+             waits;
+    case NoSteps::may_be_layers:
+      return "Some kernels repeat, but they may be the layers of one pass and not steps, so the figures are "
+             "over the window.";
+    case NoSteps::nothing_repeats: break;
+  }
+  return "No steps were found, so the figures are over the window.";
+}
+
+std::string no_findings_text(const Summary& summary) {
+  const RankGroup ranks = summary.main_ranks();
+  if (sum_of(steady_breakdown(ranks)) == Time(0)) return "";
+  const auto any = [&](bool (*is_so)(const RankSummary*)) {
+    return std::any_of(ranks.begin(), ranks.end(), is_so);
+  };
+  if (!any([](const RankSummary* rank) { return !rank->has_holes(); }))
+    return "No finding, since what is missing from the recordings would read as idle time.";
+  std::vector<std::string> sought;
+  if (ranks.size() > 1) sought.emplace_back("stragglers");
+  if (summary.steps) sought.emplace_back("steps that stall or drift");
+  if (any([](const RankSummary* rank) { return !rank->process.reduced; }))
+    sought.emplace_back("a GPU that waits for the host or for copies");
+  const bool sees_hangs =
+      summary.window && summary.window->cause == recording::StopCause::exit &&
+      !any([](const RankSummary* rank) { return rank->process.imported || !rank->process.ended; });
+  if (sees_hangs) sought.emplace_back("a hang");
+  if (sought.size() > 1) sought.back() = "and " + sought.back();
+  return fmt::format(
+      "No finding{}. {}{} Not judged are the kernels' efficiency{} and memory{}.",
+      summary.complete ? "" : " in what was recorded",
+      sought.empty() ? "" : "The report looked for " + join(sought, ", ") + ". ", where_time_goes(summary),
+      ranks.size() > 1 ? ", the links' speed" : "",
+      summary.steps || summary.generates_text() ? "" : "; nor are long gaps that may be waiting for input");
+}
+
+std::string command_of(const RankGroup& ranks) {
+  if (ranks.empty()) return "";
+  const ProcessInfo& process = ranks[0]->process;
+  return process.command.empty() ? process.program : command_text(process.command);
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,23 @@
+// The sentences that say how a program's time went. The text reports and the page both have them.
+#pragma once
+
+#include "core/model/summary.hpp"
+
+namespace gpu_profile {
+
+// A line for the start-up, if the window has it, and one for what came after.
+std::vector<std::string> phase_lines(const Program& program, const RankGroup& ranks);
+
+// "compute 61%, transfer 9%, idle 30%"; empty if the ranks have no GPU work.
+std::string shares_line(const RankGroup& ranks);
+
+// Why the figures are not those of a step; empty if they are.
+std::string no_steps_sentence(const Program& program);
+
+// For a report with no finding: what was looked for, and where the time goes.
+std::string no_findings_text(const Summary& summary);
+
+// The command of the program's lowest rank.
+std::string command_of(const RankGroup& ranks);
+
+}  // namespace gpu_profile
