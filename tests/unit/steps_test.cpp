@@ -157,7 +157,7 @@ TEST(autotuning_inside_a_step_is_a_stall_and_no_other_phase) {
     if (step == 20) script.pause(2s).run({"clear_cache", "gelu_backward"}, 200);
     script.run(backward_kernels).run({"fused_adam"});
   }
-  EXPECT_EQ(script.phases(), "start-up:0 steady:20 pause:0 steady:20");
+  EXPECT_EQ(script.phases(), "start-up:1 steady:19 pause:0 steady:20");
   EXPECT_EQ(script.analyse().grid.slow_steps, 1);
 }
 

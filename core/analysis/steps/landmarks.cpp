@@ -31,9 +31,8 @@ std::vector<size_t> ends_of_bursts(const Sequence& sequence, bool KernelRole::*i
   if (places.size() < 2) return {};
   const auto costliest = static_cast<Index>(std::max_element(merits.begin(), merits.end()) - merits.begin());
   // The largest is that of the start-up.
-  std::array<size_t, 2> largest{};
-  std::partial_sort_copy(varieties.begin(), varieties.end(), largest.begin(), largest.end(),
-                         std::greater<>());
+  std::vector<size_t> largest = varieties;
+  std::partial_sort(largest.begin(), largest.begin() + 2, largest.end(), std::greater<>());
   const size_t usual = std::max(largest[1], largest[0] / 2);
 
   std::vector<size_t> ends;
