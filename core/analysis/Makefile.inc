@@ -39,6 +39,7 @@ libanalysis_a_SOURCES += \
   core/analysis/steps/from_ranges.cpp core/analysis/steps/from_ranges.hpp \
   core/analysis/steps/kernel_period.cpp core/analysis/steps/kernel_period.hpp \
   core/analysis/steps/landmarks.cpp core/analysis/steps/landmarks.hpp \
+  core/analysis/steps/other_work.cpp core/analysis/steps/other_work.hpp \
   core/analysis/steps/phases.cpp core/analysis/steps/phases.hpp \
   core/analysis/steps/range_calls.cpp core/analysis/steps/range_calls.hpp \
   core/analysis/steps/requests.cpp core/analysis/steps/requests.hpp \
@@ -47,11 +48,13 @@ libanalysis_a_SOURCES += \
   core/analysis/steps/steps.cpp core/analysis/steps/steps.hpp \
   core/analysis/steps/survey.cpp core/analysis/steps/survey.hpp \
   core/analysis/stragglers/lag.cpp core/analysis/stragglers/lag.hpp \
+  core/analysis/stragglers/late_ranks.cpp core/analysis/stragglers/late_ranks.hpp \
   core/analysis/stragglers/pass.cpp core/analysis/stragglers/pass.hpp \
   core/analysis/stragglers/straggler_text.cpp core/analysis/stragglers/straggler_text.hpp \
   core/analysis/stragglers/workload.cpp core/analysis/stragglers/workload.hpp \
   core/analysis/uneven_steps/drift.cpp core/analysis/uneven_steps/drift.hpp \
   core/analysis/uneven_steps/pass.cpp core/analysis/uneven_steps/pass.hpp \
   core/analysis/uneven_steps/slow_steps.cpp core/analysis/uneven_steps/slow_steps.hpp \
+  core/analysis/uneven_steps/stall_series.cpp core/analysis/uneven_steps/stall_series.hpp \
   core/analysis/usage/pass.cpp core/analysis/usage/pass.hpp \
   core/analysis/windows/windows.cpp core/analysis/windows/windows.hpp

@@ -36,6 +36,7 @@ struct Cell {
   // waits.
   Time whole_wait{0}, whole_transfer{0};
 
+  [[nodiscard]] Time total() const { return compute + wait + transfer + copy + idle; }
   void serialize(auto& archive) {
     archive(compute, wait, transfer, copy, idle, absorbed, whole_wait, whole_transfer);
   }

@@ -14,8 +14,8 @@ struct Charges {
     Time idle{0}, copy{0};
   };
 
-  std::map<Rank, OfRank> by_rank{};  // in one step that does not stall, or in all if there are no steps
-  Time in_slow_steps{0};             // of what the steps that stall lose together
+  std::map<Rank, OfRank> by_rank{};        // in one step that does not stall, or in all if there are no steps
+  std::map<size_t, Time> in_slow_cells{};  // of what the steps that stall lose, by their cell
 };
 
 // Something that costs the program time. docs/formats.md lists the kinds and causes.

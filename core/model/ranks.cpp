@@ -72,6 +72,9 @@ Processes without_helpers(const Processes& working,
     if (parent == by_pid.end() || parent->second == child || !rank_of(*child)) continue;
     // That process ended before the child began, so the parent is another one that had the same pid.
     if (parent->second->ended && parent->second->alive.end < child->alive.start) continue;
+    // It opened the GPU only after the child had ended, as the last command of a script does in the shell's
+    // place.
+    if (child->ended && child->alive.end < parent->second->alive.start) continue;
     const std::optional<int> parents_rank = rank_of(*parent->second);
     if (!parents_rank) helpers.insert(parent->second);
     if (children_inherit && parents_rank == rank_of(*child) && !child->largest_communicator)
@@ -134,6 +137,39 @@ Ranking rank_by_order(Processes processes) {
   return to_ranking("order", 0, std::move(claims));
 }
 
+std::optional<Ranking> rank_by_first_source(const Processes& working, const Processes& optional) {
+  for (const char* source : {"RANK", "lightning", "mpi", "nccl", "slurm"}) {
+    if (auto ranking = rank_by(source, working, optional)) return ranking;
+  }
+  return std::nullopt;
+}
+
+// A script may run `torchrun train.py` and then `python eval.py`, whose ranks have different sources. Nothing
+// unless one of the programs has a source; that of the largest is the ranking's.
+std::optional<Ranking> rank_each_program(Processes processes) {
+  std::sort(processes.begin(), processes.end(),
+            [](auto* a, auto* b) { return a->alive.start < b->alive.start; });
+  std::vector<Processes> programs;
+  std::map<std::string_view, const ProcessInfo*> by_file;
+  for (Time end = -never; const ProcessInfo* process : processes) {
+    if (process->alive.start > end) programs.emplace_back();
+    programs.back().push_back(process);
+    end = std::max(end, process->alive.end);
+    by_file[process->file] = process;
+  }
+  if (programs.size() == 1) return std::nullopt;
+  std::optional<Ranking> largest;
+  Claims claims;
+  for (const Processes& program : programs) {
+    const std::optional<Ranking> known = rank_by_first_source(program, {});
+    if (known && (!largest || known->expected > largest->expected)) largest = known;
+    const Ranking own = known ? *known : rank_by_order(program);
+    for (const RankIdentity& rank : own.ranks) claims[number(rank.rank)].push_back(by_file.at(rank.file));
+  }
+  return largest ? std::optional(to_ranking(largest->source, largest->expected, std::move(claims)))
+                 : std::nullopt;
+}
+
 }  // namespace
 
 int replica_of(const ProcessInfo& process) {
@@ -146,10 +182,8 @@ Ranking assign_ranks(const std::vector<ProcessInfo>& processes) {
   for (const ProcessInfo& process : processes) (process.worked() ? working : idle).push_back(&process);
   if (working.empty()) std::swap(working, idle);
   if (working.empty()) return rank_by_order({});
-  for (const char* source : {"RANK", "lightning", "mpi", "nccl", "slurm"}) {
-    if (auto ranking = rank_by(source, working, idle)) return *ranking;
-  }
-  return rank_by_order(working);
+  if (auto ranking = rank_by_first_source(working, idle)) return *ranking;
+  return rank_each_program(working).value_or(rank_by_order(working));
 }
 
 }  // namespace gpu_profile

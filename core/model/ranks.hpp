@@ -30,7 +30,8 @@ struct Ranking {
 int replica_of(const ProcessInfo& process);
 
 // Tries the sources of ranks in the order of Ranking::source, and takes the first that gives every process
-// with GPU work a rank which no other process has at the same time.
+// with GPU work a rank which no other process has at the same time. If none does, programs that ran one after
+// another are ranked apart.
 //
 // A process that opened a GPU but has no work may have missed the window, or be a launcher, so it gets the
 // rank that it claims only if that rank is free. Two kinds of process are not ranks although they have work:

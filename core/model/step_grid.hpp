@@ -16,6 +16,11 @@ enum class StepEvidence : uint8_t { collectives, kernels, graphs, tokens, optimi
 // "optimizer", for JSON.
 const char* evidence_name(StepEvidence evidence);
 
+struct SlowStep {
+  size_t step = 0;
+  bool has_more_work = false;  // or it is not known
+};
+
 struct StepStatistics {
   StepEvidence evidence = StepEvidence::kernels;
   std::string range;  // empty unless the steps are the calls of a range
@@ -23,8 +28,8 @@ struct StepStatistics {
   size_t warm_up = 0;  // the first steps, which belong to the start-up; the figures below are without them
   Time warm_up_time{0};
   Time median{0}, mean{0}, min{0}, p10{0}, p90{0}, p99{0}, max{0};
-  std::vector<Time> lengths;  // of the steady steps, in order
-  Time slow_from = never;     // a longer step stalls
+  std::vector<Time> lengths;     // of the steady steps, in order
+  std::vector<SlowStep> stalls;  // in order
   size_t outlier_count = 0;
   std::vector<std::pair<size_t, Time>> outliers;  // the longest few: index and length
 };
@@ -48,10 +53,14 @@ struct StepGrid {
   // Those of the steady steps that stall. What they lose is one finding, and other findings leave them out.
   IntervalSet slow;
   size_t slow_steps = 0;
+  std::vector<uint32_t> slow_by_cell{};  // how many; empty if there are none
 
   [[nodiscard]] size_t cells() const { return edges.empty() ? 0 : edges.size() - 1; }
   [[nodiscard]] Interval cell(size_t index) const { return {edges[index], edges[index + 1]}; }
   [[nodiscard]] Time time_within(Interval span) const { return span.length() - between.length_within(span); }
+  [[nodiscard]] size_t slow_steps_in(size_t index) const {
+    return slow_by_cell.empty() ? 0 : slow_by_cell[index];
+  }
   // From the start of the cell's first step.
   [[nodiscard]] Interval steps_of_cell(size_t index) const;
 

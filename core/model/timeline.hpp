@@ -19,6 +19,11 @@ namespace gpu_profile {
 
 enum class WorkKind : uint8_t { compute, communication, copy };
 
+inline bool is_host_memory(recording::Memory memory) {
+  using recording::Memory;
+  return memory == Memory::pageable || memory == Memory::pinned || memory == Memory::host;
+}
+
 // A kernel with its launch configuration, or a kind and size of copy. No two are equal.
 struct WorkConfig {
   Index name = 0;
@@ -29,6 +34,7 @@ struct WorkConfig {
   uint32_t merged = 0;      // for a run of kernels, how many; `bytes` is then their threads
   uint32_t stands_for = 1;  // in an outline: how many pieces of work
 
+  [[nodiscard]] bool touches_host() const { return is_host_memory(from) || is_host_memory(to); }
   [[nodiscard]] uint64_t kernels() const { return kind == WorkKind::copy ? 0 : std::max(merged, 1U); }
 };
 

@@ -76,7 +76,7 @@ NoiseWords words_for(Noise noise) {
     case Noise::too_few_steps:
       return {"too few steps to tell", "the steps are too few to tell that from noise", {}};
     case Noise::within: return {"within the noise", "that is within the noise", true};
-    case Noise::rests_on_few_steps: return {"rests on a few steps", "that rests on a few steps", {}};
+    case Noise::rests_on_few_steps: return {"rests on part of the run", "that rests on part of the run", {}};
     case Noise::beyond: break;
   }
   return {"beyond the noise", "", false};
@@ -93,6 +93,10 @@ Table step_changes_table(const Difference& difference) {
   table.is_known = difference.per_step;
   table.text = {{"", SIZE_MAX, "", {"A", "B", "change", "", "step", "noise"}}};
   return table;
+}
+
+Table iteration_changes_table(const Difference& difference) {
+  return changes_table("iterations", "iteration", difference.iterations, Time(0));
 }
 
 std::string steps_text(const ProfileComparison& comparison) {
@@ -138,7 +142,11 @@ std::string means_apart(const Difference& difference, const Change& judged) {
 
 std::string opening_sentences(const ProfileComparison& comparison) {
   const StepChange* step = comparison.difference.step_by(comparison.limit.measure);
-  const Change& judged = step != nullptr ? *step : comparison.difference.whole;
+  // A server's span depends on its requests.
+  const std::vector<Change>& iterations = comparison.difference.iterations;
+  const Change& judged = step != nullptr      ? *step
+                         : iterations.empty() ? comparison.difference.whole
+                                              : iterations[0];
   const double percent = judged.percent();
   const bool is_same = std::abs(percent) < least_percent;
   const std::string speed =
@@ -192,6 +200,7 @@ std::string diff_text(const ProfileComparison& comparison) {
   }
   return opening_sentences(comparison) + describe_side("A", before) + describe_side("B", after) +
          run_changes_text(difference.run) + steps_text(comparison) +
+         (difference.iterations.empty() ? "" : "\n" + table_text(iteration_changes_table(difference))) +
          (difference.per_step ? "\nTimes are means for one steady step of one rank.\n"
                               : "\nTimes are means for one rank.\n") +
          changes + findings_only_in("New in B", after.summary, before.summary) +
@@ -210,6 +219,7 @@ std::string diff_json(const ProfileComparison& comparison) {
                     {"per_step", difference.per_step},
                     {"whole", table_json(changes_table("whole", "", {difference.whole}, Time(0)))[0]},
                     {"steps", table_json(step_changes_table(difference))},
+                    {"iterations", table_json(iteration_changes_table(difference))},
                     {"limit", limit_json(comparison)},
                     {"run",
                      {{"a", run_json(before.summary.run)},

@@ -72,7 +72,10 @@ std::string where_time_goes(const Summary& summary) {
 std::vector<std::string> phase_lines(const Program& program, const RankGroup& ranks) {
   if (program.phases.empty()) return {};
   std::vector<std::string> lines;
-  if (const Phase& first = program.phases[0]; first.kind == Phase::Kind::start_up) {
+  const auto start_up = std::find_if(program.phases.begin(), program.phases.end(),
+                                     [](const Phase& phase) { return phase.kind == Phase::Kind::start_up; });
+  if (start_up != program.phases.end()) {
+    const Phase& first = *start_up;
     // A window may open, and a trace begin, long after the program has started.
     lines.push_back(program.sees_start ? "start-up " + format_time(first.span.length()) +
                                              (first.steps > 0 ? ", with " + first_steps(first.steps) : "")
@@ -109,13 +112,13 @@ std::string shares_line(const RankGroup& ranks) {
 std::string no_steps_sentence(const Program& program) {
   if (program.steps || program.phases.empty()) return "";
   const StepGrid& grid = program.grid;
-  const std::string waits =
-      grid.between.length() == Time(0)
-          ? ""
-          : fmt::format(
-                " For {} of the time, in {}, the GPU has no work; that is taken to be waiting for requests.",
-                format_share(grid.between.length(), grid.compared().length()),
-                counted(grid.between.parts().size(), "pause"));
+  const std::string waits = grid.between.length() == Time(0)
+                                ? ""
+                                : fmt::format(
+                                      " For {} of the time, in {}, the GPU has no work, which is no fault if "
+                                      "it is waiting for requests.",
+                                      format_share(grid.between.length(), grid.compared().length()),
+                                      counted(grid.between.parts().size(), "pause"));
   switch (program.no_steps) {
     case NoSteps::as_asked: return "With no steps, as asked, the figures are over the window." + waits;
     case NoSteps::uneven:

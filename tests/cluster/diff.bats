@@ -38,7 +38,7 @@ load helpers
 
   model-job rare --seed 7 --slow-cause host --slow-rank 1 --slow-ms 100 --every 20
   run -3 --separate-stderr gpu-profile diff a rare --fail-above=5% --by=mean
-  assert_line --index 0 --partial "That rests on a few steps."
+  assert_line --index 0 --partial "That rests on part of the run."
 
   model-job few --steps 4
   model-job slow --steps 4 --slow-cause host --slow-rank 1 --slow-ms 5

@@ -35,6 +35,22 @@ std::vector<StepChange> step_changes(const Summary& before, const Summary& after
   return changes;
 }
 
+std::vector<Change> iteration_changes(std::vector<IterationKind> before,
+                                      const std::vector<IterationKind>& after) {
+  std::stable_sort(before.begin(), before.end(),
+                   [](const IterationKind& a, const IterationKind& b) { return a.count > b.count; });
+  std::vector<Change> changes;
+  for (const IterationKind& a : before) {
+    for (const IterationKind& b : after) {
+      if (a.name == b.name)
+        changes.insert(changes.end(), {{"p50 of " + a.name, a.p50, b.p50},
+                                       {"p90 of " + a.name, a.p90, b.p90},
+                                       {"p99 of " + a.name, a.p99, b.p99}});
+    }
+  }
+  return changes;
+}
+
 using NamedTimes = std::map<std::string, Time>;
 
 struct Side {
@@ -129,7 +145,8 @@ Difference difference_between(const Summary& before, const Summary& after) {
           changes_between(a.collectives, b.collectives),
           changes_between(a.kernels, b.kernels),
           step_changes(before, after),
-          run_changes(before.run, after.run)};
+          run_changes(before.run, after.run),
+          iteration_changes(before.iterations, after.iterations)};
 }
 
 }  // namespace gpu_profile

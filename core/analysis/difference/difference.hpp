@@ -35,6 +35,8 @@ struct Difference {
   std::vector<Change> host_ranges, gpu_ranges, collectives, kernels;
   std::vector<StepChange> steps;  // one for each measure, if `per_step`
   std::vector<RunChange> run;
+  // Of two servers: p50, p90 and p99 of each kind of iteration that both have, the commonest kind first.
+  std::vector<Change> iterations;
 
   // Null if there are no steps to compare.
   [[nodiscard]] const StepChange* step_by(std::string_view measure) const;

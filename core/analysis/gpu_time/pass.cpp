@@ -42,8 +42,9 @@ class GpuTimeReader final : public RankReader {
     for (size_t gpu = 0; gpu < gpus_.size(); ++gpu)
       summary.gpus.push_back({gpus_[gpu], blind || gpus_.size() == 1 ? summary.gpu_time : by_gpu_[gpu]});
     summary.cells = std::move(cells_).finish();
-    summary.steady = with_ends_of_steps(steady_, rank_.grid.steady);
-    summary.slow = with_ends_of_steps(slow_, rank_.grid.slow);
+    summary.steady = steady_;
+    summary.slow = slow_;
+    if (all_.span && rank_.program.steps) add_ends_of_steps(*all_.span, summary);
     summary.unlaunched = unlaunched_;
     summary.unfinished = unfinished_;
     // Of a recording that was cut short, the problem about the cut says this.
@@ -53,15 +54,18 @@ class GpuTimeReader final : public RankReader {
 
  private:
   // The GPU also idles in the step of its first work before that, and in the step of its last after it.
-  [[nodiscard]] GpuTime with_ends_of_steps(GpuTime sum, const IntervalSet& time) const {
-    const std::vector<Time>& edges = rank_.grid.edges;
-    if (!all_.span || !sum.span || rank_.grid.steps_in_cell == 0) return sum;
-    const auto first = std::upper_bound(edges.begin(), edges.end(), all_.span->start);
-    const auto last = std::lower_bound(edges.begin(), edges.end(), all_.span->end);
-    if (first != edges.begin() && first != edges.end())
-      sum.idle += time.length_within({first[-1], all_.span->start});
-    if (last != edges.begin() && last != edges.end()) sum.idle += time.length_within({all_.span->end, *last});
-    return sum;
+  void add_ends_of_steps(Interval worked, RankSummary& summary) const {
+    const StepGrid& grid = rank_.grid;
+    const auto add = [&](std::vector<Time>::const_iterator next_edge, Interval side) {
+      if (next_edge == grid.edges.begin() || next_edge == grid.edges.end()) return;
+      const auto cell = static_cast<size_t>(next_edge - grid.edges.begin() - 1);
+      const Interval idle = grid.cell(cell).within(side);
+      summary.cells[cell].idle += grid.time_within(idle);
+      summary.steady.idle += grid.steady.length_within(idle);
+      summary.slow.idle += grid.slow.length_within(idle);
+    };
+    add(std::upper_bound(grid.edges.begin(), grid.edges.end(), worked.start), {-never, worked.start});
+    add(std::lower_bound(grid.edges.begin(), grid.edges.end(), worked.end), {worked.end, never});
   }
 
   const RankInput& rank_;

@@ -1,5 +1,6 @@
 #include "core/analysis/host/delays.hpp"
 
+#include "core/analysis/ranges/range_names.hpp"
 #include "core/base/text.hpp"
 
 namespace gpu_profile {
@@ -22,15 +23,11 @@ constexpr double least_spread_of_waiting = 0.5;
 // A range that is called once and has this many long gaps is the server's loop.
 constexpr uint64_t least_gaps_in_loop = 3;
 
-bool is_host_memory(Memory memory) {
-  return memory == Memory::pageable || memory == Memory::pinned || memory == Memory::host;
-}
-
 // How long the host waited for a copy, as it does in .item(). Nothing if it went on at once.
 std::optional<Time> wait_for_copy(const Timeline& piece, const GpuWork& copy) {
   if (copy.kind != WorkKind::copy || copy.launch == no_index) return std::nullopt;
   const WorkConfig& config = piece.configs[copy.config];
-  if (!is_host_memory(config.from) && !is_host_memory(config.to)) return std::nullopt;
+  if (!config.touches_host()) return std::nullopt;
   const Slice& call = piece.calls[copy.launch];
   if (const Index next = copy.launch + 1; next < size_of(piece.calls) &&
                                           piece.calls[next].thread == call.thread &&
@@ -78,7 +75,8 @@ HostDelayFinder::HostDelayFinder(const Timeline& outline, const RangeTree& tree,
     : tree_(tree),
       program_(program),
       is_our_recording_(is_our_recording),
-      compared_(without(IntervalSet({program.grid.compared()}), program.grid.between)),
+      compared_(
+          without(without(IntervalSet({program.grid.compared()}), program.grid.slow), program.grid.between)),
       ordinary_(without(without(program.grid.steady, program.grid.slow), program.grid.between)),
       calls_of_node_(tree.nodes.size()) {
   for (size_t range = 0; range < outline.ranges.size(); ++range) {
@@ -111,7 +109,8 @@ void HostDelayFinder::add(const Timeline& piece, const Partition& partition) {
     for (const Interval& part : own.parts()) calls += calls_before(part.end) - calls_before(part.start);
     return calls;
   };
-  ordinary_time_ += ordinary_.length_within(partition.span);
+  steady_time_ +=
+      program_.grid.steady.length_within(partition.span) - program_.grid.slow.length_within(partition.span);
   calls_ += calls_in(program_.grid.steady);
   ordinary_calls_ += calls_in(ordinary_);
 }
@@ -135,7 +134,6 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
                     .from_gpu = whole_if(follows_fetch_),
                     .before_graph = whole_if(piece.names[call.name].ends_with("GraphLaunch"))};
   const Index node = add_idle(gap, call, whole);
-  slow_[node] += part_of(whole, program_.grid.slow.length_within(gap));
   const Time length = ordinary_.length_within(gap);
   if (gap.length() >= long_gap) {
     long_gaps_[node] += part_of(whole, length);
@@ -156,14 +154,20 @@ Index HostDelayFinder::add_idle(Interval gap, const Slice& call, const Tally& wh
   tree_.innermost[tree_.waiter[call.thread]].for_each_within(
       gap, [&](Index range, Time time) { parts_.emplace_back(tree_.node_at(range), time); });
   if (parts_.size() > 1) std::sort(parts_.begin(), parts_.end());
-  const Time compared = compared_.length_within(gap);
+  const Time compared = compared_.length_within(gap), slow = program_.grid.slow.length_within(gap);
+  const bool is_pause = !program_.steps && gap.length() >= long_gap &&
+                        2 * program_.grid.between.length_within(gap) > gap.length();
   std::pair<Index, Time> largest{0, -1ns};
   for (auto part = parts_.begin(); part != parts_.end();) {
     const Index node = part->first;
     Time total{0};
     for (; part != parts_.end() && part->first == node; ++part) total += part->second;
-    idle_[node] +=
-        part_of(whole, compared == gap.length() ? total : scaled(total, ratio(compared, gap.length())));
+    const auto share_of = [&](Time counted) {
+      return part_of(whole, counted == gap.length() ? total : scaled(total, ratio(counted, gap.length())));
+    };
+    if (compared > Time(0)) idle_[node] += share_of(compared);
+    if (slow > Time(0)) slow_[node] += share_of(slow);
+    if (is_pause && total >= long_gap) in_pauses_[node] += part_of(whole, total);
     if (total > largest.second) largest = {node, total};
   }
   return largest.first;
@@ -195,17 +199,16 @@ void HostDelayFinder::add_work(const Timeline& piece, const Partition& partition
       {.total = alone, .count = 1, .from_gpu = follows_fetch_ ? alone : Time(0), .bytes = config.bytes};
 }
 
-// With no steps, a long gap may be a server's waiting for requests. It is a fault only in a range that is
-// about something else, and that takes about as long each time; or between two tokens of one answer.
-bool HostDelayFinder::may_be_waiting(Index node) const {
-  if (program_.steps || program_.generates_text()) return false;
-  const Tally& gaps = long_gaps_[node];
+// With no steps, a long gap may be a server's waiting for requests. It is a fault only in a range that says
+// that it prepares data, or that is about something else than waiting and takes about as long each time.
+bool HostDelayFinder::may_be_waiting(Index node, const Tally& gaps) const {
+  const std::string name = lower_case(tree_.nodes[node].name);
+  if (node == RangeTree::outside || sounds_like_waiting(name)) return true;
+  if (has_any(name, {"load", "preprocess", "tokeniz", "tokenis"})) return false;
   const double mean = static_cast<double>(gaps.total.count()) / static_cast<double>(gaps.count);
   const double variance = gaps.squares / static_cast<double>(gaps.count) - mean * mean;
-  return node == RangeTree::outside || variance > std::pow(least_spread_of_waiting * mean, 2) ||
-         (calls_of_node_[node] == 1 && gaps.count >= least_gaps_in_loop) ||
-         has_any(lower_case(tree_.nodes[node].name),
-                 {"wait", "idle", "poll", "recv", "receive", "queue", "listen", "accept", "sleep", "serve"});
+  return variance > std::pow(least_spread_of_waiting * mean, 2) ||
+         (calls_of_node_[node] == 1 && gaps.count >= least_gaps_in_loop);
 }
 
 HostDelay HostDelayFinder::delay_of(HostDelay::Kind kind, const Tallies& tallies) const {
@@ -225,7 +228,7 @@ void HostDelayFinder::note_overhead() {
   if (gaps == Time(0) || calls_ == 0) return;
   const Time cost = std::min(
       scaled(delays_.overhead, static_cast<double>(ordinary_calls_) / static_cast<double>(calls_)), gaps);
-  if (!reaches(cost, least_overhead, ordinary_time_)) return;
+  if (!reaches(cost, least_overhead, steady_time_)) return;
   const Time of_launches = scaled(cost, ratio(launches.total, gaps));
   launches.total -= of_launches;
   copies.total -= cost - of_launches;
@@ -236,11 +239,15 @@ void HostDelayFinder::note_overhead() {
 void HostDelayFinder::note_long_gaps() {
   Tallies scattered(long_gaps_.size());
   for (Index node = 0; node < size_of(long_gaps_); ++node) {
-    if (long_gaps_[node].count == 0 || may_be_waiting(node)) continue;
-    if (reaches(long_gaps_[node].total, least_idle_in_range, ordinary_time_)) {
-      delays_.found.push_back({HostDelay::Kind::idle_gap, tree_.path_of(node), long_gaps_[node]});
+    // Nothing waits for a request between two tokens of one answer.
+    Tally gaps = program_.generates_text() ? Tally() : long_gaps_[node];
+    gaps += in_pauses_[node];
+    if (!program_.steps && gaps.count > 0 && may_be_waiting(node, gaps)) gaps = {};
+    if (program_.generates_text()) gaps += long_gaps_[node];
+    if (gaps.count > 0 && reaches(gaps.total, least_idle_in_range, steady_time_)) {
+      delays_.found.push_back({HostDelay::Kind::idle_gap, tree_.path_of(node), gaps});
     } else {
-      scattered[node] = long_gaps_[node];
+      scattered[node] = gaps;
     }
   }
   delays_.found.push_back(delay_of(HostDelay::Kind::scattered_gaps, scattered));
@@ -248,12 +255,13 @@ void HostDelayFinder::note_long_gaps() {
 
 HostDelays HostDelayFinder::find() && {
   for (Index node = 0; node < size_of(idle_); ++node) {
-    if (idle_[node].count > 0) delays_.idle.push_back({tree_.path_of(node), idle_[node]});
+    if (idle_[node].count + slow_[node].count > 0)
+      delays_.idle.push_back({tree_.path_of(node), idle_[node], slow_[node]});
   }
-  std::stable_sort(delays_.idle.begin(), delays_.idle.end(),
-                   [](const IdleTime& a, const IdleTime& b) { return a.gaps.total > b.gaps.total; });
+  std::stable_sort(delays_.idle.begin(), delays_.idle.end(), [](const IdleTime& a, const IdleTime& b) {
+    return a.gaps.total + a.in_slow_steps.total > b.gaps.total + b.in_slow_steps.total;
+  });
   delays_.idle.resize(std::min(delays_.idle.size(), most_idle_ranges));
-  delays_.in_slow_steps = {tree_.path_of(largest_node(slow_)), slow_[largest_node(slow_)]};
   note_long_gaps();
   delays_.found.push_back(delay_of(HostDelay::Kind::launch_bound, short_gaps_));
   delays_.found.push_back(delay_of(HostDelay::Kind::synchronising_copies, synchronising_));

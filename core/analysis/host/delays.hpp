@@ -47,15 +47,15 @@ struct HostDelay {
 // Where the host was while the GPU was idle for want of a launch.
 struct IdleTime {
   RangePath range;
-  Tally gaps;
+  Tally gaps;  // in the compared steps that do not stall
+  Tally in_slow_steps;
 
-  void serialize(auto& archive) { archive(range, gaps); }
+  void serialize(auto& archive) { archive(range, gaps, in_slow_steps); }
 };
 
 struct HostDelays {
   std::vector<HostDelay> found;
-  std::vector<IdleTime> idle;  // in the compared steps: the largest few, largest first
-  IdleTime in_slow_steps;      // in the range that has the most of that
+  std::vector<IdleTime> idle;  // the largest few, largest first
   uint64_t fetched_bytes = 0,
            fetched_in_slow_steps = 0;  // copied to the host in the other steps, and in those
   Time overhead{0};                    // the host's time in recording, estimated from the number of events
@@ -63,8 +63,7 @@ struct HostDelays {
   Time idle_after_launch{0};  // in the compared steps: the next work had been launched, and did not start
 
   void serialize(auto& archive) {
-    archive(found, idle, in_slow_steps, fetched_bytes, fetched_in_slow_steps, overhead, ranges,
-            idle_after_launch);
+    archive(found, idle, fetched_bytes, fetched_in_slow_steps, overhead, ranges, idle_after_launch);
   }
 };
 
@@ -88,7 +87,7 @@ class HostDelayFinder {
   void add_gap(const Timeline& piece, Interval gap, const GpuWork& next);
   Index add_idle(Interval gap, const Slice& call, const Tally& whole);
   void add_work(const Timeline& piece, const Partition& partition, const GpuWork& work);
-  [[nodiscard]] bool may_be_waiting(Index node) const;
+  [[nodiscard]] bool may_be_waiting(Index node, const Tally& gaps) const;
   [[nodiscard]] HostDelay delay_of(HostDelay::Kind kind, const Tallies& tallies) const;
   void note_long_gaps();
   void note_overhead();
@@ -96,9 +95,10 @@ class HostDelayFinder {
   const RangeTree& tree_;
   const Program& program_;
   bool is_our_recording_;
-  IntervalSet compared_, ordinary_;  // the latter is the steady time without stalls and a server's waits
+  IntervalSet compared_, ordinary_;  // both without the steps that stall
   Tallies idle_{tree_.nodes.size()}, slow_ = idle_, short_gaps_ = idle_, long_gaps_ = idle_,
                                      pageable_ = idle_, synchronising_ = idle_;
+  Tallies in_pauses_ = idle_;  // long gaps in a server's pauses
   std::vector<uint64_t> calls_of_node_;
   std::vector<std::pair<Index, Time>> parts_;  // of the gap in hand, by node
   bool is_first_work_ = true;
@@ -108,7 +108,7 @@ class HostDelayFinder {
   Time head_start_{0};
   Index waited_in_ = 0;  // the node
   Time pageable_until_ = -never;
-  Time ordinary_time_{0};  // in which the rank has work
+  Time steady_time_{0};  // in which the rank has work, less the stalls
   uint64_t calls_ = 0, ordinary_calls_ = 0;
   HostDelays delays_;
 };

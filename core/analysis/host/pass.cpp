@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/analysis/host/delay_text.hpp"
+#include "core/analysis/stragglers/late_ranks.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -117,11 +118,24 @@ std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup&
           evidence_and_advice(*delay, *rank, program.grid.steady_steps - program.grid.slow_steps))};
 }
 
+// A rank that still has to wait for a straggler loses nothing by having more of a delay than most ranks have.
+void leave_out_hidden(std::vector<RankDelay>& alike, size_t ranks) {
+  std::vector<Time> costs(ranks - alike.size());
+  for (const RankDelay& one : alike) costs.push_back(one.cost);
+  const Time usual = median(std::move(costs));
+  for (RankDelay& one : alike) {
+    if (reaches(one.rank->steady.wait, least_straggler_cost, one.rank->steady.total()))
+      one.cost = std::min(one.cost, usual);
+  }
+}
+
 void find_host_delays(const Judged& judged, Findings& findings) {
   RankGroup ranks = judged.ranks;
   std::erase_if(ranks, [](const RankSummary* rank) {
     return rank->has_holes() || rank->process.reduced || !rank->steady.span;
   });
+  const bool has_straggler = std::any_of(findings.begin(), findings.end(),
+                                         [](const Finding& one) { return one.kind == "straggler"; });
   std::map<std::pair<DelayKind, RangePath>, std::vector<RankDelay>> alike;
   for (const RankSummary* rank : ranks) {
     for (const RankDelay& one : delays_left(*rank, judged.program.grid, findings))
@@ -129,6 +143,7 @@ void find_host_delays(const Judged& judged, Findings& findings) {
           .push_back(one);
   }
   for (auto& [key, delays] : alike) {
+    if (has_straggler) leave_out_hidden(delays, ranks.size());
     if (auto found = finding_of(std::move(delays), ranks, judged)) findings.push_back(std::move(*found));
   }
 }

@@ -15,4 +15,7 @@ bool is_automatic_range(std::string_view name);
 // Whether people give that name to a whole step.
 bool sounds_like_step(std::string_view name);
 
+// Whether the name is one that a server may give to its waiting for work.
+bool sounds_like_waiting(std::string_view name);
+
 }  // namespace gpu_profile

@@ -87,27 +87,14 @@ class StretchReader {
   };
 
   void add_kernels(const Timeline& piece) {
-    using recording::Memory;
-    const auto is_on_host = [](Memory memory) {
-      return memory == Memory::pageable || memory == Memory::pinned || memory == Memory::host;
-    };
-    for (size_t name = sequence_.roles.size(); name < piece.names.size(); ++name) {
+    for (size_t name = sequence_.roles.size(); name < piece.names.size(); ++name)
       sequence_.roles.push_back(role_of_kernel(piece.names[name]));
-      launches_graph_.push_back(has_any(piece.names[name], {"GraphLaunch"}));
-    }
     sequence_.items.reserve(sequence_.items.empty() ? piece.work.size() : 0);
     for (const GpuWork& work : piece.work) {
-      const WorkConfig& config = piece.configs[work.config];
       sequence_.start = std::min(sequence_.start, work.span.start);
       if (work.device != device_.value_or(work.device)) continue;
-      if (work.kind == WorkKind::copy) {
-        has_copied_ |= is_on_host(config.from) || is_on_host(config.to);
-        continue;
-      }
       if (work.kind == WorkKind::compute) device_ = work.device;
-      sequence_.items.push_back({work.span, piece.launch_time(work), config.launch.threads(), config.name,
-                                 work.launch != no_index && launches_graph_[piece.calls[work.launch].name],
-                                 std::exchange(has_copied_, false)});
+      if (const auto kernel = maker_.add(piece, work)) sequence_.items.push_back(*kernel);
     }
   }
 
@@ -143,9 +130,8 @@ class StretchReader {
 
   size_t long_stretch_, next_look_;
   Sequence sequence_;
-  std::vector<bool> launches_graph_;  // by name
+  OccurrenceMaker maker_;
   std::optional<uint16_t> device_;
-  bool has_copied_ = false;
   std::vector<Stretch> stretches_;
 };
 
@@ -164,7 +150,7 @@ std::optional<Steps> steps_of_collectives(const Timeline& timeline) {
     if (span.within(timeline.window) != span) return;
     sequence.start = std::min(sequence.start, span.start);
     sequence.items.push_back(
-        {span, launched, 0, kinds.try_emplace({name, size}, size_of(kinds)).first->second});
+        {span, launched, 0, {}, kinds.try_emplace({name, size}, size_of(kinds)).first->second});
   };
   for (const GpuWork& work : timeline.work) {
     if (work.kind != WorkKind::communication) continue;
@@ -184,8 +170,6 @@ std::optional<Steps> steps_of_collectives(const Timeline& timeline) {
   if (!loop) return std::nullopt;
   loop->evidence = StepEvidence::collectives;
   Steps steps = steps_of_loop(sequence, *loop);
-  // The GPU computes between the collectives.
-  for (Step& step : steps.all) step.longest_gap = {};
   return steps.count() >= least_steps_of_collectives ? std::optional(std::move(steps)) : std::nullopt;
 }
 

@@ -25,8 +25,16 @@ constexpr Percent least_time_of_period{1}, least_launches_of_period{4};
 // A loop of whole steps is preferred to one around it, such as that of epochs or requests, if it turns this
 // often in each turn of that, and more often than that turns in all.
 constexpr size_t least_steps_in_epoch = 8;
-// No model has more layers, and a layer calls a kernel of attention no more often than this.
-constexpr size_t most_layers = 128, most_attentions_in_layer = 2;
+// But a loop with this much work of its own is the step, as a time step is around its solver, unless the
+// inner one trains. It is so also if the inner one turns a different number of times in each of this many
+// turns.
+constexpr Percent most_own_time_of_epoch{10};
+constexpr size_t least_uneven_turns = 5;
+// Sums of many random lengths are all about the same. So where a kernel comes several times in a period, half
+// of the periods have to be the same to within this much, or two kernels.
+constexpr Percent most_spread_of_exact_periods{1};
+// A layer calls a kernel of attention no more often than this.
+constexpr size_t most_attentions_in_layer = 2;
 
 // These bound the search: the rarest kernels are tried, each with so many calls in a step, on a sample of
 // them.
@@ -57,12 +65,16 @@ class PeriodFinder {
                      [](const Marker& a, const Marker& b) { return a.places.size() < b.places.size(); });
     markers_.resize(std::min(markers_.size(), most_markers));
     for (Marker& marker : markers_) find_period(marker);
-    std::erase_if(markers_, [](const Marker& marker) { return marker.period == 0; });
+    const auto regular = std::stable_partition(markers_.begin(), markers_.end(),
+                                               [](const Marker& marker) { return marker.period == 0; });
+    irregular_.assign(std::make_move_iterator(markers_.begin()), std::make_move_iterator(regular));
+    markers_.erase(markers_.begin(), regular);
   }
 
   std::optional<Loop> find() {
     const Marker* marker = choose_marker();
     if (marker == nullptr) return std::nullopt;
+    if (auto outer = trains(*marker) ? std::nullopt : uneven_loop_around(*marker)) return outer;
     const std::vector<size_t> marks = one_place_in_each_period(*marker);
     const size_t offset = usual_offset(marks, marker->period);
     Loop loop;
@@ -72,8 +84,9 @@ class PeriodFinder {
     if (loop.cuts.size() < 2) return std::nullopt;
     if (any_in_turn(*marker, [](const Occurrence& item) { return item.is_in_graph; }))
       loop.evidence = StepEvidence::graphs;
-    loop.is_outermost = marker->turns() > most_layers || is_whole_step(*marker);
-    loop.looks_like_layers = !loop.is_outermost && has_one_attention(*marker);
+    loop.is_outermost = is_whole_step(*marker);
+    loop.looks_like_layers =
+        !loop.is_outermost && marker->turns() <= most_layers && has_one_attention(*marker);
     return loop;
   }
 
@@ -120,16 +133,18 @@ class PeriodFinder {
       for (size_t at = from; at + stride < places.size() && lengths.size() < most_samples; ++at)
         lengths.push_back(places[at + stride] - places[at]);
       Marker tried{.places = {}, .stride = stride, .period = median(lengths)};
-      size_t regular = 0, count = 0;
+      size_t regular = 0, count = 0, exact = 0;
       for (size_t at = 0; at < lengths.size(); ++at) {
         if (!is_same_period(lengths[at], tried.period)) continue;
         regular += lengths[at];
         ++count;
+        const size_t off = std::max(lengths[at], tried.period) - std::min(lengths[at], tried.period);
+        exact += off <= 2 || !exceeds(off, most_spread_of_exact_periods, tried.period) ? 1 : 0;
         if (lengths[at] == tried.period) tried.sample = places[from + at];
       }
       const size_t all = std::accumulate(lengths.begin(), lengths.end(), size_t{0});
       const double share = static_cast<double>(count) / static_cast<double>(lengths.size());
-      if (share < least_regular_periods || share <= best) continue;
+      if (share < least_regular_periods || share <= best || (stride > 1 && 2 * exact < count)) continue;
       if (!(reaches_far && reaches(regular, least_kernels_in_regular_periods, all)) && !trains(tried))
         continue;
       // Where its calls come in a row, a stride that is a little too short passes too.
@@ -139,17 +154,46 @@ class PeriodFinder {
     }
   }
 
-  // Whether the kernels that have this period, and no shorter one, are a real part of the work.
-  [[nodiscard]] bool has_own_work(const Marker& marker, Time all) const {
+  // Of the kernels that have this period, and no shorter one.
+  [[nodiscard]] Time own_time(const Marker& marker) const {
     Time own{0};
+    for (const Marker& other : markers_)
+      own += is_same_period(other.period, marker.period) ? other.total : Time(0);
+    return own;
+  }
+
+  // Whether those are a real part of the work.
+  [[nodiscard]] bool has_own_work(const Marker& marker, Time all) const {
     size_t launches = 0;
-    for (const Marker& other : markers_) {
-      if (!is_same_period(other.period, marker.period)) continue;
-      own += other.total;
-      launches += other.stride;
-    }
-    return reaches(own, least_time_of_period, all) ||
+    for (const Marker& other : markers_)
+      launches += is_same_period(other.period, marker.period) ? other.stride : 0;
+    return reaches(own_time(marker), least_time_of_period, all) ||
            reaches(launches, least_launches_of_period, marker.period);
+  }
+
+  // Its own kernels each come once in a turn, and so equally often, with a turn of the inner loop between.
+  [[nodiscard]] std::optional<Loop> uneven_loop_around(const Marker& inner) const {
+    const Time all = sequence_.busy_time(0, sequence_.items.size());
+    std::map<size_t, std::pair<Time, const Marker*>> by_count;
+    for (const Marker& marker : irregular_) {
+      const std::vector<size_t>& places = marker.places;
+      const auto are_close = [&](size_t one, size_t next) { return next - one <= inner.period; };
+      if (places.size() < least_uneven_turns ||
+          std::adjacent_find(places.begin(), places.end(), are_close) != places.end() ||
+          !reaches(places.back() - places.front(), least_kernels_in_regular_periods, sequence_.items.size()))
+        continue;
+      auto& [total, last] = by_count[places.size()];
+      total += marker.total;
+      if (last == nullptr || places[0] > last->places[0]) last = &marker;
+    }
+    for (const auto& [count, own] : by_count) {
+      if (!reaches(own.first, most_own_time_of_epoch, all)) continue;
+      Loop loop;
+      for (const size_t place : own.second->places) loop.cuts.push_back(place + 1);
+      loop.has_even_turns = false;
+      return loop;
+    }
+    return std::nullopt;
   }
 
   // Layers and micro-batches repeat within a step, and logging does after many. The step is the longest
@@ -166,6 +210,7 @@ class PeriodFinder {
     const Marker* best = longest_first.empty() ? nullptr : longest_first[0];
     for (const Marker* inner : longest_first) {
       const size_t in_each = inner->turns() / best->turns();
+      if (reaches(own_time(*best), most_own_time_of_epoch, all) && !trains(*inner)) continue;
       if (in_each >= least_steps_in_epoch && in_each > best->turns() && is_whole_step(*inner)) return inner;
     }
     return best;
@@ -205,8 +250,8 @@ class PeriodFinder {
 
   const Sequence& sequence_;
   NameCounter counter_;
-  std::vector<Marker> markers_;
-  size_t kinds_ = 0;  // of kernel that recur
+  std::vector<Marker> markers_, irregular_;  // the rarest first
+  size_t kinds_ = 0;                         // of kernel that recur
 };
 
 // The kernels of one launch of a graph become one item. Graphs are told apart by their kernels' names, in any

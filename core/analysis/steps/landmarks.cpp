@@ -73,7 +73,7 @@ bool has_time(const Sequence& sequence, const Loop& loop, Percent least) {
 std::optional<Loop> loop_of_optimizer(const Sequence& sequence) {
   Loop loop{StepEvidence::optimizer, ends_of_bursts(sequence, &KernelRole::updates_weights)};
   if (!has_time(sequence, loop, least_time_of_training)) return std::nullopt;
-  const size_t updates = updates_in_step(loop.turn_lengths());
+  const size_t updates = updates_in_step(loop.turn_sizes(sequence));
   std::vector<size_t> cuts;
   for (size_t cut = (loop.cuts.size() - 1) % updates; cut < loop.cuts.size(); cut += updates)
     cuts.push_back(loop.cuts[cut]);
@@ -82,7 +82,9 @@ std::optional<Loop> loop_of_optimizer(const Sequence& sequence) {
 }
 
 std::optional<Loop> loop_of_tokens(const Sequence& sequence) {
-  const Loop loop{StepEvidence::tokens, ends_of_bursts(sequence, &KernelRole::picks_token)};
+  Loop loop{StepEvidence::tokens, ends_of_bursts(sequence, &KernelRole::picks_token)};
+  // The first token of an answer takes other kernels, and is a step all the same.
+  loop.has_even_turns = false;
   return has_time(sequence, loop, least_time_of_decoding) ? std::optional(loop) : std::nullopt;
 }
 

@@ -59,7 +59,12 @@ std::vector<Phase> phases_of(const Program& program, const StepSurvey& survey) {
   if (survey.worked.length() == Time(0)) return {};
   const Time first =
       program.grid.edges.empty() || !survey.steps ? survey.worked.start : program.grid.edges[0];
-  PhaseList phases(survey.sees_start ? std::min(program.span.start, first) : first);
+  const bool begins_with_other_work =
+      !survey.sees_start && program.steps && first - survey.worked.start > 2 * program.steps->mean;
+  PhaseList phases(survey.sees_start        ? std::min(program.span.start, first)
+                   : begins_with_other_work ? survey.worked.start
+                                            : first);
+  if (begins_with_other_work) phases.add(Phase::Kind::other, first);
   if (program.steps && survey.steps) {
     add_steps(phases, *survey.steps, *program.steps);
   } else if (survey.steps) {

@@ -1,6 +1,6 @@
 #include "core/analysis/steps/range_calls.hpp"
 
-#include "core/analysis/steps/sequence.hpp"
+#include "core/analysis/steps/other_work.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -12,6 +12,8 @@ constexpr Percent most_work_between_steps{25};
 // and by two, and lasts this much of a step, as one forward pass does.
 constexpr Percent least_other_work_between_calls{25};
 constexpr size_t least_other_launches = 2;
+// A call with this much of the usual launches may hold other work.
+constexpr Percent launches_with_other_work{125};
 
 // For each of the instants: the last end of the work that was launched before it.
 std::vector<Time> work_ends(const Timeline& timeline, const std::vector<Time>& instants) {
@@ -40,10 +42,11 @@ std::vector<Time> kernel_times(const Timeline& timeline, const std::vector<Time>
 void describe_work(const Timeline& timeline, Steps& steps) {
   std::vector<Occurrence> kernels;
   kernels.reserve(timeline.work.size());
+  OccurrenceMaker maker;
   for (const GpuWork& work : timeline.work) {
-    if (work.kind != WorkKind::copy)
-      kernels.push_back({.span = work.span, .threads = timeline.configs[work.config].launch.threads()});
+    if (const auto kernel = maker.add(timeline, work)) kernels.push_back(*kernel);
   }
+  give_stalls_to_steps(kernels, steps);
   measure_steps(kernels, steps.all);
   std::vector<bool> is_seen(timeline.names.size());
   for (const WorkConfig& config : timeline.configs) {
@@ -72,6 +75,7 @@ StepCalls::StepCalls(const Timeline& timeline, const std::vector<Slice>& calls) 
   const auto is_empty = [](const Call& call) { return call.inside + call.after == 0; };
   if (!std::all_of(calls_.begin(), calls_.end(), is_empty)) {
     while (is_empty(calls_.back())) calls_.pop_back();
+    calls_.erase(calls_.begin(), std::find_if_not(calls_.begin(), calls_.end(), is_empty));
   }
   std::vector<size_t> inside, after;
   for (const Call& call : calls_) {
@@ -81,6 +85,8 @@ StepCalls::StepCalls(const Timeline& timeline, const std::vector<Slice>& calls) 
   }
   usual_inside_ = median(inside);
   usual_after_ = median(after);
+  for (const Call& call : calls_)
+    has_uneven_calls_ |= exceeds(call.inside, launches_with_other_work, usual_inside_);
 }
 
 // After a missed pop all later calls lie inside that one. A range that is nested in itself on purpose is so
@@ -102,7 +108,8 @@ void StepCalls::add_successive(const std::vector<Slice>& calls) {
   for (size_t call = 0; call < calls.size(); ++call) {
     Call next{calls[call].span, calls[call].ended};
     if (!calls_.empty() && next.span.start < calls_.back().span.end) continue;
-    if (holds_next(call) && (!next.ended || 2 * holders <= outermost)) {
+    if (holds_next(call) &&
+        (!next.ended || 2 * holders <= outermost || (outermost == 1 && calls.size() > 2))) {
       next = {{next.span.start, calls[call + 1].span.start}, true};
       was_left_open_ = true;
     }
@@ -148,6 +155,8 @@ std::optional<Steps> StepCalls::steps(StepEvidence evidence, const std::string& 
   const bool lacks_last = !holds_step && timeline_.outlined && timeline_.outlined->holds(launched.back());
 
   Steps steps{.evidence = evidence, .range = name, .was_left_open = was_left_open_};
+  steps.is_partial = !holds_step;
+  steps.may_hold_other_work = has_uneven_calls_;
   Time start = std::max(ends[0], calls_[0].span.start);
   for (size_t call = 0; call < calls_.size(); ++call) {
     const Call& own = calls_[call];

@@ -30,7 +30,7 @@ class StepCalls {
   const Timeline& timeline_;
   std::vector<Call> calls_;
   size_t usual_inside_ = 0, usual_after_ = 0;
-  bool was_left_open_ = false;
+  bool was_left_open_ = false, has_uneven_calls_ = false;
 };
 
 }  // namespace gpu_profile

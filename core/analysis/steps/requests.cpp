@@ -14,11 +14,11 @@ constexpr Time shortest_wait = 2ms;
 // A program that generates text waits for requests if it pauses before this many prompts, for this much of
 // its time.
 constexpr size_t least_waits_before_prompts = 2;
-constexpr Percent least_waiting_before_prompts{10};
-// Any other needs more evidence: many pauses that take most of the time, and whose quartiles are far apart. A
+constexpr Percent least_waiting_before_prompts{2};
+// Any other needs more evidence: many pauses that take much of the time, and whose quartiles are far apart. A
 // slow loader takes about as long each time.
 constexpr size_t least_uneven_waits = 8;
-constexpr Percent least_uneven_waiting{50}, least_spread_of_waits{250};
+constexpr Percent least_uneven_waiting{20}, least_spread_of_waits{250};
 
 // Returns whether there are any.
 bool mark_prefills(std::vector<Step>& steps) {
@@ -39,12 +39,11 @@ bool mark_prefills(std::vector<Step>& steps) {
 
 }  // namespace
 
-void find_requests(Steps& steps, bool is_server) {
-  if (steps.trains && !is_server) return;
+void find_requests(Steps& steps, std::optional<NoSteps> known) {
+  if (steps.trains && !known) return;
   const bool generates = steps.picks_tokens && mark_prefills(steps.all);
-  std::vector<Time> lengths;
-  for (const Step& step : steps.all) lengths.push_back(step.span.length());
-  const Time least = std::max(shortest_wait, generates ? median(lengths) : Time(0));
+  if (steps.is_named_step && !generates && !known) return;
+  const Time least = std::max(shortest_wait, generates ? steps.median_length() : Time(0));
   const auto waits = [&](const Step& step) {
     return step.longest_gap.length() >= least && (step.is_prefill || !generates);
   };
@@ -60,8 +59,8 @@ void find_requests(Steps& steps, bool is_server) {
           ? pauses.size() >= least_waits_before_prompts && reaches(waited, least_waiting_before_prompts, all)
           : pauses.size() >= least_uneven_waits && reaches(waited, least_uneven_waiting, all) &&
                 reaches(quantile(pauses, 0.75), least_spread_of_waits, quantile(pauses, 0.25));
-  if (!is_server && !is_uneven) return;
-  steps.doubt = is_server ? NoSteps::as_asked : NoSteps::uneven;
+  if (!known && !is_uneven) return;
+  steps.doubt = known.value_or(NoSteps::uneven);
   for (Step& step : steps.all) step.waits_for_request = waits(step);
 }
 

@@ -5,8 +5,8 @@
 
 namespace gpu_profile {
 
-// Marks the steps that read a prompt. If the program waits for requests, or the user says that it
-// `is_server`, it also marks those that wait, and gives the steps a doubt.
-void find_requests(Steps& steps, bool is_server);
+// Marks the steps that read a prompt. If the program waits for requests, or is `known` to be a server for
+// that reason, it also marks those that wait, and gives the steps a doubt.
+void find_requests(Steps& steps, std::optional<NoSteps> known);
 
 }  // namespace gpu_profile

@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "core/analysis/steps/other_work.hpp"
+
 namespace gpu_profile {
 namespace {
 
@@ -9,6 +11,8 @@ constexpr Percent shortest_same_period{95}, longest_same_period{105};
 // A turn that is much longer than the others has other work in front of it only if this many of the turns are
 // within a quarter of the usual length. Else the steps themselves vary.
 constexpr Percent least_even_turns{60}, most_spread_of_even_turns{25};
+// At least this many of those have no other work.
+constexpr double turns_without_other_work = 0.3;
 // Other work has this much of a step's kernels and of their time, as one forward pass does, and this much of
 // its variety. What has less, such as logging, is a part of the step.
 constexpr Percent least_size_of_other_work{25}, least_variety_of_other_work{20};
@@ -26,11 +30,16 @@ class UsualTurn {
  public:
   UsualTurn(const Sequence& sequence, const Loop& loop) : sequence_(sequence), counter_(sequence) {
     const std::vector<size_t> lengths = loop.turn_lengths();
-    length_ = median(lengths);
-    const auto even = std::count_if(lengths.begin(), lengths.end(), [&](size_t one) {
-      return !exceeds(std::max(one, length_) - std::min(one, length_), most_spread_of_even_turns, length_);
-    });
-    is_even_ = reaches(static_cast<size_t>(even), least_even_turns, lengths.size());
+    const std::vector<size_t> sizes = loop.turn_sizes(sequence);
+    const size_t usual = median(sizes);
+    std::vector<size_t> even;
+    for (size_t turn = 0; turn < sizes.size(); ++turn) {
+      if (!exceeds(std::max(sizes[turn], usual) - std::min(sizes[turn], usual), most_spread_of_even_turns,
+                   usual))
+        even.push_back(lengths[turn]);
+    }
+    is_even_ = loop.has_even_turns && reaches(even.size(), least_even_turns, sizes.size());
+    length_ = quantile(even, turns_without_other_work);
     // The last, since the first turns differ the most.
     const auto turn =
         static_cast<size_t>(lengths.rend() - std::find(lengths.rbegin(), lengths.rend(), length_));
@@ -134,6 +143,15 @@ std::vector<size_t> Loop::turn_lengths() const {
   return lengths;
 }
 
+std::vector<size_t> Loop::turn_sizes(const Sequence& sequence) const {
+  std::vector<size_t> sizes(cuts.size() - 1);
+  for (size_t turn = 0; turn < sizes.size(); ++turn) {
+    for (size_t place = cuts[turn]; place < cuts[turn + 1]; ++place)
+      sizes[turn] += sequence.role_at(place).is_backward ? 1 : 0;
+  }
+  return median(sizes) > 0 ? sizes : turn_lengths();
+}
+
 bool is_same_period(size_t length, size_t period) {
   return reaches(length, shortest_same_period, period) && !exceeds(length, longest_same_period, period);
 }
@@ -152,29 +170,48 @@ Steps steps_of_loop(const Sequence& sequence, const Loop& loop) {
   };
   UsualTurn usual(sequence, loop);
   if (const auto start = usual.start_of_first(loop.cuts[0])) add(*start, loop.cuts[0]);
-  for (size_t cut = 1; cut < loop.cuts.size(); ++cut) {
-    // The first token of an answer takes other kernels, and is a step all the same.
-    const size_t from = loop.cuts[cut - 1];
-    add(loop.evidence == StepEvidence::tokens ? from : usual.start_in(from, loop.cuts[cut]), loop.cuts[cut]);
-  }
+  for (size_t cut = 1; cut < loop.cuts.size(); ++cut)
+    add(usual.start_in(loop.cuts[cut - 1], loop.cuts[cut]), loop.cuts[cut]);
   if (usual.is_other_work_from(loop.cuts.back())) steps.other_until = edge_at(sequence.items.size());
+  give_stalls_to_steps(sequence.items, steps);
   measure_steps(sequence.items, steps.all);
   return steps;
 }
 
+std::optional<Occurrence> OccurrenceMaker::add(const Timeline& piece, const GpuWork& work) {
+  const WorkConfig& config = piece.configs[work.config];
+  if (const Interval idle{busy_until_, work.span.start};
+      busy_until_ != -never && idle.length() > longest_idle_.length())
+    longest_idle_ = idle;
+  busy_until_ = std::max(busy_until_, work.span.end);
+  if (work.kind == WorkKind::copy) {
+    has_copied_ |= config.touches_host();
+    return std::nullopt;
+  }
+  // A trace with no launch sizes has one thread for each kernel.
+  const uint64_t threads = config.launch.threads() > 1 ? config.launch.threads() : 0;
+  return Occurrence{
+      work.span,
+      piece.launch_time(work),
+      threads,
+      std::exchange(longest_idle_, {}),
+      config.name,
+      work.kind == WorkKind::communication,
+      work.launch != no_index && piece.names[piece.calls[work.launch].name].ends_with("GraphLaunch"),
+      std::exchange(has_copied_, false)};
+}
+
 void measure_steps(const std::vector<Occurrence>& items, std::vector<Step>& steps) {
-  Time busy_until = -never;
   for (auto item = items.begin(); Step & step : steps) {
-    const auto note_gap = [&](Time until) {
-      const Interval gap = Interval{busy_until, until}.within(step.span);
+    const auto note_gap = [&] {
+      const Interval gap = item->idle_before.within(step.span);
       if (gap.length() > step.longest_gap.length()) step.longest_gap = gap;
     };
     for (; item != items.end() && item->span.start < step.span.end; ++item) {
-      note_gap(item->span.start);
+      note_gap();
       step.threads += item->span.start >= step.span.start ? item->threads : 0;
-      busy_until = std::max(busy_until, item->span.end);
     }
-    note_gap(step.span.end);
+    if (item != items.end()) note_gap();
   }
 }
 

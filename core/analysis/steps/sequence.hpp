@@ -11,7 +11,9 @@ struct Occurrence {
   Interval span;
   Time launched{0};
   uint64_t threads = 0;
+  Interval idle_before{};  // the longest stretch since the item before it with no copy either
   Index name = 0;
+  bool communicates = false;
   bool is_in_graph = false;
   bool follows_copy = false;  // from or to the host
 };
@@ -40,13 +42,19 @@ class NameCounter {
   size_t stretch_ = 0;
 };
 
+// No model has more.
+inline constexpr size_t most_layers = 128;
+
 struct Loop {
   StepEvidence evidence = StepEvidence::kernels;
   std::vector<size_t> cuts{};  // the place after each turn's last item
   bool is_outermost = true;    // something shows that it is no loop over a model's layers
   bool looks_like_layers = false;
+  bool has_even_turns = true;  // else a long one holds no other work
 
   [[nodiscard]] std::vector<size_t> turn_lengths() const;
+  // Their kernels of the backward pass, which other work does not add to; or all, if most turns have none.
+  [[nodiscard]] std::vector<size_t> turn_sizes(const Sequence& sequence) const;
 };
 
 // Two turns are the same within 5% of their kernels, since libraries pick kernels by the data.
@@ -54,6 +62,18 @@ bool is_same_period(size_t length, size_t period);
 
 // The loop's turns as steps, less the other work between them, such as evaluation. It has two cuts or more.
 Steps steps_of_loop(const Sequence& sequence, const Loop& loop);
+
+// Makes the occurrences of the kernels among a rank's work, which it gets in order.
+class OccurrenceMaker {
+ public:
+  // Nothing for a copy.
+  std::optional<Occurrence> add(const Timeline& piece, const GpuWork& work);
+
+ private:
+  Time busy_until_ = -never;
+  Interval longest_idle_;
+  bool has_copied_ = false;
+};
 
 // Fills in each step's threads and longest gap. `items` are by start.
 void measure_steps(const std::vector<Occurrence>& items, std::vector<Step>& steps);

@@ -16,6 +16,10 @@ constexpr size_t longest_warm_up = 5;
 constexpr size_t steps_per_late_warm_up = 8;
 // If at least this last part of the steps is slow, the program has become slower, and does not stall.
 constexpr size_t steps_per_lasting_slowdown = 8, least_steps_of_slowdown = 5;
+// If this many of the later steps are slow too, a slow step among the first is only one of those.
+constexpr Percent slow_steps_of_pattern{15};
+// A step with this much of the usual threads has a larger batch.
+constexpr Percent threads_of_larger_step{102};
 // The report lists this many, and counts the rest.
 constexpr size_t most_outliers = 10;
 
@@ -26,10 +30,14 @@ size_t warm_up_steps(const std::vector<Time>& lengths, bool are_ranges, Time slo
   const bool is_cut = lengths.size() > 2 &&
                       (lengths[0] < usual - (slow - usual) / 2 ||
                        (!are_ranges && lengths[0] < *std::min_element(lengths.begin() + 1, lengths.end())));
+  const auto later =
+      static_cast<size_t>(std::count_if(lengths.begin() + static_cast<ptrdiff_t>(most), lengths.end(),
+                                        [&](Time length) { return length > slow; }));
+  const size_t late_until =
+      reaches(later, slow_steps_of_pattern, lengths.size()) ? 0 : lengths.size() / steps_per_late_warm_up;
   size_t warm_up = is_cut ? 1 : 0;
   for (size_t step = 0; step < most; ++step) {
-    if (lengths[step] > slow && (step <= warm_up || step < lengths.size() / steps_per_late_warm_up))
-      warm_up = step + 1;
+    if (lengths[step] > slow && (step <= warm_up || step < late_until)) warm_up = step + 1;
   }
   return warm_up;
 }
@@ -47,6 +55,20 @@ Time stalls_from(const std::vector<Time>& lengths, Time slow) {
   const bool lasts =
       last.size() >= std::max(least_steps_of_slowdown, lengths.size() / steps_per_lasting_slowdown);
   return lasts ? slow_beside(last) : slow;
+}
+
+// Reading a prompt takes longer than a token, and is no stall.
+std::vector<SlowStep> stalls_among(const Steps& steps, size_t warm_up, Time slow) {
+  std::vector<uint64_t> threads;
+  for (const Step& step : steps.all) threads.push_back(step.threads);
+  const uint64_t usual = median(std::move(threads));
+  std::vector<SlowStep> stalls;
+  for (size_t index = warm_up; index < steps.count(); ++index) {
+    const Step& step = steps.all[index];
+    if (step.span.length() > slow && !step.is_prefill)
+      stalls.push_back({index, usual == 0 || exceeds(step.threads, threads_of_larger_step, usual)});
+  }
+  return stalls;
 }
 
 }  // namespace
@@ -71,7 +93,7 @@ StepStatistics step_statistics(const Steps& steps) {
   const auto first_steady = lengths.begin() + static_cast<ptrdiff_t>(result.warm_up);
   result.warm_up_time = std::accumulate(lengths.begin(), first_steady, Time(0));
   lengths.erase(lengths.begin(), first_steady);
-  result.slow_from = stalls_from(lengths, slow);
+  result.stalls = stalls_among(steps, result.warm_up, stalls_from(lengths, slow));
   result.mean = divided(std::accumulate(lengths.begin(), lengths.end(), Time(0)), lengths.size());
   result.min = quantile(lengths, 0);
   result.p10 = percentile(lengths, 0.1);

@@ -1,29 +1,71 @@
 #include "core/analysis/steps/steps.hpp"
 
+#include "core/analysis/ranges/range_names.hpp"
 #include "core/analysis/steps/from_kernels.hpp"
 #include "core/analysis/steps/from_ranges.hpp"
+#include "core/analysis/steps/other_work.hpp"
 #include "core/analysis/steps/requests.hpp"
 #include "core/base/text.hpp"
 
 namespace gpu_profile {
 namespace {
 
+// A range is the loop that the kernels show if its steps are as long, to within this much.
+constexpr Percent most_difference_of_same_loop{25};
+
+// Whether the kernels may know better than the range: where its step ends, or what lies between its calls.
+bool leaves_doubt(const Steps& of_range) {
+  return of_range.is_partial || of_range.may_hold_other_work ||
+         (of_range.picks_tokens && !of_range.trains && !of_range.other_work().parts().empty());
+}
+
+// Of the same loop.
+Steps better_of(Steps of_range, const Steps& of_work) {
+  if (of_work.evidence < StepEvidence::tokens || !leaves_doubt(of_range)) return of_range;
+  // The work between the calls of a range that decodes is the reading of prompts.
+  if (of_range.is_partial || of_work.evidence == StepEvidence::tokens) {
+    return of_range.is_partial || !of_range.other_work().parts().empty() ? of_work : of_range;
+  }
+  cut_out_other_work(of_work, of_range);
+  return of_range;
+}
+
 std::optional<Steps> best_steps(const Timeline& timeline, const RangeTree& tree,
                                 const std::optional<std::string>& glob, const PieceReader& pieces) {
   if (auto steps = glob ? steps_of_glob(timeline, tree, *glob) : std::nullopt) return steps;
   const StepRanges ranges(timeline, tree);
-  if (auto steps = ranges.named_like_step()) return steps;
+  std::optional<Steps> named = ranges.named_like_step();
+  if (named) named->is_named_step = true;
+  if (named && !leaves_doubt(*named)) return named;
   std::optional<Steps> of_work = steps_of_kernels(pieces);
+  if (named) return of_work ? better_of(std::move(*named), *of_work) : std::move(*named);
   if (!of_work) of_work = steps_of_collectives(timeline);
-  const bool is_sure = of_work && !of_work->doubt;
-  if (auto steps = is_sure ? ranges.repeating(of_work->count()) : std::nullopt) return steps;
+  if (!of_work) return ranges.holding_most_work();
+
+  if (auto steps = of_work->doubt ? std::nullopt : ranges.repeating(of_work->count())) {
+    const Time usual = of_work->median_length();
+    if (!exceeds(std::chrono::abs(steps->median_length() - usual), most_difference_of_same_loop, usual))
+      return better_of(std::move(*steps), *of_work);
+  }
   // The layers of a model repeat too, and have no evidence but that.
-  const bool is_weak = !is_sure || of_work->may_be_inner_loop;
-  if (auto steps = is_weak ? ranges.holding_most_work() : std::nullopt) return steps;
-  return of_work;
+  const std::optional<Steps> around = of_work->may_be_inner_loop ? ranges.holding_most_work() : std::nullopt;
+  return around && of_work->count() <= most_layers * around->count() ? around : of_work;
+}
+
+// Such as "wait_for_request".
+bool has_range_for_requests(const RangeTree& tree) {
+  return std::any_of(tree.nodes.begin(), tree.nodes.end(), [](const RangeTree::Node& node) {
+    return sounds_like_waiting(node.name) && has_any(lower_case(node.name), {"request", "client"});
+  });
 }
 
 }  // namespace
+
+Time Steps::median_length() const {
+  std::vector<Time> lengths;
+  for (const Step& step : all) lengths.push_back(step.span.length());
+  return median(std::move(lengths));
+}
 
 std::vector<Time> Steps::edges() const {
   std::vector<Time> instants{all.front().span.start};
@@ -50,7 +92,10 @@ std::optional<Steps> find_steps(const Timeline& timeline, const RangeTree& tree,
   std::optional<Steps> steps = best_steps(
       timeline, tree, is_server ? std::nullopt : glob,
       pieces ? pieces : [&](const PieceVisitor& visit) { visit(timeline); });
-  if (steps && steps->evidence != StepEvidence::glob && !steps->doubt) find_requests(*steps, is_server);
+  if (steps && steps->evidence != StepEvidence::glob && !steps->doubt)
+    find_requests(*steps, is_server                                        ? NoSteps::as_asked
+                          : has_range_for_requests(tree) && !steps->trains ? std::optional(NoSteps::uneven)
+                                                                           : std::nullopt);
   return steps;
 }
 

@@ -33,8 +33,12 @@ struct Steps {
   bool may_be_inner_loop = false;  // nothing shows that what repeats is the outermost loop
   bool trains = false;             // there is an optimizer or a backward pass
   bool picks_tokens = false;
+  bool is_partial = false;           // the range holds only a part of its step's work
+  bool may_hold_other_work = false;  // some calls of the range launch far more than most
+  bool is_named_step = false;        // by the range's name
 
   [[nodiscard]] size_t count() const { return all.size(); }
+  [[nodiscard]] Time median_length() const;
   // The first's start, and each one's end.
   [[nodiscard]] std::vector<Time> edges() const;
   // The time between steps.

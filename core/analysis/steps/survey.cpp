@@ -52,8 +52,11 @@ StepGrid grid_of_steps(const Steps& steps, const StepStatistics& statistics, con
       without(IntervalSet({{steps.all[statistics.warm_up].span.start, edges.back()}}), grid.between);
   grid.steady_steps = statistics.lengths.size();
   std::vector<Interval> slow;
-  for (size_t step = statistics.warm_up; step < steps.count(); ++step) {
-    if (steps.all[step].span.length() > statistics.slow_from) slow.push_back(steps.all[step].span);
+  // The steps after the last whole cell have one more.
+  grid.slow_by_cell.resize(grid.cells() + 1);
+  for (const SlowStep& stall : statistics.stalls) {
+    slow.push_back(steps.all[stall.step].span);
+    ++grid.slow_by_cell[stall.step / grid.steps_in_cell];
   }
   grid.slow_steps = slow.size();
   grid.slow = IntervalSet(std::move(slow));

@@ -38,7 +38,7 @@ std::optional<Time> cost_per_step(Time cost, bool lasting, const Program& progra
 
 std::string opening(const Straggler& straggler, const Program& program) {
   const StepGrid& grid = program.grid;
-  const size_t late = straggler.late_cells * grid.steps_in_cell;
+  const size_t late = straggler.lasting ? straggler.late_cells * grid.steps_in_cell : straggler.late_steps;
   const std::optional<Time> per_step = cost_per_step(straggler.cost, straggler.lasting, program);
   const std::string share =
       program.steps ? "a step (" + format_share(per_step.value_or(Time(0)), program.steps->mean) + ")" : "";
@@ -49,7 +49,9 @@ std::string opening(const Straggler& straggler, const Program& program) {
                       straggler.usual_cost * static_cast<int64_t>(grid.end_compared - grid.first_compared))
           ? share + " on average: " + format_time(divided(straggler.usual_cost, grid.steps_in_cell)) +
                 " in most steps, and far more in some"
-      : late == grid.compared_steps() ? share + ", in every step"
+      : straggler.lasting && grid.steps_in_cell > 1 ? share + ", all along"
+      : late == 0                                   ? share + " on average, now and then"
+      : late == grid.compared_steps()               ? share + ", in every step"
       : straggler.lasting
           ? fmt::format("{}, in {} of the {} steps that were compared", share, late, grid.compared_steps())
           : fmt::format("{} on average: {} at a time, in {} of {} steps", share,

@@ -15,6 +15,7 @@ struct Straggler {
   Time cost{0};
   Time usual_cost{0};  // in one cell, of a lasting one
   size_t late_cells = 0;
+  size_t late_steps = 0;  // of one that does not last; 0 if that is not known
   bool lasting = true;
   bool moves = false;
   Time own{0}, others{0};  // of what the cause names

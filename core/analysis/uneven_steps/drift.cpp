@@ -26,7 +26,8 @@ struct Rise {
 
 std::optional<Rise> rise_of(const StepStatistics& steps) {
   std::vector<Time> lengths = steps.lengths;
-  std::erase_if(lengths, [&](Time length) { return length > steps.slow_from; });
+  for (const SlowStep& stall : steps.stalls) lengths[stall.step - steps.warm_up] = never;
+  std::erase(lengths, never);
   const size_t size = lengths.size() / parts_of_run;
   if (size < least_steps_in_part) return std::nullopt;
   std::vector<Time> middles, spreads;
@@ -56,7 +57,8 @@ std::optional<Rise> rise_of(const StepStatistics& steps) {
 Breakdown growth_of(const RankSummary& rank, const StepGrid& grid) {
   std::vector<const Cell*> cells;
   for (size_t cell = grid.first_compared; cell < grid.end_compared; ++cell) {
-    if (grid.slow.length_within(grid.cell(cell)) == Time(0)) cells.push_back(&rank.cells[cell]);
+    // Cells of many steps each have their share of the stalls.
+    if (grid.steps_in_cell > 1 || grid.slow_steps_in(cell) == 0) cells.push_back(&rank.cells[cell]);
   }
   const size_t first = std::max<size_t>(cells.size() / parts_of_run, 1);
   const auto grown = [&](Time Cell::*part) {

@@ -2,20 +2,16 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
-
 #include "core/analysis/host/delay_text.hpp"
+#include "core/analysis/uneven_steps/stall_series.hpp"
 
 namespace gpu_profile {
 namespace {
 
-// Three stalls show that they recur. Any host has a hiccup or two, so fewer have to cost far more.
-constexpr size_t least_recurring_stalls = 3;
-constexpr Percent least_cost_of_stalls{3}, least_cost_of_one_stall{10};
-// Beside the stalls that lose the most, one of less than this part of their length is noise.
-constexpr int usual_over_least_stall = 4;
-// Stalls have a period if this many of the distances between them are the same. In time, that is within 5%.
-constexpr Percent least_equal_distances{70}, most_spread_of_distances{5};
+// By the number of stalls, from one on. Any host has a hiccup or two, so those have to cost more.
+constexpr std::array least_cost_of_stalls{Percent{10}, Percent{5}, Percent{3}};
+// A straggler, or a larger batch, explains a stall if it leaves less than this much of it.
+constexpr Percent least_rest_of_stall{30};
 // Stalls are given one length if the longest is no more than this much of the shortest.
 constexpr Percent most_spread_of_like_stalls{150};
 // A sentence lists this many steps.
@@ -23,83 +19,43 @@ constexpr size_t most_steps_listed = 5;
 // What the host fetches in a stall is mentioned if it is this large, and this many times the usual.
 constexpr uint64_t least_fetched_bytes = 1'000'000, fetched_over_usual = 10;
 
-// One slow step, or several in a row.
-struct StallEvent {
-  size_t first = 0, last = 0;  // counted from the first of all steps
-  Time at{0};                  // the steps' time before it
-  Time excess{0};
-};
-
-std::vector<StallEvent> stall_events(const StepStatistics& steps, Time ordinary) {
-  std::vector<StallEvent> events;
-  Time now{0};
-  for (size_t step = steps.warm_up; const Time length : steps.lengths) {
-    if (length > steps.slow_from) {
-      if (events.empty() || events.back().last + 1 < step) events.push_back({step, step, now});
-      events.back().last = step;
-      events.back().excess += length - ordinary;
-    }
-    now += length;
-    ++step;
-  }
-  return events;
-}
-
-// The usual one is that at which the largest have lost half of the time.
-std::vector<StallEvent> without_noise(std::vector<StallEvent> events) {
-  std::vector<Time> largest_first;
-  for (const StallEvent& event : events) largest_first.push_back(event.excess);
-  std::sort(largest_first.begin(), largest_first.end(), std::greater<>());
-  const Time all = std::accumulate(largest_first.begin(), largest_first.end(), Time(0));
-  auto usual = largest_first.begin();
-  for (Time sum = *usual; 2 * sum < all; sum += *usual) ++usual;
-  std::erase_if(events,
-                [&](const StallEvent& event) { return event.excess * usual_over_least_stall < *usual; });
-  return events;
-}
-
-template <class Place>
-std::optional<Place> common_distance(const std::vector<StallEvent>& events, Place StallEvent::*place,
-                                     Percent spread) {
-  if (events.size() < least_recurring_stalls) return std::nullopt;
-  std::vector<Place> distances;
-  for (size_t event = 1; event < events.size(); ++event)
-    distances.push_back(events[event].*place - events[event - 1].*place);
-  const Place usual = median(distances);
-  const auto equal = std::count_if(distances.begin(), distances.end(), [&](Place one) {
-    return !exceeds(std::max(one, usual) - std::min(one, usual), spread, usual);
-  });
-  return reaches(static_cast<size_t>(equal), least_equal_distances, distances.size()) ? std::optional(usual)
-                                                                                      : std::nullopt;
-}
-
 std::string ordinal(size_t number) {
   constexpr std::array endings{"th", "st", "nd", "rd"};
   const size_t last = number % 10;
   return format_count(number) + endings.at(number / 10 % 10 == 1 || last > 3 ? 0 : last);
 }
 
-struct Subject {
-  std::string words;  // "Every 10th step"
-  bool is_plural = false;
-};
-
-Subject subject_of(const std::vector<StallEvent>& events, std::optional<size_t> period, size_t steps) {
-  if (period) return {"Every " + ordinal(*period) + " step"};
-  if (const auto every = common_distance(events, &StallEvent::at, most_spread_of_distances))
-    return {"About every " + format_time(*every) + " a step"};
+// "Every 10th step stalls for 700 ms".
+std::string what_happens(const StallSeries& series, bool computes, size_t steps) {
   size_t count = 0;
   std::vector<std::string> numbers;
-  for (const auto& [first, last, at, excess] : events) {
-    count += last - first + 1;
-    numbers.push_back(first == last ? std::to_string(first) : fmt::format("{}-{}", first, last));
+  std::vector<Time> lengths;
+  for (const StallEvent& event : series.events) {
+    count += event.last - event.first + 1;
+    numbers.push_back(event.first == event.last ? std::to_string(event.first)
+                                                : fmt::format("{}-{}", event.first, event.last));
+    lengths.push_back(event.excess);
   }
-  if (events.size() > most_steps_listed)
-    return {fmt::format("{} of {} steps", format_count(count), format_count(steps)), true};
-  return {(count > 1 ? "Steps " : "Step ") + join(numbers, ", "), count > 1};
+  const size_t in_a_row = count / series.events.size();
+  const std::optional<Time> interval = in_a_row == 1 ? series.interval() : std::nullopt;
+  const bool is_plural = series.period ? in_a_row > 1 : !interval && count > 1;
+  const std::string subject = series.period
+                                  ? is_plural ? fmt::format("{} steps in every {}", in_a_row, *series.period)
+                                              : "Every " + ordinal(*series.period) + " step"
+                              : interval ? "About every " + format_time(*interval) + " a step"
+                              : numbers.size() > most_steps_listed
+                                  ? fmt::format("{} of {} steps", format_count(count), format_count(steps))
+                                  : (is_plural ? "Steps " : "Step ") + join(numbers, ", ");
+  const Time shortest = quantile(lengths, 0), longest = quantile(lengths, 1);
+  const std::string how_long = exceeds(longest, most_spread_of_like_stalls, shortest)
+                                   ? format_time(shortest) + " to " + format_time(longest)
+                                   : format_time(median(lengths));
+  return fmt::format(fmt::runtime(computes ? "{} take{} {} longer{}" : "{} stall{} for {}{}"), subject,
+                     is_plural ? "" : "s", how_long,
+                     in_a_row > 1 ? series.events.size() > 1 ? " at a time" : " together" : "");
 }
 
-// Each part's time in the slow steps of all ranks, beyond that in as many other steps.
+// Each part's time in the slow steps of the average rank, beyond that in as many other steps.
 Breakdown excess_by_part(const RankGroup& ranks, const StepGrid& grid) {
   const double slow_over_others =
       static_cast<double>(grid.slow_steps) / static_cast<double>(grid.steady_steps - grid.slow_steps);
@@ -111,91 +67,167 @@ Breakdown excess_by_part(const RankGroup& ranks, const StepGrid& grid) {
     slow += breakdown(own);
   }
   const Breakdown steady = steady_breakdown(ranks);
-  for (size_t part = 0; part < slow.size(); ++part)
-    slow[part].time =
-        std::max(slow[part].time - scaled(steady[part].time - slow[part].time, slow_over_others), Time(0));
+  for (size_t part = 0; part < slow.size(); ++part) {
+    const Time excess = slow[part].time - scaled(steady[part].time - slow[part].time, slow_over_others);
+    slow[part].time = divided(std::max(excess, Time(0)), ranks.size());
+  }
   return slow;
 }
 
-const RankSummary& idlest_in_stalls(const RankGroup& ranks) {
-  return **std::max_element(ranks.begin(), ranks.end(), [](const RankSummary* a, const RankSummary* b) {
-    return a->get<HostDelays>().in_slow_steps.gaps.total < b->get<HostDelays>().in_slow_steps.gaps.total;
-  });
-}
+class StallJudge {
+ public:
+  StallJudge(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks)
+      : steps_(steps), grid_(grid), ranks_(ranks), parts_(excess_by_part(ranks, grid)) {
+    const Time ordinary =
+        divided(grid.steady.length() - grid.slow.length(), grid.steady_steps - grid.slow_steps);
+    for (const SlowStep& stall : steps.stalls)
+      excesses_.push_back(steps.lengths[stall.step - steps.warm_up] - ordinary);
+    left_ = excesses_;
+  }
 
-std::string about_idle_stalls(const RankSummary& rank, const RangePath& range, const StepGrid& grid,
-                              size_t events) {
-  const auto& delays = rank.get<HostDelays>();
-  const uint64_t fetched = delays.fetched_in_slow_steps / events;
-  const Tally& gaps = delays.in_slow_steps.gaps;
-  const bool fetches =
-      2 * gaps.from_gpu > gaps.total && fetched >= least_fetched_bytes &&
-      fetched >= fetched_over_usual * (delays.fetched_bytes / (grid.steady_steps - grid.slow_steps));
-  return fmt::format("The GPU then waits for the host{}{}. {}", in_range(range),
-                     fetches ? ", which copies " + format_bytes(static_cast<double>(fetched)) + " from it" +
-                                   (events > 1 ? " each time" : "")
-                             : "",
-                     advice_on_idle_gaps(range, rank));
-}
+  // Takes out what the straggler has charged, and tells its period.
+  void account_for(Finding& straggler) {
+    std::map<size_t, Time> due = straggler.charges.in_slow_cells;
+    std::vector<Time> explained(left_.size());
+    for (size_t index = 0; index < left_.size(); ++index) {
+      const auto cell = due.find(steps_.stalls[index].step / grid_.steps_in_cell);
+      if (cell == due.end()) continue;
+      const Time paid = std::clamp(cell->second, Time(0), left_[index]);
+      cell->second -= paid;
+      left_[index] -= paid;
+      if (reaches(paid, least_rest_of_stall, excesses_[index])) explained[index] = paid;
+      if (!reaches(left_[index], least_rest_of_stall, excesses_[index])) left_[index] = Time(0);
+    }
+    const std::vector<StallEvent> events = stall_events(steps_, explained);
+    const std::vector<StallSeries> series = series_of(events, steps_);
+    if (series.empty() || !series[0].period || series[0].events.size() + 1 < events.size()) return;
+    straggler.period = series[0].period;
+    straggler.text += " That happens in every " + ordinal(series[0].period.value_or(0)) + " step.";
+  }
+
+  void add_findings(Findings& findings) const {
+    const std::vector<StallEvent> events = stall_events(steps_, left_);
+    Time with_more_work{0};
+    for (const StallEvent& event : events) with_more_work += event.has_more_work ? event.excess : Time(0);
+    const double lost_part = 1 - ratio(parts_[compute_part].time, with_more_work);
+    std::vector<StallSeries> all = series_of(events, steps_);
+    for (StallSeries& series : all) {
+      // A step with a larger batch loses nothing by computing for longer.
+      const bool has_dropped_compute = !series.period && drop_more_work(series, lost_part);
+      if (series.events.empty()) continue;
+      const Percent least =
+          least_cost_of_stalls.at(std::min(series.events.size(), least_cost_of_stalls.size()) - 1);
+      if (reaches(series.excess(), least, grid_.steady.length()))
+        findings.push_back(finding_of(series, has_dropped_compute, all.size() == 1));
+    }
+  }
+
+ private:
+  // Returns whether there was any.
+  static bool drop_more_work(StallSeries& series, double lost_part) {
+    bool has_any = false;
+    for (StallEvent& event : series.events) {
+      has_any |= event.has_more_work;
+      if (event.has_more_work)
+        event.excess =
+            reaches(lost_part, least_rest_of_stall, 1.0) ? scaled(event.excess, lost_part) : Time(0);
+    }
+    std::erase_if(series.events, [](const StallEvent& event) { return event.excess == Time(0); });
+    return has_any;
+  }
+
+  // The range in whose gaps the slow steps lose about that much, if there is one.
+  static const IdleTime* range_losing(const RankSummary& rank, Time excess) {
+    const IdleTime* nearest = nullptr;
+    const auto distance = [&](const IdleTime& idle) {
+      return std::chrono::abs(idle.in_slow_steps.total - excess);
+    };
+    for (const IdleTime& idle : rank.get<HostDelays>().idle) {
+      if (distance(idle) * 2 <= excess && (nearest == nullptr || distance(idle) < distance(*nearest)))
+        nearest = &idle;
+    }
+    return nearest;
+  }
+
+  [[nodiscard]] RankGroup ranks_idle_for(Time excess) const {
+    RankGroup idle = ranks_;
+    std::erase_if(idle, [&](const RankSummary* rank) {
+      Time sum{0};
+      for (const IdleTime& range : rank->get<HostDelays>().idle) sum += range.in_slow_steps.total;
+      return 2 * sum < excess;
+    });
+    return idle;
+  }
+
+  [[nodiscard]] std::string fetched_phrase(const RankSummary& rank, const Tally& gaps, size_t events) const {
+    const auto& delays = rank.get<HostDelays>();
+    const uint64_t fetched = delays.fetched_in_slow_steps / events;
+    const uint64_t usual = delays.fetched_bytes / (grid_.steady_steps - grid_.slow_steps);
+    if (2 * gaps.from_gpu <= gaps.total ||
+        fetched < std::max(least_fetched_bytes, fetched_over_usual * usual))
+      return "";
+    return ", which copies " + format_bytes(static_cast<double>(fetched)) + " from it" +
+           (events > 1 ? " each time" : "");
+  }
+
+  [[nodiscard]] Finding finding_of(const StallSeries& series, bool has_dropped_compute,
+                                   bool is_only_series) const {
+    const Time cost = series.excess(), per_step = divided(cost, grid_.steady_steps);
+    Finding found{.kind = "slow-steps",
+                  .ranks = numbers_of(ranks_),
+                  .cost_total = cost,
+                  .cost_per_step = per_step,
+                  .text = "",
+                  .period = series.period};
+    const size_t first_part = has_dropped_compute ? compute_part + 1 : compute_part;
+    const TimePart& largest =
+        *std::max_element(parts_.begin() + static_cast<ptrdiff_t>(first_part), parts_.end(),
+                          [](const TimePart& a, const TimePart& b) { return a.time < b.time; });
+    const RankGroup idle = ranks_idle_for(cost);
+    const bool computes = idle.empty() && &largest == &parts_[compute_part];
+    std::string why = fmt::format("Most of the extra time is {}.", largest.name);
+    if (computes) {
+      why = series.events[0].has_more_work
+                ? "The GPU then computes for longer."
+                : "The GPU then takes longer for kernels with no more threads than usual.";
+    } else if (!idle.empty()) {
+      const RankSummary& rank = *idle[idle.size() / 2];
+      const IdleTime* where = range_losing(rank, cost);
+      found.kind = "idle-gap";
+      found.ranks = numbers_of(idle);
+      found.range = where == nullptr ? RangePath() : where->range;
+      const bool is_in_ranges = where == nullptr && rank.get<HostDelays>().idle.size() > 1;
+      why = fmt::format("{} GPU then waits for the host{}{}.{}",
+                        idle.size() < ranks_.size() ? "On " + name_ranks(found.ranks) + " the" : "The",
+                        in_range(found.range),
+                        where != nullptr && is_only_series
+                            ? fetched_phrase(rank, where->in_slow_steps, series.events.size())
+                            : "",
+                        is_in_ranges ? "" : " " + advice_on_idle_gaps(found.range, rank));
+    }
+    found.text =
+        fmt::format("{}, which costs {} a step ({}). {}", what_happens(series, computes, grid_.steady_steps),
+                    format_time(per_step), format_share(per_step, steps_.mean), why);
+    return found;
+  }
+
+  const StepStatistics& steps_;
+  const StepGrid& grid_;
+  const RankGroup& ranks_;
+  Breakdown parts_;
+  std::vector<Time> excesses_, left_;  // by stall
+};
 
 }  // namespace
 
 void find_slow_steps(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks,
                      Findings& findings) {
   if (grid.slow_steps == 0) return;
-  const Time ordinary =
-      divided(grid.steady.length() - grid.slow.length(), grid.steady_steps - grid.slow_steps);
-  const Time excess = grid.slow.length() - ordinary * static_cast<int64_t>(grid.slow_steps);
-  const std::vector<StallEvent> events = without_noise(stall_events(steps, ordinary));
-  const std::optional<size_t> period = common_distance(events, &StallEvent::last, Percent{0});
-  const Subject subject = subject_of(events, period, grid.steady_steps);
-
-  Time cost = excess;
+  StallJudge judge(steps, grid, ranks);
   for (Finding& earlier : findings) {
-    cost -= earlier.charges.in_slow_steps;
-    if (2 * earlier.charges.in_slow_steps < excess) continue;
-    earlier.period = period;
-    if (period) earlier.text += " That happens in every " + ordinal(*period) + " step.";
-    return;
+    if (!earlier.charges.in_slow_cells.empty()) judge.account_for(earlier);
   }
-  // A step with a larger batch loses nothing, and nor does one that reads a prompt.
-  Breakdown parts = excess_by_part(ranks, grid);
-  if (!period || steps.evidence == StepEvidence::tokens) {
-    cost -= scaled(excess, ratio(parts[compute_part].time, sum_of(parts)));
-    parts[compute_part].time = Time(0);
-  }
-  const Percent least =
-      events.size() >= least_recurring_stalls ? least_cost_of_stalls : least_cost_of_one_stall;
-  if (sum_of(parts) == Time(0) || !reaches(cost, least, grid.steady.length())) return;
-
-  std::vector<Time> lengths;
-  for (const StallEvent& event : events) lengths.push_back(event.excess);
-  const TimePart& largest = *std::max_element(
-      parts.begin(), parts.end(), [](const TimePart& a, const TimePart& b) { return a.time < b.time; });
-  const bool is_idle = &largest == &parts[idle_part];
-  const RankSummary& idlest = idlest_in_stalls(ranks);
-  const IdleTime& idle = idlest.get<HostDelays>().in_slow_steps;
-  // Where the host was is known only if one range has most of the gaps.
-  const RangePath range = is_idle && 2 * idle.gaps.total > idlest.slow.idle ? idle.range : RangePath();
-  const bool are_alike = !exceeds(quantile(lengths, 1), most_spread_of_like_stalls, quantile(lengths, 0));
-  const std::string how_long =
-      are_alike ? format_time(median(lengths))
-                : format_time(quantile(lengths, 0)) + " to " + format_time(quantile(lengths, 1));
-  const bool computes = &largest == &parts[compute_part];
-  const Time per_step = divided(cost, grid.steady_steps);
-  findings.push_back(
-      {.kind = is_idle ? "idle-gap" : "slow-steps",
-       .ranks = numbers_of(ranks),
-       .range = range,
-       .cost_total = cost,
-       .cost_per_step = per_step,
-       .text = fmt::format("{} {}{} {}{}, which costs {} a step ({}). {}", subject.words,
-                           computes ? "take" : "stall", subject.is_plural ? "" : "s", computes ? "" : "for ",
-                           how_long + (computes ? " longer" : ""), format_time(per_step),
-                           format_share(per_step, steps.mean),
-                           is_idle ? about_idle_stalls(idlest, range, grid, events.size())
-                                   : fmt::format("Most of the extra time goes to {}.", largest.name)),
-       .period = period});
+  judge.add_findings(findings);
 }
 
 }  // namespace gpu_profile

@@ -5,7 +5,8 @@
 
 namespace gpu_profile {
 
-// Adds a finding or, if a straggler among `findings` is why they are slow, adds their period to that.
+// Adds a finding for each series of them. A straggler among `findings` that causes one gets its period
+// instead.
 void find_slow_steps(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks,
                      Findings& findings);
 
