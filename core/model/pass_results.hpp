@@ -116,6 +116,14 @@ struct SumsBy {
                      [](const Row& a, const Row& b) { return a.second.total > b.second.total; });
     return sorted;
   }
+  // Its rows with the keys of `others`, in their order, and empty where it lacks one.
+  [[nodiscard]] std::vector<Row> beside(std::vector<Row> others) const {
+    for (auto& [key, value] : others) {
+      const auto found = rows.find(key);
+      value = found == rows.end() ? Value() : found->second;
+    }
+    return others;
+  }
   SumsBy& operator+=(const SumsBy& added) {
     for (const auto& [key, value] : added.rows) rows[key] += value;
     return *this;

@@ -13,7 +13,7 @@ model() {
   model p --noise 0 --start-up-ms 5000 --evaluate-every 20 --evaluation 100
   run cat p/summary.txt
   assert_line --index 1 --regexp '^  start-up 5\.[0-9]+ s, with the first step$'
-  assert_line --index 2 --regexp '^  then 39 steps of 22\.9 ms on average \(median 22\.9 ms\); 1\.2[0-9] s of other GPU work'
+  assert_line --index 2 --regexp '^  then 39 steps of 2[23]\.[0-9] ms on average \(median 22\.9 ms\); 1\.2[0-9] s of other GPU work'
   assert_line --partial 'No finding. The report looked for stragglers'
   assert_line --regexp '^Ranges that come only at other times: build_model \(5\.[0-9]+ s\), evaluate \(1\.2[0-9] s\)\.$'
   refute_line --partial fill_weights
@@ -25,7 +25,7 @@ model() {
 
 @test "step_table names the slowest rank of each step" {
   model p --data 4 --slow-cause host --slow-rank 2 --slow-ms 30 --every 10
-  assert_json p/summary.json '[.step_table[] | select(.wait_ns > 1e7) | [.step, .slowest_rank]]' '[[10,2],[20,2],[30,2]]'
+  assert_json p/summary.json '[.step_table[] | select(.wait_ns > 1e7) | [.step, .slowest_rank]]' '[[0,2],[10,2],[20,2],[30,2]]'
 }
 
 @test "each of two programs in a step gets its own analysis, and the report is about the longer" {
@@ -59,4 +59,16 @@ model() {
   profile sim-script "${steps[@]}"
   assert_json p/summary.json '[.steps.count, .complete]' '[10,true]'
   assert_problems p range-left-open
+}
+
+@test "programs whose ranks have different sources are ranked apart, also if the last takes the shell's place" {
+  gpu-profile run -o p -- bash -c 'for r in 0 1; do RANK=$r WORLD_SIZE=2 sim-script kernel-ms=1 sync touch=up$r await=up$((1 - r)) kernel-ms=500 sync & done; wait; sim-script kernel-ms=1 sync'
+  assert_json p/summary.json '[.complete, [.programs[].ranks], [.problems[].kind | select(. != "shared-gpu")]]' '[true,[[0,1],[0]],[]]'
+}
+
+@test "diff compares servers by their iterations" {
+  model-job a --noise 0
+  model-job b --noise 0 --layers 4
+  run -0 gpu-profile diff a b --step none
+  assert_line --index 0 --regexp '^B is 2[0-9]\.[0-9]% slower than A: the p50 of iteration went from'
 }

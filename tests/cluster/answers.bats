@@ -79,7 +79,7 @@ stragglers='[.findings[] | select(.kind == "straggler")]'
   profile sim-script device=1 device=0 "${step[@]}" "${step[@]}" "${step[@]}" "${step[@]}"
   assert_json p/summary.json '[.findings[] | [.kind, .range]] | sort' '[["idle-gap","decode"],["idle-gpu",null],["pageable-copies","upload"]]'
   assert_true p/summary.json '.findings[] | select(.kind == "pageable-copies") | (.cost_per_step_ns - 1e7 | fabs) < 1e5'
-  assert_says "between cudaDeviceSynchronize and cudaMemcpyAsync"
+  assert_says "It waits for the host in 1 gap a step"
 }
 
 @test "a straggler that alone runs a second profiler comes with a warning" {

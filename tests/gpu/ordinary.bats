@@ -3,9 +3,12 @@
 
 load ../cluster/helpers
 
+# The programs take a few minutes together.
+export BATS_TEST_TIMEOUT=900
+
 @test "each ordinary program gets the answer that its source calls for" {
   # An installation with no compiled modules then takes long only for the first import.
-  export PYTHONPYCACHEPREFIX=$PWD/compiled-modules
+  export PYTHONPYCACHEPREFIX=${PYTHONPYCACHEPREFIX:-$PWD/compiled-modules}
   unset PYTHONDONTWRITEBYTECODE
   while IFS=$'\t' read -r program ranks _; do
     profile -N"$ranks" -c2 python3 "$BATS_TEST_DIRNAME/ordinary.py" "$program" </dev/null

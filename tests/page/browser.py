@@ -53,15 +53,24 @@ def figures(page):
     page.press("breakdown", "Rank")
     if len(ranks) > 16:
         page.press("breakdown", "Show more")
-    titles = {"Compute": "compute_ns", "Transfer": "transfer_ns", "Waiting": "wait_ns", "Copies": "copy_ns"}
-    for title, field in {**titles, "Idle": "idle_ns", "Span": "span_ns", "Kernels": "kernels"}.items():
-        assert page.numbers("breakdown", title) == [rank[field] for rank in ranks[:208]], title
-    assert page.numbers("collectives", "Waiting") == [row["wait_ns"] for row in page.summary["collectives"]]
-    assert page.numbers("ranges", "GPU") == [row["gpu_ns"] / row["ranks"] for row in page.summary["ranges"]]
+    # The page has the steady steps.
+    steps = page.summary["steps"]
+    steady = steps["mean_ns"] * (steps["count"] - steps["warm_up"])
+    for title, part in {"Compute": "compute", "Transfer": "transfer", "Copies": "copy", "Idle": "idle"}.items():
+        shown = page.numbers("breakdown", title)
+        assert len(shown) == min(len(ranks), 208), title
+        for rank, time in zip(ranks, shown, strict=False):
+            report = json.loads((page.profile / f"ranks/rank-{rank['rank']:05}.json").read_text())
+            assert abs(time - report["shares"][part] * steady) < 1000, title
+    collectives = [row["steady"] for row in page.summary["collectives"] if row["steady"]["calls"] > 0]
+    assert sorted(page.numbers("collectives", "Waiting")) == sorted(row["wait_ns"] for row in collectives)
+    ranges = [row for row in page.summary["ranges"] if row["steady"]["calls"] + row["steady"]["kernels"] > 0]
+    assert page.numbers("ranges", "GPU") == [row["steady"]["gpu_ns"] / row["ranks"] for row in ranges]
+    assert page.numbers("phases", "Steps") == [phase["steps"] for phase in page.summary["phases"]]
     for finding in page.summary["findings"]:
         assert finding["text"] in page.one("#findings").text
     sections = [section.get_attribute("id") for section in page.driver.find_elements(By.TAG_NAME, "section")]
-    expected = "findings breakdown heat timeline collectives ranges counters kernels copies calls run placement trust"
+    expected = "findings breakdown heat timeline collectives ranges counters kernels copies calls phases run placement trust"
     assert sections == expected.split()
 
 
@@ -70,8 +79,8 @@ def copies_and_calls(page):
     reports = [json.loads(path.read_text()) for path in page.profile.glob("ranks/*.json")]
 
     def sums(table, key, field):
-        rows = [row for report in reports for row in report[table]]
-        return {row[key]: sum(other[field] for other in rows if other[key] == row[key]) for row in rows}
+        rows = [row for report in reports for row in report[table] if row["steady"]["calls"] > 0]
+        return {row[key]: sum(other["steady"][field] for other in rows if other[key] == row[key]) for row in rows}
 
     def shown(section, key, title):
         return dict(zip(page.column(section, key), page.numbers(section, title), strict=True))

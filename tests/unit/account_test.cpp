@@ -165,6 +165,38 @@ TEST(a_straggler_and_a_stall_of_all_ranks_are_two_losses) {
   expect_cost_near(summary.findings[1], 5 * Time(100ms) / 59);
 }
 
+TEST(two_periods_are_two_findings) {
+  const Summary summary = summary_of_model({.data = 1,
+                                            .steps = 160,
+                                            .stall_every = 50,
+                                            .stall = 1s,
+                                            .cause = "host",
+                                            .delay = 300ms,
+                                            .every = 10});
+  EXPECT_EQ(summary.findings.size(), 2);
+  EXPECT_EQ(std::tuple(summary.findings[0].period.value(), summary.findings[0].range.back()),
+            std::tuple(10U, "load_batch"));
+  EXPECT_EQ(std::tuple(summary.findings[1].period.value(), summary.findings[1].range.back()),
+            std::tuple(50U, "checkpoint"));
+  expect_cost_near(summary.findings[0], 15 * Time(300ms) / 159);
+  expect_cost_near(summary.findings[1], 3 * Time(1s) / 159);
+}
+
+TEST(a_straggler_is_counted_in_steps_also_where_a_cell_has_several) {
+  const Summary summary = summary_of_model(
+      {.steps = 4300, .layers = 1, .cause = "host", .slow_rank = 1, .delay = 100ms, .every = 100});
+  EXPECT_EQ(summary.grid.steps_in_cell, 2);
+  EXPECT_HAS(summary.findings.at(1).text, "in 42 of 4299 steps");
+  expect_cost_near(summary.findings[1], 42 * Time(100ms) / 4299);
+}
+
+TEST(a_straggler_is_priced_in_a_single_step) {
+  const Summary summary =
+      summary_of_model({.data = 4, .steps = 1, .noise = 0, .cause = "host", .slow_rank = 1, .delay = 200ms});
+  EXPECT_EQ(summary.findings.at(1).kind, "straggler");
+  expect_cost_near(summary.findings[1], 200ms);
+}
+
 TEST(drift_is_a_finding_and_its_idle_time_is_not_told_again) {
   const Summary summary = summary_of_model({.steps = 100, .drift = 20ms, .cause = ""});
   EXPECT_EQ(summary.findings.at(0).kind, "drift");

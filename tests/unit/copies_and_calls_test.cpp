@@ -58,7 +58,13 @@ RankReport report_of(const Timeline& timeline, bool reduced = false,
 }
 
 std::string member_of(const RankReport& report, const char* name) {
-  return Json::parse(rank_json(report, rank_tables(report, {}), {})).at(name).dump();
+  Json rows = Json::parse(rank_json(report, rank_tables(report, {}), {})).at(name);
+  // With no steps, the steady figures are those of the window.
+  for (Json& row : rows) {
+    EXPECT_EQ(row.at("steady").at("total_ns").dump(), row.at("total_ns").dump());
+    row.erase("steady");
+  }
+  return rows.dump();
 }
 
 }  // namespace

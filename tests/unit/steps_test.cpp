@@ -260,9 +260,10 @@ TEST(a_step_that_is_nested_in_itself_on_purpose_is_one_step) {
   EXPECT_EQ(script.analyse().range_left_open, "");
 }
 
-TEST(an_empty_last_step_is_none) {
+TEST(an_empty_first_or_last_step_is_none) {
   for (const int count : {1, 2, 5}) {
     Script script;
+    script.push("ProfilerStep#9").pop();
     for (int step = 0; step < count; ++step) train(script.push("ProfilerStep#" + std::to_string(step))).pop();
     script.push("ProfilerStep#" + std::to_string(count)).pop();
     EXPECT_EQ(script.steps(), fmt::format("range {} 1432", count));
@@ -273,4 +274,82 @@ TEST(a_high_percentile_of_a_few_steps_is_their_longest) {
   EXPECT_EQ(percentile(std::vector{10, 12, 11}, 0.9), 12);
   EXPECT_EQ(percentile(std::vector{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, 0.9), 9);
   EXPECT_EQ(percentile(std::vector{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, 0.1), 1);
+}
+
+TEST(a_checkpoint_beside_an_evaluation_stalls_a_step) {
+  for (const bool has_ranges : {false, true}) {
+    Script script;
+    for (int step = 1; step <= 35; ++step) {
+      has_ranges ? train(script.push("step")).pop() : train(script);
+      if (step % 10 == 0) script.pause(200ms).run(forward_kernels, 10);
+    }
+    EXPECT_EQ(script.analyse().grid.slow_steps, 3);
+    EXPECT_EQ(script.analyse().time_in(Phase::Kind::other) / 1ms, 3 * 6600us / 1ms);
+  }
+}
+
+TEST(the_set_up_of_the_first_evaluation_stalls_no_step) {
+  Script script;
+  for (int step = 1; step <= 35; ++step) {
+    train(script);
+    if (step % 10 == 0) script.pause(step == 10 ? 200ms : 0ms).run(forward_kernels, 10);
+  }
+  EXPECT_EQ(script.analyse().grid.slow_steps, 0);
+}
+
+TEST(evaluation_is_cut_out_of_a_range_that_holds_it) {
+  Script script;
+  for (int step = 1; step <= 30; ++step) {
+    train(script.push("ProfilerStep#" + std::to_string(step)));
+    script.run(forward_kernels, step % 10 == 0 ? 50 : 0).pop();
+  }
+  EXPECT_EQ(script.steps(), "range 30 1432");
+  EXPECT(script.analyse().steps.value().max < 1440us);
+}
+
+TEST(evaluation_after_every_second_step_halves_no_count) {
+  Script script;
+  for (int step = 1; step <= 30; ++step) train(script).run(forward_kernels, step % 2 == 0 ? 3 : 0);
+  EXPECT_EQ(script.steps(), "optimizer 30 1430");
+}
+
+TEST(a_range_around_a_part_of_the_step_does_not_give_its_length) {
+  Script script;
+  for (int step = 0; step < 2; ++step)
+    script.run(forward_kernels)
+        .run(backward_kernels)
+        .push("Optimizer.step#Adam.step")
+        .run({"fused_adam"})
+        .pop();
+  EXPECT_EQ(script.analyse().steps.value().count, 2);
+  EXPECT(script.analyse().steps.value().min > 1300us);
+}
+
+TEST(a_range_for_each_micro_batch_does_not_make_the_update_a_stall) {
+  Script script;
+  for (int batch = 1; batch <= 40; ++batch)
+    train(script.push("training_step"), 1, Names(batch % 4 == 0 ? 10 : 0, "fused_adam")).pop();
+  EXPECT_EQ(script.analyse().steps.value().count, 40);
+  EXPECT_EQ(script.analyse().grid.slow_steps, 0);
+}
+
+TEST(a_time_step_is_a_step_however_often_its_solver_turns) {
+  std::mt19937 random(1);
+  Script script;
+  for (int step = 0; step < 40; ++step)
+    script.run({"advect", "diffuse", "forces", "boundary"}, 1)
+        .run({"multiply", "dot", "add"}, 5 + static_cast<int>(random() % 7))
+        .run({"project"});
+  // The first is shorter than most, and so may be cut.
+  EXPECT_EQ(script.analyse().steps.value().count, 39);
+}
+
+TEST(a_pop_that_is_missed_in_the_first_step_loses_no_step) {
+  Script script;
+  script.push("fit");
+  for (int step = 0; step < 20; ++step) {
+    train(script.push("train_step"));
+    if (step > 0) script.pop();
+  }
+  EXPECT_EQ(script.pop().steps(), "range 20 1432");
 }

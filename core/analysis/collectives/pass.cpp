@@ -93,13 +93,8 @@ Table& add_collectives(const Totals& whole, const Totals& steady, const std::str
                        Tables& tables) {
   const auto& steady_totals = steady.get<CollectiveTotals>();
   const std::vector<CollectiveTotals::Row> rows = whole.get<CollectiveTotals>().costliest_first();
-  std::vector<CollectiveTotals::Row> beside;
-  for (const auto& [kind, times] : rows) {
-    const auto found = steady_totals.rows.find(kind);
-    beside.emplace_back(kind, found == steady_totals.rows.end() ? CollectiveTimes() : found->second);
-  }
   Table& in_json = tables.emplace_back(collectives_table(rows));
-  in_json.nest("steady", collectives_table(beside), {"name", "ranks"});
+  in_json.nest("steady", collectives_table(steady_totals.beside(rows)), {"name", "ranks"});
   in_json.in_json = true;
   Table& shown = tables.emplace_back(collectives_table(steady_totals.costliest_first()));
   shown.text = {{title, most_rows, "; the longest {} of {}"}};

@@ -124,9 +124,8 @@ class CopiesAndCallsReader final : public RankReader {
   CopyAndCallSums whole_, steady_;
 };
 
-Table copy_table(const Totals& totals) {
+Table copy_table(const std::vector<CopyTotals::Row>& rows) {
   using Row = CopyTotals::Row;
-  const std::vector<Row> rows = totals.get<CopyTotals>().costliest_first();
   TableOf table("copy_table", rows);
   table.column("direction", "direction", Unit::text, [](const Row& row) { return row.first.first; });
   table
@@ -147,9 +146,8 @@ Table copy_table(const Totals& totals) {
   return table;
 }
 
-Table call_table(const Totals& totals) {
+Table call_table(const std::vector<CallTotals::Row>& rows) {
   using Row = CallTotals::Row;
-  const std::vector<Row> rows = totals.get<CallTotals>().costliest_first();
   TableOf table("call_table", rows);
   table.column("name", "call", Unit::text, &Row::first);
   table.column("calls", "calls", Unit::count, [](const Row& row) { return row.second.calls; });
@@ -161,25 +159,31 @@ Table call_table(const Totals& totals) {
 }
 
 void add_rank_copies_and_calls(const RankReport& report, const Program& program, Tables& tables) {
-  tables.emplace_back(copy_table(report.totals)).in_json = true;
-  tables.emplace_back(copy_table(report.steady_totals)).text = {
+  const auto copy_rows = report.totals.get<CopyTotals>().costliest_first();
+  Table& copies = tables.emplace_back(copy_table(copy_rows));
+  copies.nest("steady", copy_table(report.steady_totals.get<CopyTotals>().beside(copy_rows)),
+              {"direction", "pinning"});
+  copies.in_json = true;
+  tables.emplace_back(copy_table(report.steady_totals.get<CopyTotals>().costliest_first())).text = {
       {"Copies" + program.scope() + ", hidden or not"}};
 
-  Table& calls = tables.emplace_back(call_table(report.totals));
+  const auto call_rows = report.totals.get<CallTotals>().costliest_first();
+  Table& calls = tables.emplace_back(call_table(call_rows));
+  calls.nest("steady", call_table(report.steady_totals.get<CallTotals>().beside(call_rows)), {"name"});
   calls.in_json = true;
   calls.is_known = !report.summary.process.reduced;
-  tables.emplace_back(call_table(report.steady_totals)).text = {
+  tables.emplace_back(call_table(report.steady_totals.get<CallTotals>().costliest_first())).text = {
       {"CUDA calls that were traced" + program.scope() + ", with the host's time in them"}};
 }
 
 void add_job_copies_and_calls(const Summary& summary, Tables& tables) {
-  tables.emplace_back(copy_table(summary.steady_totals)).page = {
+  tables.emplace_back(copy_table(summary.steady_totals.get<CopyTotals>().costliest_first())).page = {
       {"Summed over all ranks" + summary.scope() + ", whether compute hides them or not."},
       "copies",
       "Copies",
       "kinds of copy",
       "No copy was recorded" + summary.scope() + "."};
-  tables.emplace_back(call_table(summary.steady_totals)).page = {
+  tables.emplace_back(call_table(summary.steady_totals.get<CallTotals>().costliest_first())).page = {
       {"The host's time in the calls that were traced" + summary.scope() + ", summed over all ranks.",
        most_page_rows, " These are the costliest {} of {}; the rank reports have all."},
       "calls",

@@ -31,7 +31,7 @@ constexpr Percent nearly_all_of_delay{90};
 
 struct RankDelay {
   const RankSummary* rank;
-  const HostDelay* delay;
+  HostDelay delay;
   Time cost;  // over all steady steps, less what earlier findings have charged
 };
 
@@ -50,11 +50,11 @@ std::vector<RankDelay> delays_left(const RankSummary& rank, const StepGrid& grid
           : static_cast<double>(steps) / static_cast<double>(grid.steady_steps - grid.slow_steps);
   std::vector<RankDelay> left;
   for (const HostDelay& delay : rank.get<HostDelays>().found)
-    left.push_back({&rank, &delay, scaled(delay.tally.total, all_over_measured)});
+    left.push_back({&rank, delay, scaled(delay.tally.total, all_over_measured)});
   // Those findings are about the largest delays, in the range that they name if they name one.
   const auto is_named = [&](const RankDelay& one) {
     return std::any_of(earlier.begin(), earlier.end(), [&](const Finding& found) {
-      return !found.range.empty() && found.range == one.delay->range &&
+      return !found.range.empty() && found.range == one.delay.range &&
              found.charges.by_rank.contains(rank.identity.rank);
     });
   };
@@ -62,7 +62,7 @@ std::vector<RankDelay> delays_left(const RankSummary& rank, const StepGrid& grid
     return std::pair(is_named(a), a.cost) > std::pair(is_named(b), b.cost);
   });
   for (RankDelay& one : left) {
-    Time& due = one.delay->kind == DelayKind::pageable_copies ? charged.copy : charged.idle;
+    Time& due = one.delay.kind == DelayKind::pageable_copies ? charged.copy : charged.idle;
     const Time paid = std::min(due, one.cost);
     due -= paid;
     one.cost -= paid;
@@ -71,7 +71,7 @@ std::vector<RankDelay> delays_left(const RankSummary& rank, const StepGrid& grid
 }
 
 bool is_worth_telling(const RankDelay& one) {
-  const HostDelay& delay = *one.delay;
+  const HostDelay& delay = one.delay;
   return one.cost > Time(0) &&
          reaches(one.cost, delay_rules.at(static_cast<size_t>(delay.kind)).least, one.rank->steady.total()) &&
          (delay.kind != DelayKind::synchronising_copies || delay.tally.count >= least_synchronising_copies);
@@ -104,18 +104,18 @@ std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup&
       affected.size() == ranks.size()
           ? fmt::format("{} ({})", amount(cost), share)
           : fmt::format("{} ({} of all ranks' time)", amount(divided(affected_sum, affected.size())), share);
-  const bool is_partly_charged = !reaches(typical_cost, nearly_all_of_delay, delay->tally.total);
+  const bool is_partly_charged = !reaches(typical_cost, nearly_all_of_delay, delay.tally.total);
   return Finding{
-      .kind = delay_rules.at(static_cast<size_t>(delay->kind)).kind,
+      .kind = delay_rules.at(static_cast<size_t>(delay.kind)).kind,
       .ranks = numbers_of(affected),
-      .range = delay->range,
+      .range = delay.range,
       .cost_total = cost,
       .cost_per_step = program.per_step(cost),
       .text = fmt::format(
           "{} GPU {} for {}{}. {}",
           judged.ranks.size() > 1 ? "On " + name_ranks(numbers_of(affected)) + " the" : "The",
-          what_the_gpu_does(*delay), how_much, is_partly_charged ? ", besides what other findings count" : "",
-          evidence_and_advice(*delay, *rank, program.grid.steady_steps - program.grid.slow_steps))};
+          what_the_gpu_does(delay), how_much, is_partly_charged ? ", besides what other findings count" : "",
+          evidence_and_advice(delay, *rank, program.grid.steady_steps - program.grid.slow_steps))};
 }
 
 // A rank that still has to wait for a straggler loses nothing by having more of a delay than most ranks have.
@@ -129,6 +129,28 @@ void leave_out_hidden(std::vector<RankDelay>& alike, size_t ranks) {
   }
 }
 
+// Where the GPU waits in a range in every step, the steps in which that takes longest are the same loss,
+// unless they have a period of their own.
+void take_over_stalls(std::vector<RankDelay>& alike, const RangePath& range, size_t ranks,
+                      Findings& findings) {
+  const auto stalls = std::find_if(findings.begin(), findings.end(), [&](const Finding& one) {
+    return one.kind == "idle-gap" && one.range == range && !one.period && one.ranks.size() == ranks;
+  });
+  if (stalls == findings.end() || alike.size() < ranks) return;
+  const Time extra = stalls->cost_total.value_or(Time(0));
+  if (!std::all_of(alike.begin(), alike.end(),
+                   [&](const RankDelay& one) { return is_worth_telling(one) && one.cost > extra; }))
+    return;
+  findings.erase(stalls);
+  for (RankDelay& one : alike) {
+    one.cost += extra;
+    for (const IdleTime& idle : one.rank->get<HostDelays>().idle) {
+      if (idle.range == range)
+        one.delay.tally.longest = std::max(one.delay.tally.longest, idle.in_slow_steps.longest);
+    }
+  }
+}
+
 void find_host_delays(const Judged& judged, Findings& findings) {
   RankGroup ranks = judged.ranks;
   std::erase_if(ranks, [](const RankSummary* rank) {
@@ -139,11 +161,12 @@ void find_host_delays(const Judged& judged, Findings& findings) {
   std::map<std::pair<DelayKind, RangePath>, std::vector<RankDelay>> alike;
   for (const RankSummary* rank : ranks) {
     for (const RankDelay& one : delays_left(*rank, judged.program.grid, findings))
-      alike[{one.delay->kind, one.delay->kind == DelayKind::idle_gap ? one.delay->range : RangePath()}]
+      alike[{one.delay.kind, one.delay.kind == DelayKind::idle_gap ? one.delay.range : RangePath()}]
           .push_back(one);
   }
   for (auto& [key, delays] : alike) {
     if (has_straggler) leave_out_hidden(delays, ranks.size());
+    if (key.first == DelayKind::idle_gap) take_over_stalls(delays, key.second, ranks.size(), findings);
     if (auto found = finding_of(std::move(delays), ranks, judged)) findings.push_back(std::move(*found));
   }
 }

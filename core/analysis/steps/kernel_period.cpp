@@ -30,9 +30,6 @@ constexpr size_t least_steps_in_epoch = 8;
 // turns.
 constexpr Percent most_own_time_of_epoch{10};
 constexpr size_t least_uneven_turns = 5;
-// Sums of many random lengths are all about the same. So where a kernel comes several times in a period, half
-// of the periods have to be the same to within this much, or two kernels.
-constexpr Percent most_spread_of_exact_periods{1};
 // A layer calls a kernel of attention no more often than this.
 constexpr size_t most_attentions_in_layer = 2;
 
@@ -50,6 +47,15 @@ struct Marker {
 
   [[nodiscard]] size_t turns() const { return places.size() / stride; }
 };
+
+// Sums of many random gaps are all about the same. Where a kernel really comes several times in a period,
+// most of its gaps come again a period later, and so the period from each call is that from the next.
+bool has_same_gaps(const std::vector<size_t>& periods) {
+  size_t same = 0;
+  for (size_t at = 1; at < periods.size(); ++at)
+    same += std::max(periods[at], periods[at - 1]) - std::min(periods[at], periods[at - 1]) <= 1 ? 1 : 0;
+  return 2 * same + 1 >= periods.size();
+}
 
 class PeriodFinder {
  public:
@@ -133,18 +139,16 @@ class PeriodFinder {
       for (size_t at = from; at + stride < places.size() && lengths.size() < most_samples; ++at)
         lengths.push_back(places[at + stride] - places[at]);
       Marker tried{.places = {}, .stride = stride, .period = median(lengths)};
-      size_t regular = 0, count = 0, exact = 0;
+      size_t regular = 0, count = 0;
       for (size_t at = 0; at < lengths.size(); ++at) {
         if (!is_same_period(lengths[at], tried.period)) continue;
         regular += lengths[at];
         ++count;
-        const size_t off = std::max(lengths[at], tried.period) - std::min(lengths[at], tried.period);
-        exact += off <= 2 || !exceeds(off, most_spread_of_exact_periods, tried.period) ? 1 : 0;
         if (lengths[at] == tried.period) tried.sample = places[from + at];
       }
       const size_t all = std::accumulate(lengths.begin(), lengths.end(), size_t{0});
       const double share = static_cast<double>(count) / static_cast<double>(lengths.size());
-      if (share < least_regular_periods || share <= best || (stride > 1 && 2 * exact < count)) continue;
+      if (share < least_regular_periods || share <= best || (stride > 1 && !has_same_gaps(lengths))) continue;
       if (!(reaches_far && reaches(regular, least_kernels_in_regular_periods, all)) && !trains(tried))
         continue;
       // Where its calls come in a row, a stride that is a little too short passes too.

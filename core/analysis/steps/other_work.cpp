@@ -48,11 +48,20 @@ Interval without_stalls(const std::vector<Occurrence>& items, Interval hole, Tim
 void give_stalls_to_steps(const std::vector<Occurrence>& items, Steps& found) {
   const Time usual = found.median_length();
   std::vector<Step>& steps = found.all;
+  std::vector<std::pair<size_t, Interval>> shortened;  // by the step after it
+  std::optional<size_t> first_hole;
   for (size_t step = 1; step < steps.size(); ++step) {
-    Time &before = steps[step - 1].span.end, &after = steps[step].span.start;
-    if (before >= after) continue;
-    const Interval work = without_stalls(items, {before, after}, usual);
-    if (work.start < work.end) std::tie(before, after) = std::pair(work.start, work.end);
+    const Interval hole{steps[step - 1].span.end, steps[step].span.start};
+    if (hole.length() == Time(0)) continue;
+    first_hole = first_hole.value_or(step);
+    if (const Interval work = without_stalls(items, hole, usual); work != hole && work.length() > Time(0))
+      shortened.emplace_back(step, work);
+  }
+  // The first evaluation loads and tunes kernels of its own.
+  if (shortened.size() == 1 && shortened[0].first == first_hole) return;
+  for (const auto& [step, work] : shortened) {
+    steps[step - 1].span.end = work.start;
+    steps[step].span.start = work.end;
   }
 }
 

@@ -33,11 +33,15 @@ void add_steps(PhaseList& phases, const Steps& steps, const StepStatistics& stat
   for (size_t index = statistics.warm_up; index < steps.count(); ++index) {
     const Step& step = steps.all[index];
     phases.add(Phase::Kind::other, step.span.start);
-    if (step.longest_gap.length() >= least_pause) {
-      phases.add(Phase::Kind::steady, step.longest_gap.start);
-      phases.add(Phase::Kind::pause, step.longest_gap.end);
+    const Interval gap = step.longest_gap;
+    const bool pauses = gap.length() >= least_pause;
+    // The step counts on the side of the pause that has more of it.
+    const bool counts_before = pauses && gap.start - step.span.start > step.span.end - gap.end;
+    if (pauses) {
+      phases.add(Phase::Kind::steady, gap.start, counts_before ? 1 : 0);
+      phases.add(Phase::Kind::pause, gap.end);
     }
-    phases.add(Phase::Kind::steady, step.span.end, 1);
+    phases.add(Phase::Kind::steady, step.span.end, counts_before ? 0 : 1);
   }
   if (steps.other_until) phases.add(Phase::Kind::other, *steps.other_until);
 }

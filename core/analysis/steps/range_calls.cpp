@@ -48,13 +48,14 @@ void describe_work(const Timeline& timeline, Steps& steps) {
   }
   give_stalls_to_steps(kernels, steps);
   measure_steps(kernels, steps.all);
-  std::vector<bool> is_seen(timeline.names.size());
-  for (const WorkConfig& config : timeline.configs) {
-    if (config.kind != WorkKind::compute || is_seen[config.name]) continue;
-    is_seen[config.name] = true;
-    const KernelRole role = role_of_kernel(timeline.names[config.name]);
+  std::vector<std::optional<KernelRole>> roles(timeline.names.size());
+  for (auto step = steps.all.begin(); const Occurrence& kernel : kernels) {
+    std::optional<KernelRole>& known = roles[kernel.name];
+    const KernelRole role = known ? *known : known.emplace(role_of_kernel(timeline.names[kernel.name]));
     steps.trains |= role.updates_weights || role.is_backward;
     steps.picks_tokens |= role.picks_token && !timeline.outlined;
+    while (step != steps.all.end() && step->span.end <= kernel.span.start) ++step;
+    if (role.updates_weights && !timeline.outlined && step != steps.all.end()) step->updates_weights = true;
   }
   steps.trains |= has_any(lower_case(steps.range), {"train"});
 }

@@ -16,6 +16,7 @@ constexpr double turns_without_other_work = 0.3;
 // Other work has this much of a step's kernels and of their time, as one forward pass does, and this much of
 // its variety. What has less, such as logging, is a part of the step.
 constexpr Percent least_size_of_other_work{25}, least_variety_of_other_work{20};
+constexpr size_t least_kernels_of_other_work = 12;
 // A whole step follows other work, with this much of the usual kernels. Autotuning runs inside its step.
 constexpr Percent least_match_of_whole_step{60};
 // Up to a few steps' worth of kernels with nearly all of a step's names are steps whose update was skipped.
@@ -73,9 +74,9 @@ class UsualTurn {
     return start;
   }
 
-  // Fewer kernels may be a step that the window cuts, or the last step's logging.
+  // Fewer kernels may be a step that the window cuts.
   bool is_other_work_from(size_t cut) {
-    return sequence_.items.size() - cut > 2 * length_ && is_other_work(cut, sequence_.items.size());
+    return sequence_.items.size() - cut > length_ && is_other_work(cut, sequence_.items.size());
   }
 
  private:
@@ -102,7 +103,8 @@ class UsualTurn {
   }
 
   bool is_other_work(size_t from, size_t to) {
-    if (!reaches(to - from, least_size_of_other_work, length_)) return false;
+    if (to - from < least_kernels_of_other_work || !reaches(to - from, least_size_of_other_work, length_))
+      return false;
     const size_t names = counter_.names_in(from, to);
     return names > 1 && reaches(names, least_variety_of_other_work, calls_.size()) &&
            reaches(sequence_.busy_time(from, to), least_size_of_other_work, busy_);

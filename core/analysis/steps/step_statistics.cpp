@@ -27,9 +27,10 @@ size_t warm_up_steps(const std::vector<Time>& lengths, bool are_ranges, Time slo
   const size_t most = std::min(lengths.size() / 2, longest_warm_up);
   // The first step may lack the host's work before its first kernel or its range, which every other step has.
   const Time usual = median(lengths);
-  const bool is_cut = lengths.size() > 2 &&
-                      (lengths[0] < usual - (slow - usual) / 2 ||
-                       (!are_ranges && lengths[0] < *std::min_element(lengths.begin() + 1, lengths.end())));
+  const bool is_cut =
+      lengths.size() > 2 && (lengths[0] < usual - (slow - usual) / 2 ||
+                             (!are_ranges && lengths.size() > steps_per_late_warm_up &&
+                              lengths[0] < *std::min_element(lengths.begin() + 1, lengths.end())));
   const auto later =
       static_cast<size_t>(std::count_if(lengths.begin() + static_cast<ptrdiff_t>(most), lengths.end(),
                                         [&](Time length) { return length > slow; }));
@@ -57,15 +58,23 @@ Time stalls_from(const std::vector<Time>& lengths, Time slow) {
   return lasts ? slow_beside(last) : slow;
 }
 
-// Reading a prompt takes longer than a token, and is no stall.
+// Reading a prompt takes longer than a token, and is no stall. Nor is the update of the weights, where a
+// range makes each micro-batch a step.
 std::vector<SlowStep> stalls_among(const Steps& steps, size_t warm_up, Time slow) {
   std::vector<uint64_t> threads;
-  for (const Step& step : steps.all) threads.push_back(step.threads);
+  std::vector<Time> updating;
+  for (const Step& step : steps.all) {
+    threads.push_back(step.threads);
+    if (step.updates_weights) updating.push_back(step.span.length());
+  }
   const uint64_t usual = median(std::move(threads));
+  const Time slow_update = updating.size() > 1 && 2 * updating.size() <= steps.count() + 1
+                               ? std::max(slow, slow_beside(updating))
+                               : slow;
   std::vector<SlowStep> stalls;
   for (size_t index = warm_up; index < steps.count(); ++index) {
     const Step& step = steps.all[index];
-    if (step.span.length() > slow && !step.is_prefill)
+    if (step.span.length() > (step.updates_weights ? slow_update : slow) && !step.is_prefill)
       stalls.push_back({index, usual == 0 || exceeds(step.threads, threads_of_larger_step, usual)});
   }
   return stalls;

@@ -12,12 +12,15 @@ namespace gpu_profile {
 // between them.
 struct Step {
   Interval span;
-  Interval longest_gap{};  // in which no kernel runs
-  uint64_t threads = 0;    // of its kernels
+  Interval longest_gap{};        // in which no kernel runs
+  uint64_t threads = 0;          // of its kernels
+  bool updates_weights = false;  // known only for the calls of a range
   bool is_prefill = false;
   bool waits_for_request = false;  // in its longest gap
 
-  void serialize(auto& archive) { archive(span, longest_gap, threads, is_prefill, waits_for_request); }
+  void serialize(auto& archive) {
+    archive(span, longest_gap, threads, updates_weights, is_prefill, waits_for_request);
+  }
 };
 
 struct Steps {

@@ -52,7 +52,9 @@ std::string what_happens(const StallSeries& series, bool computes, size_t steps)
                                    : format_time(median(lengths));
   return fmt::format(fmt::runtime(computes ? "{} take{} {} longer{}" : "{} stall{} for {}{}"), subject,
                      is_plural ? "" : "s", how_long,
-                     in_a_row > 1 ? series.events.size() > 1 ? " at a time" : " together" : "");
+                     series.events.size() > 1 ? is_plural ? " at a time" : ""
+                     : is_plural              ? " together"
+                                              : "");
 }
 
 // Each part's time in the slow steps of the average rank, beyond that in as many other steps.

@@ -12,6 +12,9 @@ constexpr size_t stalls_that_are_no_chance = 5;
 // Periods are tried that lie between a stall and one of its next few, and of those only the commonest.
 constexpr size_t stalls_looked_ahead = 4, most_periods_tried = 8;
 constexpr size_t most_periods = 3;
+// A neighbour that is slow by less than this much of a stall only feels its effects, and is not counted with
+// it.
+constexpr Percent least_part_of_stall{10};
 // A stall that is this much of its series' usual one has another cause besides.
 constexpr Percent stall_with_two_causes{160};
 // Beside the stalls that lose the most, one of less than this part of their length is noise.
@@ -108,9 +111,12 @@ std::vector<StallEvent> stall_events(const StepStatistics& steps, const std::vec
     for (; steps.warm_up + summed < step; ++summed) now += steps.lengths[summed];
     if (excesses[index] <= Time(0)) continue;
     if (events.empty() || events.back().last + 1 < step) events.push_back({step, step, now});
-    events.back().last = step;
-    events.back().excess += excesses[index];
-    events.back().has_more_work |= has_more_work;
+    StallEvent& event = events.back();
+    if (!reaches(event.excess, least_part_of_stall, excesses[index])) event.first = step;
+    if (reaches(excesses[index], least_part_of_stall, divided(event.excess, step - event.first)))
+      event.last = step;
+    event.excess += excesses[index];
+    event.has_more_work |= has_more_work;
   }
   return events;
 }
