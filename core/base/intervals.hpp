@@ -42,7 +42,9 @@ class IntervalSet {
                                            [&](const Interval& one) { return one.end <= instant; });
     return part != parts_.end() && part->start <= instant ? &*part : nullptr;
   }
-  [[nodiscard]] bool holds(Time instant) const { return part_at(instant) != nullptr; }
+  [[nodiscard]] bool holds(Time instant) const {
+    return parts_.size() == 1 ? parts_[0].holds(instant) : part_at(instant) != nullptr;
+  }
   [[nodiscard]] Time length_within(Interval bounds) const;
 
   friend IntervalSet either(const IntervalSet& left, const IntervalSet& right);

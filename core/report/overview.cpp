@@ -12,6 +12,11 @@ namespace {
 constexpr Percent least_phase_in_line{1};
 constexpr size_t longest_kernel_in_overview = 60;
 
+std::string share_beside_others(Time part, Time whole) {
+  const std::string share = format_share(part, whole);
+  return share == "100%" && part < whole ? ">99%" : share;
+}
+
 std::string first_steps(size_t count) {
   return count == 1 ? "the first step" : "the first " + counted(count, "step");
 }
@@ -104,7 +109,7 @@ std::string shares_line(const RankGroup& ranks) {
   std::vector<std::string> shares;
   for (const TimePart& part : parts) {
     if (part.is_shown())
-      shares.push_back(fmt::format("{} {}", part.name, format_share(part.time, sum_of(parts))));
+      shares.push_back(fmt::format("{} {}", part.name, share_beside_others(part.time, sum_of(parts))));
   }
   return sum_of(parts) == Time(0) ? "" : join(shares, ", ");
 }

@@ -72,3 +72,12 @@ model() {
   run -0 gpu-profile diff a b --step none
   assert_line --index 0 --regexp '^B is 2[0-9]\.[0-9]% slower than A: the p50 of iteration went from'
 }
+
+@test "ordinary programs that a real GPU ran get the answers that their source calls for" {
+  cp -r "$CLUSTER_ROOT"/tests/fixtures/ordinary/* .
+  chmod -R u+w .
+  for profile in */; do gpu-profile report "$profile" >/dev/null; done
+  run -0 "$CLUSTER_ROOT/tests/gpu/score-ordinary" .
+  assert_output "6 of 6 right"
+  assert_json server/summary.json '[.iterations[] | [.kind, .count]]' '[["prefill",29],["decode",565]]'
+}

@@ -151,6 +151,13 @@ TEST(short_gaps_between_kernels_are_launch_bound) {
   EXPECT_HAS(findings[0].text, "10 gaps a step, of 12.0 us on average");
 }
 
+TEST(gaps_that_are_too_long_for_a_launch_get_no_advice_on_launches) {
+  const auto findings = findings_of(with_gaps(500, 400));
+  EXPECT_EQ(kinds_of(findings), Kinds{"launch-bound"});
+  EXPECT_HAS(findings[0].text, "gaps of 200 us to 400 us, which is more than a launch takes");
+  EXPECT(findings[0].text.find("CUDA graph") == std::string::npos);
+}
+
 TEST(short_gaps_of_under_a_tenth_are_no_finding) {
   EXPECT_EQ(kinds_of(findings_of(with_gaps(92, 8))), Kinds{});
 }

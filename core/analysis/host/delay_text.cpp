@@ -5,8 +5,9 @@
 namespace gpu_profile {
 namespace {
 
-// A launch with its operator's dispatch takes less than this. Longer gaps are the program's own code.
-constexpr Time longest_launch = 100us;
+// Where only a minority of the kernels waits, and for longer than this, it is not their number that slows the
+// host.
+constexpr Time usual_launch = 50us;
 // Pinning speeds up a copy only if it is at least this large. A smaller one costs its latency.
 constexpr double least_bytes_to_pin = 64'000;
 
@@ -20,16 +21,26 @@ std::string how_often(uint64_t count, const char* one, const char* many, size_t 
                                  : "");
 }
 
-std::string about_launches(const Tally& gaps, size_t steps) {
+std::string about_launches(const HostDelay& delay, const RankSummary& rank, size_t steps) {
+  const Tally& gaps = delay.tally;
   const Time each = divided(gaps.total, gaps.count);
-  const char* advice =
-      gaps.before_graph * 2 > gaps.total
-          ? "Most come before the launch of a graph: shorten what the host does between graphs."
-      : each > longest_launch
-          ? "That is more than a launch takes: shorten what the host does between launches."
-          : "Launch fewer kernels: fuse them, or capture them in a CUDA graph.";
-  return fmt::format("The host is slower than its kernels, which leaves {}, of {} on average. {}",
-                     how_often(gaps.count, "gap", "gaps", steps), format_time(each), advice);
+  const std::string count = how_often(gaps.count, "gap", "gaps", steps);
+  if (gaps.before_graph * 2 > gaps.total)
+    return fmt::format(
+        "That is {}, of {} on average, and mostly before the launch of a graph. Shorten what the host does "
+        "between graphs.",
+        count, format_time(each));
+  if (gaps.beyond_launch * 2 > gaps.total)
+    return fmt::format("Most of that is in gaps of {} to {}, which is more than a launch takes. {}",
+                       format_time(longest_launch), format_time(gaps.longest),
+                       advice_on_idle_gaps(delay.range, rank));
+  if (2 * gaps.count < rank.steady.kernels && each > usual_launch)
+    return fmt::format("The host keeps ahead of most kernels, and falls behind in {}, of {} on average. {}",
+                       count, format_time(each), advice_on_idle_gaps(delay.range, rank));
+  return fmt::format(
+      "The host is slower than its kernels, which leaves {}, of {} on average. Launch fewer kernels: fuse "
+      "them, or capture them in a CUDA graph.",
+      count, format_time(each));
 }
 
 std::string about_synchronising(const Tally& copies, size_t steps) {
@@ -86,7 +97,7 @@ std::string evidence_and_advice(const HostDelay& delay, const RankSummary& rank,
                          how_often(tally.count, "gap", "gaps", steps),
                          (tally.count > 1 ? "up to " : "") + format_time(tally.longest),
                          delay.range.empty() ? tally.clue() : "", advice_on_idle_gaps(delay.range, rank));
-    case HostDelay::Kind::launch_bound: return about_launches(tally, steps);
+    case HostDelay::Kind::launch_bound: return about_launches(delay, rank, steps);
     case HostDelay::Kind::synchronising_copies: return about_synchronising(tally, steps);
     case HostDelay::Kind::pageable_copies: return about_pageable(tally, steps);
     case HostDelay::Kind::profiler_overhead: break;

@@ -40,7 +40,8 @@ std::optional<Time> wait_for_copy(const Timeline& piece, const GpuWork& copy) {
 // The gap, or a part of it of that length.
 Tally part_of(Tally gap, Time length) {
   if (length <= Time(0)) return {};
-  for (Time* time : {&gap.total, &gap.longest, &gap.to_gpu, &gap.from_gpu, &gap.before_graph})
+  for (Time* time :
+       {&gap.total, &gap.longest, &gap.to_gpu, &gap.from_gpu, &gap.before_graph, &gap.beyond_launch})
     *time = std::min(*time, length);
   gap.squares = static_cast<double>(length.count()) * static_cast<double>(length.count());
   return gap;
@@ -61,6 +62,7 @@ Tally& Tally::operator+=(const Tally& added) {
                   to_gpu + added.to_gpu,
                   from_gpu + added.from_gpu,
                   before_graph + added.before_graph,
+                  beyond_launch + added.beyond_launch,
                   bytes + added.bytes,
                   copies_from_gpu + added.copies_from_gpu};
 }
@@ -132,7 +134,8 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
                     .to_gpu = whole_if(next.kind == WorkKind::copy && is_host_memory(config.from) &&
                                        config.bytes >= least_bytes_of_input),
                     .from_gpu = whole_if(follows_fetch_),
-                    .before_graph = whole_if(piece.names[call.name].ends_with("GraphLaunch"))};
+                    .before_graph = whole_if(piece.names[call.name].ends_with("GraphLaunch")),
+                    .beyond_launch = whole_if(gap.length() > longest_launch)};
   const Index node = add_idle(gap, call, whole);
   const Time length = ordinary_.length_within(gap);
   if (gap.length() >= long_gap) {

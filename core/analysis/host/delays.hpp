@@ -8,6 +8,10 @@
 
 namespace gpu_profile {
 
+// A launch with its operator's dispatch takes less than this, also on a slow host. In a longer gap the host
+// does something else, such as allocating memory.
+inline constexpr Time longest_launch = 200us;
+
 // Some gaps, or some copies.
 struct Tally {
   Time total{0};
@@ -17,13 +21,15 @@ struct Tally {
   Time to_gpu{0},
       from_gpu{0};  // of copies by direction; of gaps, those that end with one to it or follow one from it
   Time before_graph{0};                     // of gaps that end with the launch of a graph
+  Time beyond_launch{0};                    // of gaps that are longer than `longest_launch`
   uint64_t bytes = 0, copies_from_gpu = 0;  // of copies
 
   Tally& operator+=(const Tally& added);
   // The sentence about the copies beside most of these gaps, with a space in front; or nothing.
   [[nodiscard]] std::string clue() const;
   void serialize(auto& archive) {
-    archive(total, count, longest, squares, to_gpu, from_gpu, before_graph, bytes, copies_from_gpu);
+    archive(total, count, longest, squares, to_gpu, from_gpu, before_graph, beyond_launch, bytes,
+            copies_from_gpu);
   }
 };
 

@@ -39,23 +39,35 @@ std::vector<Time> kernel_times(const Timeline& timeline, const std::vector<Time>
   return sums;
 }
 
-void describe_work(const Timeline& timeline, Steps& steps) {
-  std::vector<Occurrence> kernels;
-  kernels.reserve(timeline.work.size());
+void for_each_kernel(const Timeline& timeline, const auto& visit) {
   OccurrenceMaker maker;
   for (const GpuWork& work : timeline.work) {
-    if (const auto kernel = maker.add(timeline, work)) kernels.push_back(*kernel);
+    if (const auto kernel = maker.add(timeline, work)) visit(*kernel);
   }
-  give_stalls_to_steps(kernels, steps);
-  measure_steps(kernels, steps.all);
+}
+
+void describe_work(const Timeline& timeline, Steps& steps) {
+  if (const IntervalSet holes = steps.other_work(); !holes.parts().empty()) {
+    std::vector<Occurrence> between;
+    for_each_kernel(timeline, [&](const Occurrence& kernel) {
+      if (holes.holds(kernel.span.start)) between.push_back(kernel);
+    });
+    give_stalls_to_steps(between, steps);
+  }
   std::vector<std::optional<KernelRole>> roles(timeline.names.size());
-  for (auto step = steps.all.begin(); const Occurrence& kernel : kernels) {
+  StepMeter meter(steps.all);
+  for_each_kernel(timeline, [&](const Occurrence& kernel) {
     std::optional<KernelRole>& known = roles[kernel.name];
     const KernelRole role = known ? *known : known.emplace(role_of_kernel(timeline.names[kernel.name]));
     steps.trains |= role.updates_weights || role.is_backward;
-    steps.picks_tokens |= role.picks_token && !timeline.outlined;
-    while (step != steps.all.end() && step->span.end <= kernel.span.start) ++step;
-    if (role.updates_weights && !timeline.outlined && step != steps.all.end()) step->updates_weights = true;
+    steps.picks_tokens |= role.picks_token;
+    Step* step = meter.add(kernel);
+    if (step != nullptr && role.updates_weights) step->updates_weights = true;
+  });
+  // An outline has the names and sizes of only a few kernels.
+  if (timeline.outlined) {
+    steps.picks_tokens = false;
+    for (Step& step : steps.all) step = {step.span, step.longest_gap};
   }
   steps.trains |= has_any(lower_case(steps.range), {"train"});
 }

@@ -146,6 +146,8 @@ std::vector<size_t> Loop::turn_lengths() const {
 }
 
 std::vector<size_t> Loop::turn_sizes(const Sequence& sequence) const {
+  if (std::none_of(sequence.roles.begin(), sequence.roles.end(), std::mem_fn(&KernelRole::is_backward)))
+    return turn_lengths();
   std::vector<size_t> sizes(cuts.size() - 1);
   for (size_t turn = 0; turn < sizes.size(); ++turn) {
     for (size_t place = cuts[turn]; place < cuts[turn + 1]; ++place)
@@ -176,7 +178,8 @@ Steps steps_of_loop(const Sequence& sequence, const Loop& loop) {
     add(usual.start_in(loop.cuts[cut - 1], loop.cuts[cut]), loop.cuts[cut]);
   if (usual.is_other_work_from(loop.cuts.back())) steps.other_until = edge_at(sequence.items.size());
   give_stalls_to_steps(sequence.items, steps);
-  measure_steps(sequence.items, steps.all);
+  StepMeter meter(steps.all);
+  for (const Occurrence& item : sequence.items) meter.add(item);
   return steps;
 }
 
@@ -203,18 +206,16 @@ std::optional<Occurrence> OccurrenceMaker::add(const Timeline& piece, const GpuW
       std::exchange(has_copied_, false)};
 }
 
-void measure_steps(const std::vector<Occurrence>& items, std::vector<Step>& steps) {
-  for (auto item = items.begin(); Step & step : steps) {
-    const auto note_gap = [&] {
-      const Interval gap = item->idle_before.within(step.span);
-      if (gap.length() > step.longest_gap.length()) step.longest_gap = gap;
-    };
-    for (; item != items.end() && item->span.start < step.span.end; ++item) {
-      note_gap();
-      step.threads += item->span.start >= step.span.start ? item->threads : 0;
-    }
-    if (item != items.end()) note_gap();
+Step* StepMeter::add(const Occurrence& item) {
+  for (; step_ != end_; ++step_) {
+    const Interval gap = item.idle_before.within(step_->span);
+    if (gap.length() > step_->longest_gap.length()) step_->longest_gap = gap;
+    if (item.span.start >= step_->span.end) continue;
+    if (item.span.start < step_->span.start) return nullptr;
+    step_->threads += item.threads;
+    return &*step_;
   }
+  return nullptr;
 }
 
 }  // namespace gpu_profile

@@ -75,7 +75,16 @@ class OccurrenceMaker {
   bool has_copied_ = false;
 };
 
-// Fills in each step's threads and longest gap. `items` are by start.
-void measure_steps(const std::vector<Occurrence>& items, std::vector<Step>& steps);
+// Fills in each step's threads and longest gap, from the items in their order.
+class StepMeter {
+ public:
+  explicit StepMeter(std::vector<Step>& steps) : step_(steps.begin()), end_(steps.end()) {}
+
+  // Returns the step that the item is in, or null.
+  Step* add(const Occurrence& item);
+
+ private:
+  std::vector<Step>::iterator step_, end_;
+};
 
 }  // namespace gpu_profile
