@@ -94,7 +94,9 @@ _GLOB_
 	ranks. The report tells you if the list has ranks that the job does not. The default is _all_.
 
 *--gpu-profile-step*=_GLOB_
-	The NVTX range that is one step of the program. By default, steps are detected.
+	The NVTX range that is one step of the program. By default, steps are detected. For a server, give
+	_none_: the report then has the GPU's use over time and percentiles of each range, and does not count
+	waiting for requests as a fault.
 
 *--gpu-profile-bind*=_MODE_
 	How tasks are bound to CPUs and GPUs: _near_ (the default), _single_ or _none_. See *PLACEMENT*.

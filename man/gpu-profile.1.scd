@@ -55,7 +55,7 @@ _gpu-profile-export_ with the format's suffix, and the command prints the name.
 	The window to use, counted from 1. The default is the latest.
 
 *--step* _GLOB_
-	The NVTX range that is one step of the program.
+	The NVTX range that is one step of the program, or _none_ for a server.
 
 # COMMANDS
 

@@ -14,7 +14,7 @@ model() {
 @test "seeded jobs: the right rank, cause and cost, and no straggler in a clean one" {
   run model-job --trials 60 .
   assert_line "| nothing | 10 | 10 | | | |"
-  # The two slow links that it misses cost too little of steps that also stall.
+  # The two slow links that it misses are of 5%, in jobs with tensor parallelism.
   assert_equal "$(awk -F' [|] ' '/^[|] `/ { printf "%s ", $3 }' <<<"$output")" "10 10 10 10 8 "
   assert_equal "$(awk -F' [|] ' '/^[|] `/ && $5 + 0 > 3' <<<"$output")" ""
 }
@@ -96,4 +96,9 @@ model() {
   assert_says "No whole range in the window is named 'nope'"
   run -0 --separate-stderr gpu-profile report whole --range forward --ranks 0,9
   assert_says "no such call of rank 9"
+}
+
+@test "a slow link is found although its collective ends when the other ranks have begun to evaluate" {
+  model p --data 16 --stages 2 --layers 1 --evaluate-every 15 --slow-cause network --slow-rank 5 --slow-ms 3
+  assert_json p/summary.json "$stragglers | map([.ranks, .cause])" '[[[5],"network"]]'
 }

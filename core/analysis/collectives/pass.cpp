@@ -32,8 +32,8 @@ class CollectivesReader final : public RankReader {
       const CollectiveKind kind{collectives_.names[one.name], one.size,
                                 static_cast<int>(std::bit_width(one.bytes))};
       totals.rows[kind] += times;
-      // By its end, which is the same on all its ranks.
-      if (steady_time_.holds(one.span.end - 1ns)) steady.rows[kind] += times;
+      // By the last arrival, which is the same on all its ranks.
+      if (steady_time_.holds(one.last_arrival)) steady.rows[kind] += times;
     }
     report.totals.put(std::move(totals));
     report.steady_totals.put(std::move(steady));

@@ -107,7 +107,7 @@ std::vector<Cell> CellSums::finish() && {
   for (const Collective& collective : collectives_.all) {
     const auto edge = std::lower_bound(grid_.edges.begin(), grid_.edges.end(), collective.span.end);
     if (edge == grid_.edges.begin() || edge == grid_.edges.end() ||
-        grid_.between.holds(collective.span.end - 1ns))
+        grid_.between.holds(collective.last_arrival))
       continue;
     Cell& cell = cells_[static_cast<size_t>(edge - grid_.edges.begin() - 1)];
     cell.whole_wait += grid_.time_within(collective.matched ? collective.waiting() : collective.span);

@@ -17,6 +17,10 @@ constexpr size_t turns_per_rare_pick = 2;
 // Two steps whose only evidence is that they are alike may be a coincidence.
 constexpr size_t least_repeating_steps = 2, least_steps_of_collectives = 5;
 
+// Equal collectives that come at more uneven times than this are several to a step, as a gradient's buckets
+// are.
+constexpr Percent most_spread_of_collectives{200};
+
 // A new kind of evidence is one more case here.
 std::optional<Loop> best_loop(const Sequence& sequence) {
   if (auto training = loop_of_optimizer(sequence)) return training;
@@ -170,7 +174,13 @@ std::optional<Steps> steps_of_collectives(const Timeline& timeline) {
   if (!loop) return std::nullopt;
   loop->evidence = StepEvidence::collectives;
   Steps steps = steps_of_loop(sequence, *loop);
-  return steps.count() >= least_steps_of_collectives ? std::optional(std::move(steps)) : std::nullopt;
+  std::vector<Time> lengths;
+  for (const Step& step : steps.all) lengths.push_back(step.span.length());
+  const bool is_even =
+      !exceeds(percentile(lengths, 0.9), most_spread_of_collectives, percentile(lengths, 0.1));
+  if (steps.count() < least_steps_of_collectives || (median(loop->turn_lengths()) == 1 && !is_even))
+    return std::nullopt;
+  return steps;
 }
 
 }  // namespace gpu_profile

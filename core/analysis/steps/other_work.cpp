@@ -69,13 +69,13 @@ void cut_out_other_work(const Steps& of_kernels, Steps& of_ranges) {
   IntervalSet other = of_kernels.other_work();
   const Time last_end = of_kernels.all.back().span.end;
   if (of_kernels.other_until) other = either(other, IntervalSet({{last_end, *of_kernels.other_until}}));
-  const Time half_step = of_ranges.median_length() / 2;
+  const Time half_step = std::max(of_ranges.median_length() / 2, 1ns);
   std::vector<Step> steps;
   // What a range has after its other work belongs to the next step.
   std::optional<Time> next_start;
   for (Step step : of_ranges.all) {
+    step.span.start = std::exchange(next_start, {}).value_or(step.span.start);
     const Interval whole = step.span;
-    step.span.start = std::exchange(next_start, {}).value_or(whole.start);
     if (other.length_within(whole) * 2 >= half_step) {
       const IntervalSet held = both(other, IntervalSet({whole}));
       const Interval hole = held.parts().front().joined_with(held.parts().back());

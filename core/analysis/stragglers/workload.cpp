@@ -42,8 +42,7 @@ Workload workload_of(const Timeline& timeline, const std::vector<KernelTotal>& b
     workload.role += calls * 2 >= grid.compared_steps() ? recording::checksum(timeline.names[name]) : 0;
 
   for (const Collective& collective : collectives.all) {
-    if (!grid.compared().holds(collective.span.end) || grid.between.holds(collective.span.end - 1ns))
-      continue;
+    if (!grid.compared().holds(collective.span.end) || grid.between.holds(collective.last_arrival)) continue;
     ++workload.collectives;
     workload.bus_bytes += collective.is_first_part ? collective.bus_bytes : 0;
     workload.sends |= collective.point_to_point;

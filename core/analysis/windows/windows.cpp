@@ -57,7 +57,9 @@ Time kept_from(const Inventory& inventory, Time keep, Time end) {
 std::vector<Interval> pauses_between_steps(const Timeline& timeline, const std::optional<std::string>& glob) {
   const RangeTree tree = build_range_tree(timeline);
   const std::optional<Steps> steps = find_steps(timeline, tree, glob);
-  if (!steps || !steps->pauses.empty()) return steps ? steps->pauses : std::vector<Interval>();
+  // A collective need not come last in its step.
+  if (!steps || steps->evidence == StepEvidence::collectives) return {};
+  if (!steps->pauses.empty()) return steps->pauses;
   const std::vector<Time> edges = steps->edges();
   std::vector<Interval> pauses(edges.size(), {-never, never});
   for (const GpuWork& work : timeline.work) {

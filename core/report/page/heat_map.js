@@ -25,8 +25,7 @@ const measures = {
 };
 const [relativeMeasure] = Object.keys(measures);
 
-const isPresent = (row, column) =>
-  Object.values(cellOf(row, column)).reduce((sum, share) => sum + share) > 0;
+const isPresent = (row, column) => Object.values(cellOf(row, column)).reduce((sum, share) => sum + share) > 0;
 
 // In nanoseconds, by rank and then column.
 function heatValues(measure) {

@@ -30,7 +30,10 @@ class Timeline {
     this.rows = timelineRows();
     this.whole = {
       start: Math.min(...ranks.map((rank) => rank.work_start_ns ?? Infinity), data.grid.edges[0] ?? Infinity),
-      end: Math.max(...ranks.map((rank) => (rank.work_start_ns ?? 0) + rank.work_ns), data.grid.edges.at(-1) ?? 0),
+      end: Math.max(
+        ...ranks.map((rank) => (rank.work_start_ns ?? 0) + rank.work_ns),
+        data.grid.edges.at(-1) ?? 0,
+      ),
     };
     this.view = this.whole;
     this.matches = null;
