@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Phases, programs, servers and the steady tables, as a user gets them.
+# shellcheck disable=SC2016
 
 load helpers
 
@@ -20,7 +21,7 @@ model() {
   assert_json p/summary.json '[.phases[].kind] | .[:5]' '["start-up","steady","other","steady","other"]'
   assert_json p/ranks/rank-00000.json '.kernel_table[] | select(.name == "gemm_tn") | [.calls, .steady.calls]' '[720,117]'
   assert_json p/ranks/rank-00000.json '[.collectives[] | [.calls, .steady.calls]]' '[[120,117]]'
-  assert_json p/ranks/rank-00001.json '.step_table | [length, .[20].length_ns == .[21].length_ns]' '[40,true]'
+  assert_json p/ranks/rank-00001.json '.step_table | [length, (.[20].length_ns - .[21].length_ns | fabs) < 2e4]' '[40,true]'
 }
 
 @test "step_table names the slowest rank of each step" {

@@ -70,7 +70,9 @@ def figures(page):
     for finding in page.summary["findings"]:
         assert finding["text"] in page.one("#findings").text
     sections = [section.get_attribute("id") for section in page.driver.find_elements(By.TAG_NAME, "section")]
-    expected = "findings breakdown heat timeline collectives ranges counters kernels copies calls phases run placement trust"
+    expected = (
+        "findings breakdown heat timeline collectives ranges counters kernels copies calls phases run placement trust"
+    )
     assert sections == expected.split()
 
 

@@ -1,5 +1,5 @@
 // The head of the page and its findings, and the order in which the rest is made.
-import { count, data, partNames, percent, ranks, time } from "./data.js";
+import { count, data, partNames, percent, time } from "./data.js";
 import { addHeatMap } from "./heat_map.js";
 import { bar, element, fill, legend, note } from "./parts.js";
 import { addBreakdown, addTables, addTrust, showSection } from "./tables.js";
