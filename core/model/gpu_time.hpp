@@ -58,15 +58,38 @@ using Breakdown = std::array<TimePart, 6>;
 inline constexpr size_t compute_part = 0, unsplit_communication = 1, transfer_part = 2, wait_part = 3,
                         copy_part = 4, idle_part = 5;
 
-// The parts add up to the span.
-inline Breakdown breakdown(const GpuTime& time) {
-  const Time unsplit = time.is_split() ? Time(0) : time.exposed_comm();
+// The parts add up to the span. `is_split` says whether communication is told as waiting and transfer.
+inline Breakdown breakdown(const GpuTime& time, bool is_split) {
+  const Time unsplit = is_split ? Time(0) : time.exposed_comm();
   return {TimePart{"compute", "compute", "compute", time.compute},
           TimePart{"unmatched", "communication", "comm.", unsplit, true},
-          TimePart{"transfer", "transfer", "transfer", time.is_split() ? time.transfer() : Time(0), true},
-          TimePart{"wait", "waiting for other ranks", "waiting", time.is_split() ? time.wait : Time(0), true},
+          TimePart{"transfer", "transfer", "transfer", is_split ? time.transfer() : Time(0), true},
+          TimePart{"wait", "waiting for other ranks", "waiting", is_split ? time.wait : Time(0), true},
           TimePart{"copy", "copies", "copies", time.copy, true},
           TimePart{"idle", "idle", "idle", time.idle}};
+}
+
+inline Breakdown breakdown(const GpuTime& time) {
+  return breakdown(time, time.is_split());
+}
+
+inline Breakdown breakdown_of_cell(const Cell& cell, bool is_split) {
+  return breakdown({.kernels = 0,
+                    .span = {},
+                    .compute = cell.compute,
+                    .comm = cell.wait + cell.transfer,
+                    .wait = cell.wait,
+                    .copy = cell.copy,
+                    .idle = cell.idle},
+                   is_split);
+}
+
+// The place of the largest part from `first` on.
+inline size_t largest_part(const Breakdown& parts, size_t first = 0) {
+  size_t largest = first;
+  for (size_t part = first; part < parts.size(); ++part)
+    largest = parts[part].time > parts[largest].time ? part : largest;
+  return largest;
 }
 
 inline Breakdown& operator+=(Breakdown& sum, const Breakdown& added) {

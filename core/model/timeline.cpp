@@ -7,6 +7,12 @@ std::vector<Slice>& Timeline::list_of(Category category) {
   return list == SliceList::calls ? calls : list == SliceList::ranges ? ranges : own_lists[category];
 }
 
+const NcclLaunch* Timeline::nccl_launch_of(const GpuWork& item) const {
+  const auto found = std::partition_point(nccl_launches.begin(), nccl_launches.end(),
+                                          [&](const NcclLaunch& one) { return one.launch < item.launch; });
+  return found != nccl_launches.end() && found->launch == item.launch ? &*found : nullptr;
+}
+
 size_t Timeline::event_count() const {
   size_t count = work.size();
   for_each_list([&](SliceList /*list*/, const std::vector<Slice>& slices) { count += slices.size(); });

@@ -139,6 +139,8 @@ struct Timeline {
   [[nodiscard]] Time launch_time(const GpuWork& item) const {
     return item.launch == no_index ? item.span.start : calls[item.launch].span.start;
   }
+  // Null if no recorded call of NCCL launched it.
+  [[nodiscard]] const NcclLaunch* nccl_launch_of(const GpuWork& item) const;
   // By correlation id; the time of the flush where the launch is not known.
   [[nodiscard]] std::map<uint32_t, Time> launches_of_abandoned() const;
 

@@ -57,14 +57,13 @@ std::string failure_phrase(const RankGroup& ranks) {
 
 std::string where_time_goes(const Summary& summary) {
   const Breakdown parts = steady_breakdown(summary.main_ranks());
-  const TimePart& largest = *std::max_element(
-      parts.begin(), parts.end(), [](const TimePart& a, const TimePart& b) { return a.time < b.time; });
-  std::string text = fmt::format("The largest part of the time is {} ({})",
-                                 &largest == &parts[idle_part] ? "idle" : largest.name,
-                                 format_share(largest.time, sum_of(parts)));
+  const size_t largest = largest_part(parts);
+  const std::string text = fmt::format("The largest part of the time is {} ({})", parts[largest].name,
+                                       format_share(parts[largest].time, sum_of(parts)));
+  if (largest != compute_part) return text + ".";
   auto kernels = summary.steady_totals.get<KernelTotals>().costliest_first();
   std::erase_if(kernels, [](const auto& kernel) { return is_communication_kernel(kernel.first); });
-  if (&largest != &parts[compute_part] || kernels.empty()) return text + ".";
+  if (kernels.empty()) return text + ".";
   Time all{0};
   for (const auto& [name, kernel] : kernels) all += kernel.total;
   return text + fmt::format(", of which \"{}\" has the most ({}).",

@@ -14,6 +14,7 @@ std::optional<StepRow> row_of_cell(const StepGrid& grid, size_t index, const Ran
   StepRow row{index * grid.steps_in_cell, grid.steps_of_cell(index).start,
               grid.time_within(grid.cell(index))};
   size_t present = 0;
+  Breakdown sum = breakdown({});
   std::pair<Time, Time> worst{-never, Time(0)};
   for (const RankSummary* rank : ranks) {
     if (!rank->gpu_time ||
@@ -21,24 +22,20 @@ std::optional<StepRow> row_of_cell(const StepGrid& grid, size_t index, const Ran
       continue;
     ++present;
     const Cell& cell = rank->cells[index];
-    const Time comm = cell.wait + cell.transfer;
-    const Breakdown own = breakdown({.kernels = 0,
-                                     .span = {},
-                                     .compute = cell.compute,
-                                     .comm = comm,
-                                     .wait = cell.wait,
-                                     .copy = cell.copy,
-                                     .unmatched = rank->steady.is_split() ? Time(0) : comm});
-    for (size_t part = 0; part < own.size(); ++part) row.parts[part] += own[part].time;
+    sum += breakdown_of_cell(cell, rank->steady.is_split());
     // Ranks that communicate wait for the one that spends the least on it. Else it is the one that works
     // longest.
-    const std::pair slowness(-comm, cell.compute + cell.copy);
+    const std::pair slowness(-(cell.wait + cell.transfer), cell.compute + cell.copy);
     if (slowness > worst) std::tie(worst, row.slowest) = std::pair(slowness, rank->identity.rank);
   }
   if (present == 0) return std::nullopt;
-  Time rest = row.length;
-  for (Time& part : row.parts) rest -= part = divided(part, present);
-  row.parts[idle_part] = rest;
+  // The idle time is what is left, so that the rounded means still add up.
+  Time& rest = row.parts[idle_part] = row.length;
+  for (size_t part = 0; part < sum.size(); ++part) {
+    if (part == idle_part) continue;
+    row.parts[part] = divided(sum[part].time, present);
+    rest -= row.parts[part];
+  }
   return row;
 }
 

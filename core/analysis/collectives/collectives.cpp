@@ -38,10 +38,8 @@ class Finder {
     const GpuWork& work = timeline_.work[index];
     found_.all.push_back(
         {.span = work.span, .last_arrival = work.span.start, .work = index, .device = work.device});
-    const auto launch =
-        std::lower_bound(timeline_.nccl_launches.begin(), timeline_.nccl_launches.end(), work.launch,
-                         [](const NcclLaunch& one, Index wanted) { return one.launch < wanted; });
-    const bool has_calls = launch != timeline_.nccl_launches.end() && launch->launch == work.launch;
+    const NcclLaunch* launch = timeline_.nccl_launch_of(work);
+    const bool has_calls = launch != nullptr;
     if (has_calls && add_calls(*launch, work.finished && work.span.end <= timeline_.window.end)) return;
     const auto [known, is_new] = kernel_collectives_.try_emplace(work.config);
     if (is_new) known->second = collective_in_kernel_name(timeline_.name_of(work));

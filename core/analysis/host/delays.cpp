@@ -221,22 +221,19 @@ HostDelay HostDelayFinder::delay_of(HostDelay::Kind kind, const Tallies& tallies
 }
 
 // It slows the job only as far as the GPU waits for the host, and is then a part of the short gaps.
-void HostDelayFinder::note_overhead() {
-  if (!is_our_recording_) return;
+Tally HostDelayFinder::take_overhead(Tally& launches, Tally& copies) {
+  if (!is_our_recording_) return {};
   delays_.overhead = static_cast<int64_t>(calls_) * cost_of_traced_call +
                      static_cast<int64_t>(delays_.ranges) * cost_of_range;
-  Tally& launches = delays_.found.rbegin()[1].tally;
-  Tally& copies = delays_.found.back().tally;
   const Time gaps = launches.total + copies.total;
-  if (gaps == Time(0) || calls_ == 0) return;
+  if (gaps == Time(0) || calls_ == 0) return {};
   const Time cost = std::min(
       scaled(delays_.overhead, static_cast<double>(ordinary_calls_) / static_cast<double>(calls_)), gaps);
-  if (!reaches(cost, least_overhead, steady_time_)) return;
+  if (!reaches(cost, least_overhead, steady_time_)) return {};
   const Time of_launches = scaled(cost, ratio(launches.total, gaps));
   launches.total -= of_launches;
   copies.total -= cost - of_launches;
-  delays_.found.push_back(
-      {HostDelay::Kind::profiler_overhead, {}, {.total = cost, .count = ordinary_calls_}});
+  return {.total = cost, .count = ordinary_calls_};
 }
 
 void HostDelayFinder::note_long_gaps() {
@@ -266,10 +263,12 @@ HostDelays HostDelayFinder::find() && {
   });
   delays_.idle.resize(std::min(delays_.idle.size(), most_idle_ranges));
   note_long_gaps();
-  delays_.found.push_back(delay_of(HostDelay::Kind::launch_bound, short_gaps_));
-  delays_.found.push_back(delay_of(HostDelay::Kind::synchronising_copies, synchronising_));
-  note_overhead();
-  delays_.found.push_back(delay_of(HostDelay::Kind::pageable_copies, pageable_));
+  HostDelay launches = delay_of(HostDelay::Kind::launch_bound, short_gaps_);
+  HostDelay copies = delay_of(HostDelay::Kind::synchronising_copies, synchronising_);
+  const HostDelay overhead{
+      HostDelay::Kind::profiler_overhead, {}, take_overhead(launches.tally, copies.tally)};
+  delays_.found.insert(delays_.found.end(),
+                       {launches, copies, overhead, delay_of(HostDelay::Kind::pageable_copies, pageable_)});
   std::erase_if(delays_.found, [](const HostDelay& delay) { return delay.tally.total <= Time(0); });
   return std::move(delays_);
 }

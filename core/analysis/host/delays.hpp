@@ -96,7 +96,7 @@ class HostDelayFinder {
   [[nodiscard]] bool may_be_waiting(Index node, const Tally& gaps) const;
   [[nodiscard]] HostDelay delay_of(HostDelay::Kind kind, const Tallies& tallies) const;
   void note_long_gaps();
-  void note_overhead();
+  Tally take_overhead(Tally& launches, Tally& copies);
 
   const RangeTree& tree_;
   const Program& program_;

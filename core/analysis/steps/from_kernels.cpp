@@ -24,12 +24,12 @@ constexpr Percent most_spread_of_collectives{200};
 // A new kind of evidence is one more case here.
 std::optional<Loop> best_loop(const Sequence& sequence) {
   if (auto training = loop_of_optimizer(sequence)) return training;
-  std::optional<Loop> repeating = repeating_loop(sequence);
   std::optional<Loop> tokens =
       sequence.any_is(&KernelRole::is_backward) ? std::nullopt : loop_of_tokens(sequence);
+  if (tokens && sequence.any_is(&KernelRole::is_attention)) return tokens;
+  std::optional<Loop> repeating = repeating_loop(sequence);
   const bool picks_rarely = tokens && repeating && repeating->is_outermost &&
-                            repeating->cuts.size() >= turns_per_rare_pick * tokens->cuts.size() &&
-                            !sequence.any_is(&KernelRole::is_attention);
+                            repeating->cuts.size() >= turns_per_rare_pick * tokens->cuts.size();
   return tokens && !picks_rarely ? tokens : repeating;
 }
 
@@ -158,11 +158,9 @@ std::optional<Steps> steps_of_collectives(const Timeline& timeline) {
   };
   for (const GpuWork& work : timeline.work) {
     if (work.kind != WorkKind::communication) continue;
-    const auto launch = std::partition_point(timeline.nccl_launches.begin(), timeline.nccl_launches.end(),
-                                             [&](const NcclLaunch& one) { return one.launch < work.launch; });
-    const bool has_call = launch != timeline.nccl_launches.end() && launch->launch == work.launch;
+    const NcclLaunch* launch = timeline.nccl_launch_of(work);
     add(work.span, timeline.launch_time(work), timeline.configs[work.config].name,
-        has_call ? timeline.nccl_calls[launch->first].bytes : 0);
+        launch != nullptr ? timeline.nccl_calls[launch->first].bytes : 0);
   }
   for (const Slice& range : timeline.ranges) {
     if (range.category == Category::mpi_call && range.ended) add(range.span, range.span.start, range.name, 0);
@@ -174,8 +172,7 @@ std::optional<Steps> steps_of_collectives(const Timeline& timeline) {
   if (!loop) return std::nullopt;
   loop->evidence = StepEvidence::collectives;
   Steps steps = steps_of_loop(sequence, *loop);
-  std::vector<Time> lengths;
-  for (const Step& step : steps.all) lengths.push_back(step.span.length());
+  const std::vector<Time> lengths = steps.lengths();
   const bool is_even =
       !exceeds(percentile(lengths, 0.9), most_spread_of_collectives, percentile(lengths, 0.1));
   if (steps.count() < least_steps_of_collectives || (median(loop->turn_lengths()) == 1 && !is_even))

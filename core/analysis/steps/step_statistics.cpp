@@ -84,8 +84,7 @@ std::vector<SlowStep> stalls_among(const Steps& steps, size_t warm_up, Time slow
 
 StepStatistics step_statistics(const Steps& steps) {
   StepStatistics result;
-  std::vector<Time>& lengths = result.lengths;
-  for (const Step& step : steps.all) lengths.push_back(step.span.length());
+  std::vector<Time>& lengths = result.lengths = steps.lengths();
   const Time slow = slow_beside(lengths);
   result.evidence = steps.evidence;
   result.range = steps.range;

@@ -22,10 +22,10 @@ bool leaves_doubt(const Steps& of_range) {
 // Of the same loop.
 Steps better_of(Steps of_range, const Steps& of_work) {
   if (of_work.evidence < StepEvidence::tokens || !leaves_doubt(of_range)) return of_range;
+  if (of_range.is_partial) return of_work;
   // The work between the calls of a range that decodes is the reading of prompts.
-  if (of_range.is_partial || of_work.evidence == StepEvidence::tokens) {
-    return of_range.is_partial || !of_range.other_work().parts().empty() ? of_work : of_range;
-  }
+  if (of_work.evidence == StepEvidence::tokens)
+    return of_range.other_work().parts().empty() ? of_range : of_work;
   cut_out_other_work(of_work, of_range);
   return of_range;
 }
@@ -61,10 +61,10 @@ bool has_range_for_requests(const RangeTree& tree) {
 
 }  // namespace
 
-Time Steps::median_length() const {
-  std::vector<Time> lengths;
-  for (const Step& step : all) lengths.push_back(step.span.length());
-  return median(std::move(lengths));
+std::vector<Time> Steps::lengths() const {
+  std::vector<Time> times;
+  for (const Step& step : all) times.push_back(step.span.length());
+  return times;
 }
 
 std::vector<Time> Steps::edges() const {

@@ -41,7 +41,8 @@ struct Steps {
   bool is_named_step = false;        // by the range's name
 
   [[nodiscard]] size_t count() const { return all.size(); }
-  [[nodiscard]] Time median_length() const;
+  [[nodiscard]] std::vector<Time> lengths() const;
+  [[nodiscard]] Time median_length() const { return median(lengths()); }
   // The first's start, and each one's end.
   [[nodiscard]] std::vector<Time> edges() const;
   // The time between steps.

@@ -69,15 +69,9 @@ Breakdown growth_of(const RankSummary& rank, const StepGrid& grid) {
     }
     return std::max(divided(divided(all, cells.size()) - divided(early, first), grid.steps_in_cell), Time(0));
   };
-  const Time wait = grown(&Cell::wait), comm = wait + grown(&Cell::transfer);
-  return breakdown({.kernels = 0,
-                    .span = {},
-                    .compute = grown(&Cell::compute),
-                    .comm = comm,
-                    .wait = wait,
-                    .copy = grown(&Cell::copy),
-                    .idle = grown(&Cell::idle),
-                    .unmatched = rank.steady.is_split() ? Time(0) : comm});
+  return breakdown_of_cell({grown(&Cell::compute), grown(&Cell::wait), grown(&Cell::transfer),
+                            grown(&Cell::copy), grown(&Cell::idle)},
+                           rank.steady.is_split());
 }
 
 }  // namespace
@@ -103,20 +97,19 @@ void find_drift(const StepStatistics& steps, const StepGrid& grid, const RankGro
     straggler->text += " It gets worse: the median step drifts " + from_to + ".";
     return;
   }
-  const TimePart& largest = *std::max_element(
-      parts.begin(), parts.end(), [](const TimePart& a, const TimePart& b) { return a.time < b.time; });
+  const size_t largest = largest_part(parts);
   findings.push_back(
       {.kind = "drift",
        .ranks = numbers_of(ranks),
        .cost_total = rise->mean * static_cast<int64_t>(grid.steady_steps),
        .cost_per_step = rise->mean,
-       .text = fmt::format(
-           "The steps get slower: their median drifts {}, which costs {} a step ({}).{}", from_to,
-           format_time(rise->mean), format_share(rise->mean, steps.mean),
-           largest.time == Time(0)
-               ? ""
-               : fmt::format(" What grows the most is {}.",
-                             &largest == &parts[idle_part] ? "the GPU's idle time" : largest.name)),
+       .text =
+           fmt::format("The steps get slower: their median drifts {}, which costs {} a step ({}).{}", from_to,
+                       format_time(rise->mean), format_share(rise->mean, steps.mean),
+                       parts[largest].time == Time(0)
+                           ? ""
+                           : fmt::format(" What grows the most is {}.",
+                                         largest == idle_part ? "the GPU's idle time" : parts[largest].name)),
        .charges = std::move(charges)});
 }
 

@@ -62,12 +62,7 @@ Breakdown excess_by_part(const RankGroup& ranks, const StepGrid& grid) {
   const double slow_over_others =
       static_cast<double>(grid.slow_steps) / static_cast<double>(grid.steady_steps - grid.slow_steps);
   Breakdown slow = breakdown({});
-  for (const RankSummary* rank : ranks) {
-    // Divided as the rank's steady time is.
-    GpuTime own = rank->slow;
-    own.unmatched = rank->steady.is_split() ? Time(0) : own.exposed_comm();
-    slow += breakdown(own);
-  }
+  for (const RankSummary* rank : ranks) slow += breakdown(rank->slow, rank->steady.is_split());
   const Breakdown steady = steady_breakdown(ranks);
   for (size_t part = 0; part < slow.size(); ++part) {
     const Time excess = slow[part].time - scaled(steady[part].time - slow[part].time, slow_over_others);
@@ -94,7 +89,7 @@ class StallJudge {
     for (size_t index = 0; index < left_.size(); ++index) {
       const auto cell = due.find(steps_.stalls[index].step / grid_.steps_in_cell);
       if (cell == due.end()) continue;
-      const Time paid = std::clamp(cell->second, Time(0), left_[index]);
+      const Time paid = std::min(std::max(cell->second, Time(0)), left_[index]);
       cell->second -= paid;
       left_[index] -= paid;
       if (reaches(paid, least_rest_of_stall, excesses_[index])) explained[index] = paid;
@@ -181,13 +176,10 @@ class StallJudge {
                   .cost_per_step = per_step,
                   .text = "",
                   .period = series.period};
-    const size_t first_part = has_dropped_compute ? compute_part + 1 : compute_part;
-    const TimePart& largest =
-        *std::max_element(parts_.begin() + static_cast<ptrdiff_t>(first_part), parts_.end(),
-                          [](const TimePart& a, const TimePart& b) { return a.time < b.time; });
+    const size_t largest = largest_part(parts_, has_dropped_compute ? compute_part + 1 : compute_part);
     const RankGroup idle = ranks_idle_for(cost);
-    const bool computes = idle.empty() && &largest == &parts_[compute_part];
-    std::string why = fmt::format("Most of the extra time is {}.", largest.name);
+    const bool computes = idle.empty() && largest == compute_part;
+    std::string why = fmt::format("Most of the extra time is {}.", parts_[largest].name);
     if (computes) {
       why = series.events[0].has_more_work
                 ? "The GPU then computes for longer."
