@@ -43,6 +43,9 @@ libcollector_a_SOURCES += \
   core/collector/sources/nvtx/nvtx_source.cpp core/collector/sources/nvtx/nvtx_source.hpp
 
 libcollector_a_SOURCES += \
+  core/collector/sources/stacks/thread_look.hpp
+
+libcollector_a_SOURCES += \
   core/collector/sources/versions/mapped_versions.cpp core/collector/sources/versions/mapped_versions.hpp \
   core/collector/sources/versions/versions_source.cpp core/collector/sources/versions/versions_source.hpp
 

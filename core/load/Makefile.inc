@@ -6,4 +6,5 @@ libanalysis_a_SOURCES += \
   core/load/outline.cpp core/load/outline.hpp \
   core/load/process_endings.cpp core/load/process_endings.hpp \
   core/load/recordings.cpp core/load/recordings.hpp \
+  core/load/stack_loader.cpp core/load/stack_loader.hpp \
   core/load/timeline_pieces.cpp core/load/timeline_pieces.hpp

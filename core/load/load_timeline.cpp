@@ -4,7 +4,9 @@
 #include <unordered_map>
 
 #include "core/load/nccl_launches.hpp"
+#include "core/load/stack_loader.hpp"
 #include "core/load/timeline_pieces.hpp"
+#include "core/model/samples.hpp"
 #include "core/recording/reader.hpp"
 #include "core/vendor/kernel_names.hpp"
 
@@ -26,6 +28,8 @@ constexpr Time sample_delay = 500ms;
 constexpr int sample_gap_parts = 20;
 // No real sample is longer, and the sums of forged ones must not overflow.
 constexpr Time longest_sample = 1h;
+// A thread's next sample that comes after this many of its usual periods follows a pause in the sampling.
+constexpr int latest_next_sample = 4;
 
 std::string copy_name(const recording::Copy& copy) {
   constexpr std::array places{"unknown", "pageable", "pinned", "device", "managed", "peer", "fill", "host"};
@@ -83,7 +87,7 @@ class Loader {
   // Leaves out what is kept whole, such as ranges and NCCL's calls, since the outline has that already.
   void read_only_pieces_of(const Timeline& outline) {
     only_pieces_ = true;
-    for (const Thread& thread : outline.threads) thread_of(thread.id);
+    for (const Thread& thread : outline.threads) thread_of(thread.id, thread.child);
   }
 
   // Returns the last piece, with its launches not linked yet. Past `most_events`, the pieces before it go to
@@ -131,6 +135,8 @@ class Loader {
     add_slices(Category::cuda_call, batch.rows<recording::CudaCall>(),
                [](const auto& call, Slice& slice) { slice.correlation = call.correlation; });
     for (const auto& sample : batch.rows<recording::CounterSample>()) add_sample(sample);
+    stacks_.add_frames(batch.rows<recording::Frame>());
+    for (const auto& sample : batch.rows<recording::ThreadSample>()) add_thread_sample(sample);
     if (only_pieces_) return;
     for (const auto& edge : batch.rows<recording::RangeEdge>()) add_edge(edge);
     for (const auto& call : batch.rows<recording::NcclCall>()) add_nccl_call(call);
@@ -169,10 +175,10 @@ class Loader {
     return names_by_id_.get(id, [&] { return name_of(strings_[id]); });
   }
 
-  Index thread_of(uint32_t id) {
+  Index thread_of(uint32_t id, uint32_t child = 0) {
     return threads_.get(id, [&] {
       timeline_.threads.push_back(
-          {id, field(source_.thread_names, std::to_string(id)), std::cmp_equal(id, process_.pid)});
+          {id, field(source_.thread_names, std::to_string(id)), std::cmp_equal(id, process_.pid), child});
       return size_of(timeline_.threads) - 1;
     });
   }
@@ -289,6 +295,29 @@ class Loader {
     track.values.push_back(sample.value());
   }
 
+  // A sample lasts until its thread's next, so that they neither overlap nor leave out time.
+  void add_thread_sample(const recording::ThreadSample& row) {
+    const Index stack = stacks_.stack_of(row);
+    Slice slice{.span = span_of(row),
+                .name = stack != 0 ? timeline_.stacks[stack].function : name_of(state_text(row.state)),
+                .thread = thread_of(row.thread, row.child),
+                .category = Category::sample};
+    arguments_.set(
+        slice, {stack, static_cast<uint64_t>(row.state), row.marks, name_of(row.object), row.ran, row.queued},
+        timeline_);
+    std::vector<Slice>& samples = timeline_.list_of(Category::sample);
+    if ((row.marks & (recording::sample_mark::call_site | recording::sample_mark::exact)) == 0) {
+      const auto [latest, is_first] = latest_samples_.try_emplace(slice.thread);
+      const auto [index, start] = std::exchange(latest->second, {size_of(samples), slice.span.start});
+      // It is gone, or elsewhere, if a piece has been taken since.
+      if (!is_first && index < size_of(samples) && samples[index].span.start == start &&
+          samples[index].thread == slice.thread && slice.span.start >= start &&
+          slice.span.start - start < latest_next_sample * samples[index].span.length())
+        samples[index].span.end = slice.span.start;
+    }
+    samples.push_back(slice);
+  }
+
   struct OpenRange {
     Category category{};
     Index index = 0;  // in the list of that category
@@ -311,8 +340,10 @@ class Loader {
   std::map<std::pair<Index, uint32_t>, Index> counters_;                    // by name and device
   std::map<std::tuple<uint32_t, Index, uint64_t>, OpenRange> open_ranges_;  // by thread, domain and pairing
   std::map<Time, uint64_t> mpi_communicators_;                              // by the start of the call
+  std::unordered_map<Index, std::pair<Index, Time>> latest_samples_;  // by thread: its place and its start
   ArgumentStore arguments_;
   Timeline timeline_;
+  StackLoader stacks_{timeline_.stacks, strings_, [this](const std::string& text) { return name_of(text); }};
 };
 
 // The stretch of tracing that holds `time`, or else the next.

@@ -8,7 +8,9 @@ libanalysis_a_SOURCES = \
   core/model/programs.cpp core/model/programs.hpp \
   core/model/ranks.cpp core/model/ranks.hpp \
   core/model/run.cpp core/model/run.hpp \
+  core/model/samples.cpp core/model/samples.hpp \
   core/model/slices.hpp \
+  core/model/stack.cpp core/model/stack.hpp \
   core/model/step_grid.cpp core/model/step_grid.hpp \
   core/model/summary.cpp core/model/summary.hpp \
   core/model/table.cpp core/model/table.hpp \

@@ -108,8 +108,9 @@ struct ProcessInfo {
   int pid = 0;
   int parent_pid = 0;
   std::string program;
-  std::vector<std::string> command;  // without secrets; empty if it is not known
-  Fields versions;                   // by what they are versions of
+  std::vector<std::string> command;    // without secrets; empty if it is not known
+  Fields versions;                     // by what they are versions of
+  std::vector<std::string> user_code;  // the globs that the user gave for the files of their own code
   Fields variables;
   std::optional<PlacementNote> placement;
   std::vector<int> cpus;
@@ -147,7 +148,7 @@ struct ProcessInfo {
     archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
             largest_communicator, communicators, shares_cupti, imported, memory_limit, alive, traced,
             whole_until, last_event, kept_from, full_at, reduced, ended, ending, untimed, losses, dropped,
-            dropped_before_cuda, damaged, problems, counter_problems, command, versions);
+            dropped_before_cuda, damaged, problems, counter_problems, command, versions, user_code);
   }
 };
 

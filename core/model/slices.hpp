@@ -18,7 +18,7 @@ using Index = uint32_t;
 inline constexpr Index no_index = UINT32_MAX;
 
 // In the order of the table.
-enum class Category : uint8_t { cuda_call, nvtx_range, nccl_call, mpi_call };
+enum class Category : uint8_t { cuda_call, nvtx_range, nccl_call, mpi_call, sample };
 
 // Which of the timeline's lists holds the slices of a category.
 enum class SliceList : uint8_t {
@@ -57,6 +57,13 @@ struct CategoryDescription {
 inline constexpr std::array cuda_call_arguments{SliceArgument{"correlation", ArgumentType::correlation}};
 // The communicator is a hash of its members, which means nothing to other tools.
 inline constexpr std::array mpi_call_arguments{SliceArgument{"communicator", ArgumentType::number, false}};
+// See HostSample, in core/model/samples.hpp.
+inline constexpr std::array sample_arguments{SliceArgument{"stack", ArgumentType::number, false},
+                                             SliceArgument{"state", ArgumentType::number, false},
+                                             SliceArgument{"marks", ArgumentType::number, false},
+                                             SliceArgument{"object", ArgumentType::text, false},
+                                             SliceArgument{"ran", ArgumentType::number, false},
+                                             SliceArgument{"queued", ArgumentType::number, false}};
 
 // The page shows the calls of NCCL and MPI as collectives, divided into wait and transfer.
 inline constexpr auto slice_categories = std::to_array<CategoryDescription>({
@@ -64,6 +71,7 @@ inline constexpr auto slice_categories = std::to_array<CategoryDescription>({
     {Category::nvtx_range, "range", "ranges", SliceList::ranges, Kept::whole},
     {Category::nccl_call, "nccl", "", SliceList::ranges, Kept::whole},
     {Category::mpi_call, "mpi", "", SliceList::ranges, Kept::whole, mpi_call_arguments},
+    {Category::sample, "sample", "host code", SliceList::own, Kept::in_pieces, sample_arguments},
 });
 
 static_assert(std::all_of(slice_categories.begin(), slice_categories.end(),

@@ -76,6 +76,17 @@ struct Thread {
   uint32_t id = 0;
   std::string name;
   bool is_main = false;
+  uint32_t child = 0;  // the pid of the child process that it is of, or 0
+};
+
+// A frame, with those that called it. No two are equal.
+struct StackNode {
+  Index caller = 0;              // an earlier node; 0 for the outermost frame
+  Index function = 0, file = 0;  // in Timeline::names
+  uint32_t line = 0;
+  bool is_native = false;
+
+  auto operator<=>(const StackNode&) const = default;
 };
 
 struct CounterTrack {
@@ -96,7 +107,8 @@ struct Timeline {
   std::vector<std::string> names;          // demangled; no two are equal
   std::vector<Thread> threads;
   std::vector<WorkConfig> configs;
-  std::vector<GpuWork> work;  // by start
+  std::vector<StackNode> stacks{StackNode()};  // the first stands for no stack
+  std::vector<GpuWork> work;                   // by start
   // These may begin before the window, since the work in it may have been launched there.
   std::vector<Slice> calls;                          // by start
   std::vector<Slice> ranges;                         // by start, the outer one first
@@ -165,8 +177,8 @@ class ArgumentStore {
 };
 
 // Calls its argument with each piece in turn; a small timeline is its own only piece. All work of one piece
-// ends before that of the next starts, and each has the names, configurations, threads and argument values of
-// those before it.
+// ends before that of the next starts, and each has the names, configurations, threads, stacks and argument
+// values of those before it.
 using PieceVisitor = std::function<void(const Timeline& piece)>;
 using PieceReader = std::function<void(const PieceVisitor&)>;
 

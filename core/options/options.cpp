@@ -34,10 +34,15 @@ constexpr size_t most_option_bytes = 16384;
 constexpr size_t longest_quoted_value = 200;
 
 bool apply_extras(std::string_view value, Settings& settings) {
-  const std::map<std::string_view, bool Settings::*> extras{
-      {"none", &Settings::off},          {"containers", &Settings::containers},
-      {"counters", &Settings::counters}, {"cuda-calls", &Settings::cuda_calls},
-      {"mpi", &Settings::mpi},           {"whole-graphs", &Settings::whole_graphs}};
+  const std::map<std::string_view, bool Settings::*> extras{{"none", &Settings::off},
+                                                            {"containers", &Settings::containers},
+                                                            {"counters", &Settings::counters},
+                                                            {"cuda-calls", &Settings::cuda_calls},
+                                                            {"mpi", &Settings::mpi},
+                                                            {"whole-graphs", &Settings::whole_graphs},
+                                                            {"native-stacks", &Settings::native_stacks},
+                                                            {"no-stacks", &Settings::no_stacks},
+                                                            {"no-framework", &Settings::no_framework}};
   for (const std::string& word : split(lower_case(value), ',')) {
     const auto extra = extras.find(trim(word));
     if (extra == extras.end()) return false;

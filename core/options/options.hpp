@@ -40,6 +40,9 @@ struct Settings {
   bool cuda_calls = false;
   bool mpi = false;
   bool whole_graphs = false;
+  bool native_stacks = false;
+  bool no_stacks = false;
+  bool no_framework = false;
   std::optional<std::string> output;  // a pattern; see output_pattern.hpp
   Trigger start;
   Trigger stop{Trigger::Kind::exit};
@@ -48,6 +51,7 @@ struct Settings {
   uint64_t max_size = default_max_size;
   std::optional<std::vector<int>> ranks;  // the ranks that keep their kernel timeline, sorted
   std::optional<std::string> step;        // a glob
+  std::vector<std::string> user_code;     // globs of the files that are the user's own
   BindMode bind = BindMode::near;
   std::vector<std::string> metrics;  // empty for the default set
   std::optional<Time> counter_period;

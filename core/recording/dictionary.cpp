@@ -40,8 +40,12 @@ Id Dictionary::id_of(LaunchConfig config) {
   return id_of_row(config, configs_);
 }
 
+Id Dictionary::id_of(Frame frame) {
+  return id_of_row(frame, frames_);
+}
+
 void Dictionary::forget() {
-  for (Ids* ids : {&strings_, &streams_, &configs_}) ids->by_content.clear();
+  for (Ids* ids : {&strings_, &streams_, &configs_, &frames_}) ids->by_content.clear();
   memory_ = 0;
 }
 

@@ -1,4 +1,4 @@
-// Gives ids to strings, streams and configurations, and stores each in a batch when it is first used.
+// Gives ids to strings, streams, configurations and frames, and stores each in a batch when it is first used.
 #pragma once
 
 #include <string>
@@ -13,10 +13,11 @@ class Dictionary {
  public:
   explicit Dictionary(Batch& batch) : batch_(batch) {}
 
-  // Empty text is 0. The `id` of a stream or configuration is ignored on the way in.
+  // Empty text is 0. The `id` of a row is ignored on the way in.
   Id id_of(std::string_view text);
   Id id_of(Stream stream);
   Id id_of(LaunchConfig config);
+  Id id_of(Frame frame);
 
   // Whatever is used from now on is stored again.
   void forget();
@@ -40,7 +41,7 @@ class Dictionary {
   std::pair<Id, bool> find_or_add(std::string_view content, Ids& ids);
 
   Batch& batch_;
-  Ids strings_, streams_, configs_;
+  Ids strings_, streams_, configs_, frames_;
   size_t memory_ = 0;
 };
 

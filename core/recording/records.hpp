@@ -67,6 +67,28 @@ struct LaunchConfig {
   }
 };
 
+// One frame of a stack, with those that called it. A stack is the id of its innermost frame.
+struct Frame {
+  static constexpr uint64_t kind = 4;
+  Id id = 0;
+  Id caller = 0;    // an earlier frame; none for the outermost
+  Id function = 0;  // none for a native frame, which is named when a report is built
+  Id file = 0;      // of a native frame, the path of its module
+  uint32_t line = 0;
+  // Of a native frame: its module's build id in hexadecimal, and an address inside the instruction, as the
+  // module's file counts addresses. The address is never 0.
+  Id build_id = 0;
+  uint64_t address = 0;
+
+  static void columns(auto&& column) {
+    column(&Frame::id, Coding::delta);
+    column(&Frame::caller, Coding::delta);
+    for (auto member : {&Frame::function, &Frame::file, &Frame::line, &Frame::build_id})
+      column(member, Coding::plain);
+    column(&Frame::address, Coding::plain);
+  }
+};
+
 // ---- Descriptions. They use no dictionary.
 
 // A named value; a later one replaces an earlier one. facts.hpp lists the names.
@@ -353,6 +375,57 @@ struct CounterSample {
   }
 };
 
+enum class ThreadState : uint8_t {
+  unknown = 0,
+  running = 1,  // or ready to run; ThreadSample::queued tells how much of each
+  io = 2,       // blocked on a file, a socket or a pipe, also in poll and in a page fault
+  lock = 3,     // blocked on a lock, a condition or a queue
+  sleep = 4,
+  gil = 5,     // waiting for Python's global interpreter lock
+  child = 6,   // waiting for a child process to end
+  device = 7,  // blocked in a driver, such as the GPU's
+};
+
+// The bits of ThreadSample::marks.
+namespace sample_mark {
+inline constexpr uint8_t holds_gil = 1;
+inline constexpr uint8_t collects = 2;  // it is running Python's garbage collector
+// It was not taken at a random instant, but inside the CUDA call that the thread was making.
+inline constexpr uint8_t call_site = 4;
+// It is no sample: the thread had this stack for the whole duration, as another tool's trace says.
+inline constexpr uint8_t exact = 8;
+inline constexpr uint8_t cut = 16;  // the stack was too deep, and lacks its outer frames
+}  // namespace sample_mark
+
+// What one thread was doing at the instant `start`. The threads that were looked at together have the same
+// `start`, and the rows of one thread are in the order of time.
+struct ThreadSample {
+  static constexpr uint64_t kind = 38;
+  Ticks start = 0;
+  Ticks duration = 0;  // how long it usually is until this thread's next sample
+  uint32_t thread = 0;
+  uint32_t child = 0;         // the pid of the child process that the thread is of, or 0
+  Id python = 0, native = 0;  // its stacks; none where one could not be read
+  ThreadState state = ThreadState::unknown;
+  uint8_t marks = 0;
+  Id object = 0;  // what it is blocked on: a file's path, "tcp 10.0.0.7:443", "socket" or "pipe"
+  // In tenths of the time since its previous sample: how long it ran, and how long it waited for a CPU. For
+  // a child process these are the sums over its threads, and may exceed 10.
+  uint32_t ran = 0, queued = 0;
+
+  static void columns(auto&& column) {
+    column(&ThreadSample::start, Coding::delta);
+    column(&ThreadSample::duration, Coding::delta);
+    for (auto member :
+         {&ThreadSample::thread, &ThreadSample::child, &ThreadSample::python, &ThreadSample::native})
+      column(member, Coding::plain);
+    column(&ThreadSample::state, Coding::plain);
+    column(&ThreadSample::marks, Coding::plain);
+    for (auto member : {&ThreadSample::object, &ThreadSample::ran, &ThreadSample::queued})
+      column(member, Coding::plain);
+  }
+};
+
 template <class Row>
 inline constexpr bool describes = Row::kind >= 16 && Row::kind < 32;
 
@@ -381,7 +454,7 @@ class Tables {
   std::tuple<std::vector<Rows>...> tables_;
 };
 
-using Batch = Tables<String, Stream, LaunchConfig, Fact, Device, Loss, Communicator, ClockSample, Window,
-                     Kernel, Copy, CudaCall, RangeEdge, NcclCall, CounterSample>;
+using Batch = Tables<String, Stream, LaunchConfig, Frame, Fact, Device, Loss, Communicator, ClockSample,
+                     Window, Kernel, Copy, CudaCall, RangeEdge, NcclCall, CounterSample, ThreadSample>;
 
 }  // namespace gpu_profile::recording

@@ -1,0 +1,33 @@
+// Turns a recording's frames into a timeline's stacks.
+#pragma once
+
+#include <unordered_map>
+
+#include "core/model/timeline.hpp"
+
+namespace gpu_profile {
+
+class StackLoader {
+ public:
+  // `strings` are the recording's, by id. `name_of` gives a text its place in the timeline's names.
+  StackLoader(std::vector<StackNode>& nodes, std::unordered_map<recording::Id, std::string>& strings,
+              std::function<Index(const std::string&)> name_of)
+      : nodes_(nodes), strings_(strings), name_of_(std::move(name_of)) {}
+
+  // A frame whose caller was in a lost chunk is taken for the outermost.
+  void add_frames(const std::vector<recording::Frame>& frames);
+
+  // The node of its innermost frame, or 0.
+  Index stack_of(const recording::ThreadSample& sample);
+
+ private:
+  Index node_of(const StackNode& node);
+
+  std::vector<StackNode>& nodes_;
+  std::unordered_map<recording::Id, std::string>& strings_;
+  std::function<Index(const std::string&)> name_of_;
+  std::unordered_map<recording::Id, Index> by_id_;
+  std::map<StackNode, Index> known_;
+};
+
+}  // namespace gpu_profile

@@ -1,0 +1,175 @@
+#include "core/model/stack.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/text.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// Packages that only start a program, or its processes and threads.
+constexpr auto starting_modules = std::to_array<std::string_view>({"absl.",
+                                                                   "accelerate.commands.",
+                                                                   "click.",
+                                                                   "coverage.",
+                                                                   "debugpy.",
+                                                                   "fire.",
+                                                                   "hydra.",
+                                                                   "ipykernel.",
+                                                                   "IPython.",
+                                                                   "jsonargparse.",
+                                                                   "mpi4py.",
+                                                                   "pluggy.",
+                                                                   "_pytest.",
+                                                                   "pytest.",
+                                                                   "ray._private.",
+                                                                   "submitit.",
+                                                                   "torch.distributed.elastic.",
+                                                                   "torch.multiprocessing.",
+                                                                   "tornado.",
+                                                                   "traitlets.",
+                                                                   "typer.",
+                                                                   "uvloop."});
+
+std::string_view after_last(std::string_view text, std::string_view part) {
+  const size_t place = text.rfind(part);
+  return place == std::string_view::npos ? std::string_view() : text.substr(place + part.size());
+}
+
+std::string_view last_part(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+// Both return the path below the library's folder, or nothing.
+std::string_view in_installed_package(std::string_view file) {
+  const std::string_view inside = after_last(file, "/site-packages/");
+  return inside.empty() ? after_last(file, "/dist-packages/") : inside;
+}
+
+std::string_view in_standard_library(std::string_view file) {
+  for (const char* folder : {"/lib/python3.", "/lib64/python3."}) {
+    const std::string_view inside = after_last(file, folder);
+    if (!inside.empty()) return inside.substr(inside.find('/') + 1);
+  }
+  return {};
+}
+
+// Code that a library writes as it runs. A script that Python reads from its input or from -c is not that.
+bool is_generated(const Frame& frame, bool is_outermost) {
+  const std::string& file = frame.file;
+  if (file.starts_with('<'))
+    return file != "<stdin>" && !file.starts_with("<ipython-input") && !(is_outermost && file == "<string>");
+  return file.empty() || has_any(file, {"/torchinductor_", "/torch_compile_cache/", "/.triton/"});
+}
+
+// The script that pip writes for a package's command.
+bool is_entry_script(std::string_view file) {
+  return last_part(file).find('.') == std::string_view::npos &&
+         file.substr(0, file.size() - last_part(file).size()).ends_with("/bin/");
+}
+
+bool is_own_native(const Frame& frame) {
+  const std::string& function = frame.function;
+  for (const char* start :
+       {"cuda", "__", "_start", "libcudart", "nvtx", "0x", "std::", "thrust::", "cub::", "Kokkos::"}) {
+    if (function.starts_with(start)) return false;
+  }
+  if (frame.line == 0) return !has_any(last_part(frame.file), {".so", "python", "["});
+  return !frame.file.starts_with("/usr/") &&
+         !has_any(frame.file, {"/include/c++/", "/include/crt/", "/include/cuda", "-linux/include/",
+                               "/tmpxft_", "/sysdeps/", "/glibc-", "/csu/", "/nptl/", "/site-packages/",
+                               "/Python-3.", "/python-split"});
+}
+
+bool is_own(const Stack& stack, size_t place) {
+  const Frame& frame = stack[place];
+  if (frame.is_native) return is_own_native(frame);
+  return in_installed_package(frame.file).empty() && in_standard_library(frame.file).empty() &&
+         !is_generated(frame, frame.file == stack[0].file) && !is_entry_script(frame.file);
+}
+
+// A glob may also be the end of a path, or one of its folders.
+bool matches_file(std::string glob, const std::string& file) {
+  while (glob.starts_with("./")) glob.erase(0, 2);
+  while (glob.size() > 1 && glob.ends_with('/')) glob.pop_back();
+  const std::array forms{glob, "*/" + glob, glob + "/*", "*/" + glob + "/*"};
+  return std::any_of(forms.begin(), forms.end(),
+                     [&](const std::string& form) { return glob_matches(form, file.c_str()); });
+}
+
+std::optional<size_t> innermost(const Stack& stack, const auto& is_wanted) {
+  for (size_t place = stack.size(); place-- > 0;) {
+    if (is_wanted(place)) return place;
+  }
+  return std::nullopt;
+}
+
+std::string_view package_of(const Frame& frame) {
+  const std::string_view inside = frame.is_native ? std::string_view() : in_installed_package(frame.file);
+  return inside.substr(0, inside.find('/'));
+}
+
+}  // namespace
+
+std::optional<size_t> own_frame(const Stack& stack, const UserCode& user_code) {
+  if (const auto chosen = innermost(stack, [&](size_t place) {
+        return std::any_of(user_code.begin(), user_code.end(),
+                           [&](const std::string& glob) { return matches_file(glob, stack[place].file); });
+      }))
+    return chosen;
+  const bool has_python = !stack.empty() && !stack[0].is_native;
+  if (const auto own = innermost(stack, [&](size_t place) {
+        return is_own(stack, place) && !(has_python && stack[place].is_native && stack[place].line == 0);
+      }))
+    return own;
+  // The whole program is an installed package.
+  for (const Frame& frame : stack) {
+    const std::string module = library_module(frame) + ".";
+    if (package_of(frame).empty() ||
+        std::any_of(starting_modules.begin(), starting_modules.end(),
+                    [&](std::string_view start) { return module.starts_with(start); }))
+      continue;
+    return innermost(stack, [&](size_t place) { return package_of(stack[place]) == package_of(frame); });
+  }
+  return std::nullopt;
+}
+
+std::string library_module(const Frame& frame) {
+  if (frame.is_native) return "";
+  const std::string& file = frame.file;
+  if (constexpr std::string_view frozen = "<frozen "; file.starts_with(frozen))
+    return file.substr(frozen.size(), file.size() - frozen.size() - 1);
+  std::string_view path = in_installed_package(file);
+  if (path.empty()) path = in_standard_library(file);
+  for (const std::string_view ending : {".py", "/__init__"}) {
+    if (path.ends_with(ending)) path.remove_suffix(ending.size());
+  }
+  std::string module(path);
+  std::replace(module.begin(), module.end(), '/', '.');
+  return module;
+}
+
+std::string frame_text(const Frame& frame) {
+  const std::string file(last_part(frame.file));
+  if (frame.line == 0) return file.empty() ? frame.function : frame.function + " (" + file + ")";
+  return file + ":" + std::to_string(frame.line) + " in " + frame.function;
+}
+
+std::string called_from(const Stack& stack, size_t own) {
+  // Decorators and PyTorch's dispatch of a module say nothing about what is called.
+  constexpr auto wrappers =
+      std::to_array<std::string_view>({"_wrapped_call_impl", "_call_impl", "decorate_context",
+                                       "decorate_autocast", "wrapper", "wrapped", "inner", "_fn"});
+  for (size_t place = own + 1; place < stack.size(); ++place) {
+    const Frame& frame = stack[place];
+    if (frame.function.starts_with("0x") ||
+        std::find(wrappers.begin(), wrappers.end(), frame.function) != wrappers.end())
+      continue;
+    const std::string module = library_module(frame);
+    return module.empty() ? frame.function : module + "." + frame.function;
+  }
+  return "";
+}
+
+}  // namespace gpu_profile

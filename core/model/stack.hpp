@@ -1,0 +1,39 @@
+// A thread's stack, and which of its frames is the user's own.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpu_profile {
+
+struct Frame {
+  std::string function;  // of a native frame with no symbol, its address: "0x1a2b"
+  std::string file;      // of a native frame with no debug information, its module
+  uint32_t line = 0;     // 0 if it is not known
+  bool is_native = false;
+
+  auto operator<=>(const Frame&) const = default;
+  void serialize(auto& archive) { archive(function, file, line, is_native); }
+};
+
+// The outermost frame comes first.
+using Stack = std::vector<Frame>;
+
+// Globs of the files that count as the user's own. With none, those are the files that belong to no library.
+using UserCode = std::vector<std::string>;
+
+// The place in the stack of the innermost frame of the user's own code, if it has one.
+std::optional<size_t> own_frame(const Stack& stack, const UserCode& user_code);
+
+// The module that a library's Python file is: "torch.utils.data.dataloader", "json". Empty for any other.
+std::string library_module(const Frame& frame);
+
+// "train.py:141 in save_model".
+std::string frame_text(const Frame& frame);
+
+// What the frame at `own` calls, as the user would look it up: "torch.serialization.save". Empty if nothing.
+std::string called_from(const Stack& stack, size_t own);
+
+}  // namespace gpu_profile
