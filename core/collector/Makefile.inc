@@ -43,7 +43,8 @@ libcollector_a_SOURCES += \
   core/collector/sources/nvtx/nvtx_source.cpp core/collector/sources/nvtx/nvtx_source.hpp
 
 libcollector_a_SOURCES += \
-  core/collector/sources/stacks/thread_look.hpp
+  core/collector/sources/stacks/thread_look.hpp \
+  core/collector/sources/stacks/threads_now.hpp
 
 libcollector_a_SOURCES += \
   core/collector/sources/versions/mapped_versions.cpp core/collector/sources/versions/mapped_versions.hpp \

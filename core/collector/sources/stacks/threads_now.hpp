@@ -1,0 +1,44 @@
+// A fresh look at all threads of this process, whether or not a window is open.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/clock.hpp"
+#include "core/recording/records.hpp"
+
+namespace gpu_profile {
+
+// See recording::Frame.
+struct KeptFrame {
+  std::string function, file;
+  uint32_t line = 0;
+  std::string build_id{};
+  uint64_t address = 0;
+};
+
+struct ThreadNow {
+  uint32_t thread = 0;
+  std::string name;  // as the kernel has it
+  bool is_main = false;
+  bool launches = false;  // it has made CUDA calls while tracing was on
+  recording::ThreadState state = recording::ThreadState::unknown;
+  uint8_t marks = 0;                          // see recording::sample_mark
+  std::string object{};                       // see recording::ThreadSample::object
+  std::vector<KeptFrame> python{}, native{};  // the outermost frame first
+};
+
+struct ThreadsNow {
+  // The main thread, then those that launch, then those with Python frames, then the rest. Ours are left out.
+  std::vector<ThreadNow> threads;
+  size_t left_out = 0;  // how many more there are
+  // Sentences for the user on what cannot be read here.
+  std::vector<std::string> problems;
+};
+
+// Asks the sampling thread, and waits for it, which takes a few milliseconds. Returns nothing under
+// no-stacks, if that thread has failed, or if it does not answer in time. Only for the recording thread.
+std::optional<ThreadsNow> look_at_threads_now(Time timeout);
+
+}  // namespace gpu_profile
