@@ -35,6 +35,9 @@ libcollector_a_SOURCES += \
   core/collector/sources/mpi/mpi_source.cpp core/collector/sources/mpi/mpi_source.hpp
 
 libcollector_a_SOURCES += \
+  core/collector/sources/native/native_stacks.cpp core/collector/sources/native/native_stacks.hpp
+
+libcollector_a_SOURCES += \
   core/collector/sources/nccl/nccl_source.cpp core/collector/sources/nccl/nccl_source.hpp
 
 libcollector_a_SOURCES += \
