@@ -39,7 +39,7 @@ _GLOB_
 # OPTIONS
 
 *--gpu-profile*[=_EXTRAS_]
-	Profiles the job. _EXTRAS_ is a comma-separated list of additional things to record; see *EXTRAS*. The
+	Profiles the job. _EXTRAS_ is a comma-separated list of things to record or to leave out; see *EXTRAS*. The
 	value _none_ turns profiling off, whatever other options are given or inherited.
 
 *--gpu-profile-output*=_DIR_
@@ -120,6 +120,18 @@ _GLOB_
 	label. Labels add up if the option is repeated, or is given to both *sbatch* and *srun*; the last value
 	of a key counts. Values that look like secrets are left out; see _security.md_ in the documentation.
 
+*--gpu-profile-user-code*=_GLOB_[,...]
+	The source files that count as your own code. A finding names the innermost frame of a stack that is in
+	one of them. By default, and in a stack that has none of them, your code is all but the standard library
+	and installed packages. Use this option if you work on an installed package, or to look past a library
+	that you have copied into your project.
+
+	Here a _GLOB_ matches a file's whole path, the end of its path, or one of its folders, as in
+	_train\*.py_, _src/models_ or _vllm_. A folder includes everything below it, a virtual environment too.
+	A leading _~_ stands for your home folder, and _._ and _.._ count from the job step's working directory.
+	Blanks around each _GLOB_ are ignored. The option does not change what is recorded, so you can give it
+	to *gpu-profile report* afterwards.
+
 # EXTRAS
 
 _counters_
@@ -137,6 +149,18 @@ _whole-graphs_
 
 _mpi_
 	Records the program's blocking MPI calls, and counts them as communication.
+
+_native-stacks_
+	Also samples the C, C++ and Fortran frames of a Python program. A program without Python has them by
+	default. See _stacks.md_ in the documentation.
+
+_no-stacks_
+	Takes no samples of stacks or of the states of threads. Findings then name no line, and *gpu-profile
+	stacks* has nothing to show. It cannot be combined with _native-stacks_.
+
+_no-framework_
+	Leaves PyTorch unhooked, so the ranges that it marks by itself, such as the optimizer's step and the
+	data loader, are not recorded.
 
 _containers_
 	Binds the profiler's library into Apptainer containers, for sites that have not done so. Apptainer

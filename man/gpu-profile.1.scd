@@ -57,6 +57,12 @@ _gpu-profile-export_ with the format's suffix, and the command prints the name.
 *--step* _GLOB_
 	The NVTX range that is one step of the program, or _none_ for a server.
 
+*report*, *diff* and *import* take this one:
+
+*--user-code* _GLOB_[,...]
+	The source files that count as your own code, as for *--gpu-profile-user-code*. It replaces the value
+	that the job was given. *import* keeps it with the profile.
+
 # COMMANDS
 
 ## run

@@ -23,6 +23,7 @@ int on_option(int index, const char* argument, int remote) noexcept {
     if (option.name == extras_option && value == "(null)") value = "";
     give_option(options(), option, value, std::string("--") + option.slurm_name);
     check_home_in_pattern(field(options(), "output"));
+    settled_user_code(field(options(), "user-code"), "/");
     return 0;
   } catch (const std::exception& error) {
     tell_user(error.what());

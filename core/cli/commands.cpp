@@ -8,6 +8,7 @@
 #include "core/base/text.hpp"
 #include "core/pipeline/job_analyser.hpp"
 #include "core/recording/folder.hpp"
+#include "core/session/typed_path.hpp"
 
 namespace gpu_profile {
 
@@ -16,6 +17,16 @@ std::vector<int> list_option(const std::string& option, const std::string& value
   if (!numbers || numbers->empty())
     throw UsageError(option + "=" + value + " is not valid: it accepts a list such as 0,8-15");
   return *numbers;
+}
+
+std::vector<std::string> user_code_option(const std::string& value) {
+  try {
+    GivenOptions given;
+    give_option(given, *find_option("user-code"), value, "--user-code");
+    return split(settled_user_code(value, std::filesystem::current_path()), ',');
+  } catch (const std::invalid_argument& error) {
+    throw UsageError(error.what());
+  }
 }
 
 std::vector<std::string> recordings_in(const std::string& folder) {
@@ -39,6 +50,7 @@ void tell_of_missed_step(const Summary& summary, const std::string& folder) {
 std::optional<Window> prepare_reading(JobAnalyser& analyser, const std::string& folder,
                                       const Reading& reading) {
   if (reading.step) analyser.set_step(*reading.step);
+  if (reading.user_code) analyser.set_user_code(user_code_option(*reading.user_code));
   if (!reading.window) return analyser.latest_window();
   std::vector<int> indices;
   for (const Window& window : analyser.roster().windows) {

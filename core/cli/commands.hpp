@@ -19,6 +19,9 @@ class UsageError : public std::invalid_argument {
 // The numbers in an option's value such as "0,8-15". Throws UsageError.
 std::vector<int> list_option(const std::string& option, const std::string& value);
 
+// The globs in the value of --user-code, made to hold in any folder. Throws UsageError.
+std::vector<std::string> user_code_option(const std::string& value);
+
 // The paths of a profile's recordings. Throws if the folder is not a profile.
 std::vector<std::string> recordings_in(const std::string& folder);
 
@@ -26,6 +29,7 @@ std::vector<std::string> recordings_in(const std::string& folder);
 struct Reading {
   std::optional<uint32_t> window;
   std::optional<std::string> step;
+  std::optional<std::string> user_code;
 };
 
 class JobAnalyser;
@@ -85,6 +89,7 @@ struct ImportArguments {
   std::vector<std::string> paths;
   std::string output;
   std::vector<std::string> labels{};
+  std::optional<std::string> user_code{};
 };
 void import_command(const ImportArguments& arguments);
 

@@ -86,6 +86,7 @@ void import_command(const ImportArguments& arguments) {
   if (wanted.empty()) throw UsageError("-o needs the name of a folder");
   Session session;
   session.options = options_with_labels(arguments.labels);
+  if (arguments.user_code) session.options["user-code"] = join(user_code_option(*arguments.user_code), ",");
   const std::vector<kineto::Candidate> candidates = kineto::list_candidates(arguments.paths);
 
   session.token = make_token();

@@ -43,6 +43,11 @@ void add_reading(CLI::App& command, Reading& reading) {
       ->type_name("GLOB");
 }
 
+void add_user_code(CLI::App& command, std::optional<std::string>& globs) {
+  const Option& option = *find_option("user-code");
+  command.add_option("--user-code", globs, option.help)->type_name(option.value_name);
+}
+
 void add_control(CLI::App& app, const char* verb, const char* help, int& status) {
   auto target = std::make_shared<std::string>();
   app.add_subcommand(verb, help)
@@ -81,6 +86,7 @@ void add_report(CLI::App& app) {
   command->add_option("--range", arguments->range, "Print each call of the ranges of this name instead")
       ->type_name("GLOB");
   add_reading(*command, arguments->reading);
+  add_user_code(*command, arguments->reading.user_code);
   command->add_flag("--json", arguments->json, "Print JSON");
 }
 
@@ -100,6 +106,7 @@ void add_diff(CLI::App& app, int& status) {
   command->add_option("--by", arguments->by, "Judge the step by its median (default), mean or p99")
       ->type_name("MEASURE");
   add_reading(*command, arguments->reading);
+  add_user_code(*command, arguments->reading.user_code);
   command->add_flag("--json", arguments->json, "Print JSON");
 }
 
@@ -134,6 +141,7 @@ void add_import(CLI::App& app) {
   command->add_option("--label", arguments->labels, label.help)
       ->allow_extra_args(false)
       ->type_name(label.value_name);
+  add_user_code(*command, arguments->user_code);
 }
 
 void add_placement(CLI::App& app) {

@@ -36,6 +36,7 @@ GivenOptions parse_options(const RunArguments& arguments) {
     for (const auto& [name, value] : arguments.options)
       give_option(given, *find_option(name), value, "--" + name);
     check_home_in_pattern(field(given, "output"));
+    settled_user_code(field(given, "user-code"), "/");
   } catch (const std::invalid_argument& error) {
     throw UsageError(error.what());
   }

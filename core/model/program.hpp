@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "core/model/stack.hpp"
 #include "core/model/step_grid.hpp"
 #include "core/model/wording.hpp"
 
@@ -29,6 +30,8 @@ struct Finding {
   std::vector<Rank> waiting_ranks{};  // of a hang
   std::optional<size_t> period{};     // in steps, if it comes regularly
   Charges charges{};
+  std::string reason{};  // refines the cause; empty if it is not known
+  std::optional<Where> where{};
 };
 
 using Findings = std::vector<Finding>;

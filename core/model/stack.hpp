@@ -21,6 +21,15 @@ struct Frame {
 // The outermost frame comes first.
 using Stack = std::vector<Frame>;
 
+// The place that a finding is about.
+struct Where {
+  Frame frame;  // the innermost of the user's own code
+  Stack stack;  // all of it
+
+  auto operator<=>(const Where&) const = default;
+  void serialize(auto& archive) { archive(frame, stack); }
+};
+
 // Globs of the files that count as the user's own. With none, those are the files that belong to no library.
 using UserCode = std::vector<std::string>;
 

@@ -122,6 +122,14 @@ bool apply_step(std::string_view value, Settings& settings) {
   return !value.empty();
 }
 
+bool apply_user_code(std::string_view value, Settings& settings) {
+  settings.user_code.clear();
+  for (const std::string& glob : split(value, ',')) {
+    if (!trim(glob).empty()) settings.user_code.emplace_back(trim(glob));
+  }
+  return !settings.user_code.empty();
+}
+
 bool apply_bind(std::string_view value, Settings& settings) {
   const std::string mode = lower_case(value);
   if (mode == "single") settings.bind = BindMode::single;
@@ -172,10 +180,9 @@ std::string_view trimmed_value(const Option& option, std::string_view value) {
 constexpr std::array options{
     Option{extras_option.data(), "gpu-profile", "EXTRAS",
            "Record the GPU work of every rank and report on it. Extras: counters, cuda-calls, whole-graphs, "
-           "mpi, "
-           "containers; none is off.",
-           "no value, a comma-separated list of counters, cuda-calls, whole-graphs, mpi and containers, or "
-           "none to turn profiling off",
+           "mpi, native-stacks, no-stacks, no-framework, containers; none is off.",
+           "no value, a comma-separated list of counters, cuda-calls, whole-graphs, mpi, native-stacks, "
+           "no-stacks, no-framework and containers, or none to turn profiling off",
            apply_extras},
     Option{"output", "gpu-profile-output", "DIR",
            "Folder for the profile, with %j %s %x %A %a %u %% (default: gpu-profile-%j.%s).",
@@ -219,6 +226,10 @@ constexpr std::array options{
     Option{"label", "gpu-profile-label", "KEY=VALUE",
            "Notes to keep with the profile, such as batch=64,commit=1a2b3c; gpu-profile diff shows them.",
            "KEY=VALUE, or several with commas between them, such as batch=64,commit=1a2b3c", apply_label},
+    Option{"user-code", "gpu-profile-user-code", "GLOB",
+           "The files that are your own code, such as src,train*.py (default: all but libraries).",
+           "files or folders with commas between them, which may have * and ?, such as src,train*.py",
+           apply_user_code},
 };
 
 }  // namespace
@@ -255,8 +266,13 @@ void give_option(GivenOptions& given, const Option& option, std::string_view val
       std::string(spelling) + "=" + abridged(is_label ? without_secrets(value) : kept, longest_quoted_value);
   if (bytes > most_option_bytes)
     throw std::invalid_argument(shown + " is too long: all options' values together may have 16,384 bytes");
-  if (Settings scratch; !option.apply(value, scratch))
+  Settings alone;
+  if (!option.apply(value, alone))
     throw std::invalid_argument(shown + " is not valid: it accepts " + option.accepts);
+  if (alone.native_stacks && alone.no_stacks && !alone.off)
+    throw std::invalid_argument(shown +
+                                " is not valid: native-stacks adds to the stacks that no-stacks leaves out; "
+                                "give only one of them");
   if (!parse_settings(given).off) given[option.name] = kept;
 }
 

@@ -109,6 +109,13 @@ JobAnalyser::JobAnalyser(const std::vector<std::string>& recordings, Exchange& e
   roster_ = from_wire<Roster>(exchange.scatter(
       exchange.is_root() ? rosters_for(inventory_, members, exchange.size()) : std::vector<std::string>()));
   settings_ = parse_settings(roster_.options);
+  set_user_code(settings_.user_code);
+}
+
+void JobAnalyser::set_user_code(const UserCode& globs) {
+  for (Inventory* inventory : {&own_.inventory, &inventory_}) {
+    for (ProcessInfo& process : inventory->processes) process.user_code = globs;
+  }
 }
 
 JobAnalyser::~JobAnalyser() = default;

@@ -38,6 +38,7 @@ class JobAnalyser {
 
   // In place of the option that the job was recorded with.
   void set_step(const std::string& glob) { settings_.step = glob; }
+  void set_user_code(const UserCode& globs);
 
   // A rank with more events than these is outlined. By default its threads share about 600 MB.
   void set_most_events(size_t events) { most_events_ = events; }

@@ -4,6 +4,7 @@
 #include "core/report/job_tables.hpp"
 #include "core/report/overview.hpp"
 #include "core/report/run.hpp"
+#include "core/report/stack_views.hpp"
 #include "core/report/tables.hpp"
 
 namespace gpu_profile {
@@ -52,6 +53,8 @@ Json findings_json(const std::vector<Finding>& findings) {
   table.field("kind", &Finding::kind);
   table.field("ranks", &Finding::ranks);
   table.field("cause", [](const Finding& finding) { return null_if_empty(finding.cause); });
+  table.field("reason", [](const Finding& finding) { return null_if_empty(finding.reason); });
+  table.field("where", [](const Finding& finding) { return where_json(finding.where); });
   table.field("range", [](const Finding& finding) {
     return finding.range.empty() ? Json() : Json(finding.range.back());
   });

@@ -8,6 +8,7 @@
 #include "core/report/job_tables.hpp"
 #include "core/report/overview.hpp"
 #include "core/report/run.hpp"
+#include "core/report/stack_views.hpp"
 #include "core/report/tables.hpp"
 #include "core/report/text_grid.hpp"
 
@@ -18,6 +19,12 @@ namespace {
 constexpr size_t most_findings_in_log = 3;
 constexpr size_t most_other_programs = 10;
 constexpr size_t longest_command_in_title = 70;
+// Below the text of a finding.
+constexpr size_t indent_of_stack = 5;
+
+std::string stacks_under(const Finding& finding) {
+  return finding.where ? stack_lines(finding.where->stack, finding.where->frame, indent_of_stack) : "";
+}
 
 std::string clock_phrase(const Summary& summary) {
   if (summary.clocks.size() <= 1) return "one clock";
@@ -112,8 +119,10 @@ std::string steps_section(const std::optional<StepStatistics>& steps) {
 
 std::string findings_text(const std::vector<Finding>& findings, size_t most) {
   std::string text;
-  for (size_t index = 0; index < std::min(findings.size(), most); ++index)
+  for (size_t index = 0; index < std::min(findings.size(), most); ++index) {
     text += paragraph(fmt::format("  {}. ", index + 1), findings[index].text);
+    if (most == SIZE_MAX) text += stacks_under(findings[index]);
+  }
   if (findings.size() > most)
     text += "  ... and " + counted(findings.size() - most, "smaller finding") + "\n";
   return text;

@@ -20,7 +20,7 @@ std::string summary_text(const Summary& summary);
 std::string rank_text(const RankReport& report, const Program& program, Tables& tables,
                       const std::optional<Window>& window);
 
-// Numbered; the first `most`, and how many more there are.
+// Numbered; the first `most`, and how many more there are. SIZE_MAX gives all, with their stacks.
 std::string findings_text(const std::vector<Finding>& findings, size_t most);
 
 }  // namespace gpu_profile

@@ -94,6 +94,13 @@ Request make_request(const Site& site, const GivenOptions& given, const JobNames
   session.name = names.name;
   session.launched_wall = wall_now();
   session.options = apply_site(site, given, notes);
+  try {
+    if (const auto globs = session.options.find("user-code"); globs != session.options.end())
+      globs->second = settled_user_code(globs->second, working_folder);
+  } catch (const std::invalid_argument& error) {
+    session.options.erase("user-code");
+    notes.push_back(std::string("ignoring the user's code: ") + error.what());
+  }
   session.max_job_size = site.max_job_size;
   session.finish_timeout = site.finish_timeout;
   const std::string pattern =

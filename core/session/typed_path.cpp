@@ -31,6 +31,16 @@ bool holds(const fs::path& folder, const fs::path& other) {
   return false;
 }
 
+// A folder's name as part of a list of globs.
+std::string literal_glob(const std::string& path) {
+  std::string glob;
+  for (const char letter : path) {
+    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) glob += '\\';
+    glob += letter == ',' ? '?' : letter;
+  }
+  return glob;
+}
+
 }  // namespace
 
 std::string expand_home(const std::string& path) {
@@ -50,6 +60,23 @@ std::string expand_home(const std::string& path) {
 
 void check_home_in_pattern(const std::string& pattern) {
   if (pattern.find('%') >= pattern.find('/')) expand_home(pattern);
+}
+
+std::string settled_user_code(const std::string& globs, const std::string& working_folder) {
+  std::vector<std::string> settled;
+  for (const std::string& typed : split(globs, ',')) {
+    if (trim(typed).empty()) continue;
+    std::string glob(trim(typed));
+    if (glob.starts_with('~')) {
+      const size_t slash = std::min(glob.find('/'), glob.size());
+      glob = literal_glob(expand_home(glob.substr(0, slash))) + glob.substr(slash);
+    }
+    glob = normal_path(glob);
+    if (glob == "." || glob == ".." || glob.starts_with("../"))
+      glob = normal_path(fs::path(literal_glob(working_folder)) / glob);
+    settled.push_back(std::move(glob));
+  }
+  return join(settled, ",");
 }
 
 std::string normal_path(const std::string& path) {

@@ -12,6 +12,10 @@ std::string expand_home(const std::string& path);
 // Throws as expand_home would for an output's pattern, unless the user's name is still to be filled in.
 void check_home_in_pattern(const std::string& pattern);
 
+// The value of the option user-code, with each glob that starts with "~" or ".." or is "." made absolute.
+// Other relative ones stay, and match the end of a path. Throws as expand_home does.
+std::string settled_user_code(const std::string& globs, const std::string& working_folder);
+
 // Without "." and "..", where they can be taken out, and without a slash at its end.
 std::string normal_path(const std::string& path);
 

@@ -43,6 +43,25 @@ function evidenceLinks(finding, reveal) {
   return links;
 }
 
+function foldedStack(title, stack, own) {
+  const isOwn = (frame) => ["function", "file", "line"].every((part) => frame[part] === own?.[part]);
+  const marked = stack.findLastIndex(isOwn);
+  const rows = stack.map((frame, place) => {
+    const file = `${frame.file ?? "?"}${frame.line === null ? "" : `:${frame.line}`}`;
+    return element("li", {}, element(place === marked ? "strong" : "span", {}, `${file} in ${frame.function}`));
+  });
+  return element(
+    "details",
+    { class: "stack" },
+    element("summary", {}, `${title}, outermost frame first`),
+    element("ol", {}, ...rows),
+  );
+}
+
+function stacksOf(finding) {
+  return finding.where ? [foldedStack("The stack", finding.where.stack, finding.where)] : [];
+}
+
 function findingCard(finding, reveal) {
   const perStep = finding.cost_per_step_ns;
   const unit = perStep === null ? "in all" : `a step (${percent(perStep / data.steps.mean_ns)})`;
@@ -57,6 +76,7 @@ function findingCard(finding, reveal) {
     "div",
     {},
     element("p", {}, element("strong", {}, lead), ` ${rest.join(" ")}`),
+    ...stacksOf(finding),
     element("div", { class: "controls" }, ...evidenceLinks(finding, reveal)),
   );
   return element(

@@ -1,0 +1,17 @@
+// A stack as lines of text and as JSON.
+#pragma once
+
+#include "core/model/stack.hpp"
+#include "core/model/table.hpp"
+
+namespace gpu_profile {
+
+// A line for each of the user's frames and of the innermost few, the outermost first. The innermost one that
+// equals `own` is marked with ">", which stands at the end of `indent`.
+std::string stack_lines(const Stack& stack, const std::optional<Frame>& own, size_t indent);
+
+Json frame_json(const Frame& frame);
+Json stack_json(const Stack& stack);
+Json where_json(const std::optional<Where>& where);
+
+}  // namespace gpu_profile
