@@ -5,6 +5,7 @@ test-programs: $(BUILT_SOURCES)
 	@$(MAKE) $(AM_MAKEFLAGS) libanalysis.a tests/bin/unit-tests all-am $(check_PROGRAMS)
 
 EXTRA_DIST += tests/admin tests/bench tests/cluster tests/fixtures tests/gpu tests/large tests/page tests/sim/mount-devices
+EXTRA_DIST += tests/programs/sim_gpu.py
 
 # An RPATH, not a RUNPATH, so that the simulated GPU comes before a real one on LD_LIBRARY_PATH.
 sim_link_flags = $(AM_LDFLAGS) -Wl,--no-as-needed -Wl,--disable-new-dtags -Wl,-rpath,'$$ORIGIN/../lib'

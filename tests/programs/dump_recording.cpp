@@ -13,13 +13,30 @@ namespace {
 using namespace gpu_profile;
 using namespace gpu_profile::recording;
 
+// "FUNCTION@FILE:LINE" for each frame, or "@MODULE+ADDRESS", the outermost first and with ";" between them.
+std::string stack_text(const Frame& frame, const std::string& callers, std::map<Id, std::string>& strings) {
+  return callers + (callers.empty() ? "" : ";") + strings[frame.function] + "@" + strings[frame.file] +
+         (frame.address != 0 ? fmt::format("+{:x}", frame.address) : fmt::format(":{}", frame.line));
+}
+
+std::string marks_text(uint8_t marks) {
+  constexpr std::array names{"holds-gil", "collects", "call-site", "exact", "cut"};
+  std::vector<std::string> set;
+  for (size_t bit = 0; bit < names.size(); ++bit) {
+    if ((marks >> bit & 1) != 0) set.emplace_back(names.at(bit));
+  }
+  return join(set, ",");
+}
+
 void dump(const std::string& path) {
+  constexpr std::array states{"unknown", "running", "io", "lock", "sleep", "gil", "child", "device"};
   constexpr std::array edges{"push", "pop", "start", "end", "mark"};
   constexpr std::array memories{"unknown", "pageable", "pinned", "device", "managed", "peer", "fill", "host"};
   constexpr std::array progress{"finished", "running", "queued"};
   const auto name_of = [](const auto& names, auto value) { return names.at(static_cast<size_t>(value)); };
   std::map<Id, std::string> strings;
   std::map<Id, LaunchConfig> configs;
+  std::map<Id, std::string> stacks;
   for (Reader reader(path); reader.next();) {
     const ChunkHeader& header = reader.header();
     fmt::print("chunk\t{}\t{}\t{}\t{}\n", header.sequence, header.stored_size, header.anchor.ticks,
@@ -27,6 +44,8 @@ void dump(const std::string& path) {
     const Batch& batch = reader.tables();
     for (const String& row : batch.rows<String>()) strings[row.id] = printable(row.text);
     for (const LaunchConfig& row : batch.rows<LaunchConfig>()) configs[row.id] = row;
+    for (const Frame& row : batch.rows<Frame>())
+      stacks[row.id] = stack_text(row, stacks[row.caller], strings);
     for (const Fact& row : batch.rows<Fact>()) fmt::print("fact\t{}\t{}\n", row.name, printable(row.value));
     for (const Loss& row : batch.rows<Loss>())
       fmt::print("loss\t{}\t{}\n", static_cast<int>(row.cause), row.count);
@@ -55,6 +74,11 @@ void dump(const std::string& path) {
     }
     for (const CounterSample& row : batch.rows<CounterSample>())
       fmt::print("counter\t{}\t{}\t{}\t{}\n", strings[row.name], row.start_ns, row.duration_ns, row.value());
+    for (const ThreadSample& row : batch.rows<ThreadSample>()) {
+      fmt::print("sample\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n", row.start, row.duration, row.thread,
+                 row.child, name_of(states, row.state), marks_text(row.marks), strings[row.object], row.ran,
+                 row.queued, stacks[row.python], stacks[row.native]);
+    }
     for (const NcclCall& row : batch.rows<NcclCall>()) {
       fmt::print("nccl\t{}\t{:x}\t{}\t{}\t{}\n", strings[row.name], row.communicator, row.sequence, row.bytes,
                  row.peer);

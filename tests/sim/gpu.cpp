@@ -3,6 +3,7 @@
 #include <cupti_callbacks.h>
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
+#include <nvtx3/nvToolsExt.h>
 #include <sys/syscall.h>
 
 #include <condition_variable>
@@ -262,4 +263,30 @@ void sim_run_kernels(int device, int count) {
   sim::set_device(device);
   for (int kernel = 0; kernel < count; ++kernel) sim::launch({"work", 100us});
   sim::synchronize();
+}
+
+void sim_open(int device) {
+  sim::set_device(device);
+}
+
+void sim_launch(const char* name, int microseconds) {
+  sim::launch({name, std::chrono::microseconds(microseconds)});
+}
+
+void sim_copy(int to_host, int bytes, int microseconds) {
+  const std::chrono::microseconds duration(microseconds);
+  if (to_host != 0) return sim::copy_to_host(static_cast<uint64_t>(bytes), duration);
+  sim::copy_to_device(static_cast<uint64_t>(bytes), duration, true);
+}
+
+void sim_synchronize() {
+  sim::synchronize();
+}
+
+void sim_push(const char* name) {
+  nvtxRangePushA(name);
+}
+
+void sim_pop() {
+  nvtxRangePop();
 }

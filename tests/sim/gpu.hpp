@@ -80,4 +80,13 @@ void wait_for_blocked_call();
 
 // For Python's ctypes: opens that GPU, runs that many kernels on it, and waits for them.
 extern "C" void sim_run_kernels(int device, int count);
+// These are what tests/programs/sim_gpu.py calls. A name has to outlive its kernel.
+extern "C" {
+void sim_open(int device);
+void sim_launch(const char* name, int microseconds);
+void sim_copy(int to_host, int bytes, int microseconds);
+void sim_synchronize();
+void sim_push(const char* name);
+void sim_pop();
+}
 #pragma GCC visibility pop
