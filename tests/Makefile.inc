@@ -94,6 +94,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/passes_test.cpp \
   tests/unit/pieces_test.cpp \
   tests/unit/placement_test.cpp \
+  tests/unit/python_stacks_test.cpp \
   tests/unit/ranges_test.cpp \
   tests/unit/ranks_test.cpp \
   tests/unit/recorded.hpp \

@@ -7,6 +7,8 @@ libcommands_a_SOURCES += \
   core/import/kineto/json_syntax.hpp \
   core/import/kineto/limits.cpp core/import/kineto/limits.hpp \
   core/import/kineto/loose_json.cpp core/import/kineto/loose_json.hpp \
+  core/import/kineto/python_names.cpp core/import/kineto/python_names.hpp \
+  core/import/kineto/python_stacks.cpp core/import/kineto/python_stacks.hpp \
   core/import/kineto/quotes.cpp core/import/kineto/quotes.hpp \
   core/import/kineto/ranks.cpp core/import/kineto/ranks.hpp \
   core/import/kineto/recording.cpp core/import/kineto/recording.hpp \

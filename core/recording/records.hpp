@@ -395,6 +395,9 @@ inline constexpr uint8_t call_site = 4;
 // It is no sample: the thread had this stack for the whole duration, as another tool's trace says.
 inline constexpr uint8_t exact = 8;
 inline constexpr uint8_t cut = 16;  // the stack was too deep, and lacks its outer frames
+// Each frame's line is that at which its function was entered, as a rule the `def`, and not the one that
+// runs.
+inline constexpr uint8_t entry_lines = 128;
 }  // namespace sample_mark
 
 // What one thread was doing at the instant `start`. The threads that were looked at together have the same

@@ -92,7 +92,7 @@ Event read_event(JsonValue object) {
   const auto needs_arguments = [&] {
     if (!has_category || event.name.empty() || event.phase.empty() || event.phase == "M") return true;
     if (event.category == TraceCategory::cpu_op) return event.name == collective_operator;
-    return event.category != TraceCategory::other;
+    return event.category != TraceCategory::other && event.category != TraceCategory::python;
   };
   for_each_member(object, [&](std::string_view key, JsonValue value) {
     if (key == "ph") {
@@ -191,7 +191,7 @@ bool parse_loosely(simdjson::ondemand::parser& parser, std::string& json, const 
 }  // namespace
 
 TraceCategory category_named(std::string_view name) {
-  static constexpr std::array<std::pair<std::string_view, TraceCategory>, 12> categories{{
+  static constexpr std::array<std::pair<std::string_view, TraceCategory>, 13> categories{{
       {"cpu_op", TraceCategory::cpu_op},
       {"cuda_runtime", TraceCategory::call},
       {"kernel", TraceCategory::kernel},
@@ -199,6 +199,7 @@ TraceCategory category_named(std::string_view name) {
       {"gpu_memcpy", TraceCategory::memcpy},
       {"gpu_memset", TraceCategory::memset},
       {"user_annotation", TraceCategory::annotation},
+      {"python_function", TraceCategory::python},
       {"Operator", TraceCategory::cpu_op},
       {"Runtime", TraceCategory::call},
       {"Kernel", TraceCategory::kernel},

@@ -13,7 +13,7 @@
 
 namespace gpu_profile::kineto {
 
-enum class TraceCategory : uint8_t { other, kernel, memcpy, memset, call, cpu_op, annotation };
+enum class TraceCategory : uint8_t { other, kernel, memcpy, memset, call, cpu_op, annotation, python };
 
 TraceCategory category_named(std::string_view name);
 

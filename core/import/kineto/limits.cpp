@@ -49,7 +49,8 @@ bool add_sample(gzFile file, Forecast& seen) {
     std::string_view own = text.substr(0, name_reach);
     const bool kept = category == TraceCategory::call
                           ? is_kept_call(next_value(own, "\"name\""))
-                          : category != TraceCategory::other && category != TraceCategory::cpu_op;
+                          : category != TraceCategory::other && category != TraceCategory::cpu_op &&
+                                category != TraceCategory::python;
     if (kept) ++seen.kept_events;
   }
   return true;

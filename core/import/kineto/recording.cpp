@@ -154,6 +154,22 @@ class DraftJoiner {
       if (row.text == "ncclSend" || row.text == "ncclRecv") directions_[row.id] = row.text;
     }
     if constexpr (std::is_same_v<Row, recording::NcclCall>) number(row);
+    if constexpr (std::is_same_v<Row, recording::Frame>) {
+      for (Id* id : {&row.caller, &row.function, &row.file}) move_id(*id);
+    }
+    if constexpr (std::is_same_v<Row, recording::ThreadSample>) {
+      move_id(row.python);
+      cut_to_trace(row);
+    }
+  }
+
+  // Python runs before the trace's first launch too.
+  void cut_to_trace(recording::ThreadSample& row) const {
+    const int64_t start = std::max(static_cast<int64_t>(row.start), valid_.start);
+    const int64_t end = std::min(static_cast<int64_t>(row.start + row.duration), valid_.end);
+    if (start >= end) return;
+    row.start = static_cast<Ticks>(start);
+    row.duration = static_cast<Ticks>(end - start);
   }
 
   [[nodiscard]] bool is_timed(const auto& row) const {

@@ -6,6 +6,7 @@
 
 #include "core/import/kineto/limits.hpp"
 #include "core/import/kineto/loose_json.hpp"
+#include "core/import/kineto/python_stacks.hpp"
 #include "core/import/kineto/splitter.hpp"
 #include "core/import/kineto/values.hpp"
 #include "core/recording/dictionary.hpp"
@@ -85,6 +86,7 @@ class Converter {
       case TraceCategory::call: return add_call(event);
       case TraceCategory::cpu_op: return add_operator(event);
       case TraceCategory::annotation: has_annotations_ = true; return add_annotation(event, annotations_);
+      case TraceCategory::python: return add_python_call(event);
       default: return add_work(event);
     }
   }
@@ -122,6 +124,7 @@ class Converter {
       call.row.name = dictionary_.id_of(call.name);
       store(call.row);
     }
+    trace_.untimed += python_.finish(trace_.end_ns);
     writer_.write(batch_, {}, 0);
     name_threads();
     std::erase_if(trace_.collective_ends, [&](int64_t end) { return !valid.span.holds({end, end}); });
@@ -211,6 +214,17 @@ class Converter {
     }
   }
 
+  // These do not widen the trace. All threads that ran no operator have the id 0, and cannot be told apart.
+  void add_python_call(const Event& event) {
+    const auto start = nanoseconds_of(event.start_us);
+    const auto duration = nanoseconds_of(event.duration_us);
+    const bool is_open = event.duration_us.starts_with('-');
+    const uint32_t thread = id_number(event.tid);
+    if (!start || (!duration && !is_open) || thread == 0) return;
+    python_.add(thread, {*start, is_open ? INT64_MAX : *start + *duration}, event.name);
+    flush_if_full();
+  }
+
   static bool is_collective_annotation(std::string_view name) {
     return name.starts_with("nccl:") || name.starts_with("gloo:");
   }
@@ -279,6 +293,7 @@ class Converter {
   recording::Writer writer_;
   recording::Batch batch_;
   recording::Dictionary dictionary_{batch_};
+  PythonStacks python_{dictionary_, [this](const recording::ThreadSample& row) { store(row); }};
   NcclCallFinder nccl_calls_;
   TimeValidator times_;
   std::vector<Annotation> annotations_;
