@@ -46,8 +46,27 @@ libcollector_a_SOURCES += \
   core/collector/sources/nvtx/nvtx_source.cpp core/collector/sources/nvtx/nvtx_source.hpp
 
 libcollector_a_SOURCES += \
+  core/collector/sources/python/code_cache.cpp core/collector/sources/python/code_cache.hpp \
+  core/collector/sources/python/find_python.cpp core/collector/sources/python/find_python.hpp \
+  core/collector/sources/python/frame_walker.cpp core/collector/sources/python/frame_walker.hpp \
+  core/collector/sources/python/line_table.cpp core/collector/sources/python/line_table.hpp \
+  core/collector/sources/python/python_layout.cpp core/collector/sources/python/python_layout.hpp \
+  core/collector/sources/python/python_reader.cpp core/collector/sources/python/python_reader.hpp
+
+libcollector_a_SOURCES += \
+  core/collector/sources/stacks/child_watch.cpp core/collector/sources/stacks/child_watch.hpp \
+  core/collector/sources/stacks/kept_look.hpp \
+  core/collector/sources/stacks/sampling_thread.cpp core/collector/sources/stacks/sampling_thread.hpp \
+  core/collector/sources/stacks/stacks_source.cpp core/collector/sources/stacks/stacks_source.hpp \
   core/collector/sources/stacks/thread_look.hpp \
+  core/collector/sources/stacks/thread_watch.cpp core/collector/sources/stacks/thread_watch.hpp \
   core/collector/sources/stacks/threads_now.hpp
+
+libcollector_a_SOURCES += \
+  core/collector/sources/threads/blocking_calls.cpp \
+  core/collector/sources/threads/descendants.cpp core/collector/sources/threads/descendants.hpp \
+  core/collector/sources/threads/remote_memory.cpp core/collector/sources/threads/remote_memory.hpp \
+  core/collector/sources/threads/thread_state.cpp core/collector/sources/threads/thread_state.hpp
 
 libcollector_a_SOURCES += \
   core/collector/sources/versions/mapped_versions.cpp core/collector/sources/versions/mapped_versions.hpp \

@@ -46,6 +46,9 @@ void summarise(const Batch& batch, ChunkHeader& header) {
   batch.for_each([&]<class Row>(const std::vector<Row>& rows) {
     if constexpr (describes<Row>) {
       if (!rows.empty()) header.flags |= chunk_describes;
+    } else if constexpr (std::is_same_v<Row, ThreadSample>) {
+      // Its duration reaches into the future.
+      for (const Row& row : rows) cover(row.start, row.start);
     } else if constexpr (requires { &Row::duration; }) {
       for (const Row& row : rows) cover(row.start, row.start + row.duration);
     } else if constexpr (requires { &Row::time; }) {

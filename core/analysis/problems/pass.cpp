@@ -197,7 +197,8 @@ bool leaves_profile_incomplete(const Problem& problem) {
       "shared-gpu",         "wall-clocks",        "launches-missing",        "step-not-found",
       "stop-never-fired",   "stop-without-start", "unmatched-communication", "ranks-not-found",
       "versions-failed",    "range-left-open"};
-  return !advice.contains(problem.kind) && !problem.kind.starts_with("counters-");
+  return !advice.contains(problem.kind) && !problem.kind.starts_with("counters-") &&
+         !problem.kind.starts_with("stacks-");
 }
 
 const Pass problems_pass{.conclude = find_problems};
