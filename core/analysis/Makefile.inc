@@ -17,9 +17,21 @@ libanalysis_a_SOURCES += \
   core/analysis/hangs/last_moments.cpp core/analysis/hangs/last_moments.hpp \
   core/analysis/hangs/pass.cpp core/analysis/hangs/pass.hpp \
   core/analysis/hangs/stalls.cpp core/analysis/hangs/stalls.hpp \
+  core/analysis/host/causes.cpp core/analysis/host/causes.hpp \
   core/analysis/host/delays.cpp core/analysis/host/delays.hpp \
   core/analysis/host/delay_text.cpp core/analysis/host/delay_text.hpp \
+  core/analysis/host/host_table.cpp core/analysis/host/host_table.hpp \
+  core/analysis/host/idle_lines.cpp core/analysis/host/idle_lines.hpp \
   core/analysis/host/pass.cpp core/analysis/host/pass.hpp \
+  core/analysis/host/waits.cpp core/analysis/host/waits.hpp \
+  core/analysis/lines/activity.cpp core/analysis/lines/activity.hpp \
+  core/analysis/lines/blame.cpp core/analysis/lines/blame.hpp \
+  core/analysis/lines/catalogue.cpp core/analysis/lines/catalogue.hpp \
+  core/analysis/lines/join.cpp core/analysis/lines/join.hpp \
+  core/analysis/lines/lines.cpp core/analysis/lines/lines.hpp \
+  core/analysis/lines/loader_advice.cpp core/analysis/lines/loader_advice.hpp \
+  core/analysis/lines/place.cpp core/analysis/lines/place.hpp \
+  core/analysis/lines/threads.cpp core/analysis/lines/threads.hpp \
   core/analysis/kernels/kernel_table.cpp core/analysis/kernels/kernel_table.hpp \
   core/analysis/kernels/pass.cpp core/analysis/kernels/pass.hpp \
   core/analysis/pass.hpp \

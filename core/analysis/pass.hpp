@@ -36,6 +36,7 @@ struct RankInput {
 struct Judged {
   const Program& program;
   RankGroup ranks;
+  const Totals& totals;  // of at least those ranks
   Time clock_error{0};  // between two ranks
 };
 

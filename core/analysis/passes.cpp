@@ -71,7 +71,7 @@ RankReport analyse_rank(const RankInput& rank) {
     for (const auto& reader : readers) reader->finish(piece, report);
   });
   for (const ListedPass& listed : passes()) {
-    if (listed.pass.judges_rank_alone) listed.pass.judge({rank.program, {&report.summary}}, report.findings);
+    if (listed.pass.judges_rank_alone) listed.pass.judge({rank.program, {&report.summary}, report.totals}, report.findings);
   }
   return report;
 }
@@ -80,7 +80,7 @@ void conclude(const Inventory& inventory, Summary& summary) {
   const Time clock_error = error_between_clocks(inventory).value_or(Time(0));
   for (size_t index = 0; RankGroup & ranks : summary.ranks_by_program()) {
     Program& program = summary.programs[index++];
-    const Judged judged{program, std::move(ranks), clock_error};
+    const Judged judged{program, std::move(ranks), summary.totals, clock_error};
     for (const ListedPass& listed : passes()) {
       if (listed.pass.judge != nullptr) listed.pass.judge(judged, program.findings);
     }

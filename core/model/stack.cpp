@@ -156,18 +156,27 @@ std::string frame_text(const Frame& frame) {
   return file + ":" + std::to_string(frame.line) + " in " + frame.function;
 }
 
+std::string call_text(const Frame& frame) {
+  constexpr auto public_names = std::to_array<std::pair<std::string_view, const char*>>(
+      {{"torch.serialization", "torch"}, {"torch.cuda.memory", "torch.cuda"}, {"torch._tensor", "torch.Tensor"},
+       {"torch.nn.utils.clip_grad", "torch.nn.utils"}, {"torch.distributed.distributed_c10d", "torch.distributed"}});
+  std::string module = library_module(frame);
+  for (const auto& [defining, name] : public_names) {
+    if (module == defining) module = name;
+  }
+  if (frame.is_native && frame.function.starts_with("0x")) return std::string(last_part(frame.file));
+  return module.empty() ? frame.function : module + "." + frame.function;
+}
+
+bool is_telling_call(const Frame& frame) {
+  constexpr auto wrappers = std::to_array<std::string_view>(
+      {"_wrapped_call_impl", "_call_impl", "decorate_context", "decorate_autocast", "wrapper", "wrapped", "inner", "_fn", "compile_wrapper"});
+  return !frame.function.starts_with("0x") && std::find(wrappers.begin(), wrappers.end(), frame.function) == wrappers.end();
+}
+
 std::string called_from(const Stack& stack, size_t own) {
-  // Decorators and PyTorch's dispatch of a module say nothing about what is called.
-  constexpr auto wrappers =
-      std::to_array<std::string_view>({"_wrapped_call_impl", "_call_impl", "decorate_context",
-                                       "decorate_autocast", "wrapper", "wrapped", "inner", "_fn"});
   for (size_t place = own + 1; place < stack.size(); ++place) {
-    const Frame& frame = stack[place];
-    if (frame.function.starts_with("0x") ||
-        std::find(wrappers.begin(), wrappers.end(), frame.function) != wrappers.end())
-      continue;
-    const std::string module = library_module(frame);
-    return module.empty() ? frame.function : module + "." + frame.function;
+    if (is_telling_call(stack[place])) return call_text(stack[place]);
   }
   return "";
 }

@@ -42,7 +42,13 @@ std::string library_module(const Frame& frame);
 // "train.py:141 in save_model".
 std::string frame_text(const Frame& frame);
 
-// What the frame at `own` calls, as the user would look it up: "torch.serialization.save". Empty if nothing.
+// A function as the user would look it up: "torch.save", "json.encoder.encode".
+std::string call_text(const Frame& frame);
+
+// False for a decorator, for PyTorch's dispatch of a module, and for a frame with no name.
+bool is_telling_call(const Frame& frame);
+
+// What the frame at `own` calls, as call_text has it. Empty if nothing.
 std::string called_from(const Stack& stack, size_t own);
 
 }  // namespace gpu_profile

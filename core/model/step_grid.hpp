@@ -19,6 +19,7 @@ const char* evidence_name(StepEvidence evidence);
 struct SlowStep {
   size_t step = 0;
   bool has_more_work = false;  // or it is not known
+  Interval span{};
 };
 
 struct StepStatistics {

@@ -126,7 +126,7 @@ std::vector<Finding> findings_of_pipeline(Time second_stage) {
                       {.compute = compute, .wait = 100ms - compute, .whole_wait = 100ms - compute});
     rank.results.put(Workload{.configs = {}, .role = number < 2 ? 1U : 2U, .sends = true});
   }
-  stragglers_pass.judge({summary, summary.main_ranks()}, summary.findings);
+  stragglers_pass.judge({summary, summary.main_ranks(), summary.totals}, summary.findings);
   return summary.findings;
 }
 

@@ -10,6 +10,8 @@ namespace {
 constexpr Time usual_launch = 50us;
 // Pinning speeds up a copy only if it is at least this large. A smaller one costs its latency.
 constexpr double least_bytes_to_pin = 64'000;
+// A wait before some gaps is mentioned if this much of them would be hidden without it.
+constexpr Percent most_behind_wait{60};
 
 // "144 copies a step", "3 gaps in 40 steps".
 std::string how_often(uint64_t count, const char* one, const char* many, size_t steps) {
@@ -21,48 +23,107 @@ std::string how_often(uint64_t count, const char* one, const char* many, size_t 
                                  : "");
 }
 
-std::string about_launches(const HostDelay& delay, const RankSummary& rank, size_t steps) {
+bool is_sampled(const RankSummary& rank) {
+  return rank.get<IdleLines>().has_samples;
+}
+
+// The calls that cost the time, as in " at train.py:88 in log". Where that is not known, `why_not` says why.
+struct CallPlace {
+  CallPlace(const Lines& lines, const RankSummary& rank, const LineBook& book) {
+    if (samples_of(lines) < least_samples) {
+      why_not = is_sampled(rank) ? " " + too_few_samples(samples_of(lines)) : "";
+      return;
+    }
+    Place place = place_of(lines, book);
+    words = place.words.empty() ? "" : " " + place.words;
+    where = std::move(place.where);
+  }
+
+  std::string words, why_not;
+  std::optional<Where> where;
+};
+
+Blame after(const std::string& sentences, Blame blame) {
+  blame.text = sentences + " " + blame.text;
+  return blame;
+}
+
+// A wait for the GPU just before is why the GPU has no work to go on with.
+std::string about_earlier_wait(const HostDelay& delay, const std::string& reason, const RankSummary& rank, const LineBook& book) {
+  const bool would_overlap = reason == "code" || reason == "io" || reason == "sleep" || reason == "subprocess";
+  if (!would_overlap || !reaches(delay.tally.after_wait, most_behind_wait, delay.tally.total)) return "";
+  const CallPlace wait(delay.waits, rank, book);
+  return wait.where ? " The GPU has no work left then, because the host has waited for it at " + frame_text(wait.where->frame) + "." : "";
+}
+
+Blame about_long_gaps(const HostDelay& delay, const RankSummary& rank, size_t steps, const LineBook& book) {
+  const Tally& gaps = delay.tally;
+  Blame found = blame_for_gaps(delay.lines, delay.range, rank, book);
+  found.text += about_earlier_wait(delay, found.reason, rank, book);
+  if (found.where || !found.reason.empty()) return found;
+  return after(fmt::format("It waits for the host in {}, of {}.{}", how_often(gaps.count, "gap", "gaps", steps),
+                           (gaps.count > 1 ? "up to " : "") + format_time(gaps.longest),
+                           delay.range.empty() ? gaps.clue() : ""), found);
+}
+
+Blame about_launches(const HostDelay& delay, const RankSummary& rank, size_t steps, const LineBook& book) {
   const Tally& gaps = delay.tally;
   const Time each = divided(gaps.total, gaps.count);
   const std::string count = how_often(gaps.count, "gap", "gaps", steps);
-  if (gaps.before_graph * 2 > gaps.total)
-    return fmt::format(
-        "That is {}, of {} on average, and mostly before the launch of a graph. Shorten what the host does "
-        "between graphs.",
-        count, format_time(each));
-  if (gaps.beyond_launch * 2 > gaps.total)
-    return fmt::format("Most of that is in gaps of {} to {}, which is more than a launch takes. {}",
-                       format_time(longest_launch), format_time(gaps.longest),
-                       advice_on_idle_gaps(delay.range, rank));
-  if (2 * gaps.count < rank.steady.kernels && each > usual_launch)
-    return fmt::format("The host keeps ahead of most kernels, and falls behind in {}, of {} on average. {}",
-                       count, format_time(each), advice_on_idle_gaps(delay.range, rank));
-  return fmt::format(
-      "The host is slower than its kernels, which leaves {}, of {} on average. Launch fewer kernels: fuse "
-      "them, or capture them in a CUDA graph.",
-      count, format_time(each));
+  const bool between_graphs = gaps.before_graph * 2 > gaps.total;
+  if (!between_graphs && gaps.beyond_launch * 2 > gaps.total)
+    return after(fmt::format("Most of that is in gaps of {} to {}, which is more than a launch takes.",
+                       format_time(longest_launch), format_time(gaps.longest)),
+                       blame_for_gaps(delay.lines, delay.range, rank, book));
+  if (!between_graphs && 2 * gaps.count < rank.steady.kernels && each > usual_launch)
+    return after(fmt::format("The host keeps ahead of most kernels, and falls behind in {}, of {} on average.",
+                       count, format_time(each)), blame_for_gaps(delay.lines, delay.range, rank, book));
+  const CallPlace place(delay.lines, rank, book);
+  const std::string there = place.words.empty() ? "" : " The host is then" + place.words + ".";
+  return {place.words.empty() ? "" : std::string(main_reason(delay.lines).first), place.where,
+          between_graphs
+              ? fmt::format("That is {}, of {} on average, and mostly before the launch of a graph.{} Shorten what the host does between graphs.",
+                            count, format_time(each), there)
+              : fmt::format("The host is slower than its kernels, which leaves {}, of {} on average.{} Launch fewer kernels: fuse them, or capture them in a CUDA graph.",
+                            count, format_time(each), there)};
 }
 
-std::string about_synchronising(const Tally& copies, size_t steps) {
-  const std::string count = how_often(copies.count, "copy", "copies", steps);
-  if (copies.copies_from_gpu * 2 >= copies.count)
-    return "The host synchronises for " + count +
-           ", as .item(), .cpu() and cudaMemcpy do. Read results less often, or several in one copy.";
-  return "The host synchronises for " + count +
-         ", most of them to the GPU. Make the data on the GPU, or copy it asynchronously from pinned memory.";
+Blame about_synchronising(const HostDelay& delay, const CallPlace& place, size_t steps) {
+  const Tally& waits = delay.tally;
+  const std::string at = place.words.empty() ? "" : "," + place.words;
+  const std::string copies = "The host synchronises for " + how_often(waits.count, "copy", "copies", steps);
+  const std::string text =
+      delay.kind == HostDelay::Kind::synchronising_calls
+          ? "The host waits for the GPU to finish in " + how_often(waits.count, "call", "calls", steps) + at +
+                ", and launches nothing meanwhile. Remove those that the results do not need, or wait for an event later."
+      : waits.copies_from_gpu * 2 >= waits.count
+          ? copies + ", as .item(), .cpu() and cudaMemcpy do" + at + ". Read results less often, or several in one copy."
+          : copies + ", most of them to the GPU" + at + ". Make the data on the GPU, or copy it asynchronously from pinned memory.";
+  return {"synchronisation", place.where, text + place.why_not};
 }
 
-std::string about_pageable(const Tally& copies, size_t steps) {
+// The calls themselves are the evidence, so it needs no samples.
+Blame about_allocating(const HostDelay& delay, const RankSummary& rank, size_t steps, const LineBook& book) {
+  Lines lines = delay.lines;
+  std::erase_if(lines, [](const LineTime& line) { return reason_of(line.activity) != "allocator"; });
+  const uint64_t samples = samples_of(lines);
+  if (samples < least_samples) lines = {{LineTime::no_stack, Activity::allocating, delay.tally.total, least_samples}};
+  Blame found = after("That is in " + how_often(delay.tally.count, "call", "calls", steps) + " such as cudaMalloc and cudaFree.", blame(lines, book, rank, true));
+  if (samples < least_samples && is_sampled(rank)) found.text += " " + too_few_samples(samples);
+  return found;
+}
+
+Blame about_pageable(const Tally& copies, const CallPlace& place, size_t steps) {
   const double each = static_cast<double>(copies.bytes) / static_cast<double>(copies.count);
   const char* advice =
       each < least_bytes_to_pin ? "Copies this small cost their latency: join them into fewer."
       : copies.from_gpu * 2 > copies.total
           ? "Most of the time goes to copies from the GPU: copy into pinned memory."
           : "Copy from pinned memory; in PyTorch, with pin_memory=True and non_blocking=True.";
-  return fmt::format(
-      "That is {}{} in {}. {}",
+  return {"", place.where, fmt::format(
+      "That is {}{} in {}{}. {}",
       format_bytes(static_cast<double>(copies.bytes) / static_cast<double>(std::max<size_t>(steps, 1))),
-      steps > 0 ? " a step," : "", how_often(copies.count, "copy", "copies", steps), advice);
+      steps > 0 ? " a step," : "", how_often(copies.count, "copy", "copies", steps), place.words.empty() ? "" : "," + place.words, advice)};
 }
 
 }  // namespace
@@ -74,37 +135,42 @@ std::string what_the_gpu_does(const HostDelay& delay) {
     case HostDelay::Kind::scattered_gaps: return "is idle at several places" + mostly;
     case HostDelay::Kind::launch_bound: return "waits for launches" + mostly;
     case HostDelay::Kind::synchronising_copies: return "runs dry after copies" + mostly;
+    case HostDelay::Kind::synchronising_calls: return "runs dry after synchronisations" + mostly;
+    case HostDelay::Kind::allocating: return "is idle" + mostly;
     case HostDelay::Kind::pageable_copies: return "only copies pageable memory" + mostly;
     case HostDelay::Kind::profiler_overhead: break;
   }
   return "waits for the profiler itself";
 }
 
-std::string advice_on_idle_gaps(const RangePath& range, const RankSummary& rank) {
-  if (rank.process.mpi == "untraced")
-    return "The host may be waiting in MPI then; --gpu-profile=mpi would show that.";
-  if (!range.empty()) return "Shorten what the host does there, or overlap it with GPU work.";
-  return std::string("The recording does not show what the host does then; ") +
-         (rank.process.imported ? "record_function" : "NVTX") + " ranges around its work would.";
+Blame blame_for_gaps(const Lines& lines, const RangePath& range, const RankSummary& rank, const LineBook& book) {
+  Blame found = blame(lines, book, rank, is_sampled(rank));
+  if (found.where || !found.reason.empty()) return found;
+  if (rank.process.mpi == "untraced") return {.text = "The host may be waiting in MPI then; --gpu-profile=mpi would show that."};
+  if (!range.empty()) {
+    const std::string advice = "Shorten what the host does there, or overlap it with GPU work.";
+    return {.text = samples_of(lines) >= least_samples && !found.text.empty() ? found.text : advice + (found.text.empty() ? "" : " " + found.text)};
+  }
+  if (!found.text.empty()) return found;
+  return {.text = std::string("The recording does not show what the host does then; ") +
+                  (rank.process.imported ? "with_stack=True, or record_function" : "NVTX") + " ranges around its work" +
+                  (rank.process.imported ? ", would." : " would.")};
 }
 
-std::string evidence_and_advice(const HostDelay& delay, const RankSummary& rank, size_t steps) {
-  const Tally& tally = delay.tally;
+Blame evidence_and_advice(const HostDelay& delay, const RankSummary& rank, size_t steps, const LineBook& book) {
   switch (delay.kind) {
     case HostDelay::Kind::idle_gap:
-    case HostDelay::Kind::scattered_gaps:
-      return fmt::format("It waits for the host in {}, of {}.{} {}",
-                         how_often(tally.count, "gap", "gaps", steps),
-                         (tally.count > 1 ? "up to " : "") + format_time(tally.longest),
-                         delay.range.empty() ? tally.clue() : "", advice_on_idle_gaps(delay.range, rank));
-    case HostDelay::Kind::launch_bound: return about_launches(delay, rank, steps);
-    case HostDelay::Kind::synchronising_copies: return about_synchronising(tally, steps);
-    case HostDelay::Kind::pageable_copies: return about_pageable(tally, steps);
+    case HostDelay::Kind::scattered_gaps: return about_long_gaps(delay, rank, steps, book);
+    case HostDelay::Kind::launch_bound: return about_launches(delay, rank, steps, book);
+    case HostDelay::Kind::synchronising_copies:
+    case HostDelay::Kind::synchronising_calls: return about_synchronising(delay, {delay.lines, rank, book}, steps);
+    case HostDelay::Kind::allocating: return about_allocating(delay, rank, steps, book);
+    case HostDelay::Kind::pageable_copies: return about_pageable(delay.tally, {delay.lines, rank, book}, steps);
     case HostDelay::Kind::profiler_overhead: break;
   }
-  return fmt::format("That is an estimate, from {} at {} each; the job is about that much faster unprofiled.",
-                     how_often(tally.count, "traced call", "traced calls", steps),
-                     format_time(cost_of_traced_call));
+  return {.text = fmt::format("That is an estimate, from {} at {} each; the job is about that much faster unprofiled.",
+                     how_often(delay.tally.count, "traced call", "traced calls", steps),
+                     format_time(cost_of_traced_call))};
 }
 
 }  // namespace gpu_profile

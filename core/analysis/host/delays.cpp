@@ -1,5 +1,6 @@
 #include "core/analysis/host/delays.hpp"
 
+#include "core/analysis/host/causes.hpp"
 #include "core/analysis/ranges/range_names.hpp"
 #include "core/base/text.hpp"
 
@@ -8,34 +9,20 @@ namespace {
 
 using recording::Memory;
 
-// A longer gap is the host doing something else than launching.
-constexpr Time long_gap = 1ms;
 // Work starts within this time of its launch on a GPU that is free. Any later is not the host's doing.
 constexpr Time longest_launch_latency = 100us;
 // Measured on an H200: what tracing adds to a range.
 constexpr Time cost_of_range = 80ns;
 // The root gets each rank's idle time for only this many ranges, which bounds what a large job sends.
 constexpr size_t most_idle_ranges = 32;
+// And only this many lines of each delay in full.
+constexpr size_t most_lines_of_delay = 12;
 // A smaller copy is of a scalar or of a kernel's arguments, and no batch.
 constexpr uint64_t least_bytes_of_input = 4096;
 // Waits for requests differ in length: their standard deviation is more than this part of their mean.
 constexpr double least_spread_of_waiting = 0.5;
 // A range that is called once and has this many long gaps is the server's loop.
 constexpr uint64_t least_gaps_in_loop = 3;
-
-// How long the host waited for a copy, as it does in .item(). Nothing if it went on at once.
-std::optional<Time> wait_for_copy(const Timeline& piece, const GpuWork& copy) {
-  if (copy.kind != WorkKind::copy || copy.launch == no_index) return std::nullopt;
-  const WorkConfig& config = piece.configs[copy.config];
-  if (!config.touches_host()) return std::nullopt;
-  const Slice& call = piece.calls[copy.launch];
-  if (const Index next = copy.launch + 1; next < size_of(piece.calls) &&
-                                          piece.calls[next].thread == call.thread &&
-                                          piece.names[piece.calls[next].name].ends_with("StreamSynchronize"))
-    return call.span.length() + piece.calls[next].span.length();
-  const bool blocks = config.to == Memory::pageable || !has_any(piece.names[call.name], {"Async"});
-  return blocks ? std::optional(call.span.length()) : std::nullopt;
-}
 
 // The gap, or a part of it of that length.
 Tally part_of(Tally gap, Time length) {
@@ -64,7 +51,17 @@ Tally& Tally::operator+=(const Tally& added) {
                   before_graph + added.before_graph,
                   beyond_launch + added.beyond_launch,
                   bytes + added.bytes,
-                  copies_from_gpu + added.copies_from_gpu};
+                  copies_from_gpu + added.copies_from_gpu,
+ after_wait + added.after_wait};
+}
+
+Tally Tally::part(double factor) const {
+  Tally made = *this;
+  for (Time* time : {&made.total, &made.to_gpu, &made.from_gpu, &made.before_graph, &made.beyond_launch, &made.after_wait})
+    *time = scaled(*time, factor);
+  made.count = static_cast<uint64_t>(std::ceil(static_cast<double>(count) * factor));
+  made.squares *= factor;
+  return made;
 }
 
 std::string Tally::clue() const {
@@ -72,22 +69,22 @@ std::string Tally::clue() const {
   return from_gpu * 2 > total ? " Most of that time follows a copy from the GPU." : "";
 }
 
-HostDelayFinder::HostDelayFinder(const Timeline& outline, const RangeTree& tree, const Program& program,
-                                 bool is_our_recording)
-    : tree_(tree),
-      program_(program),
-      is_our_recording_(is_our_recording),
-      compared_(
-          without(without(IntervalSet({program.grid.compared()}), program.grid.slow), program.grid.between)),
-      ordinary_(without(without(program.grid.steady, program.grid.slow), program.grid.between)),
-      calls_of_node_(tree.nodes.size()) {
-  for (size_t range = 0; range < outline.ranges.size(); ++range) {
-    delays_.ranges += program.grid.steady.holds(outline.ranges[range].span.start) ? 1 : 0;
-    if (tree.node_of[range] != no_index) ++calls_of_node_[tree.node_of[range]];
+HostDelayFinder::HostDelayFinder(const RankInput& rank)
+    : tree_(rank.tree),
+      program_(rank.program),
+      is_our_recording_(!rank.process.imported),
+      compared_(without(without(IntervalSet({rank.grid.compared()}), rank.grid.slow), rank.grid.between)),
+      ordinary_(without(without(rank.grid.steady, rank.grid.slow), rank.grid.between)),
+      join_(rank.tree.waiter, rank.process.user_code, rank.grid.steady),
+      calls_of_node_(tree_.nodes.size()) {
+  for (size_t range = 0; range < rank.timeline.ranges.size(); ++range) {
+    delays_.ranges += rank.grid.steady.holds(rank.timeline.ranges[range].span.start) ? 1 : 0;
+    if (tree_.node_of[range] != no_index) ++calls_of_node_[tree_.node_of[range]];
   }
 }
 
 void HostDelayFinder::add(const Timeline& piece, const Partition& partition) {
+  join_.read(piece);
   auto next = piece.work.begin();
   // The partition begins with the first work, and a step may begin before that.
   if (next != piece.work.end() && std::exchange(is_first_work_, false) && program_.steps &&
@@ -137,18 +134,80 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
                     .before_graph = whole_if(piece.names[call.name].ends_with("GraphLaunch")),
                     .beyond_launch = whole_if(gap.length() > longest_launch)};
   const Index node = add_idle(gap, call, whole);
-  const Time length = ordinary_.length_within(gap);
+  const CallsInGap& calls = call_finder_.find(piece, gap, next.launch, join_.thread_behind(call.thread, gap.start));
+  charges_ = join_.charges_in({gap, call, next.kind != WorkKind::copy, calls.allocating});
+  if (join_.has_samples()) idle_lines_.add(gap, charges_);
+  if (is_pause(gap)) {
+    for (const Charge& charge : charges_) lines_of_nodes_[node].in_pauses.add(charge, gap.length());
+  }
+  if (calls.waiting != nullptr && !follows_wait_) {
+    const Interval waited = calls.waiting->span.within({-never, calls.waits_to_free ? gap.start : gap.end});
+    const auto place = static_cast<size_t>(calls.waiting - piece.calls.data());
+    wait_ = wait_in(calls.waits_to_free ? allocating_ : call_waits_, tree_.node_at(tree_.range_of_call[place]), waited, calls.waiting->thread);
+    head_start_ = std::max(head_start_, waited.length());
+    if (!calls.waits_to_free && ordinary_.holds(gap.start)) ++call_waits_.tallies[wait_.node].count;
+  }
+  const Time length = ordinary_.length_within(gap) - take_allocating(node, calls, gap.length());
   if (gap.length() >= long_gap) {
-    long_gaps_[node] += part_of(whole, length);
-    head_start_ = Time(0);
-    return;
+    Tally part = part_of(whole, length);
+    part.after_wait = std::min(length, std::exchange(head_start_, Time(0)));
+    long_gaps_[node] += part;
+    if (!join_.has_samples()) return;
+    add_to(lines_of_nodes_[node].in_gaps, gap.length());
+    return charge_wait(wait_, part.after_wait, lines_of_nodes_[node].waits);
   }
   // Without the copy there would be no gap beside it, and the host would be ahead by the time that it waited.
-  const bool ends_in_wait = wait_for_copy(piece, next).has_value();
+  const std::optional<Interval> ends_in_wait = wait_for_copy(piece, next);
   const Time after_wait = follows_wait_ || ends_in_wait ? length : std::min(length, head_start_);
   head_start_ -= std::min(head_start_, gap.length());
-  synchronising_[ends_in_wait ? tree_.node_at(tree_.range_of(next)) : waited_in_].total += after_wait;
-  short_gaps_[node] += part_of(whole, length - after_wait);
+  if (ends_in_wait) {
+ wait_ = wait_in(copy_waits_, tree_.node_at(tree_.range_of(next)), *ends_in_wait, call.thread);
+ noted_wait_ = next.launch;
+}
+  if (after_wait > Time(0)) {
+    wait_.account->tallies[wait_.node].total += after_wait;
+    charge_wait(wait_, after_wait, wait_.account->lines);
+  }
+  short_gaps_.tallies[node] += part_of(whole, length - after_wait);
+  add_to(short_gaps_.lines, gap.length(), ratio(length - after_wait, length));
+}
+
+// Takes the allocator's calls, and their samples, out of the gap in hand. Returns their time in ordinary steps.
+Time HostDelayFinder::take_allocating(Index node, const CallsInGap& calls, Time gap) {
+  if (calls.allocating.empty()) return Time(0);
+  const IntervalSet time = both(IntervalSet(calls.allocating), ordinary_);
+  allocating_.tallies[node] += {.total = time.length(), .count = time.parts().size()};
+  std::erase_if(charges_, [&](const Charge& charge) {
+    const bool allocates = time.holds(charge.at);
+    if (allocates) allocating_.lines.add(charge, gap);
+    return allocates;
+  });
+  return time.length();
+}
+
+// That part of the samples of the gap in hand.
+void HostDelayFinder::add_to(LinePool& pool, Time gap, double part) const {
+  for (const Charge& charge : charges_) {
+    if (part > 0 && ordinary_.holds(charge.at))
+      pool.add({charge.line, charge.at, scaled(charge.weight, part), charge.samples}, gap);
+  }
+}
+
+HostDelayFinder::Wait HostDelayFinder::wait_in(Account& account, Index node, Interval call, Index thread) {
+  return {&account, node, call.length(),
+          join_.charges_of_wait(call, thread, &account == &allocating_ ? Activity::allocating : Activity::code)};
+}
+
+// A long wait has more samples than a short one. Each line is to get what its waits cost, however long they are.
+void HostDelayFinder::charge_wait(Wait& wait, Time cost, LinePool& lines) {
+  if (cost == Time(0)) return;
+  for (Charge& charge : wait.charges) {
+    lines.add({charge.line, charge.at, scaled(charge.weight, ratio(cost, wait.length)), std::exchange(charge.samples, 0)}, cost);
+  }
+}
+
+bool HostDelayFinder::is_pause(Interval gap) const {
+  return !program_.steps && gap.length() >= long_gap && 2 * program_.grid.between.length_within(gap) > gap.length();
 }
 
 // Returns the node in which the host spent the most of the gap.
@@ -158,8 +217,7 @@ Index HostDelayFinder::add_idle(Interval gap, const Slice& call, const Tally& wh
       gap, [&](Index range, Time time) { parts_.emplace_back(tree_.node_at(range), time); });
   if (parts_.size() > 1) std::sort(parts_.begin(), parts_.end());
   const Time compared = compared_.length_within(gap), slow = program_.grid.slow.length_within(gap);
-  const bool is_pause = !program_.steps && gap.length() >= long_gap &&
-                        2 * program_.grid.between.length_within(gap) > gap.length();
+  const bool pauses = is_pause(gap);
   std::pair<Index, Time> largest{0, -1ns};
   for (auto part = parts_.begin(); part != parts_.end();) {
     const Index node = part->first;
@@ -170,7 +228,7 @@ Index HostDelayFinder::add_idle(Interval gap, const Slice& call, const Tally& wh
     };
     if (compared > Time(0)) idle_[node] += share_of(compared);
     if (slow > Time(0)) slow_[node] += share_of(slow);
-    if (is_pause && total >= long_gap) in_pauses_[node] += part_of(whole, total);
+    if (pauses && total >= long_gap) in_pauses_[node] += part_of(whole, total);
     if (total > largest.second) largest = {node, total};
   }
   return largest.first;
@@ -181,11 +239,13 @@ void HostDelayFinder::add_work(const Timeline& piece, const Partition& partition
   if (work.kind != WorkKind::copy) return;
   const WorkConfig& config = piece.configs[work.config];
   const Index node = tree_.node_at(tree_.range_of(work));
-  const std::optional<Time> waited = wait_for_copy(piece, work);
+  const std::optional<Interval> waited = wait_for_copy(piece, work);
   follows_fetch_ = is_host_memory(config.to);
   if (waited) {
-    head_start_ = std::max(head_start_, *waited);
-    waited_in_ = node;
+    head_start_ = std::max(head_start_, waited->length());
+    // The gap before it may have noted it already.
+    if (std::exchange(noted_wait_, no_index) != work.launch)
+      wait_ = wait_in(copy_waits_, node, *waited, piece.calls[work.launch].thread);
     follows_wait_ = true;
   }
   const uint64_t fetched = follows_fetch_ ? config.bytes : 0;
@@ -193,13 +253,16 @@ void HostDelayFinder::add_work(const Timeline& piece, const Partition& partition
   if (!ordinary_.holds(work.span.start)) return;
   delays_.fetched_bytes += fetched;
   const uint64_t fetches = follows_fetch_ ? 1 : 0;
-  if (waited) synchronising_[node] += {.count = 1, .copies_from_gpu = fetches};
+  if (waited) copy_waits_.tallies[node] += {.count = 1, .copies_from_gpu = fetches};
   if (config.from != Memory::pageable && config.to != Memory::pageable) return;
   // Copies on two streams may share their time.
   const Time alone = partition.copy.length_within(
       work.span.within({std::exchange(pageable_until_, std::max(pageable_until_, work.span.end)), never}));
-  pageable_[node] +=
+  pageable_.tallies[node] +=
       {.total = alone, .count = 1, .from_gpu = follows_fetch_ ? alone : Time(0), .bytes = config.bytes};
+  if (work.launch == no_index) return;
+  Wait copying = wait_in(pageable_, node, piece.calls[work.launch].span, piece.calls[work.launch].thread);
+  charge_wait(copying, alone, pageable_.lines);
 }
 
 // With no steps, a long gap may be a server's waiting for requests. It is a fault only in a range that says
@@ -214,46 +277,76 @@ bool HostDelayFinder::may_be_waiting(Index node, const Tally& gaps) const {
          (calls_of_node_[node] == 1 && gaps.count >= least_gaps_in_loop);
 }
 
-HostDelay HostDelayFinder::delay_of(HostDelay::Kind kind, const Tallies& tallies) const {
-  HostDelay delay{kind, tree_.path_of(largest_node(tallies)), {}};
-  for (const Tally& tally : tallies) delay.tally += tally;
+HostDelay HostDelayFinder::delay_of(HostDelay::Kind kind, const Account& account) const {
+  HostDelay delay{kind, tree_.path_of(largest_node(account.tallies))};
+  for (const Tally& tally : account.tallies) delay.tally += tally;
+  delay.lines = account.lines.lines(delay.tally.total, join_.catalogue(), most_lines_of_delay);
   return delay;
 }
 
 // It slows the job only as far as the GPU waits for the host, and is then a part of the short gaps.
-Tally HostDelayFinder::take_overhead(Tally& launches, Tally& copies) {
-  if (!is_our_recording_) return {};
+void HostDelayFinder::take_overhead() {
+  if (!is_our_recording_) return;
   delays_.overhead = static_cast<int64_t>(calls_) * cost_of_traced_call +
                      static_cast<int64_t>(delays_.ranges) * cost_of_range;
-  const Time gaps = launches.total + copies.total;
-  if (gaps == Time(0) || calls_ == 0) return {};
+  std::vector<Time*> parts;
+  Time gaps{0};
+  for (HostDelay& delay : delays_.found) {
+    if (delay.kind == HostDelay::Kind::launch_bound || delay.kind == HostDelay::Kind::synchronising_copies ||
+        delay.kind == HostDelay::Kind::synchronising_calls)
+      gaps += *parts.emplace_back(&delay.tally.total);
+  }
+  if (gaps == Time(0) || calls_ == 0) return;
   const Time cost = std::min(
       scaled(delays_.overhead, static_cast<double>(ordinary_calls_) / static_cast<double>(calls_)), gaps);
-  if (!reaches(cost, least_overhead, steady_time_)) return {};
-  const Time of_launches = scaled(cost, ratio(launches.total, gaps));
-  launches.total -= of_launches;
-  copies.total -= cost - of_launches;
-  return {.total = cost, .count = ordinary_calls_};
+  if (!reaches(cost, least_overhead, steady_time_)) return;
+  for (Time* part : parts) *part -= scaled(cost, ratio(*part, gaps));
+  delays_.found.push_back({HostDelay::Kind::profiler_overhead, {}, {.total = cost, .count = ordinary_calls_}});
 }
 
-void HostDelayFinder::note_long_gaps() {
-  Tallies scattered(long_gaps_.size());
-  for (Index node = 0; node < size_of(long_gaps_); ++node) {
-    // Nothing waits for a request between two tokens of one answer.
-    Tally gaps = program_.generates_text() ? Tally() : long_gaps_[node];
-    gaps += in_pauses_[node];
-    if (!program_.steps && gaps.count > 0 && may_be_waiting(node, gaps)) gaps = {};
-    if (program_.generates_text()) gaps += long_gaps_[node];
-    if (gaps.count > 0 && reaches(gaps.total, least_idle_in_range, steady_time_)) {
-      delays_.found.push_back({HostDelay::Kind::idle_gap, tree_.path_of(node), gaps});
-    } else {
-      scattered[node] = gaps;
-    }
+HostDelay HostDelayFinder::long_gaps_in(Index node) {
+  const LinesOfNode& pools = lines_of_nodes_[node];
+  const auto with = [&](HostDelay delay, const Tally& tally, const LinePool& pool) {
+    delay.tally += tally;
+    for (const LineTime& line : pool.lines(tally.total, join_.catalogue(), most_lines_of_delay)) delay.lines.push_back(line);
+    delay.lines = merged(std::move(delay.lines));
+    return delay;
+  };
+  HostDelay delay = with({.range = tree_.path_of(node)}, in_pauses_[node], pools.in_pauses);
+  if (!program_.generates_text()) delay = with(std::move(delay), long_gaps_[node], pools.in_gaps);
+  if (!program_.steps && delay.tally.count > 0 && may_be_waiting(node, delay.tally)) {
+    std::erase_if(delay.lines, [](const LineTime& line) { return may_await_requests(line.activity); });
+    delay.tally = delay.tally.part(ratio(time_of(delay.lines), delay.tally.total));
   }
-  delays_.found.push_back(delay_of(HostDelay::Kind::scattered_gaps, scattered));
+  // Nothing waits for a request between two tokens of one answer.
+  if (program_.generates_text()) delay = with(std::move(delay), long_gaps_[node], pools.in_gaps);
+  delay.waits = pools.waits.lines(delay.tally.after_wait, join_.catalogue(), 1);
+  return delay;
 }
 
-HostDelays HostDelayFinder::find() && {
+void HostDelayFinder::note_gaps() {
+  std::vector<HostDelay> gaps;
+  for (Index node = 0; node < size_of(long_gaps_); ++node) {
+    if (long_gaps_[node].count + in_pauses_[node].count > 0) gaps.push_back(long_gaps_in(node));
+  }
+  gaps.push_back(delay_of(HostDelay::Kind::launch_bound, short_gaps_));
+  separate_causes(gaps, scaled(steady_time_, least_idle_in_range.value / 100));
+  HostDelay scattered{HostDelay::Kind::scattered_gaps};
+  Time largest{0};
+  for (HostDelay& delay : gaps) {
+    if (delay.kind == HostDelay::Kind::launch_bound || reaches(delay.tally.total, least_idle_in_range, steady_time_)) {
+      delays_.found.push_back(std::move(delay));
+      continue;
+    }
+    scattered.tally += delay.tally;
+    scattered.lines.insert(scattered.lines.end(), delay.lines.begin(), delay.lines.end());
+    if (delay.tally.total > largest) std::tie(largest, scattered.range) = std::tie(delay.tally.total, delay.range);
+  }
+  scattered.lines = merged(std::move(scattered.lines));
+  delays_.found.push_back(std::move(scattered));
+}
+
+void HostDelayFinder::finish(const Timeline& last_piece, RankReport& report) && {
   for (Index node = 0; node < size_of(idle_); ++node) {
     if (idle_[node].count + slow_[node].count > 0)
       delays_.idle.push_back({tree_.path_of(node), idle_[node], slow_[node]});
@@ -262,15 +355,27 @@ HostDelays HostDelayFinder::find() && {
     return a.gaps.total + a.in_slow_steps.total > b.gaps.total + b.in_slow_steps.total;
   });
   delays_.idle.resize(std::min(delays_.idle.size(), most_idle_ranges));
-  note_long_gaps();
-  HostDelay launches = delay_of(HostDelay::Kind::launch_bound, short_gaps_);
-  HostDelay copies = delay_of(HostDelay::Kind::synchronising_copies, synchronising_);
-  const HostDelay overhead{
-      HostDelay::Kind::profiler_overhead, {}, take_overhead(launches.tally, copies.tally)};
-  delays_.found.insert(delays_.found.end(),
-                       {launches, copies, overhead, delay_of(HostDelay::Kind::pageable_copies, pageable_)});
+  note_gaps();
+  delays_.found.insert(delays_.found.end(), {delay_of(HostDelay::Kind::synchronising_copies, copy_waits_),
+                        delay_of(HostDelay::Kind::synchronising_calls, call_waits_),
+                        delay_of(HostDelay::Kind::allocating, allocating_),
+                        delay_of(HostDelay::Kind::pageable_copies, pageable_)});
+  take_overhead();
   std::erase_if(delays_.found, [](const HostDelay& delay) { return delay.tally.total <= Time(0); });
-  return std::move(delays_);
+  if (join_.has_samples()) {
+    const LineCatalogue& catalogue = join_.catalogue();
+    IdleLines idle = idle_lines_.lines(catalogue);
+    LineBook book;
+    for (const HostDelay& delay : delays_.found) {
+      for (const Lines* lines : {&delay.lines, &delay.waits}) catalogue.describe(last_piece, *lines, book);
+    }
+    for (const Lines* lines : {&idle.compared, &idle.grown}) catalogue.describe(last_piece, *lines, book);
+    for (const auto& [step, lines] : idle.by_stall) catalogue.describe(last_piece, lines, book);
+    report.totals.put(std::move(book));
+    report.steady_totals.put(idle_lines_.rows(catalogue, last_piece));
+    report.summary.results.put(std::move(idle));
+  }
+  report.summary.results.put(std::move(delays_));
 }
 
 }  // namespace gpu_profile

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/analysis/host/delay_text.hpp"
+#include "core/analysis/host/host_table.hpp"
 #include "core/analysis/stragglers/late_ranks.hpp"
 
 namespace gpu_profile {
@@ -22,9 +23,11 @@ constexpr std::array delay_rules{DelayRule{"idle-gap", least_idle_in_range},
                                  DelayRule{"launch-bound", {10}},
                                  DelayRule{"synchronising-copies", {2}},
                                  DelayRule{"profiler-overhead", least_overhead},
-                                 DelayRule{"pageable-copies", {2}}};
+                                 DelayRule{"pageable-copies", {2}},
+DelayRule{"synchronisation", least_idle_in_range},
+DelayRule{"idle-gap", least_idle_in_range}};
 // Fewer are the program's loading and saving, and not its steps.
-constexpr uint64_t least_synchronising_copies = 3;
+constexpr uint64_t least_synchronisations = 3;
 
 // If other findings have taken less than the rest of a delay, the sentence does not mention them.
 constexpr Percent nearly_all_of_delay{90};
@@ -34,6 +37,19 @@ struct RankDelay {
   HostDelay delay;
   Time cost;  // over all steady steps, less what earlier findings have charged
 };
+
+// Long gaps are by their range and their reason.
+using DelayGroups = std::map<std::tuple<DelayKind, RangePath, std::string_view>, std::vector<RankDelay>>;
+
+std::string_view reason_of_delay(const HostDelay& delay) {
+  return delay.kind == DelayKind::allocating ? reason_of(Activity::allocating) : main_reason(delay.lines).first;
+}
+
+// Whether a finding may be about that delay, as far as both have a range or a reason.
+bool may_be_about(const Finding& found, const HostDelay& delay) {
+  const std::string_view reason = reason_of_delay(delay);
+  return found.range == delay.range && (found.reason.empty() || reason.empty() || found.reason == reason);
+}
 
 // The steps that stall are taken to have the delays of the others, besides what makes them stall.
 std::vector<RankDelay> delays_left(const RankSummary& rank, const StepGrid& grid, const Findings& earlier) {
@@ -51,10 +67,10 @@ std::vector<RankDelay> delays_left(const RankSummary& rank, const StepGrid& grid
   std::vector<RankDelay> left;
   for (const HostDelay& delay : rank.get<HostDelays>().found)
     left.push_back({&rank, delay, scaled(delay.tally.total, all_over_measured)});
-  // Those findings are about the largest delays, in the range that they name if they name one.
+  // Those findings are about the largest delays, in the range and with the reason that they name.
   const auto is_named = [&](const RankDelay& one) {
     return std::any_of(earlier.begin(), earlier.end(), [&](const Finding& found) {
-      return !found.range.empty() && found.range == one.delay.range &&
+      return (!found.range.empty() || !found.reason.empty()) && may_be_about(found, one.delay) &&
              found.charges.by_rank.contains(rank.identity.rank);
     });
   };
@@ -74,25 +90,35 @@ bool is_worth_telling(const RankDelay& one) {
   const HostDelay& delay = one.delay;
   return one.cost > Time(0) &&
          reaches(one.cost, delay_rules.at(static_cast<size_t>(delay.kind)).least, one.rank->steady.total()) &&
-         (delay.kind != DelayKind::synchronising_copies || delay.tally.count >= least_synchronising_copies);
+         ((delay.kind != DelayKind::synchronising_copies && delay.kind != DelayKind::synchronising_calls) || delay.tally.count >= least_synchronisations);
+}
+
+Lines lines_of_all(const std::vector<RankDelay>& alike) {
+  Lines all;
+  for (const RankDelay& one : alike) all.insert(all.end(), one.delay.lines.begin(), one.delay.lines.end());
+  return merged(std::move(all));
+}
+
+Time cost_of_all(const std::vector<RankDelay>& alike) {
+  Time sum{0};
+  for (const RankDelay& one : alike) sum += one.cost;
+  return sum;
 }
 
 // Its cost is the mean over all the `ranks`, whose time together is the account.
 std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup& ranks,
                                   const Judged& judged) {
   const Program& program = judged.program;
-  Time sum{0}, affected_sum{0};
-  for (const RankDelay& one : alike) sum += one.cost;
+  const Time sum = cost_of_all(alike);
   std::erase_if(alike, std::not_fn(is_worth_telling));
   if (alike.empty()) return std::nullopt;
   RankGroup affected;
-  for (const RankDelay& one : alike) {
-    affected.push_back(one.rank);
-    affected_sum += one.cost;
-  }
+  for (const RankDelay& one : alike) affected.push_back(one.rank);
   std::stable_sort(alike.begin(), alike.end(),
                    [](const RankDelay& a, const RankDelay& b) { return a.cost < b.cost; });
-  const auto& [rank, delay, typical_cost] = alike[(alike.size() - 1) / 2];
+  auto [rank, delay, typical_cost] = alike[(alike.size() - 1) / 2];
+  delay.lines = lines_of_all(alike);
+  const Blame blamed = evidence_and_advice(delay, *rank, program.grid.steady_steps - program.grid.slow_steps, judged.totals.get<LineBook>());
   const Time cost = divided(sum, ranks.size());
   const Time whole =
       program.steps ? program.grid.steady.length() : divided(sum_of(steady_breakdown(ranks)), ranks.size());
@@ -103,9 +129,9 @@ std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup&
   const std::string how_much =
       affected.size() == ranks.size()
           ? fmt::format("{} ({})", amount(cost), share)
-          : fmt::format("{} ({} of all ranks' time)", amount(divided(affected_sum, affected.size())), share);
+          : fmt::format("{} ({} of all ranks' time)", amount(divided(cost_of_all(alike), affected.size())), share);
   const bool is_partly_charged = !reaches(typical_cost, nearly_all_of_delay, delay.tally.total);
-  return Finding{
+  Finding found{
       .kind = delay_rules.at(static_cast<size_t>(delay.kind)).kind,
       .ranks = numbers_of(affected),
       .range = delay.range,
@@ -115,7 +141,9 @@ std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup&
           "{} GPU {} for {}{}. {}",
           judged.ranks.size() > 1 ? "On " + name_ranks(numbers_of(affected)) + " the" : "The",
           what_the_gpu_does(delay), how_much, is_partly_charged ? ", besides what other findings count" : "",
-          evidence_and_advice(delay, *rank, program.grid.steady_steps - program.grid.slow_steps))};
+          blamed.text)};
+  blamed.give_to(found);
+  return found;
 }
 
 // A rank that still has to wait for a straggler loses nothing by having more of a delay than most ranks have.
@@ -131,10 +159,10 @@ void leave_out_hidden(std::vector<RankDelay>& alike, size_t ranks) {
 
 // Where the GPU waits in a range in every step, the steps in which that takes longest are the same loss,
 // unless they have a period of their own.
-void take_over_stalls(std::vector<RankDelay>& alike, const RangePath& range, size_t ranks,
-                      Findings& findings) {
+void take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, Findings& findings) {
+  const RangePath range = alike[0].delay.range;
   const auto stalls = std::find_if(findings.begin(), findings.end(), [&](const Finding& one) {
-    return one.kind == "idle-gap" && one.range == range && !one.period && one.ranks.size() == ranks;
+    return one.kind == "idle-gap" && may_be_about(one, alike[0].delay) && !one.period && one.ranks.size() == ranks;
   });
   if (stalls == findings.end() || alike.size() < ranks) return;
   const Time extra = stalls->cost_total.value_or(Time(0));
@@ -151,6 +179,48 @@ void take_over_stalls(std::vector<RankDelay>& alike, const RangePath& range, siz
   }
 }
 
+// Ranks that wait for each other on their hosts, as in MPI or Gloo, all have idle GPUs. So only the samples show who
+// is late: the ranks that do something else for about as long. That takes both delays out of `groups`.
+void find_late_hosts(DelayGroups& groups, const RankGroup& ranks, const Judged& judged, Findings& findings) {
+  const auto waits = [](const auto& group) { return std::get<std::string_view>(group.first) == reason_of(Activity::other_ranks); };
+  const auto waiting = std::find_if(groups.begin(), groups.end(), waits);
+  if (waiting == groups.end() || !judged.program.steps) return;
+  const Time each = divided(cost_of_all(waiting->second), waiting->second.size());
+  std::map<const RankSummary*, Time> waited;
+  for (const RankDelay& one : waiting->second) waited[one.rank] += one.cost;
+  std::vector<RankDelay>* culprits = nullptr;
+  std::vector<RankDelay> late;
+  Time most{0};
+  for (auto& group : groups) {
+    if (waits(group) || std::get<DelayKind>(group.first) != DelayKind::idle_gap) continue;
+    std::vector<RankDelay> others = group.second, own;
+    std::erase_if(others, [&](const RankDelay& one) { return 2 * waited[one.rank] < each; });
+    const Time usual = divided(cost_of_all(others), waiting->second.size());
+    for (RankDelay one : group.second) {
+      one.cost -= usual;
+      if (2 * waited[one.rank] < each && 2 * one.cost > each) own.push_back(one);
+    }
+    if (const Time lag = divided(cost_of_all(own), own.size()); lag > most)
+      std::tie(most, culprits, late) = std::tuple(lag, &group.second, std::move(own));
+  }
+  if (culprits == nullptr) return;
+  RankGroup named;
+  std::map<const RankSummary*, Time> lags;
+  for (const RankDelay& one : late) lags[named.emplace_back(one.rank)] = one.cost;
+  for (RankDelay& one : *culprits) one.cost -= lags[one.rank];
+  const Time cost = divided(cost_of_all(waiting->second) + cost_of_all(late), ranks.size());
+  const Time per_step = judged.program.per_step(cost).value_or(cost);
+  const auto& book = judged.totals.get<LineBook>();
+  const Place place = place_of(lines_of_all(waiting->second), book);
+  const Blame blamed = blame_for_gaps(lines_of_all(late), late[0].delay.range, *named[0], book);
+  blamed.give_to(findings.emplace_back(Finding{
+      .kind = "straggler", .ranks = numbers_of(named), .cause = "host", .range = late[0].delay.range, .cost_total = cost, .cost_per_step = per_step,
+      .text = fmt::format("{} make{} the others wait {} a step ({}){}. {} GPU is idle too. {}", capitalised(name_with_places(named)),
+                          named.size() == 1 ? "s" : "", format_time(per_step), format_share(per_step, judged.program.steps->mean),
+                          place.words.empty() ? "" : ", " + place.words, named.size() == 1 ? "Its" : "Their", blamed.text)}));
+  groups.erase(waiting);
+}
+
 void find_host_delays(const Judged& judged, Findings& findings) {
   RankGroup ranks = judged.ranks;
   std::erase_if(ranks, [](const RankSummary* rank) {
@@ -158,15 +228,17 @@ void find_host_delays(const Judged& judged, Findings& findings) {
   });
   const bool has_straggler = std::any_of(findings.begin(), findings.end(),
                                          [](const Finding& one) { return one.kind == "straggler"; });
-  std::map<std::pair<DelayKind, RangePath>, std::vector<RankDelay>> alike;
+  DelayGroups alike;
   for (const RankSummary* rank : ranks) {
-    for (const RankDelay& one : delays_left(*rank, judged.program.grid, findings))
-      alike[{one.delay.kind, one.delay.kind == DelayKind::idle_gap ? one.delay.range : RangePath()}]
-          .push_back(one);
+    for (const RankDelay& one : delays_left(*rank, judged.program.grid, findings)) {
+      const bool is_gap = one.delay.kind == DelayKind::idle_gap;
+      alike[{one.delay.kind, is_gap ? one.delay.range : RangePath(), is_gap ? reason_of_delay(one.delay) : ""}].push_back(one);
+    }
   }
+  find_late_hosts(alike, ranks, judged, findings);
   for (auto& [key, delays] : alike) {
     if (has_straggler) leave_out_hidden(delays, ranks.size());
-    if (key.first == DelayKind::idle_gap) take_over_stalls(delays, key.second, ranks.size(), findings);
+    if (std::get<DelayKind>(key) == DelayKind::idle_gap) take_over_stalls(delays, ranks.size(), findings);
     if (auto found = finding_of(std::move(delays), ranks, judged)) findings.push_back(std::move(*found));
   }
 }
@@ -174,14 +246,14 @@ void find_host_delays(const Judged& judged, Findings& findings) {
 class HostDelaysReader final : public RankReader {
  public:
   explicit HostDelaysReader(const RankInput& rank)
-      : finder_(rank.timeline, rank.tree, rank.program, !rank.process.imported) {}
+ : finder_(rank) {}
 
   void add(const Timeline& piece, LocalResults& shared) override {
     finder_.add(piece, shared.get<Partition>());
   }
 
-  void finish(const Timeline& /*last_piece*/, RankReport& report) override {
-    report.summary.results.put(std::move(finder_).find());
+  void finish(const Timeline& last_piece, RankReport& report) override {
+    std::move(finder_).finish(last_piece, report);
   }
 
  private:
@@ -190,7 +262,7 @@ class HostDelaysReader final : public RankReader {
 
 }  // namespace
 
-const Pass host_delays_pass{.read_rank = make_reader<HostDelaysReader>};
+const Pass host_delays_pass{.read_rank = make_reader<HostDelaysReader>, .add_rank_tables = add_rank_host_table, .add_job_tables = add_job_host_table};
 const Pass host_findings_pass{.judge = find_host_delays, .judges_rank_alone = true};
 
 }  // namespace gpu_profile

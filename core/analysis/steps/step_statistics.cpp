@@ -75,7 +75,7 @@ std::vector<SlowStep> stalls_among(const Steps& steps, size_t warm_up, Time slow
   for (size_t index = warm_up; index < steps.count(); ++index) {
     const Step& step = steps.all[index];
     if (step.span.length() > (step.updates_weights ? slow_update : slow) && !step.is_prefill)
-      stalls.push_back({index, usual == 0 || exceeds(step.threads, threads_of_larger_step, usual)});
+      stalls.push_back({index, usual == 0 || exceeds(step.threads, threads_of_larger_step, usual), step.span});
   }
   return stalls;
 }

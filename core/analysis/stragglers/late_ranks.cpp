@@ -153,6 +153,39 @@ void explain_idle(const Peers& peers, size_t rank, bool in_stalls, const StepGri
   }
 }
 
+Lines usual_lines(const Peers& peers, size_t rank) {
+  if (peers.fast != nullptr) return peers.fast->get<IdleLines>().compared;
+  Lines all;
+  size_t count = 0;
+  for (size_t other = 0; other < peers.ranks.size(); other += peers.ranks.size() / sampled_peers + 1) {
+    const auto& lines = peers.ranks[other]->get<IdleLines>();
+    if (other == rank || !lines.has_samples) continue;
+    all.insert(all.end(), lines.compared.begin(), lines.compared.end());
+    ++count;
+  }
+  for (LineTime& line : all) line.time = divided(line.time, count);
+  return all;
+}
+
+// What the rank's host does when it is late, and otherwise neither it nor its peers do.
+Lines lines_of_delay(const Peers& peers, size_t rank, const Delay& delay, bool lasting, const StepGrid& grid) {
+  const auto& own = peers.ranks[rank]->get<IdleLines>();
+  if (lasting) return beyond(own.compared, usual_lines(peers, rank), 1);
+  Lines found;
+  if (2 * delay.in_slow_cells.size() > delay.cells) {
+    for (const auto& [step, lines] : own.by_stall) {
+      if (delay.in_slow_cells.contains(step / grid.steps_in_cell)) found.insert(found.end(), lines.begin(), lines.end());
+    }
+    return merged(std::move(found));
+  }
+  found = beyond(own.compared, usual_lines(peers, rank), 1);
+  if (2 * time_of(found) >= delay.idle) return found;
+  // Ranks that take turns in being late have the same sums, and the length of the gaps tells.
+  found = own.compared;
+  std::erase_if(found, [&](const LineTime& line) { return 2 * line.longest_gap < divided(delay.idle, delay.cells); });
+  return found;
+}
+
 Straggler explain(const Peers& peers, size_t rank, const Delay& delay, bool lasting, const StepGrid& grid) {
   Straggler straggler;
   straggler.ranks = {peers.ranks[rank]};
@@ -176,6 +209,7 @@ Straggler explain(const Peers& peers, size_t rank, const Delay& delay, bool last
   } else if (largest == delay.idle) {
     straggler.cause = "host";
     explain_idle(peers, rank, !lasting && 2 * delay.in_slow_cells.size() > delay.cells, grid, straggler);
+    straggler.lines = lines_of_delay(peers, rank, delay, lasting, grid);
   } else if (largest == delay.copy) {
     straggler.cause = "copies";
   } else {
@@ -280,13 +314,13 @@ void add_occasional_stragglers(const Peers& peers, const std::map<size_t, Delay>
   }
   if (!is_worth_naming(sum.cost, sum.cells, grid)) return;
   std::vector<Straggler> separate;
-  std::set<std::pair<std::string, RangePath>> causes;
+  std::set<std::tuple<std::string, RangePath, std::string_view>> causes;
   Time named{0};
   for (auto next = by_cost.begin();
        separate.size() < most_separate_culprits && !reaches(named, share_of_one_culprit, sum.cost); ++next) {
     const Straggler& one =
         separate.emplace_back(explain(peers, next->second, delays.at(next->second), false, grid));
-    causes.emplace(one.cause, one.range);
+    causes.emplace(one.cause, one.range, main_reason(one.lines).first);
     named += one.cost;
   }
   if (causes.size() == separate.size() && reaches(named, share_of_one_culprit, sum.cost)) {
@@ -299,7 +333,10 @@ void add_occasional_stragglers(const Peers& peers, const std::map<size_t, Delay>
     if (peers.ranks[rank] == separate[0].ranks[0]) continue;
     moving.ranks.push_back(peers.ranks[rank]);
     charge(*peers.ranks[rank], delay, grid, moving.charges);
+    if (moving.cause != "host" || moving.ranks.size() > sampled_peers) continue;
+    for (const LineTime& line : lines_of_delay(peers, rank, delay, false, grid)) moving.lines.push_back(line);
   }
+  moving.lines = merged(std::move(moving.lines));
   moving.moves = true;
   std::tie(moving.cost, moving.late_cells, moving.late_steps) = std::tie(sum.cost, sum.cells, sum.steps);
 }
@@ -307,7 +344,7 @@ void add_occasional_stragglers(const Peers& peers, const std::map<size_t, Delay>
 // Ranks that are slow alike are one finding.
 void add_or_join(std::vector<Straggler>& all, const Straggler& added) {
   for (Straggler& known : all) {
-    if (known.cause != added.cause || known.range != added.range ||
+    if (known.cause != added.cause || known.range != added.range || main_reason(known.lines).first != main_reason(added.lines).first ||
         !reaches(added.cost, least_cost_to_join, known.cost))
       continue;
     known.charges.by_rank.insert(added.charges.by_rank.begin(), added.charges.by_rank.end());

@@ -177,7 +177,7 @@ void find_stragglers_of_program(const Judged& judged, Findings& findings) {
     if (is_comparable(*rank, judged.program.grid)) by_replica[replica_of(rank->process)].push_back(rank);
   }
   for (const auto& [replica, ranks] : by_replica)
-    find_stragglers({judged.program, ranks, judged.clock_error}, findings);
+    find_stragglers({judged.program, ranks, judged.totals, judged.clock_error}, findings);
 }
 
 }  // namespace

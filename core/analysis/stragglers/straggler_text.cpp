@@ -4,6 +4,7 @@
 
 #include "core/analysis/counters/counters.hpp"
 #include "core/analysis/host/delays.hpp"
+#include "core/analysis/lines/blame.hpp"
 #include "core/analysis/stragglers/workload.hpp"
 #include "core/base/statistics.hpp"
 #include "core/model/wording.hpp"
@@ -88,14 +89,16 @@ std::string throttling(const Straggler& straggler) {
   return runs_slower ? "it was not throttled, but ran " + clocks + "; check its clock settings" : "";
 }
 
-std::string reason(const Straggler& straggler, const StepGrid& grid) {
+std::string reason(const Straggler& straggler, const StepGrid& grid, const Blame& blamed) {
   const char* its = straggler.ranks.size() == 1 || straggler.moves ? "Its" : "Their";
   const std::string beside = straggler.moves ? ""
                                              : fmt::format(" ({}, others {})", each_step(straggler.own, grid),
                                                            each_step(straggler.others, grid));
   if (straggler.cause == "host") {
-    return fmt::format("{} GPU is idle{}{}: the cause is on {} host side.{}", its, in_range(straggler.range),
-                       beside, lower_case(its), straggler.clue);
+    if (blamed.where || !blamed.reason.empty())
+      return fmt::format("{} GPU is idle{}{}. {}", its, in_range(straggler.range), beside, blamed.text);
+    return fmt::format("{} GPU is idle{}{}: the cause is on {} host side.{}{}", its, in_range(straggler.range),
+                       beside, lower_case(its), straggler.clue, blamed.text.empty() ? "" : " " + blamed.text);
   }
   if (straggler.cause == "gpu") {
     const std::string by = straggler.moves ? "" : fmt::format(" {:.0f}%", 100 * straggler.slowdown);
@@ -153,16 +156,21 @@ std::string instrumentation_warning(const Straggler& straggler, const RankGroup&
 Finding straggler_finding(const Straggler& straggler, const Judged& judged) {
   const Program& program = judged.program;
   const std::optional<Time> per_step = cost_per_step(straggler.cost, straggler.lasting, program);
-  return {
+  const RankSummary& first = *straggler.ranks[0];
+  const Blame blamed = blame(straggler.lines, judged.totals.get<LineBook>(), first,
+                             straggler.cause == "host" && first.get<IdleLines>().has_samples);
+  Finding found{
       .kind = "straggler",
       .ranks = numbers_of(straggler.ranks),
       .cause = straggler.cause,
       .range = straggler.range,
       .cost_total = per_step ? *per_step * static_cast<int64_t>(program.grid.steady_steps) : straggler.cost,
       .cost_per_step = per_step,
-      .text = opening(straggler, program) + " " + reason(straggler, program.grid) +
+      .text = opening(straggler, program) + " " + reason(straggler, program.grid, blamed) +
               instrumentation_warning(straggler, judged.ranks),
       .charges = straggler.charges};
+  blamed.give_to(found);
+  return found;
 }
 
 Finding uneven_stage_finding(const RankGroup& stage, Time compute, Time next, const Program& program) {

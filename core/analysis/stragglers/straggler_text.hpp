@@ -1,6 +1,7 @@
 // A straggler, and its sentences.
 #pragma once
 
+#include "core/analysis/lines/lines.hpp"
 #include "core/analysis/pass.hpp"
 #include "core/analysis/stragglers/lag.hpp"
 
@@ -21,6 +22,7 @@ struct Straggler {
   Time own{0}, others{0};  // of what the cause names
   RangePath range;
   std::string clue;  // see Tally::clue
+  Lines lines;       // what its host does, and its peers' do not
   double slowdown = 0;
   Time others_wait{0};  // for all causes
   Charges charges;

@@ -4,6 +4,9 @@
 
 #include <numeric>
 
+#include "core/analysis/host/idle_lines.hpp"
+#include "core/analysis/lines/blame.hpp"
+
 namespace gpu_profile {
 namespace {
 
@@ -76,7 +79,7 @@ Breakdown growth_of(const RankSummary& rank, const StepGrid& grid) {
 
 }  // namespace
 
-void find_drift(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks,
+void find_drift(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks, const LineBook& book,
                 Findings& findings) {
   // Each token attends to more than the one before it.
   const std::optional<Rise> rise = steps.evidence == StepEvidence::tokens ? std::nullopt : rise_of(steps);
@@ -111,6 +114,13 @@ void find_drift(const StepStatistics& steps, const StepGrid& grid, const RankGro
                            : fmt::format(" What grows the most is {}.",
                                          largest == idle_part ? "the GPU's idle time" : parts[largest].name)),
        .charges = std::move(charges)});
+  if (largest != idle_part || parts[largest].time == Time(0)) return;
+  Lines grown;
+  for (const RankSummary* rank : ranks)
+    grown.insert(grown.end(), rank->get<IdleLines>().grown.begin(), rank->get<IdleLines>().grown.end());
+  const Blame blamed = blame(merged(std::move(grown)), book, *ranks[0], ranks[0]->get<IdleLines>().has_samples);
+  blamed.give_to(findings.back());
+  if (!blamed.text.empty()) findings.back().text += " " + blamed.text;
 }
 
 }  // namespace gpu_profile

@@ -10,8 +10,8 @@ void find_uneven_steps(const Judged& judged, Findings& findings) {
   RankGroup ranks = judged.ranks;
   std::erase_if(ranks, [](const RankSummary* rank) { return rank->has_holes() || !rank->steady.span; });
   if (!judged.program.steps || ranks.empty()) return;
-  find_slow_steps(*judged.program.steps, judged.program.grid, ranks, findings);
-  find_drift(*judged.program.steps, judged.program.grid, ranks, findings);
+  find_slow_steps(*judged.program.steps, judged.program.grid, ranks, judged.totals.get<LineBook>(), findings);
+  find_drift(*judged.program.steps, judged.program.grid, ranks, judged.totals.get<LineBook>(), findings);
 }
 
 }  // namespace

@@ -73,8 +73,8 @@ Breakdown excess_by_part(const RankGroup& ranks, const StepGrid& grid) {
 
 class StallJudge {
  public:
-  StallJudge(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks)
-      : steps_(steps), grid_(grid), ranks_(ranks), parts_(excess_by_part(ranks, grid)) {
+  StallJudge(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks, const LineBook& book)
+      : steps_(steps), grid_(grid), ranks_(ranks), book_(book), parts_(excess_by_part(ranks, grid)) {
     const Time ordinary =
         divided(grid.steady.length() - grid.slow.length(), grid.steady_steps - grid.slow_steps);
     for (const SlowStep& stall : steps.stalls)
@@ -167,6 +167,27 @@ class StallJudge {
            (events > 1 ? " each time" : "");
   }
 
+  static Lines lines_in(const StallSeries& series, const RankGroup& ranks) {
+    Lines all;
+    for (const RankSummary* rank : ranks) {
+      for (const auto& [step, lines] : rank->get<IdleLines>().by_stall) {
+        const auto event = std::partition_point(series.events.begin(), series.events.end(),
+                                                [step = step](const StallEvent& one) { return one.last < step; });
+        if (event != series.events.end() && event->first <= step) all.insert(all.end(), lines.begin(), lines.end());
+      }
+    }
+    return merged(std::move(all));
+  }
+
+  // Ranks whose hosts only wait for the others are not to blame, unless all do.
+  static RankGroup without_waiting(const StallSeries& series, const RankGroup& idle) {
+    RankGroup busy = idle;
+    std::erase_if(busy, [&](const RankSummary* rank) {
+      return main_reason(lines_in(series, {rank})).first == reason_of(Activity::other_ranks);
+    });
+    return busy.empty() ? idle : busy;
+  }
+
   [[nodiscard]] Finding finding_of(const StallSeries& series, bool has_dropped_compute,
                                    bool is_only_series) const {
     const Time cost = series.excess(), per_step = divided(cost, grid_.steady_steps);
@@ -177,7 +198,7 @@ class StallJudge {
                   .text = "",
                   .period = series.period};
     const size_t largest = largest_part(parts_, has_dropped_compute ? compute_part + 1 : compute_part);
-    const RankGroup idle = ranks_idle_for(cost);
+    const RankGroup idle = without_waiting(series, ranks_idle_for(cost));
     const bool computes = idle.empty() && largest == compute_part;
     std::string why = fmt::format("Most of the extra time is {}.", parts_[largest].name);
     if (computes) {
@@ -191,13 +212,15 @@ class StallJudge {
       found.ranks = numbers_of(idle);
       found.range = where == nullptr ? RangePath() : where->range;
       const bool is_in_ranges = where == nullptr && rank.get<HostDelays>().idle.size() > 1;
+      const Blame blamed = blame_for_gaps(lines_in(series, idle), found.range, rank, book_);
+      blamed.give_to(found);
       why = fmt::format("{} GPU then waits for the host{}{}.{}",
                         idle.size() < ranks_.size() ? "On " + name_ranks(found.ranks) + " the" : "The",
                         in_range(found.range),
                         where != nullptr && is_only_series
                             ? fetched_phrase(rank, where->in_slow_steps, series.events.size())
                             : "",
-                        is_in_ranges ? "" : " " + advice_on_idle_gaps(found.range, rank));
+                        is_in_ranges && !blamed.where && blamed.reason.empty() ? "" : " " + blamed.text);
     }
     found.text =
         fmt::format("{}, which costs {} a step ({}). {}", what_happens(series, computes, grid_.steady_steps),
@@ -208,16 +231,17 @@ class StallJudge {
   const StepStatistics& steps_;
   const StepGrid& grid_;
   const RankGroup& ranks_;
+  const LineBook& book_;
   Breakdown parts_;
   std::vector<Time> excesses_, left_;  // by stall
 };
 
 }  // namespace
 
-void find_slow_steps(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks,
+void find_slow_steps(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks, const LineBook& book,
                      Findings& findings) {
   if (grid.slow_steps == 0) return;
-  StallJudge judge(steps, grid, ranks);
+  StallJudge judge(steps, grid, ranks, book);
   for (Finding& earlier : findings) {
     if (!earlier.charges.in_slow_cells.empty()) judge.account_for(earlier);
   }

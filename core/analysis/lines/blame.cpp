@@ -1,0 +1,150 @@
+#include "core/analysis/lines/blame.hpp"
+
+#include <fmt/core.h>
+
+#include "core/analysis/lines/loader_advice.hpp"
+#include "core/base/text.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// From this share on, a reason is given without its share.
+constexpr Percent nearly_all_of_reason{85};
+// A checkpoint or a batch that waits for storage for this much of its time is slowed by that.
+constexpr Percent much_in_storage{40};
+
+// The place with a space in front, or nothing.
+std::string spaced(const Place& place) {
+  return place.words.empty() ? "" : " " + place.words;
+}
+
+std::string storage_sentence(const LineDescription& details) {
+  if (!reaches(details.blocked, much_in_storage, details.time) || details.time == Time(0)) return "";
+  const std::string& object = details.object.value;
+  return fmt::format(" For {} of that it waits for {}{}.", format_share(details.blocked, details.time),
+                     object.starts_with("tcp") ? "the network" : "I/O", object.empty() ? "" : ", as on " + object);
+}
+
+std::string about_io(const Place& place) {
+  const Mostly<std::string>& object = place.details.object;
+  const std::string on = object.value.empty() ? ""
+                         : 2 * object.time > place.details.blocked ? " on " + object.value
+                                                                   : " on " + object.value + " and others";
+  const bool is_file = object.value.starts_with('/') && !object.value.starts_with("/dev/");
+  return fmt::format("waits for {}{}{}{}. {}", is_file ? "storage" : "I/O", on, on.empty() || place.words.empty() ? "" : ",", spaced(place),
+                     is_file ? "Read or write less often, in a background thread, or on a faster disk such as the node's own."
+                             : "Do that less often, or in a background thread.");
+}
+
+std::string about_lock(const Place& place) {
+  const Mostly<PlacedStack>& other = place.details.other;
+  if (other.value.frames.empty() || 2 * other.time < place.details.time)
+    return "waits for a lock, a queue or another thread" + spaced(place) +
+           ". Shorten what it waits for, or do not wait for that in each step.";
+  return fmt::format(
+      "waits for a lock, a queue or another thread{}. Meanwhile another thread or process is mostly {}. If that is what "
+      "it waits for, make it faster, or run more of it at once.",
+      spaced(place), words_for(other.value, {}));
+}
+
+std::string about_cpus(const RankSummary& rank) {
+  const size_t cpus = rank.process.cpus.size();
+  return fmt::format(
+      "is ready to run, but waits for a CPU{}. Ask for more with --cpus-per-task, or run fewer threads and worker "
+      "processes on them.",
+      cpus == 0 ? "" : ": other threads or processes have its " + (cpus == 1 ? "only CPU" : counted(cpus, "CPU")));
+}
+
+// Completes "The host ...".
+std::string what_and_advice(Activity activity, Place& place, const RankSummary& rank) {
+  const std::string at = spaced(place);
+  switch (activity) {
+    case Activity::code: break;
+    case Activity::before_call:
+      if (place.words.empty()) break;
+      return "runs its own code, and next calls CUDA" + at +
+             ". Shorten what comes before that call. The line itself could be named if perf_event_open were allowed.";
+    case Activity::loading:
+      return "makes the batch itself, since its data loader has no workers:" + (at.empty() ? " it is in the dataset" : " it is" + at) + "." +
+             storage_sentence(place.details) + " Give the DataLoader workers (num_workers), or make the dataset faster.";
+    case Activity::awaiting_workers: return about_workers(place, rank.process.cpus.size());
+    case Activity::starting_workers:
+      return "starts or stops the data loader's workers" + at + ". Keep them from one epoch to the next with persistent_workers=True.";
+    case Activity::other_loader:
+      return "is in the data loader" + (at.empty() ? "" : "," + at) + "." + storage_sentence(place.details) +
+             " Make the batches faster, or ahead of time in other processes.";
+    case Activity::collecting:
+      return "pauses for Python's garbage collection" + (place.is_one_line ? at : "") +
+             ". Call gc.freeze() after start-up, so that collections skip the objects that last. If the program calls "
+             "gc.collect(), call it less often, and in the same step on all ranks.";
+    case Activity::awaiting_gil:
+      return "waits for the GIL, which another thread holds" + at +
+             ". Move that thread's work into a process of its own, or have it do less.";
+    case Activity::compiling:
+      return "compiles" + at +
+             ". Code is compiled again when shapes or Python values change: keep them fixed, pad to a few sizes, or "
+             "mark them as dynamic." + (has_any(at, {"torch."}) ? " TORCH_LOGS=recompiles says what changed." : "");
+    case Activity::tuning:
+      return "compiles and autotunes kernels" + at + ". That is repeated for each new shape: pad to a few sizes, or tune over fewer keys.";
+    case Activity::saving:
+      return "saves a checkpoint" + at + "." + storage_sentence(place.details) +
+             " Save less often, or copy the state to the host and write it in the background.";
+    case Activity::io: return about_io(place);
+    case Activity::lock: return about_lock(place);
+    case Activity::sleep: return "sleeps" + at + ". Sleep less, or wait for the event itself.";
+    case Activity::subprocess:
+      return "runs another program and waits for it" + (at.empty() ? "" : "," + at) + ". Run it less often, or in the background.";
+    case Activity::other_ranks: return "waits for other ranks" + at + ". That is their being late, or the exchange itself; for MPI, --gpu-profile=mpi tells which.";
+    case Activity::awaiting_cpu: return about_cpus(rank);
+    case Activity::allocating:
+      return "allocates or frees GPU or pinned memory" + at +
+             ". Allocate once and keep the buffers. Where PyTorch has to, because memory is short or sizes change, try "
+             "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.";
+    case Activity::emptying_cache:
+      return "frees the GPU's cached memory" + at + ", and then has to allocate it again. Remove that call, or make it only where another process needs the memory.";
+  }
+  if (place.words.empty()) return "";
+  return "runs code" + at + ". Make that faster, or move it to another process so that it overlaps with the GPU's work.";
+}
+
+Activity costliest_activity(const Lines& lines) {
+  std::map<Activity, Time> sums;
+  for (const LineTime& line : lines) sums[line.activity] += line.time;
+  // What is allocated again is the cost of emptying the cache.
+  if (sums.contains(Activity::emptying_cache) && 10 * sums[Activity::emptying_cache] > time_of(lines))
+    return Activity::emptying_cache;
+  return std::max_element(sums.begin(), sums.end(), [](const auto& a, const auto& b) { return a.second < b.second; })->first;
+}
+
+}  // namespace
+
+std::string too_few_samples(uint64_t samples) {
+  return (samples == 0 ? "No sample of the host fell into that time"
+                       : "Only " + counted(samples, "sample") + " of the host fell into that time") +
+         ", too few to name a line; a longer window would.";
+}
+
+Blame blame(const Lines& lines, const LineBook& book, const RankSummary& rank, bool has_samples) {
+  if (!has_samples) return {};
+  if (samples_of(lines) < least_samples) return {.text = too_few_samples(samples_of(lines))};
+  const auto [reason, time] = main_reason(lines);
+  if (reason.empty()) {
+    const Place place = place_of(lines, book);
+    if (place.words.empty()) return {};
+    return {"", place.where, "The host is then " + place.words + ". Shorten what it does there, or overlap it with GPU work."};
+  }
+  Lines own = lines;
+  std::erase_if(own, [reason = reason](const LineTime& line) { return reason_of(line.activity) != reason; });
+  const Activity activity = costliest_activity(own);
+  std::erase_if(own, [&](const LineTime& line) { return line.activity != activity; });
+  Place place = place_of(own, book);
+  if (activity == Activity::collecting && !place.is_one_line) place.where.reset();
+  const std::string what = what_and_advice(activity, place, rank);
+  if (what.empty()) return {};
+  const std::string subject = reaches(time, nearly_all_of_reason, time_of(lines))
+                                  ? "The host then "
+                                  : "For " + format_share(time, time_of(lines)) + " of that time the host ";
+  return {std::string(reason), place.where, subject + what};
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,79 @@
+#include "core/analysis/lines/lines.hpp"
+
+namespace gpu_profile {
+namespace {
+
+std::pair<uint64_t, Activity> identity_of(const LineTime& line) {
+  return {line.key, line.activity};
+}
+
+Lines costliest_first(Lines lines) {
+  std::erase_if(lines, [](const LineTime& line) { return line.time <= Time(0); });
+  std::stable_sort(lines.begin(), lines.end(),
+                   [](const LineTime& a, const LineTime& b) { return a.time > b.time; });
+  return lines;
+}
+
+}  // namespace
+
+LineTime& LineTime::operator+=(const LineTime& added) {
+  return *this = {added.key, added.activity, time + added.time, samples + added.samples,
+                  std::max(longest_gap, added.longest_gap)};
+}
+
+Time time_of(const Lines& lines) {
+  Time sum{0};
+  for (const LineTime& line : lines) sum += line.time;
+  return sum;
+}
+
+uint64_t samples_of(const Lines& lines) {
+  uint64_t sum = 0;
+  for (const LineTime& line : lines) sum += line.samples;
+  return sum;
+}
+
+Lines merged(Lines lines) {
+  std::map<std::pair<uint64_t, Activity>, LineTime> sums;
+  for (const LineTime& line : lines) sums[identity_of(line)] += line;
+  lines.clear();
+  for (const auto& [identity, sum] : sums) lines.push_back(sum);
+  return costliest_first(std::move(lines));
+}
+
+Lines beyond(Lines lines, const Lines& usual, double factor) {
+  std::map<std::pair<uint64_t, Activity>, Time> due;
+  for (const LineTime& line : usual) due[identity_of(line)] += scaled(line.time, factor);
+  for (LineTime& line : lines) {
+    const Time left = line.time - due[identity_of(line)];
+    line.samples = static_cast<uint64_t>(
+        std::llround(static_cast<double>(line.samples) * std::max(ratio(left, line.time), 0.0)));
+    line.time = left;
+  }
+  return costliest_first(std::move(lines));
+}
+
+std::pair<std::string_view, Time> main_reason(const Lines& lines) {
+  if (samples_of(lines) < least_samples) return {};
+  std::map<std::string_view, Time> by_reason;
+  for (const LineTime& line : lines) by_reason[reason_of(line.activity)] += line.time;
+  for (const auto& [reason, time] : by_reason) {
+    if (2 * time > time_of(lines)) return {reason, time};
+  }
+  return {};
+}
+
+LineDescription& LineDescription::operator+=(const LineDescription& added) {
+  if (added.time > time || stack.frames.empty())
+    std::tie(stack, shown_by) = std::tie(added.stack, added.shown_by);
+  time += added.time;
+  blocked += added.blocked;
+  object.add(added.object);
+  other.add(added.other);
+  workers = {workers.seen + added.workers.seen, workers.workers + added.workers.workers,
+             workers.running + added.workers.running, workers.queued + added.workers.queued,
+             workers.reading + added.workers.reading};
+  return *this;
+}
+
+}  // namespace gpu_profile

@@ -1,0 +1,92 @@
+#include "core/analysis/lines/threads.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// A collector samples fewer threads than this in the time that `beside` looks back. A forged recording must not
+// make each look take longer.
+constexpr size_t most_rows_beside = 2048;
+
+auto first_from(const std::vector<HostSample>& samples, Time instant) {
+  return std::partition_point(samples.begin(), samples.end(),
+                              [&](const HostSample& sample) { return sample.span.start < instant; });
+}
+
+}  // namespace
+
+void SampledThreads::read(const Timeline& piece) {
+  piece_ = &piece;
+  for (size_t stack = is_python_.size(); stack < piece.stacks.size(); ++stack) {
+    const StackNode& node = piece.stacks[stack];
+    is_python_.push_back(node.caller == 0 ? !node.is_native : is_python_[node.caller]);
+  }
+  is_empty_ = sample_slices(piece).empty();
+  threads_.assign(piece.threads.size(), {});
+  for (const Slice& slice : sample_slices(piece)) {
+    const HostSample sample = sample_of(piece, slice);
+    OfThread& thread = threads_[sample.thread];
+    const bool is_call_site = sample.has(recording::sample_mark::call_site);
+    (is_call_site ? thread.call_sites : thread.samples).push_back(sample);
+    has_call_sites_ |= is_call_site && !is_python(sample.stack);
+  }
+  std::pair<bool, size_t> best{false, 0};
+  for (Index index = 0; index < size_of(threads_); ++index) {
+    OfThread& thread = threads_[index];
+    if (piece.threads[index].child != 0) continue;
+    const auto in_python = static_cast<size_t>(std::count_if(
+        thread.samples.begin(), thread.samples.end(), [&](const auto& one) { return is_python(one.stack); }));
+    thread.runs_python = 2 * in_python > thread.samples.size();
+    has_python_ |= thread.runs_python;
+    const std::pair merit(piece.threads[index].is_main && (thread.runs_python || !has_python_), in_python);
+    if (merit > best) std::tie(best, leading_) = std::pair(merit, index);
+  }
+}
+
+std::span<const HostSample> SampledThreads::within(Index thread, Interval span) const {
+  const std::vector<HostSample>& samples = threads_[thread].samples;
+  auto first = first_from(samples, span.start);
+  auto end = first;
+  while (end != samples.end() && end->span.start < span.end) ++end;
+  if (first != samples.begin() && first[-1].has(recording::sample_mark::exact) && first[-1].span.end > span.start)
+    --first;
+  return {first, end};
+}
+
+const HostSample* SampledThreads::at(Index thread, Time instant) const {
+  const std::vector<HostSample>& samples = threads_[thread].samples;
+  const auto next = first_from(samples, instant + 1ns);
+  return next != samples.begin() && next[-1].span.holds(instant) ? &next[-1] : nullptr;
+}
+
+const HostSample* SampledThreads::after(const HostSample& sample) const {
+  const std::vector<HostSample>& samples = threads_[sample.thread].samples;
+  const auto next = first_from(samples, sample.span.start + 1ns);
+  return next == samples.end() ? nullptr : &*next;
+}
+
+Index SampledThreads::call_site(Index thread, Interval call) const {
+  // A call's times are rounded inwards, and its site is noted just as the call is timed.
+  constexpr Time slack = 1us;
+  const std::vector<HostSample>& sites = threads_[thread].call_sites;
+  const auto site = first_from(sites, call.start - slack);
+  return site != sites.end() && site->span.start <= call.end + slack ? site->stack : 0;
+}
+
+std::vector<HostSample> SampledThreads::beside(const HostSample& sample, Time reach) const {
+  const std::span<const Slice> all = sample_slices(*piece_);
+  const Time instant = sample.span.start;
+  auto row = std::partition_point(all.begin(), all.end(),
+                                  [&](const Slice& slice) { return slice.span.start <= instant; });
+  std::vector<HostSample> found;
+  for (size_t seen = 0; row != all.begin() && row[-1].span.start >= instant - reach && seen < most_rows_beside;
+       ++seen) {
+    const Slice& slice = *--row;
+    const auto is_known = [&](const HostSample& one) { return one.thread == slice.thread; };
+    if (slice.thread == sample.thread || std::any_of(found.begin(), found.end(), is_known)) continue;
+    if (const HostSample other = sample_of(*piece_, slice); !other.has(recording::sample_mark::call_site))
+      found.push_back(other);
+  }
+  return found;
+}
+
+}  // namespace gpu_profile
