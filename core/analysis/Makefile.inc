@@ -24,14 +24,14 @@ libanalysis_a_SOURCES += \
   core/analysis/host/idle_lines.cpp core/analysis/host/idle_lines.hpp \
   core/analysis/host/pass.cpp core/analysis/host/pass.hpp \
   core/analysis/host/waits.cpp core/analysis/host/waits.hpp \
-  core/analysis/lines/activity.cpp core/analysis/lines/activity.hpp \
-  core/analysis/lines/blame.cpp core/analysis/lines/blame.hpp \
-  core/analysis/lines/catalogue.cpp core/analysis/lines/catalogue.hpp \
-  core/analysis/lines/join.cpp core/analysis/lines/join.hpp \
-  core/analysis/lines/lines.cpp core/analysis/lines/lines.hpp \
-  core/analysis/lines/loader_advice.cpp core/analysis/lines/loader_advice.hpp \
-  core/analysis/lines/place.cpp core/analysis/lines/place.hpp \
-  core/analysis/lines/threads.cpp core/analysis/lines/threads.hpp \
+  core/analysis/host/lines/activity.cpp core/analysis/host/lines/activity.hpp \
+  core/analysis/host/lines/explanation.cpp core/analysis/host/lines/explanation.hpp \
+  core/analysis/host/lines/catalogue.cpp core/analysis/host/lines/catalogue.hpp \
+  core/analysis/host/lines/join.cpp core/analysis/host/lines/join.hpp \
+  core/analysis/host/lines/lines.cpp core/analysis/host/lines/lines.hpp \
+  core/analysis/host/lines/loader_advice.cpp core/analysis/host/lines/loader_advice.hpp \
+  core/analysis/host/lines/place.cpp core/analysis/host/lines/place.hpp \
+  core/analysis/host/lines/threads.cpp core/analysis/host/lines/threads.hpp \
   core/analysis/kernels/kernel_table.cpp core/analysis/kernels/kernel_table.hpp \
   core/analysis/kernels/pass.cpp core/analysis/kernels/pass.hpp \
   core/analysis/pass.hpp \

@@ -3,13 +3,11 @@
 namespace gpu_profile {
 namespace {
 
-using Kind = HostDelay::Kind;
-
 // The rest is what goes with it, as some code goes with reading a file.
 constexpr Percent nearly_all_of_gaps{75};
 
 bool is_of_gaps(const HostDelay& delay) {
-  return delay.kind == Kind::idle_gap || delay.kind == Kind::launch_bound;
+  return delay.kind == HostDelay::Kind::idle_gap || delay.kind == HostDelay::Kind::launch_bound;
 }
 
 Lines lines_with(const Lines& lines, std::string_view reason) {
@@ -34,7 +32,8 @@ void move_reason(std::string_view reason, HostDelay& from, HostDelay& to) {
 // Those that the delay has, other than running code.
 std::map<std::string_view, bool> reasons_in(const HostDelay& delay) {
   std::map<std::string_view, bool> is_anywhere;
-  for (const LineTime& line : delay.lines) is_anywhere[reason_of(line.activity)] = strikes_anywhere(line.activity);
+  for (const LineTime& line : delay.lines)
+    is_anywhere[reason_of(line.activity)] = strikes_anywhere(line.activity);
   is_anywhere.erase(reason_of(Activity::code));
   return is_anywhere;
 }
@@ -56,7 +55,8 @@ void gather_roaming_causes(std::vector<HostDelay>& delays, Time least) {
     HostDelay cause;
     for (HostDelay& delay : delays) {
       if (!is_of_gaps(delay)) continue;
-      if (reaches(time_of(lines_with(delay.lines, reason)), nearly_all_of_gaps, time_of(lines))) cause.range = delay.range;
+      if (reaches(time_of(lines_with(delay.lines, reason)), nearly_all_of_gaps, time_of(lines)))
+        cause.range = delay.range;
       move_reason(reason, delay, cause);
     }
     delays.push_back(std::move(cause));
@@ -68,18 +68,20 @@ void gather_roaming_causes(std::vector<HostDelay>& delays, Time least) {
 void separate_causes(std::vector<HostDelay>& delays, Time least) {
   gather_roaming_causes(delays, least);
   // Long gaps come first, so that a cause's short gaps can join its long ones.
-  for (const Kind kind : {Kind::idle_gap, Kind::launch_bound}) {
+  for (const HostDelay::Kind kind : {HostDelay::Kind::idle_gap, HostDelay::Kind::launch_bound}) {
     for (size_t index = 0, end = delays.size(); index < end; ++index) {
       if (delays[index].kind != kind) continue;
       for (const auto& [reason, is_anywhere] : reasons_in(delays[index])) {
         const Lines lines = lines_with(delays[index].lines, reason);
-        const auto joined = std::find_if(delays.begin(), delays.end(), [reason = reason](const HostDelay& other) {
-          return other.kind == Kind::idle_gap && main_reason(other.lines).first == reason;
-        });
-        if (kind == Kind::launch_bound && joined != delays.end()) {
+        const auto joined =
+            std::find_if(delays.begin(), delays.end(), [reason = reason](const HostDelay& other) {
+              return other.kind == HostDelay::Kind::idle_gap && main_reason(other.lines).first == reason;
+            });
+        if (kind == HostDelay::Kind::launch_bound && joined != delays.end()) {
           move_reason(reason, delays[index], *joined);
         } else if (is_worth_a_finding(lines, least) &&
-                   (kind == Kind::launch_bound || !reaches(time_of(lines), nearly_all_of_gaps, delays[index].tally.total))) {
+                   (kind == HostDelay::Kind::launch_bound ||
+                    !reaches(time_of(lines), nearly_all_of_gaps, delays[index].tally.total))) {
           delays.push_back({.range = delays[index].range});
           move_reason(reason, delays[index], delays.back());
         }

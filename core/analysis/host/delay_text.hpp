@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/analysis/host/delays.hpp"
-#include "core/analysis/lines/blame.hpp"
+#include "core/analysis/host/lines/explanation.hpp"
 
 namespace gpu_profile {
 
@@ -10,9 +10,11 @@ namespace gpu_profile {
 std::string what_the_gpu_does(const HostDelay& delay);
 
 // What shows it, and what to do. `steps` are those that the delay was measured in, or 0.
-Blame evidence_and_advice(const HostDelay& delay, const RankSummary& rank, size_t steps, const LineBook& book);
+Explanation evidence_and_advice(const HostDelay& delay, const RankSummary& rank, size_t steps,
+                                const LineBook& book);
 
 // What the host does in some time that it spends in that range with the GPU idle, and what to do about it.
-Blame blame_for_gaps(const Lines& lines, const RangePath& range, const RankSummary& rank, const LineBook& book);
+Explanation explain_gaps(const Lines& lines, const RangePath& range, const RankSummary& rank,
+                         const LineBook& book);
 
 }  // namespace gpu_profile

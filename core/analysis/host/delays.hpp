@@ -5,8 +5,8 @@
 
 #include "core/analysis/gpu_time/partition.hpp"
 #include "core/analysis/host/idle_lines.hpp"
+#include "core/analysis/host/lines/join.hpp"
 #include "core/analysis/host/waits.hpp"
-#include "core/analysis/lines/join.hpp"
 #include "core/analysis/pass.hpp"
 
 namespace gpu_profile {
@@ -134,7 +134,7 @@ class HostDelayFinder {
 
   const RangeTree& tree_;
   const Program& program_;
-  bool is_our_recording_;  // and not another profiler's trace, whose overhead we do not know
+  bool is_our_recording_;            // and not another profiler's trace, whose overhead we do not know
   IntervalSet compared_, ordinary_;  // both without the steps that stall
   Tallies idle_{tree_.nodes.size()}, slow_ = idle_, long_gaps_ = idle_;
   Tallies in_pauses_ = idle_;  // long gaps in a server's pauses

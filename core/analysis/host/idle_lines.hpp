@@ -1,7 +1,8 @@
-// The lines of all of a rank's waiting for its host: for its table, and for the findings that compare ranks or steps.
+// The lines of all of a rank's waiting for its host: for its table, and for the findings that compare ranks
+// or steps.
 #pragma once
 
-#include "core/analysis/lines/catalogue.hpp"
+#include "core/analysis/host/lines/catalogue.hpp"
 #include "core/model/program.hpp"
 
 namespace gpu_profile {
@@ -9,9 +10,9 @@ namespace gpu_profile {
 // What the root gets.
 struct IdleLines {
   bool has_samples = false;
-  Lines compared;  // in the compared steps that do not stall
+  Lines compared;                    // in the compared steps that do not stall
   std::map<size_t, Lines> by_stall;  // by step, for the longest stalls: what they have beyond another step
-  Lines grown;  // what the last fifth of the compared steps has beyond the first
+  Lines grown;                       // what the last fifth of the compared steps has beyond the first
 
   void serialize(auto& archive) { archive(has_samples, compared, by_stall, grown); }
 };

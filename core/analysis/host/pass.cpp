@@ -24,8 +24,8 @@ constexpr std::array delay_rules{DelayRule{"idle-gap", least_idle_in_range},
                                  DelayRule{"synchronising-copies", {2}},
                                  DelayRule{"profiler-overhead", least_overhead},
                                  DelayRule{"pageable-copies", {2}},
-DelayRule{"synchronisation", least_idle_in_range},
-DelayRule{"idle-gap", least_idle_in_range}};
+                                 DelayRule{"synchronisation", least_idle_in_range},
+                                 DelayRule{"idle-gap", least_idle_in_range}};
 // Fewer are the program's loading and saving, and not its steps.
 constexpr uint64_t least_synchronisations = 3;
 
@@ -42,7 +42,8 @@ struct RankDelay {
 using DelayGroups = std::map<std::tuple<DelayKind, RangePath, std::string_view>, std::vector<RankDelay>>;
 
 std::string_view reason_of_delay(const HostDelay& delay) {
-  return delay.kind == DelayKind::allocating ? reason_of(Activity::allocating) : main_reason(delay.lines).first;
+  return delay.kind == DelayKind::allocating ? reason_of(Activity::allocating)
+                                             : main_reason(delay.lines).first;
 }
 
 // Whether a finding may be about that delay, as far as both have a range or a reason.
@@ -90,7 +91,8 @@ bool is_worth_telling(const RankDelay& one) {
   const HostDelay& delay = one.delay;
   return one.cost > Time(0) &&
          reaches(one.cost, delay_rules.at(static_cast<size_t>(delay.kind)).least, one.rank->steady.total()) &&
-         ((delay.kind != DelayKind::synchronising_copies && delay.kind != DelayKind::synchronising_calls) || delay.tally.count >= least_synchronisations);
+         ((delay.kind != DelayKind::synchronising_copies && delay.kind != DelayKind::synchronising_calls) ||
+          delay.tally.count >= least_synchronisations);
 }
 
 Lines lines_of_all(const std::vector<RankDelay>& alike) {
@@ -118,7 +120,8 @@ std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup&
                    [](const RankDelay& a, const RankDelay& b) { return a.cost < b.cost; });
   auto [rank, delay, typical_cost] = alike[(alike.size() - 1) / 2];
   delay.lines = lines_of_all(alike);
-  const Blame blamed = evidence_and_advice(delay, *rank, program.grid.steady_steps - program.grid.slow_steps, judged.totals.get<LineBook>());
+  const Explanation explained = evidence_and_advice(
+      delay, *rank, program.grid.steady_steps - program.grid.slow_steps, judged.totals.get<LineBook>());
   const Time cost = divided(sum, ranks.size());
   const Time whole =
       program.steps ? program.grid.steady.length() : divided(sum_of(steady_breakdown(ranks)), ranks.size());
@@ -126,10 +129,10 @@ std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup&
     return format_time(program.per_step(total).value_or(total)) + (program.steps ? " a step" : "");
   };
   const std::string share = format_share(cost, whole);
-  const std::string how_much =
-      affected.size() == ranks.size()
-          ? fmt::format("{} ({})", amount(cost), share)
-          : fmt::format("{} ({} of all ranks' time)", amount(divided(cost_of_all(alike), affected.size())), share);
+  const std::string how_much = affected.size() == ranks.size()
+                                   ? fmt::format("{} ({})", amount(cost), share)
+                                   : fmt::format("{} ({} of all ranks' time)",
+                                                 amount(divided(cost_of_all(alike), affected.size())), share);
   const bool is_partly_charged = !reaches(typical_cost, nearly_all_of_delay, delay.tally.total);
   Finding found{
       .kind = delay_rules.at(static_cast<size_t>(delay.kind)).kind,
@@ -137,12 +140,11 @@ std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup&
       .range = delay.range,
       .cost_total = cost,
       .cost_per_step = program.per_step(cost),
-      .text = fmt::format(
-          "{} GPU {} for {}{}. {}",
-          judged.ranks.size() > 1 ? "On " + name_ranks(numbers_of(affected)) + " the" : "The",
-          what_the_gpu_does(delay), how_much, is_partly_charged ? ", besides what other findings count" : "",
-          blamed.text)};
-  blamed.give_to(found);
+      .text = fmt::format("{} GPU {} for {}{}. {}",
+                          judged.ranks.size() > 1 ? "On " + name_ranks(numbers_of(affected)) + " the" : "The",
+                          what_the_gpu_does(delay), how_much,
+                          is_partly_charged ? ", besides what other findings count" : "", explained.text)};
+  explained.give_to(found);
   return found;
 }
 
@@ -162,7 +164,8 @@ void leave_out_hidden(std::vector<RankDelay>& alike, size_t ranks) {
 void take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, Findings& findings) {
   const RangePath range = alike[0].delay.range;
   const auto stalls = std::find_if(findings.begin(), findings.end(), [&](const Finding& one) {
-    return one.kind == "idle-gap" && may_be_about(one, alike[0].delay) && !one.period && one.ranks.size() == ranks;
+    return one.kind == "idle-gap" && may_be_about(one, alike[0].delay) && !one.period &&
+           one.ranks.size() == ranks;
   });
   if (stalls == findings.end() || alike.size() < ranks) return;
   const Time extra = stalls->cost_total.value_or(Time(0));
@@ -179,10 +182,13 @@ void take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, Findings& fin
   }
 }
 
-// Ranks that wait for each other on their hosts, as in MPI or Gloo, all have idle GPUs. So only the samples show who
-// is late: the ranks that do something else for about as long. That takes both delays out of `groups`.
+// Ranks that wait for each other on their hosts, as in MPI or Gloo, all have idle GPUs. So only the samples
+// show who is late: the ranks that do something else for about as long. That takes both delays out of
+// `groups`.
 void find_late_hosts(DelayGroups& groups, const RankGroup& ranks, const Judged& judged, Findings& findings) {
-  const auto waits = [](const auto& group) { return std::get<std::string_view>(group.first) == reason_of(Activity::other_ranks); };
+  const auto waits = [](const auto& group) {
+    return std::get<std::string_view>(group.first) == reason_of(Activity::other_ranks);
+  };
   const auto waiting = std::find_if(groups.begin(), groups.end(), waits);
   if (waiting == groups.end() || !judged.program.steps) return;
   const Time each = divided(cost_of_all(waiting->second), waiting->second.size());
@@ -212,12 +218,19 @@ void find_late_hosts(DelayGroups& groups, const RankGroup& ranks, const Judged& 
   const Time per_step = judged.program.per_step(cost).value_or(cost);
   const auto& book = judged.totals.get<LineBook>();
   const Place place = place_of(lines_of_all(waiting->second), book);
-  const Blame blamed = blame_for_gaps(lines_of_all(late), late[0].delay.range, *named[0], book);
-  blamed.give_to(findings.emplace_back(Finding{
-      .kind = "straggler", .ranks = numbers_of(named), .cause = "host", .range = late[0].delay.range, .cost_total = cost, .cost_per_step = per_step,
-      .text = fmt::format("{} make{} the others wait {} a step ({}){}. {} GPU is idle too. {}", capitalised(name_with_places(named)),
-                          named.size() == 1 ? "s" : "", format_time(per_step), format_share(per_step, judged.program.steps->mean),
-                          place.words.empty() ? "" : ", " + place.words, named.size() == 1 ? "Its" : "Their", blamed.text)}));
+  const Explanation explained = explain_gaps(lines_of_all(late), late[0].delay.range, *named[0], book);
+  explained.give_to(findings.emplace_back(
+      Finding{.kind = "straggler",
+              .ranks = numbers_of(named),
+              .cause = "host",
+              .range = late[0].delay.range,
+              .cost_total = cost,
+              .cost_per_step = per_step,
+              .text = fmt::format("{} make{} the others wait {} a step ({}){}. {} GPU is idle too. {}",
+                                  capitalised(name_with_places(named)), named.size() == 1 ? "s" : "",
+                                  format_time(per_step), format_share(per_step, judged.program.steps->mean),
+                                  place.words.empty() ? "" : ", " + place.words,
+                                  named.size() == 1 ? "Its" : "Their", explained.text)}));
   groups.erase(waiting);
 }
 
@@ -232,7 +245,9 @@ void find_host_delays(const Judged& judged, Findings& findings) {
   for (const RankSummary* rank : ranks) {
     for (const RankDelay& one : delays_left(*rank, judged.program.grid, findings)) {
       const bool is_gap = one.delay.kind == DelayKind::idle_gap;
-      alike[{one.delay.kind, is_gap ? one.delay.range : RangePath(), is_gap ? reason_of_delay(one.delay) : ""}].push_back(one);
+      alike[{one.delay.kind, is_gap ? one.delay.range : RangePath(),
+             is_gap ? reason_of_delay(one.delay) : ""}]
+          .push_back(one);
     }
   }
   find_late_hosts(alike, ranks, judged, findings);
@@ -245,8 +260,7 @@ void find_host_delays(const Judged& judged, Findings& findings) {
 
 class HostDelaysReader final : public RankReader {
  public:
-  explicit HostDelaysReader(const RankInput& rank)
- : finder_(rank) {}
+  explicit HostDelaysReader(const RankInput& rank) : finder_(rank) {}
 
   void add(const Timeline& piece, LocalResults& shared) override {
     finder_.add(piece, shared.get<Partition>());
@@ -262,7 +276,9 @@ class HostDelaysReader final : public RankReader {
 
 }  // namespace
 
-const Pass host_delays_pass{.read_rank = make_reader<HostDelaysReader>, .add_rank_tables = add_rank_host_table, .add_job_tables = add_job_host_table};
+const Pass host_delays_pass{.read_rank = make_reader<HostDelaysReader>,
+                            .add_rank_tables = add_rank_host_table,
+                            .add_job_tables = add_job_host_table};
 const Pass host_findings_pass{.judge = find_host_delays, .judges_rank_alone = true};
 
 }  // namespace gpu_profile

@@ -4,7 +4,7 @@
 
 #include "core/analysis/counters/counters.hpp"
 #include "core/analysis/host/delays.hpp"
-#include "core/analysis/lines/blame.hpp"
+#include "core/analysis/host/lines/explanation.hpp"
 #include "core/analysis/stragglers/workload.hpp"
 #include "core/base/statistics.hpp"
 #include "core/model/wording.hpp"
@@ -89,16 +89,17 @@ std::string throttling(const Straggler& straggler) {
   return runs_slower ? "it was not throttled, but ran " + clocks + "; check its clock settings" : "";
 }
 
-std::string reason(const Straggler& straggler, const StepGrid& grid, const Blame& blamed) {
+std::string reason(const Straggler& straggler, const StepGrid& grid, const Explanation& explained) {
   const char* its = straggler.ranks.size() == 1 || straggler.moves ? "Its" : "Their";
   const std::string beside = straggler.moves ? ""
                                              : fmt::format(" ({}, others {})", each_step(straggler.own, grid),
                                                            each_step(straggler.others, grid));
   if (straggler.cause == "host") {
-    if (blamed.where || !blamed.reason.empty())
-      return fmt::format("{} GPU is idle{}{}. {}", its, in_range(straggler.range), beside, blamed.text);
-    return fmt::format("{} GPU is idle{}{}: the cause is on {} host side.{}{}", its, in_range(straggler.range),
-                       beside, lower_case(its), straggler.clue, blamed.text.empty() ? "" : " " + blamed.text);
+    if (explained.where || !explained.reason.empty())
+      return fmt::format("{} GPU is idle{}{}. {}", its, in_range(straggler.range), beside, explained.text);
+    return fmt::format("{} GPU is idle{}{}: the cause is on {} host side.{}{}", its,
+                       in_range(straggler.range), beside, lower_case(its), straggler.clue,
+                       explained.text.empty() ? "" : " " + explained.text);
   }
   if (straggler.cause == "gpu") {
     const std::string by = straggler.moves ? "" : fmt::format(" {:.0f}%", 100 * straggler.slowdown);
@@ -157,8 +158,9 @@ Finding straggler_finding(const Straggler& straggler, const Judged& judged) {
   const Program& program = judged.program;
   const std::optional<Time> per_step = cost_per_step(straggler.cost, straggler.lasting, program);
   const RankSummary& first = *straggler.ranks[0];
-  const Blame blamed = blame(straggler.lines, judged.totals.get<LineBook>(), first,
-                             straggler.cause == "host" && first.get<IdleLines>().has_samples);
+  const Explanation explained =
+      explain_lines(straggler.lines, judged.totals.get<LineBook>(), first,
+                    straggler.cause == "host" && first.get<IdleLines>().has_samples);
   Finding found{
       .kind = "straggler",
       .ranks = numbers_of(straggler.ranks),
@@ -166,10 +168,10 @@ Finding straggler_finding(const Straggler& straggler, const Judged& judged) {
       .range = straggler.range,
       .cost_total = per_step ? *per_step * static_cast<int64_t>(program.grid.steady_steps) : straggler.cost,
       .cost_per_step = per_step,
-      .text = opening(straggler, program) + " " + reason(straggler, program.grid, blamed) +
+      .text = opening(straggler, program) + " " + reason(straggler, program.grid, explained) +
               instrumentation_warning(straggler, judged.ranks),
       .charges = straggler.charges};
-  blamed.give_to(found);
+  explained.give_to(found);
   return found;
 }
 

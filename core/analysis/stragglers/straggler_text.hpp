@@ -1,7 +1,7 @@
 // A straggler, and its sentences.
 #pragma once
 
-#include "core/analysis/lines/lines.hpp"
+#include "core/analysis/host/lines/lines.hpp"
 #include "core/analysis/pass.hpp"
 #include "core/analysis/stragglers/lag.hpp"
 

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/analysis/host/idle_lines.hpp"
-#include "core/analysis/lines/blame.hpp"
+#include "core/analysis/host/lines/explanation.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -79,8 +79,8 @@ Breakdown growth_of(const RankSummary& rank, const StepGrid& grid) {
 
 }  // namespace
 
-void find_drift(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks, const LineBook& book,
-                Findings& findings) {
+void find_drift(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks,
+                const LineBook& book, Findings& findings) {
   // Each token attends to more than the one before it.
   const std::optional<Rise> rise = steps.evidence == StepEvidence::tokens ? std::nullopt : rise_of(steps);
   if (!rise || !reaches(rise->mean, least_cost_of_drift, steps.mean)) return;
@@ -118,9 +118,10 @@ void find_drift(const StepStatistics& steps, const StepGrid& grid, const RankGro
   Lines grown;
   for (const RankSummary* rank : ranks)
     grown.insert(grown.end(), rank->get<IdleLines>().grown.begin(), rank->get<IdleLines>().grown.end());
-  const Blame blamed = blame(merged(std::move(grown)), book, *ranks[0], ranks[0]->get<IdleLines>().has_samples);
-  blamed.give_to(findings.back());
-  if (!blamed.text.empty()) findings.back().text += " " + blamed.text;
+  const Explanation explained =
+      explain_lines(merged(std::move(grown)), book, *ranks[0], ranks[0]->get<IdleLines>().has_samples);
+  explained.give_to(findings.back());
+  if (!explained.text.empty()) findings.back().text += " " + explained.text;
 }
 
 }  // namespace gpu_profile

@@ -171,9 +171,11 @@ class StallJudge {
     Lines all;
     for (const RankSummary* rank : ranks) {
       for (const auto& [step, lines] : rank->get<IdleLines>().by_stall) {
-        const auto event = std::partition_point(series.events.begin(), series.events.end(),
-                                                [step = step](const StallEvent& one) { return one.last < step; });
-        if (event != series.events.end() && event->first <= step) all.insert(all.end(), lines.begin(), lines.end());
+        const auto event =
+            std::partition_point(series.events.begin(), series.events.end(),
+                                 [step = step](const StallEvent& one) { return one.last < step; });
+        if (event != series.events.end() && event->first <= step)
+          all.insert(all.end(), lines.begin(), lines.end());
       }
     }
     return merged(std::move(all));
@@ -212,15 +214,16 @@ class StallJudge {
       found.ranks = numbers_of(idle);
       found.range = where == nullptr ? RangePath() : where->range;
       const bool is_in_ranges = where == nullptr && rank.get<HostDelays>().idle.size() > 1;
-      const Blame blamed = blame_for_gaps(lines_in(series, idle), found.range, rank, book_);
-      blamed.give_to(found);
-      why = fmt::format("{} GPU then waits for the host{}{}.{}",
-                        idle.size() < ranks_.size() ? "On " + name_ranks(found.ranks) + " the" : "The",
-                        in_range(found.range),
-                        where != nullptr && is_only_series
-                            ? fetched_phrase(rank, where->in_slow_steps, series.events.size())
-                            : "",
-                        is_in_ranges && !blamed.where && blamed.reason.empty() ? "" : " " + blamed.text);
+      const Explanation explained = explain_gaps(lines_in(series, idle), found.range, rank, book_);
+      explained.give_to(found);
+      why = fmt::format(
+          "{} GPU then waits for the host{}{}.{}",
+          idle.size() < ranks_.size() ? "On " + name_ranks(found.ranks) + " the" : "The",
+          in_range(found.range),
+          where != nullptr && is_only_series
+              ? fetched_phrase(rank, where->in_slow_steps, series.events.size())
+              : "",
+          is_in_ranges && !explained.where && explained.reason.empty() ? "" : " " + explained.text);
     }
     found.text =
         fmt::format("{}, which costs {} a step ({}). {}", what_happens(series, computes, grid_.steady_steps),
@@ -238,8 +241,8 @@ class StallJudge {
 
 }  // namespace
 
-void find_slow_steps(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks, const LineBook& book,
-                     Findings& findings) {
+void find_slow_steps(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks,
+                     const LineBook& book, Findings& findings) {
   if (grid.slow_steps == 0) return;
   StallJudge judge(steps, grid, ranks, book);
   for (Finding& earlier : findings) {

@@ -107,7 +107,7 @@ std::vector<StallEvent> stall_events(const StepStatistics& steps, const std::vec
   std::vector<StallEvent> events;
   Time now{0};
   for (size_t index = 0, summed = 0; index < steps.stalls.size(); ++index) {
-    const auto [step, has_more_work] = steps.stalls[index];
+    const auto [step, has_more_work, span] = steps.stalls[index];
     for (; steps.warm_up + summed < step; ++summed) now += steps.lengths[summed];
     if (excesses[index] <= Time(0)) continue;
     if (events.empty() || events.back().last + 1 < step) events.push_back({step, step, now});

@@ -1,4 +1,4 @@
-#include "core/analysis/lines/join.hpp"
+#include "core/analysis/host/lines/join.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -58,7 +58,8 @@ const std::vector<Charge>& SampleJoin::charges_in(const HostGap& gap) {
     const bool is_exact = sample.has(mark::exact);
     const Interval span = is_exact ? sample.span.within(gap.span) : sample.span;
     HostSample seen = sample;
-    // A helper runs Python too, as in a hook. Otherwise only its state is of use, and only while it is at work.
+    // A helper runs Python too, as in a hook. Otherwise only its state is of use, and only while it is at
+    // work.
     if (const HostSample* own = behind == launching ? nullptr : threads_.at(launching, span.start)) {
       if (threads_.is_python(own->stack)) {
         seen = *own;
@@ -148,8 +149,8 @@ void SampleJoin::note_others(const HostSample& sample, Time weight, LineCatalogu
              use.queued + scaled(weight, other.queued), use.reading + (reads ? weight : Time(0))};
       if (reads) entry.objects[other.object] += weight;
     }
-    const bool is_at_work = of_workers || reads || other.state == ThreadState::running ||
-                            other.state == ThreadState::sleep;
+    const bool is_at_work =
+        of_workers || reads || other.state == ThreadState::running || other.state == ThreadState::sleep;
     if (other.stack == 0 || other.span.start != sample.span.start || !is_at_work) continue;
     auto& [stack, time] = entry.others[catalogue_.facts_of(*piece_, other.stack).key_as_other];
     stack = other.stack;

@@ -1,4 +1,4 @@
-#include "core/analysis/lines/catalogue.hpp"
+#include "core/analysis/host/lines/catalogue.hpp"
 
 #include "core/model/samples.hpp"
 

@@ -1,8 +1,8 @@
-#include "core/analysis/lines/blame.hpp"
+#include "core/analysis/host/lines/explanation.hpp"
 
 #include <fmt/core.h>
 
-#include "core/analysis/lines/loader_advice.hpp"
+#include "core/analysis/host/lines/loader_advice.hpp"
 #include "core/base/text.hpp"
 
 namespace gpu_profile {
@@ -22,18 +22,22 @@ std::string storage_sentence(const LineDescription& details) {
   if (!reaches(details.blocked, much_in_storage, details.time) || details.time == Time(0)) return "";
   const std::string& object = details.object.value;
   return fmt::format(" For {} of that it waits for {}{}.", format_share(details.blocked, details.time),
-                     object.starts_with("tcp") ? "the network" : "I/O", object.empty() ? "" : ", as on " + object);
+                     object.starts_with("tcp") ? "the network" : "I/O",
+                     object.empty() ? "" : ", as on " + object);
 }
 
 std::string about_io(const Place& place) {
   const Mostly<std::string>& object = place.details.object;
-  const std::string on = object.value.empty() ? ""
+  const std::string on = object.value.empty()                      ? ""
                          : 2 * object.time > place.details.blocked ? " on " + object.value
                                                                    : " on " + object.value + " and others";
   const bool is_file = object.value.starts_with('/') && !object.value.starts_with("/dev/");
-  return fmt::format("waits for {}{}{}{}. {}", is_file ? "storage" : "I/O", on, on.empty() || place.words.empty() ? "" : ",", spaced(place),
-                     is_file ? "Read or write less often, in a background thread, or on a faster disk such as the node's own."
-                             : "Do that less often, or in a background thread.");
+  return fmt::format(
+      "waits for {}{}{}{}. {}", is_file ? "storage" : "I/O", on, on.empty() || place.words.empty() ? "" : ",",
+      spaced(place),
+      is_file
+          ? "Read or write less often, in a background thread, or on a faster disk such as the node's own."
+          : "Do that less often, or in a background thread.");
 }
 
 std::string about_lock(const Place& place) {
@@ -42,7 +46,8 @@ std::string about_lock(const Place& place) {
     return "waits for a lock, a queue or another thread" + spaced(place) +
            ". Shorten what it waits for, or do not wait for that in each step.";
   return fmt::format(
-      "waits for a lock, a queue or another thread{}. Meanwhile another thread or process is mostly {}. If that is what "
+      "waits for a lock, a queue or another thread{}. Meanwhile another thread or process is mostly {}. If "
+      "that is what "
       "it waits for, make it faster, or run more of it at once.",
       spaced(place), words_for(other.value, {}));
 }
@@ -50,9 +55,11 @@ std::string about_lock(const Place& place) {
 std::string about_cpus(const RankSummary& rank) {
   const size_t cpus = rank.process.cpus.size();
   return fmt::format(
-      "is ready to run, but waits for a CPU{}. Ask for more with --cpus-per-task, or run fewer threads and worker "
+      "is ready to run, but waits for a CPU{}. Ask for more with --cpus-per-task, or run fewer threads and "
+      "worker "
       "processes on them.",
-      cpus == 0 ? "" : ": other threads or processes have its " + (cpus == 1 ? "only CPU" : counted(cpus, "CPU")));
+      cpus == 0 ? ""
+                : ": other threads or processes have its " + (cpus == 1 ? "only CPU" : counted(cpus, "CPU")));
 }
 
 // Completes "The host ...".
@@ -63,29 +70,36 @@ std::string what_and_advice(Activity activity, Place& place, const RankSummary& 
     case Activity::before_call:
       if (place.words.empty()) break;
       return "runs its own code, and next calls CUDA" + at +
-             ". Shorten what comes before that call. The line itself could be named if perf_event_open were allowed.";
+             ". Shorten what comes before that call. The line itself could be named if perf_event_open were "
+             "allowed.";
     case Activity::loading:
-      return "makes the batch itself, since its data loader has no workers:" + (at.empty() ? " it is in the dataset" : " it is" + at) + "." +
-             storage_sentence(place.details) + " Give the DataLoader workers (num_workers), or make the dataset faster.";
+      return "makes the batch itself, since its data loader has no workers:" +
+             (at.empty() ? " it is in the dataset" : " it is" + at) + "." + storage_sentence(place.details) +
+             " Give the DataLoader workers (num_workers), or make the dataset faster.";
     case Activity::awaiting_workers: return about_workers(place, rank.process.cpus.size());
     case Activity::starting_workers:
-      return "starts or stops the data loader's workers" + at + ". Keep them from one epoch to the next with persistent_workers=True.";
+      return "starts or stops the data loader's workers" + at +
+             ". Keep them from one epoch to the next with persistent_workers=True.";
     case Activity::other_loader:
       return "is in the data loader" + (at.empty() ? "" : "," + at) + "." + storage_sentence(place.details) +
              " Make the batches faster, or ahead of time in other processes.";
     case Activity::collecting:
       return "pauses for Python's garbage collection" + (place.is_one_line ? at : "") +
-             ". Call gc.freeze() after start-up, so that collections skip the objects that last. If the program calls "
+             ". Call gc.freeze() after start-up, so that collections skip the objects that last. If the "
+             "program calls "
              "gc.collect(), call it less often, and in the same step on all ranks.";
     case Activity::awaiting_gil:
       return "waits for the GIL, which another thread holds" + at +
              ". Move that thread's work into a process of its own, or have it do less.";
     case Activity::compiling:
       return "compiles" + at +
-             ". Code is compiled again when shapes or Python values change: keep them fixed, pad to a few sizes, or "
-             "mark them as dynamic." + (has_any(at, {"torch."}) ? " TORCH_LOGS=recompiles says what changed." : "");
+             ". Code is compiled again when shapes or Python values change: keep them fixed, pad to a few "
+             "sizes, or "
+             "mark them as dynamic." +
+             (has_any(at, {"torch."}) ? " TORCH_LOGS=recompiles says what changed." : "");
     case Activity::tuning:
-      return "compiles and autotunes kernels" + at + ". That is repeated for each new shape: pad to a few sizes, or tune over fewer keys.";
+      return "compiles and autotunes kernels" + at +
+             ". That is repeated for each new shape: pad to a few sizes, or tune over fewer keys.";
     case Activity::saving:
       return "saves a checkpoint" + at + "." + storage_sentence(place.details) +
              " Save less often, or copy the state to the host and write it in the background.";
@@ -93,18 +107,25 @@ std::string what_and_advice(Activity activity, Place& place, const RankSummary& 
     case Activity::lock: return about_lock(place);
     case Activity::sleep: return "sleeps" + at + ". Sleep less, or wait for the event itself.";
     case Activity::subprocess:
-      return "runs another program and waits for it" + (at.empty() ? "" : "," + at) + ". Run it less often, or in the background.";
-    case Activity::other_ranks: return "waits for other ranks" + at + ". That is their being late, or the exchange itself; for MPI, --gpu-profile=mpi tells which.";
+      return "runs another program and waits for it" + (at.empty() ? "" : "," + at) +
+             ". Run it less often, or in the background.";
+    case Activity::other_ranks:
+      return "waits for other ranks" + at +
+             ". That is their being late, or the exchange itself; for MPI, --gpu-profile=mpi tells which.";
     case Activity::awaiting_cpu: return about_cpus(rank);
     case Activity::allocating:
       return "allocates or frees GPU or pinned memory" + at +
-             ". Allocate once and keep the buffers. Where PyTorch has to, because memory is short or sizes change, try "
+             ". Allocate once and keep the buffers. Where PyTorch has to, because memory is short or sizes "
+             "change, try "
              "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.";
     case Activity::emptying_cache:
-      return "frees the GPU's cached memory" + at + ", and then has to allocate it again. Remove that call, or make it only where another process needs the memory.";
+      return "frees the GPU's cached memory" + at +
+             ", and then has to allocate it again. Remove that call, or make it only where another process "
+             "needs the memory.";
   }
   if (place.words.empty()) return "";
-  return "runs code" + at + ". Make that faster, or move it to another process so that it overlaps with the GPU's work.";
+  return "runs code" + at +
+         ". Make that faster, or move it to another process so that it overlaps with the GPU's work.";
 }
 
 Activity costliest_activity(const Lines& lines) {
@@ -113,7 +134,9 @@ Activity costliest_activity(const Lines& lines) {
   // What is allocated again is the cost of emptying the cache.
   if (sums.contains(Activity::emptying_cache) && 10 * sums[Activity::emptying_cache] > time_of(lines))
     return Activity::emptying_cache;
-  return std::max_element(sums.begin(), sums.end(), [](const auto& a, const auto& b) { return a.second < b.second; })->first;
+  return std::max_element(sums.begin(), sums.end(),
+                          [](const auto& a, const auto& b) { return a.second < b.second; })
+      ->first;
 }
 
 }  // namespace
@@ -124,14 +147,16 @@ std::string too_few_samples(uint64_t samples) {
          ", too few to name a line; a longer window would.";
 }
 
-Blame blame(const Lines& lines, const LineBook& book, const RankSummary& rank, bool has_samples) {
+Explanation explain_lines(const Lines& lines, const LineBook& book, const RankSummary& rank,
+                          bool has_samples) {
   if (!has_samples) return {};
   if (samples_of(lines) < least_samples) return {.text = too_few_samples(samples_of(lines))};
   const auto [reason, time] = main_reason(lines);
   if (reason.empty()) {
     const Place place = place_of(lines, book);
     if (place.words.empty()) return {};
-    return {"", place.where, "The host is then " + place.words + ". Shorten what it does there, or overlap it with GPU work."};
+    return {"", place.where,
+            "The host is then " + place.words + ". Shorten what it does there, or overlap it with GPU work."};
   }
   Lines own = lines;
   std::erase_if(own, [reason = reason](const LineTime& line) { return reason_of(line.activity) != reason; });

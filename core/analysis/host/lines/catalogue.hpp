@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "core/analysis/lines/lines.hpp"
+#include "core/analysis/host/lines/lines.hpp"
 #include "core/model/timeline.hpp"
 
 namespace gpu_profile {
@@ -66,8 +66,8 @@ class LinePool {
 
   // By entry. The gaps' length is known exactly, so the samples only divide that `total`.
   [[nodiscard]] std::map<Index, LineTime> divide(Time total) const;
-  // The same for the root: up to `most` lines in full, as many by the user's line alone, and the others as one
-  // for each activity.
+  // The same for the root: up to `most` lines in full, as many by the user's line alone, and the others as
+  // one for each activity.
   [[nodiscard]] Lines lines(Time total, const LineCatalogue& catalogue, size_t most) const;
 
  private:

@@ -1,16 +1,16 @@
 // From the lines of some idle time to its reason, its place and its advice.
 #pragma once
 
-#include "core/analysis/lines/place.hpp"
+#include "core/analysis/host/lines/place.hpp"
 #include "core/model/summary.hpp"
 
 namespace gpu_profile {
 
-struct Blame {
+struct Explanation {
   std::string reason{};  // empty if the samples do not decide
   std::optional<Where> where{};
-  // Whole sentences on what the host does then and what to do about it; or on why that is not known. It is empty
-  // for a rank that has no samples.
+  // Whole sentences on what the host does then and what to do about it; or on why that is not known. It is
+  // empty for a rank that has no samples.
   std::string text{};
 
   void give_to(Finding& finding) const {
@@ -20,7 +20,8 @@ struct Blame {
 };
 
 // `rank` is one of those that the lines are of. `has_samples` tells whether that was sampled at all.
-Blame blame(const Lines& lines, const LineBook& book, const RankSummary& rank, bool has_samples);
+Explanation explain_lines(const Lines& lines, const LineBook& book, const RankSummary& rank,
+                          bool has_samples);
 
 // "Only 2 samples fell into that time, ...".
 std::string too_few_samples(uint64_t samples);

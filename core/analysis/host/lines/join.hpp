@@ -1,8 +1,8 @@
 // Finds the samples that tell what the host did while the GPU waited for it.
 #pragma once
 
-#include "core/analysis/lines/catalogue.hpp"
-#include "core/analysis/lines/threads.hpp"
+#include "core/analysis/host/lines/catalogue.hpp"
+#include "core/analysis/host/lines/threads.hpp"
 
 namespace gpu_profile {
 
@@ -45,7 +45,7 @@ class SampleJoin {
   const Timeline* piece_ = nullptr;
   SampledThreads threads_;
   LineCatalogue catalogue_;
-  std::vector<bool> is_worker_;  // by thread
+  std::vector<bool> is_worker_;     // by thread
   Index last_launcher_ = no_index;  // of a kernel, among the threads that have a place of their own
   bool has_samples_ = false;
   std::vector<Charge> charges_;

@@ -1,10 +1,10 @@
-#include "core/analysis/lines/threads.hpp"
+#include "core/analysis/host/lines/threads.hpp"
 
 namespace gpu_profile {
 namespace {
 
-// A collector samples fewer threads than this in the time that `beside` looks back. A forged recording must not
-// make each look take longer.
+// A collector samples fewer threads than this in the time that `beside` looks back. A forged recording must
+// not make each look take longer.
 constexpr size_t most_rows_beside = 2048;
 
 auto first_from(const std::vector<HostSample>& samples, Time instant) {
@@ -47,7 +47,8 @@ std::span<const HostSample> SampledThreads::within(Index thread, Interval span) 
   auto first = first_from(samples, span.start);
   auto end = first;
   while (end != samples.end() && end->span.start < span.end) ++end;
-  if (first != samples.begin() && first[-1].has(recording::sample_mark::exact) && first[-1].span.end > span.start)
+  if (first != samples.begin() && first[-1].has(recording::sample_mark::exact) &&
+      first[-1].span.end > span.start)
     --first;
   return {first, end};
 }
@@ -78,8 +79,8 @@ std::vector<HostSample> SampledThreads::beside(const HostSample& sample, Time re
   auto row = std::partition_point(all.begin(), all.end(),
                                   [&](const Slice& slice) { return slice.span.start <= instant; });
   std::vector<HostSample> found;
-  for (size_t seen = 0; row != all.begin() && row[-1].span.start >= instant - reach && seen < most_rows_beside;
-       ++seen) {
+  for (size_t seen = 0;
+       row != all.begin() && row[-1].span.start >= instant - reach && seen < most_rows_beside; ++seen) {
     const Slice& slice = *--row;
     const auto is_known = [&](const HostSample& one) { return one.thread == slice.thread; };
     if (slice.thread == sample.thread || std::any_of(found.begin(), found.end(), is_known)) continue;

@@ -1,4 +1,4 @@
-#include "core/analysis/lines/place.hpp"
+#include "core/analysis/host/lines/place.hpp"
 
 #include <fmt/core.h>
 
@@ -36,7 +36,8 @@ bool is_same_function(const Frame& a, const Frame& b) {
   return a.function == b.function && a.file == b.file;
 }
 
-// The innermost frame of the costliest part's stack, from `first` to `end`, whose function most of the parts are in.
+// The innermost frame of the costliest part's stack, from `first` to `end`, whose function most of the parts
+// are in.
 std::optional<size_t> shared_frame(const std::vector<Described>& parts, Time total, size_t first, size_t end,
                                    const auto& is_wanted) {
   const Stack& frames = parts[0].frames();
@@ -61,11 +62,12 @@ std::string words_for_line(const OwnLine& line) {
   const Described& first = line.parts[0];
   const std::optional<size_t> shown_by = first.description->shown_by;
   if (shown_by > first.own()) return words_for(first.description->stack, shown_by);
-  return words_for(first.description->stack,
-                   shared_frame(line.parts, line.time, first.own() + 1, first.frames().size(), is_telling_call));
+  return words_for(first.description->stack, shared_frame(line.parts, line.time, first.own() + 1,
+                                                          first.frames().size(), is_telling_call));
 }
 
-std::string words_for_several(const std::vector<OwnLine>& lines, const std::vector<Described>& all, Time total) {
+std::string words_for_several(const std::vector<OwnLine>& lines, const std::vector<Described>& all,
+                              Time total) {
   std::vector<std::string> listed;
   for (const OwnLine& line : lines) {
     if (listed.size() == most_lines_listed || line.samples < least_samples ||
@@ -96,14 +98,19 @@ std::string words_for(const PlacedStack& stack, std::optional<size_t> callee) {
     const std::string outer = called_from(frames, own), inner = call_text(frames[*callee]);
     const auto package = [](const std::string& call) { return call.substr(0, call.find('.')); };
     const bool is_far = *callee > own + 3 || package(outer) != package(inner);
-    return fmt::format("in {}, from {}", outer.empty() || outer == inner ? inner : is_far ? outer + " > " + inner : outer,
+    return fmt::format("in {}, from {}",
+                       outer.empty() || outer == inner ? inner
+                       : is_far                        ? outer + " > " + inner
+                                                       : outer,
                        frame_text(frames[own]));
   }
   // A small function may have several callers.
-  const bool has_own_caller = own > 0 && frames[own - 1].line != 0 && frames[own - 1] != frames[own] &&
-                              (frames[own - 1].file == frames[own].file ||
-                               own_frame({frames[own - 1]}, {}).has_value() != !library_module(frames[own - 1]).empty());
-  return "at " + frame_text(frames[own]) + (has_own_caller ? ", called from " + frame_text(frames[own - 1]) : "");
+  const bool has_own_caller =
+      own > 0 && frames[own - 1].line != 0 && frames[own - 1] != frames[own] &&
+      (frames[own - 1].file == frames[own].file ||
+       own_frame({frames[own - 1]}, {}).has_value() != !library_module(frames[own - 1]).empty());
+  return "at " + frame_text(frames[own]) +
+         (has_own_caller ? ", called from " + frame_text(frames[own - 1]) : "");
 }
 
 Place place_of(const Lines& lines, const LineBook& book) {
@@ -126,12 +133,14 @@ Place place_of(const Lines& lines, const LineBook& book) {
   if (all.empty() || 2 * total < time_of(lines)) return place;
   std::vector<OwnLine> sorted;
   for (auto& [frame, own] : by_frame) sorted.push_back(std::move(own));
-  std::stable_sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) { return a.time > b.time; });
+  std::stable_sort(sorted.begin(), sorted.end(),
+                   [](const auto& a, const auto& b) { return a.time > b.time; });
   const OwnLine& top = sorted[0];
   place.is_one_line = reaches(top.time, most_of_place, total);
   place.words = place.is_one_line ? words_for_line(top) + share_words(top.time, total)
                                   : words_for_several(sorted, all, total);
-  const bool is_named = place.is_one_line || (top.samples >= least_samples && reaches(top.time, least_of_listed_line, total));
+  const bool is_named =
+      place.is_one_line || (top.samples >= least_samples && reaches(top.time, least_of_listed_line, total));
   if (is_named && top.parts[0].description->stack.own) place.where = {top.frame(), top.parts[0].frames()};
   return place;
 }

@@ -1,4 +1,4 @@
-#include "core/analysis/lines/activity.hpp"
+#include "core/analysis/host/lines/activity.hpp"
 
 #include <algorithm>
 #include <array>
@@ -74,7 +74,8 @@ bool saves_checkpoint(const Frame& frame) {
 bool waits_in_mpi(const Frame& frame) {
   const std::string name = lower_case(frame.function);
   return frame.is_native && (name.starts_with("mpi_") || name.starts_with("pmpi_")) &&
-         has_any(name, {"wait", "barrier", "recv", "reduce", "bcast", "gather", "scatter", "alltoall", "probe"});
+         has_any(name,
+                 {"wait", "barrier", "recv", "reduce", "bcast", "gather", "scatter", "alltoall", "probe"});
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Says in words where some lines are.
 #pragma once
 
-#include "core/analysis/lines/lines.hpp"
+#include "core/analysis/host/lines/lines.hpp"
 
 namespace gpu_profile {
 

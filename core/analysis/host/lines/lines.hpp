@@ -2,7 +2,7 @@
 // keys and times; their descriptions are summed on the way, so that equal stacks travel once.
 #pragma once
 
-#include "core/analysis/lines/activity.hpp"
+#include "core/analysis/host/lines/activity.hpp"
 #include "core/base/statistics.hpp"
 #include "core/model/pass_results.hpp"
 
@@ -37,8 +37,8 @@ Lines merged(Lines lines);
 // What each line has beyond `factor` times that of `usual`.
 Lines beyond(Lines lines, const Lines& usual, double factor);
 
-// The reason that has most of the time, with its time. It is empty if none has more than half, or if there are
-// too few samples.
+// The reason that has most of the time, with its time. It is empty if none has more than half, or if there
+// are too few samples.
 std::pair<std::string_view, Time> main_reason(const Lines& lines);
 
 // What a data loader's workers did while they were waited for: sums over them, weighted by that time.
@@ -71,11 +71,11 @@ struct PlacedStack {
 };
 
 struct LineDescription {
-  PlacedStack stack;  // of the thread that holds the GIL, if that is what the host waits for
+  PlacedStack stack;               // of the thread that holds the GIL, if that is what the host waits for
   std::optional<size_t> shown_by;  // the frame that shows the activity
-  Time time{0};  // that the following are parts of
-  Time blocked{0};           // in I/O
-  Mostly<std::string> object;  // the file or socket
+  Time time{0};                    // that the following are parts of
+  Time blocked{0};                 // in I/O
+  Mostly<std::string> object;      // the file or socket
   // What the thread or process that it waits for does, if any is at work.
   Mostly<PlacedStack> other;
   WorkerUse workers;

@@ -1,4 +1,4 @@
-#include "core/analysis/lines/lines.hpp"
+#include "core/analysis/host/lines/lines.hpp"
 
 namespace gpu_profile {
 namespace {
