@@ -152,14 +152,19 @@ std::string library_module(const Frame& frame) {
 
 std::string frame_text(const Frame& frame) {
   const std::string file(last_part(frame.file));
-  if (frame.line == 0) return file.empty() ? frame.function : frame.function + " (" + file + ")";
-  return file + ":" + std::to_string(frame.line) + " in " + frame.function;
+  if (frame.line == 0)
+    return file.empty() || file == "<built-in>" ? frame.function : frame.function + " (" + file + ")";
+  const std::string line = file + ":" + std::to_string(frame.line);
+  return frame.is_entry ? frame.function + " (defined at " + line + ")" : line + " in " + frame.function;
 }
 
 std::string call_text(const Frame& frame) {
   constexpr auto public_names = std::to_array<std::pair<std::string_view, const char*>>(
-      {{"torch.serialization", "torch"}, {"torch.cuda.memory", "torch.cuda"}, {"torch._tensor", "torch.Tensor"},
-       {"torch.nn.utils.clip_grad", "torch.nn.utils"}, {"torch.distributed.distributed_c10d", "torch.distributed"}});
+      {{"torch.serialization", "torch"},
+       {"torch.cuda.memory", "torch.cuda"},
+       {"torch._tensor", "torch.Tensor"},
+       {"torch.nn.utils.clip_grad", "torch.nn.utils"},
+       {"torch.distributed.distributed_c10d", "torch.distributed"}});
   std::string module = library_module(frame);
   for (const auto& [defining, name] : public_names) {
     if (module == defining) module = name;
@@ -170,8 +175,10 @@ std::string call_text(const Frame& frame) {
 
 bool is_telling_call(const Frame& frame) {
   constexpr auto wrappers = std::to_array<std::string_view>(
-      {"_wrapped_call_impl", "_call_impl", "decorate_context", "decorate_autocast", "wrapper", "wrapped", "inner", "_fn", "compile_wrapper"});
-  return !frame.function.starts_with("0x") && std::find(wrappers.begin(), wrappers.end(), frame.function) == wrappers.end();
+      {"_wrapped_call_impl", "_call_impl", "decorate_context", "decorate_autocast", "wrapper", "wrapped",
+       "inner", "_fn", "compile_wrapper"});
+  return !frame.function.starts_with("0x") &&
+         std::find(wrappers.begin(), wrappers.end(), frame.function) == wrappers.end();
 }
 
 std::string called_from(const Stack& stack, size_t own) {

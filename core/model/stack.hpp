@@ -13,9 +13,10 @@ struct Frame {
   std::string file;      // of a native frame with no debug information, its module
   uint32_t line = 0;     // 0 if it is not known
   bool is_native = false;
+  bool is_entry = false;  // the line is where the function begins, which is all that an imported trace tells
 
   auto operator<=>(const Frame&) const = default;
-  void serialize(auto& archive) { archive(function, file, line, is_native); }
+  void serialize(auto& archive) { archive(function, file, line, is_native, is_entry); }
 };
 
 // The outermost frame comes first.

@@ -52,12 +52,13 @@ Tally& Tally::operator+=(const Tally& added) {
                   beyond_launch + added.beyond_launch,
                   bytes + added.bytes,
                   copies_from_gpu + added.copies_from_gpu,
- after_wait + added.after_wait};
+                  after_wait + added.after_wait};
 }
 
 Tally Tally::part(double factor) const {
   Tally made = *this;
-  for (Time* time : {&made.total, &made.to_gpu, &made.from_gpu, &made.before_graph, &made.beyond_launch, &made.after_wait})
+  for (Time* time :
+       {&made.total, &made.to_gpu, &made.from_gpu, &made.before_graph, &made.beyond_launch, &made.after_wait})
     *time = scaled(*time, factor);
   made.count = static_cast<uint64_t>(std::ceil(static_cast<double>(count) * factor));
   made.squares *= factor;
@@ -75,7 +76,7 @@ HostDelayFinder::HostDelayFinder(const RankInput& rank)
       is_our_recording_(!rank.process.imported),
       compared_(without(without(IntervalSet({rank.grid.compared()}), rank.grid.slow), rank.grid.between)),
       ordinary_(without(without(rank.grid.steady, rank.grid.slow), rank.grid.between)),
-      join_(rank.tree.waiter, rank.process.user_code, rank.grid.steady),
+      join_(rank.tree.waiter, rank.process, rank.grid.steady),
       calls_of_node_(tree_.nodes.size()) {
   for (size_t range = 0; range < rank.timeline.ranges.size(); ++range) {
     delays_.ranges += rank.grid.steady.holds(rank.timeline.ranges[range].span.start) ? 1 : 0;
@@ -134,7 +135,8 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
                     .before_graph = whole_if(piece.names[call.name].ends_with("GraphLaunch")),
                     .beyond_launch = whole_if(gap.length() > longest_launch)};
   const Index node = add_idle(gap, call, whole);
-  const CallsInGap& calls = call_finder_.find(piece, gap, next.launch, join_.thread_behind(call.thread, gap.start));
+  const CallsInGap& calls =
+      call_finder_.find(piece, gap, next.launch, join_.thread_behind(call.thread, gap.start));
   charges_ = join_.charges_in({gap, call, next.kind != WorkKind::copy, calls.allocating});
   if (join_.has_samples()) idle_lines_.add(gap, charges_);
   if (is_pause(gap)) {
@@ -143,7 +145,8 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
   if (calls.waiting != nullptr && !follows_wait_) {
     const Interval waited = calls.waiting->span.within({-never, calls.waits_to_free ? gap.start : gap.end});
     const auto place = static_cast<size_t>(calls.waiting - piece.calls.data());
-    wait_ = wait_in(calls.waits_to_free ? allocating_ : call_waits_, tree_.node_at(tree_.range_of_call[place]), waited, calls.waiting->thread);
+    wait_ = wait_in(calls.waits_to_free ? allocating_ : call_waits_,
+                    tree_.node_at(tree_.range_of_call[place]), waited, calls.waiting->thread);
     head_start_ = std::max(head_start_, waited.length());
     if (!calls.waits_to_free && ordinary_.holds(gap.start)) ++call_waits_.tallies[wait_.node].count;
   }
@@ -161,9 +164,9 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
   const Time after_wait = follows_wait_ || ends_in_wait ? length : std::min(length, head_start_);
   head_start_ -= std::min(head_start_, gap.length());
   if (ends_in_wait) {
- wait_ = wait_in(copy_waits_, tree_.node_at(tree_.range_of(next)), *ends_in_wait, call.thread);
- noted_wait_ = next.launch;
-}
+    wait_ = wait_in(copy_waits_, tree_.node_at(tree_.range_of(next)), *ends_in_wait, call.thread);
+    noted_wait_ = next.launch;
+  }
   if (after_wait > Time(0)) {
     wait_.account->tallies[wait_.node].total += after_wait;
     charge_wait(wait_, after_wait, wait_.account->lines);
@@ -172,7 +175,8 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
   add_to(short_gaps_.lines, gap.length(), ratio(length - after_wait, length));
 }
 
-// Takes the allocator's calls, and their samples, out of the gap in hand. Returns their time in ordinary steps.
+// Takes the allocator's calls, and their samples, out of the gap in hand. Returns their time in ordinary
+// steps.
 Time HostDelayFinder::take_allocating(Index node, const CallsInGap& calls, Time gap) {
   if (calls.allocating.empty()) return Time(0);
   const IntervalSet time = both(IntervalSet(calls.allocating), ordinary_);
@@ -194,20 +198,25 @@ void HostDelayFinder::add_to(LinePool& pool, Time gap, double part) const {
 }
 
 HostDelayFinder::Wait HostDelayFinder::wait_in(Account& account, Index node, Interval call, Index thread) {
-  return {&account, node, call.length(),
-          join_.charges_of_wait(call, thread, &account == &allocating_ ? Activity::allocating : Activity::code)};
+  return {
+      &account, node, call.length(),
+      join_.charges_of_wait(call, thread, &account == &allocating_ ? Activity::allocating : Activity::code)};
 }
 
-// A long wait has more samples than a short one. Each line is to get what its waits cost, however long they are.
+// A long wait has more samples than a short one. Each line is to get what its waits cost, however long they
+// are.
 void HostDelayFinder::charge_wait(Wait& wait, Time cost, LinePool& lines) {
   if (cost == Time(0)) return;
   for (Charge& charge : wait.charges) {
-    lines.add({charge.line, charge.at, scaled(charge.weight, ratio(cost, wait.length)), std::exchange(charge.samples, 0)}, cost);
+    lines.add({charge.line, charge.at, scaled(charge.weight, ratio(cost, wait.length)),
+               std::exchange(charge.samples, 0)},
+              cost);
   }
 }
 
 bool HostDelayFinder::is_pause(Interval gap) const {
-  return !program_.steps && gap.length() >= long_gap && 2 * program_.grid.between.length_within(gap) > gap.length();
+  return !program_.steps && gap.length() >= long_gap &&
+         2 * program_.grid.between.length_within(gap) > gap.length();
 }
 
 // Returns the node in which the host spent the most of the gap.
@@ -301,14 +310,16 @@ void HostDelayFinder::take_overhead() {
       scaled(delays_.overhead, static_cast<double>(ordinary_calls_) / static_cast<double>(calls_)), gaps);
   if (!reaches(cost, least_overhead, steady_time_)) return;
   for (Time* part : parts) *part -= scaled(cost, ratio(*part, gaps));
-  delays_.found.push_back({HostDelay::Kind::profiler_overhead, {}, {.total = cost, .count = ordinary_calls_}});
+  delays_.found.push_back(
+      {HostDelay::Kind::profiler_overhead, {}, {.total = cost, .count = ordinary_calls_}});
 }
 
 HostDelay HostDelayFinder::long_gaps_in(Index node) {
   const LinesOfNode& pools = lines_of_nodes_[node];
   const auto with = [&](HostDelay delay, const Tally& tally, const LinePool& pool) {
     delay.tally += tally;
-    for (const LineTime& line : pool.lines(tally.total, join_.catalogue(), most_lines_of_delay)) delay.lines.push_back(line);
+    for (const LineTime& line : pool.lines(tally.total, join_.catalogue(), most_lines_of_delay))
+      delay.lines.push_back(line);
     delay.lines = merged(std::move(delay.lines));
     return delay;
   };
@@ -334,13 +345,15 @@ void HostDelayFinder::note_gaps() {
   HostDelay scattered{HostDelay::Kind::scattered_gaps};
   Time largest{0};
   for (HostDelay& delay : gaps) {
-    if (delay.kind == HostDelay::Kind::launch_bound || reaches(delay.tally.total, least_idle_in_range, steady_time_)) {
+    if (delay.kind == HostDelay::Kind::launch_bound ||
+        reaches(delay.tally.total, least_idle_in_range, steady_time_)) {
       delays_.found.push_back(std::move(delay));
       continue;
     }
     scattered.tally += delay.tally;
     scattered.lines.insert(scattered.lines.end(), delay.lines.begin(), delay.lines.end());
-    if (delay.tally.total > largest) std::tie(largest, scattered.range) = std::tie(delay.tally.total, delay.range);
+    if (delay.tally.total > largest)
+      std::tie(largest, scattered.range) = std::tie(delay.tally.total, delay.range);
   }
   scattered.lines = merged(std::move(scattered.lines));
   delays_.found.push_back(std::move(scattered));
@@ -357,9 +370,9 @@ void HostDelayFinder::finish(const Timeline& last_piece, RankReport& report) && 
   delays_.idle.resize(std::min(delays_.idle.size(), most_idle_ranges));
   note_gaps();
   delays_.found.insert(delays_.found.end(), {delay_of(HostDelay::Kind::synchronising_copies, copy_waits_),
-                        delay_of(HostDelay::Kind::synchronising_calls, call_waits_),
-                        delay_of(HostDelay::Kind::allocating, allocating_),
-                        delay_of(HostDelay::Kind::pageable_copies, pageable_)});
+                                             delay_of(HostDelay::Kind::synchronising_calls, call_waits_),
+                                             delay_of(HostDelay::Kind::allocating, allocating_),
+                                             delay_of(HostDelay::Kind::pageable_copies, pageable_)});
   take_overhead();
   std::erase_if(delays_.found, [](const HostDelay& delay) { return delay.tally.total <= Time(0); });
   if (join_.has_samples()) {

@@ -47,6 +47,12 @@ const LineCatalogue::StackFacts& LineCatalogue::facts_of(const Timeline& piece, 
   return facts;
 }
 
+Stack LineCatalogue::frames_of(const Timeline& piece, Index stack) const {
+  Stack frames = stack_at(piece, stack);
+  for (Frame& frame : frames) frame.is_entry = has_entry_lines_;
+  return frames;
+}
+
 Index LineCatalogue::entry_of(uint64_t key, Activity activity, Index stack) {
   const auto [known, is_new] = places_.try_emplace({key, activity}, size_of(entries_));
   if (is_new) entries_.push_back({.line = {key, activity}, .stack = stack, .general = known->second});
@@ -66,13 +72,13 @@ Index LineCatalogue::line_of(const Timeline& piece, Index stack, Activity activi
 }
 
 Frame LineCatalogue::frame_of(const Timeline& last_piece, Index line) const {
-  const Stack stack = stack_at(last_piece, entries_[entries_[line].general].stack);
+  const Stack stack = frames_of(last_piece, entries_[entries_[line].general].stack);
   return stack.empty() ? Frame() : stack.back();
 }
 
 void LineCatalogue::describe(const Timeline& last_piece, const Lines& lines, LineBook& book) const {
   const auto placed = [&](Index stack) {
-    PlacedStack made{stack_at(last_piece, stack), {}};
+    PlacedStack made{frames_of(last_piece, stack), {}};
     made.own = own_frame(made.frames, user_code_);
     return made;
   };

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/analysis/host/lines/lines.hpp"
+#include "core/model/inventory.hpp"
 #include "core/model/timeline.hpp"
 
 namespace gpu_profile {
@@ -36,7 +37,8 @@ class LineCatalogue {
     WorkerUse workers{};
   };
 
-  explicit LineCatalogue(const UserCode& user_code) : user_code_(user_code) {}
+  explicit LineCatalogue(const ProcessInfo& process)
+      : user_code_(process.user_code), has_entry_lines_(process.imported) {}
 
   const StackFacts& facts_of(const Timeline& piece, Index stack);
   Index line_of(const Timeline& piece, Index stack, Activity activity);
@@ -49,9 +51,11 @@ class LineCatalogue {
   void describe(const Timeline& last_piece, const Lines& lines, LineBook& book) const;
 
  private:
+  [[nodiscard]] Stack frames_of(const Timeline& piece, Index stack) const;
   Index entry_of(uint64_t key, Activity activity, Index stack);
 
   const UserCode& user_code_;
+  bool has_entry_lines_;
   std::unordered_map<Index, StackFacts> facts_;
   std::map<std::pair<uint64_t, Activity>, Index> places_;
   std::vector<Entry> entries_;

@@ -17,8 +17,8 @@ struct HostGap {
 class SampleJoin {
  public:
   // `waiters` is RangeTree::waiter. Lines are described by what they do in `steady`.
-  SampleJoin(const std::vector<Index>& waiters, const UserCode& user_code, const IntervalSet& steady)
-      : waiters_(waiters), steady_(steady), catalogue_(user_code) {}
+  SampleJoin(const std::vector<Index>& waiters, const ProcessInfo& process, const IntervalSet& steady)
+      : waiters_(waiters), steady_(steady), catalogue_(process) {}
 
   void read(const Timeline& piece);
 
