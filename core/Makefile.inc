@@ -32,7 +32,7 @@ include core/cli/Makefile.inc
 recording_libraries = libtools.a libwriter.a libbase.a
 core_libraries = libreports.a libanalysis.a liblaunch.a $(recording_libraries)
 # The static libsupc++ has the demangler that can be stopped, and comes second so that it gives nothing else.
-core_LIBS = $(HWLOC_LIBS) $(FMT_LIBS) $(ZSTD_LIBS) -lstdc++ -lsupc++
+core_LIBS = $(HWLOC_LIBS) $(FMT_LIBS) $(ZSTD_LIBS) $(DW_LIBS) $(ZLIB_LIBS) -lstdc++ -lsupc++
 
 # A forged recording can hold times whose sums pass 292 years. Its figures are then wrong, and nothing else.
 core/recording/%.o: AM_CXXFLAGS += -fwrapv

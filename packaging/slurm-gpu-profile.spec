@@ -30,6 +30,8 @@ BuildRequires:  openmpi-devel
 BuildRequires:  pkgconfig(check)
 BuildRequires:  pkgconfig(fmt)
 BuildRequires:  pkgconfig(hwloc)
+BuildRequires:  pkgconfig(libdw)
+BuildRequires:  pkgconfig(libelf)
 BuildRequires:  pkgconfig(libxxhash)
 BuildRequires:  pkgconfig(libzstd)
 BuildRequires:  pkgconfig(simdjson)

@@ -35,7 +35,18 @@ libcollector_a_SOURCES += \
   core/collector/sources/mpi/mpi_source.cpp core/collector/sources/mpi/mpi_source.hpp
 
 libcollector_a_SOURCES += \
-  core/collector/sources/native/native_stacks.cpp core/collector/sources/native/native_stacks.hpp
+  core/collector/sources/native/call_instructions.cpp core/collector/sources/native/call_instructions.hpp \
+  core/collector/sources/native/call_site_source.cpp core/collector/sources/native/call_site_source.hpp \
+  core/collector/sources/native/call_sites.cpp core/collector/sources/native/call_sites.hpp \
+  core/collector/sources/native/dwarf_bytes.hpp \
+  core/collector/sources/native/eh_frame.cpp core/collector/sources/native/eh_frame.hpp \
+  core/collector/sources/native/frame_rule.cpp core/collector/sources/native/frame_rule.hpp \
+  core/collector/sources/native/module_map.cpp core/collector/sources/native/module_map.hpp \
+  core/collector/sources/native/native_stacks.cpp core/collector/sources/native/native_stacks.hpp \
+  core/collector/sources/native/perf_snapshot.cpp core/collector/sources/native/perf_snapshot.hpp \
+  core/collector/sources/native/registers.hpp \
+  core/collector/sources/native/safe_memory.cpp core/collector/sources/native/safe_memory.hpp \
+  core/collector/sources/native/unwinder.cpp core/collector/sources/native/unwinder.hpp
 
 libcollector_a_SOURCES += \
   core/collector/sources/nccl/nccl_source.cpp core/collector/sources/nccl/nccl_source.hpp

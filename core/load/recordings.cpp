@@ -141,6 +141,7 @@ ProcessInfo process_of(const RecordingDescription& description, const CommonCloc
   process.largest_communicator = largest_communicator(description);
   process.communicators = communicators_of(description);
   process.shares_cupti = facts.contains(fact::cupti_shared);
+  process.perf_refusal = field(facts, fact::perf_refusal);
   process.memory_limit = field(facts, fact::memory_limit);
   process.imported = facts.contains(fact::imported);
   process.alive = {clock(description.first.ticks), clock(description.last.ticks)};

@@ -118,6 +118,7 @@ struct ProcessInfo {
   std::optional<Membership> largest_communicator;
   std::vector<CommunicatorInfo> communicators;
   bool shares_cupti = false;
+  std::string perf_refusal;  // why its running threads have no native stacks but call sites; or empty
   bool imported = false;
   std::string memory_limit;  // as fact::memory_limit
   std::string mpi;           // "traced" or "untraced"; empty if it uses none
@@ -146,9 +147,9 @@ struct ProcessInfo {
 
   void serialize(auto& archive) {
     archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
-            largest_communicator, communicators, shares_cupti, imported, memory_limit, alive, traced,
-            whole_until, last_event, kept_from, full_at, reduced, ended, ending, untimed, losses, dropped,
-            dropped_before_cuda, damaged, problems, counter_problems, command, versions, user_code);
+            largest_communicator, communicators, shares_cupti, perf_refusal, imported, memory_limit, alive,
+            traced, whole_until, last_event, kept_from, full_at, reduced, ended, ending, untimed, losses,
+            dropped, dropped_before_cuda, damaged, problems, counter_problems, command, versions, user_code);
   }
 };
 

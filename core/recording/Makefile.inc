@@ -4,6 +4,7 @@ libbase_a_SOURCES += \
   core/recording/facts.hpp \
   core/recording/folder.cpp core/recording/folder.hpp \
   core/recording/format.hpp \
+  core/recording/module_id.hpp \
   core/recording/records.hpp
 
 noinst_LIBRARIES += libwriter.a

@@ -77,6 +77,8 @@ inline constexpr const char* mpi = "mpi";
 inline constexpr const char* thread_prefix = "thread.";
 // Another client of CUPTI, such as torch.profiler, traced the process too.
 inline constexpr const char* cupti_shared = "cupti.shared";
+// Native stacks were wanted, and perf may not sample running threads. The value says why.
+inline constexpr const char* perf_refusal = "perf.refusal";
 // As problem_prefix, for a problem of the counters alone.
 inline constexpr const char* counter_problem_prefix = "counter-problem.";
 // The recording was made from another tool's trace, which this names.

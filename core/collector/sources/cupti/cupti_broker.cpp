@@ -1,6 +1,7 @@
 #include "core/collector/sources/cupti/cupti_broker.hpp"
 
 #include "core/collector/gpu_follower.hpp"
+#include "core/collector/sources/native/call_sites.hpp"
 #include "core/vendor/problem.hpp"
 #include "core/vendor/traced_calls.hpp"
 
@@ -41,7 +42,7 @@ CuptiBroker::CuptiBroker(CuptiLibrary cupti, const Settings& settings)
 void CuptiBroker::attach() {
   if (attached_) return;
   check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use the system's thread ids");
-  check(cupti_.register_clock(ticks_now), "use our clock");
+  check(cupti_.register_clock(clock_for_cupti()), "use our clock");
   check(cupti_.register_buffers(on_buffer_wanted, on_buffer_filled), "take our buffers");
   attached_ = true;
 }

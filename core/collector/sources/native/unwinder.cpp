@@ -1,0 +1,138 @@
+#include "core/collector/sources/native/unwinder.hpp"
+
+#include <algorithm>
+
+#include "core/collector/sources/native/call_instructions.hpp"
+#include "core/collector/sources/native/eh_frame.hpp"
+
+namespace gpu_profile::unwinding {
+namespace {
+
+// PyTorch's dispatcher under a deep model makes about 150 frames.
+constexpr size_t most_native_frames = 256;
+// About 4 MB of rules. A training step passes through a few thousand calls.
+constexpr size_t most_remembered_addresses = 8192;
+// The search for a frame pointer covers a frame of this size, and follows this many calls that are jumps.
+constexpr uint64_t largest_searched_frame = 16 << 10;
+constexpr int most_tail_calls = 2;
+
+bool modules_are_still_loaded(const Unwound& unwound) {
+  std::vector<const Module*> checked;
+  for (const NativeFrame& frame : unwound.frames) {
+    if (std::find(checked.begin(), checked.end(), frame.module) != checked.end()) continue;
+    if (!frame.module->is_still_loaded()) return false;
+    checked.push_back(frame.module);
+  }
+  return true;
+}
+
+}  // namespace
+
+Unwound Unwinder::unwind(const Registers& registers, StackMemory& stack) {
+  if (rules_.size() + callees_.size() > most_remembered_addresses) forget();
+  met_unknown_code_ = false;
+  Unwound unwound = walk_from_start(registers, stack);
+  bool is_current = modules_are_still_loaded(unwound);
+  if ((met_unknown_code_ || !is_current) && modules_.scan()) {
+    forget();
+    unwound = walk_from_start(registers, stack);
+    is_current = true;
+  }
+  return is_current ? unwound : Unwound();
+}
+
+Unwound Unwinder::walk_from_start(const Registers& registers, StackMemory& stack) {
+  Unwound unwound;
+  Position position{registers};
+  walk(position, stack, unwound);
+  if (!unwound.is_whole && !unwound.frames.empty() && unwound.frames.size() < most_native_frames &&
+      !position.registers.get(frame_pointer))
+    search_frame_pointer(position, stack, unwound);
+  return unwound;
+}
+
+void Unwinder::walk(Position& position, StackMemory& stack, Unwound& unwound) {
+  for (Position next = position; unwound.frames.size() < most_native_frames;) {
+    const uint64_t counter = next.registers.get(program_counter).value_or(0);
+    const uint64_t address = next.made_call ? counter - 1 : counter;
+    const Module* module = modules_.find(address);
+    if (module == nullptr) {
+      met_unknown_code_ |= !modules_.knows(address);
+      return;
+    }
+    const FrameRule* rule = rule_at(address);
+    // Hand-written code may have wrong tables, which lead to some other word of the stack.
+    if (next.made_call && !callee_of(counter) && (rule == nullptr || !rule->is_signal_frame)) return;
+    position = next;
+    unwound.frames.push_back({module, address - module->bias});
+    if (rule == nullptr) return;
+    unwound.is_whole = rule->is_outermost;
+    const std::optional<Registers> caller = rule->caller_of(position.registers, stack);
+    if (!caller) return;
+    // A function that has made a call has a frame. A signal's handler may run on a stack of its own.
+    if (position.made_call && !rule->is_signal_frame &&
+        caller->get(stack_pointer) <= position.registers.get(stack_pointer))
+      return;
+    next = {*caller, !rule->is_signal_frame};
+  }
+}
+
+// Of a blocked thread, the kernel tells only the stack pointer and the program counter. That is not enough
+// for a function that keeps a frame pointer, as all do in Ubuntu 24.04's C library. Its return address is on
+// the stack, but so are those of calls long past. One counts only if it follows a call of this very function
+// and leads on to the outermost frame, and only if no other does.
+void Unwinder::search_frame_pointer(const Position& stuck, StackMemory& stack, Unwound& unwound) {
+  const NativeFrame& last = unwound.frames.back();
+  const FrameRule* rule = rule_at(last.address + last.module->bias);
+  if (rule == nullptr || rule->frame_address.base != frame_pointer || !rule->frame_address.expression.empty())
+    return;
+  const uint64_t bottom = stuck.registers.get(stack_pointer).value_or(0);
+  std::optional<Unwound> found;
+  for (uint64_t place = bottom; place < bottom + largest_searched_frame; place += sizeof(uint64_t)) {
+    const std::optional<uint64_t> word = stack.word(place);
+    if (!word) break;
+    if (!modules_.knows(*word) || !leads_to(callee_of(*word).value_or(0), rule->function, most_tail_calls))
+      continue;
+    Position guess = stuck;
+    guess.registers.set(frame_pointer, place + sizeof(uint64_t) - rule->frame_address.offset);
+    Unwound whole{{unwound.frames.begin(), unwound.frames.end() - 1}};
+    walk(guess, stack, whole);
+    if (!whole.is_whole && whole.frames.size() < most_native_frames) continue;
+    if (found) return;
+    found = std::move(whole);
+  }
+  if (found) unwound = std::move(*found);
+}
+
+bool Unwinder::leads_to(uint64_t callee, uint64_t function, int tail_calls) {
+  if (callee == function) return true;
+  const FrameRule* rule = tail_calls > 0 ? rule_at(callee) : nullptr;
+  if (rule == nullptr || rule->function != callee) return false;
+  const auto [known, is_new] = tail_callees_.try_emplace(callee);
+  std::vector<uint64_t>& next = known->second;
+  if (is_new) next = tail_callees(rule->function, rule->function_end);
+  return std::any_of(next.begin(), next.end(),
+                     [&](uint64_t one) { return leads_to(one, function, tail_calls - 1); });
+}
+
+const FrameRule* Unwinder::rule_at(uint64_t address) {
+  const auto [known, is_new] = rules_.try_emplace(address);
+  std::optional<FrameRule>& rule = known->second;
+  if (const Module* module = is_new ? modules_.find(address) : nullptr)
+    rule = find_frame_rule(module->unwind_index, address);
+  return rule ? &*rule : nullptr;
+}
+
+std::optional<uint64_t> Unwinder::callee_of(uint64_t return_address) {
+  const auto [known, is_new] = callees_.try_emplace(return_address);
+  if (is_new) known->second = callee_before(return_address);
+  return known->second;
+}
+
+void Unwinder::forget() {
+  rules_.clear();
+  callees_.clear();
+  tail_callees_.clear();
+}
+
+}  // namespace gpu_profile::unwinding
