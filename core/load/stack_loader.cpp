@@ -1,6 +1,14 @@
 #include "core/load/stack_loader.hpp"
 
+#include "core/load/native_names.hpp"
+
 namespace gpu_profile {
+namespace {
+
+// No collector records more, and a forged recording must not make each sample take millions of steps.
+constexpr size_t most_unnamed_frames = 256;
+
+}  // namespace
 
 Index StackLoader::node_of(const StackNode& node) {
   const auto [found, is_new] = known_.try_emplace(node, size_of(nodes_));
@@ -11,6 +19,11 @@ Index StackLoader::node_of(const StackNode& node) {
 void StackLoader::add_frames(const std::vector<recording::Frame>& frames) {
   for (const recording::Frame& frame : frames) {
     if (frame.id == 0) continue;
+    if (frame.function == 0 && frame.address != 0) {
+      unnamed_.push_back({unnamed_by_id_[frame.caller], frame.file, frame.build_id, frame.address});
+      unnamed_by_id_[frame.id] = size_of(unnamed_) - 1;
+      continue;
+    }
     const Index node = node_of({by_id_[frame.caller], name_of_(strings_[frame.function]),
                                 name_of_(strings_[frame.file]), frame.line, frame.address != 0});
     by_id_[frame.id] = node;
@@ -18,7 +31,26 @@ void StackLoader::add_frames(const std::vector<recording::Frame>& frames) {
 }
 
 Index StackLoader::stack_of(const recording::ThreadSample& sample) {
-  return by_id_[sample.python != 0 ? sample.python : sample.native];
+  const auto native = unnamed_by_id_.find(sample.native);
+  if (native == unnamed_by_id_.end() || native->second == 0)
+    return by_id_[sample.python != 0 ? sample.python : sample.native];
+  const Index python = by_id_[sample.python];
+  const auto [known, is_new] = named_.try_emplace({python, native->second});
+  if (is_new) known->second = name_frames(python, native->second);
+  return known->second;
+}
+
+Index StackLoader::name_frames(Index python, Index innermost) {
+  std::vector<NativeAddress> addresses;
+  for (Index at = innermost; at != 0 && addresses.size() < most_unnamed_frames; at = unnamed_[at].caller) {
+    const UnnamedFrame& frame = unnamed_[at];
+    addresses.push_back({strings_[frame.module], strings_[frame.build_id], frame.address});
+  }
+  std::reverse(addresses.begin(), addresses.end());
+  Index node = python;
+  for (const Frame& frame : name_native_stack(addresses, python != 0))
+    node = node_of({node, name_of_(frame.function), name_of_(frame.file), frame.line, true});
+  return node;
 }
 
 }  // namespace gpu_profile

@@ -1,6 +1,7 @@
 #include "core/load/timeline_pieces.hpp"
 
 #include "core/base/near_order.hpp"
+#include "core/model/samples.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -16,6 +17,28 @@ void sort_outer_first(std::vector<Slice>& slices) {
   sort_nearly_sorted(slices, [](const Slice& a, const Slice& b) {
     return std::tie(a.span.start, b.span.end) < std::tie(b.span.start, a.span.end);
   });
+}
+
+// A call site is recorded at the very start or end of its call, whose times are then rounded inwards. This
+// moves it just inside. The calls have to be in order.
+void move_call_sites_into_calls(Timeline& timeline) {
+  constexpr Time rounding = 50ns;
+  const auto samples = timeline.own_lists.find(Category::sample);
+  if (samples == timeline.own_lists.end()) return;
+  sort_outer_first(samples->second);
+  std::vector<Interval> latest_calls(timeline.threads.size(), {-never, -never});
+  auto next = timeline.calls.begin();
+  for (Slice& sample : samples->second) {
+    if (!sample_of(timeline, sample).has(recording::sample_mark::call_site)) continue;
+    const Time time = sample.span.start;
+    for (; next != timeline.calls.end() && next->span.start <= time + rounding; ++next)
+      latest_calls[next->thread] = next->span;
+    const Interval call = latest_calls[sample.thread];
+    if (time > call.end + rounding) continue;
+    const Time inside = std::max(call.start, std::min(time, call.end - 1ns));
+    sample.span = {inside, inside + sample.span.length()};
+  }
+  sort_outer_first(samples->second);
 }
 
 // Of the categories with a list of their own that are read in pieces, takes out the slices from `end` on.
@@ -57,6 +80,7 @@ void drop_samples_until(CounterTrack& track, Time end) {
 
 void link_launches(Timeline& timeline) {
   sort_by_start(timeline.calls);
+  move_call_sites_into_calls(timeline);
   std::vector<uint64_t> launches;  // the correlation id, and below it the index
   launches.reserve(timeline.calls.size());
   for (uint64_t index = 0; const Slice& call : timeline.calls) {

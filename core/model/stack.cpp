@@ -69,22 +69,42 @@ bool is_entry_script(std::string_view file) {
          file.substr(0, file.size() - last_part(file).size()).ends_with("/bin/");
 }
 
-bool is_own_native(const Frame& frame) {
-  const std::string& function = frame.function;
-  for (const char* start :
-       {"cuda", "__", "_start", "libcudart", "nvtx", "0x", "std::", "thrust::", "cub::", "Kokkos::"}) {
-    if (function.starts_with(start)) return false;
-  }
-  if (frame.line == 0) return !has_any(last_part(frame.file), {".so", "python", "["});
+// For each kernel, nvcc writes a host function of the same name, whose line is where the kernel ends.
+bool is_kernel_stub(const Stack& stack, size_t place) {
+  if (place + 1 == stack.size()) return false;
+  const std::string& function = stack[place].function;
+  const std::string name = function.substr(function.rfind(':') + 1);
+  const std::string& callee = stack[place + 1].function;
+  return callee.ends_with("__wrapper__device_stub_" + name) ||
+         (callee.starts_with("__device_stub_") && has_any(callee, {std::to_string(name.size()) + name}));
+}
+
+bool is_own_native(const Stack& stack, size_t place) {
+  const Frame& frame = stack[place];
+  const auto name_starts = [&](std::initializer_list<std::string_view> starts) {
+    return std::any_of(starts.begin(), starts.end(),
+                       [&](auto start) { return frame.function.starts_with(start); });
+  };
+  if (name_starts({"__", "0x", "std::", "cuda::", "thrust::", "cub::", "Kokkos::", "RAJA::", "Eigen::",
+                   "boost::", "nvtx", "MPI_", "PMPI_", "ompi_", "opal_", "GOMP_", "gomp_", "_gfortran"}) ||
+      has_any(frame.function, {"__device_stub_"}) || is_kernel_stub(stack, place))
+    return false;
+  // CUDA's runtime is linked into the program, with symbols but without lines.
+  if (frame.line == 0)
+    return !name_starts({"cuda", "libcudart", "_start"}) &&
+           !has_any(last_part(frame.file), {".so", "python", "["});
+  // Some sites build these libraries with their lines.
+  if (name_starts({"nccl", "mca_", "MPIR_", "MPID", "ucp_", "uct_", "ucs_", "_Py"})) return false;
   return !frame.file.starts_with("/usr/") &&
-         !has_any(frame.file, {"/include/c++/", "/include/crt/", "/include/cuda", "-linux/include/",
-                               "/tmpxft_", "/sysdeps/", "/glibc-", "/csu/", "/nptl/", "/site-packages/",
-                               "/Python-3.", "/python-split"});
+         !has_any(frame.file,
+                  {"/include/c++/", "/include/crt/", "/include/cuda", "/include/cccl/", "-linux/include/",
+                   "/tmpxft_", ".cudafe1.", "/sysdeps/", "/glibc-", "/csu/", "/nptl/", "/libgomp/",
+                   "/libgfortran/", "/libstdc++-v3/", "/site-packages/", "/Python-3.", "/python-split"});
 }
 
 bool is_own(const Stack& stack, size_t place) {
   const Frame& frame = stack[place];
-  if (frame.is_native) return is_own_native(frame);
+  if (frame.is_native) return is_own_native(stack, place);
   return in_installed_package(frame.file).empty() && in_standard_library(frame.file).empty() &&
          !is_generated(frame, frame.file == stack[0].file) && !is_entry_script(frame.file);
 }
