@@ -63,6 +63,13 @@ check_PROGRAMS += tests/bin/dump-recording
 tests_bin_dump_recording_SOURCES = tests/programs/dump_recording.cpp
 tests_bin_dump_recording_LDADD = $(recording_libraries) $(core_LIBS)
 
+check_PROGRAMS += tests/bin/dump-stacks
+tests_bin_dump_stacks_SOURCES = tests/programs/dump_stacks.cpp
+tests_bin_dump_stacks_LDADD = $(core_libraries) $(core_LIBS)
+
+# The tests build these themselves, as a user would.
+EXTRA_DIST += tests/programs/native
+
 check_LIBRARIES = libmodel.a
 libmodel_a_SOURCES = tests/jobs/model.cpp tests/jobs/model.hpp tests/jobs/recordings.cpp
 
@@ -90,6 +97,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/findings_test.cpp \
   tests/unit/main.cpp \
   tests/unit/matching_test.cpp \
+  tests/unit/native_names_test.cpp \
   tests/unit/options_test.cpp \
   tests/unit/passes_test.cpp \
   tests/unit/pieces_test.cpp \
@@ -108,6 +116,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/tables_test.cpp \
   tests/unit/timelines.hpp \
   tests/unit/unit.hpp \
+  tests/unit/unwinder_test.cpp \
   tests/unit/window_gate_test.cpp \
   tests/unit/windows_test.cpp
 
