@@ -20,7 +20,7 @@ std::span<const SourceType> source_table() {
       SourceType{"NCCL's communicators", "nccl-failed", attach_nccl_source},
       SourceType{"MPI calls", "mpi-failed", attach_mpi_source},
       SourceType{"GPU work", "cupti-failed", attach_cupti_source},
-      SourceType{"call sites", "native-stacks-failed", attach_call_site_source, silence_call_sites},
+      SourceType{"call sites", "stacks-failed", attach_call_site_source, silence_call_sites},
       SourceType{"counters", "counters-failed", attach_counters_source},
       SourceType{"NVTX ranges, and NCCL and MPI calls", "nvtx-failed", attach_nvtx_source, silence_nvtx},
       SourceType{"stacks and thread states", "stacks-failed", attach_stacks_source},

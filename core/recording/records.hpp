@@ -76,7 +76,7 @@ struct Frame {
   Id file = 0;      // of a native frame, the path of its module
   uint32_t line = 0;
   // Of a native frame: its module's build id in hexadecimal, and an address inside the instruction, as the
-  // module's file counts addresses. The address is never 0.
+  // module's file counts addresses. The address is never 0. module_id.hpp says what stands in for a build id.
   Id build_id = 0;
   uint64_t address = 0;
 

@@ -47,7 +47,7 @@ in_solve() { echo "$(at solver.cpp main main) > $(at solver.cpp "calls $1" solve
 }
 
 @test "without perf there are still call sites and blocked stacks, and the profile is complete" {
-  profile "$WITHOUT_CALL" perf_event_open "$SOLVER"
+  profile "$WITHOUT_CALL" refuse perf_event_open "$SOLVER"
   assert_json p/summary.json '[.complete, .problems]' '[true,[]]'
   assert_regex "$(rows p fact | grep ^perf.refusal)" 'perf_event_(paranoid is|open failed: Operation not permitted)'
   assert_stack call "$(in_solve advance)" "$(at solver.cpp advance solver::advance)"
@@ -55,11 +55,17 @@ in_solve() { echo "$(at solver.cpp main main) > $(at solver.cpp "calls $1" solve
   assert_equal "$(stacks sample | grep -c smooth)" 0
 }
 
-@test "where a process may not read its own memory, a problem says so, and no-stacks records none" {
-  profile "$WITHOUT_CALL" process_vm_readv "$SOLVER" briefly
-  assert_says "process_vm_readv failed: Operation not permitted"
-  assert_json p/summary.json '.ranks[0].kernels' 15
+@test "a sandbox that kills for the calls that we need does not harm the job" {
+  profile "$WITHOUT_CALL" kill perf_event_open "$SOLVER" briefly
+  assert_problems p
+  assert_regex "$(rows p fact)" perf.refusal
   rm -r p
+  profile "$WITHOUT_CALL" kill process_vm_readv "$SOLVER" briefly
+  assert_problems p stacks-no-native
+  assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,15]'
+}
+
+@test "no-stacks records no call sites either" {
   profile --gpu-profile=no-stacks "$SOLVER" briefly
   assert_equal "$(dump-stacks p/recordings/*.gpurec)" ""
 }

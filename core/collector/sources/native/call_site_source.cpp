@@ -1,13 +1,13 @@
 #include "core/collector/sources/native/call_site_source.hpp"
 
-#include <dlfcn.h>
-
 #include <system_error>
 
 #include "core/base/text.hpp"
 #include "core/collector/source_set.hpp"
 #include "core/collector/sources/native/perf_snapshot.hpp"
 #include "core/collector/sources/native/unwinder.hpp"
+#include "core/collector/sources/python/find_python.hpp"
+#include "core/collector/sources/threads/remote_memory.hpp"
 #include "core/recording/facts.hpp"
 
 namespace gpu_profile {
@@ -43,36 +43,38 @@ class CallSiteSource final : public Source {
   void drain(const Drain& /*drain*/) override {
     if (!recorder_.is_open()) return;
     if (!std::exchange(has_probed_, true)) probe();
-    if (const Time elapsed = monotonic_now() - Time(began_.monotonic_ns);
-        !knows_rate_ && elapsed > tick_rate_measuring_time) {
-      const recording::Anchor now = take_anchor();
-      millisecond_ = (now.ticks - began_.ticks) /
-                     static_cast<Ticks>((now.monotonic_ns - began_.monotonic_ns) / 1000) * 1000;
-      knows_rate_ = true;
-      switch_to(is_started_);
-    }
+    if (!knows_rate_) measure_rate();
     drain_call_sites([this](const CallSite& site) { record(site); });
   }
 
  private:
   void switch_to(bool on) {
     is_started_ = on;
-    catch_call_sites(on && is_wanted_ ? millisecond_ : 0);
+    catch_call_sites(on && is_wanted_ && reads_memory_ ? millisecond_ : 0);
+  }
+
+  void measure_rate() {
+    const recording::Anchor now = take_anchor();
+    const Time elapsed(now.monotonic_ns - began_.monotonic_ns);
+    if (elapsed < tick_rate_measuring_time) return;
+    millisecond_ = (now.ticks - began_.ticks) / static_cast<Ticks>(elapsed / 1ms);
+    knows_rate_ = true;
+    switch_to(is_started_);
   }
 
   // It is left to the recording thread, since the kernel may take milliseconds to open its first perf event.
   void probe() {
-    if (!unwinding::value_at<Ticks>(reinterpret_cast<uint64_t>(&millisecond_))) {
-      is_wanted_ = false;
-      throw CollectorProblem("native-stacks-failed",
-                             "C, C++ and Fortran stacks were not recorded, since process_vm_readv failed: " +
-                                 std::generic_category().message(errno) +
-                                 ". Allow that call in the sandbox, or use --gpu-profile=no-stacks.");
+    reads_memory_ = may_read_memory();
+    if (!reads_memory_) {
+      throw CollectorProblem(
+          "stacks-no-native",
+          "There are no C, C++ or Fortran stacks, since a sandbox forbids the process to read its "
+          "own memory. Allow the system call process_vm_readv in the container's seccomp profile.");
     }
-    const std::string refusal = perf_refusal();
-    if (refusal.empty()) return;
-    recorder_.add_facts({{recording::fact::perf_refusal, refusal}});
-    is_wanted_ = true;
+    if (const std::string refusal = perf_refusal(); !refusal.empty()) {
+      recorder_.add_facts({{recording::fact::perf_refusal, refusal}});
+      is_wanted_ = true;
+    }
     switch_to(is_started_);
   }
 
@@ -113,6 +115,7 @@ class CallSiteSource final : public Source {
   bool knows_rate_ = !ticks_are_tsc;
   // Beside Python's stacks, call sites only make up for the samples that perf may not take.
   bool is_wanted_;
+  bool reads_memory_ = !has_call_filter();  // until the probe, which a filter has to wait for
   bool is_started_ = false;
   bool has_probed_ = false;
 };
@@ -121,8 +124,7 @@ class CallSiteSource final : public Source {
 
 std::unique_ptr<Source> attach_call_site_source(Hub& hub) {
   if (!hub.sources.may_trace() || hub.settings.no_stacks) return nullptr;
-  const bool has_python = ::dlsym(RTLD_DEFAULT, "_PyRuntime") != nullptr;
-  ::dlerror();
+  const bool has_python = cpython::find_python().runtime.has_value();
   if (has_python && !hub.settings.native_stacks) return nullptr;
   return std::make_unique<CallSiteSource>(hub, has_python);
 }

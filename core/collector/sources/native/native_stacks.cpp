@@ -6,6 +6,7 @@
 #include "core/base/text.hpp"
 #include "core/collector/sources/native/perf_snapshot.hpp"
 #include "core/collector/sources/native/unwinder.hpp"
+#include "core/collector/sources/threads/remote_memory.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -63,6 +64,7 @@ struct NativeStacks::Parts {
   unwinding::Unwinder unwinder;
   std::map<uint32_t, SampledThread> sampled;
   unwinding::Snapshot snapshot;
+  std::optional<bool> reads_memory;
   bool was_cut = false;
 };
 
@@ -70,6 +72,8 @@ NativeStacks::NativeStacks() : parts_(std::make_unique<Parts>()) {}
 NativeStacks::~NativeStacks() = default;
 
 std::vector<SeenFrame> NativeStacks::look(uint32_t thread, std::optional<BlockedAt> blocked) {
+  if (!parts_->reads_memory.has_value()) parts_->reads_memory = may_read_memory();
+  if (!*parts_->reads_memory) return {};
   const unwinding::Unwound unwound =
       blocked ? parts_->look_at_blocked(thread, *blocked) : parts_->look_at_running(thread);
   parts_->was_cut = !unwound.frames.empty() && !unwound.is_whole;

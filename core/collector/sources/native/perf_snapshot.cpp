@@ -10,6 +10,8 @@
 #include <atomic>
 #include <cstring>
 
+#include "core/collector/sources/threads/remote_memory.hpp"
+
 namespace gpu_profile::unwinding {
 namespace {
 
@@ -70,7 +72,14 @@ Descriptor open_timer(uint32_t thread, bool also_in_kernel) {
 
 }  // namespace
 
-PerfSnapshots::PerfSnapshots(uint32_t thread) : event_(open_timer(thread, true)) {
+PerfSnapshots::PerfSnapshots(uint32_t thread) {
+  // The filter that systemd offers for services kills a process for this call.
+  static const bool is_spared = filter_spares([] { open_timer(0, false); });
+  if (!is_spared) {
+    error_ = EPERM;
+    return;
+  }
+  event_ = open_timer(thread, true);
   if (!event_) event_ = open_timer(thread, false);
   // The child of a fork does not inherit this mapping.
   void* memory =

@@ -1,4 +1,5 @@
 // Reads this process's memory through the kernel, so that a bad address is an error and not a crash.
+// None of it may be used until may_read_memory has said yes, if the process has a filter of system calls.
 #pragma once
 
 #include <array>

@@ -28,23 +28,6 @@ bool reads_own_memory() {
   return ::syscall(SYS_process_vm_readv, ::syscall(SYS_getpid), &local, 1, &remote, 1, 0) == 1;
 }
 
-// Makes the call in a process of its own, which the filter may kill in our place. That shares our memory, so
-// it costs no copy, and it ends with no signal, so the program's own wait() does not see it.
-bool filter_spares_caller() {
-  const auto probe = [](void* /*argument*/) {
-    // Only this limit also keeps a core from being piped to a crash reporter.
-    const rlimit no_core{1, 1};
-    ::syscall(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, nullptr);
-    reads_own_memory();
-    return 0;
-  };
-  constexpr size_t stack_size = 64 << 10;
-  std::vector<char> stack(stack_size);
-  const int child = ::clone(probe, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, nullptr);
-  int status = 0;
-  return child > 0 && ::waitpid(child, &status, static_cast<int>(__WCLONE)) == child && WIFEXITED(status);
-}
-
 }  // namespace
 
 void MemoryOfProcess::read_pieces(std::span<MemoryPiece> pieces) const {
@@ -73,8 +56,27 @@ bool has_call_filter() {
   return ::prctl(PR_GET_SECCOMP) > 0;
 }
 
+// Makes the call in a process of its own, which the filter may kill in our place. That shares our memory, so
+// it costs no copy, and it ends with no signal, so the program's own wait() does not see it.
+bool filter_spares(void (*call)()) {
+  if (!has_call_filter()) return true;
+  const auto probe = [](void* argument) {
+    // Only this limit also keeps a core from being piped to a crash reporter.
+    const rlimit no_core{1, 1};
+    ::syscall(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, nullptr);
+    reinterpret_cast<void (*)()>(argument)();
+    return 0;
+  };
+  constexpr size_t stack_size = 64 << 10;
+  std::vector<char> stack(stack_size);
+  const int child =
+      ::clone(probe, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, reinterpret_cast<void*>(call));
+  int status = 0;
+  return child > 0 && ::waitpid(child, &status, static_cast<int>(__WCLONE)) == child && WIFEXITED(status);
+}
+
 bool may_read_memory() {
-  memory_is_readable = (!has_call_filter() || filter_spares_caller()) && reads_own_memory();
+  memory_is_readable = filter_spares([] { reads_own_memory(); }) && reads_own_memory();
   return memory_is_readable;
 }
 

@@ -52,6 +52,9 @@ class MemoryOfProcess final : public RemoteMemory {
 // Whether a seccomp filter watches the calling thread. Such a filter may kill us for an unusual call.
 bool has_call_filter();
 
+// Whether the process would survive the system calls that `call` makes. For a thread that blocks all signals.
+bool filter_spares(void (*call)());
+
 // Finds out whether this process may call process_vm_readv. For a thread that blocks all signals.
 bool may_read_memory();
 
