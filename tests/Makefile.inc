@@ -5,7 +5,7 @@ test-programs: $(BUILT_SOURCES)
 	@$(MAKE) $(AM_MAKEFLAGS) libanalysis.a tests/bin/unit-tests all-am $(check_PROGRAMS)
 
 EXTRA_DIST += tests/admin tests/bench tests/cluster tests/fixtures tests/gpu tests/large tests/page tests/sim/mount-devices
-EXTRA_DIST += tests/programs/sim_gpu.py
+EXTRA_DIST += tests/programs/sim_gpu.py tests/programs/churn.py tests/programs/forbid.py tests/programs/sampled.py
 
 # An RPATH, not a RUNPATH, so that the simulated GPU comes before a real one on LD_LIBRARY_PATH.
 sim_link_flags = $(AM_LDFLAGS) -Wl,--no-as-needed -Wl,--disable-new-dtags -Wl,-rpath,'$$ORIGIN/../lib'
@@ -103,6 +103,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/pieces_test.cpp \
   tests/unit/placement_test.cpp \
   tests/unit/python_stacks_test.cpp \
+  tests/unit/python_test.cpp \
   tests/unit/ranges_test.cpp \
   tests/unit/ranks_test.cpp \
   tests/unit/recorded.hpp \
@@ -114,6 +115,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/sources_test.cpp \
   tests/unit/steps_test.cpp \
   tests/unit/tables_test.cpp \
+  tests/unit/threads_test.cpp \
   tests/unit/timelines.hpp \
   tests/unit/unit.hpp \
   tests/unit/unwinder_test.cpp \

@@ -14,6 +14,10 @@ survives() {
   assert_equal "${lines[-1]}" "$(find "$BATS_FILE_TMPDIR/$1" -type f | wc -l) seeds and $2 mutations passed"
 }
 
+@test "fuzz: the frames of a Python that changes while it is read" {
+  survives frames 1000
+}
+
 @test "fuzz: options, the site's settings and sessions" {
   survives options 3000
 }

@@ -157,5 +157,5 @@ load helpers
   profile bash -c "ulimit -v 2000000; exec sim-script kernels=5 sync reserve-mb=500"
   assert_json p/summary.json '[.complete, .ranks[].kernels, .problems]' '[true,5,[]]'
   run -1 --separate-stderr srun --gpu-profile-output=p bash -c "ulimit -v 2000000; exec sim-script kernels=5 sync reserve-mb=2000"
-  assert_says "failed under 'ulimit -v', of which the collector took up to 250 MB"
+  assert_says "failed under 'ulimit -v', of which the collector took up to 330 MB"
 }

@@ -105,3 +105,25 @@ assert_nvtx_forms() {
 assert_ranks() {
   assert_equal "$(jq -r '[.complete, .ranks[0].rank_source, (.ranks[] | "\(.rank)@\(.host)")] | map(tostring) | join(" ")' "$1/summary.json")" "true ${*:2}"
 }
+
+# Usage: samples PROFILE   "THREAD CHILD STATE MARKS OBJECT STACK" for each sample, with "|" between them and
+# with no folders in the stack.
+samples() {
+  rows "$1" sample 4-8,11 | sed -E 's#@[^;\t]*/#@#g; s/\t/|/g'
+}
+
+# Usage: assert_sampled_states PROFILE PORT   What 'tests/programs/sampled.py states' did was seen.
+assert_sampled_states() {
+  local at=@sampled.py:[0-9]+ line expected
+  line=$(grep -n -A1 '^def größe' "$CLUSTER_ROOT/tests/programs/sampled.py" | sed -n '2s/-.*//p')
+  samples "$1" >seen
+  for expected in "sleep\|\|\|<module>$at;states$at;größe_測定@sampled.py:$line$" "io\|\|pipe\|.*;reads_pipe$at$" \
+    "io\|\|fifo\|.*;opens_fifo$at$" "io\|\|(tcp 127.0.0.1:$2|socket)\|.*;reads_socket$at$" \
+    "lock\|\|\|.*;takes_lock$at$" "child\|\|\|.*;awaits_child$at;run@" "gil\|\|\|.*;wants_gil@" \
+    "running\|holds-gil\|\|.*;hogs$at;spin$at$" "running\|holds-gil,collects\|\|.*;collects$at$" \
+    "sleep\|cut\|\|(recurses$at;){20}"; do
+    grep -qE "^[0-9]+\|0\|$expected" seen || fail "no sample is $expected:"$'\n'"$(cut -c -300 seen | tally)" || return
+  done
+  # The main thread only waits for that collection.
+  assert_equal "$(grep -E 'collects\|.*;join@' seen)" ""
+}

@@ -4,9 +4,10 @@ tests/fuzz/%.o: CXXFLAGS += $(if $(has_libfuzzer),-DWITH_LIBFUZZER -fno-sanitize
 
 check_PROGRAMS += tests/bin/fuzz
 tests_bin_fuzz_LDFLAGS = $(AM_LDFLAGS) $(if $(has_libfuzzer),-fsanitize=fuzzer -nostdlib++)
-tests_bin_fuzz_LDADD = $(command_libraries)
+tests_bin_fuzz_LDADD = libcollector.a $(command_libraries)
 tests_bin_fuzz_SOURCES = \
   tests/fuzz/driver.cpp \
+  tests/fuzz/frames.cpp tests/fuzz/python_image.hpp \
   tests/fuzz/options.cpp \
   tests/fuzz/recording.cpp \
   tests/fuzz/target.cpp tests/fuzz/target.hpp \

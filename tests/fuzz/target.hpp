@@ -36,10 +36,12 @@ struct Target {
 };
 const Target& chosen_target();
 
+void try_frames(std::string_view input);
 void try_options(std::string_view input);
 void try_recording(std::string_view input);
 void try_trace(std::string_view input);
 
+void mutate_frames(std::string& input, Dice& dice);
 void mutate_recording(std::string& input, Dice& dice);
 void mutate_bytes(std::string& bytes);
 // Changes a number, repeats or drops a line, or changes bytes.

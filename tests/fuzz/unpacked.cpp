@@ -54,11 +54,15 @@ std::string chunk_of(const Piece& piece) {
 // A small input is tried more often.
 Batch thinned(Batch batch) {
   constexpr size_t most_rows = 100;
-  std::vector<CounterSample>& samples = batch.rows<CounterSample>();
-  for (size_t row = 0; samples.size() > most_rows && row < most_rows; ++row)
-    samples[row] = samples[row * samples.size() / most_rows];
+  const auto spread = [](auto& samples) {
+    for (size_t row = 0; samples.size() > most_rows && row < most_rows; ++row)
+      samples[row] = samples[row * samples.size() / most_rows];
+  };
+  spread(batch.rows<CounterSample>());
+  spread(batch.rows<ThreadSample>());
   batch.for_each([]<class Row>(std::vector<Row>& rows) {
-    if (Row::kind >= Kernel::kind && rows.size() > most_rows) rows.resize(most_rows);
+    if ((Row::kind >= Kernel::kind || Row::kind == Frame::kind) && rows.size() > most_rows)
+      rows.resize(most_rows);
   });
   return batch;
 }

@@ -98,7 +98,7 @@ void add_failures_under_limit(ProblemList& list, const Summary& summary) {
               {rank.process.host},
               {rank.identity.rank},
               "The process failed under '" + rank.process.memory_limit +
-                  "', of which the collector took up to 250 MB. If it ran out of memory, raise that limit."});
+                  "', of which the collector took up to 330 MB. If it ran out of memory, raise that limit."});
   }
 }
 

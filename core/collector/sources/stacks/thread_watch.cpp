@@ -129,12 +129,8 @@ bool ThreadWatch::sample(const SamplingTick& tick, const std::vector<uint32_t>& 
 void ThreadWatch::sample_others(const SamplingTick& tick, std::vector<KeptLook>& looks) {
   const size_t most_probes = most_probes_in_tick * tick.allowance,
                most_looks = most_looks_in_tick * tick.allowance;
-  const auto lively =
-      static_cast<size_t>(std::count_if(threads_.begin(), threads_.end(), [&](const auto& entry) {
-        return entry.second.sampled != tick.now && (entry.second.is_active || entry.second.stirs);
-      }));
-  const size_t ticks_in_turn = std::max(
-      {(threads_.size() + most_probes - 1) / most_probes, (lively + most_looks - 1) / most_looks, size_t{1}});
+  const size_t ticks_in_turn = std::max({(threads_.size() + most_probes - 1) / most_probes,
+                                         (lively_in_last_turn_ + most_looks - 1) / most_looks, size_t{1}});
   const Time turn = tick.period * static_cast<int64_t>(ticks_in_turn);
   const Time rare = std::max({rare_row_period, turn, pause_between_rare_rows * std::ssize(threads_)});
   next_rare_row_ = std::max(next_rare_row_, tick.now - tick.period - pause_between_rare_rows);
@@ -142,15 +138,19 @@ void ThreadWatch::sample_others(const SamplingTick& tick, std::vector<KeptLook>&
   size_t looked = 0;
   auto next = threads_.upper_bound(last_probed_);
   for (size_t left = std::min(threads_.size(), most_probes); left > 0 && looked < most_looks; --left) {
-    if (next == threads_.end()) next = threads_.begin();
+    if (next == threads_.end()) {
+      next = threads_.begin();
+      lively_in_last_turn_ = std::exchange(lively_in_this_turn_, 0);
+    }
     auto& [id, thread] = *next++;
     last_probed_ = id;
     const auto cpu_time = thread.python && thread.sampled != tick.now ? cpu_time_of_thread(id) : std::nullopt;
     if (!cpu_time) continue;
-    thread.stirs = std::exchange(thread.cpu_time, *cpu_time) != *cpu_time;
+    const bool stirs = std::exchange(thread.cpu_time, *cpu_time) != *cpu_time;
     const bool is_due = tick.now - thread.sampled >= rare && tick.now >= next_rare_row_;
-    if (!thread.stirs && !thread.is_active && !is_due) continue;
+    if (!stirs && !thread.is_active && !is_due) continue;
     ++looked;
+    if (stirs || thread.is_active) ++lively_in_this_turn_;
     KeptLook seen = look(id, thread, false);
     const uint64_t hash = hash_of_look(seen);
     if (std::exchange(thread.last_seen, hash) == hash && !is_active(seen.sample)) {

@@ -34,7 +34,6 @@ class ThreadWatch {
     Time sampled = -never, cpu_time{0};
     uint64_t last_seen = 0;  // a hash of its latest row
     bool is_active = false;  // it was running, or wanted to
-    bool stirs = false;      // it had run since it was last probed
   };
 
   Watched& watched(uint32_t thread) { return threads_.try_emplace(thread, process_, thread).first->second; }
@@ -57,6 +56,7 @@ class ThreadWatch {
   std::vector<uint32_t> always_;  // the main thread first
   Time next_listing_{0};
   uint32_t last_probed_ = 0;
+  size_t lively_in_last_turn_ = 0, lively_in_this_turn_ = 0;
   Time next_rare_row_{0};
 };
 
