@@ -95,6 +95,9 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/difference_test.cpp \
   tests/unit/export_test.cpp \
   tests/unit/findings_test.cpp \
+  tests/unit/lines_test.cpp \
+  tests/unit/own_code_test.cpp \
+  tests/unit/summaries.hpp \
   tests/unit/main.cpp \
   tests/unit/matching_test.cpp \
   tests/unit/native_names_test.cpp \

@@ -8,29 +8,13 @@
 namespace gpu_profile {
 namespace {
 
-// Packages that only start a program, or its processes and threads.
-constexpr auto starting_modules = std::to_array<std::string_view>({"absl.",
-                                                                   "accelerate.commands.",
-                                                                   "click.",
-                                                                   "coverage.",
-                                                                   "debugpy.",
-                                                                   "fire.",
-                                                                   "hydra.",
-                                                                   "ipykernel.",
-                                                                   "IPython.",
-                                                                   "jsonargparse.",
-                                                                   "mpi4py.",
-                                                                   "pluggy.",
-                                                                   "_pytest.",
-                                                                   "pytest.",
-                                                                   "ray._private.",
-                                                                   "submitit.",
-                                                                   "torch.distributed.elastic.",
-                                                                   "torch.multiprocessing.",
-                                                                   "tornado.",
-                                                                   "traitlets.",
-                                                                   "typer.",
-                                                                   "uvloop."});
+// Packages that are never the program: they start it, or its processes and threads, or it is written with
+// them.
+constexpr auto serving_modules = std::to_array<std::string_view>(
+    {"absl.",  "accelerate.", "click.",     "coverage.", "debugpy.",      "fire.",
+     "hydra.", "ipykernel.",  "IPython.",   "jax.",      "jsonargparse.", "mpi4py.",
+     "numpy.", "pluggy.",     "_pytest.",   "pytest.",   "ray.",          "submitit.",
+     "torch.", "tornado.",    "traitlets.", "triton.",   "typer.",        "uvloop."});
 
 std::string_view after_last(std::string_view text, std::string_view part) {
   const size_t place = text.rfind(part);
@@ -56,10 +40,10 @@ std::string_view in_standard_library(std::string_view file) {
 }
 
 // Code that a library writes as it runs. A script that Python reads from its input or from -c is not that.
-bool is_generated(const Frame& frame, bool is_outermost) {
+bool is_generated(const Frame& frame, bool is_script) {
   const std::string& file = frame.file;
   if (file.starts_with('<'))
-    return file != "<stdin>" && !file.starts_with("<ipython-input") && !(is_outermost && file == "<string>");
+    return file != "<stdin>" && !file.starts_with("<ipython-input") && !(is_script && file == "<string>");
   return file.empty() || has_any(file, {"/torchinductor_", "/torch_compile_cache/", "/.triton/"});
 }
 
@@ -105,8 +89,9 @@ bool is_own_native(const Stack& stack, size_t place) {
 bool is_own(const Stack& stack, size_t place) {
   const Frame& frame = stack[place];
   if (frame.is_native) return is_own_native(stack, place);
+  const bool is_spawned = stack.size() > 1 && stack[1].file.ends_with("/multiprocessing/spawn.py");
   return in_installed_package(frame.file).empty() && in_standard_library(frame.file).empty() &&
-         !is_generated(frame, frame.file == stack[0].file) && !is_entry_script(frame.file);
+         !is_generated(frame, frame.file == stack[0].file && !is_spawned) && !is_entry_script(frame.file);
 }
 
 // A glob may also be the end of a path, or one of its folders.
@@ -147,7 +132,7 @@ std::optional<size_t> own_frame(const Stack& stack, const UserCode& user_code) {
   for (const Frame& frame : stack) {
     const std::string module = library_module(frame) + ".";
     if (package_of(frame).empty() ||
-        std::any_of(starting_modules.begin(), starting_modules.end(),
+        std::any_of(serving_modules.begin(), serving_modules.end(),
                     [&](std::string_view start) { return module.starts_with(start); }))
       continue;
     return innermost(stack, [&](size_t place) { return package_of(stack[place]) == package_of(frame); });

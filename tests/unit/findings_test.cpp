@@ -8,6 +8,7 @@
 #include "core/pipeline/job_analyser.hpp"
 #include "core/recording/folder.hpp"
 #include "tests/jobs/model.hpp"
+#include "tests/unit/summaries.hpp"
 #include "tests/unit/timelines.hpp"
 #include "tests/unit/unit.hpp"
 
@@ -29,21 +30,8 @@ Kinds kinds_of(const std::vector<Finding>& findings) {
 // Of a job whose one rank has this timeline.
 std::vector<Finding> findings_of(const Timeline& timeline, std::vector<GpuInfo> gpus = {}) {
   ProcessInfo process;
-  process.host = "n1";
-  process.ended = true;
   process.gpus = std::move(gpus);
-  const RangeTree tree = build_range_tree(timeline);
-  Summary summary;
-  summary.window = Window{1, timeline.window, recording::StopCause::duration};
-  summary.programs = programs_of({survey_of_rank({}, process, timeline, find_steps(timeline, tree, {}))},
-                                 timeline.window, {});
-  const PieceReader pieces = [&](const PieceVisitor& visit) { visit(timeline); };
-  summary.ranks.push_back(
-      analyse_rank(
-          {{}, "order", process, {}, summary.window, timeline, tree, pieces, {}, {}, summary.programs[0]})
-          .summary);
-  conclude({}, summary);
-  return summary.findings;
+  return unit::summary_of({timeline}, process).findings;
 }
 
 // Steps of `length` us. `fill` gets each one's start, and adds what it does.

@@ -12,7 +12,7 @@ using namespace gpu_profile;
 
 namespace {
 
-using Lines = std::vector<std::string>;
+using Bindings = std::vector<std::string>;
 
 Machine real_machine(const std::string& name) {
   return Topology(unit::outside_data("topologies/" + name + ".xml")).machine();
@@ -43,13 +43,13 @@ Allotment everything(const Machine& machine, size_t tasks) {
 
 // "GPUS CPUS NUMA"
 std::string describe(const Machine& machine, const TaskPlan& task) {
-  Lines gpus;
+  Bindings gpus;
   for (const size_t gpu : task.gpus) gpus.push_back(machine.gpus[gpu].pci);
   return join({join(gpus, "+"), format_ranges(task.cpus), format_ranges(task.numa)}, " ");
 }
 
-Lines plan(const Machine& machine, const Allotment& allotment) {
-  Lines lines;
+Bindings plan(const Machine& machine, const Allotment& allotment) {
+  Bindings lines;
   for (const TaskPlan& task : plan_placement(machine, allotment)) lines.push_back(describe(machine, task));
   return lines;
 }
@@ -66,8 +66,8 @@ std::vector<TaskPlan> placed(const Machine& machine, const std::vector<TaskShare
   return plans;
 }
 
-Lines placed_cpus(const std::vector<TaskShare>& shares, size_t cpus_per_task) {
-  Lines lines;
+Bindings placed_cpus(const std::vector<TaskShare>& shares, size_t cpus_per_task) {
+  Bindings lines;
   for (const TaskPlan& task : placed(two_sockets(), shares, cpus_per_task))
     lines.push_back(format_ranges(task.cpus) + (task.why_not_moved.empty() ? "" : " held back"));
   return lines;
@@ -132,16 +132,16 @@ VariableLookup variables(std::map<std::string, std::string> values) {
 TEST_WITH_OUTSIDE_DATA(gpus_count_in_pci_order_and_tasks_get_whole_cores) {
   const Machine machine = real_machine("24em64t-2n6c2t-pci");
   EXPECT_EQ(plan(machine, everything(machine, 3)),
-            Lines{"0000:06:00.0 0,2,4,6,8,10,12,14,16,18,20,22 0", "0000:11:00.0 1,3,5,13,15,17 1",
+            Bindings{"0000:06:00.0 0,2,4,6,8,10,12,14,16,18,20,22 0", "0000:11:00.0 1,3,5,13,15,17 1",
                   "0000:14:00.0 7,9,11,19,21,23 1"});
-  EXPECT_EQ(plan(machine, everything(machine, 1)), Lines{"0000:06:00.0+0000:11:00.0+0000:14:00.0 0-23 0-1"});
+  EXPECT_EQ(plan(machine, everything(machine, 1)), Bindings{"0000:06:00.0+0000:11:00.0+0000:14:00.0 0-23 0-1"});
 }
 
 TEST_WITH_OUTSIDE_DATA(a_dgx_2_and_a_power8_split_by_socket) {
   const Machine dgx = real_machine("nvidiaDGX2");
-  const Lines tasks = plan(dgx, everything(dgx, 16));
-  EXPECT_EQ((Lines{tasks[0], tasks[7], tasks[8], tasks[15]}),
-            Lines{"0000:34:00.0 0 0", "0000:5e:00.0 1 0", "0000:b7:00.0 24 1", "0000:e7:00.0 25 1"});
+  const Bindings tasks = plan(dgx, everything(dgx, 16));
+  EXPECT_EQ((Bindings{tasks[0], tasks[7], tasks[8], tasks[15]}),
+            Bindings{"0000:34:00.0 0 0", "0000:5e:00.0 1 0", "0000:b7:00.0 24 1", "0000:e7:00.0 25 1"});
   const Machine power8 = real_machine("power8gpudistances");
   std::vector<std::pair<std::string, std::vector<int>>> memory;
   for (const TaskPlan& task : plan_placement(power8, everything(power8, 4)))
@@ -187,7 +187,7 @@ TEST_WITH_OUTSIDE_DATA(on_every_real_machine_any_allotment_keeps_the_rules) {
 
 TEST(more_tasks_than_gpus_share_the_cores_near_them) {
   EXPECT_EQ(plan(two_sockets(), everything(two_sockets(), 6)),
-            Lines{"gpu0 0,8 0", "gpu1 1,9 0", "gpu2 4-5,12-13 1", "gpu3 6-7,14-15 1", "gpu0 2,10 0",
+            Bindings{"gpu0 0,8 0", "gpu1 1,9 0", "gpu2 4-5,12-13 1", "gpu3 6-7,14-15 1", "gpu0 2,10 0",
                   "gpu1 3,11 0"});
 }
 
@@ -195,26 +195,26 @@ TEST(a_task_whose_gpu_has_no_allotted_cpu_near_takes_what_is_left) {
   Allotment allotment = everything(two_sockets(), 2);
   allotment.cpus = cpus("0-3");
   allotment.gpus = {0, 2};
-  EXPECT_EQ(plan(two_sockets(), allotment), Lines{"gpu0 0-1 0", "gpu2 2-3 0"});
+  EXPECT_EQ(plan(two_sockets(), allotment), Bindings{"gpu0 0-1 0", "gpu2 2-3 0"});
 }
 
 TEST(no_task_gets_fewer_cpus_than_it_asked_for) {
   Allotment allotment = everything(two_sockets(), 2);
   allotment.cpus_per_task = 8;
-  EXPECT_EQ(plan(two_sockets(), allotment), Lines{"gpu0 0-1,4-5,8-9,12-13 0", "gpu1 2-3,6-7,10-11,14-15 0"});
+  EXPECT_EQ(plan(two_sockets(), allotment), Bindings{"gpu0 0-1,4-5,8-9,12-13 0", "gpu1 2-3,6-7,10-11,14-15 0"});
 }
 
 TEST(tasks_that_slurm_has_bound_take_the_closest_free_gpu_and_stay) {
   Allotment allotment = everything(two_sockets(), 4);
   allotment.task_cpus = {cpus("0"), cpus("4"), cpus("1"), cpus("5")};
   allotment.cpus = cpus("0-1,4-5");
-  EXPECT_EQ(plan(two_sockets(), allotment), Lines{"gpu0 0 0", "gpu2 4 1", "gpu1 1 0", "gpu3 5 1"});
+  EXPECT_EQ(plan(two_sockets(), allotment), Bindings{"gpu0 0 0", "gpu2 4 1", "gpu1 1 0", "gpu3 5 1"});
 }
 
 TEST(single_gives_even_an_only_task_one_gpu) {
   Allotment allotment = everything(two_sockets(), 1);
   allotment.one_gpu_each = true;
-  EXPECT_EQ(plan(two_sockets(), allotment), Lines{"gpu0 0-3,8-11 0"});
+  EXPECT_EQ(plan(two_sockets(), allotment), Bindings{"gpu0 0-3,8-11 0"});
 }
 
 TEST(a_task_confined_to_its_gpu_is_moved_to_it) {
@@ -236,19 +236,19 @@ TEST(tasks_move_only_where_the_order_of_their_gpus_calls_for_it) {
                         {cpus("5,13"), {order[3]}}},
                        2);
   };
-  EXPECT_EQ(with_gpus({0, 2, 1, 3}), Lines{"0,8", "4,12", "1,9", "5,13"});
-  EXPECT_EQ(with_gpus({0, 1, 2, 3}), Lines{"0,8", "1,9", "4,12", "5,13"});
-  EXPECT_EQ(with_gpus({3, 2, 1, 0}), Lines{"4,12", "5,13", "0,8", "1,9"});
+  EXPECT_EQ(with_gpus({0, 2, 1, 3}), Bindings{"0,8", "4,12", "1,9", "5,13"});
+  EXPECT_EQ(with_gpus({0, 1, 2, 3}), Bindings{"0,8", "1,9", "4,12", "5,13"});
+  EXPECT_EQ(with_gpus({3, 2, 1, 0}), Bindings{"4,12", "5,13", "0,8", "1,9"});
 }
 
 TEST(where_the_near_cores_are_too_few_tasks_trade_places_or_stay) {
   EXPECT_EQ(placed_cpus({{cpus("0,8"), {2}}, {cpus("4,12"), {0}}, {cpus("5,13"), {1}}}, 1),
-            Lines{"4,12", "0,8", "5,13 held back"});
-  EXPECT_EQ(placed_cpus({{cpus("0,8"), {0}}, {cpus("4,12"), {1}}}, 2), Lines{"0,8", "4,12 held back"});
+            Bindings{"4,12", "0,8", "5,13 held back"});
+  EXPECT_EQ(placed_cpus({{cpus("0,8"), {0}}, {cpus("4,12"), {1}}}, 2), Bindings{"0,8", "4,12 held back"});
 }
 
 TEST(unbound_tasks_are_not_crowded_onto_the_few_cores_near_their_gpus) {
-  EXPECT_EQ(placed_cpus(std::vector<TaskShare>(2, {cpus("0,4-7"), {0, 1}}), 1), Lines(2, "0,4-7 held back"));
+  EXPECT_EQ(placed_cpus(std::vector<TaskShare>(2, {cpus("0,4-7"), {0, 1}}), 1), Bindings(2, "0,4-7 held back"));
 }
 
 TEST(no_layout_makes_tasks_share_a_thread_or_a_core_that_they_had_not) {
@@ -318,7 +318,7 @@ TEST(devices_may_be_named_by_uuid_or_as_mig_instances) {
 }
 
 TEST(the_users_own_binding_is_recognised) {
-  const auto binds = [](const Lines& arguments) { return srun_binding(arguments, variables({})).cpus; };
+  const auto binds = [](const Bindings& arguments) { return srun_binding(arguments, variables({})).cpus; };
   EXPECT(binds({"srun", "--cpu-bind=cores"}) && binds({"srun", "--cpu_bind", "none"}) &&
          binds({"srun", "--cpu-b=v,map_cpu:1"}));
   EXPECT(!binds({"srun", "--cpu-bind=verbose"}) && !binds({"srun", "--cpus-per-task=2"}) &&
@@ -326,5 +326,5 @@ TEST(the_users_own_binding_is_recognised) {
   EXPECT(srun_binding({}, variables({{"SLURM_MEM_BIND", "local"}})).memory);
   EXPECT_EQ(binding_variable(variables({{"OMP_PLACES", "cores"}})), "OMP_PLACES");
   EXPECT(!binding_variable(variables({{"OMP_PROC_BIND", "FALSE"}})));
-  EXPECT_EQ(binding_program(Lines{"sh", "-c", "/usr/bin/numactl -N1 ./a"}), "numactl");
+  EXPECT_EQ(binding_program(Bindings{"sh", "-c", "/usr/bin/numactl -N1 ./a"}), "numactl");
 }

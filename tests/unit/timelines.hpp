@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/analysis/ranges/range_table.hpp"
+#include "core/model/stack.hpp"
 
 namespace unit {
 
@@ -53,6 +54,33 @@ class TimelineMaker {
     timeline_.ranges.push_back(made);
   }
 
+  // One that launches nothing.
+  void call(const std::string& name, int start, int end) {
+    other_calls_.push_back({{start * 1us, end * 1us}, name_index(name)});
+  }
+
+  struct Seen {
+    Stack stack;
+    recording::ThreadState state = recording::ThreadState::running;
+    Index thread = 0;
+    uint8_t marks = 0;
+    std::string object{};
+    uint64_t ran = 0, queued = 0;  // in tenths
+  };
+
+  void sample(int at, int length, const Seen& seen) {
+    Index node = 0;
+    for (const Frame& frame : seen.stack) {
+      const StackNode wanted{node, name_index(frame.function), name_index(frame.file), frame.line, frame.is_native};
+      auto& nodes = timeline_.stacks;
+      node = static_cast<Index>(std::find(nodes.begin() + 1, nodes.end(), wanted) - nodes.begin());
+      if (node == nodes.size()) nodes.push_back(wanted);
+    }
+    Slice made{{at * 1us, (at + length) * 1us}, 0, seen.thread, 0, Category::sample};
+    arguments_.set(made, {node, static_cast<uint64_t>(seen.state), seen.marks, name_index(seen.object), seen.ran, seen.queued}, timeline_);
+    timeline_.list_of(Category::sample).push_back(made);
+  }
+
   // It is launched in a call that takes 1 us.
   GpuWork& work(const std::string& name, int launched, int start, int end, Index thread = 0,
                 WorkKind kind = WorkKind::compute) {
@@ -72,6 +100,8 @@ class TimelineMaker {
   [[nodiscard]] Timeline make() const {
     Timeline made = timeline_;
     const auto by_start = [](const auto& a, const auto& b) { return a.span.start < b.span.start; };
+    made.calls.insert(made.calls.end(), other_calls_.begin(), other_calls_.end());
+    for (auto& [category, slices] : made.own_lists) std::stable_sort(slices.begin(), slices.end(), by_start);
     std::stable_sort(made.calls.begin(), made.calls.end(), by_start);
     for (size_t work = 0; work < made.work.size(); ++work) {
       const Slice& call = timeline_.calls[work];
@@ -95,6 +125,7 @@ class TimelineMaker {
   }
 
   Timeline timeline_;
+  std::vector<Slice> other_calls_;
   ArgumentStore arguments_;
 };
 

@@ -20,7 +20,7 @@ std::string where_workers_are(Place& place) {
   const auto& [stack, time] = place.details.other;
   const std::optional<size_t> worker = worker_frame(stack.frames);
   if (!worker || !reaches(time, least_at_workers_place, place.details.time)) return "";
-  if (stack.own > worker && library_module(stack.frames[stack.own.value_or(0)]).find("torch.") != 0) {
+  if (stack.own > worker) {
     const size_t own = stack.own.value_or(0);
     place.where = {stack.frames[own],
                    {stack.frames.begin() + static_cast<ptrdiff_t>(*worker), stack.frames.end()}};

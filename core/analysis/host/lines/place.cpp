@@ -107,8 +107,7 @@ std::string words_for(const PlacedStack& stack, std::optional<size_t> callee) {
   // A small function may have several callers.
   const bool has_own_caller =
       own > 0 && frames[own - 1].line != 0 && frames[own - 1] != frames[own] &&
-      (frames[own - 1].file == frames[own].file ||
-       own_frame({frames[own - 1]}, {}).has_value() != !library_module(frames[own - 1]).empty());
+      (frames[own - 1].file == frames[own].file || (library_module(frames[own - 1]).empty() && own_frame({frames[own - 1]}, {})));
   return (frames[own].line == 0 || frames[own].is_entry ? "in " : "at ") + frame_text(frames[own]) +
          (has_own_caller ? ", called from " + frame_text(frames[own - 1]) : "");
 }
