@@ -6,12 +6,12 @@ using namespace gpu_profile;
 
 namespace {
 
-constexpr const char* installed = "/opt/env/lib/python3.12/site-packages/";
+constexpr const char* packages_folder = "/opt/env/lib/python3.12/site-packages/";
 
 // A file that begins with @ is of an installed package.
 Stack stack_of_files(const std::vector<std::string>& files, const std::string& function = "run") {
   Stack stack;
-  for (const std::string& file : files) stack.push_back({function, file[0] == '@' ? installed + file.substr(1) : file, 1});
+  for (const std::string& file : files) stack.push_back({function, file[0] == '@' ? packages_folder + file.substr(1) : file, 1});
   return stack;
 }
 
