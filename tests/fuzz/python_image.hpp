@@ -11,7 +11,7 @@ namespace fuzz {
 
 class PythonImage final : public gpu_profile::RemoteMemory {
  public:
-  static constexpr uint64_t base = 0x10000, size = 0x20000, code_type = 0x5000;
+  static constexpr uint64_t base = 0x10000, size = 0x20000, code_type = 0x5000, one_reference = 1;
   static constexpr uint32_t id_in_pthread = 16;
 
   explicit PythonImage(int minor) : layout(*gpu_profile::cpython::layout_of(minor)) {
@@ -48,6 +48,7 @@ class PythonImage final : public gpu_profile::RemoteMemory {
 
   void put_text(uint64_t object, std::string_view text) {
     constexpr uint8_t compact_ascii = 0x64;
+    put(object, one_reference);
     put(object + gpu_profile::cpython::object_length, text.size());
     put(object + gpu_profile::cpython::string_state, compact_ascii);
     bytes_.replace(object + layout.ascii_text - base, text.size(), text);
@@ -58,6 +59,7 @@ class PythonImage final : public gpu_profile::RemoteMemory {
     using namespace gpu_profile::cpython;
     using namespace std::string_view_literals;
     const uint64_t code = allocate(256), table = allocate(64);
+    for (const uint64_t object : {code, table}) put(object, one_reference);
     put(code + object_type, code_type);
     put(code + layout.first_line, line);
     for (const auto& [field, text] : {std::pair(layout.name, name), std::pair(layout.file, "a.py"sv)}) {

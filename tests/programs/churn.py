@@ -73,6 +73,10 @@ def churn(seconds):
     import sim_gpu
 
     sim_gpu.open_gpu()
+    # Frames change during a read only if the sampling thread has a CPU of its own.
+    cpus = sorted(os.sched_getaffinity(0))
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), cpus[:1] if int(thread) == os.getpid() else cpus[-1:])
     sys.setrecursionlimit(5000)
     sys.setswitchinterval(0.0005)
     # It is still at work while the interpreter shuts down.
@@ -110,6 +114,8 @@ def exists(function, file, line):
         return function in (f"made_{number}", "<module>") and line in (0, 1, number + 1)
     if file.startswith("<"):
         return file.startswith(("<frozen ", "<string>"))
+    if not os.path.exists(file):
+        return False
     lines, functions = source_of(file)
     if function.startswith("<"):
         return line <= len(lines)

@@ -79,7 +79,19 @@ TEST(code_at_a_reused_address_is_read_again) {
     EXPECT_EQ(sampled.text(), "first:10 ");
     image.put_text(*image.get(code + image.layout.name), "other");
     EXPECT_EQ(sampled.text(), "other:10 ");
-    image.put(code + object_type, uint64_t{0});
+    // Freed, and linked to the next free block.
+    image.put(code, uint64_t{0x7f12'3456'7890});
+    EXPECT_EQ(sampled.text(), "");
+  });
+}
+
+TEST(a_generator_that_has_yielded_is_no_stack) {
+  with_each_version([](Sampled& sampled, PythonImage& image) {
+    const uint64_t frame = image.add_frame(0, image.add_code("yields", 1));
+    image.set_top(image.threads[0], frame);
+    const bool has_owner = image.layout.owner != absent;
+    image.put(frame + (has_owner ? image.layout.owner : image.layout.executing),
+              static_cast<uint8_t>(has_owner ? 1 : image.layout.executing_value ^ 1));
     EXPECT_EQ(sampled.text(), "");
   });
 }

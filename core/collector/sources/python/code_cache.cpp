@@ -16,6 +16,12 @@ std::array<const Contents*, 3> contents_of(const Code& code) {
   return {&code.raw_name, &code.raw_file, &code.lines};
 }
 
+// A freed object keeps most of its fields, but its count of references becomes null or an address.
+bool is_alive(const char* object) {
+  const uint64_t references = value_at(object, 0);
+  return references != 0 && (references >> 32 & 0xffff) == 0;
+}
+
 void append_utf8(std::string& text, uint32_t point) {
   const int more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
   constexpr std::array<uint32_t, 4> leads{0, 0xc0, 0xe0, 0xf0};
@@ -55,10 +61,8 @@ bool CodeCache::refresh(std::vector<uint64_t> addresses) {
     if (code == nullptr) continue;
     pieces_.push_back({address, code_size()});
     if (code->fields.serial != 0) continue;
-    for (const Contents* contents : contents_of(*code)) {
-      const uint64_t length = contents->object + object_length;
-      pieces_.push_back({length, contents->address + contents->bytes.size() - length});
-    }
+    for (const Contents* contents : contents_of(*code))
+      pieces_.push_back({contents->object, contents->address + contents->bytes.size() - contents->object});
   }
   size_t size = 0;
   for (const MemoryPiece& piece : pieces_) size += piece.size;
@@ -80,8 +84,8 @@ bool CodeCache::refresh(std::vector<uint64_t> addresses) {
     if (code != nullptr && code->fields.serial == 0) {
       for (const Contents* contents : contents_of(*code)) {
         const std::string_view now = take();
-        is_same &=
-            !now.empty() && value_at(now.data(), 0) == contents->length && now.ends_with(contents->bytes);
+        is_same &= !now.empty() && is_alive(now.data()) &&
+                   value_at(now.data(), object_length) == contents->length && now.ends_with(contents->bytes);
       }
     }
     if (!is_same) load(address);
@@ -96,7 +100,7 @@ const Code* CodeCache::find(uint64_t address) const {
 }
 
 std::optional<CodeFields> CodeCache::fields_in(const char* object) const {
-  if (value_at(object, object_type) != code_type_) return std::nullopt;
+  if (!is_alive(object) || value_at(object, object_type) != code_type_) return std::nullopt;
   CodeFields fields{.name = value_at(object, layout_.name),
                     .file = value_at(object, layout_.file),
                     .lines = value_at(object, layout_.lines),
@@ -130,7 +134,7 @@ void CodeCache::load(uint64_t address) {
 bool CodeCache::read_string(uint64_t object, Contents& contents, std::string& text) const {
   constexpr uint8_t compact_bit = 1 << 5, ascii_bit = 1 << 6;
   const auto header = memory_.get<std::array<char, string_state + 1>>(object);
-  if (!header) return false;
+  if (!header || !is_alive(header->data())) return false;
   const auto state = value_at<uint8_t>(header->data(), string_state);
   const size_t width = state >> 2 & 7;
   if (width != 1 && width != 2 && width != 4) return false;

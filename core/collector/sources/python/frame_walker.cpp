@@ -17,6 +17,8 @@ constexpr size_t most_threads_with_pages = 16;
 constexpr size_t agreeing_walks = 4, agreeing_walks_if_blocked = 2;
 // After this many the thread is taken to be in such a loop. Most of them must then agree on the outer frames.
 constexpr size_t most_walks = 8, least_confirming_walks = 6;
+// Walks that plainly fail do not count, up to this many tries in all.
+constexpr size_t most_tries = 16;
 
 // From 3.12 on, the interpreter has a frame of its own wherever C calls Python.
 constexpr uint8_t owned_by_generator = 1, first_owner_without_code = 3;
@@ -130,6 +132,7 @@ std::optional<Chain> FrameWalker::walk(uint64_t state) {
   if (top == nullptr) return std::nullopt;
 
   Chain chain;
+  bool is_orphan = false;
   // Frames with no code are never more than the others, but a torn list may be a ring of them.
   for (uint64_t address = value_at(top, 0), links = 0; address != 0; ++links) {
     if (links > 2 * most_frames + 1) return std::nullopt;
@@ -140,8 +143,11 @@ std::optional<Chain> FrameWalker::walk(uint64_t state) {
       if ((chain.is_cut = chain.frames.size() == most_frames)) break;
       const uint64_t code = value_at(frame, layout_.code) & ~reference_tag;
       if (code == 0) return std::nullopt;
-      if (chain.frames.empty() && layout_.executing != absent)
-        chain.executes = value_at<uint8_t>(frame, layout_.executing) == layout_.executing_value;
+      const bool executes = layout_.executing == absent ||
+                            value_at<uint8_t>(frame, layout_.executing) == layout_.executing_value;
+      if (chain.frames.empty()) chain.executes = executes;
+      // A generator that has yielded has no caller. Up to 3.10, a frame also executes while it calls another.
+      is_orphan = layout_.owner != absent ? owner == owned_by_generator : !executes;
       const uint64_t instruction = layout_.instructions == absent
                                        ? value_at<uint32_t>(frame, layout_.instruction)
                                        : value_at(frame, layout_.instruction);
@@ -149,13 +155,14 @@ std::optional<Chain> FrameWalker::walk(uint64_t state) {
     }
     address = value_at(frame, layout_.caller);
   }
+  if (is_orphan && !chain.is_cut) return std::nullopt;
   return chain;
 }
 
 std::optional<Chain> FrameWalker::agreed_chain(uint64_t state, bool is_blocked) {
   std::vector<Chain> walks;
   size_t agreeing = 0;
-  for (size_t tried = 0; tried < most_walks; ++tried) {
+  for (size_t tried = 0; tried < most_tries && walks.size() < most_walks; ++tried) {
     std::optional<Chain> chain = walk(state);
     if (!chain) {
       agreeing = 0;

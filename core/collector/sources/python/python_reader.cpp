@@ -101,7 +101,8 @@ std::optional<Chain> Reader::confirmed_chain(const PythonThread& thread, bool is
   // Code that was the same before the walks and after them was the frames' own. Code that is new to us was
   // only if its frame is still there.
   if (has_new_code()) {
-    const std::optional<Chain> after = walker_.walk(thread.state);
+    std::optional<Chain> after = walker_.walk(thread.state);
+    if (!after) after = walker_.walk(thread.state);
     if (!after || !chain->keep_shared_with(*after) || has_new_code()) return std::nullopt;
   }
   // A new thread often gets the state and the pthread_t of one that has just ended.
