@@ -114,7 +114,7 @@ samples() {
 
 # Usage: assert_sampled_states PROFILE PORT   What 'tests/programs/sampled.py states' did was seen.
 assert_sampled_states() {
-  local at=@sampled.py:[0-9]+ line expected
+  local at='@sampled.py:[0-9]+' line expected
   line=$(grep -n -A1 '^def größe' "$CLUSTER_ROOT/tests/programs/sampled.py" | sed -n '2s/-.*//p')
   samples "$1" >seen
   for expected in "sleep\|\|\|<module>$at;states$at;größe_測定@sampled.py:$line$" "io\|\|pipe\|.*;reads_pipe$at$" \

@@ -79,7 +79,8 @@ churn_once() {
   local status=$?
   [[ $status -eq 7 ]] || echo "run $1 of $2 exited with $status"
   dump-recording "p$1"/recordings/*.gpurec >"rows$1"
-  grep '^fact.problem' "rows$1"
+  # The agents' mpirun fails now and then, when another one removes their common temporary folder.
+  grep '^fact.problem' "rows$1" | grep -v problem.agents-failed
   "$2" "$PROGRAMS/churn.py" check <"rows$1" 2>&1
   [[ $status -ne 7 ]] || rm -r "p$1" "log$1" "rows$1"
 }

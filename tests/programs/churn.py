@@ -142,7 +142,7 @@ def check():
         parts = [frame.split("@", 1) for frame in fields[10].split(";")]
         frames = [(name, place.rsplit(":", 1)[0], int(place.rsplit(":", 1)[1])) for name, place in parts]
         wrong = [frame for frame in frames if not exists(*frame)]
-        wrong += [pair for pair in zip(frames, frames[1:]) if not calls(*pair)]
+        wrong += [frames[at : at + 2] for at in range(len(frames) - 1) if not calls(*frames[at : at + 2])]
         if "cut" not in fields[6] and frames[0][1].endswith("churn.py") and frames[0][0] != "<module>":
             wrong.append(("no caller", frames[0]))
         if wrong:

@@ -1,6 +1,7 @@
 #include "core/collector/sources/python/code_cache.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace gpu_profile::cpython {
 namespace {

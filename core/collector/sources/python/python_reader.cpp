@@ -1,6 +1,7 @@
 #include "core/collector/sources/python/python_reader.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace gpu_profile::cpython {
 namespace {
@@ -36,11 +37,10 @@ const std::optional<Glance>& Reader::glance() {
 // finaliser has let go of the GIL.
 void Reader::follow_collection(const std::optional<Glance>& before) {
   const GilState& gil = glance_->gil;
-  if (glance_->collector.collecting != 1) {
-    collection_ = {};
-  } else if (!before || before->collector != glance_->collector) {
+  const bool is_collecting = glance_->collector.collecting == 1;
+  if (is_collecting && (!before || before->collector != glance_->collector)) {
     collection_ = {gil.last_holder, before && before->gil.switches == gil.switches, gil.switches};
-  } else if (!collection_.is_certain && collection_.switches != gil.switches) {
+  } else if (!is_collecting || (!collection_.is_certain && collection_.switches != gil.switches)) {
     collection_ = {};
   }
 }

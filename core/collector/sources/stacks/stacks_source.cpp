@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <map>
+#include <set>
 
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
