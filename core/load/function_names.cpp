@@ -27,10 +27,13 @@ size_t length_of_operator(std::string_view text) {
   constexpr std::string_view word = "operator";
   if (!text.starts_with(word)) return 0;
   const std::string_view rest = text.substr(word.size());
-  if (rest.starts_with("()") || rest.starts_with("[]")) return word.size() + 2;
-  const size_t length =
-      rest.starts_with(' ') ? rest.find_first_of("(<") : rest.find_first_not_of("+-*/%^&|~!=<>,");
-  return length == 0 ? 0 : word.size() + std::min(length, rest.size());
+  if (rest.starts_with(' ')) return word.size() + std::min(rest.find_first_of("(<"), rest.size());
+  // In any other, a "<" after the first sign begins the template arguments.
+  for (const std::string_view sign : {"()", "[]", "<<=", "<<"}) {
+    if (rest.starts_with(sign)) return word.size() + sign.size();
+  }
+  const size_t length = std::min(rest.find_first_not_of("+-*/%^&|~!=>,", rest.starts_with('<') ? 1 : 0), rest.size());
+  return length == 0 ? 0 : word.size() + length;
 }
 
 std::string without_signature(std::string_view rest) {

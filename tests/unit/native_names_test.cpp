@@ -32,6 +32,8 @@ TEST(functions_have_the_names_that_their_authors_wrote) {
       {"_ZNK4GridltERKS_", "Grid::operator<"},
       {"_ZlsIiERSoS0_RK3BoxIT_E", "operator<<"},
       {"_ZNK4GridcvbEv", "Grid::operator bool"},
+      {"operator==<long, int>", "operator=="},
+      {"operator<=><long, int>", "operator<=>"},
       {"_Znwm", "operator new"},
       {"_Zbroken", "_Zbroken"},
       {"for_each<main()::<lambda(int)> >", "for_each"}};
