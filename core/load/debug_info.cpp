@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "core/load/function_names.hpp"
 #include "core/recording/module_id.hpp"

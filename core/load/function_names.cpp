@@ -32,7 +32,8 @@ size_t length_of_operator(std::string_view text) {
   for (const std::string_view sign : {"()", "[]", "<<=", "<<"}) {
     if (rest.starts_with(sign)) return word.size() + sign.size();
   }
-  const size_t length = std::min(rest.find_first_not_of("+-*/%^&|~!=>,", rest.starts_with('<') ? 1 : 0), rest.size());
+  const size_t length =
+      std::min(rest.find_first_not_of("+-*/%^&|~!=>,", rest.starts_with('<') ? 1 : 0), rest.size());
   return length == 0 ? 0 : word.size() + length;
 }
 

@@ -32,13 +32,12 @@ Unwound Unwinder::unwind(const Registers& registers, StackMemory& stack) {
   if (rules_.size() + callees_.size() > most_remembered_addresses) forget();
   met_unknown_code_ = false;
   Unwound unwound = walk_from_start(registers, stack);
-  bool is_current = modules_are_still_loaded(unwound);
-  if ((met_unknown_code_ || !is_current) && modules_.scan()) {
-    forget();
-    unwound = walk_from_start(registers, stack);
-    is_current = true;
-  }
-  return is_current ? unwound : Unwound();
+  const bool is_current = modules_are_still_loaded(unwound);
+  const bool has_scanned = (met_unknown_code_ || !is_current) && modules_.scan();
+  if (has_scanned) forget();
+  // Where a library has been replaced, nothing tells which of the two this stack was in.
+  if (!is_current) return {};
+  return has_scanned ? walk_from_start(registers, stack) : unwound;
 }
 
 Unwound Unwinder::walk_from_start(const Registers& registers, StackMemory& stack) {
