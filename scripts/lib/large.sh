@@ -19,7 +19,7 @@ install_pythons() {
   local minor
   export PYTHONS=$build/pythons
   [[ ! -e $PYTHONS/.installed ]] || return 0
-  for minor in 8 9 10 11 12 13 14; do install_from_conda "$PYTHONS/3.$minor" "python=3.$minor" pip; done
+  for minor in 9 10 11 12 13 14 15; do install_from_conda "$PYTHONS/3.$minor" "python=3.$minor" pip; done
   install_from_conda "$PYTHONS/free-threaded" python=3.13 python-freethreading
   "$PYTHONS/3.12/bin/python" -m pip install --quiet --root-user-action=ignore py-spy==0.4.3 >&2
   install_packages libpython3-dev

@@ -61,10 +61,10 @@ embedded()'
   samples p | grep -q '|sleep|||<module>@<string>:4;embedded@<string>:3$'
 }
 
-@test "an old version and a free-threaded build have states, no stacks, and a problem" {
-  for python in "3.8:is not a version that gpu-profile knows" "free-threaded:is a free-threaded build"; do
+@test "an unknown version and a free-threaded build have states, no stacks, and a problem" {
+  for python in "3.15:is not a version that gpu-profile knows" "free-threaded:is a free-threaded build"; do
     rm -rf p
-    profile "$PYTHONS/${python%%:*}/bin/python" "$PROGRAMS/sampled.py" plant 0.5
+    run --separate-stderr -0 gpu-profile run -o p -- "$PYTHONS/${python%%:*}/bin/python" "$PROGRAMS/sampled.py" plant 0.5
     assert_json p/summary.json '[.complete, .problems[].kind]' '[true,"stacks-unknown-python"]'
     assert_says "${python#*:}"
     run samples p

@@ -1,6 +1,8 @@
 #include "core/collector/sources/threads/descendants.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -28,7 +30,9 @@ int parent_of(int process) {
 
 bool is_of_our_user(int process) {
   struct stat folder {};
-  return ::stat(("/proc/" + std::to_string(process)).c_str(), &folder) == 0 && folder.st_uid == ::geteuid();
+  // The function stat needs glibc 2.33.
+  return ::syscall(SYS_newfstatat, AT_FDCWD, ("/proc/" + std::to_string(process)).c_str(), &folder, 0) == 0 &&
+         folder.st_uid == ::geteuid();
 }
 
 }  // namespace
