@@ -10,6 +10,8 @@ gpu-profile - record, control and read GPU profiles
 
 *gpu-profile start*|*stop*|*status* _JOB_[._STEP_]
 
+*gpu-profile stacks* [_options_] _JOB_[._STEP_]
+
 *gpu-profile report* [_options_] _DIR_...
 
 *gpu-profile diff* [_options_] _DIR_A_[:_WINDOW_] _DIR_B_[:_WINDOW_]
@@ -57,7 +59,7 @@ _gpu-profile-export_ with the format's suffix, and the command prints the name.
 *--step* _GLOB_
 	The NVTX range that is one step of the program, or _none_ for a server.
 
-*report*, *diff* and *import* take this one:
+*stacks*, *report*, *diff* and *import* take this one:
 
 *--user-code* _GLOB_[,...]
 	The source files that count as your own code, as for *--gpu-profile-user-code*. It replaces the value
@@ -82,6 +84,20 @@ window, and *status* says what the profile is doing.
 They work from a login node, and only for the job's owner. Each reaches the job by running a short,
 overlapping job step of one task. _JOB_ is a job id, a task of an array such as _123_4_, or _local_ for a
 *gpu-profile run* on this host.
+
+## stacks
+
+Shows where each rank of a running job is now. Ranks with equal stacks are merged, and the odd ones come
+first: those that stand still while the others wait or work. For each group it shows the stack and the state
+of the thread that launches GPU work, with _>_ before your own line, and lists the other threads.
+
+It works while the job hangs, and whether or not a window is open. The job is neither stopped nor signalled.
+A node or a process that does not answer is named, and the others are shown. It reaches the job as *status*
+does, and only for the job's owner. It fails if the job has the extra _no-stacks_, or if no rank has opened a
+GPU yet. See _hangs.md_ in the documentation.
+
+*--json*
+	Prints JSON instead of text, one document for each of the job's running profiles.
 
 ## report
 

@@ -6,7 +6,9 @@ gpu_profile_agent_SOURCES = \
   mpi_sync/clock_sync.cpp mpi_sync/clock_sync.hpp \
   mpi_sync/main.cpp \
   mpi_sync/node_server.cpp mpi_sync/node_server.hpp \
+  mpi_sync/node_stacks.cpp mpi_sync/node_stacks.hpp \
   mpi_sync/process_watch.cpp mpi_sync/process_watch.hpp \
+  mpi_sync/stack_inquiry.cpp mpi_sync/stack_inquiry.hpp \
   mpi_sync/tree_exchange.cpp mpi_sync/tree_exchange.hpp \
   mpi_sync/watchdog.cpp mpi_sync/watchdog.hpp \
   mpi_sync/window_coordinator.cpp mpi_sync/window_coordinator.hpp \

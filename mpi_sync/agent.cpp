@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "core/base/disk_probe.hpp"
+#include "core/base/self.hpp"
 #include "core/model/wording.hpp"
 #include "core/pipeline/build.hpp"
 #include "core/recording/facts.hpp"
@@ -21,6 +22,8 @@ namespace fact = recording::fact;
 
 // How often an idle agent looks for messages. It trades CPU time against the delay at each level of the tree.
 constexpr Time message_poll_period = 20ms;
+// While somebody waits for stacks it looks more often, since large messages move only then.
+constexpr Time inquiry_poll_period = 5ms;
 // At its end the job is held until the earlier windows' reports are done, so the agent checks on them often.
 constexpr Time report_poll_period = 2ms;
 // Clocks drift, so they are measured again and again. A shorter period would take more of the job's CPU time.
@@ -87,7 +90,7 @@ Agent::Agent(Session session, std::optional<int> tasks, const std::atomic<bool>&
 void Agent::run() {
   const Deadline started_by(start_timeout);
   measure_clocks_together(started_by);
-  TreeExchange(tree_, started_by).gather({});
+  stacks_.set_hosts(TreeExchange(tree_, started_by).gather(host_name()));
   if (tree_.is_root()) {
     node_.take_commands([this](const std::string& verb) { return windows_.command(verb); });
     supervisor_.send({{"type", agent_message::ready}});
@@ -96,6 +99,7 @@ void Agent::run() {
   started_ = true;
   release_by_.reset();
   while (!finish_by_) poll_job();
+  stacks_.end();
   finish();
 }
 
@@ -103,6 +107,8 @@ void Agent::run() {
 // ended is therefore released after a short wait.
 void Agent::serve_while_waiting(Time pause) {
   node_.serve(pause);
+  // A round of the clocks waits long for a dead node, and that is just when stacks are asked for.
+  if (started_) finish_by_ ? stacks_.end() : stacks_.progress();
   if (started_ || !node_.tasks_ended()) return;
   if (!release_by_) release_by_.emplace(sign_of_life_timeout);
   if (release_by_->passed()) node_.release_last_task();
@@ -125,13 +131,15 @@ void Agent::record_clock(const std::optional<ClockOffset>& measured) {
 }
 
 void Agent::poll_job() {
-  node_.serve(message_poll_period, tree_.is_root() ? STDIN_FILENO : -1);
+  node_.serve(stacks_.is_busy() ? inquiry_poll_period : message_poll_period,
+              tree_.is_root() ? STDIN_FILENO : -1);
   if (tree_.is_root()) handle_supervisor_messages();
   poll_node();
   tree_.progress();
   while (const auto received = tree_.take(Tag::control))
     handle_message(received->from, decode_fields(received->bytes));
   if (finish_by_) return;
+  stacks_.progress();
   if (tree_.is_root()) send_window_updates();
   if (const auto text = reports_.progress(false))
     supervisor_.send({{"type", agent_message::window}, {"text", *text}});
@@ -313,7 +321,7 @@ void Agent::finish() {
   note_why_it_ends();
   journal_.write_facts({{fact::ended, ""}});
 
-  for (; reports_.is_busy(); node_.serve(report_poll_period)) reports_.progress(true);
+  for (; reports_.is_busy(); serve_while_waiting(report_poll_period)) reports_.progress(true);
   const auto built = reports_.build_last(deadline);
   bool eventful = false;
   if (built) {

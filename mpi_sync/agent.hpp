@@ -5,6 +5,7 @@
 
 #include "core/session/line_channel.hpp"
 #include "mpi_sync/clock_sync.hpp"
+#include "mpi_sync/stack_inquiry.hpp"
 #include "mpi_sync/window_coordinator.hpp"
 #include "mpi_sync/window_reports.hpp"
 
@@ -53,6 +54,7 @@ class Agent {
   std::optional<Time> origin_;  // the launch, on the first node's clock
   WindowCoordinator windows_{session_, journal_, node_};
   WindowReports reports_{tree_, node_, session_, journal_.folder()};
+  StackInquiry stacks_{tree_, node_, session_};
   Deadline next_clock_round_{0s};
 
   bool started_ = false;

@@ -51,9 +51,15 @@ AgentTree::AgentTree(std::function<void(Time)> while_waiting) : while_waiting_(s
   ::prctl(PR_SET_TIMERSLACK, 1UL);
   MPI_Comm_rank(MPI_COMM_WORLD, &index_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
-  // A node's children differ from it in one of the bits below its lowest set one.
-  for (int bit = 1; (index_ & bit) == 0 && index_ + bit < size_; bit *= 2)
-    children_.insert(children_.begin(), index_ + bit);
+  children_ = children_of(index_);
+}
+
+// A node's children differ from it in one of the bits below its lowest set one.
+std::vector<int> AgentTree::children_of(int member) const {
+  std::vector<int> children;
+  for (int bit = 1; (member & bit) == 0 && member + bit < size_; bit *= 2)
+    children.insert(children.begin(), member + bit);
+  return children;
 }
 
 AgentTree::~AgentTree() = default;

@@ -15,7 +15,7 @@
 
 namespace gpu_profile {
 
-enum class Tag { control, clock_offer, ping, pong, data };
+enum class Tag { control, clock_offer, ping, pong, data, stacks };
 
 struct TreeMessage {
   int from;
@@ -40,6 +40,7 @@ class AgentTree {
   [[nodiscard]] int parent() const { return index_ & (index_ - 1); }
   // The child with the largest subtree is first, so that a message reaches all nodes in log2(size) rounds.
   [[nodiscard]] const std::vector<int>& children() const { return children_; }
+  [[nodiscard]] std::vector<int> children_of(int member) const;
 
   // Starts to send. Throws if MPI refuses.
   void send(int to, Tag tag, std::string bytes);

@@ -1,11 +1,13 @@
 #include "mpi_sync/node_server.hpp"
 
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "core/base/self.hpp"
 #include "core/recording/facts.hpp"
 #include "core/session/recording_service.hpp"
+#include "core/session/remote_control.hpp"
 #include "core/session/socket.hpp"
 
 namespace gpu_profile {
@@ -57,7 +59,7 @@ void NodeServer::serve(Time timeout, int also) {
     disconnected_.splice(disconnected_.end(), clients_, current);
   }
   while (const Descriptor task = accept_trusted(session_listener_)) send_message(task, to_fields(session_));
-  while (const Descriptor caller = accept_trusted(command_listener_)) answer_command(caller);
+  while (Descriptor caller = accept_trusted(command_listener_)) answer_command(std::move(caller));
   while (Descriptor hook = accept_trusted(task_listener_)) {
     add_facts(task_end_facts(to_task_end(first_message(hook))));
     if (tasks_left_ > 0 && --*tasks_left_ == 0) last_task_ = hold(std::move(hook));
@@ -75,6 +77,8 @@ bool NodeServer::handle_messages(Client& client) {
       window_messages_.push_back(fields);
     if (type == collector_message::written) client.written = window_in(fields);
     if (type == collector_message::records) client.id = field(fields, "id");
+    if (type == collector_message::identity) (client.identity = fields).erase("type");
+    if (type == collector_message::look) client.has_looked = field(fields, "id") == std::to_string(look_id_);
     if (type == collector_message::leaves)
       client.process.set_leaving(parse_number<int>(field(fields, "code")));
     if (type != collector_message::problem) continue;
@@ -122,17 +126,57 @@ void NodeServer::take_commands(CommandHandler handler) {
   command_handler_ = std::move(handler);
 }
 
-void NodeServer::answer_command(const Descriptor& caller) {
+void NodeServer::answer_command(Descriptor caller) {
   const Fields message = first_message(caller);
   const auto fits = [&](const char* name, const std::string& own) {
     return field(message, name).empty() || field(message, name) == own;
   };
   if (message.empty() || !fits("job", session_.job) || !fits("step", session_.step)) return;
+  if (field(message, "type") == stacks_verb) return stack_callers_.push_back(std::move(caller));
   const auto [done, text] = command_handler_(field(message, "type"));
+  answer(caller, done, text);
+}
+
+void NodeServer::answer(const Descriptor& caller, bool done, const std::string& text, int file) const {
   send_message(
-      caller, {{"profile", session_.job.empty() ? session_.shown_folder : session_.job + "." + session_.step},
-               {done ? "done" : "refused", "1"},
-               {"text", text}});
+      caller,
+      {{"profile", session_.job.empty() ? session_.shown_folder : session_.job + "." + session_.step},
+       {done ? "done" : "refused", "1"},
+       {"text", text}},
+      file);
+}
+
+void NodeServer::ask_for_looks() {
+  ++look_id_;
+  for (Client& client : clients_) {
+    client.has_looked = false;
+    client.is_asked = !client.identity.empty();
+    if (!client.is_asked || client.process.end().stopped_at) continue;
+    client.looks = Descriptor(::memfd_create("gpu-profile-looks", MFD_CLOEXEC));
+    if (!client.looks || !send_message(client.connection,
+                                       {{"type", collector_message::look}, {"id", std::to_string(look_id_)}},
+                                       client.looks.get()))
+      client.looks.close();
+  }
+}
+
+bool NodeServer::has_looks() const {
+  return std::all_of(clients_.begin(), clients_.end(), [](const Client& client) {
+    return !client.looks || client.has_looked || client.process.end().stopped_at;
+  });
+}
+
+std::vector<NodeServer::Looked> NodeServer::take_looks() {
+  std::vector<Looked> all;
+  for (Client& client : clients_) {
+    const bool is_stopped = client.process.end().stopped_at.has_value();
+    // One that has opened its GPU only since the question was not asked.
+    if (!client.is_asked) continue;
+    Descriptor looks = std::exchange(client.looks, {});
+    all.push_back({client.process.end().pid, client.identity, is_stopped,
+                   client.has_looked ? std::move(looks) : Descriptor()});
+  }
+  return all;
 }
 
 bool NodeServer::has_written(uint32_t window) const {

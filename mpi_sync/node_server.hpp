@@ -28,6 +28,22 @@ class NodeServer {
   using CommandHandler = std::function<std::pair<bool, std::string>(const std::string& verb)>;
   void take_commands(CommandHandler handler);
 
+  // The connections of those who have asked for stacks since the last call. Each waits for its `answer`.
+  std::vector<Descriptor> take_stack_callers() { return std::exchange(stack_callers_, {}); }
+  void answer(const Descriptor& caller, bool done, const std::string& text, int file = -1) const;
+
+  struct Looked {
+    int pid = 0;
+    Fields identity;  // see collector_message::identity
+    bool is_stopped = false;
+    Descriptor looks;  // empty if it has not answered
+  };
+  // Asks each process that has opened a GPU to look at its threads.
+  void ask_for_looks();
+  // Whether all that can answer have.
+  [[nodiscard]] bool has_looks() const;
+  std::vector<Looked> take_looks();
+
   // Whether the last task has ended. Its hook, and with it the step, is held until release_last_task.
   [[nodiscard]] bool tasks_ended() const { return tasks_left_ == 0; }
   void release_last_task() { last_task_.close(); }
@@ -61,11 +77,14 @@ class NodeServer {
     std::string id{};  // its fact::process_id, once it records
     std::vector<Descriptor> recordings{};
     uint32_t written = 0;
+    Fields identity{};
+    Descriptor looks{};  // while it is being asked
+    bool is_asked = false, has_looked = false;
   };
 
   // Handles the messages that are waiting. Returns false when the client has hung up.
   bool handle_messages(Client& client);
-  void answer_command(const Descriptor& caller);
+  void answer_command(Descriptor caller);
   void note_end(const Client& client, const ProcessEnd& end);
 
   const Session& session_;
@@ -83,6 +102,8 @@ class NodeServer {
   std::vector<Fields> window_messages_;
   Descriptor command_listener_;
   CommandHandler command_handler_;
+  std::vector<Descriptor> stack_callers_;
+  uint64_t look_id_ = 0;
   StrayWatch strays_{session_};
   NodeNotes notes_;
 };

@@ -6,6 +6,7 @@ test-programs: $(BUILT_SOURCES)
 
 EXTRA_DIST += tests/admin tests/bench tests/cluster tests/fixtures tests/gpu tests/large tests/page tests/sim/mount-devices
 EXTRA_DIST += tests/programs/sim_gpu.py tests/programs/churn.py tests/programs/forbid.py tests/programs/sampled.py
+EXTRA_DIST += tests/programs/stuck_rank.py
 
 # An RPATH, not a RUNPATH, so that the simulated GPU comes before a real one on LD_LIBRARY_PATH.
 sim_link_flags = $(AM_LDFLAGS) -Wl,--no-as-needed -Wl,--disable-new-dtags -Wl,-rpath,'$$ORIGIN/../lib'
@@ -98,6 +99,8 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/lines_test.cpp \
   tests/unit/own_code_test.cpp \
   tests/unit/summaries.hpp \
+  tests/unit/hang_stacks_test.cpp \
+  tests/unit/job_stacks_test.cpp \
   tests/unit/main.cpp \
   tests/unit/matching_test.cpp \
   tests/unit/native_names_test.cpp \

@@ -13,8 +13,10 @@ libanalysis_a_SOURCES += \
   core/analysis/difference/run_changes.cpp core/analysis/difference/run_changes.hpp \
   core/analysis/gpu_time/partition.cpp core/analysis/gpu_time/partition.hpp \
   core/analysis/gpu_time/pass.cpp core/analysis/gpu_time/pass.hpp \
+  core/analysis/hangs/hang_stacks.cpp core/analysis/hangs/hang_stacks.hpp \
   core/analysis/hangs/hang_text.cpp core/analysis/hangs/hang_text.hpp \
   core/analysis/hangs/last_moments.cpp core/analysis/hangs/last_moments.hpp \
+  core/analysis/hangs/last_stacks.cpp core/analysis/hangs/last_stacks.hpp \
   core/analysis/hangs/pass.cpp core/analysis/hangs/pass.hpp \
   core/analysis/hangs/stalls.cpp core/analysis/hangs/stalls.hpp \
   core/analysis/host/causes.cpp core/analysis/host/causes.hpp \
@@ -47,6 +49,8 @@ libanalysis_a_SOURCES += \
   core/analysis/ranges/range_names.cpp core/analysis/ranges/range_names.hpp \
   core/analysis/ranges/range_table.cpp core/analysis/ranges/range_table.hpp \
   core/analysis/ranges/range_tree.cpp core/analysis/ranges/range_tree.hpp \
+  core/analysis/stacks_now/job_stacks.cpp core/analysis/stacks_now/job_stacks.hpp \
+  core/analysis/stacks_now/process_stack.cpp core/analysis/stacks_now/process_stack.hpp \
   core/analysis/steps/from_kernels.cpp core/analysis/steps/from_kernels.hpp \
   core/analysis/steps/from_ranges.cpp core/analysis/steps/from_ranges.hpp \
   core/analysis/steps/kernel_period.cpp core/analysis/steps/kernel_period.hpp \

@@ -29,6 +29,7 @@ struct RankInput {
   const std::optional<StepStatistics>& own_steps;
   const Program& program;  // it has no findings yet
   bool is_of_longest_program = true;
+  std::optional<Time> cancelled_at{};  // when Slurm sent the job SIGTERM
   const StepGrid& grid = program.grid;
 };
 
@@ -37,7 +38,7 @@ struct Judged {
   const Program& program;
   RankGroup ranks;
   const Totals& totals;  // of at least those ranks
-  Time clock_error{0};  // between two ranks
+  Time clock_error{0};   // between two ranks
 };
 
 // A pass's state for one rank. Several ranks are read at once, on different threads.

@@ -32,7 +32,7 @@ const std::vector<ListedPass>& passes() {
       {"host", host_findings_pass, {"stragglers", "uneven_steps"}},
       {"account", account_pass, {"gpu_time", "stragglers", "uneven_steps", "host"}},
       {"problems", problems_pass, {"kernels", "counters", "ranges"}},
-      {"hangs", hangs_pass, {"ranges", "problems"}},
+      {"hangs", hangs_pass, {"ranges", "host", "problems"}},
   };
   return all;
 }
@@ -71,7 +71,8 @@ RankReport analyse_rank(const RankInput& rank) {
     for (const auto& reader : readers) reader->finish(piece, report);
   });
   for (const ListedPass& listed : passes()) {
-    if (listed.pass.judges_rank_alone) listed.pass.judge({rank.program, {&report.summary}, report.totals}, report.findings);
+    if (listed.pass.judges_rank_alone)
+      listed.pass.judge({rank.program, {&report.summary}, report.totals}, report.findings);
   }
   return report;
 }

@@ -52,6 +52,16 @@ std::string read_small_file(const std::string& path) {
   return contents;
 }
 
+std::string read_from_start(const Descriptor& file) {
+  std::string contents;
+  std::array<char, 16384> block{};
+  for (;;) {
+    const ssize_t got = ::pread(file.get(), block.data(), block.size(), static_cast<off_t>(contents.size()));
+    if (got > 0) contents.append(block.data(), static_cast<size_t>(got));
+    if (got == 0 || (got < 0 && errno != EINTR)) return contents;
+  }
+}
+
 std::vector<std::string> names_in_folder(const std::string& path) {
   std::vector<std::string> names;
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(path.c_str()), ::closedir);

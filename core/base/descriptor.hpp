@@ -42,6 +42,9 @@ bool await(int descriptor, short events, Deadline deadline);
 // The contents of a small file, as those under /proc and /sys are; empty if it cannot be read.
 std::string read_small_file(const std::string& path);
 
+// All that a file holds, wherever its position is, or as much as can be read.
+std::string read_from_start(const Descriptor& file);
+
 // In no order, and empty if it cannot be read.
 std::vector<std::string> names_in_folder(const std::string& path);
 

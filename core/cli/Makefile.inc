@@ -9,6 +9,7 @@ libcommands_a_SOURCES += \
   core/cli/placement.cpp \
   core/cli/report.cpp \
   core/cli/run.cpp \
+  core/cli/stacks.cpp \
   core/cli/typed_values.cpp core/cli/typed_values.hpp
 
 bin_PROGRAMS += gpu-profile

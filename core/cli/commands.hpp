@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/session/remote_control.hpp"
 #include "core/session/window_plan.hpp"
 
 namespace gpu_profile {
@@ -54,6 +55,17 @@ int run_command(const RunArguments& arguments);
 int doctor_command();
 // `verb` is start, stop or status.
 int control_command(const std::string& verb, const std::string& given);
+
+// The answers of the running profiles of JOB, JOB.STEP or "local". Throws if there is none.
+std::vector<ControlAnswer> command_profiles(const std::string& verb, const std::string& given);
+
+struct StacksArguments {
+  std::string job;
+  std::optional<std::string> user_code;
+  bool json = false;
+};
+// Returns the exit status.
+int stacks_command(const StacksArguments& arguments);
 
 struct ReportArguments {
   std::vector<std::string> folders;

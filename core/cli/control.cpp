@@ -66,7 +66,8 @@ std::vector<ControlAnswer> command_job(const std::string& verb, const std::strin
          ask_slurm(control_step(job, node, {verb, job, step}), "reach the profile on " + node)) {
       const Fields answer = decode_fields(line);
       if (answer.contains("profile"))
-        answers.push_back({field(answer, "profile"), answer.contains("done"), field(answer, "text")});
+        answers.push_back({field(answer, "profile"), answer.contains("done"), field(answer, "text"),
+                           field(answer, "data")});
     }
   }
   return answers;
@@ -86,7 +87,7 @@ std::string plain_target(std::string_view given) {
 
 }  // namespace
 
-int control_command(const std::string& verb, const std::string& given) {
+std::vector<ControlAnswer> command_profiles(const std::string& verb, const std::string& given) {
   const std::string target = plain_target(given);
   const size_t dot = std::min(target.find('.'), target.size());
   const std::string job = target.substr(0, dot);
@@ -95,7 +96,7 @@ int control_command(const std::string& verb, const std::string& given) {
                             (dot < target.size() && step.empty())))
     throw UsageError("'" + given +
                      "' is not a job: give JOB or JOB.STEP, such as 4182, 4182.0 or 4182_7, or 'local'");
-  const std::vector<ControlAnswer> answers =
+  std::vector<ControlAnswer> answers =
       target == "local" ? command_profiles_here(verb, "", "") : command_job(verb, job, step);
   if (answers.empty()) {
     throw std::runtime_error(
@@ -103,8 +104,12 @@ int control_command(const std::string& verb, const std::string& given) {
                            : "job " + target + " has no running profile") +
         ". One runs from when a job with --gpu-profile starts its srun, or otherwise opens a GPU");
   }
+  return answers;
+}
+
+int control_command(const std::string& verb, const std::string& given) {
   bool any_done = false;
-  for (const auto& [profile, done, text] : answers) {
+  for (const auto& [profile, done, text, data] : command_profiles(verb, given)) {
     any_done |= done;
     if (done) print(printable(profile + ": " + text) + "\n");
     if (!done) tell_user(profile + ": " + text);

@@ -48,13 +48,27 @@ void add_user_code(CLI::App& command, std::optional<std::string>& globs) {
   command.add_option("--user-code", globs, option.help)->type_name(option.value_name);
 }
 
-void add_control(CLI::App& app, const char* verb, const char* help, int& status) {
-  auto target = std::make_shared<std::string>();
-  app.add_subcommand(verb, help)
-      ->callback([verb, target, &status] { status = control_command(verb, *target); })
-      ->add_option("JOB", *target, "JOB or JOB.STEP, or 'local' for gpu-profile run on this host")
+void add_job(CLI::App& command, std::string& job) {
+  command.add_option("JOB", job, "JOB or JOB.STEP, or 'local' for gpu-profile run on this host")
       ->required()
       ->type_name("");
+}
+
+void add_control(CLI::App& app, const char* verb, const char* help, int& status) {
+  auto target = std::make_shared<std::string>();
+  CLI::App* command = app.add_subcommand(verb, help);
+  command->callback([verb, target, &status] { status = control_command(verb, *target); });
+  add_job(*command, *target);
+}
+
+void add_stacks(CLI::App& app, int& status) {
+  auto arguments = std::make_shared<StacksArguments>();
+  CLI::App* command =
+      app.add_subcommand("stacks", "Show where each rank of a running job is now, the odd ones first");
+  command->callback([arguments, &status] { status = stacks_command(*arguments); });
+  add_job(*command, arguments->job);
+  add_user_code(*command, arguments->user_code);
+  command->add_flag("--json", arguments->json, "Print JSON");
 }
 
 void add_run(CLI::App& app, RunArguments& arguments, int& status) {
@@ -180,6 +194,7 @@ int run(int count, char** words) {
   add_control(app, "start", "Open a window in a job that has --gpu-profile-start=manual", status);
   add_control(app, "stop", "Close a job's window, and have it reported; the job runs on", status);
   add_control(app, "status", "Say whether a job's window is open, and what it waits for", status);
+  add_stacks(app, status);
   add_report(app);
   add_diff(app, status);
   add_export(app);

@@ -8,6 +8,7 @@ libcollector_a_SOURCES = \
   core/collector/event_pool.cpp core/collector/event_pool.hpp \
   core/collector/exit_hooks.cpp core/collector/exit_hooks.hpp \
   core/collector/gpu_follower.cpp core/collector/gpu_follower.hpp \
+  core/collector/look_answers.cpp core/collector/look_answers.hpp core/collector/look_format.hpp \
   core/collector/own_threads.cpp core/collector/own_threads.hpp \
   core/collector/process_facts.cpp core/collector/process_facts.hpp \
   core/collector/program_triggers.cpp core/collector/program_triggers.hpp \
@@ -17,6 +18,7 @@ libcollector_a_SOURCES = \
   core/collector/source_set.cpp core/collector/source_set.hpp \
   core/collector/source_table.cpp \
   core/collector/staying_off.cpp core/collector/staying_off.hpp \
+  core/collector/threads_now.hpp \
   core/collector/window_gate.cpp core/collector/window_gate.hpp
 
 libcollector_a_SOURCES += \
@@ -70,8 +72,7 @@ libcollector_a_SOURCES += \
   core/collector/sources/stacks/sampling_thread.cpp core/collector/sources/stacks/sampling_thread.hpp \
   core/collector/sources/stacks/stacks_source.cpp core/collector/sources/stacks/stacks_source.hpp \
   core/collector/sources/stacks/thread_look.hpp \
-  core/collector/sources/stacks/thread_watch.cpp core/collector/sources/stacks/thread_watch.hpp \
-  core/collector/sources/stacks/threads_now.hpp
+  core/collector/sources/stacks/thread_watch.cpp core/collector/sources/stacks/thread_watch.hpp
 
 libcollector_a_SOURCES += \
   core/collector/sources/threads/blocking_calls.cpp \

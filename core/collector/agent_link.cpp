@@ -26,7 +26,11 @@ void AgentLink::update() {
     if (type.empty()) connection_.close();
     if (type == collector_message::control && message->attached)
       control_.emplace(std::move(message->attached));
-    if (type == collector_message::recording) recording_ = std::move(message);
+    if (type == collector_message::recording) {
+      recording_ = std::move(message);
+    } else if (type == collector_message::look) {
+      look_request_ = std::move(message);
+    }
   }
 }
 

@@ -33,6 +33,14 @@ class AgentLink {
   // Of a process that cannot record. Returns whether there was an agent, or a script's supervisor, to tell.
   [[nodiscard]] bool tell_problem(const CollectorProblem& problem) const;
 
+  // Returns whether there was an agent to tell.
+  [[nodiscard]] bool tell(const Fields& message) const {
+    return connection_ && send_message(connection_, message);
+  }
+
+  // The latest collector_message::look, once.
+  std::optional<Message> take_look_request() { return std::exchange(look_request_, std::nullopt); }
+
   [[nodiscard]] std::vector<int> descriptors() const {
     return {connection_.get(), control_ ? control_->descriptor() : -1};
   }
@@ -41,8 +49,6 @@ class AgentLink {
   void hang_up() { connection_.close(); }
 
  private:
-  bool tell(const Fields& message) const { return connection_ && send_message(connection_, message); }
-
   const Session& session_;
   const Time launch_;  // on the monotonic clock, by the wall clock
   WindowPlan own_plan_;
@@ -51,7 +57,7 @@ class AgentLink {
   std::deque<Fields> untold_;
   Descriptor connection_;
   std::optional<SharedControlBlock> control_;
-  std::optional<Message> recording_;
+  std::optional<Message> recording_, look_request_;
 };
 
 }  // namespace gpu_profile

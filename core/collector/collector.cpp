@@ -123,6 +123,7 @@ void Collector::run() noexcept {
   while (!finishing_ && !agent_.job_has_ended()) {
     const uint64_t saves = saves_wanted_;
     give_up_on_failure([&] { round(); });
+    look_answers_.round();
     if (saves != saves_done_ || noted_exec_ != execs_) {
       give_up_on_failure([&] { drain_everything(execs_); });
       if (const bool execs = execs_; std::exchange(noted_exec_, execs) != execs)

@@ -6,6 +6,7 @@
 
 #include "core/collector/agent_link.hpp"
 #include "core/collector/gpu_follower.hpp"
+#include "core/collector/look_answers.hpp"
 #include "core/collector/source_set.hpp"
 
 namespace gpu_profile {
@@ -68,6 +69,7 @@ class Collector {
   SourceSet sources_;
   CudaThread& cuda_thread_ = sources_.cuda_thread();
   Hub hub_;
+  LookAnswers look_answers_{agent_, recorder_, sources_, devices_};
 
   bool has_given_up_ = false;
   bool can_record_ = true;

@@ -118,6 +118,17 @@ std::optional<int> likely_rank() {
   return communicator_rank || number("LOCAL_RANK") ? communicator_rank : number("SLURM_PROCID");
 }
 
+Fields rank_claims() {
+  const std::lock_guard lock(registration_mutex());
+  Fields claims = variables().known;
+  // These are long, or decide nothing.
+  for (const char* name : {"CUDA_VISIBLE_DEVICES", "TORCHELASTIC_RESTART_COUNT", "LOCAL_WORLD_SIZE",
+                           "SLURM_NTASKS", "SLURM_NNODES"})
+    claims.erase(name);
+  if (communicator_rank) claims["nccl"] = std::to_string(*communicator_rank);
+  return claims;
+}
+
 Fields ThreadNames::take_facts(const std::vector<recording::CudaCall>& calls) {
   // Some programs start new threads in every step.
   constexpr size_t most_threads = 256;

@@ -24,6 +24,9 @@ void set_communicator_rank(std::optional<int> rank);
 // What the reports will probably take for this process's rank, as far as that and its variables show.
 std::optional<int> likely_rank();
 
+// All that the reports will decide its rank by: its variables, and "nccl" for its rank in that communicator.
+Fields rank_claims();
+
 // The names of the threads that call CUDA, each told once.
 class ThreadNames {
  public:

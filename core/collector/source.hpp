@@ -9,6 +9,7 @@
 
 #include "core/collector/cuda_thread.hpp"
 #include "core/collector/recorder.hpp"
+#include "core/collector/threads_now.hpp"
 #include "core/collector/window_gate.hpp"
 #include "core/vendor/device_watch.hpp"
 
@@ -67,6 +68,9 @@ class Source {
 
   // On a thread of the program, as it exits: for what cannot be read safely from ours.
   virtual void look_at_program() {}
+
+  // For gpu-profile stacks, from the source that samples them: a fresh look, which takes a few milliseconds.
+  virtual std::optional<ThreadsNow> look_at_threads(Time /*timeout*/) { return std::nullopt; }
 
   // After its last drain.
   virtual void finish() {}

@@ -103,6 +103,14 @@ bool SourceSet::awaits_gpu() const {
   });
 }
 
+std::optional<ThreadsNow> SourceSet::look_at_threads(Time timeout) const {
+  for (const Entry& entry : entries_) {
+    if (entry.state != State::working) continue;
+    if (auto threads = entry.source->look_at_threads(timeout)) return threads;
+  }
+  return std::nullopt;
+}
+
 Flush SourceSet::flush_wanted() {
   Flush strongest = Flush::none;
   for_each_working([&](Entry& entry) {

@@ -51,6 +51,9 @@ class SourceSet {
   // Whether records of launched work have yet to come.
   [[nodiscard]] bool awaits_gpu() const;
 
+  // Nothing if no source samples them, or if that has failed or does not answer in time.
+  [[nodiscard]] std::optional<ThreadsNow> look_at_threads(Time timeout) const;
+
   // The strongest flush that a GPU source needs.
   Flush flush_wanted();
   // Takes note of the sources that have failed on other threads. Throws if the CUDA thread itself has.

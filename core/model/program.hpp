@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "core/model/stack.hpp"
+#include "core/model/standing.hpp"
 #include "core/model/step_grid.hpp"
 #include "core/model/wording.hpp"
 
@@ -19,6 +19,14 @@ struct Charges {
   std::map<size_t, Time> in_slow_cells{};  // of what the steps that stall lose, by their cell
 };
 
+// Ranks that stood at the same place during a hang.
+struct HungRanks {
+  std::vector<Rank> ranks;
+  Standing standing;
+  std::string object;  // what the first was blocked on
+  std::optional<Where> where;
+};
+
 // Something that costs the program time. docs/formats.md lists the kinds and causes.
 struct Finding {
   std::string kind;
@@ -32,6 +40,7 @@ struct Finding {
   Charges charges{};
   std::string reason{};  // refines the cause; empty if it is not known
   std::optional<Where> where{};
+  std::vector<HungRanks> stacks{};  // of a hang: those of `ranks`, and then one of `waiting_ranks`
 };
 
 using Findings = std::vector<Finding>;

@@ -33,12 +33,14 @@ std::vector<std::string> rosters_for(const Inventory& inventory, const std::map<
   Ranking ranking = assign_ranks(inventory.processes);
   const size_t programs = assign_programs(ranking, inventory.processes);
   const std::vector<RankIdentity> ranks = std::exchange(ranking.ranks, {});
-  std::vector<Roster> rosters(count, {ranking,
-                                      programs,
-                                      settle_windows(inventory),
-                                      {},
-                                      error_between_clocks(inventory),
-                                      to_session(inventory.session).value_or(Session()).options});
+  std::vector<Roster> rosters(count,
+                              {ranking,
+                               programs,
+                               settle_windows(inventory),
+                               {},
+                               error_between_clocks(inventory),
+                               to_session(inventory.session).value_or(Session()).options,
+                               inventory.job_end ? std::optional(inventory.job_end->at) : std::nullopt});
   for (const RankIdentity& rank : ranks) rosters[members.at(rank.file)].ranking.ranks.push_back(rank);
   for (auto& [file, communicator_ranks] : find_communicator_ranks(inventory.processes))
     rosters[members.at(file)].communicator_ranks[file] = std::move(communicator_ranks);
@@ -214,7 +216,8 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
                           rank.collectives,
                           rank.steps,
                           programs[rank.identity.program],
-                          rank.identity.program == longest};
+                          rank.identity.program == longest,
+                          roster_.cancelled_at};
     RankReport report = analyse_rank(input);
     if (visit) visit(input, report);
     const std::lock_guard lock(mutex);

@@ -19,9 +19,10 @@ struct Roster {
   std::map<std::string, CommunicatorRanks> communicator_ranks;  // by ProcessInfo::file
   std::optional<Time> clock_error;                              // between two ranks, if it was measured
   GivenOptions options;
+  std::optional<Time> cancelled_at;
 
   void serialize(auto& archive) {
-    archive(ranking, program_count, windows, communicator_ranks, clock_error, options);
+    archive(ranking, program_count, windows, communicator_ranks, clock_error, options, cancelled_at);
   }
 };
 

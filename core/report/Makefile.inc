@@ -8,6 +8,7 @@ libreports_a_SOURCES = \
   core/report/page.cpp core/report/page.hpp \
   core/report/run.cpp core/report/run.hpp \
   core/report/stack_views.cpp core/report/stack_views.hpp \
+  core/report/stacks_now.cpp core/report/stacks_now.hpp \
   core/report/tables.cpp core/report/tables.hpp \
   core/report/text.cpp core/report/text.hpp \
   core/report/text_grid.cpp core/report/text_grid.hpp

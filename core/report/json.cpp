@@ -48,6 +48,20 @@ Json steps_json(const std::optional<StepStatistics>& steps) {
           {"outliers", outliers}};
 }
 
+Json hung_ranks_json(const Finding& finding) {
+  if (finding.kind != "hang" && finding.kind != "stall") return {};
+  Json groups = Json::array();
+  for (const HungRanks& group : finding.stacks) {
+    groups.push_back({{"ranks", group.ranks},
+                      {"state", state_json(group.standing.state)},
+                      {"object", null_if_empty(group.object)},
+                      {"moves", group.standing.moves},
+                      {"waits", group.standing.waits},
+                      {"where", where_json(group.where)}});
+  }
+  return groups;
+}
+
 Json findings_json(const std::vector<Finding>& findings) {
   TableOf table("findings", findings);
   table.field("kind", &Finding::kind);
@@ -70,6 +84,7 @@ Json findings_json(const std::vector<Finding>& findings) {
                                                                         : Json();
              })
       .optional();
+  table.field("stacks", hung_ranks_json).optional();
   return table_json(std::move(table));
 }
 

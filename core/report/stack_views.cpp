@@ -77,6 +77,12 @@ Json stack_json(const Stack& stack) {
   return frames;
 }
 
+Json state_json(recording::ThreadState state) {
+  constexpr std::array names{"", "running", "io", "lock", "sleep", "gil", "child", "device"};
+  const auto place = static_cast<size_t>(state);
+  return null_if_empty(names.at(place < names.size() ? place : 0));
+}
+
 Json where_json(const std::optional<Where>& where) {
   if (!where) return {};
   Json json = frame_json(where->frame);

@@ -1,7 +1,7 @@
 // A stack as lines of text and as JSON.
 #pragma once
 
-#include "core/model/stack.hpp"
+#include "core/model/standing.hpp"
 #include "core/model/table.hpp"
 
 namespace gpu_profile {
@@ -12,6 +12,8 @@ std::string stack_lines(const Stack& stack, const std::optional<Frame>& own, siz
 
 Json frame_json(const Frame& frame);
 Json stack_json(const Stack& stack);
+// "lock", as JSON has it; null if it is not known.
+Json state_json(recording::ThreadState state);
 Json where_json(const std::optional<Where>& where);
 
 }  // namespace gpu_profile

@@ -23,7 +23,17 @@ constexpr size_t longest_command_in_title = 70;
 constexpr size_t indent_of_stack = 5;
 
 std::string stacks_under(const Finding& finding) {
-  return finding.where ? stack_lines(finding.where->stack, finding.where->frame, indent_of_stack) : "";
+  const auto lines = [](const std::optional<Where>& where) {
+    return where ? stack_lines(where->stack, where->frame, indent_of_stack) : "";
+  };
+  if (finding.stacks.empty()) return lines(finding.where);
+  std::string text;
+  for (const HungRanks& group : finding.stacks) {
+    if (group.where)
+      text += std::string(indent_of_stack, ' ') + capitalised(name_ranks(group.ranks)) + ":\n" +
+              lines(group.where);
+  }
+  return text;
 }
 
 std::string clock_phrase(const Summary& summary) {

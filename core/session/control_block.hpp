@@ -76,6 +76,12 @@ inline constexpr const char* records = "records";
 inline constexpr const char* leaves = "leaves";
 // From a collector that cannot record: fields "kind" and "text".
 inline constexpr const char* problem = "problem";
+// From a collector whose process has opened a GPU, and again when they change: its rank_claims, and the
+// fields "pid", "parent", "pci" and "worked".
+inline constexpr const char* identity = "identity";
+// To a collector that has told its identity, with an empty file for the looks that look_format.hpp describes,
+// and back once they are in it. Both have the same field "id".
+inline constexpr const char* look = "look";
 }  // namespace collector_message
 
 // One of the four about a window.

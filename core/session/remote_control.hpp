@@ -1,4 +1,4 @@
-// gpu-profile start, stop and status, on the host of a profile's first agent.
+// gpu-profile start, stop, status and stacks, on the host of a profile's first agent.
 #pragma once
 
 #include <string>
@@ -6,10 +6,13 @@
 
 namespace gpu_profile {
 
+inline constexpr const char* stacks_verb = "stacks";
+
 struct ControlAnswer {
   std::string profile;  // "12.0", or its folder outside any job
   bool done = false;
   std::string text;
+  std::string data{};  // of the command stacks; it comes in a file, since it may be large
 };
 
 // From each of this user's profiles that has its first agent here, and is of that job and step,

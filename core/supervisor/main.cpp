@@ -15,8 +15,8 @@ int main(int count, char** words) {
   try {
     LineChannel plugin(STDIN_FILENO, STDOUT_FILENO);
     if (count == 4) {
-      for (const auto& [profile, done, text] : command_profiles_here(words[1], words[2], words[3]))
-        plugin.send({{"profile", profile}, {done ? "done" : "refused", "1"}, {"text", text}});
+      for (const auto& [profile, done, text, data] : command_profiles_here(words[1], words[2], words[3]))
+        plugin.send({{"profile", profile}, {done ? "done" : "refused", "1"}, {"text", text}, {"data", data}});
       return 0;
     }
     auto request = to_request(plugin.receive(Deadline(request_timeout)).value_or(Fields()));

@@ -99,6 +99,10 @@ PYTHON
   await test -e up
   run -1 as-user 2 gpu-profile start "$job"
   run -1 as-user 2 srun -w n1 --mem=100 gpu-profile start local
+  run -1 as-user 2 gpu-profile stacks "$job"
+  assert_output --partial "only its owner"
+  run -1 as-user 2 srun -w n1 --mem=100 gpu-profile stacks local
+  assert_output --partial "you have no running profile"
   run -1 as-user 2 gpu-profile report p
   # Not even with the session, which names the sockets.
   run -0 as-user 2 srun -w n1 --mem=100 env SLURM_GPU_PROFILE_SESSION="$(cat session)" \

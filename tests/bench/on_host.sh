@@ -62,6 +62,36 @@ measure_start() {
   done
 }
 
+# Usage: time_stacks PROGRAM   Prints the milliseconds of each answer. Rank 1 is stuck, and the rest wait.
+time_stacks() {
+  local job round began
+  job=$(sbatch --parsable --output=stacks.log -N "$CLUSTER_NODES" --time=10 --gpu-profile-output="stacks-$CLUSTER_NODES" \
+    --wrap "WORLD_SIZE=$CLUSTER_NODES srun python3 -B $1 wait lock wait")
+  until [[ -e stuck || -z $(squeue --noheader --jobs="$job") ]]; do sleep 0.2; done
+  sleep 5
+  for ((round = 0; round < ${ROUNDS:-10}; round++)); do
+    began=$(date +%s%3N)
+    gpu-profile stacks "$job" --json >stacks.json
+    echo $(($(date +%s%3N) - began))
+    jq -e --argjson all "$CLUSTER_NODES" '.groups[0].ranks == [1] and ([.groups[].ranks[]] | length) == $all' stacks.json >/dev/null ||
+      echo "the answer lacks a rank, or the stuck one is not first" >&2
+  done
+  scancel "$job"
+  rm -f stuck ready-*
+}
+
+measure_stacks() {
+  local nodes
+  export -f time_stacks
+  for nodes in ${NODES:-16}; do
+    # shellcheck disable=SC2016
+    "$root/scripts/cluster" --nodes "$nodes" -- bash -c 'time_stacks "$0"' "$root/tests/programs/stuck_rank.py" | sort -n |
+      awk -v nodes="$nodes" '{ times[NR] = $1 / 1000 }
+        END { printf "%d nodes: %s s (%s to %s)\n", nodes, times[int((NR + 1) / 2)], times[1], times[NR] }'
+  done
+  echo "load average: $(cut -d' ' -f1 /proc/loadavg)"
+}
+
 # Usage: time_report CPUS PROFILE
 time_report() {
   local size

@@ -6,8 +6,8 @@
 load helpers
 
 # Usage: start_job NAME RUN-OPTION... -- RANK...
-# Each RANK is a line of sim-script's actions. Those that still run 7 s after the first has made the file
-# 'stuck' are killed.
+# Each RANK is a line of arguments of $RANK_PROGRAM, by default sim-script. Those that still run 7 s after the first has
+# made the file 'stuck' are killed.
 start_job() {
   local name=$1 options=()
   shift
@@ -20,7 +20,7 @@ start_job() {
     cd "$JOBS/$name" || exit
     gpu-profile run -o p "${options[@]}" -- bash -c '
       for ((rank = 0; rank < $#; rank++)); do
-        RANK=$rank WORLD_SIZE=$# MASTER_ADDR=$PWD sim-script ${@:rank+1:1} &
+        RANK=$rank WORLD_SIZE=$# MASTER_ADDR=$PWD ${RANK_PROGRAM:-sim-script} ${@:rank+1:1} &
       done
       until [[ -e stuck || -z $(jobs -r) ]]; do sleep 0.1; done
       [[ ! -e stuck ]] || sleep 7
@@ -61,6 +61,9 @@ setup_file() {
   start_job window --stop=2s -- "$steps all-reduce=a touch=stuck sync" "$steps sync $stay"
   start_job segfault -- "$alone sleep-ms=7000 raise=11"
   start_job handled -- "$alone sleep-ms=7000 exit=143"
+  local python="python3 -B $CLUSTER_ROOT/tests/programs/stuck_rank.py"
+  RANK_PROGRAM=$python start_job python --user-code=stuck_rank.py -- wait lock wait
+  RANK_PROGRAM=$python start_job python-keep --keep=1s -- pipe
   mkdir "$JOBS/retry"
   (
     cd "$JOBS/retry" || exit
@@ -213,4 +216,26 @@ assert_no_hang() {
   job keep
   assert_json p/summary.json '.ranks[0].kernels' 12
   assert [ "$(cat p/recordings/*[0-9].gpurec | wc -c)" -lt 1500000 ]
+}
+
+@test "a hang names the line of the rank that did not enter, and that of the ranks that wait" {
+  job python
+  assert_hang hang '[1]' '[0,2]'
+  local line
+  line=$(grep -n 'the second time' "$CLUSTER_ROOT/tests/programs/stuck_rank.py" | cut -d: -f1)
+  assert_says "Rank 1 is at stuck_rank.py:$line in upload_metrics, waiting for a lock."
+  assert_says "in reduce_gradients, in synchronize."
+  assert_json p/summary.json '.findings[0] | [.reason, .where.line, [.where.stack[].function]]' "[\"lock\",$line,[\"<module>\",\"main\",\"upload_metrics\"]]"
+  assert_json p/summary.json '[.findings[0].stacks[] | [.ranks, .waits, .where.function]]' '[[[1],false,"upload_metrics"],[[0,2],true,"reduce_gradients"]]'
+  grep -q "> .*stuck_rank.py:$line in upload_metrics" p/summary.txt
+  run ! grep -q "> .*stuck_rank.py" log
+  /usr/bin/python3 "$CLUSTER_ROOT/tests/page/browser.py" folded_stacks p
+  assert_equal "$(gpu-profile report p --json --user-code=sim_gpu.py | jq -r '.findings[0].stacks[1].where.function')" synchronize
+}
+
+@test "so does the hang of a single rank, when only its latest stretch is kept" {
+  job python-keep
+  assert_hang hang '[0]' '[]'
+  assert_says "in read_shard, waiting for I/O on pipe."
+  assert_json p/summary.json '.findings[0] | [.reason, .where.function]' '["io","read_shard"]'
 }

@@ -9,6 +9,7 @@ cancel_when_stuck() {
   srun --gpu-profile-output=p "$@" 2>log &
   await test -e stuck
   sleep 10
+  gpu-profile stacks "$(squeue --me --noheader --states=running --format=%i)" --json >stacks.json || true
   scancel --user="$(id -un)"
   wait $! || true
   # shellcheck disable=SC2034
@@ -20,6 +21,10 @@ hang='.findings[0] | [.kind, .ranks, .waiting_ranks, .range]'
 @test "a rank that never enters an all-reduce is named, and the other keeps all 13 steps" {
   cancel_when_stuck -N2 python3 "$BATS_TEST_DIRNAME/hang.py" absent
   assert_json p/summary.json "$hang" '["hang",[1],[0],"lock"]'
+  assert_json p/summary.json '.findings[0] | [.reason, .where.function, [.stacks[] | .ranks, .waits]]' '["lock","wait_for_lock",[[1],false,[0],true]]'
+  assert_says "in wait_for_lock, in threading.wait, waiting for a lock. Rank 0 waits at hang.py:"
+  assert_json stacks.json '[.groups[] | .ranks, .where.function]' '[[1],"wait_for_lock",[0],"main"]'
+  assert_true stacks.json '.groups[0].motion == "blocked" and .groups[1].motion == "waiting"'
   assert_equal "$(rows p range 4 | grep -cxE 'step([0-9]|1[0-2])')" 26
   # Both have each NCCL call that rank 1 made.
   local made
@@ -33,11 +38,13 @@ hang='.findings[0] | [.kind, .ranks, .waiting_ranks, .range]'
   cancel_when_stuck -N2 python3 "$BATS_TEST_DIRNAME/hang.py" differ
   assert_json p/summary.json '.findings[0] | [.kind, .ranks]' '["hang",[0,1]]'
   assert_says "rank 0 called ncclAllReduce (16,777,216 bytes), and rank 1 called ncclBroadcast (16,777,216 bytes)"
+  assert_json p/summary.json '.findings[0] | [.reason, .where.function, .stacks[0].ranks]' '["synchronisation","main",[0,1]]'
 }
 
 @test "so is a process that has stopped alone" {
   cancel_when_stuck python3 "$BATS_TEST_DIRNAME/hang.py" alone
   assert_json p/summary.json "$hang" '["hang",[0],[],"lock"]'
+  assert_json p/summary.json '.findings[0] | [.reason, .where.function]' '["lock","wait_for_lock"]'
   assert_json p/summary.json '[.steps.count, .ranks[0].ending.signal]' '[13,15]'
 }
 

@@ -163,6 +163,18 @@ def says(page, *texts):
         assert text in page.one("body").text, text
 
 
+def folded_stacks(page):
+    groups = page.summary["findings"][0]["stacks"]
+    folds = page.one("#findings .finding:has(details)").find_elements(By.TAG_NAME, "details")
+    assert len(folds) == len(groups) > 0
+    for fold, where in zip(folds, (group["where"] for group in groups), strict=True):
+        assert where["file"] not in fold.text
+        fold.find_element(By.TAG_NAME, "summary").click()
+        shown = [row.text for row in fold.find_elements(By.TAG_NAME, "li")]
+        assert shown == ["{file}:{line} in {function}".format(**frame) for frame in where["stack"]]
+        assert fold.find_element(By.TAG_NAME, "strong").text == "{file}:{line} in {function}".format(**where)
+
+
 def opening_time(page):
     """Prints the milliseconds from the request to the second frame after the script has run."""
     script = "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](performance.now())))"

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/analysis/hangs/hang_stacks.hpp"
 #include "core/analysis/problems/cut_recordings.hpp"
 #include "core/model/wording.hpp"
 #include "core/vendor/kernel_names.hpp"
@@ -119,7 +120,7 @@ std::string where_it_waited(const Hang& hang) {
 
 }  // namespace
 
-Finding hang_finding(const Hang& hang, const Inventory& inventory) {
+Finding hang_finding(const Hang& hang, const Inventory& inventory, const StandingBook& book) {
   using Shape = Hang::Shape;
   const bool is_hang = hang.doubt.empty();
   Finding finding{
@@ -139,6 +140,8 @@ Finding hang_finding(const Hang& hang, const Inventory& inventory) {
     finding.text =
         (is_hang ? "The job hung for " : "The job had waited for ") + length + " " + where_it_waited(hang);
   }
+  const std::string places = add_hang_stacks(hang, book, finding);
+  finding.text += places;
   if (hang.shape != Shape::differs && hang.shape != Shape::crossed) {
     for (size_t next = 0; next < std::min(hang.culprits.size(), most_described); ++next)
       finding.text += " " + doing(*hang.culprits[next], inventory, hang.end);

@@ -1,6 +1,7 @@
 // A hang, and its sentences.
 #pragma once
 
+#include "core/analysis/hangs/last_stacks.hpp"
 #include "core/analysis/hangs/stalls.hpp"
 
 namespace gpu_profile {
@@ -23,6 +24,6 @@ struct Hang {
   std::string doubt;  // a sentence on why it may be no hang; empty if it is one
 };
 
-Finding hang_finding(const Hang& hang, const Inventory& inventory);
+Finding hang_finding(const Hang& hang, const Inventory& inventory, const StandingBook& book);
 
 }  // namespace gpu_profile

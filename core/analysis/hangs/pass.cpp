@@ -266,7 +266,8 @@ std::optional<Hang> silent_job(const RankGroup& ranks, const Evidence& evidence)
   return hang;
 }
 
-std::optional<Finding> hang_among(RankGroup ranks, const Inventory& inventory, const Evidence& evidence) {
+std::optional<Finding> hang_among(RankGroup ranks, const Inventory& inventory, const Evidence& evidence,
+                                  const StandingBook& book) {
   const RankGroup silent = those(ranks, [&](auto* rank) { return evidence.is_silent(rank); });
   if (silent.empty()) return std::nullopt;
   // A script may run other programs before and after the one that hung.
@@ -290,23 +291,32 @@ std::optional<Finding> hang_among(RankGroup ranks, const Inventory& inventory, c
     hang.doubt = evidence.doubt_about(hang, stall.waiting(), members);
     if (!root || distance_from_root(hang) < distance_from_root(*root)) root = std::move(hang);
   }
-  return root ? std::optional(hang_finding(*root, inventory)) : std::nullopt;
+  return root ? std::optional(hang_finding(*root, inventory, book)) : std::nullopt;
 }
 
 class LastMomentsReader final : public RankReader {
  public:
   explicit LastMomentsReader(const RankInput& rank) : rank_(rank) {}
 
-  void add(const Timeline& piece, LocalResults& /*shared*/) override { finder_.add(piece); }
+  void add(const Timeline& piece, LocalResults& /*shared*/) override {
+    finder_.add(piece);
+    stacks_.add(piece);
+  }
 
-  void finish(const Timeline& /*last_piece*/, RankReport& report) override {
-    report.summary.results.put(
-        std::move(finder_).find(rank_.timeline, rank_.process, rank_.communicator_ranks));
+  void finish(const Timeline& last_piece, RankReport& report) override {
+    LastMoments last = std::move(finder_).find(rank_.timeline, rank_.process, rank_.communicator_ranks);
+    StandingBook book;
+    LastStacks stacks = stacks_.find(last_piece, rank_.process, last, rank_.cancelled_at, book);
+    report.summary.results.put(std::move(last));
+    if (stacks.stretches.empty()) return;
+    report.summary.results.put(std::move(stacks));
+    report.totals.put(std::move(book));
   }
 
  private:
   const RankInput& rank_;
   LastMomentsFinder finder_;
+  LastStacksFinder stacks_;
 };
 
 void find_hang(const Inventory& inventory, Summary& summary) {
@@ -319,7 +329,7 @@ void find_hang(const Inventory& inventory, Summary& summary) {
   for (const RankSummary& rank : summary.ranks)
     attempts[rank.identity.latest ? latest : rank.identity.attempt].push_back(&rank);
   for (const auto& [attempt, ranks] : attempts) {
-    std::optional<Finding> hang = hang_among(ranks, inventory, evidence);
+    std::optional<Finding> hang = hang_among(ranks, inventory, evidence, summary.totals.get<StandingBook>());
     if (hang && attempt != latest)
       hang->text +=
           " That was in attempt " + std::to_string(attempt) + ", and the ranks were then started again.";

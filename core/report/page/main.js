@@ -59,6 +59,9 @@ function foldedStack(title, stack, own) {
 }
 
 function stacksOf(finding) {
+  const title = ({ ranks }) => `The stack of rank ${ranks[0]}${ranks.length > 1 ? ` and ${count(ranks.length - 1)} more` : ""}`;
+  const groups = (finding.stacks ?? []).filter((group) => group.where);
+  if (groups.length > 0) return groups.map((group) => foldedStack(title(group), group.where.stack, group.where));
   return finding.where ? [foldedStack("The stack", finding.where.stack, finding.where)] : [];
 }
 

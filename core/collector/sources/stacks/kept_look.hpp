@@ -1,8 +1,9 @@
 // What the sampling thread hands over, and what it is told about each tick.
 #pragma once
 
+#include "core/base/clock.hpp"
 #include "core/collector/sources/stacks/thread_look.hpp"
-#include "core/collector/sources/stacks/threads_now.hpp"
+#include "core/collector/threads_now.hpp"
 
 namespace gpu_profile {
 

@@ -38,8 +38,6 @@ constexpr Ticks sample_time_unit = 1 << 13;
 // Some programs start new threads in every step.
 constexpr size_t most_named_threads = 256;
 
-SamplingThread* running_sampler = nullptr;
-
 Time sampling_period() {
   const auto rate = parse_number<int>(environment_variable(sampling_rate_variable).value_or(""));
   return Time(1s) / std::clamp(rate.value_or(usual_sampling_rate), 1, highest_sampling_rate);
@@ -52,7 +50,6 @@ class StacksSource final : public Source {
         sampler_(*new SamplingThread(sampling_period(), hub.settings.native_stacks)) {
     // Until CUPTI tells which threads launch, the one that starts CUDA is the best guess.
     launchers_[static_cast<uint32_t>(::syscall(SYS_gettid))] = monotonic_now();
-    running_sampler = &sampler_;
   }
 
   void start() override {
@@ -64,6 +61,7 @@ class StacksSource final : public Source {
     steer();
   }
   void finish() override { sampler_.end(); }
+  std::optional<ThreadsNow> look_at_threads(Time timeout) override { return sampler_.look_at_all(timeout); }
 
   void drain(const Drain& /*drain*/) override {
     if (!recorder_.is_open()) return;
@@ -189,10 +187,6 @@ void StacksSource::record(const SampledTick& tick) {
 std::unique_ptr<Source> attach_stacks_source(Hub& hub) {
   if (hub.settings.no_stacks || !hub.sources.may_trace()) return nullptr;
   return std::make_unique<StacksSource>(hub);
-}
-
-std::optional<ThreadsNow> look_at_threads_now(Time timeout) {
-  return running_sampler != nullptr ? running_sampler->look_at_all(timeout) : std::nullopt;
 }
 
 }  // namespace gpu_profile

@@ -1,11 +1,9 @@
 // A fresh look at all threads of this process, whether or not a window is open.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "core/base/clock.hpp"
 #include "core/recording/records.hpp"
 
 namespace gpu_profile {
@@ -36,9 +34,5 @@ struct ThreadsNow {
   // Sentences for the user on what cannot be read here.
   std::vector<std::string> problems;
 };
-
-// Asks the sampling thread, and waits for it, which takes a few milliseconds. Returns nothing under
-// no-stacks, if that thread has failed, or if it does not answer in time. Only for the recording thread.
-std::optional<ThreadsNow> look_at_threads_now(Time timeout);
 
 }  // namespace gpu_profile
