@@ -27,7 +27,7 @@ struct Where {
   Frame frame;  // the innermost of the user's own code
   Stack stack;  // all of it
 
-  auto operator<=>(const Where&) const = default;
+  bool operator==(const Where&) const = default;
   void serialize(auto& archive) { archive(frame, stack); }
 };
 

@@ -12,7 +12,7 @@ struct Standing {
   bool moves = false;
   bool waits = false;  // in a collective, a synchronisation or a launch, and so for the GPU or other ranks
 
-  auto operator<=>(const Standing&) const = default;
+  bool operator==(const Standing&) const = default;
   void serialize(auto& archive) { archive(stack, state, moves, waits); }
 };
 

@@ -1,7 +1,9 @@
 #include "core/analysis/hangs/last_stacks.hpp"
 
+#include "core/base/statistics.hpp"
 #include "core/base/text.hpp"
 #include "core/model/samples.hpp"
+#include "core/model/wire.hpp"
 #include "core/recording/format.hpp"
 
 namespace gpu_profile {

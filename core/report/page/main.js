@@ -48,7 +48,11 @@ function foldedStack(title, stack, own) {
   const marked = stack.findLastIndex(isOwn);
   const rows = stack.map((frame, place) => {
     const file = `${frame.file ?? "?"}${frame.line === null ? "" : `:${frame.line}`}`;
-    return element("li", {}, element(place === marked ? "strong" : "span", {}, `${file} in ${frame.function}`));
+    return element(
+      "li",
+      {},
+      element(place === marked ? "strong" : "span", {}, `${file} in ${frame.function}`),
+    );
   });
   return element(
     "details",
@@ -59,9 +63,11 @@ function foldedStack(title, stack, own) {
 }
 
 function stacksOf(finding) {
-  const title = ({ ranks }) => `The stack of rank ${ranks[0]}${ranks.length > 1 ? ` and ${count(ranks.length - 1)} more` : ""}`;
+  const title = ({ ranks }) =>
+    `The stack of rank ${ranks[0]}${ranks.length > 1 ? ` and ${count(ranks.length - 1)} more` : ""}`;
   const groups = (finding.stacks ?? []).filter((group) => group.where);
-  if (groups.length > 0) return groups.map((group) => foldedStack(title(group), group.where.stack, group.where));
+  if (groups.length > 0)
+    return groups.map((group) => foldedStack(title(group), group.where.stack, group.where));
   return finding.where ? [foldedStack("The stack", finding.where.stack, finding.where)] : [];
 }
 
