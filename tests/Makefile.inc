@@ -124,6 +124,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/threads_test.cpp \
   tests/unit/timelines.hpp \
   tests/unit/unit.hpp \
+  tests/unit/torch_test.cpp \
   tests/unit/unwinder_test.cpp \
   tests/unit/window_gate_test.cpp \
   tests/unit/windows_test.cpp

@@ -51,6 +51,7 @@ libanalysis_a_SOURCES += \
   core/analysis/ranges/range_tree.cpp core/analysis/ranges/range_tree.hpp \
   core/analysis/stacks_now/job_stacks.cpp core/analysis/stacks_now/job_stacks.hpp \
   core/analysis/stacks_now/process_stack.cpp core/analysis/stacks_now/process_stack.hpp \
+  core/analysis/steps/framework_marks.cpp core/analysis/steps/framework_marks.hpp \
   core/analysis/steps/from_kernels.cpp core/analysis/steps/from_kernels.hpp \
   core/analysis/steps/from_ranges.cpp core/analysis/steps/from_ranges.hpp \
   core/analysis/steps/kernel_period.cpp core/analysis/steps/kernel_period.hpp \

@@ -81,6 +81,12 @@ libcollector_a_SOURCES += \
   core/collector/sources/threads/thread_state.cpp core/collector/sources/threads/thread_state.hpp
 
 libcollector_a_SOURCES += \
+  core/collector/sources/torch/libtorch.cpp core/collector/sources/torch/libtorch.hpp \
+  core/collector/sources/torch/range_budget.hpp \
+  core/collector/sources/torch/torch_ranges.cpp core/collector/sources/torch/torch_ranges.hpp \
+  core/collector/sources/torch/torch_source.cpp core/collector/sources/torch/torch_source.hpp
+
+libcollector_a_SOURCES += \
   core/collector/sources/versions/mapped_versions.cpp core/collector/sources/versions/mapped_versions.hpp \
   core/collector/sources/versions/versions_source.cpp core/collector/sources/versions/versions_source.hpp
 

@@ -9,6 +9,7 @@
 #include "core/collector/sources/nccl/nccl_source.hpp"
 #include "core/collector/sources/nvtx/nvtx_source.hpp"
 #include "core/collector/sources/stacks/stacks_source.hpp"
+#include "core/collector/sources/torch/torch_source.hpp"
 #include "core/collector/sources/versions/versions_source.hpp"
 
 namespace gpu_profile {
@@ -24,6 +25,7 @@ std::span<const SourceType> source_table() {
       SourceType{"counters", "counters-failed", attach_counters_source},
       SourceType{"NVTX ranges, and NCCL and MPI calls", "nvtx-failed", attach_nvtx_source, silence_nvtx},
       SourceType{"stacks and thread states", "stacks-failed", attach_stacks_source},
+      SourceType{"PyTorch's own ranges", "framework-failed", attach_torch_source, silence_torch},
       SourceType{"versions", "versions-failed", attach_versions_source},
   };
   return table;

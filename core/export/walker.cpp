@@ -17,9 +17,12 @@ struct HostSteps {
 HostSteps steps_between_pauses(const Timeline& timeline, const std::vector<Interval>& pauses) {
   HostSteps steps;
   for (size_t at = 1; at < pauses.size(); ++at) steps.spans.push_back({pauses[at - 1].end, pauses[at].start});
-  const auto first = std::find_if(timeline.ranges.begin(), timeline.ranges.end(),
-                                  [&](const Slice& range) { return range.span.start == pauses[0].end; });
-  if (first != timeline.ranges.end()) steps.thread = first->thread;
+  for (const Category category : {Category::framework_range, Category::nvtx_range}) {
+    const std::vector<Slice>& ranges = timeline.slices_of(category);
+    const auto first = std::find_if(ranges.begin(), ranges.end(),
+                                    [&](const Slice& range) { return range.span.start == pauses[0].end; });
+    if (first != ranges.end()) steps.thread = first->thread;
+  }
   return steps;
 }
 

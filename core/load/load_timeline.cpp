@@ -232,22 +232,28 @@ class Loader {
   [[nodiscard]] Category category_of_domain(const std::string& domain) const {
     if (domain == "NCCL") return Category::nccl_call;
     if (domain == recording::mpi_domain_name && process_.mpi == "traced") return Category::mpi_call;
+    if (domain == recording::torch_domain || domain == recording::async_torch_domain)
+      return Category::framework_range;
     return Category::nvtx_range;
   }
 
   void add_edge(const recording::RangeEdge& edge) {
     if (edge.edge == Edge::mark) return;
     const bool nests = edge.edge == Edge::push || edge.edge == Edge::pop;
-    const std::tuple key(nests ? edge.thread : 0, nests ? name_of(edge.domain) : no_index, edge.pairing);
+    // PyTorch's ranges are numbered apart from those of NVTX.
+    const Category category = category_of_domain(strings_[edge.domain]);
+    const std::tuple key(nests ? edge.thread : uint32_t{category == Category::framework_range},
+                         nests ? name_of(edge.domain) : no_index, edge.pairing);
     const Time time = clock_(edge.time);
     if (const auto open = open_ranges_.extract(key)) {
       Slice& range = timeline_.list_of(open.mapped().category)[open.mapped().index];
       // A second push at one depth means that the pop was not recorded.
       range.ended = edge.edge == Edge::pop || edge.edge == Edge::end;
       range.span.end = std::max(range.span.start, time);
+      if (range.category == Category::framework_range && timeline_.threads[range.thread].id != edge.thread)
+        arguments_.set(range, {1}, timeline_);
     }
     if (edge.edge != Edge::push && edge.edge != Edge::start) return;
-    const Category category = category_of_domain(strings_[edge.domain]);
     // What MPI calls of its own is part of the outer call.
     if (category == Category::mpi_call && edge.pairing != 0) return;
     std::vector<Slice>& slices = timeline_.list_of(category);
@@ -257,6 +263,7 @@ class Loader {
                       .thread = thread_of(edge.thread),
                       .category = category,
                       .ended = false});
+    if (strings_[edge.domain] == recording::async_torch_domain) arguments_.set(slices.back(), {1}, timeline_);
   }
 
   // A collective of MPI has such a row too, which gives its communicator.

@@ -31,15 +31,19 @@ bool Outliner::spares(Interval span) {
 
 // Returns the edges of the program's ranges from the piece's first call on, sorted.
 std::vector<Time> Outliner::range_edges(const Timeline& piece) {
-  for (; ranges_seen_ < size_of(piece.ranges); ++ranges_seen_) {
-    if (piece.ranges[ranges_seen_].category == Category::nvtx_range) live_ranges_.push_back(ranges_seen_);
-  }
   const Time first =
       std::min(piece.work[0].span.start, piece.calls.empty() ? never : piece.calls[0].span.start);
-  std::erase_if(live_ranges_, [&](Index range) { return piece.ranges[range].span.end < first; });
   std::vector<Time> edges;
-  for (const Index range : live_ranges_)
-    edges.insert(edges.end(), {piece.ranges[range].span.start, piece.ranges[range].span.end});
+  for (const Category category : {Category::nvtx_range, Category::framework_range}) {
+    const std::vector<Slice>& ranges = piece.slices_of(category);
+    auto& [seen, live] = ranges_[category];
+    for (; seen < size_of(ranges); ++seen) {
+      if (ranges[seen].category == category) live.push_back(seen);
+    }
+    std::erase_if(live, [&](Index range) { return ranges[range].span.end < first; });
+    for (const Index range : live)
+      edges.insert(edges.end(), {ranges[range].span.start, ranges[range].span.end});
+  }
   std::sort(edges.begin(), edges.end());
   return edges;
 }

@@ -46,8 +46,8 @@ class Outliner {
   std::vector<uint32_t> merged_;  // by work; 0 for that which stays as it is
   std::vector<Slice> calls_;
   std::map<Category, std::vector<Slice>> own_lists_;
-  std::vector<Index> live_ranges_;
-  Index ranges_seen_ = 0;
+  // By category: how many have been seen, and those of them that may still have calls.
+  std::map<Category, std::pair<Index, std::vector<Index>>> ranges_;
 };
 
 }  // namespace gpu_profile

@@ -154,6 +154,8 @@ ProcessInfo process_of(const RecordingDescription& description, const CommonCloc
   for (const recording::Loss& loss : description.rows.rows<recording::Loss>()) {
     if (loss.cause == recording::LossCause::before_cuda) {
       process.dropped_before_cuda += loss.count;
+    } else if (loss.cause == recording::LossCause::framework) {
+      process.dropped_of_framework += loss.count;
     } else {
       process.losses.emplace_back(clock(loss.time), loss.count);
     }

@@ -137,6 +137,7 @@ struct ProcessInfo {
   std::vector<std::pair<Time, uint64_t>> losses;
   uint64_t dropped = 0;  // in a RankSummary, how many events were lost inside the window
   uint64_t dropped_before_cuda = 0;
+  uint64_t dropped_of_framework = 0;  // PyTorch's own ranges
   bool damaged = false;
   Fields problems;  // the sentence for each kind
   Fields counter_problems;
@@ -146,6 +147,7 @@ struct ProcessInfo {
   [[nodiscard]] std::vector<GpuInfo> gpus_in_use() const;
 
   void serialize(auto& archive) {
+    archive(dropped_of_framework);
     archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
             largest_communicator, communicators, shares_cupti, perf_refusal, imported, memory_limit, alive,
             traced, whole_until, last_event, kept_from, full_at, reduced, ended, ending, untimed, losses,

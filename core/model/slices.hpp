@@ -18,7 +18,7 @@ using Index = uint32_t;
 inline constexpr Index no_index = UINT32_MAX;
 
 // In the order of the table.
-enum class Category : uint8_t { cuda_call, nvtx_range, nccl_call, mpi_call, sample };
+enum class Category : uint8_t { cuda_call, nvtx_range, nccl_call, mpi_call, sample, framework_range };
 
 // Which of the timeline's lists holds the slices of a category.
 enum class SliceList : uint8_t {
@@ -57,6 +57,8 @@ struct CategoryDescription {
 inline constexpr std::array cuda_call_arguments{SliceArgument{"correlation", ArgumentType::correlation}};
 // The communicator is a hash of its members, which means nothing to other tools.
 inline constexpr std::array mpi_call_arguments{SliceArgument{"communicator", ArgumentType::number, false}};
+// It is 1 if the range's thread may have gone on with other things meanwhile.
+inline constexpr std::array framework_arguments{SliceArgument{"async", ArgumentType::number, false}};
 // See HostSample, in core/model/samples.hpp.
 inline constexpr std::array sample_arguments{SliceArgument{"stack", ArgumentType::number, false},
                                              SliceArgument{"state", ArgumentType::number, false},
@@ -72,6 +74,7 @@ inline constexpr auto slice_categories = std::to_array<CategoryDescription>({
     {Category::nccl_call, "nccl", "", SliceList::ranges, Kept::whole},
     {Category::mpi_call, "mpi", "", SliceList::ranges, Kept::whole, mpi_call_arguments},
     {Category::sample, "sample", "host code", SliceList::own, Kept::in_pieces, sample_arguments},
+    {Category::framework_range, "framework", "PyTorch", SliceList::own, Kept::whole, framework_arguments},
 });
 
 static_assert(std::all_of(slice_categories.begin(), slice_categories.end(),

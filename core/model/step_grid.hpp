@@ -11,7 +11,7 @@
 namespace gpu_profile {
 
 // What shows where a step ends. The weakest comes first.
-enum class StepEvidence : uint8_t { collectives, kernels, graphs, tokens, optimizer, range, glob };
+enum class StepEvidence : uint8_t { collectives, kernels, graphs, loader, tokens, optimizer, range, glob };
 
 // "optimizer", for JSON.
 const char* evidence_name(StepEvidence evidence);
@@ -24,7 +24,8 @@ struct SlowStep {
 
 struct StepStatistics {
   StepEvidence evidence = StepEvidence::kernels;
-  std::string range;  // empty unless the steps are the calls of a range
+  std::string range;                // empty unless the steps are the calls of a range, or end with them
+  bool is_framework_range = false;  // it is one of PyTorch's own
   size_t count = 0;
   size_t warm_up = 0;  // the first steps, which belong to the start-up; the figures below are without them
   Time warm_up_time{0};

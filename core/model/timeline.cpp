@@ -7,6 +7,14 @@ std::vector<Slice>& Timeline::list_of(Category category) {
   return list == SliceList::calls ? calls : list == SliceList::ranges ? ranges : own_lists[category];
 }
 
+const std::vector<Slice>& Timeline::slices_of(Category category) const {
+  static const std::vector<Slice> none;
+  const SliceList list = describe(category).list;
+  if (list != SliceList::own) return list == SliceList::calls ? calls : ranges;
+  const auto found = own_lists.find(category);
+  return found == own_lists.end() ? none : found->second;
+}
+
 const NcclLaunch* Timeline::nccl_launch_of(const GpuWork& item) const {
   const auto found = std::partition_point(nccl_launches.begin(), nccl_launches.end(),
                                           [&](const NcclLaunch& one) { return one.launch < item.launch; });

@@ -125,6 +125,7 @@ struct Timeline {
   }
   // The list that holds the slices of that category, and perhaps of others.
   std::vector<Slice>& list_of(Category category);
+  [[nodiscard]] const std::vector<Slice>& slices_of(Category category) const;
   // Calls `visit` with each list of slices and which one it is, in the order of SliceList.
   void for_each_list(const auto& visit) { for_each_list_of(*this, visit); }
   void for_each_list(const auto& visit) const { for_each_list_of(*this, visit); }

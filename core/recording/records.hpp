@@ -131,6 +131,7 @@ enum class LossCause : uint8_t {
   gpu_backlog = 1,    // its buffers came faster than they were written
   range_backlog = 2,  // so did NVTX and NCCL events
   before_cuda = 3,    // NVTX events overflowed before CUDA, and with it the writer, had started
+  framework = 4,      // PyTorch made more ranges than their budget allows
 };
 
 // Records that were lost since the previous row of that cause.
@@ -294,6 +295,13 @@ enum class Edge : uint8_t { push = 0, pop = 1, start = 2, end = 3, mark = 4 };
 
 // The domain in which the program's own MPI calls are stored as ranges.
 inline constexpr std::string_view mpi_domain_name = "MPI";
+// Those of PyTorch's own ranges, which have a start and an end. The second is for those that PyTorch calls
+// asynchronous: their thread may go on with other things meanwhile.
+inline constexpr std::string_view torch_domain = "gpu-profile:torch";
+inline constexpr std::string_view async_torch_domain = "gpu-profile:torch-async";
+// How PyTorch begins the names of an optimizer's step, and of a DataLoader's __next__.
+inline constexpr std::string_view optimizer_range = "Optimizer.step#",
+                                  loader_range = "enumerate(DataLoader)#";
 
 // One NVTX call. Edges are stored, not whole ranges, so that a killed process shows where it was.
 // The rows of one thread are in the order of its calls.

@@ -61,6 +61,10 @@ Tables change_tables(const Difference& difference) {
   return {changes_table("parts", "GPU time", difference.parts, Time(0)),
           changes_table("host_ranges", "range, on the host", difference.host_ranges, least),
           changes_table("gpu_ranges", "range, on the GPU", difference.gpu_ranges, least),
+          changes_table("host_framework_ranges", "PyTorch's range, on the host",
+                        difference.host_framework_ranges, least),
+          changes_table("gpu_framework_ranges", "PyTorch's range, on the GPU",
+                        difference.gpu_framework_ranges, least),
           changes_table("collectives", "collective", difference.collectives, least),
           changes_table("kernels", "kernel", difference.kernels, least)};
 }

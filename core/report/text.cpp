@@ -177,7 +177,8 @@ std::string summary_text(const Summary& summary) {
   text.back() = '\n';
   text += run_text(summary.run);
   Tables tables = job_tables(summary);
-  put_first(tables, {"iterations", "usage", "ranges", "range_counters", "gauges", "collectives", "kernels"});
+  put_first(tables, {"iterations", "usage", "ranges", "framework_ranges", "range_counters", "gauges",
+                     "collectives", "kernels"});
   return text + steps_section(summary.steps) + table_text(steady_ranks_table(summary)) + tables_text(tables) +
          other_programs_text(summary);
 }
@@ -213,8 +214,8 @@ std::string rank_text(const RankReport& report, const Program& program, Tables& 
     if (rank.gpus.size() > 1 && gpu.gpu_time)
       text += table_text(time_parts_table(fmt::format("GPU {} alone", gpu.gpu.ordinal), *gpu.gpu_time));
   }
-  put_first(tables, {"ranges", "collectives", "rank_counters", "range_counters", "kernel_counters", "gauges",
-                     "kernel_table"});
+  put_first(tables, {"ranges", "framework_ranges", "collectives", "rank_counters", "range_counters",
+                     "kernel_counters", "gauges", "kernel_table"});
   return text + tables_text(tables);
 }
 

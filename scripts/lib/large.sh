@@ -11,6 +11,7 @@ install_large() {
   fi
   export LARGE_BIN=$environment/bin
   install_readers
+  install_pytorch_wheels
   install_pythons
 }
 
@@ -24,6 +25,22 @@ install_pythons() {
   "$PYTHONS/3.12/bin/python" -m pip install --quiet --root-user-action=ignore py-spy==0.4.3 >&2
   install_packages libpython3-dev
   touch "$PYTHONS/.installed"
+}
+
+# The oldest and the newest PyTorch that the collector hooks, as its makers build them: 10 GB with the CUDA
+# libraries that they need to load.
+install_pytorch_wheels() {
+  local version environment
+  for version in 2.2.0 2.16.0; do
+    environment=$build/pytorch/$version
+    [[ ! -e $environment/.installed ]] || continue
+    echo "Installing PyTorch $version into $environment" >&2
+    install_packages python3-venv
+    /usr/bin/python3 -m venv --clear "$environment"
+    "$environment/bin/python" -m pip install --quiet --no-cache-dir --no-compile "torch==$version" 'numpy<2' >&2
+    touch "$environment/.installed"
+  done
+  export OLDEST_PYTORCH=$build/pytorch/2.2.0/bin/python NEWEST_PYTORCH=$build/pytorch/2.16.0/bin/python
 }
 
 # The readers of our exports, apart from the rest since their versions are pinned. viztracer is there for

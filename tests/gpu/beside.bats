@@ -28,6 +28,16 @@ assert_cycles_as_alone() {
   TEARDOWN_CUPTI=1 assert_cycles_as_alone
 }
 
+@test "record_function has the kernels of autograd's thread, once, also under emit_nvtx" {
+  profile -c2 python3 "$workloads" marked
+  local rank=p/ranks/rank-00000.json
+  assert_json p/summary.json '[.complete, .steps.count, .steps.evidence]' '[true,20,"optimizer"]'
+  assert_true "$rank" '.framework_ranges | any(.path == ["backward"] and .calls == 20 and .helper_kernels >= 20)'
+  assert_true "$rank" '.framework_ranges | any(.path == ["Optimizer.step#SGD.step"] and .calls == 20)'
+  assert_true "$rank" '.ranges | any(.path == ["Optimizer.step#SGD.step"] and .calls == 10)'
+  assert_true "$rank" '([.framework_ranges[] | select(.path | length <= 1) | .kernels] | add) == .kernels'
+}
+
 @test "JAX's profiler gets its kernels, and we get ours" {
   python3 -c 'import importlib.util, sys; sys.exit(not importlib.util.find_spec("jax"))' || skip "there is no JAX"
   XLA_PYTHON_CLIENT_PREALLOCATE=false profile -c2 python3 "$workloads" jax

@@ -28,6 +28,17 @@ assert_kernels_as_alone() {
   assert_equal "$(rows p range 4 | grep -cx backward)" 40
 }
 
+@test "PyTorch's own ranges hold the kernels of the optimizer, of DDP's forward pass and of NCCL" {
+  profile -N2 python3 "$DDP" --no-nvtx
+  assert_kernels_as_alone p
+  assert_true p/summary.json '.complete and .steps.count == 20 and .steps.evidence == "optimizer"'
+  local name
+  for name in 'Optimizer.step#Adam.step' DistributedDataParallel.forward nccl:all_reduce; do
+    assert_true p/ranks/rank-00000.json "[.framework_ranges[] | select(.path[-1] == \"$name\")]
+      | (map(.calls) | add) == 20 and (map(.kernels) | add) >= 20"
+  done
+}
+
 @test "the run has the command line, and the versions that PyTorch and nvidia-smi give" {
   profile -N2 python3 "$DDP"
   assert_true p/summary.json '.run | (.command | endswith("/ddp.py")) and .mixed_versions == {}'
@@ -45,5 +56,6 @@ print(importlib.metadata.version("torch"), "%d.%d.%d" % torch.cuda.nccl.version(
   assert_ranks p RANK 0@n1 1@n2
   assert_kernels_as_alone p
   assert_one_launch_each p
+  assert_true p/ranks/rank-00000.json '.framework_ranges | any(.path == ["Optimizer.step#Adam.step"] and .calls == 20)'
   assert_equal "$(jq -S . shared.0 shared.1)" "$(jq -S . "$ALONE.0" "$ALONE.1")"
 }

@@ -68,6 +68,28 @@ def profiled_cycles():
     return cycles
 
 
+def marked():
+    """20 steps of plain SGD with a record_function around the backward pass, the last 10 under emit_nvtx."""
+    import torch
+
+    model = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.GELU(), torch.nn.Linear(64, 1)).cuda()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.001, foreach=False)
+    inputs = torch.ones(8, 64, device="cuda")
+
+    def train():
+        for _ in range(10):
+            loss = model(inputs).square().sum()
+            with torch.profiler.record_function("backward"):
+                loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+    train()
+    with torch.autograd.profiler.emit_nvtx():
+        train()
+    torch.cuda.synchronize()
+
+
 def jax_profiled():
     """50 calls of one function inside JAX's profiler, and 50 on either side."""
     import jax
@@ -90,4 +112,5 @@ def jax_profiled():
 
 
 if __name__ == "__main__":
-    print(json.dumps({"forked": forked, "cycles": profiled_cycles, "jax": jax_profiled}[sys.argv[1]]()))
+    workloads = {"forked": forked, "cycles": profiled_cycles, "marked": marked, "jax": jax_profiled}
+    print(json.dumps(workloads[sys.argv[1]]()))

@@ -2,6 +2,7 @@
 #include "core/analysis/steps/survey.hpp"
 #include "tests/unit/unit.hpp"
 
+#include <functional>
 #include <random>
 
 using namespace gpu_profile;
@@ -48,6 +49,26 @@ class Script {
     range.ended = true;
     return *this;
   }
+  // One of PyTorch's own ranges, around what `inside` adds.
+  Script& marked(const std::string& name, const std::function<void()>& inside) {
+    std::vector<Slice>& ranges = timeline_.list_of(Category::framework_range);
+    const size_t place = ranges.size();
+    ranges.push_back({{now_, now_}, name_of(name), thread_, 0, Category::framework_range});
+    inside();
+    ranges[place].span.end = now_;
+    return *this;
+  }
+  Script& update(const std::string& optimizer, const Names& kernels) {
+    return marked("Optimizer.step#" + optimizer + ".step", [&] { run(kernels); });
+  }
+  Script& batch() {
+    return marked("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", [&] { pause(100us); });
+  }
+  Script& on_thread(Index thread) {
+    timeline_.threads.resize(std::max<size_t>(timeline_.threads.size(), thread + 1));
+    thread_ = thread;
+    return *this;
+  }
   Script& mpi(const std::string& name) {
     timeline_.ranges.push_back({{now_, now_ + 50us}, name_of(name), 0, 0, Category::mpi_call});
     return pause(50us);
@@ -79,7 +100,7 @@ class Script {
     return known->second;
   }
   void call(const std::string& name) {
-    timeline_.calls.push_back({{now_, now_ + 5us}, name_of(name)});
+    timeline_.calls.push_back({{now_, now_ + 5us}, name_of(name), thread_});
     now_ += 10us;
   }
   void work(const std::string& name, uint32_t blocks) {
@@ -94,6 +115,7 @@ class Script {
   Timeline timeline_;
   std::map<std::string, Index> names_;
   std::vector<size_t> open_;
+  Index thread_ = 0;
   Time now_{0};
 };
 
@@ -352,4 +374,100 @@ TEST(a_pop_that_is_missed_in_the_first_step_loses_no_step) {
     if (step > 0) script.pop();
   }
   EXPECT_EQ(script.pop().steps(), "range 20 1432");
+}
+
+TEST(pytorchs_ranges_give_steps_where_the_kernels_cannot) {
+  // Both accumulate a changing number of batches. One has no telling kernel, and one updates on the CPU.
+  Script plain, on_cpu, averaging;
+  for (int step = 0; step < 21; ++step) {
+    train(plain, 2 + step % 5 / 2 % 2 * (step % 3), {}).update("SGD", {"add", "add"});
+    train(on_cpu, 2, {}).marked("Optimizer.step#CPUAdam.step", [&] { on_cpu.pause(500us); });
+    for (int batch = 0; batch < 4; ++batch) train(averaging, 1, {"fused_adam"});
+    averaging.update("SGD", {"add"});
+  }
+  EXPECT_EQ(plain.steps(), "optimizer 21 2640");
+  EXPECT_EQ(evidence_text(*plain.analyse().steps), "PyTorch's range \"Optimizer.step#SGD.step\"");
+  EXPECT_EQ(on_cpu.steps(), "optimizer 21 2920");
+  EXPECT_EQ(averaging.steps(), "optimizer 21 5390");
+}
+
+TEST(pytorchs_ranges_leave_the_steps_that_the_optimizers_kernels_give) {
+  Script marked, unmarked;
+  for (int step = 0; step < 30; ++step) {
+    // GradScaler skips some, and there is an evaluation.
+    const Names update = step < 2 || step == 20 ? Names() : Names{"fused_adam", "fused_adam"};
+    train(unmarked, 1, update);
+    train(marked, 1, {});
+    if (!update.empty()) marked.update("Adam", update);
+    for (Script* script : {&marked, &unmarked}) script->run(forward_kernels, step == 10 ? 20 : 0);
+  }
+  EXPECT_EQ(marked.analyse().grid.edges, unmarked.analyse().grid.edges);
+  EXPECT_EQ(marked.phases(), unmarked.phases());
+  EXPECT_EQ(marked.analyse().steps->range, "");
+}
+
+TEST(several_calls_of_optimizers_make_one_step) {
+  Script wrapped, in_a_row, gan, even_gan, hooks, closure;
+  for (int step = 0; step < 20; ++step) {
+    train(wrapped, 1, {}).marked("Optimizer.step#Zero.step", [&] {
+      wrapped.update("SGD", {"add"}).run({"cast"});
+    });
+    train(in_a_row, 1, {}).update("SGD", {"add"}).update("SGD", {"add"});
+    train(train(gan, 2, {}).update("SGD", {"add"}), 1, {}).update("SGD", {"add"});
+    train(train(even_gan, 1, {}).update("RMSprop", {"add"}), 1, {}).update("SGD", {"add"});
+    hooks.on_thread(0).run(forward_kernels, 3).on_thread(1);
+    for (int layer = 0; layer < 10; ++layer) hooks.run(backward_kernels).update("SGD", {"add"});
+    closure.marked("Optimizer.step#SGD.step", [&] { train(closure, 1, {"add"}); });
+    closure.run(forward_kernels, step % 7 == 6 ? 3 : 0);
+  }
+  EXPECT_EQ(wrapped.steps(), "optimizer 20 1430");
+  EXPECT_EQ(in_a_row.steps(), "optimizer 20 1430");
+  EXPECT_EQ(gan.steps(), "optimizer 20 3850");
+  EXPECT_EQ(even_gan.steps(), "optimizer 20 2640");
+  EXPECT_EQ(hooks.steps(), "optimizer 20 8580");
+  EXPECT_EQ(closure.steps(), "optimizer 20 1320");
+}
+
+TEST(ranges_that_stop_while_the_loop_goes_on_give_no_steps) {
+  Script graphed, captured_late, compiled, profiled;
+  Names whole = forward_kernels;
+  whole.push_back("add");
+  for (int step = 0; step < 30; ++step) {
+    step < 20 ? captured_late.run(forward_kernels).update("SGD", {"add"}) : captured_late.graph(whole);
+    if (step < 3) {
+      graphed.marked("train_step", [&] { graphed.run(forward_kernels).update("SGD", {"add"}); });
+    } else {
+      for (int replay = 0; replay < 2; ++replay) graphed.graph(whole);
+    }
+    train(compiled, 1, {});
+    step < 4 ? compiled.update("SGD", {"add"}) : compiled.run({"add"});
+    const auto turn = [&] { train(profiled, 1, {}).update("SGD", {"add"}); };
+    if (step >= 26) turn();
+    if (step < 26) profiled.marked("ProfilerStep#" + std::to_string(step), turn);
+  }
+  EXPECT_EQ(graphed.steps(), "graphs 54 710");
+  EXPECT_EQ(captured_late.analyse().steps.value_or(StepStatistics()).range, "");
+  EXPECT_EQ(compiled.analyse().steps->range, "");
+  EXPECT_EQ(profiled.steps(), "optimizer 30 1320");
+}
+
+TEST(a_loop_with_only_a_data_loader_has_a_step_for_each_batch) {
+  Script script;
+  script.run({"initialise"}, 100);
+  for (int batch = 0; batch < 12; ++batch) script.batch().run({"norm", "attention", "gemm"}, 6);
+  EXPECT_EQ(script.batch().steps(), "loader 12 2080");
+}
+
+TEST(a_record_function_is_the_step_if_it_is_named_so_or_asked_for) {
+  Script script, micro;
+  for (int step = 0; step < 12; ++step) {
+    script.marked("step", [&] { script.marked("solve", [&] { script.run({"a", "b"}, 2 + step % 3); }); });
+    for (int batch = 0; batch < 3; ++batch) micro.marked("step", [&] { train(micro, 1, {}); });
+    micro.update("SGD", {"add"});
+  }
+  EXPECT_EQ(script.steps(), "range 12 660");
+  EXPECT(script.analyse().steps->is_framework_range);
+  EXPECT_EQ(script.analyse("sol*").steps->range, "solve");
+  EXPECT_EQ(micro.steps(), "optimizer 12 3740");
+  EXPECT_EQ(micro.analyse("step").steps->count, 36);
 }

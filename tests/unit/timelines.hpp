@@ -40,6 +40,13 @@ class TimelineMaker {
     timeline_.ranges.push_back({{start * 1us, end * 1us}, name_index(name), thread, 0, Category::nvtx_range});
   }
 
+  // They have to come by start.
+  void framework_range(const std::string& name, int start, int end, Index thread = 0, bool is_async = false) {
+    Slice made{{start * 1us, end * 1us}, name_index(name), thread, 0, Category::framework_range};
+    if (is_async) arguments_.set(made, {1}, timeline_);
+    timeline_.list_of(made.category).push_back(made);
+  }
+
   // Of one of the two new kinds. Those of a kind have to come by start.
   void slice(Category category, const std::string& name, int start, int end, uint64_t number,
              const std::string& text) {
@@ -71,13 +78,17 @@ class TimelineMaker {
   void sample(int at, int length, const Seen& seen) {
     Index node = 0;
     for (const Frame& frame : seen.stack) {
-      const StackNode wanted{node, name_index(frame.function), name_index(frame.file), frame.line, frame.is_native};
+      const StackNode wanted{node, name_index(frame.function), name_index(frame.file), frame.line,
+                             frame.is_native};
       auto& nodes = timeline_.stacks;
       node = static_cast<Index>(std::find(nodes.begin() + 1, nodes.end(), wanted) - nodes.begin());
       if (node == nodes.size()) nodes.push_back(wanted);
     }
     Slice made{{at * 1us, (at + length) * 1us}, 0, seen.thread, 0, Category::sample};
-    arguments_.set(made, {node, static_cast<uint64_t>(seen.state), seen.marks, name_index(seen.object), seen.ran, seen.queued}, timeline_);
+    arguments_.set(
+        made,
+        {node, static_cast<uint64_t>(seen.state), seen.marks, name_index(seen.object), seen.ran, seen.queued},
+        timeline_);
     timeline_.list_of(Category::sample).push_back(made);
   }
 
@@ -129,8 +140,8 @@ class TimelineMaker {
   ArgumentStore arguments_;
 };
 
-inline std::vector<RangeRow> range_table(const Timeline& timeline) {
-  const RangeTree tree = build_range_tree(timeline);
+inline std::vector<RangeRow> range_table(const Timeline& timeline, Category category = Category::nvtx_range) {
+  const RangeTree tree = build_range_tree(timeline, category);
   RangeSums sums(timeline, tree);
   sums.add(timeline);
   sums.add_counters(timeline, CounterIntegrator(timeline));

@@ -56,7 +56,7 @@ using NamedTimes = std::map<std::string, Time>;
 struct Side {
   Time whole{0};
   Breakdown parts = breakdown({});
-  NamedTimes host_ranges, gpu_ranges, collectives, kernels;
+  NamedTimes host_ranges, gpu_ranges, host_framework_ranges, gpu_framework_ranges, collectives, kernels;
 };
 
 // Steps are those of the longest program.
@@ -84,6 +84,11 @@ Side side_of(const Summary& summary, bool per_step) {
     if (path.empty()) continue;
     side.host_ranges[path_text(path)] += detailed_share(range.times.cpu);
     side.gpu_ranges[path_text(path)] += detailed_share(range.times.gpu);
+  }
+  for (const auto& [path, range] : totals.get<FrameworkRangeTotals>().rows) {
+    if (path.empty()) continue;
+    side.host_framework_ranges[path_text(path)] += detailed_share(range.times.cpu);
+    side.gpu_framework_ranges[path_text(path)] += detailed_share(range.times.gpu);
   }
   for (const auto& [kind, times] : totals.get<CollectiveTotals>().rows)
     side.collectives[kind.name] += share(times.total);
@@ -137,6 +142,11 @@ Difference difference_between(const Summary& before, const Summary& after) {
   const bool per_step = before.steps && after.steps;
   const Side a = side_of(before, per_step);
   const Side b = side_of(after, per_step);
+  // A profile with PyTorch unhooked does not show that its ranges took no time.
+  const auto framework_changes = [&](NamedTimes Side::*times) {
+    return (a.*times).empty() || (b.*times).empty() ? std::vector<Change>()
+                                                    : changes_between(a.*times, b.*times);
+  };
   return {per_step,
           {per_step ? "median step" : "span", a.whole, b.whole},
           changed_parts(a.parts, b.parts),
@@ -146,7 +156,9 @@ Difference difference_between(const Summary& before, const Summary& after) {
           changes_between(a.kernels, b.kernels),
           step_changes(before, after),
           run_changes(before.run, after.run),
-          iteration_changes(before.iterations, after.iterations)};
+          iteration_changes(before.iterations, after.iterations),
+          framework_changes(&Side::host_framework_ranges),
+          framework_changes(&Side::gpu_framework_ranges)};
 }
 
 }  // namespace gpu_profile

@@ -37,6 +37,7 @@ struct Difference {
   std::vector<RunChange> run;
   // Of two servers: p50, p90 and p99 of each kind of iteration that both have, the commonest kind first.
   std::vector<Change> iterations;
+  std::vector<Change> host_framework_ranges{}, gpu_framework_ranges{};
 
   // Null if there are no steps to compare.
   [[nodiscard]] const StepChange* step_by(std::string_view measure) const;

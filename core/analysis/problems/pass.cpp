@@ -128,6 +128,14 @@ void add_gaps(ProblemList& list, const Inventory& inventory, const Summary& summ
       "early-ranges-dropped", summary.ranks,
       [](const RankSummary& rank) { return rank.process.dropped_before_cuda > 0; },
       "Some NVTX ranges from before the GPU was opened were dropped. No GPU work is affected.");
+  uint64_t of_framework = 0;
+  for (const RankSummary& rank : summary.ranks) of_framework += rank.process.dropped_of_framework;
+  list.add_for(
+      "framework-ranges-dropped", summary.ranks,
+      [](const RankSummary& rank) { return rank.process.dropped_of_framework > 0; },
+      "PyTorch made thousands of ranges a second. " + counted(of_framework, "call") +
+          " of the commonest went unrecorded, so their figures among PyTorch's ranges are too low. Take "
+          "record_function out of inner loops, or add --gpu-profile=no-framework.");
 }
 
 void add_clocks(ProblemList& list, const Inventory& inventory, const Summary& summary) {
@@ -175,7 +183,8 @@ void find_problems(const Inventory& inventory, Summary& summary) {
                         {},
                         {},
                         "No whole range in the window is named '" + *summary.missed_step_glob +
-                            "', so the steps are detected instead. " + ranges_sentence(summary)});
+                            "', so the steps are detected instead. " + ranges_sentence(summary) +
+                            framework_ranges_sentence(summary)});
   }
   if (!summary.range_left_open.empty()) {
     problems.push_back({"range-left-open",
@@ -198,7 +207,7 @@ bool leaves_profile_incomplete(const Problem& problem) {
       "stop-never-fired",   "stop-without-start", "unmatched-communication", "ranks-not-found",
       "versions-failed",    "range-left-open"};
   return !advice.contains(problem.kind) && !problem.kind.starts_with("counters-") &&
-         !problem.kind.starts_with("stacks-");
+         !problem.kind.starts_with("stacks-") && !problem.kind.starts_with("framework-");
 }
 
 const Pass problems_pass{.conclude = find_problems};

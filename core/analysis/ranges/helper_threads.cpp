@@ -31,12 +31,12 @@ struct Turn {
 };
 
 // The stretches between a thread's calls and the edges of its ranges.
-std::vector<Interval> silences_of(const Timeline& timeline, Index thread) {
+std::vector<Interval> silences_of(const Timeline& timeline, const RangeTree& tree, Index thread) {
   std::vector<Interval> busy;
   for (const Slice& call : timeline.calls) {
     if (call.thread == thread) busy.push_back({call.span.start, call.span.end + 1ns});
   }
-  for (const Slice& range : timeline.ranges) {
+  for (const Slice& range : tree.ranges_in(timeline)) {
     if (range.thread != thread) continue;
     for (const Time edge : {range.span.start, range.span.end}) busy.push_back({edge, edge + 1ns});
   }
@@ -115,11 +115,11 @@ bool is_autograd_thread(const Thread& thread) {
 
 // By thread: the calls that are in no range of the program's own making.
 std::vector<std::vector<Interval>> uncovered_calls(const Timeline& timeline, const RangeTree& tree) {
-  std::vector<bool> covers(timeline.ranges.size());
+  std::vector<bool> covers(tree.ranges_in(timeline).size());
   for (size_t range = 0; range < covers.size(); ++range) {
     const Index parent = tree.parent_of[range];
     covers[range] = (parent != no_index && covers[parent]) ||
-                    !is_automatic_range(timeline.names[timeline.ranges[range].name]);
+                    !is_automatic_range(timeline.names[tree.ranges_in(timeline)[range].name]);
   }
   std::vector<std::vector<Interval>> uncovered(timeline.threads.size());
   for (size_t call = 0; call < timeline.calls.size(); ++call) {
@@ -149,7 +149,7 @@ std::vector<Index> find_waiters(const Timeline& timeline, const RangeTree& tree)
   for (Index other = 0; other < size_of(waiter) && tried < most_waiters; ++other) {
     if (tree.innermost[other].empty() || is_autograd(other) || waiter[other] != other) continue;
     ++tried;
-    const std::vector<Interval> silences = silences_of(timeline, other);
+    const std::vector<Interval> silences = silences_of(timeline, tree, other);
     for (Index thread = 0; thread < size_of(waiter); ++thread) {
       if (thread == other || timeline.threads[thread].is_main) continue;
       const auto turns = turns_of(uncovered[thread], silences, is_autograd(thread));

@@ -15,6 +15,12 @@ constexpr size_t most_ranges_of_job = 30;
 struct RangeRows {
   std::vector<RangeRow> whole, steady;
 };
+struct FrameworkRangeRows : RangeRows {};
+
+struct RangeKind {
+  const char *table, *title;
+};
+constexpr RangeKind nvtx_kind{"ranges", "Ranges"}, framework_kind{"framework_ranges", "PyTorch's ranges"};
 
 RangeTotals totals_of(const std::vector<RangeRow>& rows, Rank rank) {
   RangeTotals totals;
@@ -23,11 +29,13 @@ RangeTotals totals_of(const std::vector<RangeRow>& rows, Rank rank) {
   return totals;
 }
 
-class RangesReader final : public RankReader {
+// The two types are those under which its results are kept.
+template <class Rows, class Sums>
+class TreeReader final : public RankReader {
  public:
-  explicit RangesReader(const RankInput& rank)
+  TreeReader(const RankInput& rank, const RangeTree& tree)
       : has_steps_(rank.program.steps.has_value()),
-        whole_(rank.timeline, rank.tree),
+        whole_(rank.timeline, tree),
         steady_(whole_, rank.grid.steady) {}
 
   void add(const Timeline& piece, LocalResults& shared) override {
@@ -38,11 +46,11 @@ class RangesReader final : public RankReader {
 
   void finish(const Timeline& last_piece, RankReport& report) override {
     if (report.summary.process.reduced) return;
-    RangeRows rows;
+    Rows rows;
     rows.steady = std::move(steady_).table(last_piece.names, !has_steps_);
     rows.whole = std::move(whole_).table(last_piece.names);
-    report.totals.put(totals_of(rows.whole, report.summary.identity.rank));
-    report.steady_totals.put(totals_of(rows.steady, report.summary.identity.rank));
+    report.totals.put(Sums{totals_of(rows.whole, report.summary.identity.rank)});
+    report.steady_totals.put(Sums{totals_of(rows.steady, report.summary.identity.rank)});
     report.details.put(std::move(rows));
   }
 
@@ -51,10 +59,38 @@ class RangesReader final : public RankReader {
   RangeSums whole_, steady_;
 };
 
+class RangesReader final : public RankReader {
+ public:
+  explicit RangesReader(const RankInput& rank) : outline_(rank.timeline), of_nvtx_(rank, rank.tree) {
+    if (outline_.slices_of(Category::framework_range).empty()) return;
+    framework_tree_ = build_range_tree(outline_, Category::framework_range);
+    of_framework_.emplace(rank, framework_tree_);
+  }
+
+  void add(const Timeline& piece, LocalResults& shared) override {
+    of_nvtx_.add(piece, shared);
+    if (!of_framework_) return;
+    if (&piece != &outline_) place_calls(piece, framework_tree_);
+    of_framework_->add(piece, shared);
+  }
+
+  void finish(const Timeline& last_piece, RankReport& report) override {
+    of_nvtx_.finish(last_piece, report);
+    if (of_framework_) of_framework_->finish(last_piece, report);
+  }
+
+ private:
+  const Timeline& outline_;
+  RangeTree framework_tree_;
+  TreeReader<RangeRows, RangeTotals> of_nvtx_;
+  std::optional<TreeReader<FrameworkRangeRows, FrameworkRangeTotals>> of_framework_;
+};
+
 // In the order of the ranks' own tables: by where the range and each one around it were first seen, so that
 // it stays below its parent.
+template <class Sums = RangeTotals>
 std::vector<RangeRow> ranges_of_job(const Totals& totals) {
-  const std::map<RangePath, RangeTotal>& ranges = totals.get<RangeTotals>().rows;
+  const std::map<RangePath, RangeTotal>& ranges = totals.get<Sums>().rows;
   std::multimap<std::vector<std::pair<Rank, size_t>>, const RangePath*> order;
   for (const auto& [path, range] : ranges) {
     std::vector<std::pair<Rank, size_t>> places;
@@ -103,9 +139,9 @@ bool has_ranges(const std::vector<RangeRow>& rows) {
   return !rows.empty() && !rows[0].path.empty();
 }
 
-Table ranges_table(const std::vector<RangeRow>& rows, bool of_job) {
+Table ranges_table(const RangeKind& kind, const std::vector<RangeRow>& rows, bool of_job) {
   constexpr size_t longest_kernel = 50;
-  TableOf table("ranges", rows);
+  TableOf table(kind.table, rows);
   table.weigh_by(
       [](const RangeRow& row) { return divided(std::max(row.times.cpu, row.times.gpu), row.ranks); });
   const bool names_kernels =
@@ -144,7 +180,7 @@ Table ranges_table(const std::vector<RangeRow>& rows, bool of_job) {
 }
 
 // The outermost ranges that the table for people lacks.
-std::string ranges_left_out(const std::vector<RangeRow>& whole,
+std::string ranges_left_out(const RangeKind& kind, const std::vector<RangeRow>& whole,
                             const std::map<RangePath, const RangeRow*>& shown) {
   constexpr size_t most_names = 6, longest_name = 40;
   std::vector<std::string> names;
@@ -158,11 +194,13 @@ std::string ranges_left_out(const std::vector<RangeRow>& whole,
                                       format_time(divided(row.times.cpu, row.ranks))));
     if (names.size() > most_names) break;
   }
-  return names.empty() ? "" : "Ranges that come only at other times: " + join(names, ", ") + ".";
+  return names.empty() ? ""
+                       : fmt::format("{} that come only at other times: {}.", kind.title, join(names, ", "));
 }
 
 // JSON has the whole window, with the steady figures beside each row's. Returns the table for people.
-Table& add_ranges(const RangeRows& rows, const Program& program, bool of_job, bool is_known, Tables& tables) {
+Table& add_ranges(const RangeKind& kind, const RangeRows& rows, const Program& program, bool of_job,
+                  bool is_known, Tables& tables) {
   std::map<RangePath, const RangeRow*> shown;
   for (const RangeRow& row : rows.steady) shown[row.path] = &row;
   std::vector<RangeRow> whole = rows.whole, beside;
@@ -171,20 +209,20 @@ Table& add_ranges(const RangeRows& rows, const Program& program, bool of_job, bo
     beside.push_back({{}, found == shown.end() ? RangeTimes() : found->second->times, {}});
     if (found != shown.end()) row.durations = found->second->durations;
   }
-  Table& in_json = tables.emplace_back(ranges_table(whole, of_job));
-  in_json.nest("steady", ranges_table(beside, true), {"path", "ranks"});
+  Table& in_json = tables.emplace_back(ranges_table(kind, whole, of_job));
+  in_json.nest("steady", ranges_table(kind, beside, true), {"path", "ranks"});
   in_json.in_json = true;
   in_json.is_known = is_known;
 
-  Table& table = tables.emplace_back(ranges_table(rows.steady, of_job));
-  TextView text{
-      {"Ranges" + program.scope() + ", each with those inside it" + (of_job ? ", for the average rank" : ""),
-       of_job ? most_ranges_of_job : most_ranges_of_rank, "; the longest {} of {}"}};
+  Table& table = tables.emplace_back(ranges_table(kind, rows.steady, of_job));
+  TextView text{{kind.title + program.scope() + ", each with those inside it" +
+                     (of_job ? ", for the average rank" : ""),
+                 of_job ? most_ranges_of_job : most_ranges_of_rank, "; the longest {} of {}"}};
   for (const size_t row : table.rows_in(text)) {
     if (rows.steady[row].times.helper_kernels > 0)
       text.footnotes = "  * with kernels that a helper thread launched while the range waited for it\n";
   }
-  text.afterword = ranges_left_out(rows.whole, shown);
+  text.afterword = ranges_left_out(kind, rows.whole, shown);
   if (has_ranges(rows.steady)) {
     table.text = std::move(text);
   } else {
@@ -205,16 +243,33 @@ Table range_counters_in_text(std::string title, const std::vector<RangeRow>& ran
 
 void add_rank_ranges(const RankReport& report, const Program& program, Tables& tables) {
   const auto& rows = report.details.get<RangeRows>();
-  add_ranges(rows, program, false, !report.summary.process.reduced, tables);
+  const ProcessInfo& process = report.summary.process;
+  add_ranges(nvtx_kind, rows, program, false, !process.reduced, tables);
+  add_ranges(framework_kind, report.details.get<FrameworkRangeRows>(), program, false,
+             !process.reduced && !process.problems.contains("framework-unsupported"), tables);
   tables.push_back(range_counters_in_text("Hardware counters for one call of each range", rows.whole,
                                           most_ranges_of_rank));
+}
+
+void add_job_framework_ranges(const Summary& summary, Tables& tables) {
+  const RangeRows rows{ranges_of_job<FrameworkRangeTotals>(summary.totals),
+                       ranges_of_job<FrameworkRangeTotals>(summary.steady_totals)};
+  Table& table = add_ranges(framework_kind, rows, summary, true, true, tables);
+  if (!has_ranges(rows.steady)) return;
+  table.page = PageView{
+      {"The ranges that PyTorch marks by itself, and those of record_function, for the average rank" +
+           summary.scope() + ". GPU time is that of the work launched in the range.",
+       most_page_rows, " These are the longest {} of {}."},
+      "framework",
+      framework_kind.title,
+      "ranges"};
 }
 
 void add_job_ranges(const Summary& summary, Tables& tables) {
   constexpr size_t rows_at_first = 25;  // enough for the parts of a step, two levels deep
   const RangeRows both_kinds{ranges_of_job(summary.totals), ranges_of_job(summary.steady_totals)};
   const std::vector<RangeRow>& rows = both_kinds.whole;
-  Table& table = add_ranges(both_kinds, summary, true, true, tables);
+  Table& table = add_ranges(nvtx_kind, both_kinds, summary, true, true, tables);
   const std::string left_out = table.text.value_or(TextView()).afterword;
   PageView& page = table.page.emplace(PageView{{"For the average rank" + summary.scope() +
                                                     ", each with the ranges inside it. GPU time is that of "
@@ -227,6 +282,7 @@ void add_job_ranges(const Summary& summary, Tables& tables) {
           ? left_out
           : "The program has no NVTX ranges. In PyTorch: with torch.cuda.nvtx.range(\"forward\").";
   page.rows_at_first = rows_at_first;
+  add_job_framework_ranges(summary, tables);
 
   const CounterValues all = counters_of_job(summary);
   Table counters = range_counters_in_text("Hardware counters for one call of each range, over all ranks",
@@ -247,6 +303,16 @@ void add_job_ranges(const Summary& summary, Tables& tables) {
                        {"", "range", Unit::text}, sampled, all));
 }
 
+std::string names_of_ranges(const std::vector<RangeRow>& rows) {
+  constexpr size_t most_names = 20, longest_name = 60;  // it stays a sentence
+  std::vector<std::string> names;
+  for (const RangeRow& row : rows) {
+    if (!row.path.empty() && names.size() < most_names)
+      names.push_back(abridged(row.path.back(), longest_name));
+  }
+  return join(names, ", ");
+}
+
 }  // namespace
 
 RangeTotal& RangeTotal::operator+=(const RangeTotal& added) {
@@ -259,13 +325,13 @@ RangeTotal& RangeTotal::operator+=(const RangeTotal& added) {
 }
 
 std::string ranges_sentence(const Summary& summary) {
-  constexpr size_t most_names = 20, longest_name = 60;  // it stays a sentence
-  std::vector<std::string> names;
-  for (const RangeRow& row : ranges_of_job(summary.totals)) {
-    if (!row.path.empty() && names.size() < most_names)
-      names.push_back(abridged(row.path.back(), longest_name));
-  }
-  return names.empty() ? "The window has no NVTX ranges." : "The ranges are: " + join(names, ", ") + ".";
+  const std::string names = names_of_ranges(ranges_of_job(summary.totals));
+  return names.empty() ? "The window has no NVTX ranges." : "The ranges are: " + names + ".";
+}
+
+std::string framework_ranges_sentence(const Summary& summary) {
+  const std::string names = names_of_ranges(ranges_of_job<FrameworkRangeTotals>(summary.totals));
+  return names.empty() ? "" : " PyTorch's ranges are: " + names + ".";
 }
 
 Tables range_call_tables(const RangeCallsByRank& calls) {

@@ -1,4 +1,5 @@
-// The table of NVTX ranges: the host's time in each, beside that of the GPU work that it launched.
+// The tables of NVTX ranges and of PyTorch's own: the host's time in each, beside that of the GPU work that
+// it launched.
 #pragma once
 
 #include "core/analysis/pass.hpp"
@@ -18,9 +19,12 @@ struct RangeTotal {
 };
 
 using RangeTotals = SumsBy<RangePath, RangeTotal>;
+struct FrameworkRangeTotals : RangeTotals {};
 
 // "The ranges are: a, b.", or that there are none.
 std::string ranges_sentence(const Summary& summary);
+// The same of PyTorch's, to follow that; empty if there are none.
+std::string framework_ranges_sentence(const Summary& summary);
 
 using RangeCallsByRank = std::map<Rank, std::vector<RangeCall>>;
 

@@ -104,11 +104,11 @@ std::set<size_t> counters_in(const std::vector<NumberedName>& family) {
 
 }  // namespace
 
-std::vector<std::string> fold_range_names(const Timeline& timeline) {
+std::vector<std::string> fold_range_names(const Timeline& timeline, Category category) {
   std::vector<size_t> uses(timeline.names.size());
   std::vector<Index> in_order;
-  for (const Slice& range : timeline.ranges) {
-    if (range.category == Category::nvtx_range && uses[range.name]++ == 0) in_order.push_back(range.name);
+  for (const Slice& range : timeline.slices_of(category)) {
+    if (range.category == category && uses[range.name]++ == 0) in_order.push_back(range.name);
   }
   std::vector<std::string> folded(timeline.names.size());
   std::map<Pieces, std::vector<NumberedName>> families;

@@ -7,7 +7,7 @@ namespace gpu_profile {
 
 // By the index of each name that a range of the program has; empty for other names.
 // Numbered names that each recur, as "layer1" and "layer2" do, stay apart.
-std::vector<std::string> fold_range_names(const Timeline& timeline);
+std::vector<std::string> fold_range_names(const Timeline& timeline, Category category = Category::nvtx_range);
 
 // Whether PyTorch's emit_nvtx made the range, and not the program.
 bool is_automatic_range(std::string_view name);

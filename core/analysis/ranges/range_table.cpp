@@ -28,7 +28,8 @@ inline void RangeSums::Coverage::add(const Coverage& added) {
 RangeSums::RangeSums(const Timeline& outline, const RangeTree& tree)
     : outline_(outline),
       tree_(tree),
-      by_range_(outline.ranges.size()),
+      ranges_(tree.ranges_in(outline)),
+      by_range_(ranges_.size()),
       by_node_(tree.nodes.size()),
       kernels_(tree.nodes.size()),
       rows_(tree.nodes.size()) {}
@@ -46,7 +47,7 @@ void RangeSums::add_run(Index range, Index thread, Coverage run) {
     node = tree_.nodes[node].parent;
   } while (node != no_index && node != RangeTree::outside);
   for (; range != no_index; range = tree_.parent_of[range]) {
-    run.helper_kernels = outline_.ranges[range].thread == thread ? 0 : run.kernels;
+    run.helper_kernels = ranges_[range].thread == thread ? 0 : run.kernels;
     by_range_[range].add(run);
   }
 }
@@ -95,7 +96,7 @@ void RangeSums::add_counters(const Timeline& piece, const CounterIntegrator& int
 // Nothing if the call does not count. The host runs ahead of the GPU, so a call goes with its own work, or
 // with that of the range around it, where all or none of that counts.
 std::optional<Time> RangeSums::host_time(Index range) const {
-  const Interval part = outline_.ranges[range].span.within(outline_.window);
+  const Interval part = ranges_[range].span.within(outline_.window);
   if (part.start > part.end && by_range_[range].empty()) return std::nullopt;
   if (whole_ == nullptr) return part.length();
   Index working = range;
@@ -138,8 +139,8 @@ std::vector<RangeRow> RangeSums::table(const std::vector<std::string>& names, bo
   add_top_kernels(names);
   std::vector<RangeRow>& rows = rows_;
   std::vector<RangeTimes> whole(rows.size());  // of the calls that the window does not cut
-  for (Index index = 0; index < size_of(outline_.ranges); ++index) {
-    const Slice& range = outline_.ranges[index];
+  for (Index index = 0; index < size_of(ranges_); ++index) {
+    const Slice& range = ranges_[index];
     if (tree_.node_of[index] == no_index) continue;
     const RangeTimes call = of_range(index);
     rows[tree_.node_of[index]].times += call;
@@ -183,7 +184,7 @@ std::vector<RangeRow> RangeSums::table(const std::vector<std::string>& names, bo
 
 bool range_matches(const Timeline& timeline, const RangeTree& tree, Index range, const std::string& glob) {
   return tree.node_of[range] != no_index &&
-         (glob_matches(glob, timeline.names[timeline.ranges[range].name].c_str()) ||
+         (glob_matches(glob, timeline.names[tree.ranges_in(timeline)[range].name].c_str()) ||
           tree.nodes[tree.node_of[range]].name == glob);
 }
 
@@ -191,7 +192,7 @@ std::vector<RangeCall> range_calls(const Timeline& timeline, const RangeTree& tr
   RangeSums sums(timeline, tree);
   sums.add(timeline);
   std::map<Index, std::vector<Index>> work;  // of the ranges that match
-  for (Index range = 0; range < size_of(timeline.ranges); ++range) {
+  for (Index range = 0; range < size_of(tree.ranges_in(timeline)); ++range) {
     if (sums.of_range(range).calls > 0 && range_matches(timeline, tree, range, glob)) work[range];
   }
   for (Index index = 0; !timeline.counters.empty() && index < size_of(timeline.work); ++index) {
@@ -203,7 +204,7 @@ std::vector<RangeCall> range_calls(const Timeline& timeline, const RangeTree& tr
   const CounterIntegrator integrator(timeline);
   std::vector<RangeCall> calls;
   for (const auto& [index, own] : work) {
-    const Slice& range = timeline.ranges[index];
+    const Slice& range = tree.ranges_in(timeline)[index];
     calls.push_back(
         {timeline.names[range.name], range.span.start, sums.of_range(index), integrator.over(own, 1)});
   }

@@ -64,6 +64,7 @@ class RangeSums {
 
   const Timeline& outline_;
   const RangeTree& tree_;
+  const std::vector<Slice>& ranges_;
   const RangeSums* whole_ = nullptr;
   const IntervalSet* time_ = nullptr;
   // Calls of one range may overlap on the GPU, so their union is taken again for the node.

@@ -54,6 +54,7 @@ struct RangeTree {
   };
   static constexpr Index outside = 0;
 
+  Category category = Category::nvtx_range;  // ranges are numbered as in its list
   std::vector<Node> nodes;
   std::vector<Index> node_of;              // by range; no_index for a library's
   std::vector<Index> parent_of;            // by range
@@ -61,6 +62,9 @@ struct RangeTree {
   std::vector<InnermostRanges> innermost;  // by thread
   std::vector<Index> waiter;               // by thread: the one that waits for it, else itself
 
+  [[nodiscard]] const std::vector<Slice>& ranges_in(const Timeline& timeline) const {
+    return timeline.slices_of(category);
+  }
   [[nodiscard]] RangePath path_of(Index node) const;
   [[nodiscard]] Index node_at(Index range) const { return range == no_index ? outside : node_of[range]; }
   [[nodiscard]] Index range_of(const GpuWork& work) const {
@@ -69,7 +73,7 @@ struct RangeTree {
 };
 
 // What a helper thread does counts under the range of the thread that waits for it.
-RangeTree build_range_tree(const Timeline& timeline);
+RangeTree build_range_tree(const Timeline& timeline, Category category = Category::nvtx_range);
 
 // Makes `range_of_call` that of a piece, or of the outline again.
 void place_calls(const Timeline& timeline, RangeTree& tree);

@@ -21,21 +21,39 @@ constexpr size_t least_repeating_steps = 2, least_steps_of_collectives = 5;
 // are.
 constexpr Percent most_spread_of_collectives{200};
 
+// The optimizer's kernels and its ranges show the same loop if one has no more than this much of the other's
+// turns.
+constexpr Percent most_turns_of_same_loop{125};
+
+// Kernels that look like an optimizer's may be something else, such as a moving average of the weights.
+std::optional<Loop> training_loop(const Sequence& sequence, const Marks& updates) {
+  std::optional<Loop> of_kernels = loop_of_optimizer(sequence),
+                      of_ranges = loop_of_updates(sequence, updates);
+  if (!of_kernels || !of_ranges) return of_kernels ? of_kernels : of_ranges;
+  const size_t one = of_kernels->cuts.size(), other = of_ranges->cuts.size();
+  return exceeds(std::max(one, other), most_turns_of_same_loop, std::min(one, other)) ? of_ranges
+                                                                                      : of_kernels;
+}
+
 // A new kind of evidence is one more case here.
-std::optional<Loop> best_loop(const Sequence& sequence) {
-  if (auto training = loop_of_optimizer(sequence)) return training;
+std::optional<Loop> best_loop(const Sequence& sequence, const FrameworkMarks& marks) {
+  if (auto training = training_loop(sequence, marks.updates)) return training;
   std::optional<Loop> tokens =
       sequence.any_is(&KernelRole::is_backward) ? std::nullopt : loop_of_tokens(sequence);
   if (tokens && sequence.any_is(&KernelRole::is_attention)) return tokens;
   std::optional<Loop> repeating = repeating_loop(sequence);
   const bool picks_rarely = tokens && repeating && repeating->is_outermost &&
                             repeating->cuts.size() >= turns_per_rare_pick * tokens->cuts.size();
-  return tokens && !picks_rarely ? tokens : repeating;
+  if (tokens && !picks_rarely) return tokens;
+  const bool is_sure = repeating && repeating->is_outermost && !repeating->looks_like_layers;
+  std::optional<Loop> batches = is_sure ? std::nullopt : loop_of_batches(sequence, marks.batches);
+  return batches ? batches : repeating;
 }
 
 class StretchReader {
  public:
-  explicit StretchReader(size_t long_stretch) : long_stretch_(long_stretch), next_look_(long_stretch) {}
+  StretchReader(size_t long_stretch, const FrameworkMarks& marks)
+      : marks_(marks), long_stretch_(long_stretch), next_look_(long_stretch) {}
 
   void add(const Timeline& piece) {
     if (std::any_of(piece.configs.begin(), piece.configs.end(),
@@ -45,7 +63,8 @@ class StretchReader {
     const bool is_last = piece.share.end == never;
     const size_t kernels = sequence_.items.size();
     if (kernels < next_look_ && !is_last) return;
-    const std::optional<Loop> loop = best_loop(sequence_);
+    sequence_.is_last = is_last;
+    const std::optional<Loop> loop = best_loop(sequence_, marks_);
     const bool trains = loop && loop->evidence == StepEvidence::optimizer;
     next_look_ = kernels + long_stretch_;
     if (!trains && !is_last && kernels < most_growth_of_stretch * long_stretch_) return;
@@ -86,7 +105,7 @@ class StretchReader {
 
     [[nodiscard]] bool is_like(const Stretch& other) const {
       return steps.evidence == other.steps.evidence &&
-             (steps.evidence >= StepEvidence::tokens || is_same_period(period, other.period));
+             (steps.evidence >= StepEvidence::loader || is_same_period(period, other.period));
     }
   };
 
@@ -132,6 +151,7 @@ class StretchReader {
     joined.other_until = stretch.other_until;
   }
 
+  const FrameworkMarks& marks_;
   size_t long_stretch_, next_look_;
   Sequence sequence_;
   OccurrenceMaker maker_;
@@ -141,8 +161,9 @@ class StretchReader {
 
 }  // namespace
 
-std::optional<Steps> steps_of_kernels(const PieceReader& pieces, size_t long_stretch) {
-  StretchReader reader(long_stretch);
+std::optional<Steps> steps_of_kernels(const PieceReader& pieces, size_t long_stretch,
+                                      const FrameworkMarks& marks) {
+  StretchReader reader(long_stretch, marks);
   pieces([&](const Timeline& piece) { reader.add(piece); });
   return std::move(reader).finish();
 }

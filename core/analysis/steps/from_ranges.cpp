@@ -21,10 +21,10 @@ constexpr size_t periods_per_irregular_step = 10;
 // Shares that differ by less are equal but for rounding, and the outer range wins.
 constexpr double share_rounding = 1e-6;
 
-std::vector<Slice> ranges_where(const Timeline& timeline, const auto& picks) {
+std::vector<Slice> ranges_where(const std::vector<Slice>& all, const auto& picks) {
   std::vector<Slice> ranges;
-  for (Index index = 0; index < size_of(timeline.ranges); ++index) {
-    if (picks(index)) ranges.push_back(timeline.ranges[index]);
+  for (Index index = 0; index < size_of(all); ++index) {
+    if (picks(index)) ranges.push_back(all[index]);
   }
   return ranges;
 }
@@ -38,15 +38,16 @@ std::optional<Steps> steps_of_glob(const Timeline& timeline, const RangeTree& tr
     if (name.empty()) name = tree.nodes[tree.node_of[range]].name;
     return true;
   };
-  const StepCalls calls(timeline, ranges_where(timeline, matches));
+  const StepCalls calls(timeline, ranges_where(tree.ranges_in(timeline), matches));
   return calls.steps(StepEvidence::glob, name);
 }
 
 StepRanges::StepRanges(const Timeline& timeline, const RangeTree& tree)
     : timeline_(timeline), tree_(tree), uses_(tree.nodes.size()) {
   if (tree.nodes.size() == 1) return;
-  for (size_t range = 0; range < timeline.ranges.size(); ++range) {
-    if (tree.node_of[range] != no_index && timeline.ranges[range].span.end >= timeline.window.start)
+  const std::vector<Slice>& all = tree.ranges_in(timeline);
+  for (size_t range = 0; range < all.size(); ++range) {
+    if (tree.node_of[range] != no_index && all[range].span.end >= timeline.window.start)
       ++uses_[tree.node_of[range]].calls;
   }
   // What another thread launches during a step is of that step, though of none of its ranges.
@@ -66,7 +67,7 @@ StepRanges::StepRanges(const Timeline& timeline, const RangeTree& tree)
 
 // By name, since the range around the first few may have begun before the recording.
 std::vector<Slice> StepRanges::calls_of(Index node) const {
-  return ranges_where(timeline_, [&](Index range) {
+  return ranges_where(tree_.ranges_in(timeline_), [&](Index range) {
     return tree_.node_of[range] != no_index &&
            tree_.nodes[tree_.node_of[range]].name == tree_.nodes[node].name;
   });
@@ -78,6 +79,9 @@ std::optional<Steps> StepRanges::named_like_step() const {
   for (Index node = 1; node < size_of(uses_); ++node) {
     const auto [calls, share] = uses_[node];
     if (share < least_share_beside_other_work || !sounds_like_step(tree_.nodes[node].name)) continue;
+    // It marks only the steps that torch.profiler runs for.
+    if (tree_.category == Category::framework_range && tree_.nodes[node].name.starts_with("ProfilerStep"))
+      continue;
     if (share >= least_share_of_step && calls > 1)
       return StepCalls(timeline_, calls_of(node)).steps(StepEvidence::range, tree_.nodes[node].name);
     if (share >= least_share_of_step) {

@@ -70,14 +70,18 @@ bool has_time(const Sequence& sequence, const Loop& loop, Percent least) {
 
 }  // namespace
 
-std::optional<Loop> loop_of_optimizer(const Sequence& sequence) {
-  Loop loop{StepEvidence::optimizer, ends_of_bursts(sequence, &KernelRole::updates_weights)};
-  if (!has_time(sequence, loop, least_time_of_training)) return std::nullopt;
+void join_updates_in_pattern(const Sequence& sequence, Loop& loop) {
   const size_t updates = updates_in_step(loop.turn_sizes(sequence));
   std::vector<size_t> cuts;
   for (size_t cut = (loop.cuts.size() - 1) % updates; cut < loop.cuts.size(); cut += updates)
     cuts.push_back(loop.cuts[cut]);
   loop.cuts = std::move(cuts);
+}
+
+std::optional<Loop> loop_of_optimizer(const Sequence& sequence) {
+  Loop loop{StepEvidence::optimizer, ends_of_bursts(sequence, &KernelRole::updates_weights)};
+  if (!has_time(sequence, loop, least_time_of_training)) return std::nullopt;
+  join_updates_in_pattern(sequence, loop);
   return loop;
 }
 

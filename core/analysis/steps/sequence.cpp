@@ -167,13 +167,18 @@ Steps steps_of_loop(const Sequence& sequence, const Loop& loop) {
     return edge;
   };
   Steps steps{.evidence = loop.evidence, .may_be_inner_loop = !loop.is_outermost};
+  steps.range = loop.range;
+  steps.is_framework_range = !loop.range.empty();
+  // A loop over a DataLoader waits for no requests, and begins with its first batch.
+  steps.is_named_step = loop.evidence == StepEvidence::loader;
   if (loop.looks_like_layers) steps.doubt = NoSteps::may_be_layers;
   const auto add = [&](size_t from, size_t to) {
     const Time start = edge_at(from);
     if (start < edge_at(to)) steps.all.push_back({{start, edge_at(to)}});
   };
   UsualTurn usual(sequence, loop);
-  if (const auto start = usual.start_of_first(loop.cuts[0])) add(*start, loop.cuts[0]);
+  if (const auto start = steps.is_named_step ? std::nullopt : usual.start_of_first(loop.cuts[0]))
+    add(*start, loop.cuts[0]);
   for (size_t cut = 1; cut < loop.cuts.size(); ++cut)
     add(usual.start_in(loop.cuts[cut - 1], loop.cuts[cut]), loop.cuts[cut]);
   if (usual.is_other_work_from(loop.cuts.back())) steps.other_until = edge_at(sequence.items.size());

@@ -22,6 +22,7 @@ struct Sequence {
   std::vector<Occurrence> items;
   std::vector<KernelRole> roles;  // by name
   Time start = never;             // of the first item's step, if that is the first of its step
+  bool is_last = true;            // no stretch follows
 
   [[nodiscard]] const KernelRole& role_at(size_t place) const { return roles[items[place].name]; }
   [[nodiscard]] bool any_is(bool KernelRole::*role) const;
@@ -51,6 +52,7 @@ struct Loop {
   bool is_outermost = true;    // something shows that it is no loop over a model's layers
   bool looks_like_layers = false;
   bool has_even_turns = true;  // else a long one holds no other work
+  std::string range{};         // the one of PyTorch's that gave the cuts, if any
 
   [[nodiscard]] std::vector<size_t> turn_lengths() const;
   // Their kernels of the backward pass, which other work does not add to; or all, if most turns have none.

@@ -75,7 +75,8 @@ std::vector<SlowStep> stalls_among(const Steps& steps, size_t warm_up, Time slow
   for (size_t index = warm_up; index < steps.count(); ++index) {
     const Step& step = steps.all[index];
     if (step.span.length() > (step.updates_weights ? slow_update : slow) && !step.is_prefill)
-      stalls.push_back({index, usual == 0 || exceeds(step.threads, threads_of_larger_step, usual), step.span});
+      stalls.push_back(
+          {index, usual == 0 || exceeds(step.threads, threads_of_larger_step, usual), step.span});
   }
   return stalls;
 }
@@ -87,6 +88,7 @@ StepStatistics step_statistics(const Steps& steps) {
   std::vector<Time>& lengths = result.lengths = steps.lengths();
   const Time slow = slow_beside(lengths);
   result.evidence = steps.evidence;
+  result.is_framework_range = steps.is_framework_range;
   result.range = steps.range;
   result.count = steps.count();
   result.warm_up = warm_up_steps(lengths, steps.evidence >= StepEvidence::range, slow);

@@ -26,10 +26,11 @@ struct Step {
 struct Steps {
   StepEvidence evidence = StepEvidence::kernels;
   std::vector<Step> all{};            // the whole ones, in order; not empty
-  std::string range{};                // folded; empty unless they are the calls of a range
+  std::string range{};                // folded; empty unless they are the calls of a range, or end with them
   std::optional<Time> other_until{};  // the end of other work after the last step
   std::optional<NoSteps> doubt{};     // why the report is not to be about them
   bool was_left_open = false;         // a call of the range was never popped
+  bool is_framework_range = false;    // the range is one of PyTorch's own
 
   // These are not sent to other ranks.
   std::vector<Interval> pauses{};  // on the host, between the calls of the range
@@ -47,7 +48,9 @@ struct Steps {
   [[nodiscard]] std::vector<Time> edges() const;
   // The time between steps.
   [[nodiscard]] IntervalSet other_work() const;
-  void serialize(auto& archive) { archive(evidence, all, range, other_until, doubt, was_left_open); }
+  void serialize(auto& archive) {
+    archive(evidence, all, range, other_until, doubt, was_left_open, is_framework_range);
+  }
 };
 
 // Whether the user's choice of a step says that there is none.

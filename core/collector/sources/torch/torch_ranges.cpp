@@ -1,0 +1,125 @@
+#include "core/collector/sources/torch/torch_ranges.hpp"
+
+#include <pthread.h>
+
+#include <cstring>
+
+#include "core/collector/event_pool.hpp"
+#include "core/collector/registration_mutex.hpp"
+#include "core/collector/sources/torch/range_budget.hpp"
+
+namespace gpu_profile::torch {
+namespace {
+
+// It is followed by `name_size` bytes of name, padded to a multiple of 8.
+struct PooledEdge {
+  // A longer name is cut. With this, the budget's worth of edges fits into the pool.
+  static constexpr size_t longest_name = 256;
+  Ticks time;
+  uint64_t pairing;
+  uint16_t name_size;
+  recording::Edge edge;
+  bool is_async;
+
+  [[nodiscard]] size_t size() const { return sizeof(PooledEdge) + (name_size + size_t{7}) / 8 * 8; }
+};
+
+// A range may end on another thread, and out of order.
+struct OpenRange final : ObserverContext {
+  uint64_t pairing = 0;
+};
+
+// None of these is ever destroyed, since the program's threads make ranges until the very end. The pool is
+// not that of NVTX, so that neither can fill the other's.
+EventPool pool;
+RangeBudget budget;
+const Library* hooked = nullptr;
+std::atomic<bool> is_on{false}, is_silenced{false};
+std::atomic<uint64_t> last_pairing{0};
+pthread_key_t cursor_key;
+constinit thread_local EventPool::Cursor own_cursor{};
+
+bool add_edge(PooledEdge edge, std::string_view name) {
+  const int callers_errno = errno;
+  EventPool::Cursor& cursor = own_cursor;
+  if (cursor.next == nullptr) ::pthread_setspecific(cursor_key, &cursor);
+  std::byte* const place = pool.reserve(cursor, edge.size());
+  errno = callers_errno;
+  if (place == nullptr) return false;
+  std::memcpy(::mempcpy(place, &edge, sizeof edge), name.data(), name.size());
+  pool.commit(cursor, edge.size());
+  return true;
+}
+
+std::unique_ptr<ObserverContext> begin_range(const RecordFunction& function) noexcept {
+  if (!is_on.load(std::memory_order_relaxed) || is_silenced.load(std::memory_order_relaxed)) return nullptr;
+  const char* const text = hooked->name_of(function);
+  const std::string_view name(text, ::strnlen(text, PooledEdge::longest_name));
+  std::unique_ptr<OpenRange> range(budget.take(name) ? new (std::nothrow) OpenRange : nullptr);
+  if (!range) return nullptr;
+  range->pairing = ++last_pairing;
+  const PooledEdge edge{ticks_now(), range->pairing, static_cast<uint16_t>(name.size()),
+                        recording::Edge::start, hooked->is_async(function)};
+  return add_edge(edge, name) ? std::move(range) : nullptr;
+}
+
+// Also after the window, so that a range that began in it has its true end.
+void end_range(const RecordFunction& /*function*/, ObserverContext* range) noexcept {
+  if (range != nullptr && !is_silenced.load(std::memory_order_relaxed))
+    add_edge({ticks_now(), static_cast<OpenRange*>(range)->pairing, 0, recording::Edge::end, false}, "");
+}
+
+}  // namespace
+
+void hook_ranges(const Library& library) {
+  errno = ::pthread_key_create(&cursor_key,
+                               [](void* cursor) { pool.release(*static_cast<EventPool::Cursor*>(cursor)); });
+  if (errno != 0) throw_errno("cannot make a key for threads");
+  pool.use(*new EventPool::Storage);
+  hooked = new Library(library);
+  // PyTorch takes a lock for this, which the child of a fork must not inherit.
+  const std::lock_guard lock(registration_mutex());
+  hooked->add_callbacks(Scope::user, begin_range, end_range);
+}
+
+void record_ranges(bool on) {
+  is_on = on;
+}
+
+void silence_ranges() {
+  is_silenced = true;
+}
+
+void RangeReader::drain(Recorder& recorder, bool keeps, bool is_last) {
+  // Each thread's edges come apart from the others', so an end may come before its start. But the start of
+  // any range that has ended by now is in the pool.
+  const Ticks whole_until = is_last ? UINT64_MAX : ticks_now();
+  pool.drain([&](uint32_t thread, std::span<const std::byte> bytes) {
+    for (PooledEdge edge{}; !bytes.empty(); bytes = bytes.subspan(edge.size())) {
+      std::memcpy(&edge, bytes.data(), sizeof edge);
+      held_.push_back({{.time = edge.time, .thread = thread, .edge = edge.edge, .pairing = edge.pairing},
+                       {reinterpret_cast<const char*>(bytes.data()) + sizeof edge, edge.name_size},
+                       edge.is_async});
+    }
+  });
+  const Time now = monotonic_now();
+  budget.refill(now - std::exchange(refilled_, now));
+  const uint64_t lost = pool.take_dropped() + budget.take_refused();
+  if (!keeps) return held_.clear();
+  recorder.add_loss(recording::LossCause::framework, lost);
+
+  std::stable_sort(held_.begin(), held_.end(), [](const Edge& a, const Edge& b) {
+    return std::tie(a.row.time, a.row.edge) < std::tie(b.row.time, b.row.edge);
+  });
+  auto edge = held_.begin();
+  for (; edge != held_.end() && edge->row.time < whole_until; ++edge) {
+    edge->row.name = recorder.dictionary().id_of(edge->name);
+    edge->row.domain =
+        recorder.dictionary().id_of(edge->is_async ? recording::async_torch_domain : recording::torch_domain);
+    recorder.batch().add(edge->row);
+    recorder.write_if_large();
+  }
+  held_.erase(held_.begin(), edge);
+}
+
+}  // namespace gpu_profile::torch
