@@ -139,7 +139,7 @@ _counters_
 	each range, each step and each long kernel. See _counters.md_ in the documentation.
 
 _cuda-calls_
-	Records every CUDA call, and not only those that launch, copy or synchronise. This costs more, since
+	Records every CUDA call, and not only those that launch, copy, synchronise or allocate. This costs more, since
 	PyTorch makes about 18 calls for each kernel.
 
 _whole-graphs_
