@@ -174,6 +174,8 @@ std::string call_text(const Frame& frame) {
   for (const auto& [defining, name] : public_names) {
     if (module == defining) module = name;
   }
+  if (module.starts_with("torch._dynamo") || module.starts_with("torch._inductor")) return "torch.compile";
+  if (module.starts_with("numpy.") && has_any(module, {"._"})) module = "numpy";
   if (frame.is_native && frame.function.starts_with("0x")) return std::string(last_part(frame.file));
   return module.empty() ? frame.function : module + "." + frame.function;
 }
@@ -181,7 +183,7 @@ std::string call_text(const Frame& frame) {
 bool is_telling_call(const Frame& frame) {
   constexpr auto wrappers = std::to_array<std::string_view>(
       {"_wrapped_call_impl", "_call_impl", "decorate_context", "decorate_autocast", "wrapper", "wrapped",
-       "inner", "_fn", "compile_wrapper"});
+       "inner", "_fn", "compile_wrapper", "_use_grad"});
   return !frame.function.starts_with("0x") &&
          std::find(wrappers.begin(), wrappers.end(), frame.function) == wrappers.end();
 }

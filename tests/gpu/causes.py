@@ -38,7 +38,7 @@ class Texts(data.Dataset):
         # planted: no_workers data-loader no workers
         # planted: few_workers data-loader more workers
         # planted: few_cpus data-loader --cpus-per-task
-        return sum(hash(str(number)) for number in range(40_000))
+        return sum(hash(str(number)) % 7 for number in range(40_000))
 
 
 class RemoteTexts(Texts):
@@ -156,17 +156,15 @@ def timed_layers():
             model(tokens(32, 512, 512)).argmax(2)
 
 
-def masked_loss():
+def checked_rows():
     weights = torch.randn(2048, 2048, device="cuda", requires_grad=True)
     optimizer = torch.optim.Adam([weights])
     for _ in range(100):
-        values = torch.randn(2048, 2048, device="cuda") @ weights
-        loss = 0
-        for rows in values.chunk(64):
-            # planted: masked_loss synchronisation synchronises
-            if rows.sum() > -1e9:
-                loss = loss + rows[0, 0]
-        loss.backward()
+        values = torch.randn(16384, 2048, device="cuda") @ weights
+        for rows in values.detach().chunk(200):
+            # planted: checked_rows synchronisation synchronises
+            assert not rows.isnan().any()
+        values.sum().backward()
         optimizer.step()
 
 

@@ -147,7 +147,7 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
     const auto place = static_cast<size_t>(calls.waiting - piece.calls.data());
     wait_ = wait_in(calls.waits_to_free ? allocating_ : call_waits_,
                     tree_.node_at(tree_.range_of_call[place]), waited, calls.waiting->thread);
-    head_start_ = std::max(head_start_, waited.length());
+    gain_head_start(waited.length());
     if (!calls.waits_to_free && ordinary_.holds(gap.start)) ++call_waits_.tallies[wait_.node].count;
   }
   const Time length = ordinary_.length_within(gap) - take_allocating(node, calls, gap.length());
@@ -195,6 +195,12 @@ void HostDelayFinder::add_to(LinePool& pool, Time gap, double part) const {
     if (part > 0 && ordinary_.holds(charge.at))
       pool.add({charge.line, charge.at, scaled(charge.weight, part), charge.samples}, gap);
   }
+}
+
+// Waits add up, but a host gets no more than about a step ahead.
+void HostDelayFinder::gain_head_start(Time waited) {
+  const Time most = program_.steps ? program_.steps->median : head_start_;
+  head_start_ = std::max(waited, std::min(head_start_ + waited, most));
 }
 
 HostDelayFinder::Wait HostDelayFinder::wait_in(Account& account, Index node, Interval call, Index thread) {
@@ -251,7 +257,7 @@ void HostDelayFinder::add_work(const Timeline& piece, const Partition& partition
   const std::optional<Interval> waited = wait_for_copy(piece, work);
   follows_fetch_ = is_host_memory(config.to);
   if (waited) {
-    head_start_ = std::max(head_start_, waited->length());
+    gain_head_start(waited->length());
     // The gap before it may have noted it already.
     if (std::exchange(noted_wait_, no_index) != work.launch)
       wait_ = wait_in(copy_waits_, node, *waited, piece.calls[work.launch].thread);

@@ -123,6 +123,7 @@ class HostDelayFinder {
   Time take_allocating(Index node, const CallsInGap& calls, Time gap);
   void add_to(LinePool& pool, Time gap, double part = 1) const;
   void add_work(const Timeline& piece, const Partition& partition, const GpuWork& work);
+  void gain_head_start(Time waited);
   Wait wait_in(Account& account, Index node, Interval call, Index thread);
   static void charge_wait(Wait& wait, Time cost, LinePool& lines);
   [[nodiscard]] bool is_pause(Interval gap) const;
@@ -150,7 +151,7 @@ class HostDelayFinder {
   bool is_first_work_ = true;
   // Of the work before the gap in hand.
   bool follows_fetch_ = false, follows_wait_ = false;
-  // The host's time in its latest wait, which it could have spent on the launches that follow.
+  // The host's time in its latest waits, which it could have spent on the launches that follow.
   Time head_start_{0};
   Wait wait_;
   Index noted_wait_ = no_index;  // its call, if it is of a copy that is yet to come

@@ -216,14 +216,14 @@ class StallJudge {
       const bool is_in_ranges = where == nullptr && rank.get<HostDelays>().idle.size() > 1;
       const Explanation explained = explain_gaps(lines_in(series, idle), found.range, rank, book_);
       explained.give_to(found);
-      why = fmt::format(
-          "{} GPU then waits for the host{}{}.{}",
-          idle.size() < ranks_.size() ? "On " + name_ranks(found.ranks) + " the" : "The",
-          in_range(found.range),
-          where != nullptr && is_only_series
-              ? fetched_phrase(rank, where->in_slow_steps, series.events.size())
-              : "",
-          is_in_ranges && !explained.where && explained.reason.empty() ? "" : " " + explained.text);
+      const bool is_explained = explained.where || !explained.reason.empty();
+      const std::string fetched = where != nullptr && is_only_series && !is_explained
+                                      ? fetched_phrase(rank, where->in_slow_steps, series.events.size())
+                                      : "";
+      why = fmt::format("{} GPU {}{}{}.{}",
+                        idle.size() < ranks_.size() ? "On " + name_ranks(found.ranks) + " the" : "The",
+                        is_explained ? "is idle" : "then waits for the host", in_range(found.range), fetched,
+                        is_in_ranges && !is_explained ? "" : " " + explained.text);
     }
     found.text =
         fmt::format("{}, which costs {} a step ({}). {}", what_happens(series, computes, grid_.steady_steps),

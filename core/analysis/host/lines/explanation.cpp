@@ -55,23 +55,26 @@ std::string about_lock(const Place& place) {
 std::string about_cpus(const RankSummary& rank) {
   const size_t cpus = rank.process.cpus.size();
   return fmt::format(
-      "is ready to run, but waits for a CPU{}. Ask for more with --cpus-per-task, or run fewer threads and "
+      "waits for a CPU{}. Ask for more with --cpus-per-task, or run fewer threads and "
       "worker "
       "processes on them.",
-      cpus == 0 ? ""
-                : ": other threads or processes have its " + (cpus == 1 ? "only CPU" : counted(cpus, "CPU")));
+      cpus == 0
+          ? ""
+          : ", since other threads or processes have its " + (cpus == 1 ? "only CPU" : counted(cpus, "CPU")));
 }
 
 // Completes "The host ...".
 std::string what_and_advice(Activity activity, Place& place, const RankSummary& rank) {
   const std::string at = spaced(place);
+  const bool uses_torch = rank.process.versions.contains("torch");
   switch (activity) {
     case Activity::code: break;
     case Activity::before_call:
       if (place.words.empty()) break;
-      return "runs its own code, and next calls CUDA" + at +
-             ". Shorten what comes before that call. The line itself could be named if perf_event_open were "
-             "allowed.";
+      return "runs its own code, and next calls CUDA" + at + ". Shorten what comes before that call." +
+             (rank.process.perf_refusal.empty()
+                  ? ""
+                  : " The line itself is not known, since " + rank.process.perf_refusal + ".");
     case Activity::loading:
       return "makes the batch itself, since its data loader has no workers:" +
              (at.empty() ? " it is in the dataset" : " it is" + at) + "." + storage_sentence(place.details) +
@@ -96,7 +99,7 @@ std::string what_and_advice(Activity activity, Place& place, const RankSummary& 
              ". Code is compiled again when shapes or Python values change: keep them fixed, pad to a few "
              "sizes, or "
              "mark them as dynamic." +
-             (has_any(at, {"torch."}) ? " TORCH_LOGS=recompiles says what changed." : "");
+             (uses_torch ? " TORCH_LOGS=recompiles says what changed." : "");
     case Activity::tuning:
       return "compiles and autotunes kernels" + at +
              ". That is repeated for each new shape: pad to a few sizes, or tune over fewer keys.";
@@ -114,18 +117,17 @@ std::string what_and_advice(Activity activity, Place& place, const RankSummary& 
              ". That is their being late, or the exchange itself; for MPI, --gpu-profile=mpi tells which.";
     case Activity::awaiting_cpu: return about_cpus(rank);
     case Activity::allocating:
-      return "allocates or frees GPU or pinned memory" + at +
-             ". Allocate once and keep the buffers. Where PyTorch has to, because memory is short or sizes "
-             "change, try "
-             "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.";
+      return "allocates or frees GPU or pinned memory" + at + ". Allocate once and keep the buffers." +
+             (uses_torch ? " If PyTorch's cache has to grow or shrink, because memory is short or sizes "
+                           "change, try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
+                         : "");
     case Activity::emptying_cache:
       return "frees the GPU's cached memory" + at +
              ", and then has to allocate it again. Remove that call, or make it only where another process "
              "needs the memory.";
   }
   if (place.words.empty()) return "";
-  return "runs code" + at +
-         ". Make that faster, or move it to another process so that it overlaps with the GPU's work.";
+  return "runs code" + at + ". Make that faster, do it less often, or overlap it with the GPU's work.";
 }
 
 Activity costliest_activity(const Lines& lines) {

@@ -10,21 +10,28 @@ namespace mark = recording::sample_mark;
 constexpr Time shortest_time_slice = 500us;
 // Each child process is sampled at least this often.
 constexpr Time period_of_children = 400ms;
-// A thread that ran for more than this part of the time before a sample only stops for a moment.
+// A thread that ran for more than this part of the time around a sample only stops for a moment.
 constexpr double mostly_running = 0.5;
 
-Activity activity_of_state(const HostSample& sample, const StackKind& kind) {
+Activity activity_of_state(const HostSample& sample, const StackKind& kind, bool mostly_runs) {
   // A frame without an activity is that of a collective on the CPU.
   const bool in_collective = kind.shown_by.has_value();
   switch (sample.state) {
     case ThreadState::io: return in_collective ? Activity::other_ranks : Activity::io;
     case ThreadState::lock:
       if (in_collective) return Activity::other_ranks;
-      return kind.may_await_helpers || sample.ran > mostly_running ? Activity::code : Activity::lock;
+      return kind.may_await_helpers || mostly_runs ? Activity::code : Activity::lock;
     case ThreadState::sleep: return Activity::sleep;
     case ThreadState::child: return Activity::subprocess;
     default: return Activity::code;
   }
+}
+
+// A worker that has no batch to make waits on a queue, as those of a loader that is not in use do.
+bool awaits_orders(const HostSample& worker, std::string_view object) {
+  return worker.ran + worker.queued == 0 &&
+         (worker.state == ThreadState::lock ||
+          (worker.state == ThreadState::io && (object.empty() || object == "pipe")));
 }
 
 }  // namespace
@@ -58,18 +65,19 @@ const std::vector<Charge>& SampleJoin::charges_in(const HostGap& gap) {
     const bool is_exact = sample.has(mark::exact);
     const Interval span = is_exact ? sample.span.within(gap.span) : sample.span;
     HostSample seen = sample;
+    Index doing = sample.stack;
     // A helper runs Python too, as in a hook. Otherwise only its state is of use, and only while it is at
     // work.
     if (const HostSample* own = behind == launching ? nullptr : threads_.at(launching, span.start)) {
-      if (threads_.is_python(own->stack)) {
+      const bool is_in_python = threads_.is_python(own->stack);
+      if (is_in_python || (sample.state == ThreadState::lock && own->span.start == sample.span.start &&
+                           (own->state == ThreadState::running || own->state == ThreadState::gil))) {
         seen = *own;
-      } else if (sample.state == ThreadState::lock && own->span.start == sample.span.start &&
-                 (own->state == ThreadState::running || own->state == ThreadState::gil)) {
-        seen = *own;
-        seen.stack = sample.stack;
+        if (is_in_python) doing = own->stack;
+        if (!is_in_python || !catalogue_.facts_of(*piece_, own->stack).own) seen.stack = sample.stack;
       }
     }
-    charge(gap, seen, {0, span.start, span.length(), is_exact ? least_samples : 1});
+    charge(gap, seen, doing, {0, span.start, span.length(), is_exact ? least_samples : 1});
   }
   return charges_;
 }
@@ -83,20 +91,23 @@ double SampleJoin::part_without_cpu(const HostSample& sample, Time gap) const {
   return std::min(ratio(scaled(period, std::max(sample.queued, next->queued)), std::min(gap, period)), 1.0);
 }
 
-void SampleJoin::charge(const HostGap& gap, HostSample sample, Charge whole) {
+void SampleJoin::charge(const HostGap& gap, HostSample sample, Index doing, Charge whole) {
   const Time without_cpu = scaled(whole.weight, part_without_cpu(sample, gap.span.length()));
   const bool is_mostly_without = 2 * without_cpu >= whole.weight && without_cpu > Time(0);
   if (without_cpu > Time(0))
     charges_.push_back({catalogue_.line_of(*piece_, 0, Activity::awaiting_cpu), whole.at, without_cpu, 1});
-  const Activity activity = activity_of(gap, sample, whole.at);
-  if (without_cpu == whole.weight) return;
+  const Activity activity = activity_of(gap, sample, doing, whole.at);
+  // A Python stack that could not be read says nothing, and the other samples stand for it.
+  if (without_cpu == whole.weight ||
+      (activity == Activity::code && sample.stack == 0 && threads_.has_python()))
+    return;
   charges_.push_back({catalogue_.line_of(*piece_, sample.stack, activity), whole.at,
                       whole.weight - without_cpu, is_mostly_without ? 0 : whole.samples});
   if (steady_.holds(whole.at)) note_details(sample, charges_.back());
 }
 
 // It changes the sample to that of the thread which is to blame.
-Activity SampleJoin::activity_of(const HostGap& gap, HostSample& sample, Time at) {
+Activity SampleJoin::activity_of(const HostGap& gap, HostSample& sample, Index doing, Time at) {
   if (sample.state == ThreadState::gil) {
     const std::vector<HostSample> others = threads_.beside(sample, Time(0));
     const auto holder = std::find_if(others.begin(), others.end(), [&](const HostSample& other) {
@@ -109,9 +120,9 @@ Activity SampleJoin::activity_of(const HostGap& gap, HostSample& sample, Time at
       sample = holder != others.end() ? *holder : HostSample();
       return sample.has(mark::collects) ? Activity::collecting : Activity::awaiting_gil;
     }
-    if (threads_.is_python(holder->stack)) sample = *holder;
+    if (threads_.is_python(holder->stack)) doing = holder->stack;
   }
-  const StackKind& kind = catalogue_.facts_of(*piece_, sample.stack).kind;
+  const StackKind& kind = catalogue_.facts_of(*piece_, doing).kind;
   // A compiler makes much garbage, and allocates as it tunes. It is still the compiling that has to go.
   if (reason_of(kind.activity) == "compilation") return kind.activity;
   if (sample.has(mark::collects)) return Activity::collecting;
@@ -119,10 +130,15 @@ Activity SampleJoin::activity_of(const HostGap& gap, HostSample& sample, Time at
   if (std::any_of(gap.allocating.begin(), gap.allocating.end(),
                   [&](const Interval& call) { return call.holds(at); }))
     return Activity::allocating;
-  const Activity activity = activity_of_state(sample, kind);
-  if (activity != Activity::code || sample.stack != 0) return activity;
-  sample.stack = threads_.call_site(gap.launch.thread, gap.launch.span);
-  return sample.stack != 0 ? Activity::before_call : Activity::code;
+  const HostSample* next = threads_.after(sample);
+  const Activity activity =
+      activity_of_state(sample, kind, next != nullptr && std::min(sample.ran, next->ran) > mostly_running);
+  if (activity != Activity::code || threads_.has_python() || catalogue_.facts_of(*piece_, sample.stack).own)
+    return activity;
+  const Index site = threads_.call_site(gap.launch.thread, gap.launch.span);
+  if (site == 0) return Activity::code;
+  sample.stack = site;
+  return Activity::before_call;
 }
 
 void SampleJoin::note_details(const HostSample& sample, const Charge& charge) {
@@ -141,9 +157,12 @@ void SampleJoin::note_others(const HostSample& sample, Time weight, LineCatalogu
   WorkerUse& use = entry.workers;
   const Time workers_before = use.workers;
   for (const HostSample& other : threads_.beside(sample, of_workers ? period_of_children : Time(0))) {
-    if (of_workers && (!is_worker_[other.thread] || !other.span.holds(sample.span.start))) continue;
-    const bool reads = other.state == ThreadState::io && other.object != no_index &&
-                       piece_->names[other.object].starts_with('/');
+    const std::string_view object =
+        other.object == no_index ? std::string_view() : piece_->names[other.object];
+    if (of_workers &&
+        (!is_worker_[other.thread] || !other.span.holds(sample.span.start) || awaits_orders(other, object)))
+      continue;
+    const bool reads = other.state == ThreadState::io && object.starts_with('/');
     if (of_workers) {
       use = {use.seen, use.workers + weight, use.running + scaled(weight, other.ran),
              use.queued + scaled(weight, other.queued), use.reading + (reads ? weight : Time(0))};
@@ -176,8 +195,10 @@ const std::vector<Charge>& SampleJoin::charges_of_wait(Interval call, Index thre
     const bool is_exact = sample.has(mark::exact);
     const Interval span = is_exact ? sample.span.within(call) : sample.span;
     const HostSample* own = threads_.at(thread, span.start);
-    add(own != nullptr && threads_.is_python(own->stack) ? own->stack : sample.stack, span.length(),
-        is_exact ? least_samples : 1);
+    add(own != nullptr && threads_.is_python(own->stack) && catalogue_.facts_of(*piece_, own->stack).own
+            ? own->stack
+            : sample.stack,
+        span.length(), is_exact ? least_samples : 1);
   }
   return charges_;
 }

@@ -34,9 +34,11 @@ class SampleJoin {
   [[nodiscard]] const LineCatalogue& catalogue() const { return catalogue_; }
 
  private:
-  void charge(const HostGap& gap, HostSample sample, Charge whole);
+  // `doing` is the stack that shows the activity. It is not the sample's where a helper is in a library's
+  // code.
+  void charge(const HostGap& gap, HostSample sample, Index doing, Charge whole);
   [[nodiscard]] double part_without_cpu(const HostSample& sample, Time gap) const;
-  Activity activity_of(const HostGap& gap, HostSample& sample, Time at);
+  Activity activity_of(const HostGap& gap, HostSample& sample, Index doing, Time at);
   void note_details(const HostSample& sample, const Charge& charge);
   void note_others(const HostSample& sample, Time weight, LineCatalogue::Entry& entry);
 

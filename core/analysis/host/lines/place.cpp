@@ -14,6 +14,8 @@ constexpr Percent most_of_place{60}, nearly_all_of_place{85};
 // Where no line has most, the costliest few are listed, down to this share.
 constexpr Percent least_of_listed_line{8};
 constexpr size_t most_lines_listed = 3;
+// A library's function often does its work a few frames further in.
+constexpr size_t most_frames_of_one_call = 4;
 
 struct Described {
   const LineTime* line;
@@ -94,10 +96,11 @@ std::string words_for(const PlacedStack& stack, std::optional<size_t> callee) {
   if (!stack.own) return "in " + call_text(frames[callee.value_or(frames.size() - 1)]);
   const size_t own = *stack.own;
   if (callee > own) {
-    // The call that the user wrote, and then the one that takes the time if that is another library's.
+    // The call that the user wrote, and then the one that takes the time if that is far below it.
     const std::string outer = called_from(frames, own), inner = call_text(frames[*callee]);
     const auto package = [](const std::string& call) { return call.substr(0, call.find('.')); };
-    const bool is_far = *callee > own + 3 || package(outer) != package(inner);
+    const bool is_far = !frames[own].is_native && has_any(frames[*callee].file, {"-packages/"}) &&
+                        (*callee > own + most_frames_of_one_call || package(outer) != package(inner));
     return fmt::format("in {}, from {}",
                        outer.empty() || outer == inner ? inner
                        : is_far                        ? outer + " > " + inner
@@ -105,9 +108,9 @@ std::string words_for(const PlacedStack& stack, std::optional<size_t> callee) {
                        frame_text(frames[own]));
   }
   // A small function may have several callers.
-  const bool has_own_caller =
-      own > 0 && frames[own - 1].line != 0 && frames[own - 1] != frames[own] &&
-      (frames[own - 1].file == frames[own].file || (library_module(frames[own - 1]).empty() && own_frame({frames[own - 1]}, {})));
+  const bool has_own_caller = own > 0 && frames[own - 1].line != 0 && frames[own - 1] != frames[own] &&
+                              (frames[own - 1].file == frames[own].file ||
+                               (library_module(frames[own - 1]).empty() && own_frame({frames[own - 1]}, {})));
   return (frames[own].line == 0 || frames[own].is_entry ? "in " : "at ") + frame_text(frames[own]) +
          (has_own_caller ? ", called from " + frame_text(frames[own - 1]) : "");
 }

@@ -66,11 +66,9 @@ const HostSample* SampledThreads::after(const HostSample& sample) const {
 }
 
 Index SampledThreads::call_site(Index thread, Interval call) const {
-  // A call's times are rounded inwards, and its site is noted just as the call is timed.
-  constexpr Time slack = 1us;
   const std::vector<HostSample>& sites = threads_[thread].call_sites;
-  const auto site = first_from(sites, call.start - slack);
-  return site != sites.end() && site->span.start <= call.end + slack ? site->stack : 0;
+  const auto site = first_from(sites, call.start);
+  return site != sites.end() && site->span.start <= call.end ? site->stack : 0;
 }
 
 std::vector<HostSample> SampledThreads::beside(const HostSample& sample, Time reach) const {

@@ -150,6 +150,8 @@ void SamplingThread::run() {
                             static_cast<size_t>(std::min(steering.idle_stretch, most_tick_allowance))};
     SampledTick sampled{ticks_now(), {}};
     const bool waits = threads.sample(tick, steering.launchers, sampled.looks);
+    // The gaps between kernels are shorter than a tick, so its time is that of the look at the main thread.
+    if (!sampled.looks.empty()) sampled.start = sampled.looks[0].sample.start;
     children.sample(tick, waits, sampled.looks);
     hand_over(std::move(sampled));
     if (threads.cannot_read_python() && python_.refusal.empty()) {

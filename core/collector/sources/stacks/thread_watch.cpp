@@ -4,6 +4,7 @@
 
 #include "core/base/text.hpp"
 #include "core/collector/sources/threads/descendants.hpp"
+#include "core/recording/ticks.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -60,7 +61,8 @@ void ThreadWatch::glance(Time now, bool lists_threads) {
 
 KeptLook ThreadWatch::look(uint32_t id, Watched& thread, bool with_native) {
   SeenState seen = thread.files.state(memory_, rights_.asks_sockets);
-  KeptLook look{.sample = {.thread = id, .state = seen.state}, .object = std::move(seen.object)};
+  KeptLook look{.sample = {.start = ticks_now(), .thread = id, .state = seen.state},
+                .object = std::move(seen.object)};
   if (glance_ && thread.python) {
     const cpython::PythonStack stack = python_->stack_of(*thread.python, seen.blocked.has_value());
     look.python = kept_frames(stack.frames);
