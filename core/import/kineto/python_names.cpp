@@ -1,5 +1,7 @@
 #include "core/import/kineto/python_names.hpp"
 
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "core/base/text.hpp"
@@ -70,7 +72,7 @@ std::string built_in_function(std::string_view text) {
   text.remove_prefix(std::min(text.find(' '), text.size() - 1) + 1);
   constexpr std::string_view of = " of ";
   const size_t end = text.find(of);
-  const std::string name(text.substr(0, end));
+  std::string name(text.substr(0, end));
   if (end == std::string_view::npos || name.empty()) return name;
   const std::string_view rest = text.substr(end + of.size());
   const std::string owner(rest.substr(0, rest.find(' ')));
