@@ -127,7 +127,7 @@ _GLOB_
 	that you have copied into your project.
 
 	Here a _GLOB_ matches a file's whole path, the end of its path, or one of its folders, as in
-	_train\*.py_, _src/models_ or _vllm_. A folder includes everything below it, a virtual environment too.
+	_train\*.py_, _src/models_ or _vllm_. A folder includes everything below it but installed packages.
 	A leading _~_ stands for your home folder, and _._ and _.._ count from the job step's working directory.
 	Blanks around each _GLOB_ are ignored. The option does not change what is recorded, so you can give it
 	to *gpu-profile report* afterwards.

@@ -64,6 +64,10 @@ check_PROGRAMS += tests/bin/dump-recording
 tests_bin_dump_recording_SOURCES = tests/programs/dump_recording.cpp
 tests_bin_dump_recording_LDADD = $(recording_libraries) $(core_LIBS)
 
+check_PROGRAMS += tests/bin/added-bytes
+tests_bin_added_bytes_SOURCES = tests/bench/added_bytes.cpp
+tests_bin_added_bytes_LDADD = $(recording_libraries) $(core_LIBS)
+
 check_PROGRAMS += tests/bin/dump-stacks
 tests_bin_dump_stacks_SOURCES = tests/programs/dump_stacks.cpp
 tests_bin_dump_stacks_LDADD = $(core_libraries) $(core_LIBS)

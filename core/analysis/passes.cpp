@@ -31,7 +31,7 @@ const std::vector<ListedPass>& passes() {
       {"uneven_steps", uneven_steps_pass, {"host", "stragglers"}},
       {"host", host_findings_pass, {"stragglers", "uneven_steps"}},
       {"account", account_pass, {"gpu_time", "stragglers", "uneven_steps", "host"}},
-      {"problems", problems_pass, {"kernels", "counters", "ranges"}},
+      {"problems", problems_pass, {"kernels", "counters", "ranges", "host"}},
       {"hangs", hangs_pass, {"ranges", "host", "problems"}},
   };
   return all;

@@ -37,6 +37,7 @@ Selection::Selection(const RankInput& input, Interval asked)
     host_span.start = std::min(host_span.start, timeline.launch_time(item));
   }
   timeline.for_each_list([&](SliceList list, const std::vector<Slice>& all) {
+    if (!all.empty() && !timeline.describe(all[0].category).is_exported) return;
     std::vector<Index> chosen;
     for (Index index = 0; index < size_of(all); ++index) {
       if (list == SliceList::calls ? launches[index] || touches(all[index].span, span)

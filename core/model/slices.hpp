@@ -52,6 +52,7 @@ struct CategoryDescription {
   SliceList list;
   Kept kept;
   std::span<const SliceArgument> arguments{};
+  bool is_exported = true;
 };
 
 inline constexpr std::array cuda_call_arguments{SliceArgument{"correlation", ArgumentType::correlation}};
@@ -73,7 +74,7 @@ inline constexpr auto slice_categories = std::to_array<CategoryDescription>({
     {Category::nvtx_range, "range", "ranges", SliceList::ranges, Kept::whole},
     {Category::nccl_call, "nccl", "", SliceList::ranges, Kept::whole},
     {Category::mpi_call, "mpi", "", SliceList::ranges, Kept::whole, mpi_call_arguments},
-    {Category::sample, "sample", "host code", SliceList::own, Kept::in_pieces, sample_arguments},
+    {Category::sample, "sample", "host code", SliceList::own, Kept::in_pieces, sample_arguments, false},
     {Category::framework_range, "framework", "PyTorch", SliceList::own, Kept::whole, framework_arguments},
 });
 

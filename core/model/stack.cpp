@@ -47,9 +47,13 @@ bool is_generated(const Frame& frame, bool is_script) {
   return file.empty() || has_any(file, {"/torchinductor_", "/torch_compile_cache/", "/.triton/"});
 }
 
-// The script that pip writes for a package's command.
-bool is_entry_script(std::string_view file) {
-  return last_part(file).find('.') == std::string_view::npos &&
+// The script that pip writes for a package's command. It is short, and only calls that package.
+bool is_entry_script(const Stack& stack, size_t place) {
+  constexpr uint32_t most_lines = 40;
+  const std::string_view file = stack[place].file;
+  return place == 0 && stack.size() > 1 && stack[0].line <= most_lines &&
+         !in_installed_package(stack[1].file).empty() &&
+         last_part(file).find('.') == std::string_view::npos &&
          file.substr(0, file.size() - last_part(file).size()).ends_with("/bin/");
 }
 
@@ -91,7 +95,7 @@ bool is_own(const Stack& stack, size_t place) {
   if (frame.is_native) return is_own_native(stack, place);
   const bool is_spawned = stack.size() > 1 && stack[1].file.ends_with("/multiprocessing/spawn.py");
   return in_installed_package(frame.file).empty() && in_standard_library(frame.file).empty() &&
-         !is_generated(frame, frame.file == stack[0].file && !is_spawned) && !is_entry_script(frame.file);
+         !is_generated(frame, frame.file == stack[0].file && !is_spawned) && !is_entry_script(stack, place);
 }
 
 // A glob may also be the end of a path, or one of its folders.
@@ -117,11 +121,18 @@ std::string_view package_of(const Frame& frame) {
 
 }  // namespace
 
+bool is_chosen_file(const std::string& file, const UserCode& user_code) {
+  // A project's folder often holds its virtual environment, whose packages are not meant by that.
+  const std::string packages = file.substr(0, file.size() - in_installed_package(file).size());
+  return std::any_of(user_code.begin(), user_code.end(), [&](const std::string& glob) {
+    return matches_file(glob, file) &&
+           (packages == file || has_any(glob, {"-packages"}) || !matches_file(glob, packages));
+  });
+}
+
 std::optional<size_t> own_frame(const Stack& stack, const UserCode& user_code) {
-  if (const auto chosen = innermost(stack, [&](size_t place) {
-        return std::any_of(user_code.begin(), user_code.end(),
-                           [&](const std::string& glob) { return matches_file(glob, stack[place].file); });
-      }))
+  if (const auto chosen =
+          innermost(stack, [&](size_t place) { return is_chosen_file(stack[place].file, user_code); }))
     return chosen;
   const bool has_python = !stack.empty() && !stack[0].is_native;
   if (const auto own = innermost(stack, [&](size_t place) {

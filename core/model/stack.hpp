@@ -34,6 +34,8 @@ struct Where {
 // Globs of the files that count as the user's own. With none, those are the files that belong to no library.
 using UserCode = std::vector<std::string>;
 
+bool is_chosen_file(const std::string& file, const UserCode& user_code);
+
 // The place in the stack of the innermost frame of the user's own code, if it has one.
 std::optional<size_t> own_frame(const Stack& stack, const UserCode& user_code);
 

@@ -14,6 +14,17 @@ measure_overhead() {
   compare_on_gpu "resnet launch-bound" plain gpu-profile "gpu-profile @window"
 }
 
+measure_defaults() {
+  local model plain program=(python3 "$root/tests/bench/defaults.py")
+  for model in ${WORKLOADS:-resnet small_transformer}; do
+    plain=$("${program[@]}" "$model" "$((${DURATION:-60} / 6))")
+    echo "$model, unprofiled: $plain"
+    echo "$model: $(gpu-profile run -o "$model" -- "${program[@]}" "$model" "${DURATION:-60}" "${plain%% *}" 2>/dev/null)"
+    jq -r '"  \([.framework_ranges[] | select(.path[-1] // "" | startswith("Optimizer.step")).calls] | add) of \(.steps.count) steps have PyTorch\u0027s ranges"' \
+      "$model/ranks/rank-00000.json"
+  done
+}
+
 measure_peers() {
   compare_on_gpu "resnet launch-bound gpu-bound empty-kernels graph nvtx-threads nvtx-pairs ddp" \
     plain floor gpu-profile "gpu-profile --start=manual" "nsys --cuda-graph-trace=node" "plain @torch-profiler"
@@ -42,8 +53,9 @@ per_kernel() {
 measure_size() {
   local workload cpu
   for workload in resnet small_transformer; do
-    cpu=$(gpu-profile run -o "$workload" -- python3 "$root/tests/bench/worker.py" --alone "$workload" 200 2>/dev/null)
+    cpu=$(gpu-profile run -o "$workload" -- python3 "$root/tests/bench/worker.py" --alone "$workload" "${STEPS:-200}" 2>/dev/null)
     echo "$workload: $(per_kernel "$workload" "$cpu")"
+    echo "$workload: $(added-bytes "$workload"/recordings/*[0-9].gpurec)"
   done
 }
 

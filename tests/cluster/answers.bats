@@ -56,7 +56,8 @@ stragglers='[.findings[] | select(.kind == "straggler")]'
   # shellcheck disable=SC2034
   stderr=$(cat log)
   assert_says "in ncclAllReduce (call 6 of its communicator, 67.1 MB). Ranks 0,2 entered it"
-  assert_says 'rank 1 never did. Rank 1 (n2, GPU 0) was alive in "iteration5 > load_batch"'
+  assert_says 'rank 1 never did. Rank 1 is in hang (sim-train)'
+  assert_says 'Rank 1 (n2, GPU 0) was alive in "iteration5 > load_batch"'
   assert_says "killed by SIGTERM (signal 15) when Slurm cancelled the job"
 }
 
@@ -79,7 +80,7 @@ stragglers='[.findings[] | select(.kind == "straggler")]'
   profile sim-script device=1 device=0 "${step[@]}" "${step[@]}" "${step[@]}" "${step[@]}"
   assert_json p/summary.json '[.findings[] | [.kind, .range]] | sort' '[["idle-gap","decode"],["idle-gpu",null],["pageable-copies","upload"]]'
   assert_true p/summary.json '.findings[] | select(.kind == "pageable-copies") | (.cost_per_step_ns - 1e7 | fabs) < 1e5'
-  assert_says "It waits for the host in 1 gap a step"
+  assert_says "The host then sleeps"
 }
 
 @test "a straggler that alone runs a second profiler comes with a warning" {

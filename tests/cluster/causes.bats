@@ -30,6 +30,8 @@ without_contention() {
   assert_true p/ranks/rank-00000.json '([.host_table[] | .idle_ns + .other_idle_ns] | add) / .idle_ns | . > 0.8 and . < 1.15'
   assert grep -q 'What the host did while the GPU waited for it' p/summary.txt
   assert_json p/summary.json '.findings[0].where.stack | map(.function)' '["<module>","server","train","ask"]'
+  gpu-profile report p --user-code nosuch
+  assert_problems p user-code-not-found
 }
 
 @test "with no-stacks a finding names no line" {

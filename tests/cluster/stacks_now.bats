@@ -47,7 +47,7 @@ groups='[.groups[] | [.ranks, .motion]]'
 
 @test "with no window open, ranks that work do not bury one that reads from a pipe" {
   submit 4 'work work pipe work' --gpu-profile-start=manual
-  await_stacks "$job" '.groups[0] | .ranks == [2] and .motion == "blocked"'
+  await_stacks "$job" '.missing_ranks == [] and (.groups[0] | .ranks == [2] and .motion == "blocked")'
   assert_json stacks.json '.groups[0] | [.state, .processes[0].object, .where.function]' '["io","pipe","read_shard"]'
   assert_json stacks.json '[.groups[].ranks[]] | sort' '[0,1,2,3]'
   run -0 gpu-profile status "$job"

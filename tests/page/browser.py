@@ -71,9 +71,11 @@ def figures(page):
         assert finding["text"] in page.one("#findings").text
     sections = [section.get_attribute("id") for section in page.driver.find_elements(By.TAG_NAME, "section")]
     expected = (
-        "findings breakdown heat timeline collectives ranges counters kernels copies calls phases run placement trust"
+        "findings breakdown heat timeline collectives ranges counters kernels copies calls host phases run placement trust"
     )
-    assert sections == expected.split()
+    if not any(json.loads(path.read_text())["host_table"] for path in page.profile.glob("ranks/*.json")):
+        expected = expected.replace("host ", "")
+    assert sections == expected.split(), sections
 
 
 def copies_and_calls(page):

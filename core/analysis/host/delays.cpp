@@ -140,7 +140,7 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
   charges_ = join_.charges_in({gap, call, next.kind != WorkKind::copy, calls.allocating});
   if (join_.has_samples()) idle_lines_.add(gap, charges_);
   if (is_pause(gap)) {
-    for (const Charge& charge : charges_) lines_of_nodes_[node].in_pauses.add(charge, gap.length());
+    for (const Charge& charge : charges_) lines_of_nodes_[node].in_pauses.add(charge, gap);
   }
   if (calls.waiting != nullptr && !follows_wait_) {
     const Interval waited = calls.waiting->span.within({-never, calls.waits_to_free ? gap.start : gap.end});
@@ -150,13 +150,13 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
     gain_head_start(waited.length());
     if (!calls.waits_to_free && ordinary_.holds(gap.start)) ++call_waits_.tallies[wait_.node].count;
   }
-  const Time length = ordinary_.length_within(gap) - take_allocating(node, calls, gap.length());
+  const Time length = ordinary_.length_within(gap) - take_allocating(node, calls, gap);
   if (gap.length() >= long_gap) {
     Tally part = part_of(whole, length);
     part.after_wait = std::min(length, std::exchange(head_start_, Time(0)));
     long_gaps_[node] += part;
     if (!join_.has_samples()) return;
-    add_to(lines_of_nodes_[node].in_gaps, gap.length());
+    add_to(lines_of_nodes_[node].in_gaps, gap);
     return charge_wait(wait_, part.after_wait, lines_of_nodes_[node].waits);
   }
   // Without the copy there would be no gap beside it, and the host would be ahead by the time that it waited.
@@ -172,12 +172,12 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
     charge_wait(wait_, after_wait, wait_.account->lines);
   }
   short_gaps_.tallies[node] += part_of(whole, length - after_wait);
-  add_to(short_gaps_.lines, gap.length(), ratio(length - after_wait, length));
+  add_to(short_gaps_.lines, gap, ratio(length - after_wait, length));
 }
 
 // Takes the allocator's calls, and their samples, out of the gap in hand. Returns their time in ordinary
 // steps.
-Time HostDelayFinder::take_allocating(Index node, const CallsInGap& calls, Time gap) {
+Time HostDelayFinder::take_allocating(Index node, const CallsInGap& calls, Interval gap) {
   if (calls.allocating.empty()) return Time(0);
   const IntervalSet time = both(IntervalSet(calls.allocating), ordinary_);
   allocating_.tallies[node] += {.total = time.length(), .count = time.parts().size()};
@@ -190,7 +190,7 @@ Time HostDelayFinder::take_allocating(Index node, const CallsInGap& calls, Time 
 }
 
 // That part of the samples of the gap in hand.
-void HostDelayFinder::add_to(LinePool& pool, Time gap, double part) const {
+void HostDelayFinder::add_to(LinePool& pool, Interval gap, double part) const {
   for (const Charge& charge : charges_) {
     if (part > 0 && ordinary_.holds(charge.at))
       pool.add({charge.line, charge.at, scaled(charge.weight, part), charge.samples}, gap);
@@ -216,7 +216,7 @@ void HostDelayFinder::charge_wait(Wait& wait, Time cost, LinePool& lines) {
   for (Charge& charge : wait.charges) {
     lines.add({charge.line, charge.at, scaled(charge.weight, ratio(cost, wait.length)),
                std::exchange(charge.samples, 0)},
-              cost);
+              {});
   }
 }
 
@@ -384,6 +384,7 @@ void HostDelayFinder::finish(const Timeline& last_piece, RankReport& report) && 
   if (join_.has_samples()) {
     const LineCatalogue& catalogue = join_.catalogue();
     IdleLines idle = idle_lines_.lines(catalogue);
+    idle.lacks_user_code = catalogue.lacks_user_code(last_piece);
     LineBook book;
     for (const HostDelay& delay : delays_.found) {
       for (const Lines* lines : {&delay.lines, &delay.waits}) catalogue.describe(last_piece, *lines, book);

@@ -120,8 +120,8 @@ class HostDelayFinder {
 
   void add_gap(const Timeline& piece, Interval gap, const GpuWork& next);
   Index add_idle(Interval gap, const Slice& call, const Tally& whole);
-  Time take_allocating(Index node, const CallsInGap& calls, Time gap);
-  void add_to(LinePool& pool, Time gap, double part = 1) const;
+  Time take_allocating(Index node, const CallsInGap& calls, Interval gap);
+  void add_to(LinePool& pool, Interval gap, double part = 1) const;
   void add_work(const Timeline& piece, const Partition& partition, const GpuWork& work);
   void gain_head_start(Time waited);
   Wait wait_in(Account& account, Index node, Interval call, Index thread);

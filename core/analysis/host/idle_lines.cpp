@@ -16,7 +16,7 @@ void IdleLineFinder::Within::add(Interval gap, const std::vector<Charge>& charge
   const size_t kind = gap.length() >= long_gap ? 1 : 0;
   totals.at(kind) += time.length_within(gap);
   for (const Charge& charge : charges) {
-    if (time.holds(charge.at)) pools.at(kind).add(charge, gap.length());
+    if (time.holds(charge.at)) pools.at(kind).add(charge, gap);
   }
 }
 
@@ -28,7 +28,9 @@ Lines IdleLineFinder::Within::lines(const LineCatalogue& catalogue, size_t most)
 
 IdleLineFinder::IdleLineFinder(const Program& program) : program_(program) {
   const StepGrid& grid = program.grid;
-  const auto ordinary = [&](Interval span) { return without(without(IntervalSet({span}), grid.slow), grid.between); };
+  const auto ordinary = [&](Interval span) {
+    return without(without(IntervalSet({span}), grid.slow), grid.between);
+  };
   steady_.time = grid.steady;
   otherwise_.time = without(IntervalSet({{-never, never}}), grid.steady);
   compared_.time = ordinary(grid.compared());
@@ -53,8 +55,9 @@ IdleLineFinder::IdleLineFinder(const Program& program) : program_(program) {
 
 void IdleLineFinder::add(Interval gap, const std::vector<Charge>& charges) {
   for (Within* within : {&steady_, &otherwise_, &compared_, &early_, &late_}) within->add(gap, charges);
-  auto stall = std::partition_point(stalls_.begin(), stalls_.end(),
-                                    [&](const auto& one) { return one.second.time.parts()[0].end <= gap.start; });
+  auto stall = std::partition_point(stalls_.begin(), stalls_.end(), [&](const auto& one) {
+    return one.second.time.parts()[0].end <= gap.start;
+  });
   for (; stall != stalls_.end() && stall->second.time.parts()[0].start < gap.end; ++stall)
     stall->second.add(gap, charges);
 }
@@ -63,11 +66,13 @@ IdleLines IdleLineFinder::lines(const LineCatalogue& catalogue) const {
   IdleLines found{.has_samples = true,
                   .compared = compared_.lines(catalogue, most_compared_lines),
                   .by_stall = {},
-                  .grown = beyond(late_.lines(catalogue, most_lines_of_stall), early_.lines(catalogue, most_compared_lines), 1)};
+                  .grown = beyond(late_.lines(catalogue, most_lines_of_stall),
+                                  early_.lines(catalogue, most_compared_lines), 1)};
   if (!program_.steps) return found;
   const double step_over_compared = ratio(program_.steps->median, compared_.time.length());
   for (const auto& [step, within] : stalls_)
-    found.by_stall[step] = beyond(within.lines(catalogue, most_lines_of_stall), found.compared, step_over_compared);
+    found.by_stall[step] =
+        beyond(within.lines(catalogue, most_lines_of_stall), found.compared, step_over_compared);
   return found;
 }
 
@@ -77,11 +82,13 @@ HostRows IdleLineFinder::rows(const LineCatalogue& catalogue, const Timeline& la
     for (size_t kind = 0; kind < within->pools.size(); ++kind) {
       const Time total = within->totals.at(kind);
       const auto add = [&](const Frame& frame, std::string_view reason, Time time, uint64_t samples) {
-        rows.rows[{frame, std::string(reason)}] += within == &steady_ ? HostRow{time, {}, samples} : HostRow{{}, time, 0};
+        rows.rows[{frame, std::string(reason)}] +=
+            within == &steady_ ? HostRow{time, {}, samples} : HostRow{{}, time, 0};
       };
       if (within->pools.at(kind).empty() && total > Time(0)) add({}, "", total, 0);
       for (const auto& [line, part] : within->pools.at(kind).divide(total))
-        add(catalogue.frame_of(last_piece, line), reason_of(catalogue[line].line.activity), part.time, part.samples);
+        add(catalogue.frame_of(last_piece, line), reason_of(catalogue[line].line.activity), part.time,
+            part.samples);
     }
   }
   return rows;

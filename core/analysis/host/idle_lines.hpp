@@ -10,11 +10,12 @@ namespace gpu_profile {
 // What the root gets.
 struct IdleLines {
   bool has_samples = false;
+  bool lacks_user_code = false;      // it has stacks, and no file of them is one that the user has named
   Lines compared;                    // in the compared steps that do not stall
   std::map<size_t, Lines> by_stall;  // by step, for the longest stalls: what they have beyond another step
   Lines grown;                       // what the last fifth of the compared steps has beyond the first
 
-  void serialize(auto& archive) { archive(has_samples, compared, by_stall, grown); }
+  void serialize(auto& archive) { archive(has_samples, lacks_user_code, compared, by_stall, grown); }
 };
 
 struct HostRow {

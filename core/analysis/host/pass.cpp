@@ -161,10 +161,12 @@ void leave_out_hidden(std::vector<RankDelay>& alike, size_t ranks) {
 
 // Where the GPU waits in a range in every step, the steps in which that takes longest are the same loss,
 // unless they have a period of their own.
-void take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, Findings& findings) {
+void take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, const LineBook& book, Findings& findings) {
   const RangePath range = alike[0].delay.range;
+  const std::optional<Where> where = place_of(lines_of_all(alike), book).where;
   const auto stalls = std::find_if(findings.begin(), findings.end(), [&](const Finding& one) {
-    return one.kind == "idle-gap" && may_be_about(one, alike[0].delay) && !one.period &&
+    return one.kind == "idle-gap" && may_be_about(one, alike[0].delay) &&
+           (!where || !one.where || where->frame == one.where->frame) && !one.period &&
            one.ranks.size() == ranks;
   });
   if (stalls == findings.end() || alike.size() < ranks) return;
@@ -185,9 +187,10 @@ void take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, Findings& fin
 // Ranks that wait for each other on their hosts, as in MPI or Gloo, all have idle GPUs. So only the samples
 // show who is late: the ranks that do something else for about as long. That takes both delays out of
 // `groups`.
-void find_late_hosts(DelayGroups& groups, const RankGroup& ranks, const Judged& judged, Findings& findings) {
-  const auto waits = [](const auto& group) {
-    return std::get<std::string_view>(group.first) == reason_of(Activity::other_ranks);
+void find_late_hosts(Activity wait, DelayGroups& groups, const RankGroup& ranks, const Judged& judged,
+                     Findings& findings) {
+  const auto waits = [&](const auto& group) {
+    return std::get<std::string_view>(group.first) == reason_of(wait);
   };
   const auto waiting = std::find_if(groups.begin(), groups.end(), waits);
   if (waiting == groups.end() || !judged.program.steps) return;
@@ -196,6 +199,7 @@ void find_late_hosts(DelayGroups& groups, const RankGroup& ranks, const Judged& 
   for (const RankDelay& one : waiting->second) waited[one.rank] += one.cost;
   std::vector<RankDelay>* culprits = nullptr;
   std::vector<RankDelay> late;
+  Lines lines;
   Time most{0};
   for (auto& group : groups) {
     if (waits(group) || std::get<DelayKind>(group.first) != DelayKind::idle_gap) continue;
@@ -206,10 +210,15 @@ void find_late_hosts(DelayGroups& groups, const RankGroup& ranks, const Judged& 
       one.cost -= usual;
       if (2 * waited[one.rank] < each && 2 * one.cost > each) own.push_back(one);
     }
-    if (const Time lag = divided(cost_of_all(own), own.size()); lag > most)
-      std::tie(most, culprits, late) = std::tuple(lag, &group.second, std::move(own));
+    const Time lag = divided(cost_of_all(own), own.size());
+    if (lag <= most) continue;
+    lines = beyond(lines_of_all(own), lines_of_all(others),
+                   static_cast<double>(own.size()) / static_cast<double>(waiting->second.size()));
+    std::tie(most, culprits, late) = std::tuple(lag, &group.second, std::move(own));
   }
-  if (culprits == nullptr) return;
+  // A lock is taken for an asynchronous collective only if all other ranks wait on it, for about the lag.
+  const bool fits_exactly = waiting->second.size() + late.size() >= ranks.size() && most < 2 * each;
+  if (culprits == nullptr || (wait == Activity::lock && !fits_exactly)) return;
   RankGroup named;
   std::map<const RankSummary*, Time> lags;
   for (const RankDelay& one : late) lags[named.emplace_back(one.rank)] = one.cost;
@@ -218,7 +227,7 @@ void find_late_hosts(DelayGroups& groups, const RankGroup& ranks, const Judged& 
   const Time per_step = judged.program.per_step(cost).value_or(cost);
   const auto& book = judged.totals.get<LineBook>();
   const Place place = place_of(lines_of_all(waiting->second), book);
-  const Explanation explained = explain_gaps(lines_of_all(late), late[0].delay.range, *named[0], book);
+  const Explanation explained = explain_gaps(lines, late[0].delay.range, *named[0], book);
   explained.give_to(findings.emplace_back(
       Finding{.kind = "straggler",
               .ranks = numbers_of(named),
@@ -250,10 +259,12 @@ void find_host_delays(const Judged& judged, Findings& findings) {
           .push_back(one);
     }
   }
-  find_late_hosts(alike, ranks, judged, findings);
+  for (const Activity wait : {Activity::other_ranks, Activity::lock})
+    find_late_hosts(wait, alike, ranks, judged, findings);
   for (auto& [key, delays] : alike) {
     if (has_straggler) leave_out_hidden(delays, ranks.size());
-    if (std::get<DelayKind>(key) == DelayKind::idle_gap) take_over_stalls(delays, ranks.size(), findings);
+    if (std::get<DelayKind>(key) == DelayKind::idle_gap)
+      take_over_stalls(delays, ranks.size(), judged.totals.get<LineBook>(), findings);
     if (auto found = finding_of(std::move(delays), ranks, judged)) findings.push_back(std::move(*found));
   }
 }

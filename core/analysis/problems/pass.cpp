@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "core/analysis/host/idle_lines.hpp"
 #include "core/analysis/kernels/pass.hpp"
 #include "core/analysis/problems/advice.hpp"
 #include "core/analysis/problems/cut_recordings.hpp"
@@ -163,6 +164,22 @@ void add_unmatched(ProblemList& list, const Summary& summary) {
       "transfer. That takes one process for each GPU, and NCCL 2.25 or later.");
 }
 
+void add_missed_user_code(Summary& summary) {
+  const RankSummary* lacking = nullptr;
+  for (const RankSummary& rank : summary.ranks) {
+    const auto& lines = rank.get<IdleLines>();
+    if (lines.has_samples && !lines.lacks_user_code) return;
+    if (lines.lacks_user_code) lacking = &rank;
+  }
+  if (lacking == nullptr) return;
+  summary.problems.push_back({"user-code-not-found",
+                              {},
+                              {},
+                              "No stack has a file that matches '" + join(lacking->process.user_code, ",") +
+                                  "', so your own code is taken to be all but the libraries. The rank's JSON "
+                                  "has the files' paths, in host_table."});
+}
+
 void find_problems(const Inventory& inventory, Summary& summary) {
   ProblemList list;
   add_reported(list, inventory, summary);
@@ -186,6 +203,7 @@ void find_problems(const Inventory& inventory, Summary& summary) {
                             "', so the steps are detected instead. " + ranges_sentence(summary) +
                             framework_ranges_sentence(summary)});
   }
+  add_missed_user_code(summary);
   if (!summary.range_left_open.empty()) {
     problems.push_back({"range-left-open",
                         {},
@@ -205,7 +223,7 @@ bool leaves_profile_incomplete(const Problem& problem) {
       "max-size",           "moved-near-gpu",     "mpi-not-traced",          "not-ranks",
       "shared-gpu",         "wall-clocks",        "launches-missing",        "step-not-found",
       "stop-never-fired",   "stop-without-start", "unmatched-communication", "ranks-not-found",
-      "versions-failed",    "range-left-open"};
+      "versions-failed",    "range-left-open",    "user-code-not-found"};
   return !advice.contains(problem.kind) && !problem.kind.starts_with("counters-") &&
          !problem.kind.starts_with("stacks-") && !problem.kind.starts_with("framework-");
 }

@@ -168,21 +168,26 @@ Lines usual_lines(const Peers& peers, size_t rank) {
 }
 
 // What the rank's host does when it is late, and otherwise neither it nor its peers do.
-Lines lines_of_delay(const Peers& peers, size_t rank, const Delay& delay, bool lasting, const StepGrid& grid) {
+Lines lines_of_delay(const Peers& peers, size_t rank, const Delay& delay, bool lasting,
+                     const StepGrid& grid) {
   const auto& own = peers.ranks[rank]->get<IdleLines>();
   if (lasting) return beyond(own.compared, usual_lines(peers, rank), 1);
   Lines found;
   if (2 * delay.in_slow_cells.size() > delay.cells) {
     for (const auto& [step, lines] : own.by_stall) {
-      if (delay.in_slow_cells.contains(step / grid.steps_in_cell)) found.insert(found.end(), lines.begin(), lines.end());
+      if (delay.in_slow_cells.contains(step / grid.steps_in_cell))
+        found.insert(found.end(), lines.begin(), lines.end());
     }
     return merged(std::move(found));
   }
   found = beyond(own.compared, usual_lines(peers, rank), 1);
   if (2 * time_of(found) >= delay.idle) return found;
-  // Ranks that take turns in being late have the same sums, and the length of the gaps tells.
+  // Ranks that take turns in being late have the same sums. The line is one that is in long gaps, and seldom.
   found = own.compared;
-  std::erase_if(found, [&](const LineTime& line) { return 2 * line.longest_gap < divided(delay.idle, delay.cells); });
+  std::erase_if(found, [&](const LineTime& line) {
+    return 2 * line.longest_gap < divided(delay.idle, delay.cells) ||
+           2 * line.gaps > 3 * delay.cells * grid.steps_in_cell;
+  });
   return found;
 }
 
@@ -301,6 +306,15 @@ bool is_worth_naming(Time cost, size_t cells, const StepGrid& grid) {
                               grid.compared_time());
 }
 
+// With too few samples the reason is not known, and may be the same.
+bool have_same_cause(const Straggler& known, const Straggler& added) {
+  const std::string_view one = main_reason(known.lines).first, other = main_reason(added.lines).first;
+  const bool has_no_place = !known.lines.empty() && strikes_anywhere(known.lines[0].activity);
+  return known.cause == added.cause && known.range == added.range &&
+         (one.empty() || other.empty() ||
+          (one == other && (has_no_place || !are_elsewhere(added.lines, known.lines))));
+}
+
 // One that is late now and then, or that is another rank each time, as with garbage collection.
 void add_occasional_stragglers(const Peers& peers, const std::map<size_t, Delay>& delays,
                                const StepGrid& grid, std::vector<Straggler>& all) {
@@ -314,16 +328,15 @@ void add_occasional_stragglers(const Peers& peers, const std::map<size_t, Delay>
   }
   if (!is_worth_naming(sum.cost, sum.cells, grid)) return;
   std::vector<Straggler> separate;
-  std::set<std::tuple<std::string, RangePath, std::string_view>> causes;
+  bool are_all_different = true;
   Time named{0};
   for (auto next = by_cost.begin();
        separate.size() < most_separate_culprits && !reaches(named, share_of_one_culprit, sum.cost); ++next) {
-    const Straggler& one =
-        separate.emplace_back(explain(peers, next->second, delays.at(next->second), false, grid));
-    causes.emplace(one.cause, one.range, main_reason(one.lines).first);
-    named += one.cost;
+    Straggler one = explain(peers, next->second, delays.at(next->second), false, grid);
+    for (const Straggler& known : separate) are_all_different &= !have_same_cause(known, one);
+    named += separate.emplace_back(std::move(one)).cost;
   }
-  if (causes.size() == separate.size() && reaches(named, share_of_one_culprit, sum.cost)) {
+  if (are_all_different && reaches(named, share_of_one_culprit, sum.cost)) {
     std::copy_if(separate.begin(), separate.end(), std::back_inserter(all),
                  [&](const Straggler& one) { return is_worth_naming(one.cost, one.late_cells, grid); });
     return;
@@ -344,9 +357,7 @@ void add_occasional_stragglers(const Peers& peers, const std::map<size_t, Delay>
 // Ranks that are slow alike are one finding.
 void add_or_join(std::vector<Straggler>& all, const Straggler& added) {
   for (Straggler& known : all) {
-    if (known.cause != added.cause || known.range != added.range || main_reason(known.lines).first != main_reason(added.lines).first ||
-        !reaches(added.cost, least_cost_to_join, known.cost))
-      continue;
+    if (!have_same_cause(known, added) || !reaches(added.cost, least_cost_to_join, known.cost)) continue;
     known.charges.by_rank.insert(added.charges.by_rank.begin(), added.charges.by_rank.end());
     return known.ranks.push_back(added.ranks[0]);
   }

@@ -42,10 +42,11 @@ constexpr auto stack_rules = std::to_array<StackRule>({
     {"cupy.cuda.compiler", "", Activity::compiling},
     {"torch.distributed.distributed_c10d", "barrier", Activity::other_ranks},
     {"torch.distributed.distributed_c10d", "monitored_barrier", Activity::other_ranks},
-    {"torch.utils.data._utils.fetch", "", Activity::loading},
+
     {"torch.utils.data.dataloader", "_shutdown_workers", Activity::starting_workers},
-    {"torch.utils.data.dataloader", "_get_iterator", Activity::starting_workers},
+
     {"torch.utils.data.dataloader", "_get_data", Activity::awaiting_workers},
+    {"torch.utils.data._utils.fetch", "", Activity::loading},
     {"torch.utils.data.dataloader", "", Activity::other_loader},
     {"nvidia.dali", "", Activity::other_loader},
     {"tensorflow.python.data", "", Activity::other_loader},
@@ -64,10 +65,15 @@ bool is_within(std::string_view module, std::string_view package) {
   return module.starts_with(package) && (module.size() == package.size() || module[package.size()] == '.');
 }
 
-// In any file. Activation checkpointing has neither verb.
+// In any file. The name has to begin with the verb, or it may be of a function that also trains, or that
+// loads.
 bool saves_checkpoint(const Frame& frame) {
-  const std::string name = lower_case(frame.function);
-  return has_any(name, {"checkpoint", "ckpt"}) && has_any(name, {"save", "write", "dump"});
+  const std::string function = lower_case(frame.function);
+  std::string_view name = function;
+  name.remove_prefix(name.find_last_of(':') + 1);
+  name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
+  return has_any(name, {"checkpoint", "ckpt"}) && !has_any(name, {"_and_", "saved"}) &&
+         (name.starts_with("save") || name.starts_with("write") || name.starts_with("dump"));
 }
 
 // Reading and writing files through MPI is no waiting for other ranks.
@@ -94,6 +100,7 @@ std::string_view reason_of(Activity activity) {
     case Activity::tuning: return "compilation";
     case Activity::saving: return "checkpoint";
     case Activity::io: return "io";
+    case Activity::event_loop: return "event-loop";
     case Activity::lock: return "lock";
     case Activity::sleep: return "sleep";
     case Activity::subprocess: return "subprocess";
@@ -124,11 +131,17 @@ StackKind kind_of(const Stack& stack) {
     }
     return std::nullopt;
   };
+  const auto has_module = [&](std::string_view package) {
+    return first([&](size_t at) { return is_within(modules[at], package); }).has_value();
+  };
   for (const StackRule& rule : stack_rules) {
-    if (const auto place = first([&](size_t at) {
-          return is_within(modules[at], rule.module) && stack[at].function.starts_with(rule.function);
-        }))
-      return {rule.activity, place};
+    const auto place = first([&](size_t at) {
+      return is_within(modules[at], rule.module) && stack[at].function.starts_with(rule.function);
+    });
+    if (!place) continue;
+    const bool starts_workers = rule.activity == Activity::other_loader &&
+                                stack[*place].function == "__iter__" && has_module("multiprocessing.process");
+    return {starts_workers ? Activity::starting_workers : rule.activity, place};
   }
   if (const auto place = first([&](size_t at) { return waits_in_mpi(stack[at]); }))
     return {Activity::other_ranks, place};
@@ -142,10 +155,12 @@ StackKind kind_of(const Stack& stack) {
                          return stack[at].is_native && has_any(stack[at].function + stack[at].file,
                                                                {"GOMP_", "libgomp", "__kmp", "libiomp"});
                        }).has_value();
-  const auto is_for_waiting = [&](std::string_view package) { return is_within(modules[end - 1], package); };
+  const auto ends_in = [&](std::string_view package) { return is_within(modules[end - 1], package); };
   constexpr auto computing = std::to_array<std::string_view>({"torch", "jax", "numpy", "scipy", "cupy"});
-  return {.may_await_helpers =
-              in_pool || (end > 0 && std::any_of(computing.begin(), computing.end(), is_for_waiting))};
+  return {
+      .may_await_helpers = in_pool || (end > 0 && std::any_of(computing.begin(), computing.end(), ends_in)),
+      .is_event_loop = end > 0 && (ends_in("asyncio.runners") || ends_in("uvloop") ||
+                                   (ends_in("selectors") && has_module("asyncio")))};
 }
 
 std::optional<size_t> worker_frame(const Stack& stack) {

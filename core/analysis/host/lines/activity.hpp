@@ -21,6 +21,7 @@ enum class Activity : uint8_t {
   tuning,
   saving,
   io,
+  event_loop,
   lock,
   sleep,
   subprocess,
@@ -45,6 +46,7 @@ struct StackKind {
   std::optional<size_t> shown_by{};  // the frame
   // Its innermost frame is of a library that hands work to threads of its own. Waiting for those is no lock.
   bool may_await_helpers = false;
+  bool is_event_loop = false;  // that of asyncio, with no coroutine running
 };
 StackKind kind_of(const Stack& stack);
 

@@ -1,5 +1,7 @@
 #include "core/analysis/host/lines/catalogue.hpp"
 
+#include <set>
+
 #include "core/model/samples.hpp"
 
 namespace gpu_profile {
@@ -76,6 +78,14 @@ Frame LineCatalogue::frame_of(const Timeline& last_piece, Index line) const {
   return stack.empty() ? Frame() : stack.back();
 }
 
+bool LineCatalogue::lacks_user_code(const Timeline& last_piece) const {
+  if (user_code_.empty() || last_piece.stacks.size() == 1) return false;
+  std::set<Index> files;
+  for (const StackNode& node : std::span(last_piece.stacks).subspan(1)) files.insert(node.file);
+  return std::none_of(files.begin(), files.end(),
+                      [&](Index file) { return is_chosen_file(last_piece.names[file], user_code_); });
+}
+
 void LineCatalogue::describe(const Timeline& last_piece, const Lines& lines, LineBook& book) const {
   const auto placed = [&](Index stack) {
     PlacedStack made{frames_of(last_piece, stack), {}};
@@ -101,12 +111,12 @@ void LineCatalogue::describe(const Timeline& last_piece, const Lines& lines, Lin
   }
 }
 
-void LinePool::add(const Charge& charge, Time gap) {
-  sums_[charge.line] += {.time = charge.weight, .samples = charge.samples, .longest_gap = gap};
-}
-
-void LinePool::add(const LinePool& other) {
-  for (const auto& [line, sum] : other.sums_) sums_[line] += sum;
+void LinePool::add(const Charge& charge, Interval gap) {
+  const bool is_new_gap = std::exchange(latest_gaps_[charge.line], gap) != gap;
+  sums_[charge.line] += {.time = charge.weight,
+                         .samples = charge.samples,
+                         .longest_gap = gap.length(),
+                         .gaps = is_new_gap ? 1U : 0U};
 }
 
 std::map<Index, LineTime> LinePool::divide(Time total) const {
@@ -129,6 +139,7 @@ Lines LinePool::lines(Time total, const LineCatalogue& catalogue, size_t most) c
       const LineCatalogue::Entry& entry = catalogue[line];
       part.activity = entry.line.activity;
       part.key = place++ < most || entry.stack == 0 ? entry.line.key : LineTime::others;
+      part.own_key = part.key == LineTime::others ? part.key : catalogue[entry.general].line.key;
       if (part.key == LineTime::others && !is_last_round) {
         left[entry.general] += part;
       } else {

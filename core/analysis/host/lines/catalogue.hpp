@@ -47,6 +47,7 @@ class LineCatalogue {
 
   // The user's own frame of that line, or else its innermost.
   [[nodiscard]] Frame frame_of(const Timeline& last_piece, Index line) const;
+  [[nodiscard]] bool lacks_user_code(const Timeline& last_piece) const;
   // Adds those of `lines` that it lacks.
   void describe(const Timeline& last_piece, const Lines& lines, LineBook& book) const;
 
@@ -64,8 +65,8 @@ class LineCatalogue {
 // The samples that fell into some gaps.
 class LinePool {
  public:
-  void add(const Charge& charge, Time gap);
-  void add(const LinePool& other);
+  void add(const Charge& charge, Interval gap);
+
   [[nodiscard]] bool empty() const { return sums_.empty(); }
 
   // By entry. The gaps' length is known exactly, so the samples only divide that `total`.
@@ -76,6 +77,7 @@ class LinePool {
 
  private:
   std::map<Index, LineTime> sums_;
+  std::map<Index, Interval> latest_gaps_;
 };
 
 }  // namespace gpu_profile

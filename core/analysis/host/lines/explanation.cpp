@@ -10,6 +10,8 @@ namespace {
 
 // From this share on, a reason is given without its share.
 constexpr Percent nearly_all_of_reason{85};
+// A second reason is named too from this share on.
+constexpr Percent least_of_second_reason{30};
 // A checkpoint or a batch that waits for storage for this much of its time is slowed by that.
 constexpr Percent much_in_storage{40};
 
@@ -107,6 +109,10 @@ std::string what_and_advice(Activity activity, Place& place, const RankSummary& 
       return "saves a checkpoint" + at + "." + storage_sentence(place.details) +
              " Save less often, or copy the state to the host and write it in the background.";
     case Activity::io: return about_io(place);
+    case Activity::event_loop:
+      place.where.reset();
+      return "waits in asyncio's event loop. A coroutine has no stack while it awaits, so its line is not "
+             "known; look at what is awaited between two launches.";
     case Activity::lock: return about_lock(place);
     case Activity::sleep: return "sleeps" + at + ". Sleep less, or wait for the event itself.";
     case Activity::subprocess:
@@ -141,6 +147,20 @@ Activity costliest_activity(const Lines& lines) {
       ->first;
 }
 
+// Its text completes "The host ...". The reason's lines are taken out of `lines`.
+Explanation explain_reason(std::string_view reason, Lines& lines, const LineBook& book,
+                           const RankSummary& rank) {
+  Lines own = lines;
+  std::erase_if(own, [&](const LineTime& line) { return reason_of(line.activity) != reason; });
+  std::erase_if(lines, [&](const LineTime& line) { return reason_of(line.activity) == reason; });
+  const Activity activity = costliest_activity(own);
+  std::erase_if(own, [&](const LineTime& line) { return line.activity != activity; });
+  Place place = place_of(own, book);
+  if (activity == Activity::collecting && !place.is_one_line) place.where.reset();
+  std::string text = what_and_advice(activity, place, rank);
+  return {std::string(reason), place.where, std::move(text)};
+}
+
 }  // namespace
 
 std::string too_few_samples(uint64_t samples) {
@@ -160,18 +180,19 @@ Explanation explain_lines(const Lines& lines, const LineBook& book, const RankSu
     return {"", place.where,
             "The host is then " + place.words + ". Shorten what it does there, or overlap it with GPU work."};
   }
-  Lines own = lines;
-  std::erase_if(own, [reason = reason](const LineTime& line) { return reason_of(line.activity) != reason; });
-  const Activity activity = costliest_activity(own);
-  std::erase_if(own, [&](const LineTime& line) { return line.activity != activity; });
-  Place place = place_of(own, book);
-  if (activity == Activity::collecting && !place.is_one_line) place.where.reset();
-  const std::string what = what_and_advice(activity, place, rank);
-  if (what.empty()) return {};
-  const std::string subject = reaches(time, nearly_all_of_reason, time_of(lines))
-                                  ? "The host then "
-                                  : "For " + format_share(time, time_of(lines)) + " of that time the host ";
-  return {std::string(reason), place.where, subject + what};
+  Lines rest = lines;
+  Explanation found = explain_reason(reason, rest, book, rank);
+  if (found.text.empty()) return {};
+  const Time total = time_of(lines);
+  found.text = (reaches(time, nearly_all_of_reason, total)
+                    ? "The host then "
+                    : "For " + format_share(time, total) + " of that time the host ") +
+               found.text;
+  const auto [second, second_time] = main_reason(rest);
+  if (second.empty() || !reaches(second_time, least_of_second_reason, total)) return found;
+  const Explanation other = explain_reason(second, rest, book, rank);
+  if (!other.text.empty()) found.text += " For " + format_share(second_time, total) + " it " + other.text;
+  return found;
 }
 
 }  // namespace gpu_profile

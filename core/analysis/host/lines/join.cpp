@@ -12,12 +12,15 @@ constexpr Time shortest_time_slice = 500us;
 constexpr Time period_of_children = 400ms;
 // A thread that ran for more than this part of the time around a sample only stops for a moment.
 constexpr double mostly_running = 0.5;
+// Of the GPU time of the thread that launches the most. One with less only launches on the side.
+constexpr Percent least_work_of_launcher{5};
 
 Activity activity_of_state(const HostSample& sample, const StackKind& kind, bool mostly_runs) {
   // A frame without an activity is that of a collective on the CPU.
   const bool in_collective = kind.shown_by.has_value();
   switch (sample.state) {
-    case ThreadState::io: return in_collective ? Activity::other_ranks : Activity::io;
+    case ThreadState::io:
+      return in_collective ? Activity::other_ranks : kind.is_event_loop ? Activity::event_loop : Activity::io;
     case ThreadState::lock:
       if (in_collective) return Activity::other_ranks;
       return kind.may_await_helpers || mostly_runs ? Activity::code : Activity::lock;
@@ -40,6 +43,15 @@ void SampleJoin::read(const Timeline& piece) {
   piece_ = &piece;
   threads_.read(piece);
   has_samples_ |= !threads_.empty();
+  if (threads_.empty()) return;
+  gpu_times_.assign(piece.threads.size(), Time(0));
+  principal_ = threads_.leading();
+  for (const GpuWork& work : piece.work) {
+    if (work.launch == no_index || work.kind != WorkKind::compute) continue;
+    const Index thread = piece.calls[work.launch].thread;
+    gpu_times_[thread] += threads_.has_own_place(thread) ? work.span.length() : Time(0);
+    if (gpu_times_[thread] > gpu_times_[principal_]) principal_ = thread;
+  }
   is_worker_.resize(piece.threads.size());
   for (const Slice& slice : sample_slices(piece)) {
     if (piece.threads[slice.thread].child != 0 && !is_worker_[slice.thread])
@@ -56,14 +68,31 @@ Index SampleJoin::thread_behind(Index launching, Time at) const {
   return is_placed(last_launcher_) ? last_launcher_ : threads_.leading();
 }
 
+// A thread that launches only a little on the side, or that waits for its next task, is not what holds the
+// GPU up.
+const HostSample& SampleJoin::one_to_blame(const HostSample& sample) {
+  const bool waits = sample.state == ThreadState::lock;
+  const HostSample* other = nullptr;
+  if (sample.thread != principal_ &&
+      !reaches(gpu_times_[sample.thread], least_work_of_launcher, gpu_times_[principal_])) {
+    other = threads_.at(principal_, sample.span.start);
+    if (other != nullptr && other->state == ThreadState::lock && !waits) return sample;
+  }
+  const HostSample& chosen = other != nullptr ? *other : sample;
+  if (chosen.state != ThreadState::lock || catalogue_.facts_of(*piece_, chosen.stack).own) return chosen;
+  other = threads_.at(threads_.leading(), sample.span.start);
+  return other != nullptr && catalogue_.facts_of(*piece_, other->stack).own ? *other : chosen;
+}
+
 const std::vector<Charge>& SampleJoin::charges_in(const HostGap& gap) {
   charges_.clear();
   if (threads_.empty()) return charges_;
   const Index launching = gap.launch.thread, behind = thread_behind(launching, gap.span.start);
   if (gap.ends_with_kernel && threads_.has_own_place(launching)) last_launcher_ = launching;
-  for (const HostSample& sample : threads_.within(behind, gap.span)) {
-    const bool is_exact = sample.has(mark::exact);
-    const Interval span = is_exact ? sample.span.within(gap.span) : sample.span;
+  for (const HostSample& taken : threads_.within(behind, gap.span)) {
+    const bool is_exact = taken.has(mark::exact);
+    const Interval span = is_exact ? taken.span.within(gap.span) : taken.span;
+    const HostSample& sample = is_exact ? taken : one_to_blame(taken);
     HostSample seen = sample;
     Index doing = sample.stack;
     // A helper runs Python too, as in a hook. Otherwise only its state is of use, and only while it is at

@@ -34,6 +34,7 @@ class SampleJoin {
   [[nodiscard]] const LineCatalogue& catalogue() const { return catalogue_; }
 
  private:
+  const HostSample& one_to_blame(const HostSample& sample);
   // `doing` is the stack that shows the activity. It is not the sample's where a helper is in a library's
   // code.
   void charge(const HostGap& gap, HostSample sample, Index doing, Charge whole);
@@ -49,6 +50,8 @@ class SampleJoin {
   LineCatalogue catalogue_;
   std::vector<bool> is_worker_;     // by thread
   Index last_launcher_ = no_index;  // of a kernel, among the threads that have a place of their own
+  std::vector<Time> gpu_times_;     // by thread: of the kernels that it launches in this piece
+  Index principal_ = 0;             // the thread with the most
   bool has_samples_ = false;
   std::vector<Charge> charges_;
 };

@@ -3,6 +3,10 @@
 namespace gpu_profile {
 namespace {
 
+// Two causes may share a stall about evenly, and the finding then names both.
+constexpr Percent least_of_main_reason{35};
+constexpr Percent least_of_shared_line{15};
+
 std::pair<uint64_t, Activity> identity_of(const LineTime& line) {
   return {line.key, line.activity};
 }
@@ -17,8 +21,13 @@ Lines costliest_first(Lines lines) {
 }  // namespace
 
 LineTime& LineTime::operator+=(const LineTime& added) {
-  return *this = {added.key, added.activity, time + added.time, samples + added.samples,
-                  std::max(longest_gap, added.longest_gap)};
+  return *this = {added.key,
+                  added.activity,
+                  time + added.time,
+                  samples + added.samples,
+                  std::max(longest_gap, added.longest_gap),
+                  gaps + added.gaps,
+                  added.own_key};
 }
 
 Time time_of(const Lines& lines) {
@@ -57,10 +66,21 @@ std::pair<std::string_view, Time> main_reason(const Lines& lines) {
   if (samples_of(lines) < least_samples) return {};
   std::map<std::string_view, Time> by_reason;
   for (const LineTime& line : lines) by_reason[reason_of(line.activity)] += line.time;
-  for (const auto& [reason, time] : by_reason) {
-    if (2 * time > time_of(lines)) return {reason, time};
-  }
-  return {};
+  const auto largest = std::max_element(by_reason.begin(), by_reason.end(),
+                                        [](const auto& a, const auto& b) { return a.second < b.second; });
+  if (!reaches(largest->second, least_of_main_reason, time_of(lines))) return {};
+  return *largest;
+}
+
+bool are_elsewhere(const Lines& one, const Lines& other) {
+  if (std::min(samples_of(one), samples_of(other)) < least_samples) return false;
+  std::map<uint64_t, std::pair<Time, Time>> by_line;
+  for (const LineTime& line : one) by_line[line.own_key].first += line.time;
+  for (const LineTime& line : other) by_line[line.own_key].second += line.time;
+  return std::any_of(by_line.begin(), by_line.end(), [&](const auto& line) {
+    return line.first > LineTime::others && 2 * line.second.first > time_of(one) &&
+           !reaches(line.second.second, least_of_shared_line, time_of(other));
+  });
 }
 
 LineDescription& LineDescription::operator+=(const LineDescription& added) {

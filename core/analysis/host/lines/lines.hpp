@@ -20,9 +20,11 @@ struct LineTime {
   Time time{0};
   uint64_t samples = 0;
   Time longest_gap{0};
+  uint64_t gaps = 0;            // that it was seen in
+  uint64_t own_key = no_stack;  // of the user's line in it
 
   LineTime& operator+=(const LineTime& added);
-  void serialize(auto& archive) { archive(key, activity, time, samples, longest_gap); }
+  void serialize(auto& archive) { archive(key, activity, time, samples, longest_gap, gaps, own_key); }
 };
 
 // Costliest first.
@@ -37,9 +39,12 @@ Lines merged(Lines lines);
 // What each line has beyond `factor` times that of `usual`.
 Lines beyond(Lines lines, const Lines& usual, double factor);
 
-// The reason that has most of the time, with its time. It is empty if none has more than half, or if there
+// The reason that has the most time, with that time. It is empty if that is only a small part, or if there
 // are too few samples.
 std::pair<std::string_view, Time> main_reason(const Lines& lines);
+
+// Whether most of the one's time is at a line of the user's that the other hardly has.
+bool are_elsewhere(const Lines& one, const Lines& other);
 
 // What a data loader's workers did while they were waited for: sums over them, weighted by that time.
 struct WorkerUse {

@@ -14,6 +14,8 @@ constexpr Percent most_of_place{60}, nearly_all_of_place{85};
 // Where no line has most, the costliest few are listed, down to this share.
 constexpr Percent least_of_listed_line{8};
 constexpr size_t most_lines_listed = 3;
+// Beside a line that has most, another is named from this share on.
+constexpr Percent least_of_second_line{20};
 // A library's function often does its work a few frames further in.
 constexpr size_t most_frames_of_one_call = 4;
 
@@ -141,6 +143,10 @@ Place place_of(const Lines& lines, const LineBook& book) {
   place.is_one_line = reaches(top.time, most_of_place, total);
   place.words = place.is_one_line ? words_for_line(top) + share_words(top.time, total)
                                   : words_for_several(sorted, all, total);
+  if (place.is_one_line && sorted.size() > 1 && sorted[1].samples >= least_samples &&
+      reaches(sorted[1].time, least_of_second_line, total))
+    place.words +=
+        fmt::format(" and at {} ({})", frame_text(sorted[1].frame()), format_share(sorted[1].time, total));
   const bool is_named =
       place.is_one_line || (top.samples >= least_samples && reaches(top.time, least_of_listed_line, total));
   if (is_named && top.parts[0].description->stack.own) place.where = {top.frame(), top.parts[0].frames()};
