@@ -119,7 +119,10 @@ std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup&
   std::stable_sort(alike.begin(), alike.end(),
                    [](const RankDelay& a, const RankDelay& b) { return a.cost < b.cost; });
   auto [rank, delay, typical_cost] = alike[(alike.size() - 1) / 2];
-  delay.lines = lines_of_all(alike);
+  // A rank whose delay is partly another finding's also has that one's lines.
+  std::vector<RankDelay> uncharged = alike;
+  std::erase_if(uncharged, [](const RankDelay& one) { return !reaches(one.cost, nearly_all_of_delay, one.delay.tally.total); });
+  delay.lines = lines_of_all(uncharged.empty() ? alike : uncharged);
   const Explanation explained = evidence_and_advice(
       delay, *rank, program.grid.steady_steps - program.grid.slow_steps, judged.totals.get<LineBook>());
   const Time cost = divided(sum, ranks.size());

@@ -61,11 +61,18 @@ void SampleJoin::read(const Timeline& piece) {
 
 Index SampleJoin::thread_behind(Index launching, Time at) const {
   const auto is_placed = [&](Index thread) {
-    return thread != no_index && threads_.has_own_place(thread) && threads_.at(thread, at) != nullptr;
+    const HostSample* sample = thread != no_index && threads_.has_own_place(thread) ? threads_.at(thread, at) : nullptr;
+    // The last sample of a thread that has ended may stand for a second more.
+    return sample != nullptr && (thread == launching || threads_.after(*sample) != nullptr);
   };
   if (!threads_.has_python() || is_placed(launching)) return launching;
   if (launching < waiters_.size() && is_placed(waiters_[launching])) return waiters_[launching];
   return is_placed(last_launcher_) ? last_launcher_ : threads_.leading();
+}
+
+bool SampleJoin::is_between_tasks(const HostSample& sample) {
+  return (sample.state == ThreadState::lock || sample.state == ThreadState::gil) && threads_.is_python(sample.stack) &&
+         !catalogue_.facts_of(*piece_, sample.stack).own && catalogue_.facts_of(*piece_, sample.stack).kind.activity == Activity::code;
 }
 
 // A thread that launches only a little on the side, or that waits for its next task, is not what holds the
@@ -75,12 +82,12 @@ const HostSample& SampleJoin::one_to_blame(const HostSample& sample) {
   const HostSample* other = nullptr;
   if (sample.thread != principal_ &&
       !reaches(gpu_times_[sample.thread], least_work_of_launcher, gpu_times_[principal_])) {
-    other = threads_.at(principal_, sample.span.start);
+    other = threads_.with(sample, principal_);
     if (other != nullptr && other->state == ThreadState::lock && !waits) return sample;
   }
   const HostSample& chosen = other != nullptr ? *other : sample;
-  if (chosen.state != ThreadState::lock || catalogue_.facts_of(*piece_, chosen.stack).own) return chosen;
-  other = threads_.at(threads_.leading(), sample.span.start);
+  if (!is_between_tasks(chosen)) return chosen;
+  other = threads_.with(sample, threads_.leading());
   return other != nullptr && catalogue_.facts_of(*piece_, other->stack).own ? *other : chosen;
 }
 
@@ -97,9 +104,10 @@ const std::vector<Charge>& SampleJoin::charges_in(const HostGap& gap) {
     Index doing = sample.stack;
     // A helper runs Python too, as in a hook. Otherwise only its state is of use, and only while it is at
     // work.
-    if (const HostSample* own = behind == launching ? nullptr : threads_.at(launching, span.start)) {
+    const HostSample* own = behind == launching ? nullptr : is_exact ? threads_.at(launching, span.start) : threads_.with(sample, launching);
+ if (own != nullptr && !is_between_tasks(*own)) {
       const bool is_in_python = threads_.is_python(own->stack);
-      if (is_in_python || (sample.state == ThreadState::lock && own->span.start == sample.span.start &&
+      if (is_in_python || (sample.state == ThreadState::lock &&
                            (own->state == ThreadState::running || own->state == ThreadState::gil))) {
         seen = *own;
         if (is_in_python) doing = own->stack;

@@ -34,6 +34,7 @@ class SampleJoin {
   [[nodiscard]] const LineCatalogue& catalogue() const { return catalogue_; }
 
  private:
+  bool is_between_tasks(const HostSample& sample);
   const HostSample& one_to_blame(const HostSample& sample);
   // `doing` is the stack that shows the activity. It is not the sample's where a helper is in a library's
   // code.

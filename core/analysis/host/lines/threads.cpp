@@ -59,6 +59,11 @@ const HostSample* SampledThreads::at(Index thread, Time instant) const {
   return next != samples.begin() && next[-1].span.holds(instant) ? &next[-1] : nullptr;
 }
 
+const HostSample* SampledThreads::with(const HostSample& sample, Index thread) const {
+  const HostSample* other = at(thread, sample.span.start);
+  return other != nullptr && other->span.start == sample.span.start ? other : nullptr;
+}
+
 const HostSample* SampledThreads::after(const HostSample& sample) const {
   const std::vector<HostSample>& samples = threads_[sample.thread].samples;
   const auto next = first_from(samples, sample.span.start + 1ns);

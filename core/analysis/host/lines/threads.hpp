@@ -23,6 +23,8 @@ class SampledThreads {
   [[nodiscard]] std::span<const HostSample> within(Index thread, Interval span) const;
   // The one that stands for that instant, or null.
   [[nodiscard]] const HostSample* at(Index thread, Time instant) const;
+  // The thread's that was taken together with that one, or null.
+  [[nodiscard]] const HostSample* with(const HostSample& sample, Index thread) const;
   // Null if it is the thread's last.
   [[nodiscard]] const HostSample* after(const HostSample& sample) const;
   // The stack with which the thread made a call in that time, or 0.
