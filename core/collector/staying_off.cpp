@@ -62,8 +62,8 @@ std::string memory_limit_in_force() {
 }
 
 std::optional<std::string> why_memory_is_too_tight() {
-  // The collector maps up to 330 MB, most of it the stacks and malloc arenas of its three threads. The rest is
-  // for what the program has yet to allocate.
+  // The collector maps up to 330 MB, most of it the stacks and malloc arenas of its three threads. The rest
+  // is for what the program has yet to allocate.
   constexpr uint64_t headroom_mb = 1024;
   for (const MemoryLimit& kind : memory_limits) {
     const std::optional<uint64_t> limit = bytes_allowed(kind);

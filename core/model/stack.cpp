@@ -195,7 +195,7 @@ bool is_telling_call(const Frame& frame) {
   constexpr auto wrappers = std::to_array<std::string_view>(
       {"_wrapped_call_impl", "_call_impl", "decorate_context", "decorate_autocast", "wrapper", "wrapped",
        "inner", "_fn", "compile_wrapper", "_use_grad"});
-  return !frame.function.starts_with("0x") &&
+  return !frame.function.starts_with("0x") && frame.function != "<lambda>" &&
          std::find(wrappers.begin(), wrappers.end(), frame.function) == wrappers.end();
 }
 

@@ -48,7 +48,7 @@ std::string frame_text(const Frame& frame);
 // A function as the user would look it up: "torch.save", "json.encoder.encode".
 std::string call_text(const Frame& frame);
 
-// False for a decorator, for PyTorch's dispatch of a module, and for a frame with no name.
+// False for a decorator, for PyTorch's dispatch of a module, and for a function with no name.
 bool is_telling_call(const Frame& frame);
 
 // What the frame at `own` calls, as call_text has it. Empty if nothing.

@@ -75,13 +75,13 @@ TEST(the_buffer_pool_bounds_its_backlog_but_always_lends) {
 }
 
 TEST(only_launches_copies_waits_and_allocations_are_traced) {
-  for (const char* name :
-       {"cudaLaunchKernelExC_v11060", "cuLaunchKernel_ptsz", "cudaGraphLaunch_v10000", "cuMemcpyHtoDAsync_v2",
-        "cudaMemset_v3020", "cudaStreamSynchronize_ptsz_v7000", "__cudaLaunchKernel_v13000", "cudaMalloc_v3020", "cuMemFree_v2"}) {
+  for (const char* name : {"cudaLaunchKernelExC_v11060", "cuLaunchKernel_ptsz", "cudaGraphLaunch_v10000",
+                           "cuMemcpyHtoDAsync_v2", "cudaMemset_v3020", "cudaStreamSynchronize_ptsz_v7000",
+                           "__cudaLaunchKernel_v13000", "cudaMalloc_v3020", "cuMemFree_v2"}) {
     ck_assert_msg(is_traced_call(plain_call_name(name)), "%s", name);
   }
-  for (const char* name :
-       {"cudaGetDevice_v3020", "cudaGraphAddMemcpyNode_v10000", "cuCtxGetCurrent", "cudaEventQuery_v3020", "cudaMallocAsync_ptsz_v11020"}) {
+  for (const char* name : {"cudaGetDevice_v3020", "cudaGraphAddMemcpyNode_v10000", "cuCtxGetCurrent",
+                           "cudaEventQuery_v3020", "cudaMallocAsync_ptsz_v11020"}) {
     ck_assert_msg(!is_traced_call(plain_call_name(name)), "%s", name);
   }
   EXPECT_EQ(plain_call_name("cudaLaunchKernel_ptsz_v7000"), "cudaLaunchKernel");

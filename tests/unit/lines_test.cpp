@@ -256,7 +256,8 @@ TEST(a_thread_that_launches_only_on_the_side_is_not_blamed_for_the_gaps_that_it_
       maker.sample(at, sample_period, {{own_line("monitor", 64)}, ThreadState::sleep, 1});
     }
   }
-  expect_verdict({maker.make()}, {"code train.py:5 in <module> 30 ms", "code train.py:5 in <module> 10 ms"}, "runs code");
+  expect_verdict({maker.make()}, {"code train.py:5 in <module> 30 ms", "code train.py:5 in <module> 10 ms"},
+                 "runs code");
 }
 
 TEST(a_pool_that_waits_for_its_next_task_is_not_blamed) {

@@ -133,8 +133,9 @@ TEST_WITH_OUTSIDE_DATA(gpus_count_in_pci_order_and_tasks_get_whole_cores) {
   const Machine machine = real_machine("24em64t-2n6c2t-pci");
   EXPECT_EQ(plan(machine, everything(machine, 3)),
             Bindings{"0000:06:00.0 0,2,4,6,8,10,12,14,16,18,20,22 0", "0000:11:00.0 1,3,5,13,15,17 1",
-                  "0000:14:00.0 7,9,11,19,21,23 1"});
-  EXPECT_EQ(plan(machine, everything(machine, 1)), Bindings{"0000:06:00.0+0000:11:00.0+0000:14:00.0 0-23 0-1"});
+                     "0000:14:00.0 7,9,11,19,21,23 1"});
+  EXPECT_EQ(plan(machine, everything(machine, 1)),
+            Bindings{"0000:06:00.0+0000:11:00.0+0000:14:00.0 0-23 0-1"});
 }
 
 TEST_WITH_OUTSIDE_DATA(a_dgx_2_and_a_power8_split_by_socket) {
@@ -188,7 +189,7 @@ TEST_WITH_OUTSIDE_DATA(on_every_real_machine_any_allotment_keeps_the_rules) {
 TEST(more_tasks_than_gpus_share_the_cores_near_them) {
   EXPECT_EQ(plan(two_sockets(), everything(two_sockets(), 6)),
             Bindings{"gpu0 0,8 0", "gpu1 1,9 0", "gpu2 4-5,12-13 1", "gpu3 6-7,14-15 1", "gpu0 2,10 0",
-                  "gpu1 3,11 0"});
+                     "gpu1 3,11 0"});
 }
 
 TEST(a_task_whose_gpu_has_no_allotted_cpu_near_takes_what_is_left) {
@@ -201,7 +202,8 @@ TEST(a_task_whose_gpu_has_no_allotted_cpu_near_takes_what_is_left) {
 TEST(no_task_gets_fewer_cpus_than_it_asked_for) {
   Allotment allotment = everything(two_sockets(), 2);
   allotment.cpus_per_task = 8;
-  EXPECT_EQ(plan(two_sockets(), allotment), Bindings{"gpu0 0-1,4-5,8-9,12-13 0", "gpu1 2-3,6-7,10-11,14-15 0"});
+  EXPECT_EQ(plan(two_sockets(), allotment),
+            Bindings{"gpu0 0-1,4-5,8-9,12-13 0", "gpu1 2-3,6-7,10-11,14-15 0"});
 }
 
 TEST(tasks_that_slurm_has_bound_take_the_closest_free_gpu_and_stay) {
@@ -248,7 +250,8 @@ TEST(where_the_near_cores_are_too_few_tasks_trade_places_or_stay) {
 }
 
 TEST(unbound_tasks_are_not_crowded_onto_the_few_cores_near_their_gpus) {
-  EXPECT_EQ(placed_cpus(std::vector<TaskShare>(2, {cpus("0,4-7"), {0, 1}}), 1), Bindings(2, "0,4-7 held back"));
+  EXPECT_EQ(placed_cpus(std::vector<TaskShare>(2, {cpus("0,4-7"), {0, 1}}), 1),
+            Bindings(2, "0,4-7 held back"));
 }
 
 TEST(no_layout_makes_tasks_share_a_thread_or_a_core_that_they_had_not) {

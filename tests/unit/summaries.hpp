@@ -21,8 +21,17 @@ inline Summary summary_of(const std::vector<Timeline>& timelines, ProcessInfo pr
     const PieceReader pieces = [&](const PieceVisitor& visit) { visit(timeline); };
     RankIdentity identity;
     identity.rank = Rank{static_cast<int>(summary.ranks.size())};
-    RankReport report = analyse_rank({identity, "order", process, {}, summary.window, timeline,
-                                      build_range_tree(timeline), pieces, {}, {}, summary.programs[0]});
+    RankReport report = analyse_rank({identity,
+                                      "order",
+                                      process,
+                                      {},
+                                      summary.window,
+                                      timeline,
+                                      build_range_tree(timeline),
+                                      pieces,
+                                      {},
+                                      {},
+                                      summary.programs[0]});
     summary.ranks.push_back(from_wire<RankSummary>(to_wire(report.summary)));
     summary.totals.add(from_wire<Totals>(to_wire(report.totals)));
     summary.steady_totals.add(std::move(report.steady_totals));

@@ -170,6 +170,7 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
   if (after_wait > Time(0)) {
     wait_.account->tallies[wait_.node].total += after_wait;
     charge_wait(wait_, after_wait, wait_.account->lines);
+    if (follows_wait_ || ends_in_wait) add_to(wait_.account->beside, gap);
   }
   short_gaps_.tallies[node] += part_of(whole, length - after_wait);
   add_to(short_gaps_.lines, gap, ratio(length - after_wait, length));
@@ -296,6 +297,13 @@ HostDelay HostDelayFinder::delay_of(HostDelay::Kind kind, const Account& account
   HostDelay delay{kind, tree_.path_of(largest_node(account.tallies))};
   for (const Tally& tally : account.tallies) delay.tally += tally;
   delay.lines = account.lines.lines(delay.tally.total, join_.catalogue(), most_lines_of_delay);
+  // Short waits have few samples. Those just beside them confirm a line at which one has been seen.
+  for (const LineTime& near :
+       account.beside.lines(delay.tally.total, join_.catalogue(), most_lines_of_delay)) {
+    const auto same = std::find_if(delay.lines.begin(), delay.lines.end(),
+                                   [&](const LineTime& line) { return line.own_key == near.own_key; });
+    if (same != delay.lines.end()) same->samples += near.samples;
+  }
   return delay;
 }
 

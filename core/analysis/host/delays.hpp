@@ -104,6 +104,7 @@ class HostDelayFinder {
   struct Account {
     Tallies tallies;
     LinePool lines{};
+    LinePool beside{};  // of waits: the samples in the gaps just before and after them
   };
 
   // The host's latest wait for the GPU.

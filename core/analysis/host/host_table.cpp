@@ -18,15 +18,19 @@ Table host_table(const HostRows& sums, const Program& program, size_t ranks, boo
   TableOf table("host_table", rows);
   table.field("function", [](const Row& row) { return null_if_empty(row.first.first.function); });
   table.field("file", [](const Row& row) { return null_if_empty(row.first.first.file); });
-  table.field("line", [](const Row& row) { return row.first.first.line == 0 ? Json() : Json(row.first.first.line); });
+  table.field("line",
+              [](const Row& row) { return row.first.first.line == 0 ? Json() : Json(row.first.first.line); });
   table.column("", "line", Unit::text, [](const Row& row) {
     const auto& [frame, reason] = row.first;
     return !frame.function.empty() ? frame_text(frame) : reason.empty() ? "(no sample)" : "(no stack)";
   });
-  table.column("reason", "reason", Unit::text, [](const Row& row) { return null_if_empty(row.first.second); });
-  table.column("idle_ns", "GPU idle", Unit::time, [&](const Row& row) { return divided(row.second.total, ranks); });
+  table.column("reason", "reason", Unit::text,
+               [](const Row& row) { return null_if_empty(row.first.second); });
+  table.column("idle_ns", "GPU idle", Unit::time,
+               [&](const Row& row) { return divided(row.second.total, ranks); });
   if (program.steps)
-    table.column("", "a step", Unit::time, [&](const Row& row) { return program.per_step(divided(row.second.total, ranks)); });
+    table.column("", "a step", Unit::time,
+                 [&](const Row& row) { return program.per_step(divided(row.second.total, ranks)); });
   table.column("samples", "samples", Unit::count,
                [&](const Row& row) { return counts_samples ? Json(row.second.samples) : Json(); });
   table.column("other_idle_ns", Heading::on_page("In other phases"), Unit::time,
@@ -57,8 +61,10 @@ void add_rank_host_table(const RankReport& report, const Program& program, Table
 
 void add_job_host_table(const Summary& summary, Tables& tables) {
   const RankGroup ranks = summary.main_ranks();
-  const auto sampled = static_cast<size_t>(std::count_if(
-      ranks.begin(), ranks.end(), [](const RankSummary* rank) { return rank->get<IdleLines>().has_samples; }));
+  const auto sampled =
+      static_cast<size_t>(std::count_if(ranks.begin(), ranks.end(), [](const RankSummary* rank) {
+        return rank->get<IdleLines>().has_samples;
+      }));
   if (sampled == 0) return;
   const auto& sums = summary.steady_totals.get<HostRows>();
   const bool counts_samples = !ranks[0]->process.imported;
@@ -66,7 +72,8 @@ void add_job_host_table(const Summary& summary, Tables& tables) {
       {host_title(summary) + (sampled > 1 ? ", for the average rank" : ""), most_host_rows_in_text,
        " (the costliest {} of {} lines)"}};
   tables.emplace_back(host_table(sums, summary, sampled, counts_samples)).page = {
-      {host_title(summary) + ", for the average rank.", most_page_rows, " These are the costliest {} of {} lines."},
+      {host_title(summary) + ", for the average rank.", most_page_rows,
+       " These are the costliest {} of {} lines."},
       "host",
       "Host code",
       "lines",

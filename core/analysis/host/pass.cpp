@@ -121,7 +121,9 @@ std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup&
   auto [rank, delay, typical_cost] = alike[(alike.size() - 1) / 2];
   // A rank whose delay is partly another finding's also has that one's lines.
   std::vector<RankDelay> uncharged = alike;
-  std::erase_if(uncharged, [](const RankDelay& one) { return !reaches(one.cost, nearly_all_of_delay, one.delay.tally.total); });
+  std::erase_if(uncharged, [](const RankDelay& one) {
+    return !reaches(one.cost, nearly_all_of_delay, one.delay.tally.total);
+  });
   delay.lines = lines_of_all(uncharged.empty() ? alike : uncharged);
   const Explanation explained = evidence_and_advice(
       delay, *rank, program.grid.steady_steps - program.grid.slow_steps, judged.totals.get<LineBook>());
@@ -163,13 +165,15 @@ void leave_out_hidden(std::vector<RankDelay>& alike, size_t ranks) {
 }
 
 // Where the GPU waits in a range in every step, the steps in which that takes longest are the same loss,
-// unless they have a period of their own.
+// unless they are at another line or, where lines are not known, have a period of their own.
 void take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, const LineBook& book, Findings& findings) {
   const RangePath range = alike[0].delay.range;
-  const std::optional<Where> where = place_of(lines_of_all(alike), book).where;
+  const std::optional<Where> where = explain_gaps(lines_of_all(alike), range, *alike[0].rank, book).where;
   const auto stalls = std::find_if(findings.begin(), findings.end(), [&](const Finding& one) {
     return one.kind == "idle-gap" && may_be_about(one, alike[0].delay) &&
-           (!where || !one.where || where->frame == one.where->frame) && !one.period &&
+           (where && one.where ? std::tie(where->frame.file, where->frame.line) ==
+                                     std::tie(one.where->frame.file, one.where->frame.line)
+                               : !one.period) &&
            one.ranks.size() == ranks;
   });
   if (stalls == findings.end() || alike.size() < ranks) return;

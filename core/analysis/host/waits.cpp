@@ -16,9 +16,9 @@ std::optional<Interval> wait_for_copy(const Timeline& piece, const GpuWork& copy
   const WorkConfig& config = piece.configs[copy.config];
   if (!config.touches_host()) return std::nullopt;
   const Slice& call = piece.calls[copy.launch];
-  if (const Index next = copy.launch + 1; next < size_of(piece.calls) &&
-                                          piece.calls[next].thread == call.thread &&
-                                          piece.names[piece.calls[next].name].ends_with("StreamSynchronize")) {
+  if (const Index next = copy.launch + 1;
+      next < size_of(piece.calls) && piece.calls[next].thread == call.thread &&
+      piece.names[piece.calls[next].name].ends_with("StreamSynchronize")) {
     // What the host does between the two is no waiting.
     const Interval synchronising = piece.calls[next].span;
     return Interval{synchronising.start - call.span.length(), synchronising.end};
@@ -42,7 +42,8 @@ const CallsInGap& CallFinder::find(const Timeline& piece, Interval gap, Index la
     before += began_before ? 1 : 0;
     if (call.thread != thread && call.thread != other_thread) continue;
     const Role role = roles_[call.name];
-    if (role == Role::allocates && call.span.end > gap.start) found_.allocating.push_back(call.span.within(gap));
+    if (role == Role::allocates && call.span.end > gap.start)
+      found_.allocating.push_back(call.span.within(gap));
     if (!began_before) continue;
     if (role != Role::other && call.span.end >= gap.start) {
       found_.waiting = &call;

@@ -101,7 +101,7 @@ std::string what_and_advice(Activity activity, Place& place, const RankSummary& 
              ". Code is compiled again when shapes or Python values change: keep them fixed, pad to a few "
              "sizes, or "
              "mark them as dynamic." +
-             (uses_torch ? " TORCH_LOGS=recompiles says what changed." : "");
+             (has_any(at, {"torch.compile"}) ? " TORCH_LOGS=recompiles says what changed." : "");
     case Activity::tuning:
       return "compiles and autotunes kernels" + at +
              ". That is repeated for each new shape: pad to a few sizes, or tune over fewer keys.";

@@ -61,7 +61,8 @@ void SampleJoin::read(const Timeline& piece) {
 
 Index SampleJoin::thread_behind(Index launching, Time at) const {
   const auto is_placed = [&](Index thread) {
-    const HostSample* sample = thread != no_index && threads_.has_own_place(thread) ? threads_.at(thread, at) : nullptr;
+    const HostSample* sample =
+        thread != no_index && threads_.has_own_place(thread) ? threads_.at(thread, at) : nullptr;
     // The last sample of a thread that has ended may stand for a second more.
     return sample != nullptr && (thread == launching || threads_.after(*sample) != nullptr);
   };
@@ -71,8 +72,9 @@ Index SampleJoin::thread_behind(Index launching, Time at) const {
 }
 
 bool SampleJoin::is_between_tasks(const HostSample& sample) {
-  return (sample.state == ThreadState::lock || sample.state == ThreadState::gil) && threads_.is_python(sample.stack) &&
-         !catalogue_.facts_of(*piece_, sample.stack).own && catalogue_.facts_of(*piece_, sample.stack).kind.activity == Activity::code;
+  return (sample.state == ThreadState::lock || sample.state == ThreadState::gil) &&
+         threads_.is_python(sample.stack) && !catalogue_.facts_of(*piece_, sample.stack).own &&
+         catalogue_.facts_of(*piece_, sample.stack).kind.activity == Activity::code;
 }
 
 // A thread that launches only a little on the side, or that waits for its next task, is not what holds the
@@ -104,8 +106,10 @@ const std::vector<Charge>& SampleJoin::charges_in(const HostGap& gap) {
     Index doing = sample.stack;
     // A helper runs Python too, as in a hook. Otherwise only its state is of use, and only while it is at
     // work.
-    const HostSample* own = behind == launching ? nullptr : is_exact ? threads_.at(launching, span.start) : threads_.with(sample, launching);
- if (own != nullptr && !is_between_tasks(*own)) {
+    const HostSample* own = behind == launching ? nullptr
+                            : is_exact          ? threads_.at(launching, span.start)
+                                                : threads_.with(sample, launching);
+    if (own != nullptr && !is_between_tasks(*own)) {
       const bool is_in_python = threads_.is_python(own->stack);
       if (is_in_python || (sample.state == ThreadState::lock &&
                            (own->state == ThreadState::running || own->state == ThreadState::gil))) {

@@ -110,9 +110,11 @@ std::string words_for(const PlacedStack& stack, std::optional<size_t> callee) {
                        frame_text(frames[own]));
   }
   // A small function may have several callers.
-  const bool has_own_caller = own > 0 && frames[own - 1].line != 0 && frames[own - 1] != frames[own] &&
-                              (frames[own - 1].file == frames[own].file ||
-                               (library_module(frames[own - 1]).empty() && own_frame({frames[own - 1]}, {})));
+  const bool has_own_caller =
+      own > 0 && frames[own - 1].line != 0 &&
+      std::tie(frames[own - 1].file, frames[own - 1].line) != std::tie(frames[own].file, frames[own].line) &&
+      (frames[own - 1].file == frames[own].file ||
+       (library_module(frames[own - 1]).empty() && own_frame({frames[own - 1]}, {})));
   return (frames[own].line == 0 || frames[own].is_entry ? "in " : "at ") + frame_text(frames[own]) +
          (has_own_caller ? ", called from " + frame_text(frames[own - 1]) : "");
 }
@@ -129,7 +131,10 @@ Place place_of(const Lines& lines, const LineBook& book) {
     place.details += known->second;
     if (known->second.stack.frames.empty()) continue;
     const Described& part = all.emplace_back(Described{&line, &known->second});
-    OwnLine& own = by_frame[part.frames()[part.own()]];
+    // A comprehension or a lambda is a function of its own on the same line.
+    Frame frame = part.frames()[part.own()];
+    if (frame.line != 0) frame.function.clear();
+    OwnLine& own = by_frame[frame];
     own.parts.push_back(part);
     own.time += line.time;
     own.samples += line.samples;

@@ -15,7 +15,9 @@ class SampledThreads {
   [[nodiscard]] bool has_call_sites() const { return has_call_sites_; }
   [[nodiscard]] bool is_python(Index stack) const { return is_python_[stack]; }
   // Whether its samples say where it is in the program. Those of PyTorch's autograd thread do not.
-  [[nodiscard]] bool has_own_place(Index thread) const { return !has_python_ || threads_[thread].runs_python; }
+  [[nodiscard]] bool has_own_place(Index thread) const {
+    return !has_python_ || threads_[thread].runs_python;
+  }
   // The main thread, or else that with the most samples in Python.
   [[nodiscard]] Index leading() const { return leading_; }
 
