@@ -20,8 +20,9 @@ measure_defaults() {
     plain=$("${program[@]}" "$model" "$((${DURATION:-60} / 6))")
     echo "$model, unprofiled: $plain"
     echo "$model: $(gpu-profile run -o "$model" -- "${program[@]}" "$model" "${DURATION:-60}" "${plain%% *}" 2>/dev/null)"
-    jq -r '"  \([.framework_ranges[] | select(.path[-1] // "" | startswith("Optimizer.step")).calls] | add) of \(.steps.count) steps have PyTorch\u0027s ranges"' \
-      "$model/ranks/rank-00000.json"
+    # About half, if the switch works.
+    jq -r '[(.framework_ranges, .ranges) | map(select(.path[-1] // "" | test("^(Optimizer.step|optimizer$)")).calls) | add] |
+      "  \(.[0]) of \(.[1]) steps have the ranges of PyTorch"' "$model/ranks/rank-00000.json"
   done
 }
 

@@ -39,3 +39,21 @@ without_contention() {
   assert_json p/summary.json '.findings[0] | [.kind, .reason, .where]' '["idle-gap",null,null]'
   assert_json p/ranks/rank-00000.json .host_table null
 }
+
+@test "PyTorch programs that a real GPU ran get their lines, reasons and advice" {
+  cp -r "$CLUSTER_ROOT"/tests/fixtures/causes/* .
+  chmod -R u+w .
+  local name ranks reason line words
+  while read -r name ranks reason line words; do
+    gpu-profile report "$name" >/dev/null
+    assert_json "$name/summary.json" ".findings[0] | [.ranks, .reason, .where.line, (.text | contains(\"$words\"))]" \
+      "[$ranks,\"$reason\",$line,true]"
+  done <<'END'
+few_workers [0] data-loader 41 Its 2 workers are busy all the time
+few_cpus [0] data-loader 41 more workers would not help
+background_encoder [0] gil 100 holds in json.dumps, from causes.py:100 in upload
+late_at_barrier [1] code 189 in torch.distributed.barrier
+saving_on_one_rank [0] checkpoint 202 in torch.save, from causes.py:202 in save
+END
+  assert_json few_workers/ranks/rank-00000.json '.host_table[0] | [.function, .line, .reason]' '["train",25,"data-loader"]'
+}

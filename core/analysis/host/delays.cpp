@@ -300,9 +300,13 @@ HostDelay HostDelayFinder::delay_of(HostDelay::Kind kind, const Account& account
   // Short waits have few samples. Those just beside them confirm a line at which one has been seen.
   for (const LineTime& near :
        account.beside.lines(delay.tally.total, join_.catalogue(), most_lines_of_delay)) {
-    const auto same = std::find_if(delay.lines.begin(), delay.lines.end(),
-                                   [&](const LineTime& line) { return line.own_key == near.own_key; });
-    if (same != delay.lines.end()) same->samples += near.samples;
+    if (std::any_of(delay.lines.begin(), delay.lines.end(),
+                    [&](const LineTime& line) { return line.own_key == near.own_key; }))
+      delay.lines.push_back({.key = near.own_key,
+                             .activity = near.activity,
+                             .time = 1ns,
+                             .samples = near.samples,
+                             .own_key = near.own_key});
   }
   return delay;
 }

@@ -47,13 +47,13 @@ std::optional<size_t> shared_frame(const std::vector<Described>& parts, Time tot
   const Stack& frames = parts[0].frames();
   for (size_t place = end; place-- > first;) {
     if (!is_wanted(frames[place])) continue;
-    Time inside{0};
+    LineTime inside;
     for (const Described& part : parts) {
       if (std::any_of(part.frames().begin(), part.frames().end(),
                       [&](const Frame& frame) { return is_same_function(frame, frames[place]); }))
-        inside += part.line->time;
+        inside += *part.line;
     }
-    if (reaches(inside, most_of_place, total)) return place;
+    if (inside.samples >= least_samples && reaches(inside.time, most_of_place, total)) return place;
   }
   return std::nullopt;
 }
@@ -97,6 +97,11 @@ std::string words_for(const PlacedStack& stack, std::optional<size_t> callee) {
   const Stack& frames = stack.frames;
   if (!stack.own) return "in " + call_text(frames[callee.value_or(frames.size() - 1)]);
   const size_t own = *stack.own;
+  // A comprehension goes by the function that it is in.
+  size_t shown = own;
+  while (shown > 0 && frames[shown].function.starts_with('<') && frames[shown - 1].line == frames[own].line &&
+         frames[shown - 1].file == frames[own].file)
+    --shown;
   if (callee > own) {
     // The call that the user wrote, and then the one that takes the time if that is far below it.
     const std::string outer = called_from(frames, own), inner = call_text(frames[*callee]);
@@ -107,16 +112,17 @@ std::string words_for(const PlacedStack& stack, std::optional<size_t> callee) {
                        outer.empty() || outer == inner ? inner
                        : is_far                        ? outer + " > " + inner
                                                        : outer,
-                       frame_text(frames[own]));
+                       frame_text(frames[shown]));
   }
+  const Frame& frame = frames[shown];
+  std::string words = (frame.line == 0 || frame.is_entry ? "in " : "at ") + frame_text(frame);
+  if (shown == 0) return words;
   // A small function may have several callers.
-  const bool has_own_caller =
-      own > 0 && frames[own - 1].line != 0 &&
-      std::tie(frames[own - 1].file, frames[own - 1].line) != std::tie(frames[own].file, frames[own].line) &&
-      (frames[own - 1].file == frames[own].file ||
-       (library_module(frames[own - 1]).empty() && own_frame({frames[own - 1]}, {})));
-  return (frames[own].line == 0 || frames[own].is_entry ? "in " : "at ") + frame_text(frames[own]) +
-         (has_own_caller ? ", called from " + frame_text(frames[own - 1]) : "");
+  const Frame& caller = frames[shown - 1];
+  const bool is_own =
+      caller.file == frame.file || (library_module(caller).empty() && own_frame({caller}, {}));
+  return is_own && caller.line != 0 && caller != frame ? words + ", called from " + frame_text(caller)
+                                                       : words;
 }
 
 Place place_of(const Lines& lines, const LineBook& book) {
