@@ -21,6 +21,7 @@ libanalysis_a_SOURCES += \
   core/analysis/hangs/stalls.cpp core/analysis/hangs/stalls.hpp \
   core/analysis/host/causes.cpp core/analysis/host/causes.hpp \
   core/analysis/host/delays.cpp core/analysis/host/delays.hpp \
+  core/analysis/host/delay_sums.cpp \
   core/analysis/host/delay_text.cpp core/analysis/host/delay_text.hpp \
   core/analysis/host/host_table.cpp core/analysis/host/host_table.hpp \
   core/analysis/host/idle_lines.cpp core/analysis/host/idle_lines.hpp \

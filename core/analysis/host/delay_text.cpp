@@ -167,6 +167,11 @@ std::string what_the_gpu_does(const HostDelay& delay) {
 Explanation explain_gaps(const Lines& lines, const RangePath& range, const RankSummary& rank,
                          const LineBook& book) {
   Explanation found = explain_lines(lines, book, rank, is_sampled(rank));
+  // MPI waits by spinning, and only a native stack that was sampled meanwhile would show it.
+  const bool sees_into_calls =
+      found.where && found.where->stack.back().is_native && lines[0].activity != Activity::before_call;
+  if (rank.process.mpi == "untraced" && found.reason == reason_of(Activity::code) && !sees_into_calls)
+    found.text += " It may also be waiting in MPI then; --gpu-profile=mpi would show that.";
   if (found.where || !found.reason.empty()) return found;
   if (rank.process.mpi == "untraced")
     return {.text = "The host may be waiting in MPI then; --gpu-profile=mpi would show that."};
