@@ -15,7 +15,7 @@ struct Frame {
   bool is_native = false;
   bool is_entry = false;  // the line is where the function begins, which is all that an imported trace tells
 
-  auto operator<=>(const Frame&) const = default;
+  auto operator<=>(const Frame&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads it
   void serialize(auto& archive) { archive(function, file, line, is_native, is_entry); }
 };
 

@@ -86,7 +86,8 @@ struct StackNode {
   uint32_t line = 0;
   bool is_native = false;
 
-  auto operator<=>(const StackNode&) const = default;
+  auto operator<=>(const StackNode&) const =
+      default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads it
 };
 
 struct CounterTrack {

@@ -56,7 +56,8 @@ stragglers='[.findings[] | select(.kind == "straggler")]'
   # shellcheck disable=SC2034
   stderr=$(cat log)
   assert_says "in ncclAllReduce (call 6 of its communicator, 67.1 MB). Ranks 0,2 entered it"
-  assert_says 'rank 1 never did. Rank 1 is in hang (sim-train)'
+  assert_true p/summary.json '.findings[0] | .reason == "sleep" and .where.function == "hang"'
+  assert_says 'rank 1 never did.'
   assert_says 'Rank 1 (n2, GPU 0) was alive in "iteration5 > load_batch"'
   assert_says "killed by SIGTERM (signal 15) when Slurm cancelled the job"
 }

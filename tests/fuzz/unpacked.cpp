@@ -61,7 +61,7 @@ Batch thinned(Batch batch) {
   spread(batch.rows<CounterSample>());
   spread(batch.rows<ThreadSample>());
   batch.for_each([]<class Row>(std::vector<Row>& rows) {
-    if ((Row::kind >= Kernel::kind || Row::kind == Frame::kind) && rows.size() > most_rows)
+    if ((Row::kind >= Kernel::kind || Row::kind == recording::Frame::kind) && rows.size() > most_rows)
       rows.resize(most_rows);
   });
   return batch;
