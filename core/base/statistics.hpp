@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <vector>
 
 #include "core/base/clock.hpp"
@@ -87,6 +88,13 @@ inline Time robust_deviation(std::vector<Time> times) {
   const Time middle = median(times);
   for (Time& time : times) time = std::chrono::abs(time - middle);
   return scaled(median(std::move(times)), 1.4826);
+}
+
+// The first entry of a map, which is not empty, whose value weighs the most.
+template <class Map, class Weight = std::identity>
+typename Map::value_type largest_entry(const Map& entries, const Weight& weight = {}) {
+  return *std::max_element(entries.begin(), entries.end(),
+                           [&](const auto& a, const auto& b) { return weight(a.second) < weight(b.second); });
 }
 
 }  // namespace gpu_profile

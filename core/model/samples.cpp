@@ -8,11 +8,6 @@ constexpr size_t most_frames_of_stack = 1024;
 
 }  // namespace
 
-std::span<const Slice> sample_slices(const Timeline& timeline) {
-  const auto found = timeline.own_lists.find(Category::sample);
-  return found == timeline.own_lists.end() ? std::span<const Slice>() : found->second;
-}
-
 HostSample sample_of(const Timeline& timeline, const Slice& slice) {
   if (slice.arguments == 0) return {slice.span, slice.thread};
   const auto value = [&](size_t place) { return timeline.argument_values[slice.arguments + place]; };
@@ -26,14 +21,21 @@ HostSample sample_of(const Timeline& timeline, const Slice& slice) {
           static_cast<double>(value(5)) / 10};
 }
 
+std::vector<Index> nodes_of_stack(const Timeline& timeline, Index node) {
+  std::vector<Index> nodes;
+  for (; node != 0 && nodes.size() < most_frames_of_stack; node = timeline.stacks[node].caller)
+    nodes.push_back(node);
+  std::reverse(nodes.begin(), nodes.end());
+  return nodes;
+}
+
 Stack stack_at(const Timeline& timeline, Index node) {
   Stack stack;
-  for (; node != 0 && stack.size() < most_frames_of_stack; node = timeline.stacks[node].caller) {
-    const StackNode& frame = timeline.stacks[node];
+  for (const Index each : nodes_of_stack(timeline, node)) {
+    const StackNode& frame = timeline.stacks[each];
     stack.push_back(
         {timeline.names[frame.function], timeline.names[frame.file], frame.line, frame.is_native});
   }
-  std::reverse(stack.begin(), stack.end());
   return stack;
 }
 

@@ -19,11 +19,10 @@ struct HostSample {
   [[nodiscard]] bool has(uint8_t mark) const { return (marks & mark) != 0; }
 };
 
-// By start.
-std::span<const Slice> sample_slices(const Timeline& timeline);
 HostSample sample_of(const Timeline& timeline, const Slice& slice);
 
-// The frames of a node of Timeline::stacks.
+// A node of Timeline::stacks and its callers, the outermost first; and their frames.
+std::vector<Index> nodes_of_stack(const Timeline& timeline, Index node);
 Stack stack_at(const Timeline& timeline, Index node);
 
 // "waiting for a lock".

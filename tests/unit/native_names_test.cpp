@@ -108,7 +108,7 @@ TEST(a_call_site_lies_inside_the_call_of_its_own_thread) {
   add(9005ns, 0, call_site);
   link_launches(timeline);
   std::vector<Time> times;
-  for (const Slice& slice : sample_slices(timeline)) times.push_back(slice.span.start);
+  for (const Slice& slice : timeline.slices_of(Category::sample)) times.push_back(slice.span.start);
   EXPECT_EQ(times, std::vector<Time>{996ns, 1000ns, 4000ns, 7000ns, 8999ns});
 }
 

@@ -27,22 +27,6 @@ struct ThreadTimes {
   Time total{0}, with_stack{0}, in_python{0};
 };
 
-template <class Key>
-std::pair<Key, Time> longest_among(const std::map<Key, Time>& times) {
-  return *std::max_element(times.begin(), times.end(),
-                           [](const auto& a, const auto& b) { return a.second < b.second; });
-}
-
-// The nodes of a stack, the outermost first.
-std::vector<Index> nodes_of_stack(const Timeline& timeline, Index node) {
-  // No collector records a deeper stack.
-  constexpr size_t deepest = 1024;
-  std::vector<Index> nodes;
-  for (; node != 0 && nodes.size() < deepest; node = timeline.stacks[node].caller) nodes.push_back(node);
-  std::reverse(nodes.begin(), nodes.end());
-  return nodes;
-}
-
 std::map<Index, ThreadTimes> times_by_thread(const Timeline& timeline,
                                              std::initializer_list<std::span<const Slice>> lists,
                                              Interval span) {
@@ -97,7 +81,7 @@ std::pair<Index, bool> shared_node(const Timeline& timeline, const ThreadTimes& 
   const auto stays = [&](Time time) { return ratio(time, thread.with_stack) >= share_to_stay; };
   Index node = 0;
   while (callees.contains(node)) {
-    const auto [callee, time] = longest_among(callees[node]);
+    const auto [callee, time] = largest_entry(callees[node]);
     if (!stays(time)) {
       const StackNode& frame = timeline.stacks[callee];
       Time in_function{0};
@@ -131,8 +115,8 @@ std::pair<Standing, std::string> standing_of_thread(const Timeline& timeline, co
     places[{std::get<0>(key), std::get<1>(key)}] += time;
     states[std::get<1>(key)] += time;
   }
-  Standing standing{{}, longest_among(states).first};
-  const auto [place, time] = longest_among(places);
+  Standing standing{{}, largest_entry(states).first};
+  const auto [place, time] = largest_entry(places);
   Index node = place.first;
   if (place.second == ThreadState::running || 2 * time <= thread.total)
     std::tie(node, standing.moves) = shared_node(timeline, thread);
@@ -143,7 +127,7 @@ std::pair<Standing, std::string> standing_of_thread(const Timeline& timeline, co
   for (const auto& [key, its_time] : thread.times) {
     if (std::get<1>(key) == standing.state) objects[std::get<2>(key)] += its_time;
   }
-  const auto [object, on_object] = longest_among(objects);
+  const auto [object, on_object] = largest_entry(objects);
   const bool is_named = object != no_index && 2 * on_object > states[standing.state];
   return {standing, is_named ? abridged(timeline.names[object], longest_text_in_book) : ""};
 }
@@ -186,7 +170,7 @@ StandingBook& StandingBook::operator+=(const StandingBook& other) {
 }
 
 void LastStacksFinder::add(const Timeline& piece) {
-  const std::span<const Slice> samples = sample_slices(piece);
+  const std::span<const Slice> samples = piece.slices_of(Category::sample);
   launches_.resize(piece.threads.size());
   std::optional<Interval> gap;
   for (const GpuWork& work : piece.work) {
@@ -218,8 +202,8 @@ LastStacks LastStacksFinder::find(const Timeline& last_piece, const ProcessInfo&
     if (span.length() < least_hang) continue;
     if (cancelled_at > span.start + least_sampled_in_hang)
       span.end = std::min(span.end, cancelled_at.value_or(never));
-    const auto threads =
-        times_by_thread(last_piece, {{in_last_gap_.begin(), in_last_piece}, sample_slices(last_piece)}, span);
+    const auto threads = times_by_thread(
+        last_piece, {{in_last_gap_.begin(), in_last_piece}, last_piece.slices_of(Category::sample)}, span);
     const ThreadTimes* thread = launching_thread_of(last_piece, threads, launches_);
     if (thread == nullptr) continue;
     auto [standing, object] = standing_of_thread(last_piece, *thread);

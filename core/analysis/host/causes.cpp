@@ -10,12 +10,6 @@ bool is_of_gaps(const HostDelay& delay) {
   return delay.kind == HostDelay::Kind::idle_gap || delay.kind == HostDelay::Kind::launch_bound;
 }
 
-Lines lines_with(const Lines& lines, std::string_view reason) {
-  Lines found = lines;
-  std::erase_if(found, [&](const LineTime& line) { return reason_of(line.activity) != reason; });
-  return found;
-}
-
 void move_reason(std::string_view reason, HostDelay& from, HostDelay& to) {
   Lines moved = lines_with(from.lines, reason);
   std::erase_if(from.lines, [&](const LineTime& line) { return reason_of(line.activity) == reason; });

@@ -120,8 +120,7 @@ Explanation about_synchronising(const HostDelay& delay, const CallPlace& place, 
 // The calls themselves are the evidence, so it needs no samples.
 Explanation about_allocating(const HostDelay& delay, const RankSummary& rank, size_t steps,
                              const LineBook& book) {
-  Lines lines = delay.lines;
-  std::erase_if(lines, [](const LineTime& line) { return reason_of(line.activity) != "allocator"; });
+  Lines lines = lines_with(delay.lines, reason_of(Activity::allocating));
   const uint64_t samples = samples_of(lines);
   if (samples < least_samples)
     lines = {{LineTime::no_stack, Activity::allocating, delay.tally.total, least_samples}};

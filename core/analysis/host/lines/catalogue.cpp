@@ -18,12 +18,6 @@ uint64_t key_of_frames(const Stack& stack, size_t with_lines, size_t end) {
   return std::max(recording::checksum(text), LineTime::others + 1);
 }
 
-template <class Key, class Value>
-const std::pair<const Key, Value>& heaviest(const std::map<Key, Value>& values, const auto& weight) {
-  return *std::max_element(values.begin(), values.end(),
-                           [&](const auto& a, const auto& b) { return weight(a.second) < weight(b.second); });
-}
-
 }  // namespace
 
 const LineCatalogue::StackFacts& LineCatalogue::facts_of(const Timeline& piece, Index stack) {
@@ -64,9 +58,7 @@ Index LineCatalogue::entry_of(uint64_t key, Activity activity, Index stack) {
 Index LineCatalogue::line_of(const Timeline& piece, Index stack, Activity activity) {
   const StackFacts& facts = facts_of(piece, stack);
   if (const auto known = places_.find({facts.key, activity}); known != places_.end()) return known->second;
-  Index own_stack = stack;
-  for (size_t depth = stack_at(piece, stack).size(); facts.own && depth > *facts.own + 1; --depth)
-    own_stack = piece.stacks[own_stack].caller;
+  const Index own_stack = facts.own ? nodes_of_stack(piece, stack)[*facts.own] : stack;
   const Index general = entry_of(facts.own_key, activity, own_stack);
   const Index line = entry_of(facts.key, activity, stack);
   entries_[line].general = general;
@@ -101,11 +93,12 @@ void LineCatalogue::describe(const Timeline& last_piece, const Lines& lines, Lin
     made.shown_by = kind_of(made.stack.frames).shown_by;
     std::tie(made.time, made.blocked, made.workers) = std::tie(entry.time, entry.blocked, entry.workers);
     if (!entry.objects.empty()) {
-      const auto& [name, time] = heaviest(entry.objects, std::identity());
+      const auto [name, time] = largest_entry(entry.objects);
       made.object = {last_piece.names[name], time};
     }
     if (!entry.others.empty()) {
-      const auto [stack, time] = heaviest(entry.others, [](const auto& one) { return one.second; }).second;
+      const auto [stack, time] =
+          largest_entry(entry.others, [](const auto& one) { return one.second; }).second;
       made.other = {placed(stack), time};
     }
   }

@@ -49,17 +49,15 @@ std::string about_lock(const Place& place) {
            ". Shorten what it waits for, or do not wait for that in each step.";
   return fmt::format(
       "waits for a lock, a queue or another thread{}. Meanwhile another thread or process is mostly {}. If "
-      "that is what "
-      "it waits for, make it faster, or run more of it at once.",
+      "that is what it waits for, make it faster, or run more of it at once.",
       spaced(place), words_for(other.value, {}));
 }
 
 std::string about_cpus(const RankSummary& rank) {
   const size_t cpus = rank.process.cpus.size();
   return fmt::format(
-      "waits for a CPU{}. Ask for more with --cpus-per-task, or run fewer threads and "
-      "worker "
-      "processes on them.",
+      "waits for a CPU{}. Ask for more with --cpus-per-task, or run fewer threads and worker processes on "
+      "them.",
       cpus == 0
           ? ""
           : ", since other threads or processes have its " + (cpus == 1 ? "only CPU" : counted(cpus, "CPU")));
@@ -91,16 +89,14 @@ std::string what_and_advice(Activity activity, Place& place, const RankSummary& 
     case Activity::collecting:
       return "pauses for Python's garbage collection" + (place.is_one_line ? at : "") +
              ". Call gc.freeze() after start-up, so that collections skip the objects that last. If the "
-             "program calls "
-             "gc.collect(), call it less often, and in the same step on all ranks.";
+             "program calls gc.collect(), call it less often, and in the same step on all ranks.";
     case Activity::awaiting_gil:
       return "waits for the GIL, which another thread holds" + at +
              ". Move that thread's work into a process of its own, or have it do less.";
     case Activity::compiling:
       return "compiles" + at +
              ". Code is compiled again when shapes or Python values change: keep them fixed, pad to a few "
-             "sizes, or "
-             "mark them as dynamic." +
+             "sizes, or mark them as dynamic." +
              (has_any(at, {"torch.compile"}) ? " TORCH_LOGS=recompiles says what changed." : "");
     case Activity::tuning:
       return "compiles and autotunes kernels" + at +
@@ -142,16 +138,13 @@ Activity costliest_activity(const Lines& lines) {
   // What is allocated again is the cost of emptying the cache.
   if (sums.contains(Activity::emptying_cache) && 10 * sums[Activity::emptying_cache] > time_of(lines))
     return Activity::emptying_cache;
-  return std::max_element(sums.begin(), sums.end(),
-                          [](const auto& a, const auto& b) { return a.second < b.second; })
-      ->first;
+  return largest_entry(sums).first;
 }
 
 // Its text completes "The host ...". The reason's lines are taken out of `lines`.
 Explanation explain_reason(std::string_view reason, Lines& lines, const LineBook& book,
                            const RankSummary& rank) {
-  Lines own = lines;
-  std::erase_if(own, [&](const LineTime& line) { return reason_of(line.activity) != reason; });
+  Lines own = lines_with(lines, reason);
   std::erase_if(lines, [&](const LineTime& line) { return reason_of(line.activity) == reason; });
   const Activity activity = costliest_activity(own);
   std::erase_if(own, [&](const LineTime& line) { return line.activity != activity; });

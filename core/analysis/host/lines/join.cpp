@@ -53,7 +53,7 @@ void SampleJoin::read(const Timeline& piece) {
     if (gpu_times_[thread] > gpu_times_[principal_]) principal_ = thread;
   }
   is_worker_.resize(piece.threads.size());
-  for (const Slice& slice : sample_slices(piece)) {
+  for (const Slice& slice : piece.slices_of(Category::sample)) {
     if (piece.threads[slice.thread].child != 0 && !is_worker_[slice.thread])
       is_worker_[slice.thread] = catalogue_.facts_of(piece, sample_of(piece, slice).stack).is_of_worker;
   }

@@ -42,6 +42,11 @@ uint64_t samples_of(const Lines& lines) {
   return sum;
 }
 
+Lines lines_with(Lines lines, std::string_view reason) {
+  std::erase_if(lines, [&](const LineTime& line) { return reason_of(line.activity) != reason; });
+  return lines;
+}
+
 Lines merged(Lines lines) {
   std::map<std::pair<uint64_t, Activity>, LineTime> sums;
   for (const LineTime& line : lines) sums[identity_of(line)] += line;
@@ -66,10 +71,9 @@ std::pair<std::string_view, Time> main_reason(const Lines& lines) {
   if (samples_of(lines) < least_samples) return {};
   std::map<std::string_view, Time> by_reason;
   for (const LineTime& line : lines) by_reason[reason_of(line.activity)] += line.time;
-  const auto largest = std::max_element(by_reason.begin(), by_reason.end(),
-                                        [](const auto& a, const auto& b) { return a.second < b.second; });
-  if (!reaches(largest->second, least_of_main_reason, time_of(lines))) return {};
-  return *largest;
+  const auto largest = largest_entry(by_reason);
+  if (!reaches(largest.second, least_of_main_reason, time_of(lines))) return {};
+  return largest;
 }
 
 bool are_elsewhere(const Lines& one, const Lines& other) {

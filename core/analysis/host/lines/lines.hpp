@@ -33,6 +33,8 @@ using Lines = std::vector<LineTime>;
 Time time_of(const Lines& lines);
 uint64_t samples_of(const Lines& lines);
 
+Lines lines_with(Lines lines, std::string_view reason);
+
 // Equal lines become one.
 Lines merged(Lines lines);
 

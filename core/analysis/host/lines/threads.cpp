@@ -20,9 +20,9 @@ void SampledThreads::read(const Timeline& piece) {
     const StackNode& node = piece.stacks[stack];
     is_python_.push_back(node.caller == 0 ? !node.is_native : is_python_[node.caller]);
   }
-  is_empty_ = sample_slices(piece).empty();
+  is_empty_ = piece.slices_of(Category::sample).empty();
   threads_.assign(piece.threads.size(), {});
-  for (const Slice& slice : sample_slices(piece)) {
+  for (const Slice& slice : piece.slices_of(Category::sample)) {
     const HostSample sample = sample_of(piece, slice);
     OfThread& thread = threads_[sample.thread];
     const bool is_call_site = sample.has(recording::sample_mark::call_site);
@@ -77,7 +77,7 @@ Index SampledThreads::call_site(Index thread, Interval call) const {
 }
 
 std::vector<HostSample> SampledThreads::beside(const HostSample& sample, Time reach) const {
-  const std::span<const Slice> all = sample_slices(*piece_);
+  const std::span<const Slice> all = piece_->slices_of(Category::sample);
   const Time instant = sample.span.start;
   auto row = std::partition_point(all.begin(), all.end(),
                                   [&](const Slice& slice) { return slice.span.start <= instant; });

@@ -22,10 +22,4 @@ struct BlockedAt {
   uint64_t stack_pointer = 0, instruction = 0;
 };
 
-struct ThreadLook {
-  recording::ThreadSample sample;         // without its ids
-  std::string object;                     // see ThreadSample::object
-  std::vector<SeenFrame> python, native;  // the outermost frame first
-};
-
 }  // namespace gpu_profile
