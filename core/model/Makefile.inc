@@ -3,10 +3,12 @@ libanalysis_a_SOURCES = \
   core/model/communicators.cpp core/model/communicators.hpp \
   core/model/gpu_time.hpp \
   core/model/inventory.cpp core/model/inventory.hpp \
+  core/model/layout.hpp \
   core/model/pass_results.hpp \
   core/model/program.cpp core/model/program.hpp \
   core/model/programs.cpp core/model/programs.hpp \
   core/model/ranks.cpp core/model/ranks.hpp \
+  core/model/remedy.hpp \
   core/model/run.cpp core/model/run.hpp \
   core/model/samples.cpp core/model/samples.hpp \
   core/model/slices.hpp \

@@ -3,6 +3,8 @@
 
 #include <map>
 
+#include "core/model/layout.hpp"
+#include "core/model/remedy.hpp"
 #include "core/model/standing.hpp"
 #include "core/model/step_grid.hpp"
 #include "core/model/wording.hpp"
@@ -41,6 +43,8 @@ struct Finding {
   std::string reason{};  // refines the cause; empty if it is not known
   std::optional<Where> where{};
   std::vector<HungRanks> stacks{};  // of a hang: those of `ranks`, and then one of `waiting_ranks`
+  Remedies remedies{};
+  std::optional<Time> saving_per_step{};  // by the replay; nothing if that cannot tell
 };
 
 using Findings = std::vector<Finding>;
@@ -87,6 +91,7 @@ struct Program {
   std::string range_left_open;                  // the step's, if one of its calls was never popped
   StepGrid grid;
   std::vector<Phase> phases;
+  Layout layout;
   Findings findings;  // costliest first
 
   // One step's part of a sum over the steady steps. Nothing where there are no steps.

@@ -72,6 +72,13 @@ struct NcclLaunch {
   uint32_t part = 0;  // counts the kernels of those same calls
 };
 
+// From `time` on, what is launched into `stream` waits for all that had been launched into `awaited` before
+// `marked`. Those are the times of the calls, such as cudaStreamWaitEvent and cudaEventRecord.
+struct StreamWait {
+  Time time{0}, marked{0};
+  uint32_t stream = 0, awaited = 0;  // as in GpuWork
+};
+
 struct Thread {
   uint32_t id = 0;
   std::string name;
@@ -117,6 +124,7 @@ struct Timeline {
   std::vector<uint64_t> argument_values{0};          // see Slice::arguments
   std::vector<NcclCall> nccl_calls;                  // those of one launch are together
   std::vector<NcclLaunch> nccl_launches;             // by launch
+  std::vector<StreamWait> stream_waits;              // by time; in the outline, and not in the pieces
   std::vector<AbandonedWork> never_started;
   std::vector<CounterTrack> counters;
   std::span<const CategoryDescription> categories = slice_categories;  // tests add kinds of their own

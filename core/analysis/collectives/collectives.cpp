@@ -58,6 +58,8 @@ class Finder {
                           .name = name_index(name),
                           .matched = point_to_point});
     const uint64_t communicator = timeline_.argument(range, "communicator");
+    found_.all.back().communicator = communicator;
+    found_.all.back().range = static_cast<Index>(&range - timeline_.ranges.data());
     if (is_exchange || !point_to_point)
       add_inferred(name + std::to_string(communicator),
                    is_exchange ? Pairing::by_duration : Pairing::by_order, range.ended);
@@ -107,6 +109,7 @@ class Finder {
       const CommunicatorRank membership =
           known == communicator_ranks_.end() ? CommunicatorRank() : known->second;
       collective.size = std::max(collective.size, membership.size);
+      if (collective.communicator == 0) collective.communicator = call.communicator;
       collective.point_to_point |= call.peer >= 0;
       collective.bytes += call.bytes;
       sent_and_received[name == "ncclRecv" ? 1 : 0] += bus_bytes_of(name, call.bytes, membership.size);
@@ -144,12 +147,16 @@ void Collectives::apply(const Match& match) {
   collective.last_arrival = collective.work == no_index ? last : std::max(collective.last_arrival, last);
   collective.lateness = std::max(collective.lateness, match.lateness);
   collective.matched = true;
+  attendances.push_back(
+      {match.key, match.last_of_all, match.collective, match.last_of_all == match.last_arrival});
 }
 
 void Collectives::find_work_again(const Timeline& timeline) {
   auto work = timeline.work.begin();
   std::vector<Collective> found;
-  for (Collective collective : all) {
+  std::vector<Index> places(all.size(), no_index);
+  for (size_t index = 0; Collective collective : all) {
+    Index& place = places[index++];
     if (collective.work != no_index) {
       work = std::find_if(work, timeline.work.end(), [&](const GpuWork& one) {
         return one.kind == WorkKind::communication &&
@@ -158,9 +165,12 @@ void Collectives::find_work_again(const Timeline& timeline) {
       if (work == timeline.work.end()) continue;
       collective.work = static_cast<Index>(work++ - timeline.work.begin());
     }
+    place = size_of(found);
     found.push_back(collective);
   }
   all = std::move(found);
+  for (Attendance& one : attendances) one.collective = places[one.collective];
+  std::erase_if(attendances, [](const Attendance& one) { return one.collective == no_index; });
 }
 
 Collectives find_collectives(const Timeline& timeline, const CommunicatorRanks& communicator_ranks,

@@ -20,15 +20,27 @@ struct Collective {
   bool matched = false;
   bool is_first_part = true;
   bool point_to_point = false;
+  uint64_t communicator = 0;  // equal on all its ranks; that of a group's first call; 0 if unknown
+  Index range = no_index;     // of a call of MPI: its place in Timeline::ranges
 
   [[nodiscard]] Interval waiting() const { return {span.start, last_arrival}; }
   [[nodiscard]] Interval transferring() const { return {last_arrival, span.end}; }
 };
 
+// A collective's part in one meeting of ranks. A group of calls has one for each.
+struct Attendance {
+  uint64_t key = 0;      // equal for all who attend
+  Time last_arrival{0};  // of all of them, on this rank's clock; it may lie outside the collective
+  Index collective = 0;
+  bool waits = true;       // it cannot end before the last arrival; a sender may
+  bool is_awaited = true;  // its start is an arrival; that of MPI_Wait is not
+};
+
 struct Collectives {
   std::vector<std::string> names;  // "AllReduce", "Send+Recv", "MPI_Barrier"
   std::vector<Collective> all;
-  std::vector<Arrival> arrivals;  // for matching; a group has one for each call
+  std::vector<Arrival> arrivals;        // for matching; a group has one for each call
+  std::vector<Attendance> attendances;  // after matching, in no order
 
   void apply(const Match& match);
   // Points them at the work of another reading of their recording, and drops those that it lacks.

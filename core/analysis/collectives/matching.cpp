@@ -19,9 +19,9 @@ void match_parts(std::span<const Arrival> parts, Time clock_error, std::vector<M
   for (auto part = parts.begin(); part != parts.end();
        earlier_end = std::max(earlier_end, (part++)->span.end)) {
     const auto say = [&](Time last) {
-      matches.push_back(
-          {part->process, part->collective, last,
-           comparable ? part->span.start - parts[0].span.start : longest - part->span.length()});
+      matches.push_back({part->process, part->collective, last,
+                         comparable ? part->span.start - parts[0].span.start : longest - part->span.length(),
+                         part->key, comparable ? std::max(last, parts.back().span.start) : last});
     };
     if (!part->finished && static_cast<int>(parts.size()) < part->expected) {
       say(part->span.end);

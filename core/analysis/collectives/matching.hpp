@@ -28,8 +28,10 @@ struct Match {
   Index collective = 0;
   Time last_arrival{0};
   Time lateness{0};  // after the first to arrive
+  uint64_t key = 0;
+  Time last_of_all{0};  // later than `last_arrival` if it was done before the last one came
 
-  void serialize(auto& archive) { archive(process, collective, last_arrival, lateness); }
+  void serialize(auto& archive) { archive(process, collective, last_arrival, lateness, key, last_of_all); }
 };
 
 // `arrivals` has all that there are of each of its keys. One that matches no other gets no match.
