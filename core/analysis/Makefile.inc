@@ -3,6 +3,7 @@ libanalysis_a_SOURCES += \
   core/analysis/account/step_table.cpp core/analysis/account/step_table.hpp \
   core/analysis/collectives/collectives.cpp core/analysis/collectives/collectives.hpp \
   core/analysis/collectives/matching.cpp core/analysis/collectives/matching.hpp \
+  core/analysis/collectives/mpi_calls.cpp core/analysis/collectives/mpi_calls.hpp \
   core/analysis/collectives/pass.cpp core/analysis/collectives/pass.hpp \
   core/analysis/copies_and_calls/pass.cpp core/analysis/copies_and_calls/pass.hpp \
   core/analysis/counters/counters.cpp core/analysis/counters/counters.hpp \

@@ -32,13 +32,30 @@ struct Problem {
   void serialize(auto& archive) { archive(kind, hosts, ranks, text); }
 };
 
+// What NVML says of a GPU's hardware. Each is 0 if unknown.
+struct GpuLimits {
+  uint32_t max_sm_clock_mhz = 0;
+  // The best that the link was seen at, since an idle GPU slows it down; and the best that the GPU and its
+  // host allow.
+  uint32_t pcie_generation = 0, pcie_width = 0;
+  uint32_t max_pcie_generation = 0, max_pcie_width = 0;
+  uint32_t nvlinks = 0;          // the active ones
+  uint32_t nvlink_mb_per_s = 0;  // of one link, in each direction
+
+  void serialize(auto& archive) {
+    archive(max_sm_clock_mhz, pcie_generation, pcie_width, max_pcie_generation, max_pcie_width, nvlinks,
+            nvlink_mb_per_s);
+  }
+};
+
 struct GpuInfo {
   uint32_t ordinal = 0;
   recording::DeviceUse use = recording::DeviceUse::visible;
   std::string uuid, pci, name;
   std::vector<int> near_cpus;
+  GpuLimits limits{};
 
-  void serialize(auto& archive) { archive(ordinal, use, uuid, pci, name, near_cpus); }
+  void serialize(auto& archive) { archive(ordinal, use, uuid, pci, name, near_cpus, limits); }
 };
 
 // A process's place in an NCCL communicator that was made from scratch.

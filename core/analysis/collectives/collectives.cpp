@@ -3,6 +3,7 @@
 #include <bit>
 #include <span>
 
+#include "core/analysis/collectives/mpi_calls.hpp"
 #include "core/base/text.hpp"
 #include "core/vendor/kernel_names.hpp"
 
@@ -46,23 +47,6 @@ class Finder {
     if (!has_calls) found_.all.back().name = name_index(known->second);
     found_.all.back().point_to_point = known->second == "SendRecv";
     add_inferred(known->second, Pairing::by_order, work.finished);
-  }
-
-  void add_mpi_call(const Slice& range) {
-    const std::string& name = timeline_.names[range.name];
-    const bool is_exchange = has_any(name, {"Sendrecv", "Waitall"});
-    const bool point_to_point = is_exchange || has_any(name, {"Send", "Ssend", "Recv", "Wait", "Probe"});
-    // Nothing says whom such a call is with, so it counts as waiting, unless all ranks make it alike.
-    found_.all.push_back({.span = range.span,
-                          .last_arrival = point_to_point ? range.span.end : range.span.start,
-                          .name = name_index(name),
-                          .matched = point_to_point});
-    const uint64_t communicator = timeline_.argument(range, "communicator");
-    found_.all.back().communicator = communicator;
-    found_.all.back().range = static_cast<Index>(&range - timeline_.ranges.data());
-    if (is_exchange || !point_to_point)
-      add_inferred(name + std::to_string(communicator),
-                   is_exchange ? Pairing::by_duration : Pairing::by_order, range.ended);
   }
 
   Collectives finish() && {
@@ -179,11 +163,9 @@ Collectives find_collectives(const Timeline& timeline, const CommunicatorRanks& 
   for (Index index = 0; index < size_of(timeline.work); ++index) {
     if (timeline.work[index].kind == WorkKind::communication) finder.add_kernel(index);
   }
-  for (const Slice& range : timeline.ranges) {
-    if (range.category == Category::mpi_call && range.span.end > timeline.window.start)
-      finder.add_mpi_call(range);
-  }
-  return std::move(finder).finish();
+  Collectives found = std::move(finder).finish();
+  add_mpi_calls(timeline, process, measured_clocks, found);
+  return found;
 }
 
 }  // namespace gpu_profile
