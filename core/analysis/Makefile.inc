@@ -69,6 +69,7 @@ libanalysis_a_SOURCES += \
   core/analysis/stragglers/lag.cpp core/analysis/stragglers/lag.hpp \
   core/analysis/stragglers/late_ranks.cpp core/analysis/stragglers/late_ranks.hpp \
   core/analysis/stragglers/pass.cpp core/analysis/stragglers/pass.hpp \
+  core/analysis/stragglers/remedies.cpp core/analysis/stragglers/remedies.hpp \
   core/analysis/stragglers/straggler_text.cpp core/analysis/stragglers/straggler_text.hpp \
   core/analysis/stragglers/workload.cpp core/analysis/stragglers/workload.hpp \
   core/analysis/uneven_steps/drift.cpp core/analysis/uneven_steps/drift.hpp \

@@ -48,6 +48,7 @@ struct Peers {
                      [&](size_t a, size_t b) { return compute[a].total_own() < compute[b].total_own(); });
     typical = {ranks[order[(order.size() - 1) / 2]], ranks[order[(order.size() - 1) / 2 + 1]]};
     if (fast_rank) typical[0] = fast = ranks[*fast_rank];
+    standard = std::make_shared<RankGroup>(fast_rank ? RankGroup{fast} : ranks);
   }
 
   // A rank of middling speed to hold `rank`'s kernels against.
@@ -58,7 +59,8 @@ struct Peers {
   RankGroup ranks;
   std::vector<Comparison> busy, compute, copy, idle, wait;
   std::array<const RankSummary*, 2> typical{};
-  const RankSummary* fast = nullptr;  // if one rank stands for the others
+  const RankSummary* fast = nullptr;          // if one rank stands for the others
+  std::shared_ptr<const RankGroup> standard;  // that one, or all
 };
 
 // What a rank was late by in some cells.
@@ -68,6 +70,7 @@ struct Delay {
   size_t steps = 0;  // in those cells, or 0 if it is not known which of their steps are late
   std::map<size_t, Time> in_slow_cells;  // of the cost
   Charges::OfRank in_other_steps;        // of the idle and copy time
+  std::vector<size_t> late_in;           // cells of the grid
 
   // `hidden` is the lag in each cell that another finding has.
   void add(const Peers& peers, size_t rank, size_t cell, const StepGrid& grid, Time hidden = {}) {
@@ -90,6 +93,7 @@ struct Delay {
     copy += lag(peers.copy);
     idle += lag(peers.idle);
     ++cells;
+    late_in.push_back(grid.first_compared + cell);
   }
 };
 
@@ -200,6 +204,8 @@ Straggler explain(const Peers& peers, size_t rank, const Delay& delay, bool last
   straggler.late_steps = delay.steps;
   charge(*peers.ranks[rank], delay, grid, straggler.charges);
   straggler.lasting = lasting;
+  straggler.peers = peers.standard;
+  if (!lasting) straggler.cells = delay.late_in;
   straggler.others_wait = peers.wait[rank].total_others();
   const Time largest = std::max({delay.idle, delay.copy, delay.compute});
   const Comparison& measure = (largest == delay.idle   ? peers.idle
@@ -345,12 +351,14 @@ void add_occasional_stragglers(const Peers& peers, const std::map<size_t, Delay>
   for (const auto& [rank, delay] : delays) {
     if (peers.ranks[rank] == separate[0].ranks[0]) continue;
     moving.ranks.push_back(peers.ranks[rank]);
+    moving.cells.insert(moving.cells.end(), delay.late_in.begin(), delay.late_in.end());
     charge(*peers.ranks[rank], delay, grid, moving.charges);
     if (moving.cause != "host" || moving.ranks.size() > sampled_peers) continue;
     for (const LineTime& line : lines_of_delay(peers, rank, delay, false, grid)) moving.lines.push_back(line);
   }
   moving.lines = merged(std::move(moving.lines));
   moving.moves = true;
+  std::sort(moving.cells.begin(), moving.cells.end());
   std::tie(moving.cost, moving.late_cells, moving.late_steps) = std::tie(sum.cost, sum.cells, sum.steps);
 }
 

@@ -1,6 +1,7 @@
 #include "core/analysis/stragglers/pass.hpp"
 
 #include "core/analysis/stragglers/late_ranks.hpp"
+#include "core/analysis/stragglers/remedies.hpp"
 #include "core/analysis/stragglers/workload.hpp"
 #include "core/base/statistics.hpp"
 
@@ -54,6 +55,7 @@ std::optional<Straggler> network_straggler(const RankGroup& group, const StepGri
     if (reaches(lag, least_lag_on_slow_link, most)) straggler.ranks.push_back(group[rank]);
   }
   straggler.late_cells = whole[first].own.size();
+  straggler.peers = std::make_shared<RankGroup>(group);
   return straggler;
 }
 
@@ -101,7 +103,9 @@ std::optional<Finding> uneven_stages(const std::vector<RankGroup>& roles, const 
   const Time next = std::next(by_compute.rbegin())->first;
   const auto [most, role] = *by_compute.rbegin();
   if (!reaches(most - next, least_stage_imbalance, grid.compared_time())) return std::nullopt;
-  return uneven_stage_finding(*role, most, next, program);
+  Finding found = uneven_stage_finding(*role, most, next, program);
+  found.remedies = even_out_stages(roles, grid);
+  return found;
 }
 
 // The others wait only once, so a lesser straggler costs what they wait beyond the worse ones' lag.

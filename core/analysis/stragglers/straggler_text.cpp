@@ -5,6 +5,7 @@
 #include "core/analysis/counters/counters.hpp"
 #include "core/analysis/host/delays.hpp"
 #include "core/analysis/host/lines/explanation.hpp"
+#include "core/analysis/stragglers/remedies.hpp"
 #include "core/analysis/stragglers/workload.hpp"
 #include "core/base/statistics.hpp"
 #include "core/model/wording.hpp"
@@ -170,7 +171,8 @@ Finding straggler_finding(const Straggler& straggler, const Judged& judged) {
       .cost_per_step = per_step,
       .text = opening(straggler, program) + " " + reason(straggler, program.grid, explained) +
               instrumentation_warning(straggler, judged.ranks),
-      .charges = straggler.charges};
+      .charges = straggler.charges,
+      .remedies = remedies_for(straggler)};
   explained.give_to(found);
   return found;
 }

@@ -26,6 +26,8 @@ struct Straggler {
   double slowdown = 0;
   Time others_wait{0};  // for all causes
   Charges charges;
+  std::shared_ptr<const RankGroup> peers;  // those that it was held against, which may include itself
+  std::vector<size_t> cells;               // in which it is late, unless that lasts
 };
 
 Finding straggler_finding(const Straggler& straggler, const Judged& judged);

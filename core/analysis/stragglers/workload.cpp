@@ -45,6 +45,8 @@ Workload workload_of(const Timeline& timeline, const std::vector<KernelTotal>& b
     if (!grid.compared().holds(collective.span.end) || grid.between.holds(collective.last_arrival)) continue;
     ++workload.collectives;
     workload.bus_bytes += collective.is_first_part ? collective.bus_bytes : 0;
+    if (collective.matched && collective.work != no_index)
+      workload.transfers[collective.communicator] += {1, collective.transferring().length()};
     workload.sends |= collective.point_to_point;
   }
   return workload;

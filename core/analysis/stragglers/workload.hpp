@@ -10,8 +10,9 @@ namespace gpu_profile {
 struct Workload {
   // The costliest computing kernels, by a hash of their name and launch configuration.
   std::map<uint64_t, KernelTotal> configs;
-  uint64_t role = 0;     // a hash of the names of the kernels that every step has
-  uint64_t threads = 0;  // of all computing kernels
+  std::map<uint64_t, KernelTotal> transfers;  // of the matched collectives, by communicator
+  uint64_t role = 0;                          // a hash of the names of the kernels that every step has
+  uint64_t threads = 0;                       // of all computing kernels
   uint64_t copied_bytes = 0;
   uint64_t bus_bytes = 0;
   uint64_t collectives = 0;
@@ -19,7 +20,7 @@ struct Workload {
   bool sends = false;      // to single ranks, as the stages of a pipeline do
 
   void serialize(auto& archive) {
-    archive(configs, role, threads, copied_bytes, bus_bytes, collectives, has_sizes, sends);
+    archive(configs, transfers, role, threads, copied_bytes, bus_bytes, collectives, has_sizes, sends);
   }
 };
 
