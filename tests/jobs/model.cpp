@@ -9,6 +9,7 @@
 namespace jobs {
 namespace {
 
+using gpu_profile::ratio;
 using gpu_profile::scaled;
 
 constexpr Time launch_time = 5us;
@@ -22,17 +23,20 @@ class Programmer {
       : job_(job),
         rank_(rank),
         groups_(communicators_of(job, rank)),
-        random_(job.seed * 100003 + static_cast<uint64_t>(rank)) {}
+        random_(job.seed * 100003 + static_cast<uint64_t>(rank)),
+        routing_(job.seed + 3) {}
 
   std::vector<Action> write() && {
     std::mt19937_64 turns(job_.seed);
     std::mt19937_64 batches(job_.seed + 1);
+    std::mt19937_64 parts(job_.seed + 2);
     add_start_up();
     for (int step = 0; step < job_.steps; ++step) {
-      batch_ = size_around_one(job_.batch_spread, batches) * size_around_one(job_.uneven, random_);
       const int slow = job_.slow_rank >= 0 ? job_.slow_rank
                                            : static_cast<int>(turns() % static_cast<uint64_t>(job_.ranks()));
-      is_slow_ = (slow == rank_) != job_.all_but && step % job_.every == 0;
+      is_due_ = step % job_.every == 0;
+      is_slow_ = (slow == rank_) != job_.all_but && is_due_;
+      batch_ = size_around_one(job_.batch_spread, batches) * part_of_batch(parts) * more_work(slow);
       in_range("iteration" + std::to_string(step), [&] { add_step(step); });
       const auto is_due = [&](int every) { return every > 0 && (step + 1) % every == 0; };
       if (is_due(job_.evaluate_every)) add_evaluation();
@@ -46,9 +50,43 @@ class Programmer {
   [[nodiscard]] int micro_batches() const {
     return job_.accumulation * (job_.stages == 1 ? 1 : 2 * job_.stages);
   }
-  [[nodiscard]] Time planted(const char* cause) const {
-    return is_slow_ && job_.cause == cause ? job_.delay : 0s;
+  [[nodiscard]] Time model_time() const {
+    return micro_batches() * job_.layers * (forward_time + backward_time);
   }
+  [[nodiscard]] Time planted(const char* cause) const {
+    return is_slow_ && job_.cause == cause && !job_.cured ? job_.delay : 0s;
+  }
+  [[nodiscard]] double slowdown() const { return 1 + ratio(planted("gpu"), model_time() + optimizer_time); }
+
+  // How much of a delay falls to the `own` one of `count` replicas or stages.
+  [[nodiscard]] double share_of(int own, int slow, int count) const {
+    if (!is_due_) return 0;
+    if (job_.cured) return static_cast<double>(job_.all_but ? count - 1 : 1) / count;
+    return (own == slow) != job_.all_but ? 1 : 0;
+  }
+
+  [[nodiscard]] double more_work(int slow) const {
+    const double share =
+        job_.cause == "imbalance" ? share_of(job_.replica_of(rank_), job_.replica_of(slow), job_.data)
+        : job_.cause == "stage"   ? share_of(job_.stage_of(rank_), job_.stage_of(slow), job_.stages)
+                                  : 0;
+    return 1 + share * ratio(job_.delay, model_time());
+  }
+
+  // Every rank draws the parts of all replicas.
+  double part_of_batch(std::mt19937_64& random) const {
+    const bool is_cause = job_.cause == "batches";
+    const double spread = is_cause ? ratio(job_.delay, 2 * model_time()) : job_.uneven;
+    if (spread == 0) return 1;
+    double own = 1, sum = 0;
+    for (int replica = 0; replica < job_.data; ++replica) {
+      const double part = size_around_one(spread, random);
+      sum += part;
+      if (replica == job_.replica_of(rank_)) own = part;
+    }
+    return is_cause && job_.cured ? sum / job_.data : own;
+  }
+
   Time noisy(Time time) { return scaled(time, std::normal_distribution<>(1, job_.noise)(random_)); }
 
   static double size_around_one(double spread, std::mt19937_64& random) {
@@ -72,7 +110,7 @@ class Programmer {
   }
 
   void add_evaluation() {
-    is_slow_ = false;
+    is_slow_ = is_due_ = false;
     in_range("evaluate", [&] {
       for (int batch = 0; batch < job_.evaluation; ++batch) {
         add_exchange(-1, false, true);
@@ -90,11 +128,37 @@ class Programmer {
     if (job_.nvtx) actions_.push_back({Action::pop});
   }
 
-  void add_kernel(const char* name, Time duration) {
-    const Time all = micro_batches() * job_.layers * (forward_time + backward_time) + optimizer_time;
-    const double factor = 1 + gpu_profile::ratio(planted("gpu") + planted("imbalance"), all);
-    actions_.push_back({Action::kernel, name, noisy(scaled(duration, factor * batch_)),
-                        static_cast<uint32_t>(batch_ * (planted("imbalance") > 0s ? 1100 : 1000))});
+  // `work` is beside the usual.
+  void add_kernel(const char* name, Time duration, double work) {
+    actions_.push_back({Action::kernel, name, noisy(scaled(duration, work * slowdown())),
+                        static_cast<uint32_t>(1000 * (job_.sizes == Sizes::follow_work ? work : 1))});
+  }
+
+  void add_all_to_all() {
+    const Membership& group = groups_[4];
+    if (group.members.size() == 1) return;
+    Action action{Action::communicate, "ncclDevKernel_SendRecv", noisy(200us)};
+    action.transfers = {{"ncclAlltoAll",
+                         group.id,
+                         counts_[{group.id, -1}]++,
+                         8'000'000,
+                         -1,
+                         {group.members[0], group.members[1]},
+                         group.members.size()}};
+    actions_.push_back(action);
+  }
+
+  // They take half of a layer's time. A token goes to any rank's, whichever batch it is of.
+  void add_experts(bool backward, Time time) {
+    const auto drawn = static_cast<int>(routing_() % static_cast<uint64_t>(job_.data));
+    const int hot = job_.slow_rank >= 0 ? job_.replica_of(job_.slow_rank) : drawn;
+    const bool is_uneven = job_.cause == "experts" &&
+                           (job_.slow_rank < 0 || job_.stage_of(job_.slow_rank) == job_.stage_of(rank_));
+    const double share = is_uneven ? share_of(job_.replica_of(rank_), hot, job_.data) : 0;
+    add_all_to_all();
+    add_kernel(backward ? "grouped_gemm_nt" : "grouped_gemm_tn", time,
+               1 + share * ratio(job_.delay, model_time() / 2));
+    add_all_to_all();
   }
 
   // With two communicators, a slow link slows all members of each, by half of the delay; with one,
@@ -119,9 +183,10 @@ class Programmer {
   void add_pass(bool backward, bool reduces_gradients) {
     in_range(backward ? "backward" : "forward", [&] {
       for (int layer = 0; layer < job_.layers; ++layer) {
-        const Time time = backward ? backward_time : forward_time;
-        add_kernel(backward ? "gemm_nt" : "gemm_tn", time * 3 / 4);
-        add_kernel(backward ? "gelu_backward" : "gelu", time / 4);
+        const Time time = (backward ? backward_time : forward_time) / (job_.has_experts() ? 2 : 1);
+        add_kernel(backward ? "gemm_nt" : "gemm_tn", time * 3 / 4, batch_);
+        add_kernel(backward ? "gelu_backward" : "gelu", time / 4, batch_);
+        if (job_.has_experts()) add_experts(backward, time);
         add_all_reduce(groups_[1], 300us, 1.0 / (2 * micro_batches() * job_.layers), false);
         if (reduces_gradients) add_all_reduce(groups_[2], 1500us, layer + 1 == job_.layers ? 1 : 0, true);
       }
@@ -171,17 +236,18 @@ class Programmer {
       add_exchange(-1, true, false);
     }
     in_range("optimizer", [&] {
-      add_kernel("adam_step", optimizer_time);
+      add_kernel("adam_step", optimizer_time, 1);
       actions_.back().joins_streams = true;
     });
-    actions_.push_back({Action::synchronise});
+    actions_.push_back({.kind = Action::synchronise, .slowdown = slowdown()});
   }
 
   const Job& job_;
   int rank_;
   std::vector<Membership> groups_;
   std::mt19937_64 random_;
-  bool is_slow_ = false;
+  std::mt19937_64 routing_;  // the same on all ranks
+  bool is_due_ = false, is_slow_ = false;
   double batch_ = 1;  // of this step, beside the usual
   std::map<std::pair<uint64_t, int>, uint64_t> counts_;
   std::vector<Action> actions_;
@@ -245,8 +311,10 @@ std::vector<Membership> communicators_of(const Job& job, int rank) {
     for (int member = 0; member < size; ++member) made.members.push_back(first + member * stride);
     return made;
   };
-  return {group(1, 1, job.ranks()), group(2, 1, job.tensor), group(3, job.tensor, job.data),
-          group(4, job.tensor * job.data, job.stages)};
+  std::vector groups{group(1, 1, job.ranks()), group(2, 1, job.tensor), group(3, job.tensor, job.data),
+                     group(4, job.tensor * job.data, job.stages)};
+  if (job.has_experts()) groups.push_back(group(5, job.tensor, job.data));
+  return groups;
 }
 
 std::vector<std::vector<Action>> run_job(const Job& job) {

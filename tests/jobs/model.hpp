@@ -3,8 +3,9 @@
 //
 // Each step loads a batch, runs its micro-batches one forward, one backward (with grouped sends and
 // receives between the stages, and an all-reduce in each layer among the tensor-parallel ranks),
-// all-reduces the gradients in buckets beside the last backward pass, and runs the optimizer. Around the
-// steps it may start up, evaluate and stall, as real jobs do.
+// all-reduces the gradients in buckets beside the last backward pass, and runs the optimizer. A layer may
+// have experts, between two all-to-alls. Around the steps it may start up, evaluate and stall, as real jobs
+// do.
 #pragma once
 
 #include <string>
@@ -16,6 +17,13 @@ namespace jobs {
 
 using gpu_profile::Time;
 using namespace std::chrono_literals;
+
+// What the recordings show of how much work a kernel has.
+enum class Sizes : uint8_t {
+  follow_work,
+  fixed,  // as with packed sequences, or kernels that always fill the GPU
+  none,   // as in some converted traces
+};
 
 struct Job {
   int data = 2, tensor = 1, stages = 1;
@@ -38,17 +46,32 @@ struct Job {
   Time stall{0};            // the host pauses for this long
   Time drift{0};            // loading takes this much longer in the last step than in the first
   double batch_spread = 0;  // the standard deviation of the logarithm of a step's batch size
-  double uneven = 0;        // and of that of each rank's part of it
+  double uneven = 0;        // and of that of each replica's part of it
   double long_tail = 0;     // the share of the steps in which a host has a hiccup, of a heavy-tailed length
 
-  // "host", "gpu", "imbalance", "copies" or "network"; empty for none.
+  // Empty for none, or:
+  //   "host", "copies", "network"  the slow rank loads, copies or transfers for longer
+  //   "gpu"        all of its kernels take longer
+  //   "imbalance"  its replica, in all stages, has larger batches, which leave the optimizer alone
+  //   "stage"      its stage has more to compute
+  //   "batches"    the replicas' batches vary from step to step, by half of the delay as standard deviation
+  //   "experts"    its experts get more tokens, or with -1 another rank's in each layer
   std::string cause;
   int slow_rank = 0;     // -1: another in each step
   bool all_but = false;  // all the others are the slow ones
   Time delay{0};         // in each step
   int every = 1;         // only in every Nth step
+  // With the same random draws, the advice is followed: the delay is gone, or the work is spread evenly.
+  bool cured = false;
+
+  Sizes sizes = Sizes::follow_work;
+  bool experts = false;  // each layer has them, over the data-parallel ranks; implied by that cause
+  bool gauges = false;   // NVML's clocks are recorded, and show a slow GPU as a hot one
+  int ranks_on_gpu = 1;  // this many have the same UUID
 
   [[nodiscard]] int ranks() const { return data * tensor * stages; }
+  [[nodiscard]] bool has_experts() const { return experts || cause == "experts"; }
+  [[nodiscard]] int replica_of(int rank) const { return rank / tensor % data; }
   [[nodiscard]] int stage_of(int rank) const { return rank / (data * tensor); }
 };
 
@@ -69,7 +92,8 @@ struct Action {
   bool beside_compute = false;  // on the stream of the gradients
   bool joins_streams = false;
   std::vector<Transfer> transfers{};
-  Time slows_all{0};  // what it adds to the transfer of every member
+  Time slows_all{0};    // what it adds to the transfer of every member
+  double slowdown = 1;  // of the GPU, in the step that it ends
   Time called{0}, start{0}, end{0};
 };
 
@@ -83,7 +107,8 @@ struct Membership {
   uint64_t id;
   std::vector<int> members;
 };
-// The world, and the rank's tensor, data and pipeline groups, which are split from it.
+// The world, and the rank's tensor, data and pipeline groups, which are split from it; then its
+// experts' group, if there are experts.
 std::vector<Membership> communicators_of(const Job& job, int rank);
 
 }  // namespace jobs

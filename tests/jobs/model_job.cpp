@@ -33,15 +33,24 @@ int main(int count, char** words) try {
   app.add_option("--drift-ms", drift_ms, "Loading takes this much longer by the end");
   app.add_option("--batch-spread", job.batch_spread,
                  "How much batch sizes vary from step to step, such as 0.3");
-  app.add_option("--uneven", job.uneven, "And from rank to rank");
+  app.add_option("--uneven", job.uneven, "And from replica to replica");
   app.add_option("--long-tail", job.long_tail, "The share of steps in which a host has a hiccup")
       ->check(CLI::Range(0.0, 1.0));
   app.add_option("--slow-cause", job.cause)
-      ->check(CLI::IsMember({"host", "gpu", "imbalance", "copies", "network"}));
+      ->check(
+          CLI::IsMember({"host", "gpu", "imbalance", "copies", "network", "stage", "batches", "experts"}));
   app.add_option("--slow-rank", job.slow_rank, "-1 is another in each step");
   app.add_flag("--all-but", job.all_but, "All the other ranks are slow instead");
   app.add_option("--slow-ms", delay_ms);
   app.add_option("--every", job.every, "It is slow only in every Nth step")->check(CLI::PositiveNumber);
+  app.add_flag("--cured", job.cured, "The same job, with the advice about its cause followed");
+  app.add_flag_callback(
+      "--fixed-sizes", [&] { job.sizes = jobs::Sizes::fixed; }, "More work changes no launch size");
+  app.add_flag_callback(
+      "--no-sizes", [&] { job.sizes = jobs::Sizes::none; }, "No launch size is recorded");
+  app.add_flag("--experts", job.experts, "Each layer has experts, between two all-to-alls");
+  app.add_flag("--gauges", job.gauges, "The GPUs' clocks are recorded");
+  app.add_option("--ranks-on-gpu", job.ranks_on_gpu)->check(CLI::PositiveNumber);
   app.add_flag("!--no-nvtx", job.nvtx);
   app.add_flag("!--wall-clocks", job.measured_clocks);
   app.add_option("--clock-miss-ms", clock_miss_ms, "All hosts but the first seem later by this");

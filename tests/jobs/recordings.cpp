@@ -1,4 +1,6 @@
 // The model's jobs as recordings.
+#include "core/base/intervals.hpp"
+#include "core/recording/counters.hpp"
 #include "core/recording/dictionary.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
@@ -42,9 +44,21 @@ class HostRecording {
   Writer writer_;
 };
 
+void add_gauges(Interval span, double slowdown, HostRecording& file) {
+  constexpr double full_clock = 1.98e9;
+  for (const auto& [name, unit, value] : {std::tuple{gauge::sm_clock, "Hz", full_clock / slowdown},
+                                          {gauge::throttled_by_heat, "%", slowdown > 1 ? 100 : 0}}) {
+    CounterSample sample{static_cast<int64_t>(file.ticks(span.start)), span.length().count(), 0,
+                         file.dictionary.id_of(name), file.dictionary.id_of(unit)};
+    sample.set_value(static_cast<float>(value));
+    file.batch.add(sample);
+  }
+}
+
 void add_actions(const Job& job, const std::vector<Action>& actions, HostRecording& file) {
   uint32_t correlation = 0;
   uint64_t depth = 0;
+  Time sampled{0};
   for (const Action& action : actions) {
     const Ticks called = file.ticks(action.called);
     const auto work = [&](const char* call, Ticks piece = 0, Ticks pieces = 1) {
@@ -73,10 +87,13 @@ void add_actions(const Job& job, const std::vector<Action>& actions, HostRecordi
       case Action::synchronise:
         file.batch.add(CudaCall{called, file.ticks(action.end) - called, ++correlation, main_thread,
                                 file.dictionary.id_of("cudaDeviceSynchronize")});
+        if (job.gauges) add_gauges({std::exchange(sampled, action.end), action.end}, action.slowdown, file);
         break;
       default:
-        const Id config = file.dictionary.id_of(
-            LaunchConfig{0, file.dictionary.id_of(action.name), action.grid, 1, 1, 256, 1, 1});
+        const Id name = file.dictionary.id_of(action.name);
+        const Id config = file.dictionary.id_of(job.sizes == Sizes::none
+                                                    ? LaunchConfig{0, name}
+                                                    : LaunchConfig{0, name, action.grid, 1, 1, 256, 1, 1});
         const auto pieces = static_cast<Ticks>(action.kind == Action::kernel ? job.pieces : 1);
         for (Ticks piece = 0; piece < pieces; ++piece)
           file.batch.add(Kernel{work("cudaLaunchKernel", piece, pieces), config});
@@ -116,7 +133,8 @@ void write_recordings(const Job& job, const std::string& folder) {
                     {fact::tracing_began, ""},
                     {"variable.RANK", std::to_string(rank)},
                     {"variable.WORLD_SIZE", std::to_string(job.ranks())}});
-    file.batch.add(Device{0, DeviceUse::worked, "GPU-" + std::to_string(rank), "", "Modelled GPU", ""});
+    file.batch.add(Device{0, DeviceUse::worked, "GPU-" + std::to_string(rank / job.ranks_on_gpu), "",
+                          "Modelled GPU", ""});
     const std::vector<Membership> groups = communicators_of(job, rank);
     for (const Membership& group : groups) {
       file.batch.add(Communicator{file.ticks(0s),

@@ -1,9 +1,17 @@
 // Seeded jobs with and without a planted straggler, and whether the analysis gets each one right.
 #pragma once
 
-#include <string>
+#include <array>
+
+#include "tests/jobs/model.hpp"
 
 namespace jobs {
+
+inline constexpr std::array causes{"host",  "gpu",     "imbalance", "copies", "network",
+                                   "stage", "batches", "experts",   ""};
+
+// A job of 2 to 256 ranks and mixed parallelism. The seeds go through the causes in turn.
+Job seeded_job(int seed);
 
 // A Markdown table, after a line for each job that it got wrong.
 std::string run_trials(int count, int first_seed, const std::string& scratch_folder);
