@@ -38,6 +38,15 @@ libanalysis_a_SOURCES += \
   core/analysis/host/lines/threads.cpp core/analysis/host/lines/threads.hpp \
   core/analysis/kernels/kernel_table.cpp core/analysis/kernels/kernel_table.hpp \
   core/analysis/kernels/pass.cpp core/analysis/kernels/pass.hpp \
+  core/analysis/layout/channels.cpp core/analysis/layout/channels.hpp \
+  core/analysis/layout/flow_role.cpp core/analysis/layout/flow_role.hpp \
+  core/analysis/layout/flows.cpp core/analysis/layout/flows.hpp \
+  core/analysis/layout/groups.cpp core/analysis/layout/groups.hpp \
+  core/analysis/layout/pass.cpp core/analysis/layout/pass.hpp \
+  core/analysis/layout/pipelines.cpp core/analysis/layout/pipelines.hpp \
+  core/analysis/layout/program_order.cpp core/analysis/layout/program_order.hpp \
+  core/analysis/layout/tables.cpp core/analysis/layout/tables.hpp \
+  core/analysis/layout/traffic.hpp \
   core/analysis/pass.hpp \
   core/analysis/passes.cpp core/analysis/passes.hpp \
   core/analysis/problems/advice.cpp core/analysis/problems/advice.hpp \

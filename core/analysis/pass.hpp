@@ -61,6 +61,8 @@ std::unique_ptr<RankReader> make_reader(const RankInput& rank) {
 // A pass leaves out the parts that it has no use for.
 struct Pass {
   std::unique_ptr<RankReader> (*read_rank)(const RankInput&) = nullptr;
+  // At the root, for each program, before any pass judges it: adds what those need to know of the program.
+  void (*describe)(const RankGroup&, Program&) = nullptr;
   // At the root, for each program. `findings` has those of earlier passes.
   void (*judge)(const Judged&, Findings& findings) = nullptr;
   bool judges_rank_alone = false;  // it is also called for each rank's own report

@@ -8,6 +8,7 @@
 #include "core/analysis/hangs/pass.hpp"
 #include "core/analysis/host/pass.hpp"
 #include "core/analysis/kernels/pass.hpp"
+#include "core/analysis/layout/pass.hpp"
 #include "core/analysis/problems/pass.hpp"
 #include "core/analysis/ranges/pass.hpp"
 #include "core/analysis/stragglers/pass.hpp"
@@ -21,6 +22,7 @@ const std::vector<ListedPass>& passes() {
   static const std::vector<ListedPass> all{
       {"collectives", collectives_pass, {}},
       {"gpu_time", gpu_time_pass, {"collectives"}},
+      {"layout", layout_pass, {"collectives", "gpu_time"}},
       {"usage", usage_pass, {"gpu_time"}},
       {"kernels", kernels_pass, {}},
       {"copies_and_calls", copies_and_calls_pass, {}},
@@ -81,6 +83,9 @@ void conclude(const Inventory& inventory, Summary& summary) {
   const Time clock_error = error_between_clocks(inventory).value_or(Time(0));
   for (size_t index = 0; RankGroup & ranks : summary.ranks_by_program()) {
     Program& program = summary.programs[index++];
+    for (const ListedPass& listed : passes()) {
+      if (listed.pass.describe != nullptr) listed.pass.describe(ranks, program);
+    }
     const Judged judged{program, std::move(ranks), summary.totals, clock_error};
     for (const ListedPass& listed : passes()) {
       if (listed.pass.judge != nullptr) listed.pass.judge(judged, program.findings);

@@ -103,6 +103,14 @@ Json no_steps_json(const Program& program) {
   return program.steps ? Json() : Json(names.at(static_cast<size_t>(program.no_steps)));
 }
 
+Json layout_json(const Layout& layout) {
+  TableOf table("groups", layout.groups);
+  table.field("role", [](const LayoutGroup& group) { return role_name(group.role); });
+  table.field("ranks", &LayoutGroup::ranks);
+  table.field("size", [](const LayoutGroup& group) { return group.size > 0 ? Json(group.size) : Json(); });
+  return {{"groups", table_json(std::move(table))}, {"stages", layout.stages}};
+}
+
 Json programs_json(const Summary& summary) {
   Json programs = Json::array();
   for (size_t index = 0; const RankGroup& ranks : summary.ranks_by_program()) {
@@ -165,6 +173,7 @@ std::string summary_json(const Summary& summary) {
   put_first(tables, {"ranges", "collectives"});
   tables.push_back(ranks_table(summary.ranks));
   Json members = summary_members(summary);
+  members["layout"] = layout_json(summary.layout);
   members["programs"] = programs_json(summary);
   return json_text(std::move(members), std::move(tables));
 }

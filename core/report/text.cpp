@@ -153,10 +153,14 @@ std::string headline(const Summary& summary) {
   const std::string losses = dropped > 0        ? counted(dropped, "record") + " dropped"
                              : summary.complete ? "nothing dropped"
                                                 : "incomplete";
-  return fmt::format(
-      "{} of {} on {}, {}, {}, {}", format_count(ranks.size()),
-      counted(static_cast<uint64_t>(summary.expected_ranks), "rank"), counted(hosts.size(), "node"),
-      summary.window ? format_time(covered.length()) : "no window", clock_phrase(summary), losses);
+  const std::string layout =
+      layout_text(summary.layout, summary.programs.size() > 1 ? static_cast<int>(summary.main_ranks().size())
+                                                              : summary.expected_ranks);
+  return fmt::format("{} of {} on {}{}, {}, {}, {}", format_count(ranks.size()),
+                     counted(static_cast<uint64_t>(summary.expected_ranks), "rank"),
+                     counted(hosts.size(), "node"), layout.empty() ? "" : " (" + layout + ")",
+                     summary.window ? format_time(covered.length()) : "no window", clock_phrase(summary),
+                     losses);
 }
 
 std::string brief_text(const Summary& summary) {
@@ -178,7 +182,7 @@ std::string summary_text(const Summary& summary) {
   text += run_text(summary.run);
   Tables tables = job_tables(summary);
   put_first(tables, {"iterations", "usage", "ranges", "framework_ranges", "range_counters", "gauges",
-                     "collectives", "kernels"});
+                     "communication", "pipelines", "collectives", "kernels"});
   return text + steps_section(summary.steps) + table_text(steady_ranks_table(summary)) + tables_text(tables) +
          other_programs_text(summary);
 }

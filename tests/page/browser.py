@@ -70,7 +70,7 @@ def figures(page):
     for finding in page.summary["findings"]:
         assert finding["text"] in page.one("#findings").text
     sections = [section.get_attribute("id") for section in page.driver.find_elements(By.TAG_NAME, "section")]
-    expected = "findings breakdown heat timeline collectives ranges counters kernels copies calls "
+    expected = "findings breakdown heat timeline layout collectives ranges counters kernels copies calls "
     expected += "host phases run placement trust"
     if not any(json.loads(path.read_text())["host_table"] for path in page.profile.glob("ranks/*.json")):
         expected = expected.replace("host ", "")
