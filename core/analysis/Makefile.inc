@@ -5,6 +5,10 @@ libanalysis_a_SOURCES += \
   core/analysis/collectives/matching.cpp core/analysis/collectives/matching.hpp \
   core/analysis/collectives/mpi_calls.cpp core/analysis/collectives/mpi_calls.hpp \
   core/analysis/collectives/pass.cpp core/analysis/collectives/pass.hpp \
+  core/analysis/communication/bandwidth.cpp core/analysis/communication/bandwidth.hpp \
+  core/analysis/communication/habits.cpp core/analysis/communication/habits.hpp \
+  core/analysis/communication/ledger.cpp core/analysis/communication/ledger.hpp \
+  core/analysis/communication/pass.cpp core/analysis/communication/pass.hpp \
   core/analysis/copies_and_calls/pass.cpp core/analysis/copies_and_calls/pass.hpp \
   core/analysis/counters/counters.cpp core/analysis/counters/counters.hpp \
   core/analysis/counters/pass.cpp core/analysis/counters/pass.hpp \

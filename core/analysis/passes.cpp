@@ -2,6 +2,7 @@
 
 #include "core/analysis/account/pass.hpp"
 #include "core/analysis/collectives/pass.hpp"
+#include "core/analysis/communication/pass.hpp"
 #include "core/analysis/copies_and_calls/pass.hpp"
 #include "core/analysis/counters/pass.hpp"
 #include "core/analysis/gpu_time/pass.hpp"
@@ -32,6 +33,7 @@ const std::vector<ListedPass>& passes() {
       {"stragglers", stragglers_pass, {"collectives", "kernels", "counters", "host"}},
       {"uneven_steps", uneven_steps_pass, {"host", "stragglers"}},
       {"host", host_findings_pass, {"stragglers", "uneven_steps"}},
+      {"communication", communication_pass, {"layout", "stragglers"}},
       {"account", account_pass, {"gpu_time", "stragglers", "uneven_steps", "host"}},
       {"problems", problems_pass, {"kernels", "counters", "ranges", "host"}},
       {"hangs", hangs_pass, {"ranges", "host", "problems"}},

@@ -77,7 +77,8 @@ class FlowSum {
     if (previous_ == nullptr || previous_->pass != call.pass) return false;
     if (previous_->compute_before == call.compute_before) return true;
     if (!order_.trains() || order_.has.shares_statistics) return false;
-    return previous_->layers_before == call.layers_before || order_.kind_at(call) == ModelPass::Kind::backward;
+    return previous_->layers_before == call.layers_before ||
+           order_.kind_at(call) == ModelPass::Kind::backward;
   }
 
   void add(const PlacedCollective& call) {
@@ -117,8 +118,9 @@ class FlowSum {
             (order_.has.layer && (*call)->layers_before == end[-1]->layers_before))
           flow_.after_backward += transfers_of(**call);
       }
-      const bool updated = std::any_of(&order_.passes[pass_before], &order_.passes[pass],
-                                       [](const ModelPass& one) { return one.kind == ModelPass::Kind::update; });
+      const bool updated =
+          std::any_of(&order_.passes[pass_before], &order_.passes[pass],
+                      [](const ModelPass& one) { return one.kind == ModelPass::Kind::update; });
       if (!updated && round.bytes > 0 && round.bytes == before.bytes && round.calls == before.calls) {
         flow_.repeated += before;
         ++flow_.repeated_rounds;
@@ -140,8 +142,9 @@ class FlowSum {
 // An optimizer of plain kernels is not seen, and every step would then seem to be a micro-batch.
 bool sees_updates(const ProgramOrder& order, const StepGrid& grid) {
   const auto updates =
-      static_cast<size_t>(std::count_if(order.passes.begin(), order.passes.end(),
-                                        [](const ModelPass& pass) { return pass.kind == ModelPass::Kind::update; }));
+      static_cast<size_t>(std::count_if(order.passes.begin(), order.passes.end(), [](const ModelPass& pass) {
+        return pass.kind == ModelPass::Kind::update;
+      }));
   return order.has.optimizer || (updates > 0 && updates + 1 >= grid.steady_steps);
 }
 

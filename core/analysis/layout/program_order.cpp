@@ -111,7 +111,8 @@ ModelPass::Kind ProgramOrderReader::kind_of_range(Index node) {
 }
 
 // Unknown if the kernel could be of any pass.
-ModelPass::Kind ProgramOrderReader::kind_of(const Timeline& piece, const GpuWork& work, const KernelSigns& signs) {
+ModelPass::Kind ProgramOrderReader::kind_of(const Timeline& piece, const GpuWork& work,
+                                            const KernelSigns& signs) {
   const bool by_autograd = work.launch != no_index && is_autograd_[piece.calls[work.launch].thread];
   const ModelPass::Kind by_range = kind_of_range(rank_.tree.node_at(rank_.tree.range_of(work)));
   if (signs.optimizer) return ModelPass::Kind::update;
@@ -161,7 +162,8 @@ ProgramOrder ProgramOrderReader::finish() && {
     call.compute_before += previous.compute_before;
     call.layers_before += previous.layers_before;
     call.pass = previous.pass;
-    while (call.pass + 1 < order_.passes.size() && order_.passes[call.pass + 1].start < call.point) ++call.pass;
+    while (call.pass + 1 < order_.passes.size() && order_.passes[call.pass + 1].start < call.point)
+      ++call.pass;
     previous = call;
   }
   return std::move(order_);

@@ -40,8 +40,8 @@ struct KernelSigns {
 };
 
 struct ProgramOrder {
-  std::vector<PlacedCollective> calls;  // by point
-  std::vector<ModelPass> passes{ModelPass()};      // by start
+  std::vector<PlacedCollective> calls;         // by point
+  std::vector<ModelPass> passes{ModelPass()};  // by start
   KernelSigns has;
   // Threads or ranges tell each kernel's pass. Names alone tell only the first forward pass after an update.
   bool knows_passes = false;
@@ -66,7 +66,7 @@ class ProgramOrderReader {
   const RankInput& rank_;
   ProgramOrder order_;
   std::vector<std::optional<KernelSigns>> signs_;  // by name
-  std::vector<ModelPass::Kind> range_kinds_;            // by node
+  std::vector<ModelPass::Kind> range_kinds_;       // by node
   std::vector<bool> is_autograd_;                  // by thread
   bool has_autograd_ = false;
 };
