@@ -79,11 +79,18 @@ libanalysis_a_SOURCES += \
   core/analysis/steps/step_statistics.cpp core/analysis/steps/step_statistics.hpp \
   core/analysis/steps/steps.cpp core/analysis/steps/steps.hpp \
   core/analysis/steps/survey.cpp core/analysis/steps/survey.hpp \
+  core/analysis/stragglers/batches.cpp core/analysis/stragglers/batches.hpp \
+  core/analysis/stragglers/evidence.cpp core/analysis/stragglers/evidence.hpp \
+  core/analysis/stragglers/experts.cpp core/analysis/stragglers/experts.hpp \
   core/analysis/stragglers/lag.cpp core/analysis/stragglers/lag.hpp \
   core/analysis/stragglers/late_ranks.cpp core/analysis/stragglers/late_ranks.hpp \
+  core/analysis/stragglers/links.cpp core/analysis/stragglers/links.hpp \
   core/analysis/stragglers/pass.cpp core/analysis/stragglers/pass.hpp \
   core/analysis/stragglers/remedies.cpp core/analysis/stragglers/remedies.hpp \
+  core/analysis/stragglers/roles.cpp core/analysis/stragglers/roles.hpp \
+  core/analysis/stragglers/stages.cpp core/analysis/stragglers/stages.hpp \
   core/analysis/stragglers/straggler_text.cpp core/analysis/stragglers/straggler_text.hpp \
+  core/analysis/stragglers/verdict.cpp core/analysis/stragglers/verdict.hpp \
   core/analysis/stragglers/workload.cpp core/analysis/stragglers/workload.hpp \
   core/analysis/uneven_steps/drift.cpp core/analysis/uneven_steps/drift.hpp \
   core/analysis/uneven_steps/pass.cpp core/analysis/uneven_steps/pass.hpp \

@@ -144,6 +144,7 @@ ProcessInfo process_of(const RecordingDescription& description, const CommonCloc
   process.perf_refusal = field(facts, fact::perf_refusal);
   process.memory_limit = field(facts, fact::memory_limit);
   process.imported = facts.contains(fact::imported);
+  process.mean_input = parse_number<uint64_t>(field(facts, fact::mean_input)).value_or(0);
   process.alive = {clock(description.first.ticks), clock(description.last.ticks)};
   process.last_event = description.last_event == 0 ? -never : clock(description.last_event);
   if (description.lacks_start) process.kept_from = process.alive.start;

@@ -137,6 +137,7 @@ struct ProcessInfo {
   bool shares_cupti = false;
   std::string perf_refusal;  // why its running threads have no native stacks but call sites; or empty
   bool imported = false;
+  uint64_t mean_input = 0;   // as fact::mean_input; 0 if unknown
   std::string memory_limit;  // as fact::memory_limit
   std::string mpi;           // "traced" or "untraced"; empty if it uses none
   TriggerInfo trigger;
@@ -164,7 +165,7 @@ struct ProcessInfo {
   [[nodiscard]] std::vector<GpuInfo> gpus_in_use() const;
 
   void serialize(auto& archive) {
-    archive(dropped_of_framework);
+    archive(mean_input, dropped_of_framework);
     archive(file, host, pid, parent_pid, mpi, trigger, program, variables, placement, cpus, gpus,
             largest_communicator, communicators, shares_cupti, perf_refusal, imported, memory_limit, alive,
             traced, whole_until, last_event, kept_from, full_at, reduced, ended, ending, untimed, losses,

@@ -29,6 +29,12 @@ struct HungRanks {
   std::optional<Where> where;
 };
 
+struct BlamedGpu {
+  Rank rank{};
+  std::string host;
+  GpuInfo gpu;
+};
+
 // Something that costs the program time. docs/formats.md lists the kinds and causes.
 struct Finding {
   std::string kind;
@@ -43,6 +49,7 @@ struct Finding {
   std::string reason{};  // refines the cause; empty if it is not known
   std::optional<Where> where{};
   std::vector<HungRanks> stacks{};  // of a hang: those of `ranks`, and then one of `waiting_ranks`
+  std::vector<BlamedGpu> gpus{};    // if the cause is "gpu"
   Remedies remedies{};
   std::optional<Time> saving_per_step{};  // by the replay; nothing if that cannot tell
 };

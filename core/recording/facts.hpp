@@ -83,6 +83,8 @@ inline constexpr const char* perf_refusal = "perf.refusal";
 inline constexpr const char* counter_problem_prefix = "counter-problem.";
 // The recording was made from another tool's trace, which this names.
 inline constexpr const char* imported = "imported";
+// Of a trace with shapes: the elements in the inputs of its average matrix product, convolution or attention.
+inline constexpr const char* mean_input = "mean_input";
 
 // ---- Of an agent
 inline constexpr const char* node_index = "node.index";  // the first node is 0

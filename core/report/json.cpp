@@ -63,6 +63,18 @@ Json hung_ranks_json(const Finding& finding) {
   return groups;
 }
 
+Json blamed_gpus_json(const Finding& finding) {
+  Json gpus;
+  for (const auto& [rank, host, gpu] : finding.gpus) {
+    gpus.push_back({{"rank", rank},
+                    {"host", host},
+                    {"device", gpu.ordinal},
+                    {"uuid", null_if_empty(gpu.uuid)},
+                    {"pci", null_if_empty(gpu.pci)}});
+  }
+  return gpus;
+}
+
 Json findings_json(const std::vector<Finding>& findings) {
   TableOf table("findings", findings);
   table.field("kind", &Finding::kind);
@@ -85,6 +97,7 @@ Json findings_json(const std::vector<Finding>& findings) {
                                                                         : Json();
              })
       .optional();
+  table.field("gpus", blamed_gpus_json).optional();
   table.field("stacks", hung_ranks_json).optional();
   return table_json(std::move(table));
 }

@@ -112,7 +112,8 @@ std::vector<Finding> findings_of_pipeline(Time second_stage) {
     rank.gpu_time = {.span = summary.grid.compared()};
     rank.cells.assign(steps_made,
                       {.compute = compute, .wait = 100ms - compute, .whole_wait = 100ms - compute});
-    rank.results.put(Workload{.configs = {}, .transfers = {}, .role = number < 2 ? 1U : 2U, .sends = true});
+    rank.results.put(
+        Workload{.cells = std::vector<CellWork>(steps_made), .role = number < 2 ? 1U : 2U, .sends = true});
   }
   stragglers_pass.judge({summary, summary.main_ranks(), summary.totals}, summary.findings);
   return summary.findings;

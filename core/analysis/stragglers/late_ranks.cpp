@@ -3,7 +3,7 @@
 #include <set>
 
 #include "core/analysis/host/delays.hpp"
-#include "core/analysis/stragglers/workload.hpp"
+#include "core/analysis/stragglers/verdict.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -20,8 +20,6 @@ constexpr Percent least_cost_to_join{75};
 constexpr Percent least_lead{10}, least_fast_ranks{20};
 // This many peers give the usual idle time in a range, which keeps the work linear in the ranks.
 constexpr size_t sampled_peers = 32;
-// A rank has more to do, whatever its kernels are, if they have this much of its peer's threads.
-constexpr Percent threads_of_more_work{105};
 // In a stall, a rank is late only by more than this much of it.
 constexpr Percent least_lag_in_stall{25};
 // Up to this many ranks that are each late in a range of their own are a finding each.
@@ -35,8 +33,9 @@ Time busy_time(const Cell& cell) {
 
 // A group of peers, with each measure of each.
 struct Peers {
-  Peers(RankGroup group, const StepGrid& grid, std::optional<size_t> fast_rank = {})
-      : ranks(std::move(group)),
+  Peers(RankGroup group, const Roles& all_roles, const StepGrid& grid, std::optional<size_t> fast_rank = {})
+      : roles(all_roles),
+        ranks(std::move(group)),
         busy(compare_cells(ranks, grid, busy_time, fast_rank)),
         compute(compare_cells(ranks, grid, &Cell::compute, fast_rank)),
         copy(compare_cells(ranks, grid, &Cell::copy, fast_rank)),
@@ -48,7 +47,7 @@ struct Peers {
                      [&](size_t a, size_t b) { return compute[a].total_own() < compute[b].total_own(); });
     typical = {ranks[order[(order.size() - 1) / 2]], ranks[order[(order.size() - 1) / 2 + 1]]};
     if (fast_rank) typical[0] = fast = ranks[*fast_rank];
-    standard = std::make_shared<RankGroup>(fast_rank ? RankGroup{fast} : ranks);
+    standard = std::make_shared<Standard>(Standard{ranks, fast});
   }
 
   // A rank of middling speed to hold `rank`'s kernels against.
@@ -56,11 +55,12 @@ struct Peers {
     return *typical[typical[0] == ranks[rank] ? 1 : 0];
   }
 
+  const Roles& roles;
   RankGroup ranks;
   std::vector<Comparison> busy, compute, copy, idle, wait;
   std::array<const RankSummary*, 2> typical{};
-  const RankSummary* fast = nullptr;          // if one rank stands for the others
-  std::shared_ptr<const RankGroup> standard;  // that one, or all
+  const RankSummary* fast = nullptr;  // if one rank stands for the others
+  std::shared_ptr<const Standard> standard;
 };
 
 // What a rank was late by in some cells.
@@ -204,7 +204,7 @@ Straggler explain(const Peers& peers, size_t rank, const Delay& delay, bool last
   straggler.late_steps = delay.steps;
   charge(*peers.ranks[rank], delay, grid, straggler.charges);
   straggler.lasting = lasting;
-  straggler.peers = peers.standard;
+  straggler.standards = {peers.standard};
   if (!lasting) straggler.cells = delay.late_in;
   straggler.others_wait = peers.wait[rank].total_others();
   const Time largest = std::max({delay.idle, delay.copy, delay.compute});
@@ -224,20 +224,13 @@ Straggler explain(const Peers& peers, size_t rank, const Delay& delay, bool last
   } else if (largest == delay.copy) {
     straggler.cause = "copies";
   } else {
-    const auto &own = peers.ranks[rank]->get<Workload>(), &usual = straggler.reference->get<Workload>();
-    const WorkloadDifference difference = compare_workloads(own, usual);
-    const bool same_work =
-        lasting ? difference.slower * 2 >= delay.compute : difference.different * 2 < delay.compute;
-    // Many kernels take as many threads as the GPU has, whatever their input is. The others then tell.
-    const bool is_larger = reaches(own.threads, threads_of_more_work, usual.threads);
-    straggler.cause = !same_work || (own.has_sizes && is_larger) ? "imbalance" : own.has_sizes ? "gpu" : "";
-    straggler.slowdown = ratio(difference.slower, difference.common);
-    if (peers.ranks[rank]->process.reduced || straggler.reference->process.reduced) {
-      // Without the kernels themselves, their threads have to tell.
-      straggler.slowdown = ratio(straggler.own - straggler.others, straggler.others);
-      const double more = static_cast<double>(own.threads) / static_cast<double>(usual.threads + 1) - 1;
-      straggler.cause = more * 2 < straggler.slowdown ? "gpu" : "imbalance";
-    }
+    Verdict verdict =
+        judge_compute(*peers.ranks[rank], *straggler.reference, delay.late_in, lasting, peers.roles);
+    straggler.computes = true;
+    straggler.is_a_stage = peers.roles.is_a_stage_alone(*peers.ranks[rank]);
+    straggler.cause = std::move(verdict.cause);
+    straggler.evidence = std::move(verdict.text);
+    straggler.slowdown = verdict.slowdown;
   }
   return straggler;
 }
@@ -283,10 +276,11 @@ std::optional<Straggler> lasting_straggler(const Peers& peers, size_t rank, cons
 }
 
 // By rank: its delays in the cells in which it is the latest, by more than the noise and the `hidden` lag. A
-// rank that is always late counts only in the steps that stall.
+// rank that is always late counts only in the steps that stall, and with uneven batches computing does not
+// count.
 std::map<size_t, Delay> occasional_delays(const Peers& peers, const std::set<const RankSummary*>& suspects,
                                           const std::set<const RankSummary*>& always_late, Time hidden,
-                                          const Program& program) {
+                                          bool has_uneven_batches, const Program& program) {
   const StepGrid& grid = program.grid;
   const Time threshold = spike_threshold(peers.busy, grid);
   std::map<size_t, Delay> delays;
@@ -301,6 +295,7 @@ std::map<size_t, Delay> occasional_delays(const Peers& peers, const std::set<con
     if (!worst || all_stall(peers, *worst, cell, hidden, program)) continue;
     Delay one;
     one.add(peers, *worst, cell, grid, hidden);
+    if (has_uneven_batches && one.compute * 2 > one.cost + hidden) continue;
     if (one.cost >= threshold && peers.wait[*worst].others[cell] * 2 >= one.cost)
       delays[*worst].add(peers, *worst, cell, grid, hidden);
   }
@@ -316,7 +311,7 @@ bool is_worth_naming(Time cost, size_t cells, const StepGrid& grid) {
 bool have_same_cause(const Straggler& known, const Straggler& added) {
   const std::string_view one = main_reason(known.lines).first, other = main_reason(added.lines).first;
   const bool has_no_place = !known.lines.empty() && strikes_anywhere(known.lines[0].activity);
-  return known.cause == added.cause && known.range == added.range &&
+  return known.cause == added.cause && known.computes == added.computes && known.range == added.range &&
          (one.empty() || other.empty() ||
           (one == other && (has_no_place || !are_elsewhere(added.lines, known.lines))));
 }
@@ -358,6 +353,12 @@ void add_occasional_stragglers(const Peers& peers, const std::map<size_t, Delay>
   }
   moving.lines = merged(std::move(moving.lines));
   moving.moves = true;
+  if (moving.cause == "gpu") {
+    moving.cause.clear();
+    moving.evidence =
+        "No one GPU is at fault. Their kernels of a fixed size are slow then too, so look for other work on "
+        "the GPUs, or for a limit on their power.";
+  }
   std::sort(moving.cells.begin(), moving.cells.end());
   std::tie(moving.cost, moving.late_cells, moving.late_steps) = std::tie(sum.cost, sum.cells, sum.steps);
 }
@@ -365,15 +366,18 @@ void add_occasional_stragglers(const Peers& peers, const std::map<size_t, Delay>
 // Ranks that are slow alike are one finding.
 void add_or_join(std::vector<Straggler>& all, const Straggler& added) {
   for (Straggler& known : all) {
-    if (!have_same_cause(known, added) || !reaches(added.cost, least_cost_to_join, known.cost)) continue;
+    if (!known.lasting || !have_same_cause(known, added) ||
+        !reaches(added.cost, least_cost_to_join, known.cost))
+      continue;
     known.charges.by_rank.insert(added.charges.by_rank.begin(), added.charges.by_rank.end());
+    if (known.standards.back() != added.standards[0]) known.standards.push_back(added.standards[0]);
     return known.ranks.push_back(added.ranks[0]);
   }
   all.push_back(added);
 }
 
-void add_slow_ranks(const Peers& peers, const std::set<const RankSummary*>& suspects, const Program& program,
-                    std::vector<Straggler>& all) {
+void add_slow_ranks(const Peers& peers, const std::set<const RankSummary*>& suspects, bool have_one_role,
+                    const Program& program, Lateness& late) {
   std::multimap<Time, Straggler, std::greater<>> lasting;
   std::set<const RankSummary*> always_late;
   for (size_t rank = 0; rank < peers.ranks.size(); ++rank) {
@@ -383,16 +387,21 @@ void add_slow_ranks(const Peers& peers, const std::set<const RankSummary*>& susp
       always_late.insert(peers.ranks[rank]);
     }
   }
-  for (const auto& [cost, straggler] : lasting) add_or_join(all, straggler);
+  for (const auto& [cost, straggler] : lasting) add_or_join(late.stragglers, straggler);
+  RankGroup on_time = peers.ranks;
+  std::erase_if(on_time, [&](auto* rank) { return always_late.contains(rank); });
+  const auto batches = have_one_role ? find_uneven_batches(on_time, peers.roles, program.grid) : std::nullopt;
+  if (batches) late.batches.push_back(*batches);
   // Behind a rank that is always late, the others' shorter pauses go unnoticed.
   const Time hidden = lasting.empty() ? Time(0) : divided(lasting.begin()->first, peers.busy[0].own.size());
-  add_occasional_stragglers(peers, occasional_delays(peers, suspects, always_late, hidden, program),
-                            program.grid, all);
+  add_occasional_stragglers(
+      peers, occasional_delays(peers, suspects, always_late, hidden, batches.has_value(), program),
+      program.grid, late.stragglers);
 }
 
 // They are held against their median or, where most of them are slow, against a fast one.
-Peers peers_of(const RankGroup& group, const StepGrid& grid) {
-  Peers peers(group, grid);
+Peers peers_of(const RankGroup& group, const Roles& roles, const StepGrid& grid) {
+  Peers peers(group, roles, grid);
   std::multimap<Time, size_t> ahead;
   for (size_t rank = 0; rank < group.size(); ++rank) {
     const Time lead = -median(peers.busy[rank].lag()) * static_cast<int64_t>(peers.busy[rank].own.size());
@@ -400,18 +409,18 @@ Peers peers_of(const RankGroup& group, const StepGrid& grid) {
   }
   if (!reaches(ahead.size(), least_fast_ranks, group.size()) || ahead.size() * 2 >= group.size())
     return peers;
-  return {group, grid, ahead.begin()->second};
+  return {group, roles, grid, ahead.begin()->second};
 }
 
 }  // namespace
 
-void add_late_peers(const RankGroup& peers, const Program& program, std::vector<Straggler>& all) {
-  add_slow_ranks(peers_of(peers, program.grid), {peers.begin(), peers.end()}, program, all);
+void add_late_peers(const RankGroup& peers, const Roles& roles, const Program& program, Lateness& late) {
+  add_slow_ranks(peers_of(peers, roles, program.grid), {peers.begin(), peers.end()}, true, program, late);
 }
 
-void add_late_ranks(const RankGroup& suspects, const RankGroup& ranks, const Program& program,
-                    std::vector<Straggler>& all) {
-  add_slow_ranks(Peers(ranks, program.grid), {suspects.begin(), suspects.end()}, program, all);
+void add_late_ranks(const RankGroup& suspects, const RankGroup& ranks, const Roles& roles,
+                    const Program& program, Lateness& late) {
+  add_slow_ranks(Peers(ranks, roles, program.grid), {suspects.begin(), suspects.end()}, false, program, late);
 }
 
 }  // namespace gpu_profile

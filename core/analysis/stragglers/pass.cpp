@@ -1,111 +1,31 @@
 #include "core/analysis/stragglers/pass.hpp"
 
+#include "core/analysis/stragglers/experts.hpp"
 #include "core/analysis/stragglers/late_ranks.hpp"
-#include "core/analysis/stragglers/remedies.hpp"
+#include "core/analysis/stragglers/links.hpp"
+#include "core/analysis/stragglers/stages.hpp"
 #include "core/analysis/stragglers/workload.hpp"
-#include "core/base/statistics.hpp"
 
 namespace gpu_profile {
 namespace {
 
-// The ranks on a slow link lose about as much as each other, and more than those that only share a
-// communicator.
-constexpr Percent least_lag_on_slow_link{90};
-// Half of the ranks may share a communicator with a slow link, so the median would be a slowed one.
-constexpr double unslowed_quantile = 0.25;
-// Ranks with up to this much of another's traffic have the same role, and differ only by padding.
-constexpr Percent most_traffic_of_peer{105};
-// Stages are never quite even, so the heaviest has to exceed the next by this much of the time.
-constexpr Percent least_stage_imbalance{5};
 // Fixing the costliest few changes the rest.
 constexpr size_t most_stragglers = 5;
+// Uneven experts also show in the sums over a step. A hot rank is late by up to twice what the average rank
+// waits, and batches seem uneven by up to that waiting. Both figures have room for noise.
+constexpr Percent lag_of_hot_experts{250}, batches_cost_of_experts{125};
 
-// A slow link slows every rank of each communicator that it is in, so the culprits are the ranks
-// whose transfers lose the most: those that all the slow communicators share.
-std::optional<Straggler> network_straggler(const RankGroup& group, const StepGrid& grid, Time clock_error) {
-  const std::vector<Comparison> whole = compare_cells(group, grid, &Cell::whole_transfer);
-  std::multimap<Time, size_t, std::greater<>> slow;
-  for (size_t rank = 0; rank < group.size(); ++rank) {
-    // A clock that is ahead makes each of its host's transfers seem longer.
-    const Time lag = whole[rank].total_lag();
-    if (is_lasting(whole[rank].lag(), grid) &&
-        divided(lag, group[rank]->get<Workload>().collectives) > clock_error)
-      slow.emplace(lag, rank);
-  }
-  if (slow.empty()) return std::nullopt;
-  const auto [most, first] = *slow.begin();
-  // Ranks that share a GPU take turns on it, which looks the same.
-  const auto shares_gpu = [&, suspect = group[first]](const RankSummary* other) {
-    return other != suspect && !other->gpus.empty() && !suspect->gpus.empty() &&
-           !other->gpus[0].gpu.uuid.empty() && other->gpus[0].gpu.uuid == suspect->gpus[0].gpu.uuid;
-  };
-  if (std::any_of(group.begin(), group.end(), shares_gpu)) return std::nullopt;
-  Straggler straggler;
-  straggler.cause = "network";
-  Time exposed{0};
-  for (size_t cell = grid.first_compared; cell < grid.end_compared; ++cell)
-    exposed += group[first]->cells[cell].transfer;
-  std::vector<Time> totals;
-  for (const Comparison& rank : whole) totals.push_back(rank.total_own());
-  straggler.own = totals[first];
-  straggler.others = quantile(totals, unslowed_quantile);
-  straggler.cost = std::min(straggler.own - straggler.others, exposed);
-  if (!reaches(straggler.cost, least_straggler_cost, grid.compared_time())) return std::nullopt;
-  for (const auto& [lag, rank] : slow) {
-    if (reaches(lag, least_lag_on_slow_link, most)) straggler.ranks.push_back(group[rank]);
-  }
-  straggler.late_cells = whole[first].own.size();
-  straggler.peers = std::make_shared<RankGroup>(group);
-  return straggler;
-}
-
-// Those that move about as many bytes in as many collectives.
-std::vector<RankGroup> alike_in_traffic(RankGroup ranks) {
-  const auto traffic = [](const RankSummary* rank) {
-    return rank->get<Workload>().bus_bytes > 0 ? rank->get<Workload>().bus_bytes
-                                               : rank->get<Workload>().collectives;
-  };
-  std::stable_sort(ranks.begin(), ranks.end(), [&](auto* a, auto* b) { return traffic(a) < traffic(b); });
-  std::vector<RankGroup> groups;
-  for (const RankSummary* rank : ranks) {
-    if (groups.empty() || exceeds(traffic(rank), most_traffic_of_peer, traffic(groups.back()[0])))
-      groups.emplace_back();
-    groups.back().push_back(rank);
-  }
-  return groups;
-}
-
-// The stages of a pipeline differ by design, so each rank is held against those that run its kernels.
-std::vector<RankGroup> roles_of(const RankGroup& ranks) {
-  const bool has_stages = std::any_of(ranks.begin(), ranks.end(),
-                                      [](const RankSummary* rank) { return rank->get<Workload>().sends; });
-  if (has_stages && std::any_of(ranks.begin(), ranks.end(), [](auto* rank) { return rank->process.reduced; }))
-    return alike_in_traffic(ranks);
-  std::map<uint64_t, RankGroup> by_role;
-  for (const RankSummary* rank : ranks) by_role[has_stages ? rank->get<Workload>().role : 0].push_back(rank);
-  std::vector<RankGroup> roles;
-  for (auto& [role, group] : by_role) roles.push_back(std::move(group));
-  return roles;
-}
-
-std::optional<Finding> uneven_stages(const std::vector<RankGroup>& roles, const Program& program) {
-  const StepGrid& grid = program.grid;
-  std::multimap<Time, const RankGroup*> by_compute;
-  for (const RankGroup& role : roles) {
-    if (role.size() < 2) continue;
-    // By the lower median, since a straggler within the stage is a finding of its own.
-    std::vector<Time> totals;
-    for (const Comparison& rank : compare_cells(role, grid, &Cell::compute))
-      totals.push_back(rank.total_own());
-    by_compute.emplace(median(totals), &role);
-  }
-  if (by_compute.size() < 2) return std::nullopt;
-  const Time next = std::next(by_compute.rbegin())->first;
-  const auto [most, role] = *by_compute.rbegin();
-  if (!reaches(most - next, least_stage_imbalance, grid.compared_time())) return std::nullopt;
-  Finding found = uneven_stage_finding(*role, most, next, program);
-  found.remedies = even_out_stages(roles, grid);
-  return found;
+void leave_to_experts(const Finding& experts, const StepGrid& grid, Lateness& late) {
+  const Time waited = experts.cost_per_step
+                          ? *experts.cost_per_step * static_cast<int64_t>(grid.compared_steps())
+                          : experts.cost_total.value_or(Time(0));
+  std::erase_if(late.stragglers, [&](const Straggler& one) {
+    return one.computes && one.cause != "gpu" && one.ranks[0]->get<ExpertTurns>().turns > 0 &&
+           !exceeds(one.cost, lag_of_hot_experts, waited);
+  });
+  std::erase_if(late.batches, [&](const UnevenBatches& one) {
+    return !exceeds(one.cost, batches_cost_of_experts, waited);
+  });
 }
 
 // The others wait only once, so a lesser straggler costs what they wait beyond the worse ones' lag.
@@ -127,18 +47,18 @@ void find_stragglers(const Judged& judged, Findings& findings) {
   const RankGroup& ranks = judged.ranks;
   const StepGrid& grid = judged.program.grid;
   if (ranks.size() < 2 || grid.cells() == 0) return;
-  std::vector<Straggler> stragglers;
+  const Roles roles(ranks, judged.program);
+  Lateness late;
+  std::vector<Straggler>& stragglers = late.stragglers;
   RankGroup unique;
-  const std::vector<RankGroup> roles = roles_of(ranks);
-  for (const RankGroup& role : roles) {
-    if (role.size() == 1) unique.push_back(role[0]);
-    if (role.size() > 1) add_late_peers(role, judged.program, stragglers);
-    for (const RankGroup& group : alike_in_traffic(role)) {
-      if (auto found = group.size() > 1 ? network_straggler(group, grid, judged.clock_error) : std::nullopt)
-        stragglers.push_back(*found);
-    }
+  for (const RankGroup& peers : roles.sets()) {
+    if (peers.size() == 1) unique.push_back(peers[0]);
+    if (peers.size() > 1) add_late_peers(peers, roles, judged.program, late);
+    add_slow_links(peers, roles, judged, stragglers);
   }
-  if (!unique.empty()) add_late_ranks(unique, ranks, judged.program, stragglers);
+  if (!unique.empty()) add_late_ranks(unique, ranks, roles, judged.program, late);
+  const std::optional<Finding> experts = uneven_experts(roles, judged.program);
+  if (experts) leave_to_experts(*experts, grid, late);
 
   // One rank of a server waits for requests on its host, and the others wait for it in a collective.
   if (judged.program.no_steps == NoSteps::as_asked && judged.program.iterations.empty())
@@ -147,24 +67,31 @@ void find_stragglers(const Judged& judged, Findings& findings) {
                    [](const auto& a, const auto& b) { return a.cost > b.cost; });
   stragglers.resize(std::min(stragglers.size(), most_stragglers));
   add_straggler_findings(stragglers, judged, findings);
-  if (auto stages = uneven_stages(roles, judged.program)) findings.push_back(*stages);
+  for (const std::optional<Finding>& uneven :
+       {uneven_stages(roles, judged.program), uneven_batches_finding(late.batches, judged.program),
+        experts}) {
+    if (uneven) findings.push_back(*uneven);
+  }
 }
 
 class WorkloadReader final : public RankReader {
  public:
   explicit WorkloadReader(const RankInput& rank) : rank_(rank) {}
 
-  void add(const Timeline& piece, LocalResults& /*shared*/) override {
-    add_steady_work(piece, rank_.grid, by_config_);
+  void add(const Timeline& piece, LocalResults& shared) override {
+    work_.add(piece);
+    experts_.add(shared.get<Partition>());
   }
 
   void finish(const Timeline& last_piece, RankReport& report) override {
-    report.summary.results.put(workload_of(last_piece, by_config_, rank_.collectives, rank_.grid));
+    report.summary.results.put(std::move(work_).finish(last_piece, rank_.collectives));
+    report.summary.results.put(std::move(experts_).finish());
   }
 
  private:
   const RankInput& rank_;
-  std::vector<KernelTotal> by_config_;
+  WorkloadSums work_{rank_.grid};
+  ExpertSums experts_{rank_};
 };
 
 // A rank that lacks most of the steady steps, or some of its records, would seem idle beside its peers.

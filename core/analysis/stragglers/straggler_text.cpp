@@ -2,35 +2,26 @@
 
 #include <fmt/core.h>
 
-#include "core/analysis/counters/counters.hpp"
 #include "core/analysis/host/delays.hpp"
 #include "core/analysis/host/lines/explanation.hpp"
 #include "core/analysis/stragglers/remedies.hpp"
 #include "core/analysis/stragglers/workload.hpp"
 #include "core/base/statistics.hpp"
 #include "core/model/wording.hpp"
-#include "core/recording/counters.hpp"
 
 namespace gpu_profile {
 namespace {
 
 // Where the mean lag is this much of the median, the sentence gives both.
 constexpr Percent uneven_lag{150};
-// Healthy GPUs' clocks differ by less than this.
-constexpr double slow_clock = 0.97;
-// In percent of the time at work. Healthy GPUs touch their power limit too, so throttling is blamed only from
-// the first figure on and, unless the clock is slow, only if it is more than the peer's by the second.
-constexpr double least_throttling = 5, least_throttling_over_peer = 10;
+// The text names this many GPUs, and the JSON all.
+constexpr size_t most_named_gpus = 4;
 // Batches differ a little in size anyway.
 constexpr Percent more_copied_bytes{110};
 // A range costs a Python program about this much. A rank's ranges may be why it is slow if it has several
 // times as many as its peer, and they would cost a good part of its lag.
 constexpr Time cost_of_python_range = 10us;
 constexpr Percent many_more_ranges{300}, part_of_lag_in_ranges{25};
-
-std::string each_step(Time total, const StepGrid& grid) {
-  return format_time(divided(total, grid.compared_steps()));
-}
 
 // A lag that lasts is also there in the steps that were not compared.
 std::optional<Time> cost_per_step(Time cost, bool lasting, const Program& program) {
@@ -66,28 +57,11 @@ std::string opening(const Straggler& straggler, const Program& program) {
                      format_time(per_step.value_or(straggler.cost)), how_often);
 }
 
-// Empty unless NVML saw the GPU held back, and clearly more than the one that it is compared with.
-std::string throttling(const Straggler& straggler) {
-  namespace gauge = recording::gauge;
-  const auto mean = [](const RankSummary* rank, const char* name) {
-    const CounterValue* value = rank != nullptr ? rank->get<CounterValues>().find(name) : nullptr;
-    return value != nullptr ? value->value() : 0;
-  };
-  const RankSummary* slow = straggler.ranks[0];
-  const double clock = mean(slow, gauge::sm_clock), usual = mean(straggler.reference, gauge::sm_clock);
-  const bool runs_slower = clock > 0 && clock < slow_clock * usual;
-  const std::string clocks =
-      fmt::format("at {:.0f} MHz, and another at {:.0f} MHz", clock / 1e6, usual / 1e6);
-  for (const auto& [name, cause] : {std::pair{gauge::throttled_by_heat, "heat"},
-                                    {gauge::throttled_by_hardware, "a hardware slowdown"},
-                                    {gauge::throttled_by_power, "its power limit"}}) {
-    if (const double share = mean(slow, name);
-        share >= least_throttling &&
-        (runs_slower || share > mean(straggler.reference, name) + least_throttling_over_peer))
-      return fmt::format("it was throttled by {} for {:.0f}% of its work{}", cause, share,
-                         runs_slower ? ", and ran " + clocks : "");
-  }
-  return runs_slower ? "it was not throttled, but ran " + clocks + "; check its clock settings" : "";
+const char* advice_on_more_work(const Straggler& straggler) {
+  if (straggler.is_a_stage) return "Move layers from its stage of the pipeline to the others.";
+  if (straggler.lasting || straggler.moves)
+    return "Give each rank as much: the same number of samples, of about the same length.";
+  return "Spread over all ranks what it does alone in those steps, such as evaluation.";
 }
 
 std::string reason(const Straggler& straggler, const StepGrid& grid, const Explanation& explained) {
@@ -102,27 +76,19 @@ std::string reason(const Straggler& straggler, const StepGrid& grid, const Expla
                        in_range(straggler.range), beside, lower_case(its), straggler.clue,
                        explained.text.empty() ? "" : " " + explained.text);
   }
-  if (straggler.cause == "gpu") {
-    const std::string by = straggler.moves ? "" : fmt::format(" {:.0f}%", 100 * straggler.slowdown);
-    const std::string throttled = straggler.moves ? "" : throttling(straggler);
-    return fmt::format(
-        "{} GPU runs the same kernels, with the same launch sizes,{} slower{}: {}.", its, by, beside,
-        throttled.empty()
-            ? "unless its inputs are larger, check its clocks and temperature, and whether it is shared"
-            : throttled);
-  }
+  if (straggler.cause == "gpu")
+    return fmt::format("{} GPU is {:.0f}% slower{}: {}.", its, 100 * straggler.slowdown, beside,
+                       straggler.evidence);
   if (straggler.starts_late)
     return fmt::format(
         "{} GPU is idle{} although the work has been launched, as when another process has its turn on that "
         "GPU.",
         its, beside);
   if (straggler.cause.empty())
-    return fmt::format(
-        "{} kernels take longer{}. The trace has no launch sizes, so it does not show whether that is more "
-        "work or a slower GPU.",
-        its, beside);
+    return fmt::format("{} kernels take longer{}. {}", its, beside, straggler.evidence);
   if (straggler.cause == "imbalance")
-    return fmt::format("{} GPU has more to compute{}: the work is divided unevenly.", its, beside);
+    return fmt::format("{} GPU has more to compute{}: {}. {}", its, beside, straggler.evidence,
+                       advice_on_more_work(straggler));
   if (straggler.cause == "network")
     return fmt::format("{} transfers take longer{}: check the links and the NIC.", its, beside);
   const bool more_bytes = exceeds(straggler.ranks[0]->get<Workload>().copied_bytes, more_copied_bytes,
@@ -174,23 +140,48 @@ Finding straggler_finding(const Straggler& straggler, const Judged& judged) {
       .charges = straggler.charges,
       .remedies = remedies_for(straggler)};
   explained.give_to(found);
+  if (found.cause == "imbalance") found.reason = "more-work";
+  if (found.cause == "gpu") blame_gpus(straggler.ranks, found);
   return found;
 }
 
-Finding uneven_stage_finding(const RankGroup& stage, Time compute, Time next, const Program& program) {
-  const StepGrid& grid = program.grid;
-  const std::optional<Time> per_step = cost_per_step(compute - next, true, program);
-  return {"uneven-stages",
-          numbers_of(stage),
-          "imbalance",
-          {},
-          per_step ? *per_step * static_cast<int64_t>(grid.steady_steps) : compute - next,
-          per_step,
-          fmt::format("The stage of {} computes for {}{}, and the next heaviest for {}. Move work from it to "
-                      "the other stages.",
-                      name_ranks(numbers_of(stage)), each_step(compute, grid),
-                      grid.steps_in_cell > 0 ? " a step" : "", each_step(next, grid)),
-          {}};
+Finding more_work_finding(const char* kind, const RankGroup& ranks, Time cost, const Program& program) {
+  const std::optional<Time> per_step = cost_per_step(cost, true, program);
+  return {.kind = kind,
+          .ranks = numbers_of(ranks),
+          .cause = "imbalance",
+          .cost_total = per_step ? *per_step * static_cast<int64_t>(program.grid.steady_steps) : cost,
+          .cost_per_step = per_step,
+          .text = "",
+          .reason = "more-work"};
+}
+
+void blame_gpus(const RankGroup& ranks, Finding& finding) {
+  finding.cause = "gpu";
+  finding.reason = "slow-gpu";
+  for (const RankSummary* rank : ranks) {
+    for (const DeviceTime& device : rank->gpus)
+      finding.gpus.push_back({rank->identity.rank, rank->process.host, device.gpu});
+  }
+  std::stable_sort(finding.gpus.begin(), finding.gpus.end(),
+                   [](const auto& a, const auto& b) { return a.rank < b.rank; });
+  std::vector<std::string> names;
+  for (const auto& [rank, host, gpu] :
+       std::span(finding.gpus).first(std::min(finding.gpus.size(), most_named_gpus)))
+    names.push_back((gpu.uuid.empty() ? fmt::format("GPU {}", gpu.ordinal) : gpu.uuid) + " on " + host);
+  const size_t more = finding.gpus.size() - names.size();
+  finding.text += fmt::format(" Have an admin check {}{}, and run elsewhere until then.", join(names, ", "),
+                              more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+std::string cost_text(const Finding& finding, const Program& program) {
+  if (!finding.cost_per_step || !program.steps) return format_time(finding.cost_total.value_or(Time(0)));
+  return fmt::format("{} a step ({})", format_time(*finding.cost_per_step),
+                     format_share(*finding.cost_per_step, program.steps->mean));
+}
+
+std::string each_step(Time total, const StepGrid& grid) {
+  return format_time(divided(total, grid.compared_steps()));
 }
 
 }  // namespace gpu_profile

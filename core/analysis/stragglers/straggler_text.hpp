@@ -4,8 +4,15 @@
 #include "core/analysis/host/lines/lines.hpp"
 #include "core/analysis/pass.hpp"
 #include "core/analysis/stragglers/lag.hpp"
+#include "core/analysis/stragglers/roles.hpp"
 
 namespace gpu_profile {
+
+// The ranks that a straggler was held against, itself included.
+struct Standard {
+  RankGroup peers;
+  const RankSummary* fast = nullptr;  // if most are slow, and this one stood for the others
+};
 
 // Its times are sums over the grid's compared cells, and those of the first rank.
 struct Straggler {
@@ -26,13 +33,26 @@ struct Straggler {
   double slowdown = 0;
   Time others_wait{0};  // for all causes
   Charges charges;
-  std::shared_ptr<const RankGroup> peers;  // those that it was held against, which may include itself
-  std::vector<size_t> cells;               // in which it is late, unless that lasts
+  bool computes = false;                                   // for longer than its peers
+  bool is_a_stage = false;                                 // of a pipeline, by itself
+  std::string evidence;                                    // see Verdict::text
+  std::vector<std::shared_ptr<const Standard>> standards;  // several, if its ranks are of several stages
+  Remedies remedies;                                       // of a slow link
+  std::vector<size_t> cells;                               // in which it is late, unless that lasts
 };
 
 Finding straggler_finding(const Straggler& straggler, const Judged& judged);
 
-// `compute` is that of the heaviest stage, and `next` of the one after it.
-Finding uneven_stage_finding(const RankGroup& stage, Time compute, Time next, const Program& program);
+// With no text. `cost` lasts, and is a sum over the compared cells.
+Finding more_work_finding(const char* kind, const RankGroup& ranks, Time cost, const Program& program);
+
+// Makes the ranks' GPUs the cause, and says in the text which they are.
+void blame_gpus(const RankGroup& ranks, Finding& finding);
+
+// "12 ms a step (5%)".
+std::string cost_text(const Finding& finding, const Program& program);
+
+// One step's part of a sum over the compared cells.
+std::string each_step(Time total, const StepGrid& grid);
 
 }  // namespace gpu_profile

@@ -48,6 +48,24 @@ void for_each_element(JsonValue value, const auto& visit) {
   for (JsonValue element : value.get_array()) visit(element);
 }
 
+// Their shapes tell how much work a rank has.
+bool multiplies_matrices(std::string_view name) {
+  return name.starts_with("aten::") && (name.ends_with("mm") || name == "aten::convolution" ||
+                                        name == "aten::scaled_dot_product_attention");
+}
+
+// A scalar has no dimensions, and a list of tensors has lists in their place. Neither counts.
+double elements_of_inputs(JsonValue inputs) {
+  double sum = 0;
+  for_each_element(inputs, [&](JsonValue input) {
+    std::optional<double> elements;
+    for_each_element(
+        input, [&](JsonValue size) { elements = elements.value_or(1) * small_number(scalar_text(size)); });
+    sum += elements.value_or(0);
+  });
+  return sum;
+}
+
 void read_arguments(JsonValue object, Arguments& arguments) {
   static const std::unordered_map<std::string_view, std::string_view Arguments::*> members{
       {"name", &Arguments::name},
@@ -79,6 +97,8 @@ void read_arguments(JsonValue object, Arguments& arguments) {
       for_each_element(value, [&](JsonValue size) {
         if (axis < sizes.size()) sizes[axis++] = scalar_text(size);
       });
+    } else if (key == "Input Dims" || key == "Input dims") {
+      arguments.input_elements = elements_of_inputs(value);
     } else if (const auto member = members.find(key); member != members.end()) {
       arguments.*member->second = scalar_text(value);
     }
@@ -91,7 +111,8 @@ Event read_event(JsonValue object) {
   // Most of a trace is arguments of no use. That is known in time only if the keys come in the usual order.
   const auto needs_arguments = [&] {
     if (!has_category || event.name.empty() || event.phase.empty() || event.phase == "M") return true;
-    if (event.category == TraceCategory::cpu_op) return event.name == collective_operator;
+    if (event.category == TraceCategory::cpu_op)
+      return event.name == collective_operator || multiplies_matrices(event.name);
     return event.category != TraceCategory::other && event.category != TraceCategory::python;
   };
   for_each_member(object, [&](std::string_view key, JsonValue value) {
@@ -116,6 +137,8 @@ Event read_event(JsonValue object) {
       read_arguments(value, event.arguments);
     }
   });
+  if (event.arguments.input_elements != 0 && !multiplies_matrices(event.name))
+    event.arguments.input_elements = 0;
   return event;
 }
 

@@ -23,13 +23,14 @@ struct Arguments {
   std::array<std::string_view, 3> grid, block;
   std::string_view collective, element_type, elements_in, elements_out, sequence, peer;
   std::string_view group_name, group_size, group_ranks, first_rank, rank_stride;
+  double input_elements = 0;  // in all of an operator's tensors, if the trace has shapes
 };
 
 struct Event {
   TraceCategory category = TraceCategory::other;
   bool old_category = false;  // "Kernel" for "kernel", and so on
   std::string_view phase, name, pid, tid, start_us, duration_us;
-  Arguments arguments;  // of operators, only record_param_comms has them
+  Arguments arguments;  // of operators, only record_param_comms and those that multiply matrices have them
 };
 
 inline constexpr std::string_view collective_operator = "record_param_comms";

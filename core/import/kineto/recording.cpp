@@ -65,7 +65,10 @@ Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank
   if (rank.replica != 0) facts[variable + "REPLICA"] = std::to_string(rank.replica);
   facts[fact::tracing_began] = "";
   std::vector<std::string> names, untimed;
+  double elements = 0, operators = 0;
   for (const Trace& trace : rank.traces) {
+    elements += trace.input_elements;
+    operators += static_cast<double>(trace.sized_operators);
     names.push_back(base_name(trace.path));
     for (const auto& [name, version] : trace.header.versions)
       facts[name == "cupti" ? fact::cupti_version : fact::version_prefix + name] = version;
@@ -77,6 +80,7 @@ Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank
           "PyTorch's profiler ran out of buffers and stopped tracing the GPU early. Trace fewer steps.";
     }
   }
+  if (operators > 0) facts[fact::mean_input] = fmt::format("{:.0f}", elements / operators);
   facts[fact::imported] = join_first(names, ", ");
   if (!untimed.empty())
     facts[unreadable_fact] = "Events with no valid time are left out: " + join_first(untimed, ", ") + ".";

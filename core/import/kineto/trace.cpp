@@ -200,6 +200,8 @@ class Converter {
   void add_operator(const Event& event) {
     const std::string_view name = event.name;
     if (const auto start = nanoseconds_of(event.start_us)) times_.add_sign_of_life(*start);
+    trace_.input_elements += event.arguments.input_elements;
+    trace_.sized_operators += event.arguments.input_elements > 0 ? 1 : 0;
     if (name.starts_with("aten::")) return;
     if (name == collective_operator) {
       const auto span = span_of(event);

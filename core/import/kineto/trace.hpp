@@ -26,8 +26,10 @@ struct Trace {
   std::map<uint64_t, ProcessGroup> groups;
   std::vector<int64_t> collective_ends;  // of its first communication kernels, on the wall clock
   uint32_t first_correlation = UINT32_MAX, last_correlation = 0;
-  uint64_t fingerprint = 0;  // of its GPU work, however that is written
-  uint64_t untimed = 0;      // events that were left out for want of a valid time
+  uint64_t fingerprint = 0;   // of its GPU work, however that is written
+  double input_elements = 0;  // of all the operators that have Arguments::input_elements
+  uint64_t sized_operators = 0;
+  uint64_t untimed = 0;  // events that were left out for want of a valid time
 };
 
 // Creates the file `draft`. Throws Refusal for the trace, and other exceptions for the draft.

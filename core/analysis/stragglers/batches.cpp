@@ -1,0 +1,90 @@
+#include "core/analysis/stragglers/batches.hpp"
+
+#include <fmt/core.h>
+
+#include "core/analysis/stragglers/straggler_text.hpp"
+#include "core/analysis/stragglers/verdict.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// The slowest of many healthy GPUs is a few percent behind their mean, in any step. So it takes the first of
+// the time where the launches or the partners show larger batches, and the second where only the optimizer
+// does.
+constexpr Percent least_cost_of_batches{3}, least_cost_of_unseen_batches{6};
+// A rank that has this much of the excess is a straggler, and the batches are not to blame.
+constexpr Percent excess_of_one_rank{80};
+
+// That the heavy ranks have more data, or nothing.
+std::string sign_of_batches(const CellEvidence& seen, Time cost, const StepGrid& grid) {
+  if (is_more_work(seen.growth, seen.slowdown))
+    return fmt::format("It launches {:.0f}% more {} than a typical one", 100 * seen.growth,
+                       seen.has_sizes ? "threads" : "kernels");
+  if (seen.shares_gpu || seen.optimizer == Slowed::yes) return "";
+  if (seen.partners == Slowed::yes) return "The ranks that work on its batch take longer with it";
+  return seen.optimizer == Slowed::no && seen.partners != Slowed::no &&
+                 reaches(cost, least_cost_of_unseen_batches, grid.compared_time())
+             ? "Its optimizer, whose work is fixed, takes no longer"
+             : "";
+}
+
+}  // namespace
+
+std::optional<UnevenBatches> find_uneven_batches(const RankGroup& peers, const Roles& roles,
+                                                 const StepGrid& grid) {
+  if (peers.size() < 2) return std::nullopt;
+  UnevenBatches found;
+  std::vector<SlowCell> heavy;
+  std::map<const RankSummary*, Time> excesses;
+  Time waited{0};
+  RankGroup order = peers;
+  for (size_t cell = grid.first_compared; cell < grid.end_compared; ++cell) {
+    const auto compute = [&](const RankSummary* rank) { return rank->cells[cell].compute; };
+    std::sort(order.begin(), order.end(), [&](auto* a, auto* b) { return compute(a) < compute(b); });
+    Time sum{0};
+    for (const RankSummary* rank : peers) {
+      sum += compute(rank);
+      waited += rank->cells[cell].whole_wait;
+    }
+    const Time mean = divided(sum, peers.size());
+    for (const RankSummary* rank : peers) excesses[rank] += std::max(compute(rank) - mean, Time(0));
+    heavy.push_back({order.back(), order[(order.size() - 1) / 2], cell});
+    found.heaviest += compute(order.back());
+    found.mean += mean;
+    if (grid.slow_steps_in(cell) > 0)
+      found.in_slow_cells[cell] = compute(order.back()) - compute(heavy.back().other);
+  }
+  found.cost = found.heaviest - found.mean;
+  if (!reaches(found.cost, least_cost_of_batches, grid.compared_time()) ||
+      2 * divided(waited, peers.size()) < found.cost ||
+      reaches(largest_entry(excesses).second, excess_of_one_rank, found.cost))
+    return std::nullopt;
+  found.sign = sign_of_batches(weigh_cells(heavy, roles), found.cost, grid);
+  found.ranks = peers;
+  return found.sign.empty() ? std::nullopt : std::optional(std::move(found));
+}
+
+std::optional<Finding> uneven_batches_finding(const std::vector<UnevenBatches>& by_stage,
+                                              const Program& program) {
+  if (by_stage.empty()) return std::nullopt;
+  const UnevenBatches& worst = *std::max_element(
+      by_stage.begin(), by_stage.end(), [](const auto& a, const auto& b) { return a.cost < b.cost; });
+  RankGroup ranks;
+  for (const UnevenBatches& stage : by_stage)
+    ranks.insert(ranks.end(), stage.ranks.begin(), stage.ranks.end());
+  Finding found = more_work_finding("uneven-batches", ranks, worst.cost, program);
+  for (const UnevenBatches& stage : by_stage)
+    found.remedies.push_back({.kind = Remedy::Kind::share_by_step, .ranks = numbers_of(stage.ranks)});
+  found.charges.in_slow_cells = worst.in_slow_cells;
+  found.text = fmt::format(
+      "The batches are uneven, and the ranks wait {} for the one with more work, which changes from step to "
+      "step "
+      "({}, on average {}). {}. Give the ranks equal work in each step: group the samples by length, or deal "
+      "out "
+      "sequences so that the sums of their squared lengths are equal.",
+      cost_text(found, program), each_step(worst.heaviest, program.grid), each_step(worst.mean, program.grid),
+      worst.sign);
+  return found;
+}
+
+}  // namespace gpu_profile
