@@ -88,6 +88,7 @@ libanalysis_a_SOURCES += \
   core/analysis/stragglers/pass.cpp core/analysis/stragglers/pass.hpp \
   core/analysis/stragglers/remedies.cpp core/analysis/stragglers/remedies.hpp \
   core/analysis/stragglers/roles.cpp core/analysis/stragglers/roles.hpp \
+  core/analysis/stragglers/rounds.cpp core/analysis/stragglers/rounds.hpp \
   core/analysis/stragglers/stages.cpp core/analysis/stragglers/stages.hpp \
   core/analysis/stragglers/straggler_text.cpp core/analysis/stragglers/straggler_text.hpp \
   core/analysis/stragglers/verdict.cpp core/analysis/stragglers/verdict.hpp \

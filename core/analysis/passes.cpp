@@ -30,7 +30,7 @@ const std::vector<ListedPass>& passes() {
       {"counters", counters_pass, {"gpu_time"}},
       {"ranges", ranges_pass, {"kernels", "counters"}},
       {"host", host_delays_pass, {"gpu_time", "ranges"}},
-      {"stragglers", stragglers_pass, {"collectives", "gpu_time", "kernels", "counters", "host"}},
+      {"stragglers", stragglers_pass, {"collectives", "gpu_time", "layout", "kernels", "counters", "host"}},
       {"uneven_steps", uneven_steps_pass, {"host", "stragglers"}},
       {"host", host_findings_pass, {"stragglers", "uneven_steps"}},
       {"communication", communication_pass, {"layout", "stragglers"}},

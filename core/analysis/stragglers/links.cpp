@@ -19,15 +19,15 @@ constexpr Percent least_slowed_transfer{105};
 // Each of the culprit's communicators becomes as fast as its like on other ranks, for the members that it
 // slows.
 Remedies mend_links(const RankGroup& group, const RankSummary& culprit) {
-  const auto each = [](const CommunicatorUse& use) { return divided(use.transfer, use.calls); };
+  const auto each = [](const MatchedTraffic& use) { return divided(use.transfer, use.calls); };
   Remedies remedies;
-  for (size_t place = 0; const CommunicatorUse& slow : culprit.get<Workload>().communicators) {
+  for (size_t place = 0; const MatchedTraffic& slow : culprit.get<Workload>().communicators) {
     std::vector<Time> times;
     std::map<const RankSummary*, Time> members;
     for (const RankSummary* rank : group) {
-      const std::vector<CommunicatorUse>& uses = rank->get<Workload>().communicators;
+      const std::vector<MatchedTraffic>& uses = rank->get<Workload>().communicators;
       if (place < uses.size()) times.push_back(each(uses[place]));
-      for (const CommunicatorUse& use : uses) {
+      for (const MatchedTraffic& use : uses) {
         if (use.communicator == slow.communicator) members[rank] = each(use);
       }
     }

@@ -3,6 +3,7 @@
 #include "core/analysis/stragglers/experts.hpp"
 #include "core/analysis/stragglers/late_ranks.hpp"
 #include "core/analysis/stragglers/links.hpp"
+#include "core/analysis/stragglers/rounds.hpp"
 #include "core/analysis/stragglers/stages.hpp"
 #include "core/analysis/stragglers/workload.hpp"
 
@@ -46,7 +47,6 @@ void add_straggler_findings(const std::vector<Straggler>& costliest_first, const
 void find_stragglers(const Judged& judged, Findings& findings) {
   const RankGroup& ranks = judged.ranks;
   const StepGrid& grid = judged.program.grid;
-  if (ranks.size() < 2 || grid.cells() == 0) return;
   const Roles roles(ranks, judged.program);
   Lateness late;
   std::vector<Straggler>& stragglers = late.stragglers;
@@ -72,6 +72,15 @@ void find_stragglers(const Judged& judged, Findings& findings) {
         experts}) {
     if (uneven) findings.push_back(*uneven);
   }
+}
+
+void find_stragglers_of_replica(const Judged& judged, Findings& findings) {
+  if (judged.ranks.size() < 2 || judged.program.grid.cells() == 0) return;
+  const std::optional<Rounds> rounds = rounds_of(judged);
+  if (!rounds) return find_stragglers(judged, findings);
+  const size_t earlier = findings.size();
+  find_stragglers({rounds->program, rounds->group(), judged.totals, judged.clock_error}, findings);
+  for (Finding& found : std::span(findings).subspan(earlier)) rounds->translate(found, judged.program.grid);
 }
 
 class WorkloadReader final : public RankReader {
@@ -108,7 +117,7 @@ void find_stragglers_of_program(const Judged& judged, Findings& findings) {
     if (is_comparable(*rank, judged.program.grid)) by_replica[replica_of(rank->process)].push_back(rank);
   }
   for (const auto& [replica, ranks] : by_replica)
-    find_stragglers({judged.program, ranks, judged.totals, judged.clock_error}, findings);
+    find_stragglers_of_replica({judged.program, ranks, judged.totals, judged.clock_error}, findings);
 }
 
 }  // namespace

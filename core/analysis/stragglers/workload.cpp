@@ -23,7 +23,7 @@ uint64_t threads_of_config(const WorkConfig& config) {
 }
 
 void add_traffic(const Collectives& collectives, const StepGrid& grid, Workload& workload) {
-  std::map<uint64_t, CommunicatorUse> uses;
+  std::map<uint64_t, MatchedTraffic> uses;
   for (const Collective& collective : collectives.all) {
     if (!grid.compared().holds(collective.span.end) || grid.between.holds(collective.last_arrival)) continue;
     const uint64_t bytes = collective.is_first_part ? collective.bus_bytes : 0;
@@ -35,7 +35,7 @@ void add_traffic(const Collectives& collectives, const StepGrid& grid, Workload&
       ++workload.doubtful;
       continue;
     }
-    CommunicatorUse& use = uses[collective.communicator];
+    MatchedTraffic& use = uses[collective.communicator];
     use = {collective.communicator, use.calls + 1, use.bytes + bytes,
            use.transfer + collective.transferring().length()};
   }

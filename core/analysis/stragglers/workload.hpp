@@ -28,7 +28,7 @@ struct CellWork {
 };
 
 // The matched collectives of one communicator.
-struct CommunicatorUse {
+struct MatchedTraffic {
   uint64_t communicator = 0, calls = 0, bytes = 0;
   Time transfer{0};
 
@@ -40,7 +40,7 @@ struct Workload {
   // The costliest computing kernels, by a hash of their name and launch configuration.
   std::map<uint64_t, ConfigTotal> configs{};
   std::vector<CellWork> cells{};                 // for each of the grid's
-  std::vector<CommunicatorUse> communicators{};  // the one with the most bytes first
+  std::vector<MatchedTraffic> communicators{};  // the one with the most bytes first
   uint64_t role = 0;                             // a hash of the names of the kernels that every step has
   uint64_t fixed_threads = 0;                    // of the optimizer's kernels
   uint64_t copied_bytes = 0;
