@@ -16,13 +16,14 @@ namespace {
 using jobs::Sizes;
 
 // With only the findings that blame ranks.
-Summary blame_in(jobs::Job job, const std::optional<std::string>& step = {}) {
+Summary blame_in(jobs::Job job, const std::string& step = "") {
   job.steps = std::min(job.steps, 16);
   const std::string folder = unit::scratch_folder() + "/job";
   jobs::write_recordings(job, folder);
   LocalExchange local;
   JobAnalyser analyser(recording::list_recordings(folder), local);
-  Summary summary = analyser.analyse(analyser.latest_window(), step).value();
+  if (!step.empty()) analyser.set_step(step);
+  Summary summary = analyser.analyse(analyser.latest_window()).value();
   std::filesystem::remove_all(folder);
   std::erase_if(summary.findings, [](const Finding& one) {
     return one.kind != "straggler" && !one.kind.starts_with("uneven-");

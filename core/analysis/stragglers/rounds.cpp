@@ -45,7 +45,7 @@ void add_cell(Cell& sum, const Cell& cell) {
     sum.*part += cell.*part;
 }
 
-RankSummary in_rounds(const RankSummary& real, const std::vector<size_t>& edges) {
+RankSummary in_rounds(const RankSummary& real, const StepGrid& grid, const std::vector<size_t>& edges) {
   RankSummary rank = real;
   Workload workload = real.get<Workload>();
   rank.cells.assign(edges.size() - 1, {});
@@ -62,7 +62,10 @@ RankSummary in_rounds(const RankSummary& real, const std::vector<size_t>& edges)
 
   rank.slow = {};
   HostDelays delays = real.get<HostDelays>();
-  for (IdleTime& idle : delays.idle) idle.gaps += std::exchange(idle.in_slow_steps, {});
+  const double in_whole_rounds = static_cast<double>(edges.back() - edges.front()) /
+                                 static_cast<double>(grid.end_compared - grid.first_compared);
+  for (IdleTime& idle : delays.idle)
+    idle.gaps = (idle.gaps += std::exchange(idle.in_slow_steps, {})).part(in_whole_rounds);
   rank.results.put(std::move(delays));
   IdleLines lines = real.get<IdleLines>();
   for (const auto& [step, own] : lines.by_stall)
@@ -114,7 +117,7 @@ std::optional<Rounds> rounds_of(const Judged& judged) {
   grid.slow = {};
   grid.slow_steps = 0;
   grid.slow_by_cell.clear();
-  for (const RankSummary* rank : judged.ranks) rounds.ranks.push_back(in_rounds(*rank, rounds.edges));
+  for (const RankSummary* rank : judged.ranks) rounds.ranks.push_back(in_rounds(*rank, real, rounds.edges));
   return rounds;
 }
 

@@ -80,7 +80,7 @@ std::optional<Finding> uneven_stages(const Roles& roles, const Program& program)
     found.remedies.push_back({.ranks = numbers_of(*stage.ranks), .factor = ratio(mean, stage.compute)});
   const bool is_last = is_one && roles.are_stages() && loads[0].ranks == &roles.sets().back();
   found.text = fmt::format(
-      "The {} of {} ha{} more to compute: {}{}, and the next heaviest {}. Move {} of {} work to the other "
+      "The {} ({}) ha{} more to compute: {}{}, and the next heaviest {}. Move {} of {} work to the other "
       "stages{}.",
       is_last  ? "last stage"
       : is_one ? "stage"

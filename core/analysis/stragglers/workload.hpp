@@ -39,10 +39,10 @@ struct MatchedTraffic {
 struct Workload {
   // The costliest computing kernels, by a hash of their name and launch configuration.
   std::map<uint64_t, ConfigTotal> configs{};
-  std::vector<CellWork> cells{};                 // for each of the grid's
+  std::vector<CellWork> cells{};                // for each of the grid's
   std::vector<MatchedTraffic> communicators{};  // the one with the most bytes first
-  uint64_t role = 0;                             // a hash of the names of the kernels that every step has
-  uint64_t fixed_threads = 0;                    // of the optimizer's kernels
+  uint64_t role = 0;                            // a hash of the names of the kernels that every step has
+  uint64_t fixed_threads = 0;                   // of the optimizer's kernels
   uint64_t copied_bytes = 0;
   uint64_t bus_bytes = 0;
   uint64_t collectives = 0;

@@ -101,7 +101,7 @@ recording::GpuEvent ActivityDecoder::decode_work(const Record& record) {
 
 void ActivityDecoder::add_kernel(const recording::GpuEvent& event, std::string_view name,
                                  recording::LaunchConfig config) {
-  if (reduced_ && event.progress == Progress::finished && !may_communicate(name))
+  if (reduced_ && event.progress == Progress::finished && !may_communicate(name) && !may_update_weights(name))
     return runs_.add(event, config.threads());
   runs_.interrupt(event.stream);
   config.name = dictionary_.id_of(name);
