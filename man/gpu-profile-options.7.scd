@@ -148,7 +148,8 @@ _whole-graphs_
 	reveal a slow rank.
 
 _mpi_
-	Records the program's blocking MPI calls, and counts them as communication.
+	Records the program's sends, receives, collectives and waits in MPI, and counts them as communication.
+	They are matched across ranks, which splits their time into waiting and transfer.
 
 _native-stacks_
 	Also samples the C, C++ and Fortran frames of a Python program. A program without Python has them by

@@ -55,6 +55,12 @@ tests_bin_mpi_program_SOURCES = tests/programs/mpi_program.cpp
 tests_bin_mpi_program_LDFLAGS = $(sim_link_flags)
 tests_bin_mpi_program_LDADD = $(sim_libraries) $(MPI_LIBS)
 
+tests/programs/mpi_messages.o: CXXFLAGS += -O0
+check_PROGRAMS += tests/bin/mpi-messages
+tests_bin_mpi_messages_SOURCES = tests/programs/mpi_messages.cpp
+tests_bin_mpi_messages_LDFLAGS = $(sim_link_flags)
+tests_bin_mpi_messages_LDADD = $(sim_libraries) $(MPI_LIBS)
+
 check_PROGRAMS += tests/bin/libcupti-floor.so
 tests_bin_libcupti_floor_so_SOURCES = tests/bench/floor.cpp
 tests_bin_libcupti_floor_so_LDFLAGS = $(AM_LDFLAGS) -shared
@@ -107,6 +113,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/job_stacks_test.cpp \
   tests/unit/main.cpp \
   tests/unit/matching_test.cpp \
+  tests/unit/messages_test.cpp \
   tests/unit/native_names_test.cpp \
   tests/unit/options_test.cpp \
   tests/unit/passes_test.cpp \

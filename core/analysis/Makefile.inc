@@ -3,6 +3,7 @@ libanalysis_a_SOURCES += \
   core/analysis/account/step_table.cpp core/analysis/account/step_table.hpp \
   core/analysis/collectives/collectives.cpp core/analysis/collectives/collectives.hpp \
   core/analysis/collectives/matching.cpp core/analysis/collectives/matching.hpp \
+  core/analysis/collectives/messages.cpp core/analysis/collectives/messages.hpp \
   core/analysis/collectives/mpi_calls.cpp core/analysis/collectives/mpi_calls.hpp \
   core/analysis/collectives/pass.cpp core/analysis/collectives/pass.hpp \
   core/analysis/communication/bandwidth.cpp core/analysis/communication/bandwidth.hpp \
@@ -10,6 +11,7 @@ libanalysis_a_SOURCES += \
   core/analysis/communication/ledger.cpp core/analysis/communication/ledger.hpp \
   core/analysis/communication/pass.cpp core/analysis/communication/pass.hpp \
   core/analysis/copies_and_calls/pass.cpp core/analysis/copies_and_calls/pass.hpp \
+  core/analysis/counters/clocks.cpp core/analysis/counters/clocks.hpp \
   core/analysis/counters/counters.cpp core/analysis/counters/counters.hpp \
   core/analysis/counters/pass.cpp core/analysis/counters/pass.hpp \
   core/analysis/counters/tables.cpp core/analysis/counters/tables.hpp \

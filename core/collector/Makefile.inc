@@ -22,6 +22,10 @@ libcollector_a_SOURCES = \
   core/collector/window_gate.cpp core/collector/window_gate.hpp
 
 libcollector_a_SOURCES += \
+  core/collector/sources/clocks/clocks_source.cpp core/collector/sources/clocks/clocks_source.hpp \
+  core/collector/sources/clocks/gpu_reader.cpp core/collector/sources/clocks/gpu_reader.hpp
+
+libcollector_a_SOURCES += \
   core/collector/sources/counters/counters_source.cpp core/collector/sources/counters/counters_source.hpp
 
 libcollector_a_SOURCES += \
@@ -34,6 +38,10 @@ libcollector_a_SOURCES += \
   core/collector/sources/cupti/held_buffers.cpp core/collector/sources/cupti/held_buffers.hpp
 
 libcollector_a_SOURCES += \
+  core/collector/sources/mpi/mpi_call.cpp core/collector/sources/mpi/mpi_call.hpp \
+  core/collector/sources/mpi/mpi_functions.hpp \
+  core/collector/sources/mpi/mpi_ledger.cpp core/collector/sources/mpi/mpi_ledger.hpp \
+  core/collector/sources/mpi/mpi_library.cpp core/collector/sources/mpi/mpi_library.hpp \
   core/collector/sources/mpi/mpi_source.cpp core/collector/sources/mpi/mpi_source.hpp
 
 libcollector_a_SOURCES += \

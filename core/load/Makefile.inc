@@ -11,4 +11,5 @@ libanalysis_a_SOURCES += \
   core/load/process_endings.cpp core/load/process_endings.hpp \
   core/load/recordings.cpp core/load/recordings.hpp \
   core/load/stack_loader.cpp core/load/stack_loader.hpp \
+  core/load/stream_waits.cpp core/load/stream_waits.hpp \
   core/load/timeline_pieces.cpp core/load/timeline_pieces.hpp

@@ -5,6 +5,7 @@
 
 #include "core/load/nccl_launches.hpp"
 #include "core/load/stack_loader.hpp"
+#include "core/load/stream_waits.hpp"
 #include "core/load/timeline_pieces.hpp"
 #include "core/model/samples.hpp"
 #include "core/recording/reader.hpp"
@@ -96,6 +97,8 @@ class Loader {
                 const std::function<void(Timeline&)>& take) && {
     read_chunks(wanted, most_events, piece_events, take);
     add_mpi_communicators();
+    stream_waits_.time_marks(timeline_.calls);
+    timeline_.stream_waits = std::move(stream_waits_).finish();
     return std::move(timeline_);
   }
 
@@ -115,6 +118,7 @@ class Loader {
         if (header.whole_until == 0) continue;
         if (clock_(header.whole_until) > wanted.end + reading_margin) return;
         if (events_in_pieces(timeline_) <= most_events) continue;
+        stream_waits_.time_marks(timeline_.calls);
         take_piece(timeline_, clock_(header.whole_until) - (timeline_.counters.empty() ? 0ms : sample_delay),
                    take);
         most_events = 2 * events_in_pieces(timeline_) + piece_events;
@@ -140,6 +144,11 @@ class Loader {
     if (only_pieces_) return;
     for (const auto& edge : batch.rows<recording::RangeEdge>()) add_edge(edge);
     for (const auto& call : batch.rows<recording::NcclCall>()) add_nccl_call(call);
+    for (const auto& message : batch.rows<recording::MpiMessage>()) add_mpi_message(message);
+    for (const auto& mark : batch.rows<recording::EventMark>()) stream_waits_.add_mark(mark);
+    for (const auto& wait : batch.rows<recording::EventWait>())
+      stream_waits_.add_wait(clock_(wait.time), wait);
+    for (const auto& reading : batch.rows<recording::ClockReading>()) add_clock(reading);
   }
 
   // Makes a slice of each row, which has a `start`, a `duration`, a `name` and a `thread`.
@@ -276,6 +285,21 @@ class Loader {
                                     call.communicator, call.sequence, call.bytes, call.peer});
   }
 
+  void add_mpi_message(const recording::MpiMessage& row) {
+    const Time counted_since = source_.clock(row.counted_since),
+               posted = clock_(row.time - row.posted_before);
+    timeline_.mpi_messages.push_back({clock_(row.time), posted, counted_since, row.communicator, row.channel,
+                                      row.sequence, row.bytes, static_cast<int>(row.size & INT32_MAX),
+                                      row.role, row.completes != 0});
+  }
+
+  void add_clock(const recording::ClockReading& row) {
+    const Time time = source_.clock.from_monotonic(std::clamp(Time(row.monotonic_ns), Time(0), never / 4));
+    std::vector<GpuClock>& clocks = timeline_.clocks[row.device];
+    if (clocks.empty() || clocks.back().time < time)
+      clocks.push_back({time, row.sm_clock_mhz, row.throttling});
+  }
+
   // This is left to the end, since a call's row and its range need not be in the same chunk.
   void add_mpi_communicators() {
     if (mpi_communicators_.empty()) return;
@@ -348,6 +372,7 @@ class Loader {
   std::map<std::tuple<uint32_t, Index, uint64_t>, OpenRange> open_ranges_;  // by thread, domain and pairing
   std::map<Time, uint64_t> mpi_communicators_;                              // by the start of the call
   std::unordered_map<Index, std::pair<Index, Time>> latest_samples_;  // by thread: its place and its start
+  StreamWaitFinder stream_waits_;
   ArgumentStore arguments_;
   Timeline timeline_;
   StackLoader stacks_{timeline_.stacks, strings_, [this](const std::string& text) { return name_of(text); }};

@@ -5,6 +5,7 @@
 #include "core/base/parallel.hpp"
 #include "core/base/self.hpp"
 #include "core/load/process_endings.hpp"
+#include "core/recording/counters.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
 #include "core/vendor/kernel_names.hpp"
@@ -39,12 +40,26 @@ bool is_process(const RecordingDescription& description) {
                       : role == fact::role_process;
 }
 
+GpuLimits limits_of(const RecordingDescription& description, uint32_t ordinal) {
+  namespace limit = recording::gpu_limit;
+  const Fields limits =
+      decode_fields(field(description.facts, fact::gpu_limits_prefix + std::to_string(ordinal)));
+  const auto get = [&](const char* name) { return parse_number<uint32_t>(field(limits, name)).value_or(0); };
+  return {get(limit::max_sm_clock_mhz),    get(limit::pcie_generation), get(limit::pcie_width),
+          get(limit::max_pcie_generation), get(limit::max_pcie_width),  get(limit::nvlinks),
+          get(limit::nvlink_mb_per_s)};
+}
+
 std::vector<GpuInfo> gpus_of(const RecordingDescription& description) {
   std::map<uint32_t, GpuInfo> latest;
   for (const recording::Device& device : description.rows.rows<recording::Device>()) {
-    latest[device.ordinal] = {device.ordinal, device.use,
-                              device.uuid,    device.pci,
-                              device.name,    parse_ranges(device.near_cpus).value_or(std::vector<int>())};
+    latest[device.ordinal] = {device.ordinal,
+                              device.use,
+                              device.uuid,
+                              device.pci,
+                              device.name,
+                              parse_ranges(device.near_cpus).value_or(std::vector<int>()),
+                              limits_of(description, device.ordinal)};
   }
   std::vector<GpuInfo> gpus;
   for (auto& [ordinal, gpu] : latest) gpus.push_back(std::move(gpu));

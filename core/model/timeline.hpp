@@ -79,6 +79,23 @@ struct StreamWait {
   uint32_t stream = 0, awaited = 0;  // as in GpuWork
 };
 
+// See recording::ClockReading.
+struct GpuClock {
+  Time time{0};
+  uint32_t sm_clock_mhz = 0;
+  uint8_t throttling = 0;
+};
+
+// See recording::MpiMessage.
+struct MpiMessage {
+  Time time{0}, posted{0};  // the starts of its call, and of the one that posted it
+  Time counted_since{0};
+  uint64_t communicator = 0, channel = 0, sequence = 0, bytes = 0;
+  int size = 0;
+  recording::MessageRole role = recording::MessageRole::unknown;
+  bool completes = false;
+};
+
 struct Thread {
   uint32_t id = 0;
   std::string name;
@@ -125,6 +142,8 @@ struct Timeline {
   std::vector<NcclCall> nccl_calls;                  // those of one launch are together
   std::vector<NcclLaunch> nccl_launches;             // by launch
   std::vector<StreamWait> stream_waits;              // by time; in the outline, and not in the pieces
+  std::vector<MpiMessage> mpi_messages;              // in the outline; a thread's are in order
+  std::map<uint32_t, std::vector<GpuClock>> clocks;  // in the outline; by device, and then by time
   std::vector<AbandonedWork> never_started;
   std::vector<CounterTrack> counters;
   std::span<const CategoryDescription> categories = slice_categories;  // tests add kinds of their own

@@ -89,13 +89,14 @@ struct JobAnalyser::OwnRank {
 // What some ranks have found in their first look at their events.
 struct JobAnalyser::Survey {
   std::map<size_t, StepSurvey> programs;
-  size_t rounds = 1;
+  size_t rounds = 1, message_rounds = 0;
 
   void add(const Survey& other) {
     for (const auto& [program, own] : other.programs) programs[program].add(own);
     rounds = std::max(rounds, other.rounds);
+    message_rounds = std::max(message_rounds, other.message_rounds);
   }
-  void serialize(auto& archive) { archive(programs, rounds); }
+  void serialize(auto& archive) { archive(programs, rounds, message_rounds); }
 };
 
 JobAnalyser::JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange,
@@ -139,7 +140,7 @@ std::unique_ptr<RankEvents> JobAnalyser::load(OwnRank& rank, std::vector<Interva
 
 JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
   Survey all;
-  size_t arrivals = 0;
+  size_t arrivals = 0, messages = 0;
   size_t events = 0;
   std::mutex mutex;
   for_each_in_parallel(ranks.size(), [&](size_t index) {
@@ -159,11 +160,13 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
     const std::lock_guard lock(mutex);
     all.programs[rank.identity.program].add(own);
     arrivals += rank.collectives.arrivals.size();
+    messages += rank.collectives.messages.size();
     if (events + own_events->count() > most_kept_events && ranks.size() > threads_for(ranks.size())) return;
     events += own_events->count();
     rank.kept = std::move(own_events);
   });
   all.rounds = rounds_for(arrivals);
+  all.message_rounds = messages > 0 ? rounds_for(messages) : 0;
   return all;
 }
 
@@ -192,6 +195,7 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   std::vector<Collectives*> collectives;
   for (OwnRank& rank : ranks) collectives.push_back(&rank.collectives);
   match_across(exchange_, collectives, job.rounds, roster_.clock_error.value_or(Time(0)));
+  match_messages_across(exchange_, collectives, job.message_rounds, roster_.clock_error.value_or(Time(0)));
   std::vector<StepSurvey> surveys(roster_.program_count);
   for (auto& [program, own] : job.programs) surveys[program] = std::move(own);
   const size_t longest = longest_of(surveys);

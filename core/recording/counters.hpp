@@ -38,6 +38,17 @@ inline constexpr const char* ethernet_in = "ethernet_in";
 inline constexpr const char* ethernet_out = "ethernet_out";
 }  // namespace gauge
 
+// The fields of the fact `gpu_limits_prefix`. One that NVML does not tell is left out.
+namespace gpu_limit {
+inline constexpr const char* max_sm_clock_mhz = "max-sm-clock-mhz";
+inline constexpr const char* pcie_generation = "pcie-generation";
+inline constexpr const char* pcie_width = "pcie-width";
+inline constexpr const char* max_pcie_generation = "max-pcie-generation";
+inline constexpr const char* max_pcie_width = "max-pcie-width";
+inline constexpr const char* nvlinks = "nvlinks";
+inline constexpr const char* nvlink_mb_per_s = "nvlink-mb-per-s";
+}  // namespace gpu_limit
+
 inline bool is_hardware_metric(std::string_view name) {
   return name.find("__") != std::string_view::npos;
 }

@@ -73,6 +73,8 @@ inline constexpr const char* trigger_matches = "trigger.matches";
 inline constexpr const char* trigger_names = "trigger.names";
 // "traced" or "untraced", if the program uses MPI.
 inline constexpr const char* mpi = "mpi";
+// Followed by a GPU's ordinal. The value has the fields that counters.hpp names in `gpu_limit`.
+inline constexpr const char* gpu_limits_prefix = "gpu-limits.";
 // Followed by a thread's id; the value is its name.
 inline constexpr const char* thread_prefix = "thread.";
 // Another client of CUPTI, such as torch.profiler, traced the process too.

@@ -437,6 +437,97 @@ struct ThreadSample {
   }
 };
 
+// The bits of ClockReading::throttling.
+namespace throttled_by {
+inline constexpr uint8_t power = 1, heat = 2, hardware = 4;
+}  // namespace throttled_by
+
+// What NVML said of a GPU at one instant of the monotonic clock. There is none while NVML calls the GPU idle.
+struct ClockReading {
+  static constexpr uint64_t kind = 40;
+  int64_t monotonic_ns = 0;
+  uint32_t device = 0;  // Device::ordinal
+  uint32_t sm_clock_mhz = 0;
+  uint8_t throttling = 0;
+
+  static void columns(auto&& column) {
+    column(&ClockReading::monotonic_ns, Coding::delta);
+    column(&ClockReading::device, Coding::plain);
+    column(&ClockReading::sm_clock_mhz, Coding::plain);
+    column(&ClockReading::throttling, Coding::plain);
+  }
+};
+
+// A call such as cudaEventRecord. CUPTI gives it no time, but `correlation` places it among the launches.
+struct EventMark {
+  static constexpr uint64_t kind = 41;
+  uint32_t correlation = 0;
+  uint32_t stream_number = 0;  // Stream::number
+  uint64_t event = 0;          // differs each time that an event is recorded
+
+  static void columns(auto&& column) {
+    column(&EventMark::correlation, Coding::delta);
+    column(&EventMark::stream_number, Coding::plain);
+    column(&EventMark::event, Coding::delta);
+  }
+};
+
+// A call such as cudaStreamWaitEvent, which makes a stream wait for the EventMark with that `event`.
+struct EventWait {
+  static constexpr uint64_t kind = 42;
+  Ticks time = 0;
+  uint32_t stream_number = 0;
+  uint64_t event = 0;
+
+  static void columns(auto&& column) {
+    column(&EventWait::time, Coding::delta);
+    column(&EventWait::stream_number, Coding::plain);
+    column(&EventWait::event, Coding::delta);
+  }
+};
+
+enum class MessageRole : uint8_t {
+  send = 0,
+  receive = 1,
+  probe = 2,       // it waited for the message, and left it to a receive
+  collective = 3,  // a non-blocking one
+  blocking = 4,    // a blocking collective, of which only the sizes count
+  unknown = 5,     // a request that was not seen being made
+};
+
+// What one call of MPI did to one message, or to a collective. It is stored when the call has returned. A
+// call that only posts a receive has no row, since the message is not known until it has come.
+struct MpiMessage {
+  static constexpr uint64_t kind = 43;
+  Ticks time = 0;           // of the push of the call's range
+  Ticks posted_before = 0;  // how long before that the call began that posted it; 0 if it is this one
+  // Of a send, when its channel was first counted. Of a receive, when the process began to count.
+  Ticks counted_since = 0;
+  uint64_t communicator = 0;  // a hash of its members
+  // Equal at both ends: a hash of the communicator, the sender, the receiver and the tag, or of the
+  // communicator and the collective's name.
+  uint64_t channel = 0;
+  // Its number in the channel from 1, counted in and out of windows: a receive as it completes, and the
+  // others as they are posted. It is 0 where there were too many channels to count them all.
+  uint64_t sequence = 0;
+  uint64_t bytes = 0;  // 0 for a receive
+  uint32_t size = 0;   // of the communicator
+  MessageRole role = MessageRole::unknown;
+  uint8_t completes = 0;  // 0 if the call only posted it
+
+  static void columns(auto&& column) {
+    column(&MpiMessage::time, Coding::delta);
+    for (auto member : {&MpiMessage::posted_before, &MpiMessage::counted_since, &MpiMessage::communicator,
+                        &MpiMessage::channel})
+      column(member, Coding::plain);
+    column(&MpiMessage::sequence, Coding::delta);
+    column(&MpiMessage::bytes, Coding::plain);
+    column(&MpiMessage::size, Coding::plain);
+    column(&MpiMessage::role, Coding::plain);
+    column(&MpiMessage::completes, Coding::plain);
+  }
+};
+
 template <class Row>
 inline constexpr bool describes = Row::kind >= 16 && Row::kind < 32;
 
@@ -466,6 +557,7 @@ class Tables {
 };
 
 using Batch = Tables<String, Stream, LaunchConfig, Frame, Fact, Device, Loss, Communicator, ClockSample,
-                     Window, Kernel, Copy, CudaCall, RangeEdge, NcclCall, CounterSample, ThreadSample>;
+                     Window, Kernel, Copy, CudaCall, RangeEdge, NcclCall, CounterSample, ThreadSample,
+                     ClockReading, EventMark, EventWait, MpiMessage>;
 
 }  // namespace gpu_profile::recording

@@ -66,9 +66,30 @@ TableOf<DeviceTime> gpu_columns(const RankSummary& rank) {
   return table;
 }
 
+Json limits_json(const DeviceTime& row) {
+  const GpuLimits& limits = row.gpu.limits;
+  if (limits.max_sm_clock_mhz == 0 && limits.max_pcie_generation == 0) return {};
+  const auto known = [](uint64_t value) { return value > 0 ? Json(value) : Json(); };
+  constexpr uint64_t million = 1'000'000;
+  return {{"max_sm_clock_hz", known(limits.max_sm_clock_mhz * million)},
+          {"pcie_generation", known(limits.pcie_generation)},
+          {"pcie_width", known(limits.pcie_width)},
+          {"max_pcie_generation", known(limits.max_pcie_generation)},
+          {"max_pcie_width", known(limits.max_pcie_width)},
+          {"nvlinks", known(limits.nvlinks)},
+          {"nvlink_bytes_per_s", known(limits.nvlink_mb_per_s * million)}};
+}
+
+Json clocks_json(const RankSummary& rank) {
+  Json clocks;
+  for (const CounterValue& value : rank.get<CounterValues>().clocks) clocks[value.name] = value.value();
+  return clocks;
+}
+
 Json gpus_json(const RankSummary& rank) {
   TableOf table = gpu_columns(rank);
   add_gpu_time_columns(table, whole_time<DeviceTime>);
+  table.field("limits", limits_json).optional();
   return table_json(std::move(table));
 }
 
@@ -182,6 +203,7 @@ Table ranks_table(std::span<const RankSummary> ranks) {
   table.field("gpus", gpus_json);
   table.field("counters", [](const RankSummary& rank) { return counters_json(rank.get<CounterValues>()); })
       .optional();
+  table.field("clocks", clocks_json).optional();
   table.in_json = true;
   return table;
 }

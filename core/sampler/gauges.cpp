@@ -7,16 +7,14 @@
 #include "core/base/descriptor.hpp"
 #include "core/base/text.hpp"
 #include "core/recording/counters.hpp"
+#include "core/vendor/nvml_library.hpp"
 
 namespace gpu_profile {
 namespace {
 
 namespace gauge = recording::gauge;
 
-// These few parts of NVML's stable interface spare the build its header, which a toolkit need not have.
-constexpr int nvml_sm_clock = 1, nvml_memory_clock = 2, nvml_die = 0;
-constexpr uint64_t nvml_power_limits = 0x4 | 0x80, nvml_heat_limits = 0x20 | 0x40,
-                   nvml_hardware_slowdown = 0x8;
+constexpr int nvml_die = 0;
 struct NvmlMemory {
   uint64_t total, free, used;
 };
@@ -47,9 +45,7 @@ Gauge total_of(const char* name, const std::vector<std::string>& ports, const ch
 }  // namespace
 
 std::optional<Nvml> Nvml::open(const std::string& driver_path, const std::string& pci) {
-  const std::string name = "libnvidia-ml.so.1";
-  auto library = VendorLibrary::load(driver_path.substr(0, driver_path.rfind('/') + 1) + name);
-  if (!library) library = VendorLibrary::load(name);
+  const auto library = load_nvml(driver_path);
   int (*initialise)() = nullptr;
   int (*find)(const char*, void**) = nullptr;
   void* device = nullptr;

@@ -127,3 +127,12 @@ assert_sampled_states() {
   # The main thread only waits for that collection.
   assert_equal "$(grep -E 'collects\|.*;join@' seen)" ""
 }
+
+# Usage: assert_every_message_matched PROFILE   Of 'mpi-messages forms'. A receive gets its bytes from its send.
+assert_every_message_matched() {
+  assert_equal "$(rows "$1" message 2-5 | awk '$3 == "receive" { print $1, $2 }' | sort)" \
+    "$(rows "$1" message 2-5 | awk '$3 == "send" && $4 == "completed" { print $1, $2 }' | sort)"
+  assert_equal "$(rows "$1" message 4,5 | grep completed | cut -f1 | tally | xargs)" "2 blocking 2 collective 1 probe 413 receive 413 send"
+  assert_json "$1/ranks/rank-00001.json" '.collectives | map(select(.bytes)) | group_by(.name) | map([.[0].name[4:], (map(.bytes) | add)])' \
+    '[["Gather",4],["Iallreduce",8],["Irecv",224],["Mprobe",16],["Recv",24],["Sendrecv",800],["Sendrecv_replace",800],["Startall",96]]'
+}

@@ -471,3 +471,10 @@ assert_replicas() {
   refuses "sparse.json is beyond a limit: it has more than 64 GiB of JSON" sparse.json
   rm many.gz sparse.json
 }
+
+@test "waits between streams are imported, where the trace saw the event" {
+  variant waits.json '.traceEvents += [[7, 4], [-1, -1] | {ph: "X", cat: "cuda_sync", name: "Stream Wait Event", pid: 1, tid: 9, ts: 1208, dur: 1,
+    args: {stream: 9, wait_on_stream: .[0], wait_on_cuda_event_record_corr_id: .[1]}}]'
+  gpu-profile import waits.json -o p
+  assert_equal "$(rows p event-mark; rows p event-wait 2,3)" $'4\t7\t4\n4\t9'
+}

@@ -4,6 +4,7 @@
 //                        of 20 ms, one memset, two copies, and every form of NVTX call
 //   kernels loop SECONDS a spin of 5 ms after another
 //   kernels flood COUNT  empty kernels as fast as they can be launched
+//   kernels waits COUNT  that many spins of 5 ms, for each of which another stream waits and the host polls
 //   kernels leave        exits while a spin of 200 ms is running
 //   kernels hang SECONDS 200 empty, a spin of a minute, 20 on_thread in another stream, and then SIGKILL
 //   kernels stop         10 empty between cudaProfilerStart and Stop, and then SIGKILL
@@ -65,6 +66,23 @@ void replay_graph() {
   for (int time = 0; time < 50; ++time) check(cudaGraphLaunch(replay, stream));
 }
 
+// Each turn has a spin, a wait for it in another stream, and a kernel there. The host polls the event.
+void wait_across_streams(long turns) {
+  cudaStream_t first{}, second{};
+  cudaEvent_t event{};
+  check(cudaStreamCreateWithFlags(&first, cudaStreamNonBlocking));
+  check(cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking));
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  for (long turn = 0; turn < turns; ++turn) {
+    demo::spin<<<1, 1, 0, first>>>(5'000'000);
+    check(cudaEventRecord(event, first));
+    check(cudaStreamWaitEvent(second, event));
+    demo::empty<<<1, 1, 0, second>>>();
+    while (cudaEventQuery(event) == cudaErrorNotReady) continue;
+  }
+  check(cudaDeviceSynchronize());
+}
+
 void known_work() {
   make_every_nvtx_call();
   std::vector<float> host(4 * 128);
@@ -118,6 +136,8 @@ int main(int count, char** words) {
     check(cudaDeviceSynchronize());
     check(cudaProfilerStop());
     std::raise(SIGKILL);
+  } else if (mode == "waits") {
+    wait_across_streams(amount);
   } else if (mode == "leave") {
     demo::spin<<<1, 1>>>(200'000'000);
   } else {

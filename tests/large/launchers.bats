@@ -98,3 +98,11 @@ SCRIPT
   assert_ranks p mpi 0@n1 1@n2
   assert_true p/summary.json '.ranks | all(.comm_ns > 0 and .wait_ns != null)'
 }
+
+@test "MPICH's messages are matched too" {
+  mpicxx.mpich -std=c++20 -I"$CLUSTER_ROOT" -o program "$CLUSTER_ROOT/tests/programs/mpi_messages.cpp" \
+    -Wl,--no-as-needed,--disable-new-dtags,-rpath,"$CLUSTER_BUILD/tests/lib" "$CLUSTER_BUILD"/tests/lib/libcu{da.so.1,pti.so.13}
+  batch -N2 --gpu-profile=mpi --gpu-profile-output=p <<<'UCX_TLS=tcp,self mpiexec.mpich -n 2 ./program forms'
+  assert_output --partial "done"
+  assert_every_message_matched p
+}

@@ -32,6 +32,7 @@ void dump(const std::string& path) {
   constexpr std::array states{"unknown", "running", "io", "lock", "sleep", "gil", "child", "device"};
   constexpr std::array edges{"push", "pop", "start", "end", "mark"};
   constexpr std::array memories{"unknown", "pageable", "pinned", "device", "managed", "peer", "fill", "host"};
+  constexpr std::array roles{"send", "receive", "probe", "collective", "blocking", "unknown"};
   constexpr std::array progress{"finished", "running", "queued"};
   const auto name_of = [](const auto& names, auto value) { return names.at(static_cast<size_t>(value)); };
   std::map<Id, std::string> strings;
@@ -78,6 +79,16 @@ void dump(const std::string& path) {
       fmt::print("sample\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n", row.start, row.duration, row.thread,
                  row.child, name_of(states, row.state), marks_text(row.marks), strings[row.object], row.ran,
                  row.queued, stacks[row.python], stacks[row.native]);
+    }
+    for (const ClockReading& row : batch.rows<ClockReading>())
+      fmt::print("gpu-clock\t{}\t{}\t{}\n", row.device, row.sm_clock_mhz, row.throttling);
+    for (const EventMark& row : batch.rows<EventMark>())
+      fmt::print("event-mark\t{}\t{}\t{}\n", row.event, row.stream_number, row.correlation);
+    for (const EventWait& row : batch.rows<EventWait>())
+      fmt::print("event-wait\t{}\t{}\t{}\n", row.event, row.stream_number, row.time);
+    for (const MpiMessage& row : batch.rows<MpiMessage>()) {
+      fmt::print("message\t{:x}\t{}\t{}\t{}\t{}\n", row.channel, row.sequence, name_of(roles, row.role),
+                 row.completes != 0 ? "completed" : "posted", row.bytes);
     }
     for (const NcclCall& row : batch.rows<NcclCall>()) {
       fmt::print("nccl\t{}\t{:x}\t{}\t{}\t{}\n", strings[row.name], row.communicator, row.sequence, row.bytes,

@@ -111,6 +111,7 @@ const std::map<std::string, void (*)(const char*)> actions{
     {"side-kernels", [](const char* count) { repeat(count, [] {
                                                sim::launch({"side", 1us}, 20);
                                              }); }},
+    {"side-waits", [](const char*) { sim::stream_wait(20, sim::default_stream); }},
     {"join", [](const char* name) { communicator(name); }},
     {"all-reduce", [](const char* name) { communicator(name).all_reduce(1000, 1ms, sim::default_stream); }},
     {"broadcast", [](const char* name) { communicator(name).broadcast(1000, 1ms, sim::default_stream); }},

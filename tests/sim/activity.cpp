@@ -97,6 +97,8 @@ size_t Activity::record_size(CUpti_ActivityKind kind) {
     case CUPTI_ACTIVITY_KIND_MEMSET: return sizeof(CUpti_ActivityMemset4);
     case CUPTI_ACTIVITY_KIND_RUNTIME:
     case CUPTI_ACTIVITY_KIND_DRIVER: return sizeof(CUpti_ActivityAPI);
+    case CUPTI_ACTIVITY_KIND_CUDA_EVENT: return sizeof(CUpti_ActivityCudaEvent2);
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: return sizeof(CUpti_ActivitySynchronization2);
     default: return 0;
   }
 }
@@ -121,7 +123,9 @@ void Activity::append(const Record& record, const std::shared_ptr<const Work>& w
   std::memcpy(place + sizeof record.kind, reinterpret_cast<const uint8_t*>(&record) + sizeof record.kind,
               sizeof record - sizeof record.kind);
   kind_at(place) = record.kind | (work ? unfinished_bit : 0);
-  if (work) buffer.untimed.push_back({place, offsetof(Record, start), work, work});
+  if constexpr (requires { record.start; }) {
+    if (work) buffer.untimed.push_back({place, offsetof(Record, start), work, work});
+  }
   buffer.used += sizeof record;
 }
 
@@ -183,6 +187,23 @@ void Activity::called(const Call& call) {
   record.start = call.start;
   record.end = call.end;
   append(record, nullptr);
+}
+
+void Activity::used(const EventUse& use) {
+  const std::lock_guard lock(mutex_);
+  if (!kinds_.contains(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION)) return;
+  const auto add = [&](auto record, CUpti_ActivityKind kind) {
+    record.kind = kind;
+    record.correlationId = use.correlation;
+    record.streamId = use.stream;
+    record.cudaEventSyncId = use.event;
+    append(record, nullptr);
+  };
+  if (!use.waits) return add(CUpti_ActivityCudaEvent2{}, CUPTI_ACTIVITY_KIND_CUDA_EVENT);
+  CUpti_ActivitySynchronization2 wait{};
+  wait.type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT;
+  wait.start = wait.end = timestamp();
+  add(wait, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
 }
 
 void Activity::flush(bool forced) {

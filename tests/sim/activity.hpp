@@ -44,6 +44,7 @@ class Activity final : public Tracer {
   uint64_t timestamp() override;
   void launched(const std::shared_ptr<const Work>& work) override;
   void called(const Call& call) override;
+  void used(const EventUse& use) override;
 
  private:
   struct Untimed {

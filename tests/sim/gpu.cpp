@@ -223,11 +223,26 @@ void fill(uint64_t bytes, Time duration) {
   move_bytes(CUPTI_RUNTIME_TRACE_CBID_cudaMemsetAsync_v3020, Work::Kind::fill, bytes, duration);
 }
 
-void stream_wait(Stream stream, Stream other) {
-  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaStreamWaitEvent_v3020, [&](uint32_t correlation) {
-    submit(new_work(Work::Kind::wait, stream, correlation),
-           [others_end = queue_of(other).end_so_far()](Time start) { return std::max(start, others_end()); });
+Event record_event(Stream stream) {
+  static std::atomic<uint64_t> last_event{0};
+  Event event;
+  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaEventRecord_v3020, [&](uint32_t correlation) {
+    event = {++last_event, queue_of(stream).end_so_far()};
+    if (Tracer* tracer = the_tracer) tracer->used({false, stream, correlation, event.id});
   });
+  return event;
+}
+
+void wait_for_event(Stream stream, const Event& event) {
+  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaStreamWaitEvent_v3020, [&](uint32_t correlation) {
+    if (Tracer* tracer = the_tracer) tracer->used({true, stream, correlation, event.id});
+    submit(new_work(Work::Kind::wait, stream, correlation),
+           [end = event.end](Time start) { return std::max(start, end()); });
+  });
+}
+
+void stream_wait(Stream stream, Stream other) {
+  wait_for_event(stream, record_event(other));
 }
 
 void synchronize() {

@@ -41,6 +41,13 @@ void copy_to_device(uint64_t bytes, Time duration, bool pinned);
 // As cudaMemcpy to pageable memory, which returns when the copy and all work before it are done.
 void copy_to_host(uint64_t bytes, Time duration);
 void fill(uint64_t bytes, Time duration);
+// It stands for all that had been launched in a stream when it was recorded.
+struct Event {
+  uint64_t id = 0;
+  std::function<Time()> end;
+};
+Event record_event(Stream stream);
+void wait_for_event(Stream stream, const Event& event);
 // What is launched in `stream` from now on waits for what has been launched in `other`.
 void stream_wait(Stream stream, Stream other);
 void synchronize();
@@ -65,11 +72,19 @@ struct Call {
   uint64_t start, end;  // on the tracer's clock
 };
 
+// The recording of an event in a stream, or a stream's wait for one.
+struct EventUse {
+  bool waits;
+  uint32_t stream, correlation;
+  uint64_t event;
+};
+
 struct Tracer {
   virtual ~Tracer() = default;
   virtual uint64_t timestamp() = 0;
   virtual void launched(const std::shared_ptr<const Work>& work) = 0;
   virtual void called(const Call& call) = 0;
+  virtual void used(const EventUse& use) = 0;
 };
 void set_tracer(Tracer* tracer);
 

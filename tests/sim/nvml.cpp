@@ -1,5 +1,6 @@
 // The simulated NVML, which is built as libnvidia-ml.so.1.
 // SIM_HOT_HOST=NAME has that host's GPUs throttled by heat; SIM_GPU_PROCESS=PID lists that process on them.
+// SIM_NVML=refuses makes its initialisation fail, and SIM_NVML=stalls makes that never return.
 #include <unistd.h>
 
 #include <array>
@@ -28,7 +29,9 @@ int answer(Value* place, Value value) {
 extern "C" {
 
 int nvmlInit_v2() {
-  return 0;
+  const char* fault = std::getenv("SIM_NVML");
+  while (fault != nullptr && std::string(fault) == "stalls") pause();
+  return fault != nullptr ? 9 : 0;
 }
 
 int nvmlDeviceGetHandleByPciBusId_v2(const char* /*address*/, void** device) {
@@ -37,6 +40,33 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char* /*address*/, void** device) {
 
 int nvmlDeviceGetClockInfo(void* /*device*/, int which, unsigned* megahertz) {
   return answer(megahertz, which == 2 ? 3201U : is_hot() ? 1200U : 1980U);
+}
+
+int nvmlDeviceGetMaxClockInfo(void* /*device*/, int /*which*/, unsigned* megahertz) {
+  return answer(megahertz, 1980U);
+}
+
+// The link speeds up after the first look, as that of a GPU does that was idle.
+int nvmlDeviceGetCurrPcieLinkGeneration(void* /*device*/, unsigned* generation) {
+  static unsigned looks = 0;
+  return answer(generation, looks++ == 0 ? 1U : 5U);
+}
+
+int nvmlDeviceGetMaxPcieLinkGeneration(void* /*device*/, unsigned* generation) {
+  return answer(generation, 5U);
+}
+
+int nvmlDeviceGetCurrPcieLinkWidth(void* /*device*/, unsigned* lanes) {
+  return answer(lanes, 16U);
+}
+
+int nvmlDeviceGetMaxPcieLinkWidth(void* /*device*/, unsigned* lanes) {
+  return answer(lanes, 16U);
+}
+
+// The simulated GPU has no NVLink.
+int nvmlDeviceGetNvLinkState(void* /*device*/, unsigned /*link*/, unsigned* /*is_active*/) {
+  return 3;
 }
 
 int nvmlDeviceGetPowerUsage(void* /*device*/, unsigned* milliwatts) {

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "core/analysis/counters/clocks.hpp"
 #include "core/analysis/ranges/range_table.hpp"
 #include "core/analysis/windows/windows.hpp"
 #include "core/options/options.hpp"
@@ -54,6 +55,23 @@ bool add_unless_sanitized(const char* file, const TTest* test) {
 #define TEST_WITH_REAL_CUPTI(name) UNIT_TEST(name, add_unless_sanitized)
 
 }  // namespace
+
+TEST(a_reading_of_the_clock_counts_for_the_work_that_is_nearest_to_it) {
+  unit::TimelineMaker maker;
+  maker.work("a", 0, 50, 250);
+  maker.work("beside", 0, 60, 70);
+  maker.work("far", 0, 5'000'000, 5'000'100);
+  Timeline timeline = maker.make();
+  timeline.clocks[0] = {{100us, 2000, 0}, {300us, 1000, recording::throttled_by::heat}, {900us, 300, 0}};
+  timeline.clocks[1] = {{100us, 500, 0}};
+  ClockSums sums(timeline);
+  sums.add(timeline);
+  CounterValues rank;
+  rank.clocks = sums.values();
+  EXPECT_EQ(rounded(rank, "sm_clock"), 1'750'000'000);
+  EXPECT_EQ(rounded(rank, "throttled_by_heat"), 25);
+  EXPECT_EQ(rounded(rank, "throttled_by_power"), 0);
+}
 
 TEST(what_work_causes_goes_to_the_work_and_what_passes_is_divided_by_time) {
   unit::TimelineMaker maker;

@@ -52,10 +52,14 @@ Recordings recording_of_barriers(uint32_t steps) {
     const Ticks start = Ticks{step} * 1000;
     batch.add(CudaCall{start, 10, 100 + step, 1, dictionary.id_of("cudaLaunchKernel")});
     batch.add(Kernel{{start + 20, 50, 100 + step}});
+    // Stream 9 waits for that kernel, and so does the kernel's own stream.
+    batch.add(EventWait{start + 90, 9, step});
+    batch.add(EventWait{start + 95, 7, step});
     batch.add(RangeEdge{start + 100, 1, Edge::push, mpi, barrier});
     batch.add(RangeEdge{start + 200, 1, Edge::pop, mpi});
     write(start + 300);
     batch.add(recording::NcclCall{start + 100, 1, barrier, UINT64_MAX - step % 2});
+    if (step > 1) batch.add(EventMark{101 + step, 7, step});
     write(start + 400);
   }
   return open_recordings(list_recordings(folder));
@@ -87,6 +91,23 @@ Texts operators_of_steps(std::initializer_list<int> steps) {
   Texts texts;
   for (const int step : steps) texts.push_back(fmt::format("mm flops={} shapes=[8, 8]", step));
   return texts;
+}
+
+// The first wait's event was recorded before the recording began.
+TEST(waits_between_streams_are_the_same_in_an_outline) {
+  const Recordings recordings = recording_of_barriers(200);
+  const ProcessInfo& process = recordings.inventory.processes.at(0);
+  for (const size_t most_events : {SIZE_MAX, size_t{20}}) {
+    const Timeline timeline =
+        load_timeline(recordings.sources.at(process.file), process, {-never, never}, {most_events});
+    EXPECT(timeline.outlined.has_value() == (most_events == 20));
+    EXPECT_EQ(timeline.stream_waits.size(), 199);
+    for (size_t step = 1; const StreamWait& wait : timeline.stream_waits) {
+      const Time launched = timeline.ranges.at(step++).span.start - 100ns;
+      EXPECT(wait.stream == 9 && wait.awaited == 7);
+      EXPECT(wait.time == launched + 90ns && wait.marked == launched + 1ns);
+    }
+  }
 }
 
 TEST(arguments_are_loaded_and_equal_ones_are_stored_once) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/analysis/collectives/matching.hpp"
+#include "core/analysis/collectives/messages.hpp"
 #include "core/model/communicators.hpp"
 #include "core/model/timeline.hpp"
 
@@ -40,6 +41,7 @@ struct Collectives {
   std::vector<std::string> names;  // "AllReduce", "Send+Recv", "MPI_Barrier"
   std::vector<Collective> all;
   std::vector<Arrival> arrivals;        // for matching; a group has one for each call
+  std::vector<MessageEnd> messages;     // for matching those of MPI
   std::vector<Attendance> attendances;  // after matching, in no order
 
   void apply(const Match& match);

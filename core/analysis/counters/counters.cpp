@@ -24,9 +24,11 @@ void add_value(std::vector<CounterValue>& values, const CounterValue& added) {
 }  // namespace
 
 const CounterValue* CounterValues::find(std::string_view name) const {
-  const auto found = std::find_if(values.begin(), values.end(),
-                                  [&](const CounterValue& value) { return value.name == name; });
-  return found == values.end() ? nullptr : &*found;
+  for (const std::vector<CounterValue>* list : {&values, &clocks}) {
+    if (const auto found = std::ranges::find(*list, name, &CounterValue::name); found != list->end())
+      return &*found;
+  }
+  return nullptr;
 }
 
 double CounterValues::for_one_call(const CounterValue& value) const {

@@ -36,7 +36,11 @@ struct CounterValues {
   Time sampled{0};                   // the part of it that the hardware counters cover
   Time own{0};                       // that, weighted by how much of the work in each sample is this
   Time periods{0};                   // the length of one of their samples, times the calls
+  // Of a whole rank: its clock and throttling, which it has without the counters extra too. No table of
+  // counters shows them.
+  std::vector<CounterValue> clocks;
 
+  // Among the values, or else among the clocks.
   [[nodiscard]] const CounterValue* find(std::string_view name) const;
   // A sum is divided by the calls that were sampled; a mean stays as it is.
   [[nodiscard]] double for_one_call(const CounterValue& value) const;
@@ -53,7 +57,7 @@ struct CounterValues {
   void set_calls(double count, std::optional<Time> period);
 
   CounterValues& operator+=(const CounterValues& added);
-  void serialize(auto& archive) { archive(values, calls, gpu, sampled, own, periods); }
+  void serialize(auto& archive) { archive(values, calls, gpu, sampled, own, periods, clocks); }
 };
 
 class CounterIntegrator {

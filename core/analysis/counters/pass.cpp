@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "core/analysis/counters/clocks.hpp"
 #include "core/analysis/counters/tables.hpp"
 #include "core/recording/counters.hpp"
 #include "core/vendor/kernel_names.hpp"
@@ -26,6 +27,7 @@ class CountersReader final : public RankReader {
   explicit CountersReader(const RankInput& rank) : rank_(rank) {}
 
   void add(const Timeline& piece, LocalResults& shared) override {
+    clocks_.add(piece);
     if (rank_.timeline.counters.empty()) return;
     CounterIntegrator integrator(piece);
     std::vector<Index> all_work(piece.work.size());
@@ -41,6 +43,7 @@ class CountersReader final : public RankReader {
     // Where there is no sample at all, this is what they lack.
     all_.gpu = std::max(all_.gpu, report.summary.gpu_time.value_or(GpuTime()).compute);
     all_.set_calls(1, period_);
+    all_.clocks = clocks_.values();
     for (CounterValues& cell : steps_.cells) cell.set_calls(1, period_);
     report.summary.results.put(std::move(all_));
     report.details.put(Sampling{period_, rank_.grid.steps_in_cell});
@@ -66,6 +69,7 @@ class CountersReader final : public RankReader {
 
   const RankInput& rank_;
   std::optional<Time> period_;
+  ClockSums clocks_{rank_.timeline};
   CounterValues all_;
   StepCounters steps_;
   KernelCounters kernels_;

@@ -77,6 +77,8 @@ void read_arguments(JsonValue object, Arguments& arguments) {
       {"registers per thread", &Arguments::registers},
       {"shared memory", &Arguments::shared_bytes},
       {"bytes", &Arguments::bytes},
+      {"wait_on_stream", &Arguments::awaited_stream},
+      {"wait_on_cuda_event_record_corr_id", &Arguments::awaited_correlation},
       {"Collective name", &Arguments::collective},
       {"dtype", &Arguments::element_type},
       {"In msg nelems", &Arguments::elements_in},
@@ -214,7 +216,7 @@ bool parse_loosely(simdjson::ondemand::parser& parser, std::string& json, const 
 }  // namespace
 
 TraceCategory category_named(std::string_view name) {
-  static constexpr std::array<std::pair<std::string_view, TraceCategory>, 13> categories{{
+  static constexpr std::array<std::pair<std::string_view, TraceCategory>, 14> categories{{
       {"cpu_op", TraceCategory::cpu_op},
       {"cuda_runtime", TraceCategory::call},
       {"kernel", TraceCategory::kernel},
@@ -223,6 +225,7 @@ TraceCategory category_named(std::string_view name) {
       {"gpu_memset", TraceCategory::memset},
       {"user_annotation", TraceCategory::annotation},
       {"python_function", TraceCategory::python},
+      {"cuda_sync", TraceCategory::sync},
       {"Operator", TraceCategory::cpu_op},
       {"Runtime", TraceCategory::call},
       {"Kernel", TraceCategory::kernel},

@@ -13,13 +13,14 @@
 
 namespace gpu_profile::kineto {
 
-enum class TraceCategory : uint8_t { other, kernel, memcpy, memset, call, cpu_op, annotation, python };
+enum class TraceCategory : uint8_t { other, kernel, memcpy, memset, call, cpu_op, annotation, python, sync };
 
 TraceCategory category_named(std::string_view name);
 
 // Values are as written, less their quotes, since numbers come as strings too; empty if absent.
 struct Arguments {
   std::string_view name, device, context, stream, correlation, graph, registers, shared_bytes, bytes;
+  std::string_view awaited_stream, awaited_correlation;
   std::array<std::string_view, 3> grid, block;
   std::string_view collective, element_type, elements_in, elements_out, sequence, peer;
   std::string_view group_name, group_size, group_ranks, first_rank, rank_stride;

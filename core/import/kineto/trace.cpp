@@ -87,6 +87,7 @@ class Converter {
       case TraceCategory::cpu_op: return add_operator(event);
       case TraceCategory::annotation: has_annotations_ = true; return add_annotation(event, annotations_);
       case TraceCategory::python: return add_python_call(event);
+      case TraceCategory::sync: return add_stream_wait(event);
       default: return add_work(event);
     }
   }
@@ -195,6 +196,19 @@ class Converter {
     trace_.pid = pid;
     store(recording::CudaCall{static_cast<Ticks>(span->start), static_cast<Ticks>(span->end - span->start),
                               correlation, thread, dictionary_.id_of(plain_call_name(event.name))});
+  }
+
+  // Kineto writes -1 where it did not see the event being recorded.
+  void add_stream_wait(const Event& event) {
+    const Arguments& arguments = event.arguments;
+    const auto start = nanoseconds_of(event.start_us);
+    const uint32_t mark = small_number(arguments.awaited_correlation);
+    if (event.name != "Stream Wait Event" || !start || mark == 0 || arguments.awaited_stream.empty() ||
+        arguments.awaited_stream.starts_with('-') || arguments.awaited_correlation.starts_with('-'))
+      return;
+    count_kept();
+    store(recording::EventMark{mark, id_number(arguments.awaited_stream), mark});
+    store(recording::EventWait{static_cast<Ticks>(*start), id_number(arguments.stream), mark});
   }
 
   void add_operator(const Event& event) {

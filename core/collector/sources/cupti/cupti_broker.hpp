@@ -59,6 +59,9 @@ class CuptiBroker {
   // The plain name of the call; empty unless it is one of those that are traced.
   [[nodiscard]] std::string_view call_name(const CUpti_ActivityAPI& call) const;
 
+  // Whether the records of events and of waits for them are ones that we can join.
+  [[nodiscard]] bool traces_waits() const { return traces_waits_; }
+
   // Whether a second client has traced since the last time that this was asked.
   bool take_guest_traced() { return guest_traced_.exchange(false); }
 
@@ -78,6 +81,8 @@ class CuptiBroker {
   [[nodiscard]] const std::vector<std::string>& calls_of(CUpti_ActivityKind kind) const;
   [[nodiscard]] decltype(CuptiLibrary::enable_runtime_call) call_switch(CUpti_ActivityKind kind) const;
   void set_kind(CUpti_ActivityKind kind, bool on) const;
+  [[nodiscard]] bool is_wait_kind(CUpti_ActivityKind kind) const;
+  void set_waits(bool on) const;
   void set_calls(CUpti_ActivityKind kind, bool on) const;
   void enable_every_call(CUpti_ActivityKind kind) const;
   [[nodiscard]] bool is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const;
@@ -92,6 +97,7 @@ class CuptiBroker {
 
   const CuptiLibrary cupti_;
   const bool whole_graphs_;
+  const bool traces_waits_;
   const std::vector<std::string> runtime_calls_;  // by callback id
   const std::vector<std::string> driver_calls_;
   BufferPool buffers_;

@@ -88,6 +88,9 @@ void CuptiGuest::set_kind(CUpti_ActivityKind kind, bool on) {
   if (periods_.size() > remembered_periods) periods_.pop_front();
   kinds_.insert(kind);
   periods_.back().kinds.insert(kind);
+  // CUPTI gives these with the waits for them. They may hold a time, which older ones have no place for.
+  if (kind == CUPTI_ACTIVITY_KIND_SYNCHRONIZATION && same_clock_)
+    periods_.back().kinds.insert(CUPTI_ACTIVITY_KIND_CUDA_EVENT);
   take_buffer();
 }
 

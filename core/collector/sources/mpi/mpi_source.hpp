@@ -1,5 +1,5 @@
-// Whether the program uses MPI and, with the mpi extra, its blocking calls, as ranges in the NVTX domain
-// "MPI". The collector links no MPI, so this serves Open MPI and MPICH alike.
+// Whether the program uses MPI and, with the mpi extra, its calls that communicate, as ranges in the NVTX
+// domain "MPI". The collector links no MPI, so this serves Open MPI and MPICH alike.
 #pragma once
 
 #include "core/collector/source.hpp"

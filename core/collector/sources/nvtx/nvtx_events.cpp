@@ -57,6 +57,10 @@ void drain_nvtx_events(recording::Batch& batch, recording::Dictionary& dictionar
       const std::string_view name_text(reinterpret_cast<const char*>(text.data()), event.name_size);
       bytes = bytes.subspan(event.size());
       if (!wanted(event, name_text)) continue;
+      if (event.is_mpi_message) {
+        batch.add(read_at<recording::MpiMessage>(text));
+        continue;
+      }
       const recording::Id name = dictionary.id_of(name_text);
       const recording::Id domain =
           event.domain == 0 ? 0 : dictionary.id_of(domains[event.domain].load()->name);

@@ -30,6 +30,7 @@ struct NvtxEvent {
   recording::Edge edge;
   uint8_t domain;
   bool has_nccl;
+  bool is_mpi_message = false;  // a mark whose name is the bytes of a recording::MpiMessage
 
   [[nodiscard]] size_t size() const {
     return sizeof(NvtxEvent) + (has_nccl ? sizeof(NcclArguments) : 0) + (name_size + size_t{7}) / 8 * 8;

@@ -17,6 +17,7 @@ using Attributes = const nvtxEventAttributes_t*;
 struct ThreadState {
   EventPool::Cursor cursor;
   bool releases_at_exit;
+  Ticks last_event;
   std::array<uint32_t, NvtxDomain::max_count> depths;
   std::string_view nccl_call;  // the latest one; NCCL's names are registered, so they stay valid
 };
@@ -94,12 +95,11 @@ void tell_triggers(const ThreadState& thread, const NvtxEvent& event, std::strin
     range_triggers->range_ended(identity, event.time);
 }
 
-void store(ThreadState& thread, Edge edge, nvtxDomainHandle_t domain, uint64_t pairing, std::string_view name,
-           const NcclArguments* nccl) {
+void store_event(ThreadState& thread, const NvtxEvent& event, std::string_view name,
+                 const NcclArguments* nccl) {
   if (!thread.releases_at_exit)
     thread.releases_at_exit = ::pthread_setspecific(thread_exit_key, &thread) == 0;
-  const NvtxEvent event{ticks_now(), pairing,          static_cast<uint16_t>(name.size()),
-                        edge,        index_of(domain), nccl != nullptr};
+  thread.last_event = event.time;
   if (range_triggers != nullptr) tell_triggers(thread, event, name);
   std::byte* place = nvtx_pool.reserve(thread.cursor, event.size());
   if (place == nullptr) return;
@@ -107,6 +107,14 @@ void store(ThreadState& thread, Edge edge, nvtxDomainHandle_t domain, uint64_t p
   if (nccl != nullptr) place = static_cast<std::byte*>(::mempcpy(place, nccl, sizeof *nccl));
   if (!name.empty()) std::memcpy(place, name.data(), name.size());
   nvtx_pool.commit(thread.cursor, event.size());
+}
+
+void store(ThreadState& thread, Edge edge, nvtxDomainHandle_t domain, uint64_t pairing, std::string_view name,
+           const NcclArguments* nccl) {
+  store_event(
+      thread,
+      {ticks_now(), pairing, static_cast<uint16_t>(name.size()), edge, index_of(domain), nccl != nullptr},
+      name, nccl);
 }
 
 // `source` is whatever Name is made from, or nothing. It is not even read outside a window.
@@ -249,13 +257,32 @@ bool follow_nvtx_threads() {
   return watching;
 }
 
-void push_own_range(const NvtxDomain* domain, const char* name, uint64_t communicator) {
+Ticks push_own_range(const NvtxDomain* domain, const char* name, uint64_t communicator) {
   ThreadState& thread = thread_state;
   const uint32_t depth = thread.depths[domain->index]++;
+  if (!nvtx_recording) return ticks_now();
   const NcclArguments arguments{communicator, 0, 0, -1, -1};
+  store(thread, Edge::push, reinterpret_cast<nvtxDomainHandle_t>(const_cast<NvtxDomain*>(domain)), depth,
+        name, communicator != 0 ? &arguments : nullptr);
+  return thread.last_event;
+}
+
+Ticks record_own_range(const NvtxDomain* domain, const char* name, Ticks start) {
+  ThreadState& thread = thread_state;
+  if (!nvtx_recording) return start;
+  start = std::max(start, thread.last_event);
+  const std::string_view text = name;
+  const uint32_t depth = thread.depths[domain->index]++;
+  store_event(thread, {start, depth, static_cast<uint16_t>(text.size()), Edge::push, domain->index, false},
+              text, nullptr);
+  pop_own_range(domain);
+  return start;
+}
+
+void store_mpi_message(const recording::MpiMessage& row) {
   if (nvtx_recording)
-    store(thread, Edge::push, reinterpret_cast<nvtxDomainHandle_t>(const_cast<NvtxDomain*>(domain)), depth,
-          name, communicator != 0 ? &arguments : nullptr);
+    store_event(thread_state, {thread_state.last_event, 0, sizeof row, Edge::mark, 0, false, true},
+                {reinterpret_cast<const char*>(&row), sizeof row}, nullptr);
 }
 
 void pop_own_range(const NvtxDomain* domain) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "core/recording/records.hpp"
 #include "core/vendor/nvtx_api.hpp"
 
 namespace gpu_profile {
@@ -15,9 +16,13 @@ bool install_nvtx_extension_handlers(const nvtxExtModuleInfo_t& extension);
 
 struct NvtxDomain;
 
-// A range of the collector's own, on one of the program's threads. `communicator` may be 0.
-void push_own_range(const NvtxDomain* domain, const char* name, uint64_t communicator);
+// A range of the collector's own, on one of the program's threads. `communicator` may be 0. Returns its
+// start.
+recording::Ticks push_own_range(const NvtxDomain* domain, const char* name, uint64_t communicator);
 void pop_own_range(const NvtxDomain* domain);
+// One that ends now. Returns its start, which is `start` unless the thread has had a later event.
+recording::Ticks record_own_range(const NvtxDomain* domain, const char* name, recording::Ticks start);
+void store_mpi_message(const recording::MpiMessage& row);
 
 // Before the first range. Returns false if threads cannot be followed to their end.
 bool follow_nvtx_threads();

@@ -1,0 +1,11 @@
+// Records each GPU's clock and throttling a few times a second, and once what its hardware can do. Where NVML
+// is missing, refuses or stalls, there are no readings, and nothing is said.
+#pragma once
+
+#include "core/collector/source.hpp"
+
+namespace gpu_profile {
+
+std::unique_ptr<Source> attach_clocks_source(Hub& hub);
+
+}  // namespace gpu_profile

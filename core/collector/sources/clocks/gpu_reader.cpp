@@ -1,0 +1,107 @@
+#include "core/collector/sources/clocks/gpu_reader.hpp"
+
+#include "core/recording/counters.hpp"
+#include "core/vendor/nvml_library.hpp"
+
+namespace gpu_profile {
+namespace {
+
+namespace gpu_limit = recording::gpu_limit;
+
+// No GPU has more NVLinks. NVML refuses the numbers that one lacks.
+constexpr unsigned most_nvlinks = 36;
+// NVML's fields for the speed of one link, and for that of all, which is the older one.
+constexpr unsigned nvml_speed_of_link = 164, nvml_speed_of_links = 90;
+
+// Returns 0 if there is no answer.
+template <class Function, class... Arguments>
+unsigned ask_nvml(Function* function, Arguments... arguments) {
+  unsigned answer = 0;
+  return function != nullptr && function(arguments..., &answer) == 0 ? answer : 0;
+}
+
+void raise_limit(Fields& limits, const char* name, unsigned value) {
+  if (value > number_field(limits, name).value_or(0)) limits[name] = std::to_string(value);
+}
+
+}  // namespace
+
+struct GpuReader::FieldValue {
+  unsigned field = 0, link = 0;
+  int64_t time = 0, latency = 0;
+  int type = 0, result = -1;
+  uint64_t value = 0;  // a speed is in the lower half
+};
+
+std::optional<GpuReader> GpuReader::load() {
+  const auto driver = VendorLibrary::find_mapped("libcuda.so.1");
+  const auto nvml = load_nvml(driver ? driver->path() : "");
+  if (!nvml) return std::nullopt;
+  GpuReader reader;
+  const bool is_usable = nvml->bind("nvmlInit_v2", reader.initialise_) &&
+                         nvml->bind("nvmlDeviceGetHandleByPciBusId_v2", reader.find_) &&
+                         nvml->bind("nvmlDeviceGetClockInfo", reader.clock_) &&
+                         (nvml->bind("nvmlDeviceGetCurrentClocksEventReasons", reader.throttling_) ||
+                          nvml->bind("nvmlDeviceGetCurrentClocksThrottleReasons", reader.throttling_));
+  nvml->bind("nvmlDeviceGetFieldValues", reader.field_values_);
+  nvml->bind("nvmlDeviceGetMaxClockInfo", reader.max_clock_);
+  nvml->bind("nvmlDeviceGetNvLinkState", reader.nvlink_state_);
+  nvml->bind("nvmlDeviceGetCurrPcieLinkGeneration", reader.generation_);
+  nvml->bind("nvmlDeviceGetCurrPcieLinkWidth", reader.width_);
+  nvml->bind("nvmlDeviceGetMaxPcieLinkGeneration", reader.max_generation_);
+  nvml->bind("nvmlDeviceGetMaxPcieLinkWidth", reader.max_width_);
+  // Or the program would find our failure the next time that it asks for its own.
+  ::dlerror();
+  return is_usable ? std::optional(reader) : std::nullopt;
+}
+
+std::optional<GpuReader::Handle> GpuReader::find(const std::string& pci) const {
+  Handle gpu = nullptr;
+  return find_(pci.c_str(), &gpu) == 0 ? std::optional(gpu) : std::nullopt;
+}
+
+std::optional<recording::ClockReading> GpuReader::read_clock(Handle gpu, uint32_t ordinal) const {
+  namespace throttled_by = recording::throttled_by;
+  recording::ClockReading reading{.device = ordinal,
+                                  .sm_clock_mhz = ask_nvml(clock_, gpu, unsigned{nvml_sm_clock})};
+  uint64_t reasons = 0;
+  if (reading.sm_clock_mhz == 0 || throttling_(gpu, &reasons) != 0 || reasons == nvml_idle)
+    return std::nullopt;
+  reading.monotonic_ns = monotonic_now().count();
+  if ((reasons & nvml_power_limits) != 0) reading.throttling |= throttled_by::power;
+  if ((reasons & nvml_heat_limits) != 0) reading.throttling |= throttled_by::heat;
+  if ((reasons & nvml_hardware_slowdown) != 0) reading.throttling |= throttled_by::hardware;
+  return reading;
+}
+
+void GpuReader::read_limits(Handle gpu, Fields& limits) const {
+  raise_limit(limits, gpu_limit::max_sm_clock_mhz, ask_nvml(max_clock_, gpu, unsigned{nvml_sm_clock}));
+  raise_limit(limits, gpu_limit::max_pcie_generation, ask_nvml(max_generation_, gpu));
+  raise_limit(limits, gpu_limit::max_pcie_width, ask_nvml(max_width_, gpu));
+  read_pcie_link(gpu, limits);
+  read_nvlinks(gpu, limits);
+}
+
+void GpuReader::read_pcie_link(Handle gpu, Fields& limits) const {
+  if (field(limits, gpu_limit::pcie_generation) != field(limits, gpu_limit::max_pcie_generation))
+    raise_limit(limits, gpu_limit::pcie_generation, ask_nvml(generation_, gpu));
+  if (field(limits, gpu_limit::pcie_width) != field(limits, gpu_limit::max_pcie_width))
+    raise_limit(limits, gpu_limit::pcie_width, ask_nvml(width_, gpu));
+}
+
+void GpuReader::read_nvlinks(Handle gpu, Fields& limits) const {
+  unsigned active = 0, last_active = 0;
+  for (unsigned link = 0; link < most_nvlinks; ++link) {
+    if (ask_nvml(nvlink_state_, gpu, link) != 1) continue;
+    ++active;
+    last_active = link;
+  }
+  raise_limit(limits, gpu_limit::nvlinks, active);
+  if (active == 0 || field_values_ == nullptr) return;
+  for (FieldValue speed : {FieldValue{nvml_speed_of_link, last_active}, FieldValue{nvml_speed_of_links}}) {
+    if (field_values_(gpu, 1, &speed) == 0 && speed.result == 0)
+      raise_limit(limits, gpu_limit::nvlink_mb_per_s, static_cast<unsigned>(speed.value));
+  }
+}
+
+}  // namespace gpu_profile

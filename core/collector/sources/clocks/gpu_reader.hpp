@@ -1,0 +1,48 @@
+// Asks NVML for a GPU's clock, and for what its hardware can do. Any of these calls may stall.
+#pragma once
+
+#include "core/base/fields.hpp"
+#include "core/recording/records.hpp"
+#include "core/vendor/vendor_library.hpp"
+
+namespace gpu_profile {
+
+class GpuReader {
+ public:
+  using Handle = void*;
+
+  // Finds all its functions here, so that no later call needs the dynamic loader. Nothing if there is no
+  // NVML.
+  static std::optional<GpuReader> load();
+
+  // The others need this to have succeeded.
+  [[nodiscard]] bool initialise() const { return initialise_() == 0; }
+  [[nodiscard]] std::optional<Handle> find(const std::string& pci) const;
+
+  // Nothing if NVML refuses, or calls the GPU idle: its clock then says nothing about its work.
+  [[nodiscard]] std::optional<recording::ClockReading> read_clock(Handle gpu, uint32_t ordinal) const;
+
+  // Both raise the fields of the fact `gpu_limits_prefix` to what NVML says now.
+  void read_limits(Handle gpu, Fields& limits) const;
+  // It asks only while the link is below its best, as that of an idle GPU is.
+  void read_pcie_link(Handle gpu, Fields& limits) const;
+
+ private:
+  struct FieldValue;
+  using Question = int(Handle, unsigned*);
+  using QuestionAbout = int(Handle, unsigned, unsigned*);
+
+  GpuReader() = default;
+  void read_nvlinks(Handle gpu, Fields& limits) const;
+
+  int (*initialise_)() = nullptr;
+  int (*find_)(const char*, Handle*) = nullptr;
+  int (*throttling_)(Handle, uint64_t*) = nullptr;
+  QuestionAbout* clock_ = nullptr;
+  // These may be null.
+  int (*field_values_)(Handle, int, FieldValue*) = nullptr;
+  QuestionAbout *max_clock_ = nullptr, *nvlink_state_ = nullptr;
+  Question *generation_ = nullptr, *width_ = nullptr, *max_generation_ = nullptr, *max_width_ = nullptr;
+};
+
+}  // namespace gpu_profile
