@@ -53,6 +53,7 @@ libanalysis_a_SOURCES += \
   core/analysis/layout/program_order.cpp core/analysis/layout/program_order.hpp \
   core/analysis/layout/tables.cpp core/analysis/layout/tables.hpp \
   core/analysis/layout/traffic.hpp \
+  core/analysis/layout/uses.cpp core/analysis/layout/uses.hpp \
   core/analysis/pass.hpp \
   core/analysis/passes.cpp core/analysis/passes.hpp \
   core/analysis/problems/advice.cpp core/analysis/problems/advice.hpp \

@@ -145,7 +145,7 @@ std::string no_findings_text(const Summary& summary) {
   if (!any([](const RankSummary* rank) { return !rank->has_holes(); }))
     return "No finding, since what is missing from the recordings would read as idle time.";
   std::vector<std::string> sought;
-  if (ranks.size() > 1) sought.emplace_back("stragglers");
+  if (ranks.size() > 1) sought.insert(sought.end(), {"stragglers", "needless communication"});
   if (summary.steps) sought.emplace_back("steps that stall or drift");
   if (any([](const RankSummary* rank) { return !rank->process.reduced; }))
     sought.emplace_back("a GPU that waits for the host or for copies");
@@ -158,7 +158,7 @@ std::string no_findings_text(const Summary& summary) {
       "No finding{}. {}{} Not judged are the kernels' efficiency{} and memory{}.",
       summary.complete ? "" : " in what was recorded",
       sought.empty() ? "" : "The report looked for " + join(sought, ", ") + ". ", where_time_goes(summary),
-      ranks.size() > 1 ? ", the links' speed" : "",
+      ranks.size() > 1 ? ", the network's speed" : "",
       summary.steps || summary.generates_text() ? "" : "; nor are long gaps that may be waiting for input");
 }
 

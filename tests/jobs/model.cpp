@@ -266,7 +266,7 @@ struct Runner {
 
   // Returns false if it has to wait for another rank.
   bool communicate(Action& action, Meetings& meetings) {
-    Time last{0};
+    Time last = action.start;
     Time slowed{0};
     bool all_came = true;
     for (const Transfer& transfer : action.transfers) {
@@ -320,6 +320,10 @@ std::vector<Membership> communicators_of(const Job& job, int rank) {
 std::vector<std::vector<Action>> run_job(const Job& job) {
   std::vector<std::vector<Action>> programs;
   for (int rank = 0; rank < job.ranks(); ++rank) programs.push_back(Programmer(job, rank).write());
+  return run_programs(std::move(programs));
+}
+
+std::vector<std::vector<Action>> run_programs(std::vector<std::vector<Action>> programs) {
   std::vector<Runner> runners(programs.size());
   Meetings meetings;
   for (size_t ended = 0, stalls = 0; ended < runners.size();) {

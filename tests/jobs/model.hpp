@@ -8,6 +8,7 @@
 // do.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -99,6 +100,7 @@ struct Action {
 
 // By rank, with the times filled in.
 std::vector<std::vector<Action>> run_job(const Job& job);
+std::vector<std::vector<Action>> run_programs(std::vector<std::vector<Action>> programs);
 
 // Eight ranks to a host, whose clocks are far apart.
 void write_recordings(const Job& job, const std::string& folder);
@@ -110,5 +112,10 @@ struct Membership {
 // The world, and the rank's tensor, data and pipeline groups, which are split from it; then its
 // experts' group, if there are experts.
 std::vector<Membership> communicators_of(const Job& job, int rank);
+
+// Of other programs than the job's own, which have been run. A rank's first communicator is the world.
+void write_recordings(const Job& job, const std::vector<std::vector<Action>>& programs,
+                      const std::function<std::vector<Membership>(int rank)>& communicators,
+                      const std::string& folder);
 
 }  // namespace jobs

@@ -105,7 +105,13 @@ void add_actions(const Job& job, const std::vector<Action>& actions, HostRecordi
 }  // namespace
 
 void write_recordings(const Job& job, const std::string& folder) {
-  const std::vector<std::vector<Action>> programs = run_job(job);
+  write_recordings(
+      job, run_job(job), [&](int rank) { return communicators_of(job, rank); }, folder);
+}
+
+void write_recordings(const Job& job, const std::vector<std::vector<Action>>& programs,
+                      const std::function<std::vector<Membership>(int rank)>& communicators,
+                      const std::string& folder) {
   Session session;
   session.token = make_token();
   session.name = "model";
@@ -135,7 +141,7 @@ void write_recordings(const Job& job, const std::string& folder) {
                     {"variable.WORLD_SIZE", std::to_string(job.ranks())}});
     file.batch.add(Device{0, DeviceUse::worked, "GPU-" + std::to_string(rank / job.ranks_on_gpu), "",
                           "Modelled GPU", ""});
-    const std::vector<Membership> groups = communicators_of(job, rank);
+    const std::vector<Membership> groups = communicators(rank);
     for (const Membership& group : groups) {
       file.batch.add(Communicator{file.ticks(0s),
                                   &group == groups.data() ? "ncclCommInitRank" : "ncclCommSplit", group.id,

@@ -34,7 +34,7 @@ GroupRole role_of_reductions(const Flow& flow, const FlowPlaces& places, const P
   if (!order.trains()) {
     // Other frameworks' backward passes can go unseen, so they need a sign of a language model.
     const bool infers = order.has.is_pytorch || order.has.attention || order.has.picks_token;
-    return infers && places.after_layer.calls >= least_reductions_in_inference * places.steps &&
+    return infers && places.after_layer.calls > (least_reductions_in_inference - 1) * places.steps &&
                    flow.time.hidden < flow.time.exposed()
                ? GroupRole::tensor
                : GroupRole::unknown;

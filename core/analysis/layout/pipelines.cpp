@@ -48,7 +48,7 @@ class PipelineFinder {
           seen[other] = true;
         }
       }
-      if (const std::vector<size_t> chain = chain_of(members); !chain.empty())
+      if (const std::vector<size_t> chain = chain_of(members); shows_pipeline(chain))
         pipelines.push_back(group_of(chain));
     }
     return pipelines;
@@ -75,7 +75,7 @@ class PipelineFinder {
       const auto [to, received] = ends[1];
       if (sent == nullptr || received == nullptr) {
         const auto [rank, end] = ends[sent == nullptr ? 1 : 0];
-        if (is_regular(end->one_way_bursts)) lost_[rank].insert(end->communicator);
+        if (is_regular(end->bursts)) lost_[rank].insert(end->communicator);
         continue;
       }
       if (from == to) continue;
@@ -136,6 +136,15 @@ class PipelineFinder {
     if (!end && !open_ring(chain)) return {};
     if (chain.size() > 1 && is_reversed(chain)) std::reverse(chain.begin(), chain.end());
     return chain;
+  }
+
+  // A ring that lacks a rank is a chain too.
+  [[nodiscard]] bool shows_pipeline(const std::vector<size_t>& chain) const {
+    return std::any_of(chain.begin(), chain.end(), [&](size_t rank) {
+      const std::vector<ChannelEnd>& ends = traffic(rank).channels;
+      return std::any_of(ends.begin(), ends.end(),
+                         [&](const ChannelEnd& end) { return is_regular(end.one_way_bursts); });
+    });
   }
 
   bool open_ring(std::vector<size_t>& ring) const {

@@ -39,6 +39,8 @@ function evidenceLinks(finding, reveal) {
   const links = [inTimeline("typical step")];
   if (data.stretches.length > 0) links.push(inTimeline("worst step"), link("heat", "Every step"));
   if (finding.cause === "network") links.push(link("collectives", "Collectives"));
+  if (finding.cause === "communication")
+    links.push(link("layout", "Layout"), link("collectives", "Collectives"));
   if (finding.range !== null) links.push(link("ranges", "Ranges"));
   return links;
 }
