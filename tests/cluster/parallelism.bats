@@ -16,8 +16,9 @@ load helpers
 }
 
 @test "a real job of 2 x 4 ranks has its layout, whose embedding and world are no data groups" {
-  need_outside_data stages
-  gpu-profile import "$CLUSTER_ROOT/../shared/data/stages" -o p >/dev/null
+  local data=$CLUSTER_ROOT/../shared/data/stages
+  [[ -d $data ]] || skip "no ../shared/data"
+  gpu-profile import "$data" -o p >/dev/null
   assert_json p/summary.json '[.layout.groups[] | "\(.role) \(.ranks | join(","))"]' \
     '["data 0,1","data 2,3","data 4,5","data 6,7","pipeline 0,2,4,6","pipeline 1,3,5,7","unknown 0,1,2,3,4,5,6,7"]'
   assert_json p/summary.json '.pipelines | map([.count, .stages, .virtual_stages, .micro_batches])' '[[2,4,1,4]]'

@@ -67,7 +67,8 @@ def figures(page):
     ranges = [row for row in page.summary["ranges"] if row["steady"]["calls"] + row["steady"]["kernels"] > 0]
     assert page.numbers("ranges", "GPU") == [row["steady"]["gpu_ns"] / row["ranks"] for row in ranges]
     assert page.numbers("phases", "Steps") == [phase["steps"] for phase in page.summary["phases"]]
-    assert page.numbers("layout", "Exposed") == [row["exposed_ns"] for row in page.summary["communication"]]
+    if page.summary["communication"]:
+        assert page.numbers("layout", "Exposed") == [row["exposed_ns"] for row in page.summary["communication"]]
     for finding in page.summary["findings"]:
         assert finding["text"] in page.one("#findings").text
     sections = [section.get_attribute("id") for section in page.driver.find_elements(By.TAG_NAME, "section")]

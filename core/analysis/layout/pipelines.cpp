@@ -188,6 +188,8 @@ class PipelineFinder {
       if (!of_last.knows_passes || !traffic(first).knows_passes) return;
       onwards = opening.forward_bursts[side(first, last)];
       round = closing.forward_bursts[side(last, first)];
+      // A schedule that sends the results of both passes at once has fewer.
+      if (in_each_step(onwards + round) != in_each_step(opening.bursts[side(first, last)])) return;
     } else if (!reaches(closing.bytes[side(last, first)], least_of_activations,
                         opening.bytes[side(first, chain[1])])) {
       round = 0;
