@@ -67,6 +67,19 @@ libanalysis_a_SOURCES += \
   core/analysis/ranges/range_names.cpp core/analysis/ranges/range_names.hpp \
   core/analysis/ranges/range_table.cpp core/analysis/ranges/range_table.hpp \
   core/analysis/ranges/range_tree.cpp core/analysis/ranges/range_tree.hpp \
+  core/analysis/replay/critical_path.cpp \
+  core/analysis/replay/draft.cpp core/analysis/replay/draft.hpp \
+  core/analysis/replay/events.cpp core/analysis/replay/events.hpp \
+  core/analysis/replay/graph.cpp core/analysis/replay/graph.hpp \
+  core/analysis/replay/host.cpp \
+  core/analysis/replay/host_changes.cpp core/analysis/replay/host_changes.hpp \
+  core/analysis/replay/order.cpp \
+  core/analysis/replay/pass.cpp core/analysis/replay/pass.hpp \
+  core/analysis/replay/run.cpp core/analysis/replay/run.hpp \
+  core/analysis/replay/sample.cpp core/analysis/replay/sample.hpp \
+  core/analysis/replay/savings.cpp core/analysis/replay/savings.hpp \
+  core/analysis/replay/scenario.cpp core/analysis/replay/scenario.hpp \
+  core/analysis/replay/streams.cpp \
   core/analysis/stacks_now/job_stacks.cpp core/analysis/stacks_now/job_stacks.hpp \
   core/analysis/stacks_now/process_stack.cpp core/analysis/stacks_now/process_stack.hpp \
   core/analysis/steps/framework_marks.cpp core/analysis/steps/framework_marks.hpp \

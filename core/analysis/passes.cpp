@@ -12,6 +12,7 @@
 #include "core/analysis/layout/pass.hpp"
 #include "core/analysis/problems/pass.hpp"
 #include "core/analysis/ranges/pass.hpp"
+#include "core/analysis/replay/pass.hpp"
 #include "core/analysis/stragglers/pass.hpp"
 #include "core/analysis/uneven_steps/pass.hpp"
 #include "core/analysis/usage/pass.hpp"
@@ -35,7 +36,8 @@ const std::vector<ListedPass>& passes() {
       {"host", host_findings_pass, {"stragglers", "uneven_steps"}},
       {"communication", communication_pass, {"layout", "stragglers"}},
       {"account", account_pass, {"gpu_time", "stragglers", "uneven_steps", "host"}},
-      {"problems", problems_pass, {"kernels", "counters", "ranges", "host"}},
+      {"replay", replay_pass, {"collectives", "host"}},
+{"problems", problems_pass, {"kernels", "counters", "ranges", "host"}},
       {"hangs", hangs_pass, {"ranges", "host", "problems"}},
   };
   return all;
@@ -81,7 +83,7 @@ RankReport analyse_rank(const RankInput& rank) {
   return report;
 }
 
-void conclude(const Inventory& inventory, Summary& summary) {
+void judge_programs(const Inventory& inventory, Summary& summary) {
   const Time clock_error = error_between_clocks(inventory).value_or(Time(0));
   for (size_t index = 0; RankGroup & ranks : summary.ranks_by_program()) {
     Program& program = summary.programs[index++];
@@ -93,11 +95,14 @@ void conclude(const Inventory& inventory, Summary& summary) {
       if (listed.pass.judge != nullptr) listed.pass.judge(judged, program.findings);
     }
   }
-  static_cast<Program&>(summary) = summary.programs.at(summary.longest_program);
+  }
+
+void conclude(const Inventory& inventory, Summary& summary) {
+static_cast<Program&>(summary) = summary.programs.at(summary.longest_program);
   for (const ListedPass& listed : passes()) {
     if (listed.pass.conclude != nullptr) listed.pass.conclude(inventory, summary);
   }
-  sort_by_cost(summary.findings);
+  sort_by_gain(summary.findings);
 }
 
 Tables rank_tables(const RankReport& report, const Program& program) {

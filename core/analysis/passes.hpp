@@ -15,7 +15,10 @@ const std::vector<ListedPass>& passes();
 
 RankReport analyse_rank(const RankInput& rank);
 
-// Adds each program's findings, makes the summary that of the longest, and adds the problems.
+// Adds each program's findings. The replay then gives them their savings.
+void judge_programs(const Inventory& inventory, Summary& summary);
+
+// Makes the summary that of the longest program, and adds the problems.
 void conclude(const Inventory& inventory, Summary& summary);
 
 Tables rank_tables(const RankReport& report, const Program& program);

@@ -9,6 +9,7 @@ libanalysis_a_SOURCES = \
   core/model/programs.cpp core/model/programs.hpp \
   core/model/ranks.cpp core/model/ranks.hpp \
   core/model/remedy.hpp \
+  core/model/replay.hpp \
   core/model/run.cpp core/model/run.hpp \
   core/model/samples.cpp core/model/samples.hpp \
   core/model/slices.hpp \

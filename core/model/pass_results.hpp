@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <any>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "core/model/wire.hpp"
@@ -38,6 +39,13 @@ class PassResults {
     static const Result empty{};
     const Result* found = find<Result>();
     return found != nullptr ? *found : empty;
+  }
+
+  // The same, and leaves none.
+  template <class Result>
+  Result take() {
+    if (find<Result>() == nullptr) return {};
+    return std::any_cast<Result>(std::exchange(slots_[slot_of<Result>], {}));
   }
 
   void add(PassResults added) requires(reach == Reach::summed) {

@@ -14,14 +14,22 @@ void reduce_cost(Finding& finding, double part) {
   if (part >= nearly_all) return;
   const Time rest = finding.cost_per_step.value_or(finding.cost_total.value_or(Time(0)));
   finding.text += part == 0
-                      ? " That is hidden behind the losses above, and costs time only once those are fixed."
-                      : " Only " + format_time(rest) + " of that adds to the losses above.";
+                      ? " That is hidden behind other findings, and costs time only once those are fixed."
+                      : " Only " + format_time(rest) + " of that adds to the other findings.";
 }
 
 void sort_by_cost(Findings& findings) {
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
     return std::pair(a.kind == "hang", a.cost_total) > std::pair(b.kind == "hang", b.cost_total);
   });
+}
+
+void sort_by_gain(Findings& findings) {
+  sort_by_cost(findings);
+  const auto merit = [](const Finding& one) {
+    return std::pair(one.kind == "hang", one.saving_per_step ? one.saving_per_step : one.cost_per_step);
+  };
+  std::stable_sort(findings.begin(), findings.end(), [&](const Finding& a, const Finding& b) { return merit(a) > merit(b); });
 }
 
 const char* phase_name(Phase::Kind kind) {

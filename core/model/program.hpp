@@ -5,6 +5,7 @@
 
 #include "core/model/layout.hpp"
 #include "core/model/remedy.hpp"
+#include "core/model/replay.hpp"
 #include "core/model/standing.hpp"
 #include "core/model/step_grid.hpp"
 #include "core/model/wording.hpp"
@@ -61,6 +62,8 @@ void reduce_cost(Finding& finding, double part);
 
 // Costliest first, but a hang before all.
 void sort_by_cost(Findings& findings);
+// The same by what their fixes save, with the cost in place of a saving that is not known.
+void sort_by_gain(Findings& findings);
 
 struct Phase {
   enum class Kind : uint8_t { start_up, steady, other, pause, end };
@@ -99,7 +102,8 @@ struct Program {
   StepGrid grid;
   std::vector<Phase> phases;
   Layout layout;
-  Findings findings;  // costliest first
+  Findings findings;  // in the order of sort_by_gain
+  Replay replay;
 
   // One step's part of a sum over the steady steps. Nothing where there are no steps.
   [[nodiscard]] std::optional<Time> per_step(Time total) const {

@@ -19,7 +19,7 @@ struct Remedy {
     // The steps take no longer than those that do not stall, or than the first ones.
     like_ordinary_steps,
     like_first_steps,
-    // The host no longer spends time in `range` for `reason`.
+    // The host no longer spends time in `range` for `reason`. Here and in the next, `factor` is the part that goes.
     drop_host_time,
     // Launches cost the host nothing, as in a CUDA graph; or only what they cost without the profiler.
     drop_launch_time,
@@ -40,12 +40,19 @@ struct Remedy {
   double factor = 1;
   std::vector<Rank> peers{};
   std::vector<size_t> cells{};  // of the StepGrid, sorted; empty for all
-  // Which transfers are scaled: Collective::communicator and the collective's name. Empty for all.
+  std::vector<size_t> steps{};  // the same by SlowStep::step
+// Which transfers are scaled: Collective::communicator and the collective's name. Empty for all.
   std::vector<uint64_t> communicators{};
   std::string operation{};
   std::optional<RangePath> range{};  // nothing for any
   std::string reason{};              // empty for any
   Time idle_per_step{0};             // what `drop_host_time` costs one of its ranks
+
+  // Whether it goes by the times of other ranks or of other steps.
+  [[nodiscard]] bool compares() const { return kind >= Kind::match_peers && kind <= Kind::like_first_steps; }
+  void serialize(auto& archive) {
+    archive(kind, ranks, part, factor, peers, cells, steps, communicators, operation, range, reason, idle_per_step);
+  }
 };
 
 // All of them are made together. A finding that has none gets no saving.

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "core/analysis/passes.hpp"
+#include "core/analysis/replay/sample.hpp"
 #include "core/analysis/steps/step_statistics.hpp"
 #include "core/analysis/steps/survey.hpp"
 #include "core/analysis/windows/windows.hpp"
@@ -10,6 +11,7 @@
 #include "core/model/programs.hpp"
 #include "core/model/wire.hpp"
 #include "core/pipeline/match_across.hpp"
+#include "core/pipeline/replay_across.hpp"
 #include "core/session/session.hpp"
 
 namespace gpu_profile {
@@ -73,6 +75,18 @@ std::vector<HostClock> clocks_of(std::vector<HostInfo> hosts) {
   for (const HostInfo& host : hosts)
     clocks.push_back({host.name, host.ahead - hosts[0].ahead, hosts.size() == 1 ? Time(0) : host.error});
   return clocks;
+}
+
+// The programs but the longest share one program's budget for the replay.
+std::vector<Program> programs_with_samples(std::vector<StepSurvey> surveys, size_t longest, Interval window,
+                                           const std::optional<std::string>& glob) {
+  std::vector<uint64_t> work;
+  for (const StepSurvey& survey : surveys)
+    work.push_back(survey.work * (work.size() == longest ? 1 : surveys.size() - 1));
+  std::vector<Program> programs = programs_of(std::move(surveys), window, glob);
+  for (size_t index = 0; Program & program : programs)
+    program.replay.sample = choose_steps(program, work[index++]);
+  return programs;
 }
 
 }  // namespace
@@ -199,8 +213,9 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   std::vector<StepSurvey> surveys(roster_.program_count);
   for (auto& [program, own] : job.programs) surveys[program] = std::move(own);
   const size_t longest = longest_of(surveys);
-  std::vector<Program> programs =
-      programs_of(std::move(surveys), window_ ? window_->span : Interval(), settings_.step);
+  std::vector<Program> programs = programs_with_samples(std::move(surveys), longest,
+                                                        window_ ? window_->span : Interval(), settings_.step);
+  std::vector<std::vector<RankGraphs>> graphs(programs.size());
 
   Contribution own;
   std::mutex mutex;
@@ -228,6 +243,7 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
     own.totals.add(std::move(report.totals));
     if (input.is_of_longest_program) own.steady_totals.add(std::move(report.steady_totals));
     own.ranks.push_back(std::move(report.summary));
+    graphs[rank.identity.program].push_back(report.details.take<RankGraphs>());
   });
 
   const auto combine = [](std::string left, std::string right) {
@@ -241,7 +257,10 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   if (exchange_.size() > 1) {
     std::for_each(own.ranks.begin(), own.ranks.end(), strip_process);
     std::string bytes = exchange_.reduce(to_wire(own), combine);
-    if (!exchange_.is_root()) return std::nullopt;
+    if (!exchange_.is_root()) {
+      replay_across(exchange_, programs, {}, std::move(graphs));
+      return std::nullopt;
+    }
     own = from_wire<Contribution>(std::move(bytes));
     restore_processes(own.ranks, inventory_);
   }
@@ -264,6 +283,8 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   summary.totals = std::move(own.totals);
   summary.steady_totals = std::move(own.steady_totals);
   summary.run = describe_run(summary.main_ranks(), settings_.labels);
+  judge_programs(inventory_, summary);
+  replay_across(exchange_, summary.programs, summary.ranks_by_program(), std::move(graphs));
   conclude(inventory_, summary);
   return summary;
 }

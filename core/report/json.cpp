@@ -88,7 +88,8 @@ Json findings_json(const std::vector<Finding>& findings) {
   table.field("range_path", &Finding::range);
   table.field("cost_total_ns", &Finding::cost_total);
   table.field("cost_per_step_ns", &Finding::cost_per_step);
-  table.field("period_steps", &Finding::period);
+  table.field("saving_per_step_ns", &Finding::saving_per_step);
+table.field("period_steps", &Finding::period);
   table.field("text", &Finding::text);
   table
       .field("waiting_ranks",
@@ -124,6 +125,14 @@ Json layout_json(const Layout& layout) {
   return {{"groups", table_json(std::move(table))}, {"stages", layout.stages}};
 }
 
+Json replay_json(const Program& program) {
+  if (!program.steps) return {};
+  const Replay& replay = program.replay;
+  const auto if_run = [&](Time time) { return replay.steps > 0 ? Json(time.count()) : Json(); };
+  return {{"steps", replay.steps}, {"ranks", replay.ranks}, {"recorded_step_ns", if_run(replay.recorded_step)},
+          {"replayed_step_ns", if_run(replay.replayed_step)}, {"typical_step", to_value(replay.typical_step)}, {"doubt", null_if_empty(replay.doubt)}};
+}
+
 Json programs_json(const Summary& summary) {
   Json programs = Json::array();
   for (size_t index = 0; const RankGroup& ranks : summary.ranks_by_program()) {
@@ -136,7 +145,9 @@ Json programs_json(const Summary& summary) {
                         {"stop_ns", program.span.end.count()},
                         {"steps", steps_json(program.steps)},
                         {"shares", shares_json(ranks)},
-                        {"findings", findings_json(program.findings)}});
+                        {"findings", findings_json(program.findings)},
+{"ideal_step_ns", to_value(program.replay.ideal_step)},
+{"replay", replay_json(program)}});
   }
   return programs;
 }
@@ -178,6 +189,8 @@ Json summary_members(const Summary& summary) {
           {"shares", shares_json(summary.main_ranks())},
           {"ranks", nullptr},
           {"findings", findings_json(summary.findings)},
+{"ideal_step_ns", to_value(summary.replay.ideal_step)},
+{"replay", replay_json(summary)},
           {"problems", problems_json(summary.problems)}};
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/analysis/kernels/pass.hpp"
+#include "core/base/text.hpp"
 #include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
@@ -11,6 +12,8 @@ namespace {
 // A phase that takes less of the program's time is only in JSON and on the page.
 constexpr Percent least_phase_in_line{1};
 constexpr size_t longest_kernel_in_overview = 60;
+// A smaller saving is within the replay's own error.
+constexpr Percent least_saving{0.5};
 
 std::string share_beside_others(Time part, Time whole) {
   const std::string share = format_share(part, whole);
@@ -160,6 +163,22 @@ std::string no_findings_text(const Summary& summary) {
       sought.empty() ? "" : "The report looked for " + join(sought, ", ") + ". ", where_time_goes(summary),
       ranks.size() > 1 ? ", the network's speed" : "",
       summary.steps || summary.generates_text() ? "" : "; nor are long gaps that may be waiting for input");
+}
+
+std::string told_with_saving(const Finding& finding, const Program& program) {
+  if (!finding.saving_per_step || !program.steps) return finding.text;
+  const Time saving = *finding.saving_per_step, step = program.steps->mean;
+  std::string text = finding.text;
+  if (text.size() > 1 && std::isupper(static_cast<unsigned char>(text[1])) == 0) text.replace(0, 1, lower_case(text.substr(0, 1)));
+  if (!reaches(saving, least_saving, step)) return "Save nothing yet, since something else would hold the step up: " + text;
+  return fmt::format("Save {} a step ({}): {}", format_time(saving), format_share(saving, step), text);
+}
+
+std::string outlook_sentence(const Program& program) {
+  const auto fixes = std::count_if(program.findings.begin(), program.findings.end(), [](const Finding& one) { return !one.remedies.empty(); });
+  if (fixes == 0) return "";
+  if (!program.replay.ideal_step) return program.replay.doubt;
+  return fmt::format("With {} fixed a step would take {}.", fixes == 1 ? "that" : fixes == 2 ? "both" : fmt::format("all {}", fixes), format_time(*program.replay.ideal_step));
 }
 
 std::string command_of(const RankGroup& ranks) {

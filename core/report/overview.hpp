@@ -20,4 +20,10 @@ std::string no_findings_text(const Summary& summary);
 // The command of the program's lowest rank.
 std::string command_of(const RankGroup& ranks);
 
+// "Save 38 ms a step (9%): every 20th step stalls ...", or the text alone where the saving is not known.
+std::string told_with_saving(const Finding& finding, const Program& program);
+
+// "With both fixed a step would take 303 ms.", or why that is not known. Empty if there is nothing to fix.
+std::string outlook_sentence(const Program& program);
+
 }  // namespace gpu_profile

@@ -139,13 +139,14 @@ void add_overview(Json& data, const Summary& summary) {
   data["overview"] = lines_about(summary, summary.main_ranks());
   data["evidence"] = summary.steps ? evidence_text(*summary.steps) : "";
   data["no_findings"] = summary.findings.empty() ? no_findings_text(summary) : "";
-  Json programs = Json::array();
+  data["outlook"] = outlook_sentence(summary);
+Json programs = Json::array();
   for (size_t index = 0; const RankGroup& ranks : summary.ranks_by_program()) {
     const Program& program = summary.programs[index++];
     if (summary.programs.size() == 1 || programs.size() == most_page_rows) break;
     Json lines = lines_about(program, ranks);
     if (!shares_line(ranks).empty()) lines.push_back(capitalised(shares_line(ranks)) + ".");
-    for (const Finding& finding : program.findings) lines.push_back(finding.text);
+    for (const Finding& finding : program.findings) lines.push_back(told_with_saving(finding, program));
     programs.push_back({{"command", command_of(ranks)}, {"lines", std::move(lines)}});
   }
   data["programs"] = std::move(programs);

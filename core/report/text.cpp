@@ -54,6 +54,13 @@ std::string program_text(const Program& program, const RankGroup& ranks) {
   return text;
 }
 
+std::string findings_and_outlook(const Program& program, size_t most) {
+  Findings told = program.findings;
+  for (Finding& finding : told) finding.text = told_with_saving(finding, program);
+  const std::string outlook = outlook_sentence(program);
+  return findings_text(told, most) + (outlook.empty() ? "" : paragraph("  ", outlook));
+}
+
 std::string program_name(size_t index, const Summary& summary, const RankGroup& ranks) {
   return fmt::format(
       "program {} of {}{}", index + 1, summary.programs.size(),
@@ -68,7 +75,7 @@ std::string main_program_text(const Summary& summary, size_t most_findings) {
   return (summary.programs.size() > 1
               ? paragraph("  ", "the longest is " + program_name(summary.longest_program, summary, ranks))
               : "") +
-         program_text(summary, ranks) + findings_text(summary.findings, most_findings) +
+         program_text(summary, ranks) + findings_and_outlook(summary, most_findings) +
          (nothing.empty() ? "" : paragraph("  ", nothing));
 }
 
@@ -89,7 +96,7 @@ std::string other_programs_text(const Summary& summary) {
   for (const size_t index : shown) {
     const Program& program = summary.programs[index];
     text += "\n" + paragraph("", capitalised(program_name(index, summary, ranks[index]))) +
-            program_text(program, ranks[index]) + findings_text(program.findings, SIZE_MAX);
+            program_text(program, ranks[index]) + findings_and_outlook(program, SIZE_MAX);
   }
   return text +
          (left_out > 0 ? "\nsummary.json also has " + counted(left_out, "shorter program") + ".\n" : "");

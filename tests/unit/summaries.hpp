@@ -2,7 +2,9 @@
 #pragma once
 
 #include "core/analysis/passes.hpp"
+#include "core/analysis/replay/sample.hpp"
 #include "core/analysis/steps/survey.hpp"
+#include "core/pipeline/replay_across.hpp"
 
 namespace unit {
 
@@ -17,6 +19,9 @@ inline Summary summary_of(const std::vector<Timeline>& timelines, ProcessInfo pr
   const Timeline& first = timelines[0];
   summary.programs = programs_of(
       {survey_of_rank({}, process, first, find_steps(first, build_range_tree(first), {}))}, first.window, {});
+  summary.programs[0].replay.sample = choose_steps(summary.programs[0], timelines.size() * first.work.size());
+  std::vector<RankGraphs> graphs;
+  LocalExchange local;
   for (const Timeline& timeline : timelines) {
     const PieceReader pieces = [&](const PieceVisitor& visit) { visit(timeline); };
     RankIdentity identity;
@@ -32,10 +37,13 @@ inline Summary summary_of(const std::vector<Timeline>& timelines, ProcessInfo pr
                                       {},
                                       {},
                                       summary.programs[0]});
+    graphs.push_back(report.details.take<RankGraphs>());
     summary.ranks.push_back(from_wire<RankSummary>(to_wire(report.summary)));
     summary.totals.add(from_wire<Totals>(to_wire(report.totals)));
     summary.steady_totals.add(std::move(report.steady_totals));
   }
+  judge_programs({}, summary);
+  replay_across(local, summary.programs, summary.ranks_by_program(), {std::move(graphs)});
   conclude({}, summary);
   return summary;
 }

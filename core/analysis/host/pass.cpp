@@ -107,12 +107,37 @@ Time cost_of_all(const std::vector<RankDelay>& alike) {
   return sum;
 }
 
+// Of what the rank's delay costs, only `cost` is this finding's.
+Remedy remedy_of(const RankDelay& one, const StepGrid& grid) {
+  using enum Remedy::Kind;
+  constexpr std::array kinds{drop_host_time, drop_host_time, drop_launch_time, drop_copy_waits, drop_tracing, pin_memory, drop_call_waits, drop_host_time};
+  const HostDelay& delay = one.delay;
+  const Time each = divided(delay.tally.total, grid.steady_steps - grid.slow_steps);
+  const Time own = std::min(divided(one.cost, grid.steady_steps), each);
+  Remedy remedy{.kind = kinds.at(static_cast<size_t>(delay.kind)), .ranks = {one.rank->identity.rank},
+                .factor = reaches(own, nearly_all_of_delay, each) ? 1 : ratio(own, each), .idle_per_step = own};
+  if (delay.kind == DelayKind::idle_gap || delay.kind == DelayKind::allocating) remedy.reason = reason_of_delay(delay);
+  if (delay.kind == DelayKind::idle_gap && (delay.lines.empty() || !strikes_anywhere(delay.lines[0].activity))) remedy.range = delay.range;
+  // Nothing says which of the other ranges they are in, so only their time is taken.
+  if (delay.kind == DelayKind::scattered_gaps) remedy.factor = 0;
+  return remedy;
+}
+
+Remedies remedies_of(const std::vector<RankDelay>& alike, const StepGrid& grid) {
+  Remedies all;
+  for (const RankDelay& one : alike) {
+    if (one.cost > Time(0)) all.push_back(remedy_of(one, grid));
+  }
+  return all;
+}
+
 // Its cost is the mean over all the `ranks`, whose time together is the account.
 std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup& ranks,
                                   const Judged& judged) {
   const Program& program = judged.program;
   const Time sum = cost_of_all(alike);
-  std::erase_if(alike, std::not_fn(is_worth_telling));
+Remedies remedies = remedies_of(alike, program.grid);
+std::erase_if(alike, std::not_fn(is_worth_telling));
   if (alike.empty()) return std::nullopt;
   RankGroup affected;
   for (const RankDelay& one : alike) affected.push_back(one.rank);
@@ -148,8 +173,9 @@ std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup&
       .text = fmt::format("{} GPU {} for {}{}. {}",
                           judged.ranks.size() > 1 ? "On " + name_ranks(numbers_of(affected)) + " the" : "The",
                           what_the_gpu_does(delay), how_much,
-                          is_partly_charged ? ", besides what other findings count" : "", explained.text)};
-  explained.give_to(found);
+                          is_partly_charged ? ", besides what other findings count" : "", explained.text),
+.remedies = std::move(remedies)};
+ explained.give_to(found);
   return found;
 }
 
@@ -166,7 +192,8 @@ void leave_out_hidden(std::vector<RankDelay>& alike, size_t ranks) {
 
 // Where the GPU waits in a range in every step, the steps in which that takes longest are the same loss,
 // unless they are at another line or, where lines are not known, have a period of their own.
-void take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, const LineBook& book, Findings& findings) {
+// Returns the remedies of those steps.
+Remedies take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, const LineBook& book, Findings& findings) {
   const RangePath range = alike[0].delay.range;
   const std::optional<Where> where = explain_gaps(lines_of_all(alike), range, *alike[0].rank, book).where;
   const auto stalls = std::find_if(findings.begin(), findings.end(), [&](const Finding& one) {
@@ -176,19 +203,20 @@ void take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, const LineBoo
                                : !one.period) &&
            one.ranks.size() == ranks;
   });
-  if (stalls == findings.end() || alike.size() < ranks) return;
+  if (stalls == findings.end() || alike.size() < ranks) return {};
   const Time extra = stalls->cost_total.value_or(Time(0));
   if (!std::all_of(alike.begin(), alike.end(),
-                   [&](const RankDelay& one) { return is_worth_telling(one) && one.cost > extra; }))
-    return;
-  findings.erase(stalls);
+                   [&](const RankDelay& one) { return is_worth_telling(one) && one.cost > extra; })) return {};
+Remedies remedies = std::move(stalls->remedies);
+ findings.erase(stalls);
   for (RankDelay& one : alike) {
     one.cost += extra;
     for (const IdleTime& idle : one.rank->get<HostDelays>().idle) {
       if (idle.range == range)
         one.delay.tally.longest = std::max(one.delay.tally.longest, idle.in_slow_steps.longest);
-    }
-  }
+}
+}
+return remedies;
 }
 
 // Ranks that wait for each other on their hosts, as in MPI or Gloo, all have idle GPUs. So only the samples
@@ -247,7 +275,9 @@ void find_late_hosts(Activity wait, DelayGroups& groups, const RankGroup& ranks,
                                   format_time(per_step), format_share(per_step, judged.program.steps->mean),
                                   place.words.empty() ? "" : ", " + place.words,
                                   named.size() == 1 ? "Its" : "Their", explained.text)}));
-  groups.erase(waiting);
+  late.insert(late.end(), waiting->second.begin(), waiting->second.end());
+findings.back().remedies = remedies_of(late, judged.program.grid);
+groups.erase(waiting);
 }
 
 void find_host_delays(const Judged& judged, Findings& findings) {
@@ -270,9 +300,11 @@ void find_host_delays(const Judged& judged, Findings& findings) {
     find_late_hosts(wait, alike, ranks, judged, findings);
   for (auto& [key, delays] : alike) {
     if (has_straggler) leave_out_hidden(delays, ranks.size());
-    if (std::get<DelayKind>(key) == DelayKind::idle_gap)
-      take_over_stalls(delays, ranks.size(), judged.totals.get<LineBook>(), findings);
-    if (auto found = finding_of(std::move(delays), ranks, judged)) findings.push_back(std::move(*found));
+    const Remedies of_stalls = std::get<DelayKind>(key) == DelayKind::idle_gap ? take_over_stalls(delays, ranks.size(), judged.totals.get<LineBook>(), findings) : Remedies();
+std::optional<Finding> found = finding_of(std::move(delays), ranks, judged);
+if (!found) continue;
+found->remedies.insert(found->remedies.end(), of_stalls.begin(), of_stalls.end());
+findings.push_back(std::move(*found));
   }
 }
 

@@ -132,6 +132,7 @@ void StepSurvey::add(const StepSurvey& other) {
   worked = worked.joined_with(other.worked);
   alive = alive.joined_with(other.alive);
   ranks += other.ranks;
+work += other.work;
   sees_start &= other.sees_start;
   sees_end &= other.sees_end;
 }
@@ -151,7 +152,10 @@ StepSurvey survey_of_rank(Rank rank, const ProcessInfo& process, const Timeline&
   if (const Interval alive = process.alive.within(timeline.window); alive.length() > Time(0))
     own.alive = alive;
   if (timeline.work.empty()) return own;
-  for (const GpuWork& work : timeline.work) own.worked = own.worked.joined_with(work.span);
+  for (const GpuWork& work : timeline.work) {
+own.worked = own.worked.joined_with(work.span);
+own.work += timeline.configs[work.config].stands_for;
+}
   own.shared = own.worked = own.worked.within(timeline.window);
   own.alive = own.alive.joined_with(own.worked);
   if (timeline.untimed_from < timeline.window.end) own.all_timed_until = own.shared.end;

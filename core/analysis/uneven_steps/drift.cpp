@@ -21,6 +21,8 @@ constexpr Percent most_fall_back{25};
 constexpr Percent least_cost_of_drift{3};
 // With this much of the growth in waiting, it is a straggler that drifts.
 constexpr Percent waiting_for_straggler{33};
+// A part of the time with less of the growth only varies.
+constexpr Percent least_part_of_growth{10};
 
 struct Rise {
   Time from{0}, to{0};
@@ -77,6 +79,18 @@ Breakdown growth_of(const RankSummary& rank, const StepGrid& grid) {
                            rank.steady.is_split());
 }
 
+Remedies remedies_of_drift(const StepStatistics& steps, const Breakdown& growth) {
+  Remedy remedy{.kind = Remedy::Kind::like_first_steps};
+  for (size_t step = steps.warm_up; step < steps.count; ++step) remedy.steps.push_back(step);
+  for (const SlowStep& stall : steps.stalls) remedy.steps[stall.step - steps.warm_up] = SIZE_MAX;
+  std::erase(remedy.steps, SIZE_MAX);
+  Remedies all;
+  for (const auto& [place, part] : {std::pair(compute_part, Remedy::Part::compute), {transfer_part, Remedy::Part::transfer}, {unsplit_communication, Remedy::Part::transfer}, {copy_part, Remedy::Part::copy}, {idle_part, Remedy::Part::idle}}) {
+    if (reaches(growth.at(place).time, least_part_of_growth, sum_of(growth))) all.emplace_back(remedy).part = part;
+  }
+  return all;
+}
+
 }  // namespace
 
 void find_drift(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks,
@@ -114,6 +128,7 @@ void find_drift(const StepStatistics& steps, const StepGrid& grid, const RankGro
                            : fmt::format(" What grows the most is {}.",
                                          largest == idle_part ? "the GPU's idle time" : parts[largest].name)),
        .charges = std::move(charges)});
+  findings.back().remedies = remedies_of_drift(steps, parts);
   if (largest != idle_part || parts[largest].time == Time(0)) return;
   Lines grown;
   for (const RankSummary* rank : ranks)

@@ -190,6 +190,19 @@ class StallJudge {
     return busy.empty() ? idle : busy;
   }
 
+  static Remedies remedies_of(const StallSeries& series, bool has_dropped_compute) {
+    using enum Remedy::Part;
+    Remedy remedy{.kind = Remedy::Kind::like_ordinary_steps};
+    for (const StallEvent& event : series.events) {
+      for (size_t step = event.first; step <= event.last; ++step) remedy.steps.push_back(step);
+    }
+    Remedies all;
+    for (const Remedy::Part part : {idle, copy, transfer, compute}) {
+      if (part != compute || !has_dropped_compute) all.emplace_back(remedy).part = part;
+    }
+    return all;
+  }
+
   [[nodiscard]] Finding finding_of(const StallSeries& series, bool has_dropped_compute,
                                    bool is_only_series) const {
     const Time cost = series.excess(), per_step = divided(cost, grid_.steady_steps);
@@ -198,7 +211,8 @@ class StallJudge {
                   .cost_total = cost,
                   .cost_per_step = per_step,
                   .text = "",
-                  .period = series.period};
+                  .period = series.period,
+.remedies = remedies_of(series, has_dropped_compute)};
     const size_t largest = largest_part(parts_, has_dropped_compute ? compute_part + 1 : compute_part);
     const RankGroup idle = without_waiting(series, ranks_idle_for(cost));
     const bool computes = idle.empty() && largest == compute_part;

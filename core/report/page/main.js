@@ -74,11 +74,13 @@ function stacksOf(finding) {
 }
 
 function findingCard(finding, reveal) {
-  const perStep = finding.cost_per_step_ns;
+  const saving = finding.saving_per_step_ns;
+  const perStep = saving ?? finding.cost_per_step_ns;
   const unit = perStep === null ? "in all" : `a step (${percent(perStep / data.steps.mean_ns)})`;
   const cost = element(
     "div",
     {},
+    saving === null ? null : element("div", { class: "quiet" }, "Save"),
     element("div", { class: "cost" }, time(perStep ?? finding.cost_total_ns)),
     element("div", { class: "quiet" }, unit),
   );
@@ -107,6 +109,7 @@ function addFindings(parts, reveal) {
       element("div", { class: "finding urgent" }, element("strong", {}, "Incomplete"), problem.text),
     ),
     ...data.findings.map((finding) => findingCard(finding, reveal)),
+    data.outlook ? element("p", {}, data.outlook) : null,
     data.no_findings ? element("p", {}, data.no_findings) : null,
     ...data.overview.map((line) => note(line)),
     steps

@@ -1,0 +1,98 @@
+#include "core/analysis/replay/pass.hpp"
+
+#include "core/analysis/replay/draft.hpp"
+#include "core/analysis/replay/savings.hpp"
+#include "core/model/table.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// Drift is measured from the first fifth of the steps.
+constexpr size_t steps_over_early_ones = 5;
+constexpr size_t most_path_rows_in_text = 10;
+
+replay::StepSums median_sums(std::span<const replay::StepSums> steps) {
+  replay::StepSums middle{};
+  for (size_t part = 0; part < middle.size(); ++part) {
+    std::vector<Time> times;
+    for (const replay::StepSums& sums : steps) times.push_back(sums.at(part));
+    middle.at(part) = median(std::move(times));
+  }
+  return middle;
+}
+
+class GraphReader final : public RankReader {
+ public:
+  explicit GraphReader(const RankInput& rank) : rank_(rank), gatherer_(rank) {}
+
+  void add(const Timeline& piece, LocalResults& /*shared*/) override { gatherer_.add(piece); }
+
+  void finish(const Timeline& /*last_piece*/, RankReport& report) override {
+    const StepSample& sample = rank_.program.replay.sample;
+    if (sample.stretches.empty()) return;
+    std::vector<Attendance> attendances = rank_.collectives.attendances;
+    std::sort(attendances.begin(), attendances.end(), [](const Attendance& a, const Attendance& b) {
+      return std::tie(a.collective, a.key) < std::tie(b.collective, b.key);
+    });
+    RankGraphs graphs;
+    replay::GraphSize size;
+    std::vector<replay::StepSums> ordinary;
+    for (const Stretch& stretch : sample.stretches) {
+      replay::Graph graph =
+          replay::make_graph(rank_, stretch, gatherer_.take(graphs.by_stretch.size()), attendances);
+      replay::merge_kernels(graph, sample.kernels_in_run);
+      for (size_t step = 0; const replay::StepSums& sums : replay::sums_by_step(graph.nodes, stretch)) {
+        if (!stretch[step++].stalls) ordinary.push_back(sums);
+      }
+      size.nodes += graph.nodes.size();
+      graphs.by_stretch.push_back(std::move(graph));
+    }
+    const replay::StepSums usual = median_sums(ordinary);
+    const replay::StepSums early = median_sums(
+        std::span(ordinary).first((ordinary.size() + steps_over_early_ones - 1) / steps_over_early_ones));
+    for (replay::Graph& graph : graphs.by_stretch)
+      std::tie(graph.ordinary, graph.early) = std::tie(usual, early);
+    report.summary.results.put(size);
+    report.details.put(std::move(graphs));
+  }
+
+ private:
+  const RankInput& rank_;
+  replay::EventGatherer gatherer_;
+};
+
+void add_critical_path(const Summary& summary, Tables& tables) {
+  const std::vector<PathPart>& path = summary.replay.critical_path;
+  Time whole{0};
+  for (const PathPart& part : path) whole += part.length;
+  TableOf table("critical_path", path);
+  table.column("rank", "rank", Unit::id, [](const PathPart& part) { return number(part.rank); });
+  table.field("range_path", &PathPart::range);
+  table.column("", "range", Unit::text, [](const PathPart& part) { return path_text(part.range); });
+  table.field("what", &PathPart::what);
+  table.field("reason", [](const PathPart& part) { return null_if_empty(part.reason); });
+  table.column("", "what", Unit::text, [](const PathPart& part) {
+    return part.reason.empty() ? part.what : part.what + ": " + part.reason;
+  });
+  table.column("length_ns", "time", Unit::time, &PathPart::length);
+  table.column("", "share", Unit::text,
+               [whole](const PathPart& part) { return format_share(part.length, whole); });
+  table.in_json = true;
+  const std::string step = "step " + std::to_string(summary.replay.typical_step.value_or(0));
+  table.text = {{"The critical path of " + step + ", a typical one", most_path_rows_in_text,
+                 "; the longest {} of {} parts"}};
+  table.page = {{"The chain of work that sets the length of " + step +
+                     ", which is a typical one. Making anything else faster gains nothing.",
+                 most_page_rows},
+                "critical-path",
+                "Critical path"};
+  table.page->if_empty =
+      summary.steps ? "The steps could not be replayed." : "The program has no steps to replay.";
+  tables.push_back(std::move(table));
+}
+
+}  // namespace
+
+const Pass replay_pass{.read_rank = make_reader<GraphReader>, .add_job_tables = add_critical_path};
+
+}  // namespace gpu_profile
