@@ -154,7 +154,9 @@ TEST(uneven_experts_are_told_from_batches_and_from_a_slow_gpu) {
 
 TEST(a_cured_job_has_nobody_to_blame) {
   for (const char* cause : {"gpu", "imbalance", "stage", "batches", "experts"})
-    EXPECT_EQ(blamed(blame_in({.stages = 2, .layers = 1, .cause = cause, .delay = 20ms, .cured = true})), "");
+    EXPECT_EQ(blamed(blame_in(
+                  {.stages = 2, .layers = 1, .cause = cause, .slow_rank = -1, .delay = 20ms, .cured = true})),
+              "");
 }
 
 TEST(a_slow_link_is_mended_on_the_communicators_that_it_slows) {

@@ -9,9 +9,9 @@ namespace gpu_profile {
 namespace {
 
 // The slowest of many healthy GPUs is a few percent behind their mean, in any step. So it takes the first of
-// the time where the launches or the partners show larger batches, and the second where only the optimizer
-// does.
-constexpr Percent least_cost_of_batches{3}, least_cost_of_unseen_batches{6};
+// the time where the launches or the partners show larger batches, the second where only the optimizer does,
+// and the third where all that is seen is that the lag stays with no GPU.
+constexpr Percent least_cost_of_batches{3}, least_cost_by_optimizer{6}, least_cost_by_moving{10};
 // A rank that has this much of the excess is a straggler, and the batches are not to blame.
 constexpr Percent excess_of_one_rank{80};
 
@@ -22,9 +22,11 @@ std::string sign_of_batches(const CellEvidence& seen, Time cost, const StepGrid&
                        seen.has_sizes ? "threads" : "kernels");
   if (seen.shares_gpu || seen.optimizer == Slowed::yes) return "";
   if (seen.partners == Slowed::yes) return "The ranks that work on its batch take longer with it";
-  return seen.optimizer == Slowed::no && seen.partners != Slowed::no &&
-                 reaches(cost, least_cost_of_unseen_batches, grid.compared_time())
-             ? "Its optimizer, whose work is fixed, takes no longer"
+  if (seen.partners == Slowed::no) return "";
+  if (seen.optimizer == Slowed::no && reaches(cost, least_cost_by_optimizer, grid.compared_time()))
+    return "Its optimizer, whose work is fixed, takes no longer";
+  return seen.optimizer == Slowed::unknown && reaches(cost, least_cost_by_moving, grid.compared_time())
+             ? "The lag stays with no GPU"
              : "";
 }
 

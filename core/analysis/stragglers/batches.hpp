@@ -13,7 +13,7 @@ struct UnevenBatches {
   std::map<size_t, Time> in_slow_cells;
 };
 
-// Among peers, none of which is always late.
+// Among peers, none of which always computes for longer.
 std::optional<UnevenBatches> find_uneven_batches(const RankGroup& peers, const Roles& roles,
                                                  const StepGrid& grid);
 

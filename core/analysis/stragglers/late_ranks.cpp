@@ -379,17 +379,18 @@ void add_or_join(std::vector<Straggler>& all, const Straggler& added) {
 void add_slow_ranks(const Peers& peers, const std::set<const RankSummary*>& suspects, bool have_one_role,
                     const Program& program, Lateness& late) {
   std::multimap<Time, Straggler, std::greater<>> lasting;
-  std::set<const RankSummary*> always_late;
+  std::set<const RankSummary*> always_late, always_slow;
   for (size_t rank = 0; rank < peers.ranks.size(); ++rank) {
     if (auto found = suspects.contains(peers.ranks[rank]) ? lasting_straggler(peers, rank, program.grid)
                                                           : std::nullopt) {
       lasting.emplace(found->cost, *found);
       always_late.insert(peers.ranks[rank]);
+      if (found->computes) always_slow.insert(peers.ranks[rank]);
     }
   }
   for (const auto& [cost, straggler] : lasting) add_or_join(late.stragglers, straggler);
   RankGroup on_time = peers.ranks;
-  std::erase_if(on_time, [&](auto* rank) { return always_late.contains(rank); });
+  std::erase_if(on_time, [&](auto* rank) { return always_slow.contains(rank); });
   const auto batches = have_one_role ? find_uneven_batches(on_time, peers.roles, program.grid) : std::nullopt;
   if (batches) late.batches.push_back(*batches);
   // Behind a rank that is always late, the others' shorter pauses go unnoticed.
