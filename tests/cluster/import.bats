@@ -478,3 +478,17 @@ assert_replicas() {
   gpu-profile import waits.json -o p
   assert_equal "$(rows p event-mark; rows p event-wait 2,3)" $'4\t7\t4\n4\t9'
 }
+
+@test "shapes tell more work from a slow GPU" {
+  local rows steps='.traceEvents |= [range(10) as $step
+    | (.[1] + {ts: 0, dur: 20000}, .[4] + {ts: 10, dur: $busy}, .[15] + {ts: (10 + $busy), dur: (19900 - $busy)},
+       {ph: "X", cat: "cpu_op", name: "aten::mm", pid: 40, tid: 40, ts: 1, dur: 5, args: {"Input Dims": [[$rows, 8], [8, 8]]}})
+    | .ts += $step * 20000]'
+  for rows in 64 128; do
+    variant in/0.json 'rank(0; 2) | 64 as $rows | 6000 as $busy | '"$steps"
+    variant in/1.json "rank(1; 2) | $rows as \$rows | 12000 as \$busy | $steps"
+    import in
+    jq -r '.findings[] | select(.kind == "straggler") | "\(.ranks) \(.reason)"' p/summary.json >>reasons
+  done
+  assert_equal "$(cat reasons)" $'[1] slow-gpu\n[1] more-work'
+}

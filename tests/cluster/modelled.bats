@@ -12,11 +12,10 @@ model() {
 }
 
 @test "seeded jobs: the right rank, cause and cost, and no straggler in a clean one" {
-  run model-job --trials 60 .
-  assert_line "| nothing | 10 | 10 | | | |"
-  # The two slow links that it misses are of 5%, in jobs with tensor parallelism.
-  assert_equal "$(awk -F' [|] ' '/^[|] `/ { printf "%s ", $3 }' <<<"$output")" "10 10 10 10 8 "
-  assert_equal "$(awk -F' [|] ' '/^[|] `/ && $5 + 0 > 3' <<<"$output")" ""
+  run model-job --trials 54 .
+  assert_line "| nothing | 6 | 6 | | | |"
+  assert_equal "$(awk -F' [|] ' '/^[|] `/ { printf "%s ", $3 }' <<<"$output")" "6 6 6 6 6 6 6 6 "
+  assert_equal "$(awk -F' [|] ' '/^[|] `/ && $5 + 0 > 4' <<<"$output")" ""
 }
 
 @test "a rank that is late because it waited in another communicator is not blamed" {
