@@ -80,6 +80,14 @@ TEST(a_slow_gpu_is_known_by_its_optimizer_and_named_for_an_admin) {
   }
 }
 
+TEST(a_gpu_that_is_slow_now_and_then_is_mended_in_those_steps) {
+  const Summary summary = blame_in({.cause = "gpu", .slow_rank = 1, .delay = 60ms, .every = 4});
+  EXPECT_EQ(blamed(summary), "straggler rank 1 gpu slow-gpu");
+  const std::vector<size_t>& cells = summary.findings[0].remedies.at(0).cells;
+  EXPECT_EQ(std::count(cells.begin(), cells.end(), 8), 1);
+  EXPECT_EQ(std::count(cells.begin(), cells.end(), 7), 0);
+}
+
 TEST(recorded_clocks_say_why_a_gpu_is_slow) {
   const Summary summary = blame_in({.cause = "gpu", .slow_rank = 1, .delay = 20ms, .gauges = true});
   EXPECT_HAS(summary.findings.at(0).text, "throttled by heat for 100% of its work, and ran at 990 MHz");

@@ -8,6 +8,8 @@ namespace {
 
 // A round may be cut short, as by the end of an epoch.
 constexpr Percent least_regular_rounds{80};
+// A step with more of the longest update has one of its own, and not just some kernel that is named like one.
+constexpr Percent least_update{10};
 
 // The cells after those for which `ends` holds, if they come at a period of two or more.
 std::vector<size_t> regular_edges(const StepGrid& grid, const std::function<bool(size_t)>& ends) {
@@ -34,7 +36,8 @@ std::vector<size_t> edges_of_rounds(const RankGroup& ranks, const StepGrid& grid
     }
   }
   const Time longest = quantile(updates, 1);
-  std::vector<size_t> edges = regular_edges(grid, [&](size_t cell) { return 2 * updates[cell] > longest; });
+  std::vector<size_t> edges =
+      regular_edges(grid, [&](size_t cell) { return exceeds(updates[cell], least_update, longest); });
   return !edges.empty() ? edges
                         : regular_edges(grid, [&](size_t cell) { return collectives[cell] > Time(0); });
 }

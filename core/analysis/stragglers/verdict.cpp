@@ -141,9 +141,11 @@ Verdict judge_compute(const RankSummary& own, const RankSummary& other, const st
                       bool lasting, const Roles& roles) {
   std::vector<SlowCell> slow;
   Time lag{0};
+  const auto lag_in = [&](size_t cell) { return own.cells[cell].compute - other.cells[cell].compute; };
+  for (const size_t cell : cells) lag += lag_in(cell);
+  // The end of a slow step reaches into the next cell, which shows nothing of the cause.
   for (const size_t cell : cells) {
-    slow.push_back({&own, &other, cell});
-    lag += own.cells[cell].compute - other.cells[cell].compute;
+    if (lasting || 2 * lag_in(cell) >= divided(lag, cells.size())) slow.push_back({&own, &other, cell});
   }
   AllEvidence seen{
       weigh_cells(slow, roles), {}, weigh_gauges(own, other), lasting, own.get<ExpertTurns>().turns > 0};
