@@ -87,7 +87,8 @@ libmodel_a_SOURCES = tests/jobs/model.cpp tests/jobs/model.hpp tests/jobs/record
 # Most of the time to build these two would go into optimising the parser of their options.
 tests/jobs/tests_bin_model_job-unit.o tests/sim/sim_train.o: CXXFLAGS += -O0
 check_PROGRAMS += tests/bin/model-job
-tests_bin_model_job_SOURCES = tests/jobs/model_job.cpp tests/jobs/trials.cpp tests/jobs/trials.hpp
+tests_bin_model_job_SOURCES = tests/jobs/model_job.cpp tests/jobs/trials.cpp tests/jobs/trials.hpp \
+  tests/jobs/saving_trials.cpp tests/jobs/saving_trials.hpp
 tests_bin_model_job_LDADD = libmodel.a $(core_libraries) $(core_LIBS)
 
 # Test code is not optimised, which halves the time to build it.

@@ -47,11 +47,12 @@ struct Remedy {
   std::optional<RangePath> range{};  // nothing for any
   std::string reason{};              // empty for any
   Time idle_per_step{0};             // what `drop_host_time` costs one of its ranks
+bool in_stalls = false;  // it also takes what the steps that stall have beyond the others
 
   // Whether it goes by the times of other ranks or of other steps.
   [[nodiscard]] bool compares() const { return kind >= Kind::match_peers && kind <= Kind::like_first_steps; }
   void serialize(auto& archive) {
-    archive(kind, ranks, part, factor, peers, cells, steps, communicators, operation, range, reason, idle_per_step);
+    archive(kind, ranks, part, factor, peers, cells, steps, communicators, operation, range, reason, idle_per_step, in_stalls);
   }
 };
 

@@ -169,16 +169,23 @@ std::string told_with_saving(const Finding& finding, const Program& program) {
   if (!finding.saving_per_step || !program.steps) return finding.text;
   const Time saving = *finding.saving_per_step, step = program.steps->mean;
   std::string text = finding.text;
-  if (text.size() > 1 && std::isupper(static_cast<unsigned char>(text[1])) == 0) text.replace(0, 1, lower_case(text.substr(0, 1)));
-  if (!reaches(saving, least_saving, step)) return "Save nothing yet, since something else would hold the step up: " + text;
+  if (text.size() > 1 && std::isupper(static_cast<unsigned char>(text[1])) == 0)
+    text.replace(0, 1, lower_case(text.substr(0, 1)));
+  if (!reaches(saving, least_saving, step))
+    return "Nothing to save yet, since something else would hold the step up: " + text;
   return fmt::format("Save {} a step ({}): {}", format_time(saving), format_share(saving, step), text);
 }
 
 std::string outlook_sentence(const Program& program) {
-  const auto fixes = std::count_if(program.findings.begin(), program.findings.end(), [](const Finding& one) { return !one.remedies.empty(); });
+  const auto fixes = std::count_if(program.findings.begin(), program.findings.end(),
+                                   [](const Finding& one) { return !one.remedies.empty(); });
   if (fixes == 0) return "";
   if (!program.replay.ideal_step) return program.replay.doubt;
-  return fmt::format("With {} fixed a step would take {}.", fixes == 1 ? "that" : fixes == 2 ? "both" : fmt::format("all {}", fixes), format_time(*program.replay.ideal_step));
+  return fmt::format("With {} fixed a step would take {}.",
+                     fixes == 1   ? "that"
+                     : fixes == 2 ? "both"
+                                  : fmt::format("all {}", fixes),
+                     format_time(*program.replay.ideal_step));
 }
 
 std::string command_of(const RankGroup& ranks) {

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "tests/jobs/model.hpp"
+#include "tests/jobs/saving_trials.hpp"
 #include "tests/jobs/trials.hpp"
 
 int main(int count, char** words) try {
@@ -9,6 +10,7 @@ int main(int count, char** words) try {
   jobs::Job job;
   std::string folder;
   int trials = 0;
+  bool of_savings = false;
   int delay_ms = 0;
   int clock_miss_ms = 0;
   int start_up_ms = 0, stall_ms = 0, drift_ms = 0;
@@ -56,13 +58,16 @@ int main(int count, char** words) try {
   app.add_option("--clock-miss-ms", clock_miss_ms, "All hosts but the first seem later by this");
   app.add_option("--trials", trials,
                  "Instead, analyse this many seeded jobs in DIR, and print how well that went");
+  app.add_flag("--savings", of_savings, "The trials are of the savings: each job is also modelled cured");
   CLI11_PARSE(app, count, words);
   job.delay = delay_ms * 1ms;
   job.start_up = start_up_ms * 1ms;
   job.stall = stall_ms * 1ms;
   job.drift = drift_ms * 1ms;
   job.clock_miss = clock_miss_ms * 1ms;
-  if (trials > 0) std::cout << jobs::run_trials(trials, static_cast<int>(job.seed), folder);
+  if (trials > 0)
+    std::cout << (of_savings ? jobs::run_saving_trials : jobs::run_trials)(trials, static_cast<int>(job.seed),
+                                                                           folder);
   if (trials == 0) jobs::write_recordings(job, folder);
   return 0;
 } catch (const std::exception& error) {

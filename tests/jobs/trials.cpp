@@ -34,11 +34,7 @@ Time clean_step(Job job) {
 }
 
 std::vector<Finding> stragglers_in(const Job& job, const std::string& folder) {
-  write_recordings(job, folder);
-  LocalExchange local;
-  JobAnalyser analyser(recording::list_recordings(folder), local);
-  std::vector<Finding> findings = analyser.analyse(analyser.latest_window()).value().findings;
-  std::filesystem::remove_all(folder);
+  std::vector<Finding> findings = analysed(job, folder).findings;
   std::erase_if(findings, [](const Finding& finding) {
     return finding.kind != "straggler" && !finding.kind.starts_with("uneven-");
   });
@@ -94,6 +90,15 @@ Time true_cost(const Job& job) {
 }
 
 }  // namespace
+
+Summary analysed(const Job& job, const std::string& folder) {
+  write_recordings(job, folder);
+  LocalExchange local;
+  JobAnalyser analyser(recording::list_recordings(folder), local);
+  Summary summary = analyser.analyse(analyser.latest_window()).value();
+  std::filesystem::remove_all(folder);
+  return summary;
+}
 
 Job seeded_job(int seed) {
   std::mt19937 random(static_cast<unsigned>(seed));

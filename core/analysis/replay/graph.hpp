@@ -23,6 +23,7 @@ enum class Op : uint8_t {
   launch,  // it depends on GPU work only when the queue of launches is full
   copy_wait,
   call_wait,
+  unrecorded_wait,
   allocation,
   host_arrival,
   host_transfer,
@@ -42,6 +43,7 @@ struct Node {
   uint16_t launches = 0;
   Op op = Op::compute;
   bool waits : 1 = true;           // for what it depends on; a remedy may end that
+  bool is_dropped : 1 = false;     // by a remedy, so that the GPU needs no time to get to it
   bool is_fixed : 1 = false;       // it begins as it did, since what it depends on lies before the stretch
   bool awaits_loader : 1 = false;  // its batch comes from workers, which are not faster for any other change
 

@@ -25,6 +25,12 @@ constexpr Time lag_beside_line = 100us;
 // the start of an epoch, which comes the sooner the faster the steps are.
 constexpr size_t most_steps_between_loader_waits = 16;
 
+// A host that pauses for at least this long, and goes on just as one of its streams runs empty, has waited
+// for that in a way that is not recorded, as by polling. "Just" is within this part of the pause, and this
+// time.
+constexpr Time shortest_unrecorded_wait = 100us, longest_wake_up = 200us;
+constexpr double wake_up_of_pause = 0.01;
+
 class HostLine {
  public:
   HostLine(const Events& events, const FinishedWork& finished, std::vector<PlacedWork>& placed, Draft& draft)
@@ -33,10 +39,15 @@ class HostLine {
         placed_(placed),
         draft_(draft),
         work_of_call_(events.calls.size(), no_index),
-        launches_(events.calls.size(), no_index) {
+        last_work_of_call_(work_of_call_),
+        launches_(work_of_call_) {
     std::vector<Interval> busy;
-    for (Index index = size_of(placed); index-- > 0;) {
-      if (placed[index].call != no_index) work_of_call_[placed[index].call] = index;
+    for (Index index = 0; index < size_of(placed); ++index) {
+      const Index call = placed[index].call;
+      if (call == no_index) continue;
+      work_of_call_[call] = std::min(work_of_call_[call], index);
+      Index& last = last_work_of_call_[call];
+      if (last == no_index || events.work[index].span.end >= events.work[last].span.end) last = index;
     }
     for (const Work& work : events.work) busy.push_back(work.span);
     std::map<Index, std::vector<Time>> lengths;
@@ -81,6 +92,8 @@ class HostLine {
                         {std::min(call.span.start - draft_[latest_].at, lag_beside_line), latest_});
       return;
     }
+    if (call.role == Role::other || call.role == Role::copies_and_waits || call.role == Role::mpi)
+      add_unrecorded_wait(call);
     switch (call.role) {
       case Role::other: launches_[index] = add_launch(call, work); break;
       case Role::copies_and_waits:
@@ -96,7 +109,25 @@ class HostLine {
       }
       default: add_wait(call);
     }
-    if (work != no_index) latest_work_ = work;
+    if (work == no_index) return;
+    latest_work_ = last_work_of_call_[index];
+    latest_of_stream_[events_.work[latest_work_].stream] = latest_work_;
+  }
+
+  void add_unrecorded_wait(const Call& next) {
+    const Interval pause{free_from_, next.span.start};
+    if (latest_ == no_index || pause.length() < shortest_unrecorded_wait) return;
+    const Time wake_up =
+        std::clamp(scaled(pause.length(), wake_up_of_pause), disagreement_of_clocks, longest_wake_up);
+    std::vector<Index> awaited;
+    for (const auto& [stream, work] : latest_of_stream_) {
+      if (Interval{pause.end - wake_up, pause.end + disagreement_of_clocks}.holds(
+              events_.work[work].span.end))
+        awaited.push_back(work);
+    }
+    if (!awaited.empty()) add_wait_for({pause, next.thread}, Op::unrecorded_wait, awaited);
+    std::erase_if(latest_of_stream_,
+                  [&](const auto& stream) { return events_.work[stream.second].span.end < pause.end; });
   }
 
   // The others still meet it, when the line has got as far as it had.
@@ -226,10 +257,12 @@ class HostLine {
   const FinishedWork& finished_;
   std::vector<PlacedWork>& placed_;
   Draft& draft_;
-  std::vector<Index> work_of_call_;  // the first that it launched
-  std::vector<Index> launches_;      // by call: its node
+  std::vector<Index> work_of_call_;       // the first that it launched
+  std::vector<Index> last_work_of_call_;  // and that which ended last
+  std::vector<Index> launches_;           // by call: its node
   std::vector<size_t> calls_of_thread_;
   std::map<Index, Time> quick_;  // by the name of a call
+  std::map<uint32_t, Index> latest_of_stream_;
   IntervalSet busy_;
   std::vector<Index> loader_waits_;
   Index latest_ = no_index, latest_work_ = no_index;

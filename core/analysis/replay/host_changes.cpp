@@ -5,12 +5,15 @@
 namespace gpu_profile::replay {
 namespace {
 
+// Such a copy is of a few numbers, and takes only its latency.
+constexpr Time longest_small_copy = 5us;
+
 // Returns how much of that the GPU had waited for.
 Time shorten(Node& node, Time amount) {
   const Time of_code = std::min(amount, node.before);
   node.before -= of_code;
   if (node.is_on_host()) node.length -= std::min(amount - of_code, node.length);
-  node.awaits_loader &= amount == Time(0);
+  node.awaits_loader &= amount < long_gap;
   const Time exposed = std::min(amount, node.exposed);
   node.exposed -= exposed;
   return exposed;
@@ -29,6 +32,28 @@ Time level_off(std::vector<Node*>& nodes, Time amount) {
   }
   for (Node* node : std::span(nodes).first(count)) amount -= shorten(*node, node->exposed - level);
   return amount;
+}
+
+// A change to one wait for the loader is a change to the loader, which then sets the pace no more.
+void speed_up_loader(Scenario::OfRank& rank) {
+  const auto alike = [](const Node& a, const Node& b) { return a.awaits_loader == b.awaits_loader; };
+  if (std::equal(rank.nodes.begin(), rank.nodes.end(), rank.graph->nodes.begin(), alike)) return;
+  for (Node& node : rank.nodes) node.awaits_loader = false;
+}
+
+// Results that are read together, or seldom, need no copy each.
+void drop_small_copy(Scenario::OfRank& rank, Index wait) {
+  for (const Edge& awaited : rank.graph->edges_of(wait)) {
+    Node& copy = rank.nodes[awaited.from];
+    if (copy.op != Op::copy || copy.length > longest_small_copy) continue;
+
+    if (rank.graph->shares_of(wait).empty()) rank.nodes[wait].before = Time(0);
+    for (const Edge& edge : rank.graph->edges_of(awaited.from)) {
+      if (Node& launch = rank.nodes[edge.from]; launch.op == Op::launch) launch.length = Time(0);
+    }
+    copy.length = Time(0);
+    copy.is_dropped = true;
+  }
 }
 
 // By label: how much of its time the remedy is about. Time that no sample explains is taken to be like the
@@ -74,6 +99,7 @@ bool shorten_idle(Scenario::OfRank& rank, std::vector<Time> amounts, const std::
     for (size_t step = 0; step < amounts.size(); ++step)
       amounts[step] = level_off(by_step[step], amounts[step]);
   }
+  speed_up_loader(rank);
   return amounts != wanted;
 }
 
@@ -92,7 +118,9 @@ bool drop_host_time(Scenario::OfRank& rank, const Stretch& stretch, const Remedy
     if (!is_anywhere && recorded.exposed < long_gap / 2) continue;
     for (const Share& share : graph.shares_of(index))
       meant[index] += scaled(share.length, parts[share.label]);
-    by_step[recorded.step] += meant[index];
+    // With no reason, nothing says that the hidden part is the same thing.
+if (remedy.reason.empty()) meant[index] = std::min(meant[index], scaled(recorded.exposed, remedy.factor));
+by_step[recorded.step] += meant[index];
   }
   Time ordinary{0}, gained{0};
   size_t ordinary_steps = 0;
@@ -105,8 +133,7 @@ bool drop_host_time(Scenario::OfRank& rank, const Stretch& stretch, const Remedy
   for (Index index = 0; index < size_of(rank.nodes); ++index) {
     Node& node = rank.nodes[index];
     const bool stalls = stretch[node.step].stalls;
-    const double part =
-        stalls ? std::min(ratio(divided(ordinary, ordinary_steps), by_step[node.step]), 1.0) : 1;
+    const double part = stalls && !remedy.in_stalls ? std::min(ratio(divided(ordinary, ordinary_steps), by_step[node.step]), 1.0) : 1;
     Time exposed = shorten(node, std::min(scaled(meant[index], part), node.before));
     if (of_allocator && node.op == Op::allocation) {
       const Time length = std::exchange(node.length, {});
@@ -114,7 +141,7 @@ bool drop_host_time(Scenario::OfRank& rank, const Stretch& stretch, const Remedy
       node.exposed -= std::min(length, node.exposed);
     }
     gained += stalls ? Time(0) : exposed;
-    has_changed |= exposed > Time(0);
+    has_changed |= exposed > Time(0) || meant[index] > Time(0);
   }
   // The rest is in short gaps, which have too few samples to be told apart.
   const Time rest = remedy.idle_per_step - divided(gained, ordinary_steps);
@@ -156,6 +183,7 @@ bool drop_waits(Scenario::OfRank& rank, Op op) {
       node.waits = false;
       node.length = Time(0);
       has_changed = true;
+      if (op == Op::copy_wait) drop_small_copy(rank, index);
     }
     if (node.op == Op::launch) precedes_code = false;
     precedes_code |= rank.graph->nodes[index].exposed >= long_gap;

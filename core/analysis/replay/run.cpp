@@ -81,7 +81,8 @@ class Runner::Run {
     for (const Edge& edge : graph->edges_of(index)) {
       const Node& other = nodes[edge.from];
       const Time from = starts[edge.from] + (other.is_on_host() ? Time(0) : other.length);
-      start.after(from + edge.lag + (node.is_on_host() ? Time(0) : node.before), {rank, edge.from});
+      const Time delay = edge.lag + (node.is_on_host() ? Time(0) : node.before);
+      start.after(from + (node.is_dropped ? Time(0) : delay), {rank, edge.from});
     }
     return start;
   }

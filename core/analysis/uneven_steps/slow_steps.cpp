@@ -108,6 +108,7 @@ class StallJudge {
     for (const StallEvent& event : events) with_more_work += event.has_more_work ? event.excess : Time(0);
     const double lost_part = 1 - ratio(parts_[compute_part].time, with_more_work);
     std::vector<StallSeries> all = series_of(events, steps_);
+    join_alike_series(all);
     for (StallSeries& series : all) {
       // A step with a larger batch loses nothing by computing for longer.
       const bool has_dropped_compute = !series.period && drop_more_work(series, lost_part);
@@ -120,6 +121,27 @@ class StallJudge {
   }
 
  private:
+  // Among many stalls at one line, some fall on a period by chance.
+  void join_alike_series(std::vector<StallSeries>& all) const {
+    const auto line_of = [&](const StallSeries& series) {
+      const Lines lines = lines_in(series, ranks_);
+      return lines.empty() ? LineTime::no_stack : lines[0].own_key;
+    };
+    const auto rest =
+        std::find_if(all.begin(), all.end(), [](const StallSeries& one) { return !one.period; });
+    if (rest == all.end() || all.size() == 1) return;
+    const uint64_t line = line_of(*rest);
+    for (StallSeries& series : all) {
+      if (!series.period || line == LineTime::no_stack || series.excess() > rest->excess() ||
+          line_of(series) != line)
+        continue;
+      for (const StallEvent& event : std::exchange(series.events, {})) rest->events.push_back(event);
+    }
+    std::sort(rest->events.begin(), rest->events.end(),
+              [](const StallEvent& a, const StallEvent& b) { return a.first < b.first; });
+    std::erase_if(all, [](const StallSeries& one) { return one.events.empty(); });
+  }
+
   // Returns whether there was any.
   static bool drop_more_work(StallSeries& series, double lost_part) {
     bool has_any = false;
@@ -212,7 +234,7 @@ class StallJudge {
                   .cost_per_step = per_step,
                   .text = "",
                   .period = series.period,
-.remedies = remedies_of(series, has_dropped_compute)};
+                  .remedies = remedies_of(series, has_dropped_compute)};
     const size_t largest = largest_part(parts_, has_dropped_compute ? compute_part + 1 : compute_part);
     const RankGroup idle = without_waiting(series, ranks_idle_for(cost));
     const bool computes = idle.empty() && largest == compute_part;
