@@ -158,6 +158,11 @@ TEST(a_call_with_a_request_that_has_no_match_counts_as_waiting) {
   }
 }
 
+TEST(a_message_to_a_rank_with_no_recording_says_nothing_of_lateness) {
+  const Collective send = matched({Process().send(10, 1)})[0].all.at(0);
+  EXPECT(send.point_to_point && send.lacks_peers && send.bytes == 100);
+}
+
 TEST(a_probe_waits_for_the_send_and_not_for_its_own_receive) {
   Process sender, receiver;
   sender.send(30, 1);

@@ -21,6 +21,7 @@ struct Collective {
   bool matched = false;
   bool is_first_part = true;
   bool point_to_point = false;
+  bool lacks_peers = false;   // a call of MPI none of whose messages has a match, so its lateness is unknown
   uint64_t communicator = 0;  // equal on all its ranks; that of a group's first call; 0 if unknown
   Index range = no_index;     // of a call of MPI: its place in Timeline::ranges
 

@@ -1,6 +1,7 @@
 #include "core/analysis/collectives/messages.hpp"
 
 #include <span>
+#include <utility>
 
 #include "core/model/communicators.hpp"
 

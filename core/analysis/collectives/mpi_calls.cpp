@@ -35,6 +35,7 @@ Index mpi_call_at(const Collectives& found, Index first, Time start) {
 void describe_mpi_call(const MpiMessage& message, Collective& call) {
   if (call.communicator == 0) call.communicator = message.communicator;
   call.size = std::max(call.size, message.size);
+  call.point_to_point |= message.role <= MessageRole::probe;
 }
 
 uint64_t key_of(const MpiMessage& message) {
@@ -124,6 +125,7 @@ void add_mpi_calls(const Timeline& timeline, Index process, bool measured_clocks
          .last_arrival = kind.has_peers && !kind.only_posts ? range.span.end : range.span.start,
          .name = kind.name,
          .matched = kind.has_peers,
+         .lacks_peers = kind.has_peers,
          .communicator = communicator,
          .range = static_cast<Index>(&range - timeline.ranges.data())});
     if (kind.has_peers && (matches_messages || !kind.is_exchange)) continue;
@@ -155,7 +157,7 @@ void settle_messages(const std::vector<MessageMatch>& matches, Collectives& foun
     for (const Index index : {end.poster, end.completer}) {
       if (index == no_index) continue;
       Collective& call = found.all[index];
-      call.point_to_point |= end.role != MessageRole::collective;
+      call.lacks_peers = false;
       call.lateness = std::max(call.lateness, call.span.start - match.first);
     }
     if (end.poster != no_index && end.role == MessageRole::receive)

@@ -117,7 +117,7 @@ std::vector<Cell> CellSums::finish() && {
   for (const auto& [index, cell, length] : pauses_in_cells_) {
     const Collective& collective = collectives_.all[index];
     // In a collective its neighbours may be as late as it is, and all of them hold up others.
-    const Time absorbed = collective.point_to_point && collective.matched
+    const Time absorbed = collective.point_to_point && collective.matched && !collective.lacks_peers
                               ? pauses_[index] - collective.lateness
                               : std::min(pauses_[index], collective.waiting().length());
     if (absorbed > Time(0)) cells_[cell].absorbed += scaled(absorbed, ratio(length, pauses_[index]));
