@@ -6,6 +6,9 @@ libanalysis_a_SOURCES += \
   core/analysis/collectives/messages.cpp core/analysis/collectives/messages.hpp \
   core/analysis/collectives/mpi_calls.cpp core/analysis/collectives/mpi_calls.hpp \
   core/analysis/collectives/pass.cpp core/analysis/collectives/pass.hpp \
+  core/analysis/collectives/series.cpp core/analysis/collectives/series.hpp \
+  core/analysis/collectives/series_fit.cpp core/analysis/collectives/series_fit.hpp \
+  core/analysis/collectives/series_groups.cpp \
   core/analysis/communication/bandwidth.cpp core/analysis/communication/bandwidth.hpp \
   core/analysis/communication/habits.cpp core/analysis/communication/habits.hpp \
   core/analysis/communication/ledger.cpp core/analysis/communication/ledger.hpp \

@@ -59,6 +59,9 @@ libcollector_a_SOURCES += \
   core/collector/sources/native/unwinder.cpp core/collector/sources/native/unwinder.hpp
 
 libcollector_a_SOURCES += \
+  core/collector/sources/nccl/call_counts.cpp core/collector/sources/nccl/call_counts.hpp \
+  core/collector/sources/nccl/graph_captures.cpp core/collector/sources/nccl/graph_captures.hpp \
+  core/collector/sources/nccl/graph_hooks.cpp core/collector/sources/nccl/graph_hooks.hpp \
   core/collector/sources/nccl/nccl_source.cpp core/collector/sources/nccl/nccl_source.hpp
 
 libcollector_a_SOURCES += \

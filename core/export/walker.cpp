@@ -246,11 +246,8 @@ class Walker {
   }
 
   std::span<const CarriedCall> calls_carried_by(const GpuWork& work) {
-    const auto launch =
-        std::lower_bound(timeline_.nccl_launches.begin(), timeline_.nccl_launches.end(), work.launch,
-                         [](const NcclLaunch& one, Index wanted) { return one.launch < wanted; });
-    if (launch == timeline_.nccl_launches.end() || launch->launch != work.launch || launch->part > 0)
-      return {};
+    const NcclLaunch* launch = timeline_.nccl_launch_of(work);
+    if (launch == nullptr || launch->part > 0) return {};
     carried_.clear();
     for (Index index = launch->first; index < launch->end; ++index)
       carried_.push_back({name_of(timeline_.nccl_calls[index].name), &timeline_.nccl_calls[index]});

@@ -1,12 +1,15 @@
 libanalysis_a_SOURCES += \
   core/load/clock_map.cpp core/load/clock_map.hpp \
+  core/load/communicator_rows.cpp core/load/communicator_rows.hpp \
   core/load/debug_info.cpp core/load/debug_info.hpp \
   core/load/description.cpp core/load/description.hpp \
   core/load/elf_file.cpp core/load/elf_file.hpp \
   core/load/function_names.cpp core/load/function_names.hpp \
   core/load/load_timeline.cpp core/load/load_timeline.hpp \
   core/load/native_names.cpp core/load/native_names.hpp \
+  core/load/nccl_groups.cpp core/load/nccl_groups.hpp \
   core/load/nccl_launches.cpp core/load/nccl_launches.hpp \
+  core/load/nccl_members.cpp core/load/nccl_members.hpp \
   core/load/outline.cpp core/load/outline.hpp \
   core/load/process_endings.cpp core/load/process_endings.hpp \
   core/load/recordings.cpp core/load/recordings.hpp \

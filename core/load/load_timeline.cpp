@@ -149,6 +149,14 @@ class Loader {
     for (const auto& wait : batch.rows<recording::EventWait>())
       stream_waits_.add_wait(clock_(wait.time), wait);
     for (const auto& reading : batch.rows<recording::ClockReading>()) add_clock(reading);
+    for (const auto& call : batch.rows<recording::ReplayedCall>())
+      add_nccl_call(call, call.capture, call.group);
+    for (const auto& kernel : batch.rows<recording::Kernel>()) {
+      if (kernel.node == 0) continue;
+      const recording::Stream& stream = streams_.get(kernel.stream, [] { return recording::Stream(); });
+      timeline_.graph_kernels.push_back(
+          {clock_(kernel.start), stream.number, static_cast<uint16_t>(stream.device), kernel.node});
+    }
   }
 
   // Makes a slice of each row, which has a `start`, a `duration`, a `name` and a `thread`.
@@ -276,13 +284,14 @@ class Loader {
   }
 
   // A collective of MPI has such a row too, which gives its communicator.
-  void add_nccl_call(const recording::NcclCall& call) {
+  void add_nccl_call(const recording::NcclCall& call, uint32_t capture = 0, uint32_t group = 0) {
     if (strings_[call.name].starts_with("MPI_")) {
       mpi_communicators_[clock_(call.time)] = call.communicator;
       return;
     }
     timeline_.nccl_calls.push_back({clock_(call.time), name_of(call.name), thread_of(call.thread),
-                                    call.communicator, call.sequence, call.bytes, call.peer});
+                                    call.communicator, call.sequence, call.bytes, call.peer, false,
+                                    static_cast<uint16_t>(call.gpu) - 1, call.on_other_gpus, capture, group});
   }
 
   void add_mpi_message(const recording::MpiMessage& row) {
@@ -431,7 +440,7 @@ Timeline load_timeline(const ProcessRecording& source, const ProcessInfo& proces
   });
   std::stable_sort(timeline.nccl_calls.begin(), timeline.nccl_calls.end(),
                    [](const auto& a, const auto& b) { return a.time < b.time; });
-  join_nccl_calls(timeline);
+  join_nccl_calls(timeline, process);
   end_open_slices(timeline, process);
   sort_work_and_slices(timeline);
   return timeline;

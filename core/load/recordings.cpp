@@ -4,6 +4,7 @@
 
 #include "core/base/parallel.hpp"
 #include "core/base/self.hpp"
+#include "core/load/communicator_rows.hpp"
 #include "core/load/process_endings.hpp"
 #include "core/recording/counters.hpp"
 #include "core/recording/facts.hpp"
@@ -15,8 +16,7 @@ namespace {
 
 namespace fact = recording::fact;
 
-// Only a damaged file tells of a larger communicator, or of a process that lived longer.
-constexpr int largest_real_communicator = 1 << 20;
+// Only a damaged file tells of a process that lived longer.
 constexpr Time longest_life = 24h * 1000;
 
 // A damaged file may hold any number, and sums of these must not overflow.
@@ -84,18 +84,6 @@ std::optional<Membership> largest_communicator(const RecordingDescription& descr
   return has_several_ranks ? std::nullopt : largest;
 }
 
-std::vector<CommunicatorInfo> communicators_of(const RecordingDescription& description) {
-  std::map<uint64_t, CommunicatorInfo> by_id;
-  for (const recording::Communicator& made : description.rows.rows<recording::Communicator>()) {
-    const bool is_split = made.call == "ncclCommSplit" || made.call == "ncclCommShrink";
-    if (made.id != 0 && (is_split || made.call.starts_with("ncclCommInit")))
-      by_id.emplace(made.id, CommunicatorInfo{made.id, made.rank, made.size, is_split, made.key});
-  }
-  std::vector<CommunicatorInfo> communicators;
-  for (const auto& [id, made] : by_id) communicators.push_back(made);
-  return communicators;
-}
-
 void add_history(std::vector<recording::Fact> history, const CommonClock& clock, ProcessInfo& process) {
   std::stable_sort(history.begin(), history.end(),
                    [](const auto& a, const auto& b) { return a.time < b.time; });
@@ -154,7 +142,7 @@ ProcessInfo process_of(const RecordingDescription& description, const CommonCloc
   process.cpus = parse_ranges(field(facts, fact::cpus)).value_or(std::vector<int>());
   process.gpus = gpus_of(description);
   process.largest_communicator = largest_communicator(description);
-  process.communicators = communicators_of(description);
+  process.communicators = communicators_in(description.rows.rows<recording::Communicator>());
   process.shares_cupti = facts.contains(fact::cupti_shared);
   process.perf_refusal = field(facts, fact::perf_refusal);
   process.memory_limit = field(facts, fact::memory_limit);

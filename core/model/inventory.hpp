@@ -67,14 +67,22 @@ struct Membership {
   void serialize(auto& archive) { archive(communicator, size, rank); }
 };
 
-// A communicator as NCCL described it at its creation. For a split, `rank` and `size` are the parent's.
+// One member of a communicator; a process that drives several GPUs may have several. For a split, `rank` and
+// `size` are the parent's. The `id` is 0 where NCCL did not know it yet, and the `size` is 0 where the
+// communicator is known only from its use.
 struct CommunicatorInfo {
   uint64_t id = 0;
   int rank = 0, size = 0;
   bool is_split = false;
   int key = 0;
+  int device = -1;
+  // Where its rank is not known: its first peers, and whether those are all.
+  std::vector<int> sends_to{}, receives_from{};
+  bool has_more_peers = false;
 
-  void serialize(auto& archive) { archive(id, rank, size, is_split, key); }
+  void serialize(auto& archive) {
+    archive(id, rank, size, is_split, key, device, sends_to, receives_from, has_more_peers);
+  }
 };
 
 // When a process raised each window's start and stop. The other fields explain a trigger that never fired.

@@ -16,9 +16,15 @@ const std::vector<Slice>& Timeline::slices_of(Category category) const {
 }
 
 const NcclLaunch* Timeline::nccl_launch_of(const GpuWork& item) const {
-  const auto found = std::partition_point(nccl_launches.begin(), nccl_launches.end(),
-                                          [&](const NcclLaunch& one) { return one.launch < item.launch; });
-  return found != nccl_launches.end() && found->launch == item.launch ? &*found : nullptr;
+  auto found = std::ranges::partition_point(nccl_launches, [&](const NcclLaunch& one) {
+    return one.launch != item.launch ? one.launch < item.launch
+                                     : one.in_graph && one.in_graph->start < item.span.start;
+  });
+  for (; found != nccl_launches.end() && found->launch == item.launch; ++found) {
+    if (!found->in_graph || found->in_graph->is(item)) return &*found;
+    if (found->in_graph->start > item.span.start) break;
+  }
+  return nullptr;
 }
 
 size_t Timeline::event_count() const {

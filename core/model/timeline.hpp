@@ -63,13 +63,30 @@ struct NcclCall {
   uint64_t communicator = 0, sequence = 0, bytes = 0;
   int32_t peer = -1;
   bool finished = false;  // a kernel that carries it has
+  int32_t device = -1;    // the GPU that it is for, if that is known
+  // Once the timeline is loaded, `sequence` counts the calls of that GPU alone, and this is 0.
+  uint64_t on_other_gpus = 0;
+  uint32_t capture = 0, group = 0;  // see recording::ReplayedCall; 0 for a call outside a graph
+};
+
+// One of NCCL's kernels in one launch of a graph.
+struct GraphKernel {
+  Time start{0};
+  uint32_t stream = 0;
+  uint16_t device = 0;
+  uint32_t node = 0;  // see recording::Kernel
+
+  [[nodiscard]] bool is(const GpuWork& work) const {
+    return start == work.span.start && stream == work.stream;
+  }
 };
 
 // The launch of a kernel that carries the calls from `first` up to `end`.
 struct NcclLaunch {
   Index launch = 0;
   Index first = 0, end = 0;
-  uint32_t part = 0;  // counts the kernels of those same calls
+  uint32_t part = 0;                      // counts the kernels of those same calls
+  std::optional<GraphKernel> in_graph{};  // which of the launch's kernels it is
 };
 
 // From `time` on, what is launched into `stream` waits for all that had been launched into `awaited` before
@@ -140,7 +157,8 @@ struct Timeline {
   std::map<Category, std::vector<Slice>> own_lists;  // each by start, the outer one first
   std::vector<uint64_t> argument_values{0};          // see Slice::arguments
   std::vector<NcclCall> nccl_calls;                  // those of one launch are together
-  std::vector<NcclLaunch> nccl_launches;             // by launch
+  std::vector<NcclLaunch> nccl_launches;             // by launch, and then by start
+  std::vector<GraphKernel> graph_kernels;            // only while it is being read
   std::vector<StreamWait> stream_waits;              // by time; in the outline, and not in the pieces
   std::vector<MpiMessage> mpi_messages;              // in the outline; a thread's are in order
   std::map<uint32_t, std::vector<GpuClock>> clocks;  // in the outline; by device, and then by time

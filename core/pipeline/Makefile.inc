@@ -3,6 +3,7 @@ libreports_a_SOURCES += \
   core/pipeline/exchange.hpp \
   core/pipeline/job_analyser.cpp core/pipeline/job_analyser.hpp \
   core/pipeline/match_across.cpp core/pipeline/match_across.hpp \
+  core/pipeline/match_series.cpp core/pipeline/match_series.hpp \
   core/pipeline/rank_events.cpp core/pipeline/rank_events.hpp \
   core/pipeline/replay_across.cpp core/pipeline/replay_across.hpp \
   core/pipeline/swap_rows.hpp

@@ -11,6 +11,7 @@
 #include "core/model/programs.hpp"
 #include "core/model/wire.hpp"
 #include "core/pipeline/match_across.hpp"
+#include "core/pipeline/match_series.hpp"
 #include "core/pipeline/replay_across.hpp"
 #include "core/session/session.hpp"
 
@@ -173,7 +174,7 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
 
     const std::lock_guard lock(mutex);
     all.programs[rank.identity.program].add(own);
-    arrivals += rank.collectives.arrivals.size();
+    arrivals += std::max(rank.collectives.arrivals.size(), rank.collectives.all.size());
     messages += rank.collectives.messages.size();
     if (events + own_events->count() > most_kept_events && ranks.size() > threads_for(ranks.size())) return;
     events += own_events->count();
@@ -207,7 +208,13 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
 
   Survey job = agree(survey(ranks));
   std::vector<Collectives*> collectives;
-  for (OwnRank& rank : ranks) collectives.push_back(&rank.collectives);
+  std::vector<SeriesOwner> owners;
+  for (OwnRank& rank : ranks) {
+    collectives.push_back(&rank.collectives);
+    owners.push_back({&rank.collectives, &rank.process, rank.identity.rank,
+                      hash_of({rank.identity.program, static_cast<uint64_t>(replica_of(rank.process))})});
+  }
+  match_series(exchange_, owners, roster_.clock_error);
   match_across(exchange_, collectives, job.rounds, roster_.clock_error.value_or(Time(0)));
   match_messages_across(exchange_, collectives, job.message_rounds, roster_.clock_error.value_or(Time(0)));
   std::vector<StepSurvey> surveys(roster_.program_count);

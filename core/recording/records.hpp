@@ -150,13 +150,17 @@ struct Loss {
 
 // An NCCL call that makes or ends a communicator, as NCCL reports it; -1 where it does not.
 // For ncclCommSplit, `size` and `rank` are those of the parent.
+// The first collective of each GPU in a communicator has a row too, and so have its first sends to and
+// receives from each peer. These have only the `id`, the thread's current `device`, and the `peer`.
 struct Communicator {
   static constexpr uint64_t kind = 19;
+  // Of sends and receives, no more rows than this. A pipeline has four, and an all-to-all thousands.
+  static constexpr size_t most_peers = 8;
   Ticks time = 0;
   std::string call;
   uint64_t id = 0;  // equal on all its ranks
   uint64_t parent = 0;
-  int32_t size = -1, rank = -1, device = -1, colour = -1, key = -1;
+  int32_t size = -1, rank = -1, device = -1, colour = -1, key = -1, peer = -1;
 
   static void columns(auto&& column) {
     column(&Communicator::time, Coding::delta);
@@ -164,7 +168,7 @@ struct Communicator {
     column(&Communicator::id, Coding::plain);
     column(&Communicator::parent, Coding::plain);
     for (auto member : {&Communicator::size, &Communicator::rank, &Communicator::device,
-                        &Communicator::colour, &Communicator::key}) {
+                        &Communicator::colour, &Communicator::key, &Communicator::peer}) {
       column(member, Coding::zigzag);
     }
   }
@@ -240,12 +244,16 @@ struct Kernel : GpuEvent {
   // duration is the sum of theirs.
   uint32_t merged = 0;
   uint64_t threads = 0;
+  // Of NCCL's kernels in a graph: one more than the low half of CUPTI's graphNodeId, which is in the order of
+  // the capture. Otherwise 0.
+  uint32_t node = 0;
 
   static void columns(auto&& column) {
     GpuEvent::columns(column);
     column(&Kernel::config, Coding::plain);
     column(&Kernel::merged, Coding::plain);
     column(&Kernel::threads, Coding::plain);
+    column(&Kernel::node, Coding::plain);
   }
 };
 
@@ -326,6 +334,8 @@ struct RangeEdge {
   }
 };
 
+inline constexpr uint64_t unnumbered = UINT64_MAX;
+
 // An NCCL call that moves data. Its range is the push with the same thread and time.
 // A collective of MPI has a row too, of which only the communicator counts: a hash of its members.
 struct NcclCall {
@@ -335,10 +345,15 @@ struct NcclCall {
   Id name = 0;                // "ncclAllReduce"
   uint64_t communicator = 0;  // 0 before NCCL 2.25
   // How many came before it since the process started, recorded or not: collectives are counted
-  // for each communicator, sends and receives for each communicator, peer and direction.
+  // for each communicator, sends and receives for each communicator, peer and direction. It may be
+  // `unnumbered`.
   uint64_t sequence = 0;
   uint64_t bytes = 0;
   int32_t peer = -1, root = -1;
+  // One more than the ordinal of its thread's current GPU, or 0; and how many of the calls that `sequence`
+  // counts were made with another. A process that drives several GPUs has several members of a communicator.
+  uint32_t gpu = 0;
+  uint64_t on_other_gpus = 0;
 
   static void columns(auto&& column) {
     column(&NcclCall::time, Coding::delta);
@@ -349,6 +364,22 @@ struct NcclCall {
     column(&NcclCall::bytes, Coding::plain);
     column(&NcclCall::peer, Coding::zigzag);
     column(&NcclCall::root, Coding::zigzag);
+    column(&NcclCall::gpu, Coding::plain);
+    column(&NcclCall::on_other_gpus, Coding::delta);
+  }
+};
+
+// An NCCL call that was captured into a CUDA graph. It is numbered and stored at each launch of the graph,
+// and has no NcclCall. The calls of a launch have one time, which is before the end of that CudaCall.
+struct ReplayedCall : NcclCall {
+  static constexpr uint64_t kind = 45;
+  uint32_t capture = 0;  // counts the captures of the process
+  uint32_t group = 0;    // counts the groups of the capture; a call outside any is a group of its own
+
+  static void columns(auto&& column) {
+    column(&ReplayedCall::capture, Coding::plain);
+    column(&ReplayedCall::group, Coding::delta);
+    NcclCall::columns(column);
   }
 };
 
@@ -558,6 +589,6 @@ class Tables {
 
 using Batch = Tables<String, Stream, LaunchConfig, Frame, Fact, Device, Loss, Communicator, ClockSample,
                      Window, Kernel, Copy, CudaCall, RangeEdge, NcclCall, CounterSample, ThreadSample,
-                     ClockReading, EventMark, EventWait, MpiMessage>;
+                     ClockReading, EventMark, EventWait, MpiMessage, ReplayedCall>;
 
 }  // namespace gpu_profile::recording

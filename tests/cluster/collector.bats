@@ -29,10 +29,19 @@ load helpers
 
 @test "NCCL calls are numbered from the start of the process, not of the window" {
   profile -N2 --gpu-profile-start=1500ms sim-train --steps 40 --step-ms 50
-  assert_equal "$(rows p communicator 2,4,5 | tally)" $'1 ncclCommInitRank 2 0\n1 ncclCommInitRank 2 1'
+  assert_equal "$(rows p communicator 2,4,5 | tally)" $'2 ncclAllReduce -1 -1\n1 ncclCommInitRank 2 0\n1 ncclCommInitRank 2 1'
   assert_equal "$(rows p nccl 3,5 | sort -u | wc -l)" 1
   assert [ "$(rows p nccl 4 | sort -n | head -n 1)" -gt 0 ]
   assert_equal "$(rows p nccl 4 | sort -n | tail -n 2 | xargs)" "39 39"
+}
+
+@test "graphs that were captured before tracing began have their calls in each replay, among eager calls" {
+  local small=replay=64 large=replay=4096+65536 eager=all-reduce=world
+  profile -N2 --gpu-profile-start=nvtx:served sim-script init join=world $eager capture=64 capture=4096+65536 $large $small sync \
+    push=served $large $eager $small $small $eager $large $small sync pop
+  assert_json p/summary.json '[.collectives[] | [.bytes / .calls, .ranks, .calls, .unmatched]] | sort' \
+    '[[64,2,6,0],[1000,2,4,0],[4096,2,4,0],[65536,2,4,0]]'
+  assert_equal "$(rows p replayed 4 | sort -nu | tail -n 7 | xargs)" "4 5 7 8 10 11 12"
 }
 
 @test "a killed rank keeps what it recorded, and is named" {

@@ -46,6 +46,9 @@ setup_file() {
   start_job order -- "$steps all-reduce=a all-reduce=b touch=stuck sync" "$steps all-reduce=b all-reduce=a sync"
   start_job held-up -- "$steps all-reduce=a touch=stuck sync" "$steps name=spin $forever all-reduce=a sync"
   start_job crashed -- "$steps all-reduce=a touch=stuck sync" "$steps sync sleep-ms=1500 raise=11"
+  local graphs
+  graphs="join=world capture=8+16 $(repeated 12 push=step kernel-ms=5 replay=8+16 sync pop)"
+  start_job graph -- "$graphs replay=8+16 touch=stuck sync" "$graphs $stay"
   start_job init -- "device=0 kernels=1 touch=stuck join=a" "device=0 kernels=1 sync $stay"
   start_job busy -- "$steps all-reduce=a touch=stuck sync" "$steps $(repeated 600 kernel-ms=100 sync)"
   start_job alone -- "$alone push=wait touch=stuck $(repeated 600 sleep-ms=100 nvtx-threads=1)"
@@ -107,6 +110,12 @@ assert_no_hang() {
   assert_hang hang '[1]' '[0]'
   assert_says "call 13 of its communicator"
   assert_true p/summary.json '.ranks[0] | .kernels + .ending.untimed == 12 * 5 + 2'
+}
+
+@test "a rank that does not launch a graph is missing from the graph's first collective" {
+  job graph
+  assert_hang hang '[1]' '[0]'
+  assert_says "in ncclAllReduce (call 25 of its communicator, 8 B)"
 }
 
 @test "ranks in different collectives of one communicator are named, with their calls" {

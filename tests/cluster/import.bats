@@ -233,6 +233,20 @@ assert_replicas() {
   assert_json p/summary.json '[.complete, (.ranks[] | [.rank, .wait_ns])]' '[true,[0,200000],[1,0],[2,200000],[3,0]]'
 }
 
+@test "sends are counted from the first step that all ranks have traced" {
+  local rank
+  for rank in 0 1; do
+    variant "t/$rank.json" "rank($rank; 2) | $rank as \$rank"' | .traceEvents |= map(select(.name | startswith("ProfilerStep") | not))
+      | reduce range(20 + $rank; 23) as $step (.;
+          .traceEvents += [{ph: "X", cat: "user_annotation", name: "ProfilerStep#\($step)", pid: 40, tid: 40, ts: (1999 + $step * 10), dur: 10}]
+          | collective($step; message(["send", "recv"][$rank]; {"Process Group Name": "0", "Group size": 2}
+              + [{"Dst Rank": 1}, {"Src Rank": 0}][$rank]; $step; $step))) | pid(40 + $rank)'
+  done
+  import t
+  # Rank 0 has sent 40 bytes before rank 1's trace begins.
+  assert_equal "$(rows p nccl 2,4,5 | grep -v '40$' | sort | xargs)" "ncclRecv 0 42 ncclRecv 1 44 ncclSend 0 42 ncclSend 1 44"
+}
+
 @test "replicas get ranks of their own, and their collectives are matched apart" {
   replica_rank named/1-TP-0-DP-0.json 0 53 400 && replica_rank named/1-TP-1-DP-0.json 1 50 400
   replica_rank named/1-TP-0-DP-1.json 0 51 900 && replica_rank named/1-TP-1-DP-1.json 1 52 900
@@ -317,12 +331,12 @@ assert_replicas() {
   variant 3-later.json 'rank(3; 4) | collective(20; message("barrier"; {"Process Group Name": "0", "Group size": 4}; 0; 0)) | later'
   local shared="ncclAllGather 0 200 -1 ncclReduceScatter 1 200 -1 ncclAlltoAll 2 20 -1 ncclAllReduce 90 14 -1 ncclBroadcast 3 10 -1"
   import 1.json
-  assert_equal "$(rows p nccl 2,4- | xargs)" "$shared ncclSend 0 6 1"
+  assert_equal "$(rows p nccl 2,4-6 | xargs)" "$shared ncclSend 0 6 1"
   assert_equal "$(rows p communicator 2,4,5 | sort | xargs)" "ncclCommInitRank 2 0 ncclCommInitRank 4 1"
   local groups
   groups=$(rows p nccl 3)
   import 3.json 3-later.json
-  assert_equal "$(rows p nccl 2,4- | xargs)" "$shared ncclRecv 0 6 0 ncclAllReduce 4 0 -1"
+  assert_equal "$(rows p nccl 2,4-6 | xargs)" "$shared ncclRecv 0 6 0 ncclAllReduce 4 0 -1"
   assert_equal "$(rows p communicator 4,5 | sort | xargs)" "2 1 4 3"
   assert_equal "$(rows p nccl 3 | head -6)" "$groups"
 }

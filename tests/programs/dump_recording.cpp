@@ -90,9 +90,12 @@ void dump(const std::string& path) {
       fmt::print("message\t{:x}\t{}\t{}\t{}\t{}\n", row.channel, row.sequence, name_of(roles, row.role),
                  row.completes != 0 ? "completed" : "posted", row.bytes);
     }
+    for (const ReplayedCall& row : batch.rows<ReplayedCall>())
+      fmt::print("replayed\t{}\t{:x}\t{}\t{}\n", strings[row.name], row.communicator, row.sequence,
+                 row.bytes);
     for (const NcclCall& row : batch.rows<NcclCall>()) {
-      fmt::print("nccl\t{}\t{:x}\t{}\t{}\t{}\n", strings[row.name], row.communicator, row.sequence, row.bytes,
-                 row.peer);
+      fmt::print("nccl\t{}\t{:x}\t{}\t{}\t{}\t{}\n", strings[row.name], row.communicator, row.sequence,
+                 row.bytes, row.peer, row.gpu);
     }
   }
 }

@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <map>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -95,6 +96,22 @@ void take_memory(const char* megabytes, bool touches) {
     throw std::bad_alloc();
 }
 
+sim::GraphFunctions graph_functions = sim::look_up_graph_functions();
+// Never destroyed.
+auto& graphs = *new std::map<std::string, sim::Graph>;
+
+// A graph of all-reduces in the communicator "world", each after a kernel. It is named by their sizes, as
+// "8+4".
+void capture_all_reduces(const char* sizes) {
+  graphs[sizes] = sim::capture(graph_functions, [&] {
+    std::istringstream list(sizes);
+    for (std::string size; std::getline(list, size, '+');) {
+      sim::launch({"node", 100us});
+      communicator("world").all_reduce(std::stoul(size), 1ms, sim::default_stream);
+    }
+  });
+}
+
 const std::map<std::string, void (*)(const char*)> actions{
     {"init", [](const char*) { sim::device_count(); }},
     {"device", [](const char* ordinal) { sim::set_device(std::stoi(ordinal)); }},
@@ -119,6 +136,8 @@ const std::map<std::string, void (*)(const char*)> actions{
      [](const char* count) {
        repeat(count, [] { sim::launch_graph(std::vector<sim::Kernel>(3, {"node", 1us})); });
      }},
+    {"capture", capture_all_reduces},
+    {"replay", [](const char* sizes) { sim::replay(graph_functions, graphs.at(sizes)); }},
     {"sync", [](const char*) { sim::synchronize(); }},
     {"sleep-ms", [](const char* time) { std::this_thread::sleep_for(std::stol(time) * 1ms); }},
     {"push", [](const char* name) { nvtxRangePushA(name); }},

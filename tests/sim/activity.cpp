@@ -148,6 +148,7 @@ void Activity::launched(const std::shared_ptr<const Work>& work) {
   } else if (work->kind == Work::Kind::kernel) {
     auto kernel = record_of<CUpti_ActivityKernel9>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, *work);
     kernel.name = work->name;
+    kernel.graphNodeId = uint64_t{work->graph} << 32 | work->node;
     kernel.gridX = 132;
     kernel.blockX = 256;
     kernel.gridY = kernel.gridZ = kernel.blockY = kernel.blockZ = 1;

@@ -11,6 +11,7 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "tests/sim/driver.hpp"
 #include "tests/sim/work_log.hpp"
@@ -25,6 +26,19 @@ constexpr size_t queue_depth = 1024;
 std::atomic<Tracer*> the_tracer{nullptr};
 std::atomic<uint32_t> last_correlation{0};
 thread_local int current_device = -1;
+
+struct Node {
+  const char* name;
+  Stream stream;
+  std::function<std::function<Time(Time)>()> prepare;
+};
+struct CapturedGraph {
+  uint32_t id = 0;
+  std::vector<Node> nodes{};
+};
+std::atomic<uint32_t> last_graph{1};
+thread_local CapturedGraph* capturing = nullptr;
+thread_local uint32_t replay_correlation = 0;
 std::atomic<uint64_t> blocks_begun{0}, blocks_ended{0};
 
 // The real driver holds its context's lock over such a wait.
@@ -154,10 +168,11 @@ std::function<Time(Time)> lasting(Time duration) {
 }
 
 void submit_kernel(const char* name, Stream stream, uint32_t correlation, uint32_t graph,
-                   std::function<Time(Time)> end) {
+                   std::function<Time(Time)> end, uint32_t node = 0) {
   const auto work = new_work(Work::Kind::kernel, stream, correlation);
   work->name = name;
   work->graph = graph;
+  work->node = node;
   submit(work, std::move(end));
 }
 
@@ -194,6 +209,8 @@ void set_device(int ordinal) {
 
 void launch(Kernel kernel, Stream stream) {
   api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, [&](uint32_t correlation) {
+    if (capturing != nullptr)
+      return capturing->nodes.push_back({kernel.name, stream, [=] { return lasting(kernel.duration); }});
     submit_kernel(kernel.name, stream, correlation, 0, lasting(kernel.duration));
   });
 }
@@ -206,8 +223,65 @@ void launch_graph(std::span<const Kernel> nodes) {
 }
 
 void launch_waiting(const char* name, Stream stream, std::function<Time(Time)> end_given_start) {
-  api_call(true, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
-           [&](uint32_t correlation) { submit_kernel(name, stream, correlation, 0, end_given_start); });
+  launch_prepared(name, stream, [end = std::move(end_given_start)] { return end; });
+}
+
+void launch_prepared(const char* name, Stream stream,
+                     const std::function<std::function<Time(Time)>()>& prepare) {
+  api_call(true, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, [&](uint32_t correlation) {
+    if (capturing != nullptr) return capturing->nodes.push_back({name, stream, prepare});
+    submit_kernel(name, stream, correlation, 0, prepare());
+  });
+}
+
+#pragma GCC visibility push(default)
+extern "C" {
+int cuCtxGetDevice(int* device) {
+  constexpr int invalid_context = 201;
+  *device = current_device;
+  return current_device < 0 ? invalid_context : 0;
+}
+
+int cuStreamBeginCapture_v2(uintptr_t /*stream*/, int /*mode*/) {
+  capturing = new CapturedGraph{++last_graph};
+  return 0;
+}
+
+int cuStreamEndCapture(uintptr_t /*stream*/, Graph* graph) {
+  *graph = reinterpret_cast<Graph>(std::exchange(capturing, nullptr));
+  return 0;
+}
+
+int cuGraphInstantiateWithFlags(Graph* instance, Graph graph, uint64_t /*flags*/) {
+  *instance = reinterpret_cast<Graph>(
+      new CapturedGraph{++last_graph, reinterpret_cast<CapturedGraph*>(graph)->nodes});
+  return 0;
+}
+
+int cuGraphDestroy(Graph graph) {
+  delete reinterpret_cast<CapturedGraph*>(graph);
+  return 0;
+}
+
+int cuGraphLaunch(Graph instance, uintptr_t /*stream*/) {
+  const CapturedGraph& graph = *reinterpret_cast<CapturedGraph*>(instance);
+  for (uint32_t index = 0; const Node& node : graph.nodes)
+    submit_kernel(node.name, node.stream, replay_correlation, graph.id, node.prepare(), index++);
+  return 0;
+}
+}
+#pragma GCC visibility pop
+
+GraphFunctions look_up_graph_functions() {
+  return {cuStreamBeginCapture_v2, cuStreamEndCapture, cuGraphInstantiateWithFlags, cuGraphDestroy,
+          cuGraphLaunch};
+}
+
+void replay(const GraphFunctions& driver, Graph instance) {
+  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000, [&](uint32_t correlation) {
+    replay_correlation = correlation;
+    driver.launch(instance, default_stream);
+  });
 }
 
 void copy_to_device(uint64_t bytes, Time duration, bool pinned) {

@@ -37,6 +37,30 @@ void launch(Kernel kernel, Stream stream = default_stream);
 void launch_graph(std::span<const Kernel> nodes);
 // A kernel that ends when `end_given_start` says, which may block until other ranks have arrived.
 void launch_waiting(const char* name, Stream stream, std::function<Time(Time)> end_given_start);
+// As launch_waiting, but in a capture `prepare` is called anew at each launch of the graph.
+void launch_prepared(const char* name, Stream stream,
+                     const std::function<std::function<Time(Time)>()>& prepare);
+// What `launches` launches on this thread goes into a graph, which is then instantiated. A program keeps the
+// driver's functions in a variable, as does the CUDA runtime that is linked into a real one.
+using Graph = uintptr_t;
+struct GraphFunctions {
+  int (*begin_capture)(uintptr_t stream, int mode);
+  int (*end_capture)(uintptr_t stream, Graph* graph);
+  int (*instantiate)(Graph* instance, Graph graph, uint64_t flags);
+  int (*destroy)(Graph graph);
+  int (*launch)(Graph instance, uintptr_t stream);
+};
+GraphFunctions look_up_graph_functions();
+inline Graph capture(const GraphFunctions& driver, const std::function<void()>& launches) {
+  Graph graph = 0, instance = 0;
+  driver.begin_capture(default_stream, 0);
+  launches();
+  driver.end_capture(default_stream, &graph);
+  driver.instantiate(&instance, graph, 0);
+  driver.destroy(graph);
+  return instance;
+}
+void replay(const GraphFunctions& driver, Graph instance);
 void copy_to_device(uint64_t bytes, Time duration, bool pinned);
 // As cudaMemcpy to pageable memory, which returns when the copy and all work before it are done.
 void copy_to_host(uint64_t bytes, Time duration);
@@ -60,7 +84,7 @@ struct Work {
   enum class Kind { kernel, pinned_copy, pageable_copy, copy_to_host, fill, wait } kind = Kind::kernel;
   const char* name = nullptr;
   uint64_t bytes = 0;
-  uint32_t device = 0, stream = 0, correlation = 0, graph = 0;
+  uint32_t device = 0, stream = 0, correlation = 0, graph = 0, node = 0;
   // Zero until they are known, which may be before they have come.
   std::atomic<Time> start{}, end{};
 };

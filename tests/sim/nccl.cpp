@@ -143,8 +143,10 @@ void Communicator::collective(const char* call, const char* kernel, size_t bytes
   const nvtxPayloadData_t payload{schema, sizeof arguments, &arguments};
   push(call, &payload);
   const size_t purpose = std::hash<std::string_view>()(call) + bytes;
-  launch_waiting(kernel, stream, [this, transfer, purpose, meeting = meetings_++](Time start) {
-    return meet(meeting, start, purpose) + transfer;
+  launch_prepared(kernel, stream, [this, transfer, purpose] {
+    return [this, transfer, purpose, meeting = meetings_++](Time start) {
+      return meet(meeting, start, purpose) + transfer;
+    };
   });
   nvtxDomainRangePop(nccl_domain());
 }

@@ -19,11 +19,19 @@ uint64_t bus_bytes_of(std::string_view call, uint64_t bytes, int size) {
   return has_any(call, {"Gather", "Scatter", "Allto", "AllTo"}) ? bytes * others : bytes;
 }
 
-// "AllReduce" for "ncclDevKernel_AllReduce_Sum_f32_RING_LL".
-std::string collective_in_kernel_name(const std::string& demangled) {
-  const std::string name = shorten_kernel_name(demangled);
-  const std::vector<std::string> words = split(name, '_');
-  return name.starts_with("nccl") && words.size() > 1 ? words[1] : name.substr(0, name.find('<'));
+// The starts of PyTorch's ProfilerStep#N, with their N.
+std::map<Time, int64_t> numbered_steps_of(const Timeline& timeline) {
+  constexpr std::string_view prefix = "ProfilerStep#";
+  std::map<Time, int64_t> steps;
+  timeline.for_each_list([&](SliceList list, const std::vector<Slice>& slices) {
+    for (auto slice = slices.begin(); list != SliceList::calls && slice != slices.end(); ++slice) {
+      const std::string_view name = timeline.names[slice->name];
+      if (!name.starts_with(prefix)) continue;
+      if (const auto step = parse_number<int32_t>(name.substr(prefix.size())))
+        steps[slice->span.start] = *step;
+    }
+  });
+  return steps;
 }
 
 class Finder {
@@ -33,7 +41,9 @@ class Finder {
       : timeline_(timeline),
         communicator_ranks_(communicator_ranks),
         process_(process),
-        measured_clocks_(measured_clocks) {}
+        measured_clocks_(measured_clocks) {
+    if (!measured_clocks) steps_ = numbered_steps_of(timeline);
+  }
 
   void add_kernel(Index index) {
     const GpuWork& work = timeline_.work[index];
@@ -42,19 +52,26 @@ class Finder {
     const NcclLaunch* launch = timeline_.nccl_launch_of(work);
     const bool has_calls = launch != nullptr;
     if (has_calls && add_calls(*launch, work.finished && work.span.end <= timeline_.window.end)) return;
-    const auto [known, is_new] = kernel_collectives_.try_emplace(work.config);
-    if (is_new) known->second = collective_in_kernel_name(timeline_.name_of(work));
-    if (!has_calls) found_.all.back().name = name_index(known->second);
-    found_.all.back().point_to_point = known->second == "SendRecv";
-    add_inferred(known->second, Pairing::by_order, work.finished);
+    const auto [known, is_new] = kernels_.try_emplace(work.config);
+    if (is_new) {
+      const std::string& name = timeline_.name_of(work);
+      known->second = communication_of(name).value_or(CommunicationKernel{name});
+    }
+    const CommunicationKernel& kernel = known->second;
+    if (!has_calls) found_.all.back().name = name_index(kernel.operation);
+    found_.all.back().point_to_point |= kernel.operation == "SendRecv" || kernel.reach == KernelReach::peer;
+    if (kernel.reach != KernelReach::peer) add_to_series(work, kernel);
   }
 
   Collectives finish() && {
-    // With no clocks to check an order by, it is trusted only among ranks that have equally many.
-    for (const auto& [arrival, name] : inferred_) {
-      if (!measured_clocks_)
-        found_.arrivals[arrival].key = hash_of({found_.arrivals[arrival].key, counts_[name]});
-    }
+    // A sample of each goes to the root. A program has a few for each kind of group.
+    constexpr size_t most_series_of_gpu = 16;
+    for (auto& [key, series] : series_) found_.series.push_back(std::move(series));
+    std::ranges::stable_sort(found_.series, std::greater<>(),
+                             [](const KernelSeries& one) { return one.kernels.size(); });
+    std::map<uint16_t, size_t> counts;
+    std::erase_if(found_.series,
+                  [&](const KernelSeries& one) { return ++counts[one.device] > most_series_of_gpu; });
     return std::move(found_);
   }
 
@@ -71,11 +88,19 @@ class Finder {
                                measured_clocks_ ? pairing : Pairing::by_duration, finished});
   }
 
-  // Where no call says which it is, as in a graph's replay, the Nth of a name is that on all ranks.
-  void add_inferred(const std::string& name, Pairing pairing, bool finished) {
-    const uint64_t hash = recording::checksum(name);
-    inferred_.emplace_back(found_.arrivals.size(), hash);
-    add_arrival(hash_of({hash, counts_[hash]++}), pairing, 0, finished);
+  void add_to_series(const GpuWork& work, const CommunicationKernel& kernel) {
+    // PyTorch gives each communicator a stream, but a graph runs on any streams it likes.
+    const bool has_own_stream = kernel.is_nccl && work.launch != no_index &&
+                                !has_any(timeline_.names[timeline_.calls[work.launch].name], {"GraphLaunch"});
+    const uint64_t kind = hash_of({recording::checksum(kernel.operation), found_.all.back().communicator});
+    const KernelSeries empty{kind, work.device, kernel.reach == KernelReach::node, !steps_.empty()};
+    KernelSeries& series =
+        series_.try_emplace({kind, work.device, has_own_stream ? work.stream : 0}, empty).first->second;
+    const auto next_step = steps_.upper_bound(timeline_.launch_time(work));
+    const int64_t step = steps_.empty()                ? 0
+                         : next_step == steps_.begin() ? next_step->second - 1
+                                                       : std::prev(next_step)->second;
+    series.kernels.push_back({size_of(found_.all) - 1, work.finished, step});
   }
 
   // Returns false if none of the calls can be told from those of other communicators.
@@ -90,15 +115,16 @@ class Finder {
       const std::string plain = name.substr(name.starts_with("nccl") ? 4 : 0);
       if (std::find(names.begin(), names.end(), plain) == names.end()) names.push_back(plain);
       const auto known = communicator_ranks_.find(call.communicator);
-      const CommunicatorRank membership =
-          known == communicator_ranks_.end() ? CommunicatorRank() : known->second;
+      static const CommunicatorRank unknown;
+      const CommunicatorRank& membership = known == communicator_ranks_.end() ? unknown : known->second;
       collective.size = std::max(collective.size, membership.size);
       if (collective.communicator == 0) collective.communicator = call.communicator;
       collective.point_to_point |= call.peer >= 0;
       collective.bytes += call.bytes;
       sent_and_received[name == "ncclRecv" ? 1 : 0] += bus_bytes_of(name, call.bytes, membership.size);
-      const auto channel = channel_of(call.communicator, call.peer, name == "ncclRecv", communicator_ranks_);
-      if (!channel) continue;
+      const auto channel =
+          channel_of(call.communicator, call.peer, name == "ncclRecv", communicator_ranks_, call.device);
+      if (!channel || call.sequence == recording::unnumbered) continue;
       identified = true;
       add_arrival(hash_of({*channel, call.sequence, launch.part}), Pairing::by_number,
                   call.peer >= 0 ? std::min(membership.recorded, 2) : membership.recorded, finished);
@@ -116,9 +142,9 @@ class Finder {
   const CommunicatorRanks& communicator_ranks_;
   Index process_;
   bool measured_clocks_;
-  std::map<Index, std::string> kernel_collectives_;  // by configuration
-  std::map<uint64_t, uint64_t> counts_;              // by the hash of a name
-  std::vector<std::pair<size_t, uint64_t>> inferred_;
+  std::map<Index, CommunicationKernel> kernels_;  // by configuration
+  std::map<Time, int64_t> steps_;
+  std::map<std::tuple<uint64_t, uint16_t, uint32_t>, KernelSeries> series_;  // by kind, GPU and stream
   Collectives found_;
 };
 

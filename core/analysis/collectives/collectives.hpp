@@ -3,6 +3,7 @@
 
 #include "core/analysis/collectives/matching.hpp"
 #include "core/analysis/collectives/messages.hpp"
+#include "core/analysis/collectives/series.hpp"
 #include "core/model/communicators.hpp"
 #include "core/model/timeline.hpp"
 
@@ -43,6 +44,7 @@ struct Collectives {
   std::vector<Collective> all;
   std::vector<Arrival> arrivals;        // for matching; a group has one for each call
   std::vector<MessageEnd> messages;     // for matching those of MPI
+  std::vector<KernelSeries> series;     // for matching too: the kernels that have no arrivals yet
   std::vector<Attendance> attendances;  // after matching, in no order
 
   void apply(const Match& match);

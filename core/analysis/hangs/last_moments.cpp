@@ -15,8 +15,9 @@ std::map<uint64_t, ChannelState> channels_of(const Timeline& timeline,
   for (const bool counting : {true, false}) {
     for (const NcclCall& call : timeline.nccl_calls) {
       const std::string& name = timeline.names[call.name];
-      const auto channel = channel_of(call.communicator, call.peer, name == "ncclRecv", communicator_ranks);
-      if (!channel) continue;
+      const auto channel =
+          channel_of(call.communicator, call.peer, name == "ncclRecv", communicator_ranks, call.device);
+      if (!channel || call.sequence == recording::unnumbered) continue;
       ChannelState& state = channels[*channel];
       state.communicator = call.communicator;
       state.peer = call.peer;

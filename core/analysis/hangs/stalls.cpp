@@ -81,12 +81,12 @@ const EnteredCall* Stall::call_of(const RankSummary* rank) const {
 
 std::vector<Stall> stalls_in_nccl(const RankGroup& ranks,
                                   const std::map<std::string, CommunicatorRanks>& communicator_ranks) {
-  std::map<uint64_t, std::map<int, const RankSummary*>> members_by_rank;
+  std::map<uint64_t, std::multimap<int, const RankSummary*>> members_by_rank;
   for (const RankSummary* rank : ranks) {
     // One that was not traced may have entered anything.
     if (!communicator_ranks.contains(rank->process.file) || !rank->process.problems.empty()) continue;
     for (const auto& [communicator, membership] : communicator_ranks.at(rank->process.file))
-      members_by_rank[communicator][membership.rank] = rank;
+      members_by_rank[communicator].emplace(membership.rank, rank);
   }
   std::vector<Stall> stalls;
   std::set<uint64_t> seen;

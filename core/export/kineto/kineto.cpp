@@ -183,7 +183,7 @@ class KinetoSink : public Sink {
     output_.print(R"(,"Collective name":{},"dtype":"Byte","In msg nelems":{},"Out msg nelems":{})",
                   json_string(name), bytes(has_any(name, {"scatter", "all_to_all"})),
                   bytes(has_any(name, {"gather", "all_to_all"})));
-    if (size == 0) return;
+    if (size == 0 || call.sequence == recording::unnumbered) return;
     output_.print(R"(,"Process Group Name":"{:x}","Group size":{},"Seq":{})", call.communicator, size,
                   call.sequence);
     if (call.peer >= 0 && static_cast<size_t>(call.peer) < size) {

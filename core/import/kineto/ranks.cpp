@@ -165,6 +165,15 @@ void find_cycles(TracedJob& job) {
                         " cycles, each of which is a window; this is the last, and all are under windows/");
 }
 
+std::optional<int> first_common_step(const TracedJob& job) {
+  int first = INT32_MIN;
+  for (const TracedRank& rank : job.ranks) {
+    if (!rank.traces[0].steps.empty()) first = std::max(first, rank.traces[0].steps.begin()->first);
+  }
+  const auto has_it = [&](const TracedRank& rank) { return rank.traces[0].steps.contains(first); };
+  return std::ranges::all_of(job.ranks, has_it) ? std::optional(first) : std::nullopt;
+}
+
 }  // namespace
 
 TracedJob arrange_ranks(std::vector<Trace> traces) {
@@ -190,6 +199,7 @@ TracedJob arrange_ranks(std::vector<Trace> traces) {
     add_replica(std::move(replica), index++, job);
   note_replicas(job);
   find_cycles(job);
+  job.common_step = first_common_step(job);
   return job;
 }
 

@@ -21,6 +21,7 @@ struct TracedJob {
   int world_size = 0;              // of all replicas together
   int64_t start_ns = 0;            // of the earliest event
   std::vector<Interval> cycles;    // from then, if every rank has several; nothing was traced between them
+  std::optional<int> common_step;  // the first that is in the first trace of every rank
   std::vector<std::string> notes;  // what the user should know of these decisions
 };
 

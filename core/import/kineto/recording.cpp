@@ -124,9 +124,12 @@ class DraftJoiner {
   explicit DraftJoiner(int replica) : replica_(replica) {}
 
   void begin(const Trace& trace, const TracedJob& job) {
+    const bool begins_early =
+        trace_ == nullptr && job.common_step && trace.steps.begin()->first < *job.common_step;
     trace_ = &trace;
     time_shift_ = anchor_at(trace.header.base_ns, job).ticks;
     valid_ = {anchor_at(trace.start_ns, job).monotonic_ns, anchor_at(trace.end_ns, job).monotonic_ns};
+    counts_from_ = begins_early ? static_cast<Ticks>(trace.steps.at(*job.common_step)) + time_shift_ : 0;
     id_shift_ = last_id_;
     // A process never uses a correlation id twice, but one that was restarted does.
     correlation_shift_ = trace.first_correlation <= last_correlation_ ? last_correlation_ : 0;
@@ -194,7 +197,9 @@ class DraftJoiner {
   // PyTorch numbers a rank's sends and receives together, so the two ends of one do not agree.
   void number(recording::NcclCall& call) {
     const std::string& direction = directions_[call.name];
-    const uint64_t count = counts_[{call.communicator, call.peer, direction}]++;
+    if (call.time >= counts_from_) counts_from_ = 0;
+    const uint64_t count =
+        counts_from_ != 0 ? recording::unnumbered : counts_[{call.communicator, call.peer, direction}]++;
     if (!direction.empty() || !trace_->groups.at(call.communicator).numbered) call.sequence = count;
     call.communicator = communicator_of(call.communicator, replica_);
   }
@@ -202,7 +207,8 @@ class DraftJoiner {
   int replica_;
   const Trace* trace_ = nullptr;
   Ticks time_shift_ = 0;
-  Span valid_;  // in ticks
+  Span valid_;             // in ticks
+  Ticks counts_from_ = 0;  // the calls before it are in steps that another rank did not trace
   Id id_shift_ = 0, last_id_ = 0;
   uint32_t correlation_shift_ = 0, last_correlation_ = 0;
   std::map<Id, std::string> directions_;  // by the call's name; empty for a collective

@@ -245,7 +245,15 @@ class Converter {
     return name.starts_with("nccl:") || name.starts_with("gloo:");
   }
 
+  void note_if_step(const Event& event) {
+    constexpr std::string_view prefix = "ProfilerStep#";
+    if (!event.name.starts_with(prefix)) return;
+    const auto step = parse_number<int>(event.name.substr(prefix.size()));
+    if (const auto start = nanoseconds_of(event.start_us); step && start) trace_.steps.emplace(*step, *start);
+  }
+
   void add_annotation(const Event& event, std::vector<Annotation>& list) {
+    note_if_step(event);
     const auto span = span_of(event, true);
     if (!span) return;
     times_.add_annotation(*span);

@@ -25,6 +25,7 @@ struct Trace {
   std::map<uint32_t, std::string> thread_names;
   std::map<uint64_t, ProcessGroup> groups;
   std::vector<int64_t> collective_ends;  // of its first communication kernels, on the wall clock
+  std::map<int, int64_t> steps;          // the start of each ProfilerStep#N, in the draft's time
   uint32_t first_correlation = UINT32_MAX, last_correlation = 0;
   uint64_t fingerprint = 0;   // of its GPU work, however that is written
   double input_elements = 0;  // of all the operators that have Arguments::input_elements

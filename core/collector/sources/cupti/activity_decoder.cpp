@@ -100,12 +100,17 @@ recording::GpuEvent ActivityDecoder::decode_work(const Record& record) {
 }
 
 void ActivityDecoder::add_kernel(const recording::GpuEvent& event, std::string_view name,
-                                 recording::LaunchConfig config) {
+                                 recording::LaunchConfig config, uint64_t graph_node) {
   if (reduced_ && event.progress == Progress::finished && !may_communicate(name) && !may_update_weights(name))
     return runs_.add(event, config.threads());
   runs_.interrupt(event.stream);
   config.name = dictionary_.id_of(name);
-  batch_.add(recording::Kernel{event, dictionary_.id_of(config)});
+  // Only NCCL's nodes are of use, and the others would take room. Their names begin as "_Z39ncclDevKernel".
+  constexpr size_t telling_length = 10;
+  const bool keeps_node =
+      event.graph != 0 && name.substr(0, telling_length).find("nccl") != std::string_view::npos;
+  batch_.add(recording::Kernel{event, dictionary_.id_of(config), 0, 0,
+                               keeps_node ? static_cast<uint32_t>(graph_node) + 1 : 0});
 }
 
 void ActivityDecoder::decode(const CUpti_Activity& record, const CuptiBroker& broker) {
@@ -113,7 +118,8 @@ void ActivityDecoder::decode(const CUpti_Activity& record, const CuptiBroker& br
     case CUPTI_ACTIVITY_KIND_KERNEL:
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
       const auto& kernel = reinterpret_cast<const KernelRecord&>(record);
-      return add_kernel(decode_work(kernel), kernel.name != nullptr ? kernel.name : "", config_of(kernel));
+      return add_kernel(decode_work(kernel), kernel.name != nullptr ? kernel.name : "", config_of(kernel),
+                        kernel.graphNodeId);
     }
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE: {
       const auto& graph = reinterpret_cast<const CUpti_ActivityGraphTrace&>(record);

@@ -56,7 +56,8 @@ class ActivityDecoder {
   void end_batch() { runs_.end_batch(); }
 
  private:
-  void add_kernel(const recording::GpuEvent& event, std::string_view name, recording::LaunchConfig config);
+  void add_kernel(const recording::GpuEvent& event, std::string_view name, recording::LaunchConfig config,
+                  uint64_t graph_node = 0);
   template <class Record>
   recording::GpuEvent decode_work(const Record& record);
 

@@ -5,6 +5,8 @@
 
 #include "core/collector/process_facts.hpp"
 #include "core/collector/registration_mutex.hpp"
+#include "core/collector/sources/nccl/graph_captures.hpp"
+#include "core/collector/sources/nccl/graph_hooks.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -76,29 +78,6 @@ size_t width_of(uint64_t type) {
   }
 }
 
-// Counts calls in an open hash table that only ever gains keys. Returns UINT64_MAX when it is full.
-uint64_t next_sequence(uint64_t communicator_id, int32_t peer_rank, bool receives) {
-  struct Counter {
-    std::atomic<uint64_t> key;
-    std::atomic<uint64_t> count;
-  };
-  // There is one for each communicator, peer and direction. The probes bound what a full table costs a call.
-  constexpr size_t counter_count = 1 << 16;
-  static std::array<Counter, counter_count> counters;
-  constexpr size_t max_probes = 256;
-
-  const std::array<uint64_t, 2> identity{communicator_id,
-                                         static_cast<uint64_t>(peer_rank) * 2 + (receives ? 1 : 0)};
-  const uint64_t hash = recording::checksum({reinterpret_cast<const char*>(&identity), sizeof identity}) | 1;
-  for (size_t probe = 0; probe < max_probes; ++probe) {
-    Counter& counter = counters[(hash / 2 + probe) % counters.size()];
-    uint64_t owner = counter.key.load();
-    if (owner == 0 && counter.key.compare_exchange_strong(owner, hash)) owner = hash;
-    if (owner == hash) return counter.count++;
-  }
-  return UINT64_MAX;
-}
-
 std::vector<recording::Communicator>& pending_communicators() {
   static auto& communicators = *new std::vector<recording::Communicator>;
   return communicators;
@@ -107,6 +86,34 @@ std::vector<recording::Communicator>& pending_communicators() {
 std::vector<recording::Communicator> take_communicators() {
   const std::lock_guard lock(registration_mutex());
   return std::exchange(pending_communicators(), {});
+}
+
+void keep_communicator(recording::Communicator row) {
+  // This bounds the memory of a process in which nothing drains them.
+  constexpr size_t max_pending = 1 << 16;
+  const std::lock_guard lock(registration_mutex());
+  if (pending_communicators().size() < max_pending) pending_communicators().push_back(std::move(row));
+}
+
+std::optional<NcclArguments> count_call(std::string_view name, NcclArguments call) {
+  const bool receives = name == "ncclRecv";
+  // A put has a peer, but no receive and no kernel.
+  if (call.peer >= 0 && !receives && name != "ncclSend") return std::nullopt;
+  hook_cuda_graphs(NcclMoment::data_is_moved);
+  call.gpu = current_gpu();
+  const CallCounts counts(call, receives);
+  // NCCL does not describe every communicator, so its members are those who use it.
+  if (counts.is_new() && call.communicator != 0 &&
+      (call.peer < 0 || count_peer(call) < recording::Communicator::most_peers)) {
+    keep_communicator({.time = ticks_now(),
+                       .call = std::string(name),
+                       .id = call.communicator,
+                       .device = static_cast<int32_t>(call.gpu) - 1,
+                       .peer = call.peer});
+  }
+  if (capture_nccl_call(name, call, counts)) return std::nullopt;
+  counts.number(call);
+  return call;
 }
 
 class NcclSource final : public Source {
@@ -162,21 +169,14 @@ std::optional<NcclArguments> read_nccl_payloads(std::string_view call,
   const auto wide = [&](Field field) { return static_cast<uint64_t>(schema->read(field, data, 0)); };
   const auto small = [&](Field field) { return static_cast<int32_t>(schema->read(field, data, -1)); };
 
-  if (schema->has(bytes)) {
-    return NcclArguments{wide(communicator),
-                         next_sequence(wide(communicator), small(peer), call == "ncclRecv"), wide(bytes),
-                         small(peer), small(root)};
-  }
+  if (schema->has(bytes))
+    return count_call(call, {wide(communicator), 0, wide(bytes), small(peer), small(root)});
   if (schema->has(size)) {
     // Some launchers set RANK inside the running process, but before it makes a communicator.
     read_rank_variables();
-    // This bounds the memory of a process in which nothing drains them.
-    constexpr size_t max_pending = 1 << 16;
-    const std::lock_guard lock(registration_mutex());
-    if (pending_communicators().size() < max_pending) {
-      pending_communicators().push_back({ticks_now(), std::string(call), wide(communicator), wide(parent),
-                                         small(size), small(rank), small(device), small(colour), small(key)});
-    }
+    hook_cuda_graphs(NcclMoment::communicator_is_made);
+    keep_communicator({ticks_now(), std::string(call), wide(communicator), wide(parent), small(size),
+                       small(rank), small(device), small(colour), small(key)});
   }
   return std::nullopt;
 }

@@ -64,11 +64,16 @@ void drain_nvtx_events(recording::Batch& batch, recording::Dictionary& dictionar
       const recording::Id name = dictionary.id_of(name_text);
       const recording::Id domain =
           event.domain == 0 ? 0 : dictionary.id_of(domains[event.domain].load()->name);
-      batch.add(recording::RangeEdge{event.time, thread, event.edge, domain, name, event.pairing});
-      if (event.has_nccl) {
-        const auto call = read_at<NcclArguments>(after_event);
-        batch.add(recording::NcclCall{event.time, thread, name, call.communicator, call.sequence, call.bytes,
-                                      call.peer, call.root});
+      if (!event.has_nccl || event.edge != recording::Edge::mark)
+        batch.add(recording::RangeEdge{event.time, thread, event.edge, domain, name, event.pairing});
+      if (!event.has_nccl) continue;
+      const auto call = read_at<NcclArguments>(after_event);
+      const recording::NcclCall row{event.time, thread,    name,      call.communicator, call.sequence,
+                                    call.bytes, call.peer, call.root, call.gpu,          call.on_other_gpus};
+      if (call.capture == 0) {
+        batch.add(row);
+      } else {
+        batch.add(recording::ReplayedCall{row, call.capture, call.group});
       }
     }
     between_blocks();

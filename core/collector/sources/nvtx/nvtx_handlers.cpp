@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/collector/program_triggers.hpp"
+#include "core/collector/sources/nccl/graph_captures.hpp"
 #include "core/collector/sources/nccl/nccl_source.hpp"
 #include "core/collector/sources/nvtx/nvtx_events.hpp"
 
@@ -176,6 +177,8 @@ int push_in_domain(nvtxDomainHandle_t domain, Attributes attributes) noexcept {
   if (attributes->payloadType == NVTX_PAYLOAD_TYPE_EXT && attributes->reserved0 > 0) {
     const auto* payloads = std::bit_cast<const nvtxPayloadData_t*>(attributes->payload.ullValue);
     arguments = null_on_failure([&] { return read_nccl_payloads(name.text(), {payloads, 1}); });
+  } else {
+    null_on_failure([&] { return capture_nccl_range(name.text()), true; });
   }
   const uint32_t depth = thread.depths[index_of(domain)]++;
   if (nvtx_recording)
@@ -283,6 +286,12 @@ void store_mpi_message(const recording::MpiMessage& row) {
   if (nvtx_recording)
     store_event(thread_state, {thread_state.last_event, 0, sizeof row, Edge::mark, 0, false, true},
                 {reinterpret_cast<const char*>(&row), sizeof row}, nullptr);
+}
+
+void record_replayed_call(Ticks time, std::string_view name, const NcclArguments& call) {
+  if (nvtx_recording.load(std::memory_order_relaxed))
+    store_event(thread_state, {time, 0, static_cast<uint16_t>(name.size()), Edge::mark, 0, true}, name,
+                &call);
 }
 
 void pop_own_range(const NvtxDomain* domain) {

@@ -3,8 +3,11 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
+#include "core/collector/sources/nccl/call_counts.hpp"
 #include "core/recording/records.hpp"
+#include "core/recording/ticks.hpp"
 #include "core/vendor/nvtx_api.hpp"
 
 namespace gpu_profile {
@@ -26,5 +29,8 @@ void store_mpi_message(const recording::MpiMessage& row);
 
 // Before the first range. Returns false if threads cannot be followed to their end.
 bool follow_nvtx_threads();
+
+// A call of NCCL in a graph that the calling thread launches at `time`. It has no range.
+void record_replayed_call(Ticks time, std::string_view name, const NcclArguments& call);
 
 }  // namespace gpu_profile
