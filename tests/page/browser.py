@@ -69,11 +69,15 @@ def figures(page):
     assert page.numbers("phases", "Steps") == [phase["steps"] for phase in page.summary["phases"]]
     if page.summary["communication"]:
         assert page.numbers("layout", "Exposed") == [row["exposed_ns"] for row in page.summary["communication"]]
+    path = [part["length_ns"] for part in page.summary["critical_path"]]
+    assert page.numbers("critical-path", "Time") == path[:500]
+    if page.summary["findings"] and page.summary["ideal_step_ns"] is not None:
+        assert "Save" in page.one("#findings").text and "fixed a step would take" in page.one("#findings").text
     for finding in page.summary["findings"]:
         assert finding["text"] in page.one("#findings").text
     sections = [section.get_attribute("id") for section in page.driver.find_elements(By.TAG_NAME, "section")]
     expected = "findings breakdown heat timeline layout collectives ranges counters kernels copies calls "
-    expected += "host phases run placement trust"
+    expected += "host phases critical-path run placement trust"
     if not any(json.loads(path.read_text())["host_table"] for path in page.profile.glob("ranks/*.json")):
         expected = expected.replace("host ", "")
     assert sections == expected.split(), sections

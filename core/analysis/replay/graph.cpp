@@ -9,8 +9,8 @@ constexpr Time back_to_back = 5us;
 class KernelMerger {
  public:
   KernelMerger(const Graph& graph, size_t most) : graph_(graph), run_of_(graph.nodes.size()) {
-    std::vector<uint8_t> uses(graph.nodes.size());
-    for (const Edge& edge : graph.edges) uses[edge.from] += !edge.is_queue && uses[edge.from] < 2 ? 1 : 0;
+    std::vector<Index> uses(graph.nodes.size());
+    for (const Edge& edge : graph.edges) uses[edge.from] += edge.is_queue ? 0 : 1;
     for (Index index = 0; index < size_of(graph.nodes); ++index) {
       const Edge* previous = only_previous_kernel(index);
       if (previous == nullptr || uses[previous->from] > 1) continue;

@@ -140,6 +140,11 @@ Finding straggler_finding(const Straggler& straggler, const Judged& judged) {
       .charges = straggler.charges,
       .remedies = remedies_for(straggler)};
   explained.give_to(found);
+  // The advice ends these on all ranks, also on those where they are hidden behind the waiting.
+  if (found.reason == reason_of(Activity::collecting) || found.reason == reason_of(Activity::compiling) ||
+      found.reason == reason_of(Activity::saving))
+    found.remedies.push_back(
+        {.kind = Remedy::Kind::drop_host_time, .reason = found.reason, .in_stalls = true});
   if (found.cause == "imbalance") found.reason = "more-work";
   if (found.cause == "gpu") blame_gpus(straggler.ranks, found);
   return found;
