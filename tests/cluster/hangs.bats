@@ -59,7 +59,8 @@ setup_file() {
   start_job came-back -- "$alone sleep-ms=6500 $alone sleep-ms=6500 kill"
   start_job long-steps -- "$(repeated 4 push=step kernel-ms=1500 sync pop) sleep-ms=7000 kill"
   start_job backlog -- "$(repeated 3 kernel-ms=100 sync) $(repeated 200 kernel-ms=100) touch=stuck copy-back"
-  start_job brief -- "$steps all-reduce=a sleep-ms=2000 kill" "$steps sync sleep-ms=2000 kill"
+  start_job brief -- "$steps all-reduce=a sleep-ms=1200 kill" "$steps sync sleep-ms=1200 kill"
+  start_job absent -- "$steps all-reduce=a sleep-ms=4200 kill" "$steps sync sleep-ms=4200 kill"
   start_job ended -- "$steps all-reduce=a sleep-ms=7000" "$steps sync sleep-ms=7000"
   start_job window --stop=2s -- "$steps all-reduce=a touch=stuck sync" "$steps sync $stay"
   start_job segfault -- "$alone sleep-ms=7000 raise=11"
@@ -201,7 +202,12 @@ assert_no_hang() {
   assert_says "the GPU may still have been at work"
 }
 
-@test "nothing is said of under 5 s or ten steps, of a job that ended or crashed, or of a window that closed in a collective" {
+@test "3 s are enough where a rank never entered the collective" {
+  job absent
+  assert_hang hang '[1]' '[0]'
+}
+
+@test "nothing is said of a brief pause or of under ten steps, of a job that ended or crashed, or of a window that closed in a collective" {
   local name
   for name in brief long-steps ended segfault window; do
     job $name

@@ -47,7 +47,7 @@ std::vector<Interval> pauses_between(const IntervalSet& progress) {
   std::vector<Interval> pauses;
   for (size_t next = 1; next < progress.parts().size(); ++next) {
     const Interval pause{progress.parts()[next - 1].end, progress.parts()[next].start};
-    if (pause.length() >= least_hang) pauses.push_back(pause);
+    if (pause.length() >= least_absence) pauses.push_back(pause);
   }
   if (pauses.size() <= most_pauses) return pauses;
   std::sort(pauses.begin(), pauses.end() - 1,

@@ -8,6 +8,8 @@ namespace gpu_profile {
 
 // A job has hung after no progress for this long, and for this many steps. Healthy steps pause for less.
 inline constexpr Time least_hang = 5s;
+// Less is enough if the job was killed while it waited for a rank that never entered a call of NCCL.
+inline constexpr Time least_absence = 3s;
 inline constexpr int least_hang_steps = 10;
 // The ranks of a job that is killed end within this of each other. One that ended earlier had left the rest.
 inline constexpr Time spread_of_endings = least_hang / 2;

@@ -30,8 +30,8 @@ RankGroup those(RankGroup ranks, const std::function<bool(const RankSummary*)>& 
 // What the recordings prove about each rank's last stretch without progress.
 class Evidence {
  public:
-  Evidence(const Inventory& inventory, const Summary& summary, Interval window)
-      : inventory_(inventory), window_(window) {
+  Evidence(const Inventory& inventory, const Summary& summary, Interval window, Time least)
+      : inventory_(inventory), window_(window), least_(least) {
     if (!summary.steps) return;
     least_ = std::max(least_, least_hang_steps * summary.steps->median);
     // Loading and compiling pause a job once, and say nothing of its steps.
@@ -162,7 +162,7 @@ class Evidence {
 
   const Inventory& inventory_;
   Interval window_;
-  Time least_ = least_hang;
+  Time least_;
   Time started_up_ = -never;
 };
 
@@ -266,8 +266,12 @@ std::optional<Hang> silent_job(const RankGroup& ranks, const Evidence& evidence)
   return hang;
 }
 
+bool is_plain_absence(const Hang& hang) {
+  return hang.shape == Shape::absent && hang.doubt.empty() && hang.stall.entered[0].call.sequence;
+}
+
 std::optional<Finding> hang_among(RankGroup ranks, const Inventory& inventory, const Evidence& evidence,
-                                  const StandingBook& book) {
+                                  const StandingBook& book, bool only_absence) {
   const RankGroup silent = those(ranks, [&](auto* rank) { return evidence.is_silent(rank); });
   if (silent.empty()) return std::nullopt;
   // A script may run other programs before and after the one that hung.
@@ -291,7 +295,8 @@ std::optional<Finding> hang_among(RankGroup ranks, const Inventory& inventory, c
     hang.doubt = evidence.doubt_about(hang, stall.waiting(), members);
     if (!root || distance_from_root(hang) < distance_from_root(*root)) root = std::move(hang);
   }
-  return root ? std::optional(hang_finding(*root, inventory, book)) : std::nullopt;
+  if (!root || (only_absence && !is_plain_absence(*root))) return std::nullopt;
+  return hang_finding(*root, inventory, book);
 }
 
 class LastMomentsReader final : public RankReader {
@@ -322,14 +327,17 @@ class LastMomentsReader final : public RankReader {
 void find_hang(const Inventory& inventory, Summary& summary) {
   // What followed a window that closed before the job ended is not known.
   if (!summary.window || summary.window->cause != recording::StopCause::exit) return;
-  const Evidence evidence(inventory, summary, summary.window->span);
+  const Evidence evidence(inventory, summary, summary.window->span, least_hang);
+  const Evidence of_absence(inventory, summary, summary.window->span, least_absence);
+  const auto& book = summary.totals.get<StandingBook>();
   // A launcher may restart the ranks after a hang. The latest attempts come first.
   constexpr int latest = INT32_MAX;
   std::map<int, RankGroup, std::greater<>> attempts;
   for (const RankSummary& rank : summary.ranks)
     attempts[rank.identity.latest ? latest : rank.identity.attempt].push_back(&rank);
   for (const auto& [attempt, ranks] : attempts) {
-    std::optional<Finding> hang = hang_among(ranks, inventory, evidence, summary.totals.get<StandingBook>());
+    std::optional<Finding> hang = hang_among(ranks, inventory, evidence, book, false);
+    if (!hang) hang = hang_among(ranks, inventory, of_absence, book, true);
     if (hang && attempt != latest)
       hang->text +=
           " That was in attempt " + std::to_string(attempt) + ", and the ranks were then started again.";
