@@ -34,7 +34,7 @@ KernelsByLaunch nccl_kernels_of(const Timeline& timeline, std::map<Index, std::s
 class NcclGrouper {
  public:
   NcclGrouper(const Timeline& timeline, const ProcessInfo& process, std::vector<NcclGroup>& groups)
-      : timeline_(timeline), groups_(groups) {
+      : timeline_(timeline), groups_(groups), is_imported_(process.imported) {
     for (const CommunicatorInfo& made : process.communicators) {
       if (made.size == 1 && made.id != 0) alone_.insert(made.id);
     }
@@ -70,6 +70,7 @@ class NcclGrouper {
     int depth = 0;            // of ncclGroupStart
     Index latest = no_index;  // its last group, which launches until this time if it has a range
     Time launches_until = -never;
+    bool may_launch_later = false;
     Interval range{-never, -never};  // of its last call
     std::vector<Index> replay;       // the groups of its last launch of a graph
     Time replayed = -never;
@@ -101,8 +102,12 @@ class NcclGrouper {
   }
 
   void add_call(const NcclCall& call) {
-    if (!has_kernel(call)) return;
     ThreadCalls& thread = threads_[call.thread];
+    const bool is_own_group = call.capture == 0 && thread.depth == 0 && thread.range.start == call.time;
+    // The range of a call outside any group shows by itself whether it launched anything.
+    const bool needs_kernel = is_imported_ || has_kernel(call);
+    if (!needs_kernel && !is_own_group) return;
+    thread.may_launch_later = needs_kernel;
     if (call.capture != 0) {
       if (std::exchange(thread.replayed, call.time) != call.time) thread.replay.clear();
       if (thread.replay.empty() || groups_[thread.replay.back()].calls[0].group != call.group) {
@@ -112,7 +117,7 @@ class NcclGrouper {
       return groups_[thread.replay.back()].calls.push_back(call);
     }
     thread.pending.push_back(call);
-    if (thread.depth == 0 && thread.range.start == call.time) close(thread, thread.range.end);
+    if (is_own_group) close(thread, thread.range.end);
   }
 
   void advance_to(Time time) {
@@ -134,6 +139,7 @@ class NcclGrouper {
     // A group that is too large for one kernel has the next launched at once.
     constexpr Time same_group = 1ms;
     ThreadCalls& thread = threads_[call.thread];
+    if (is_imported_ && !thread.pending.empty()) return group_of_imported(call, thread);
     Index group = call.span.start <= thread.launches_until ? thread.latest : close(thread);
     // NCCL launches nothing inside a group, so the end of one was not recorded.
     thread.depth = 0;
@@ -148,12 +154,23 @@ class NcclGrouper {
     return last_launched_ = group;
   }
 
+  // An import gives each launch one call, with the launch's own time. Several may have the same time.
+  Index group_of_imported(const Slice& call, ThreadCalls& thread) {
+    const Time latest = thread.pending.back().time;
+    std::erase_if(thread.pending, [&](const NcclCall& one) { return one.time < latest; });
+    groups_.push_back({{thread.pending.front()}});
+    thread.pending.erase(thread.pending.begin());
+    last_launch_ = &call;
+    return last_launched_ = size_of(groups_) - 1;
+  }
+
   // That of the same GPU comes first.
   Index latest_not_launched(int device) {
     std::optional<std::pair<bool, Index>> latest;
     for (auto& [id, thread] : threads_) {
       if (thread.depth == 0) close(thread);
-      if (thread.latest == no_index || !groups_[thread.latest].kernels.empty()) continue;
+      if (thread.latest == no_index || !thread.may_launch_later || !groups_[thread.latest].kernels.empty())
+        continue;
       const std::pair own(groups_[thread.latest].calls[0].device == device, thread.latest);
       latest = std::max(latest.value_or(own), own);
     }
@@ -198,6 +215,7 @@ class NcclGrouper {
 
   const Timeline& timeline_;
   std::vector<NcclGroup>& groups_;
+  bool is_imported_;
   std::set<uint64_t> alone_;  // the communicators of one rank
   std::vector<const Slice*> ranges_;
   size_t next_range_ = 0, next_call_ = 0;

@@ -223,6 +223,22 @@ TEST(each_communicator_of_a_group_has_its_own_kernel) {
   EXPECT_EQ(script.carried(), Texts{"16#0", "8#0"});
 }
 
+TEST(imported_launches_of_one_instant_keep_their_own_calls) {
+  unit::TimelineMaker maker;
+  for (const int start : {20, 30})
+    maker.work("ncclDevKernel_SendRecv", 10, start, start + 5, 0, WorkKind::communication);
+  Timeline timeline = maker.make();
+  timeline.work[1].launch = 1;
+  timeline.nccl_calls = {{10us, 0, 0, 9}, {10us, 0, 0, 4}};
+  ProcessInfo process;
+  process.imported = true;
+  join_nccl_calls(timeline, process);
+  std::vector<uint64_t> communicators;
+  for (const GpuWork& work : timeline.work)
+    communicators.push_back(timeline.nccl_calls[timeline.nccl_launch_of(work)->first].communicator);
+  EXPECT_EQ(communicators, std::vector<uint64_t>{9, 4});
+}
+
 TEST(a_replays_kernels_carry_its_calls_in_the_order_of_their_nodes_or_none) {
   NcclScript script;
   script.replay(1, {8, 16}, {"AllReduce", "AllReduce"});

@@ -33,7 +33,9 @@ RunFit fit_of_runs(const SeriesSample::Run& first, const SeriesSample::Run& seco
                    ClockRelation clocks) {
   const int64_t from = std::max<int64_t>(0, -step);
   const int64_t count = std::min(std::ssize(first.spans), std::ssize(second.spans) - step) - from;
-  if (count <= 0 || count * 2 < std::min(std::ssize(first.spans), std::ssize(second.spans))) return {};
+  // Any kernel fits any other if the clocks may differ by anything, so the runs then have to be alike.
+  const auto [fewer, more] = std::minmax({std::ssize(first.spans), std::ssize(second.spans)});
+  if (count <= 0 || count * 2 < (clocks.is_unknown ? more : fewer)) return {};
   const std::span a(first.spans.begin() + from, static_cast<size_t>(count));
   const std::span b(second.spans.begin() + from + step, static_cast<size_t>(count));
   RunFit fit;

@@ -161,7 +161,7 @@ void add_unmatched(ProblemList& list, const Summary& summary) {
       [](const RankSummary& rank) { return rank.gpu_time && !rank.gpu_time->is_split(); },
       "Most of the communication could not be matched with that of other ranks, so it is not split into "
       "waiting and "
-      "transfer. That takes one process for each GPU, and NCCL 2.25 or later.");
+      "transfer. That takes recordings of those ranks, and NCCL 2.25 or later.");
 }
 
 void add_missed_user_code(Summary& summary) {
