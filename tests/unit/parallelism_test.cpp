@@ -216,15 +216,17 @@ TEST(all_to_alls_are_for_experts_unless_they_surround_an_attention_or_embeddings
   }
 }
 
-TEST(a_custom_all_reduce_belongs_to_the_innermost_communicator) {
-  const Summary summary = run_script(4, [](RankScript& script) {
-    script.communicator(script.along(1, 2));
-    for (int layer = 0; layer < layers_of_model; ++layer) {
-      script.kernel("paged_attention");
-      script.actions.push_back({jobs::Action::communicate, "vllm::cross_device_reduce_1stage", 20us});
-    }
-  });
-  EXPECT_EQ(groups_in(summary), "tensor 0,1; tensor 2,3");
+TEST(a_custom_all_reduce_belongs_to_those_that_it_meets_or_else_to_the_innermost_communicator) {
+  for (const int in_step : {2, 1}) {
+    const Summary summary = run_script(4, [&](RankScript& script) {
+      if (in_step == 1) script.communicator(script.along(1, 2));
+      for (int layer = 0; layer < layers_of_model; ++layer) {
+        script.kernel("paged_attention", 1ms + script.rank / in_step * 137us);
+        script.actions.push_back({jobs::Action::communicate, "vllm::cross_device_reduce_1stage", 20us});
+      }
+    });
+    EXPECT_EQ(groups_in(summary), "tensor 0,1; tensor 2,3");
+  }
 }
 
 TEST(gradients_that_are_reduced_after_the_backward_pass_could_overlap) {
