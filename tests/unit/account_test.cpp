@@ -8,21 +8,12 @@
 #include "core/recording/folder.hpp"
 #include "core/report/json.hpp"
 #include "tests/jobs/model.hpp"
-#include "tests/unit/unit.hpp"
+#include "tests/unit/scripted_job.hpp"
 
 using namespace gpu_profile;
+using unit::summary_of_model;
 
 namespace {
-
-Summary summary_of_model(const jobs::Job& job) {
-  const std::string folder = unit::scratch_folder() + "/job";
-  jobs::write_recordings(job, folder);
-  LocalExchange local;
-  JobAnalyser analyser(recording::list_recordings(folder), local);
-  Summary summary = analyser.analyse(analyser.latest_window()).value();
-  std::filesystem::remove_all(folder);
-  return summary;
-}
 
 // Any mixture of what the model can do.
 jobs::Job any_job(unsigned seed) {

@@ -9,6 +9,7 @@
 using namespace gpu_profile;
 using unit::RankScript;
 using unit::run_script;
+using unit::summary_of_model;
 
 namespace {
 
@@ -18,12 +19,6 @@ bool is_near(std::optional<Time> found, Time right, Time margin = 100us) {
 
 void pause_in(RankScript& script, const std::string& range, Time length) {
   script.in_range(range, [&] { script.actions.push_back({jobs::Action::pause, "", length}); });
-}
-
-Summary summary_of_model(const jobs::Job& job) {
-  const std::string folder = unit::scratch_folder() + "/job";
-  jobs::write_recordings(job, folder);
-  return unit::summary_of_profile(folder);
 }
 
 // Twelve steps of 10 ms. `add` is given each one's start.

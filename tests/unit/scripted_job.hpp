@@ -1,6 +1,8 @@
 // Jobs whose ranks each follow a short script. The model works out their times, and writes their recordings.
 #pragma once
 
+#include <filesystem>
+
 #include "core/model/communicators.hpp"
 #include "core/pipeline/job_analyser.hpp"
 #include "core/recording/folder.hpp"
@@ -84,6 +86,14 @@ inline Summary summary_of_profile(const std::string& folder) {
   LocalExchange local;
   JobAnalyser analyser(recording::list_recordings(folder), local);
   return analyser.analyse(analyser.latest_window()).value();
+}
+
+inline Summary summary_of_model(const jobs::Job& job) {
+  const std::string folder = scratch_folder() + "/job";
+  jobs::write_recordings(job, folder);
+  Summary summary = summary_of_profile(folder);
+  std::filesystem::remove_all(folder);
+  return summary;
 }
 
 // Six steps, each of which `step` writes. Eight ranks share a host. The last `lost` leave no recording.
