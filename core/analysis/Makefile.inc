@@ -72,6 +72,7 @@ libanalysis_a_SOURCES += \
   core/analysis/ranges/range_tree.cpp core/analysis/ranges/range_tree.hpp \
   core/analysis/replay/critical_path.cpp \
   core/analysis/replay/draft.cpp core/analysis/replay/draft.hpp \
+  core/analysis/replay/even_work.cpp core/analysis/replay/even_work.hpp \
   core/analysis/replay/events.cpp core/analysis/replay/events.hpp \
   core/analysis/replay/graph.cpp core/analysis/replay/graph.hpp \
   core/analysis/replay/host.cpp \

@@ -3,6 +3,7 @@ libbase_a_SOURCES = \
   core/base/child.cpp core/base/child.hpp \
   core/base/clock.hpp \
   core/base/descriptor.cpp core/base/descriptor.hpp \
+  core/base/disjoint_sets.hpp \
   core/base/disk_probe.hpp \
   core/base/fields.cpp core/base/fields.hpp \
   core/base/intervals.cpp core/base/intervals.hpp \

@@ -16,10 +16,13 @@ struct Remedy {
     share_by_step,
     // The same from each collective to the next, where the heavy rank changes within a step.
     share_by_collective,
+    // The same for like passes, such as the micro-batches of all the ranks, which have to run the same model.
+    share_by_pass,
     // The steps take no longer than those that do not stall, or than the first ones.
     like_ordinary_steps,
     like_first_steps,
-    // The host no longer spends time in `range` for `reason`. Here and in the next, `factor` is the part that goes.
+    // The host no longer spends time in `range`, for `reason` and at `lines`. Here and in the next, `factor`
+    // is the part that goes.
     drop_host_time,
     // Launches cost the host nothing, as in a CUDA graph; or only what they cost without the profiler.
     drop_launch_time,
@@ -41,18 +44,20 @@ struct Remedy {
   std::vector<Rank> peers{};
   std::vector<size_t> cells{};  // of the StepGrid, sorted; empty for all
   std::vector<size_t> steps{};  // the same by SlowStep::step
-// Which transfers are scaled: Collective::communicator and the collective's name. Empty for all.
+  // Which transfers are scaled: Collective::communicator and the collective's name. Empty for all.
   std::vector<uint64_t> communicators{};
   std::string operation{};
   std::optional<RangePath> range{};  // nothing for any
   std::string reason{};              // empty for any
+  std::vector<uint64_t> lines{};     // LineTime::own_key; empty for any
   Time idle_per_step{0};             // what `drop_host_time` costs one of its ranks
-bool in_stalls = false;  // it also takes what the steps that stall have beyond the others
+  bool in_stalls = false;            // it also takes what the steps that stall have beyond the others
 
   // Whether it goes by the times of other ranks or of other steps.
   [[nodiscard]] bool compares() const { return kind >= Kind::match_peers && kind <= Kind::like_first_steps; }
   void serialize(auto& archive) {
-    archive(kind, ranks, part, factor, peers, cells, steps, communicators, operation, range, reason, idle_per_step, in_stalls);
+    archive(kind, ranks, part, factor, peers, cells, steps, communicators, operation, range, reason, lines,
+            idle_per_step, in_stalls);
   }
 };
 

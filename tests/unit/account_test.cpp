@@ -177,9 +177,11 @@ TEST(a_straggler_is_counted_in_steps_also_where_a_cell_has_several) {
   const Summary summary = summary_of_model(
       {.steps = 4300, .layers = 1, .cause = "host", .slow_rank = 1, .delay = 100ms, .every = 100});
   EXPECT_EQ(summary.grid.steps_in_cell, 2);
-  // Its loading, and the reduction of its one layer, cost more.
-  EXPECT_HAS(summary.findings.at(2).text, "in 42 of 4299 steps");
-  expect_cost_near(summary.findings[2], 42 * Time(100ms) / 4299);
+  const auto found = std::ranges::find(summary.findings, "straggler", &Finding::kind);
+  EXPECT(found != summary.findings.end());
+  EXPECT_HAS(found->text, "in 42 of 4299 steps");
+  expect_cost_near(*found, 42 * Time(100ms) / 4299);
+  EXPECT(std::abs(ratio(found->saving_per_step.value(), 42 * Time(100ms) / 4299) - 1) < 0.05);
 }
 
 TEST(a_straggler_is_priced_in_a_single_step) {

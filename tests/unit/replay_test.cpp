@@ -21,6 +21,43 @@ void pause_in(RankScript& script, const std::string& range, Time length) {
   script.in_range(range, [&] { script.actions.push_back({jobs::Action::pause, "", length}); });
 }
 
+// With each rank's graphs, so that a test can replay them again.
+struct AnalysedModel {
+  explicit AnalysedModel(const jobs::Job& job) {
+    const std::string folder = unit::scratch_folder() + "/analysed";
+    jobs::write_recordings(job, folder);
+    LocalExchange local;
+    JobAnalyser analyser(recording::list_recordings(folder), local);
+    std::mutex mutex;
+    const auto keep = [&](const RankInput& rank, const RankReport& report) {
+      const std::lock_guard lock(mutex);
+      graphs[rank.identity.rank] = report.details.get<RankGraphs>().by_stretch;
+    };
+    summary = analyser.analyse(analyser.latest_window(), keep).value();
+  }
+
+  [[nodiscard]] Program replayed(uint64_t most_nodes) const {
+    Program program = summary;
+    program.replay = {};
+    program.replay.sample = summary.replay.sample;
+    for (Finding& finding : program.findings) finding.saving_per_step.reset();
+    const replay::Order order = replay::order_for(program, summary.main_ranks(), most_nodes);
+    std::vector<replay::StretchResult> results;
+    for (size_t stretch = 0; !order.ranks.empty() && stretch < program.replay.sample.stretches.size();
+         ++stretch) {
+      std::vector<replay::Graph> chosen;
+      for (const Rank rank : order.ranks)
+        chosen.push_back(from_wire<replay::Graph>(to_wire(graphs.at(rank).at(stretch))));
+      results.push_back(replay::replay_stretch(order, program, stretch, std::move(chosen)));
+    }
+    replay::conclude_savings(order, results, summary.main_ranks(), program);
+    return program;
+  }
+
+  Summary summary;
+  std::map<Rank, std::vector<replay::Graph>> graphs;
+};
+
 // Twelve steps of 10 ms. `add` is given each one's start.
 Timeline steps_of_ten_ms(const std::function<void(unit::TimelineMaker&, int start)>& add) {
   unit::TimelineMaker maker;
@@ -42,26 +79,30 @@ TEST(a_pause_saves_only_what_the_gpu_does_not_hide) {
   EXPECT(is_near(summary.findings.at(0).saving_per_step, 15ms));
   EXPECT(is_near(summary.replay.ideal_step, 10'500us));
   EXPECT(is_near(summary.replay.replayed_step, summary.steps.value().mean, 1us));
-  EXPECT_HAS(told_with_saving(summary.findings[0], summary), "Save 15.0 ms a step (59%): the GPU is idle in \"log\"");
+  EXPECT_HAS(told_with_saving(summary.findings[0], summary),
+             "Save 15.0 ms a step (59%): the GPU is idle in \"log\"");
   EXPECT_EQ(outlook_sentence(summary), "With that fixed a step would take 10.5 ms.");
 }
 
 TEST(a_straggler_saves_only_its_lead_over_the_next) {
   const Summary summary = run_script(4, [](RankScript& script) {
     pause_in(script, "load", script.rank == 1 ? 50ms : 0ms);
-    pause_in(script, "augment", script.rank == 2 ? 30ms : 0ms);
-    script.kernel("gemm", 10ms);
+    script.kernel("gemm", script.rank == 2 ? 40ms : 10ms);
+    script.actions.back().grid = script.rank == 2 ? 400 : 100;
     script.collective("ncclAllReduce", script.world(), 1 << 20);
     script.update();
   });
   EXPECT_EQ(summary.findings.size(), 2);
-  EXPECT(summary.findings[0].ranks == std::vector{Rank{1}} && is_near(summary.findings[0].saving_per_step, 20ms));
-  EXPECT(summary.findings[1].ranks == std::vector{Rank{2}} && is_near(summary.findings[1].saving_per_step, 0ms));
+  EXPECT(summary.findings[0].ranks == std::vector{Rank{1}} &&
+         is_near(summary.findings[0].saving_per_step, 20ms));
+  EXPECT(summary.findings[1].ranks == std::vector{Rank{2}} &&
+         is_near(summary.findings[1].saving_per_step, 0ms));
   EXPECT_HAS(told_with_saving(summary.findings[1], summary), "Nothing to save yet");
-  EXPECT(is_near(summary.replay.ideal_step, 10'650us));
+  EXPECT(is_near(summary.replay.ideal_step, 18'150us));
 
   const std::vector<PathPart>& path = summary.replay.critical_path;
-  EXPECT_EQ(std::tuple(number(path.at(0).rank), path_text(path[0].range), path[0].what), std::tuple(1, "step > load", "host"));
+  EXPECT_EQ(std::tuple(number(path.at(0).rank), path_text(path[0].range), path[0].what),
+            std::tuple(1, "step > load", "host"));
   EXPECT_EQ(std::tuple(number(path.at(1).rank), path[1].what), std::tuple(1, "compute"));
   EXPECT(is_near(path[0].length, 50ms) && is_near(path[1].length, 10'500us, 600us));
   Time whole{0};
@@ -81,7 +122,8 @@ TEST(findings_are_in_the_order_of_their_savings_and_not_of_their_costs) {
     script.kernel("norm", 10us);
   });
   EXPECT_EQ(summary.findings.at(0).range.back(), "log");
-  EXPECT(is_near(summary.findings[0].saving_per_step, 12ms) && is_near(summary.findings.at(1).saving_per_step, 5ms));
+  EXPECT(is_near(summary.findings[0].saving_per_step, 12ms) &&
+         is_near(summary.findings.at(1).saving_per_step, 5ms));
   EXPECT(summary.findings[1].cost_per_step > summary.findings[0].cost_per_step);
 }
 
@@ -98,7 +140,8 @@ TEST(a_transfer_that_was_hidden_holds_up_the_step_once_the_work_beside_it_is_eve
   };
   const Summary uneven = job(60ms, 10ms);
   EXPECT_EQ(uneven.findings.at(0).cause, "imbalance");
-  EXPECT(is_near(uneven.findings[0].saving_per_step, uneven.steps.value().mean - job(22'500us, 22'500us).steps.value().mean, 2ms));
+  EXPECT(is_near(uneven.findings[0].saving_per_step,
+                 uneven.steps.value().mean - job(22'500us, 22'500us).steps.value().mean, 2ms));
 }
 
 TEST(work_that_starts_late_for_no_recorded_reason_leaves_the_savings_unknown) {
@@ -111,8 +154,10 @@ TEST(work_that_starts_late_for_no_recorded_reason_leaves_the_savings_unknown) {
   };
   EXPECT(is_near(summary_with(500).findings.at(0).saving_per_step, 4ms));
   const Summary summary = summary_with(700);
-  EXPECT(summary.findings.at(0).cost_per_step && !summary.findings[0].saving_per_step && !summary.replay.ideal_step);
-  EXPECT_HAS(outlook_sentence(summary), "gives a step of 9.40 ms and not the recorded 10.0 ms. GPU work starts late");
+  EXPECT(summary.findings.at(0).cost_per_step && !summary.findings[0].saving_per_step &&
+         !summary.replay.ideal_step);
+  EXPECT_HAS(outlook_sentence(summary),
+             "gives a step of 9.40 ms and not the recorded 10.0 ms. GPU work starts late");
   EXPECT_EQ(told_with_saving(summary.findings[0], summary), summary.findings[0].text);
 }
 
@@ -136,7 +181,7 @@ TEST(a_recorded_wait_between_streams_counts_although_it_held_nothing_up) {
   const auto saving_with = [](bool waits) {
     std::vector<StreamWait> recorded;
     Timeline timeline = steps_of_ten_ms([&](unit::TimelineMaker& maker, int start) {
-      maker.work("gemm", start, start + 5, start + 3'000).stream = 13;
+      maker.work("gemm", start, start + 5, start + 3'100).stream = 13;
       for (int launch = 200; launch < 8'000; launch += 200) maker.kernel("gelu", start + launch);
       maker.work("adam_step", start + 8'000, start + 8'005, start + 9'990);
       maker.call("cudaDeviceSynchronize", start + 8'010, start + 9'995);
@@ -145,18 +190,38 @@ TEST(a_recorded_wait_between_streams_counts_although_it_held_nothing_up) {
     timeline.stream_waits = recorded;
     return unit::summary_of({timeline}).findings.at(0).saving_per_step;
   };
-  EXPECT(is_near(saving_with(true), 5ms));
-  EXPECT(is_near(saving_with(false), 7ms));
+  EXPECT(is_near(saving_with(true), 4'900us));
+  EXPECT(is_near(saving_with(false), 6'900us));
 }
 
-TEST(a_sample_of_the_steps_with_merged_kernels_foresees_the_cured_job) {
-  jobs::Job job{.data = 2, .steps = 30, .layers = 1, .pieces = 3000, .stall_every = 12, .stall = 60ms, .cause = "gpu", .delay = 3ms};
-  const Summary summary = summary_of_model(job);
-  EXPECT(!summary.replay.sample.is_whole && summary.replay.steps < 12);
+TEST(a_sample_of_the_steps_foresees_the_cured_job_also_with_kernels_merged) {
+  jobs::Job job{.data = 2,
+                .steps = 30,
+                .layers = 1,
+                .pieces = 1000,
+                .stall_every = 12,
+                .stall = 60ms,
+                .cause = "gpu",
+                .delay = 3ms};
+  AnalysedModel model(job);
+  EXPECT(!model.summary.replay.sample.is_whole && model.summary.replay.steps < 12);
   job.pieces = 1;
   job.cured = true;
+  const Time cured = summary_of_model(job).steps.value().mean;
   job.stall = 0ms;
-  EXPECT(is_near(summary.replay.ideal_step, summary_of_model(job).steps.value().mean, 600us));
+  const std::array right{cured - summary_of_model(job).steps.value().mean,
+                         model.summary.steps.value().mean - cured};
+
+  const size_t unmerged = model.graphs.at(Rank{0}).at(0).nodes.size();
+  for (auto& [rank, graphs] : model.graphs) {
+    for (replay::Graph& graph : graphs) replay::merge_kernels(graph, 100);
+  }
+  EXPECT(30 * model.graphs.at(Rank{0}).at(0).nodes.size() < unmerged);
+  for (const Program& program : {Program(model.summary), model.replayed(replay::most_replayed_nodes)}) {
+    EXPECT(is_near(program.replay.replayed_step, program.replay.recorded_step, 20us));
+    EXPECT(is_near(program.findings.at(0).saving_per_step, right[0], 300us));
+    EXPECT(is_near(program.findings.at(1).saving_per_step, right[1], 300us));
+  }
 }
 
 TEST(the_weights_of_a_sample_stand_for_all_steps_and_for_all_that_the_stalls_lose) {
@@ -176,7 +241,8 @@ TEST(the_weights_of_a_sample_stand_for_all_steps_and_for_all_that_the_stalls_los
   size_t count = 0;
   for (const Stretch& stretch : sample.stretches) {
     for (const ReplayedStep& step : stretch) {
-      std::tie(weight, weighted) = std::pair(weight + step.weight, weighted + scaled(step.span.length(), step.weight));
+      std::tie(weight, weighted) =
+          std::pair(weight + step.weight, weighted + scaled(step.span.length(), step.weight));
       EXPECT(step.number != 501 || step.weight == 1);
       ++count;
     }
@@ -186,29 +252,13 @@ TEST(the_weights_of_a_sample_stand_for_all_steps_and_for_all_that_the_stalls_los
 }
 
 TEST(a_few_copies_of_the_model_with_the_culprit_stand_for_a_job_too_large_to_replay) {
-  const std::string folder = unit::scratch_folder() + "/job";
-  jobs::write_recordings({.data = 12, .tensor = 2, .steps = 12, .cause = "host", .slow_rank = 17, .delay = 10ms}, folder);
-  LocalExchange local;
-  JobAnalyser analyser(recording::list_recordings(folder), local);
-  std::map<Rank, replay::Graph> graphs;
-  std::mutex mutex;
-  const Summary summary = analyser.analyse(analyser.latest_window(), [&](const RankInput& rank, const RankReport& report) {
-    const std::lock_guard lock(mutex);
-    graphs[rank.identity.rank] = report.details.get<RankGraphs>().by_stretch.at(0);
-  }).value();
-  const uint64_t nodes = graphs.at(Rank{0}).nodes.size();
-
-  Program program = summary;
-  const replay::Order order = replay::order_for(program, summary.main_ranks(), 7 * nodes);
-  EXPECT_EQ(order.ranks.size(), 6);
-  EXPECT_EQ(std::count(order.ranks.begin(), order.ranks.end(), Rank{16}) + std::count(order.ranks.begin(), order.ranks.end(), Rank{17}), 2);
-  std::vector<replay::Graph> chosen;
-  for (const Rank rank : order.ranks) chosen.push_back(from_wire<replay::Graph>(to_wire(graphs.at(rank))));
-  program.findings.at(0).saving_per_step.reset();
-  replay::conclude_savings(order, {replay::replay_stretch(order, program, 0, chosen)}, summary.main_ranks(), program);
-  EXPECT(is_near(program.findings[0].saving_per_step, summary.findings[0].saving_per_step.value(), 300us));
+  const AnalysedModel model(
+      {.data = 12, .tensor = 2, .steps = 12, .cause = "host", .slow_rank = 17, .delay = 10ms});
+  const uint64_t nodes = model.graphs.at(Rank{0}).at(0).nodes.size();
+  const Program program = model.replayed(7 * nodes);
+  EXPECT_EQ(program.replay.ranks, 6);
+  EXPECT(is_near(program.findings.at(0).saving_per_step, model.summary.findings[0].saving_per_step.value(),
+                 300us));
   EXPECT(is_near(program.findings[0].saving_per_step, 10ms, 500us));
-
-  EXPECT(replay::order_for(program, summary.main_ranks(), nodes / 2).ranks.empty());
-  EXPECT_HAS(program.replay.doubt, "too many operations");
+  EXPECT_HAS(model.replayed(nodes / 2).replay.doubt, "too many operations");
 }

@@ -107,17 +107,36 @@ Time cost_of_all(const std::vector<RankDelay>& alike) {
   return sum;
 }
 
+// Whether the advice for that reason ends it wherever it is.
+bool is_of_any_line(std::string_view reason) {
+  constexpr std::array activities{Activity::loading,   Activity::collecting, Activity::awaiting_gil,
+                                  Activity::compiling, Activity::saving,     Activity::awaiting_cpu,
+                                  Activity::allocating};
+  return std::any_of(activities.begin(), activities.end(),
+                     [&](Activity one) { return reason_of(one) == reason; });
+}
+
 // Of what the rank's delay costs, only `cost` is this finding's.
 Remedy remedy_of(const RankDelay& one, const StepGrid& grid) {
   using enum Remedy::Kind;
-  constexpr std::array kinds{drop_host_time, drop_host_time, drop_launch_time, drop_copy_waits, drop_tracing, pin_memory, drop_call_waits, drop_host_time};
+  constexpr std::array kinds{drop_host_time, drop_host_time, drop_launch_time, drop_copy_waits,
+                             drop_tracing,   pin_memory,     drop_call_waits,  drop_host_time};
   const HostDelay& delay = one.delay;
   const Time each = divided(delay.tally.total, grid.steady_steps - grid.slow_steps);
   const Time own = std::min(divided(one.cost, grid.steady_steps), each);
-  Remedy remedy{.kind = kinds.at(static_cast<size_t>(delay.kind)), .ranks = {one.rank->identity.rank},
-                .factor = reaches(own, nearly_all_of_delay, each) ? 1 : ratio(own, each), .idle_per_step = own};
-  if (delay.kind == DelayKind::idle_gap || delay.kind == DelayKind::allocating) remedy.reason = reason_of_delay(delay);
-  if (delay.kind == DelayKind::idle_gap && (delay.lines.empty() || !strikes_anywhere(delay.lines[0].activity))) remedy.range = delay.range;
+  Remedy remedy{.kind = kinds.at(static_cast<size_t>(delay.kind)),
+                .ranks = {one.rank->identity.rank},
+                .factor = reaches(own, nearly_all_of_delay, each) ? 1 : ratio(own, each),
+                .idle_per_step = own};
+  if (delay.kind == DelayKind::idle_gap || delay.kind == DelayKind::allocating)
+    remedy.reason = reason_of_delay(delay);
+  if (delay.kind == DelayKind::idle_gap &&
+      (delay.lines.empty() || !strikes_anywhere(delay.lines[0].activity)))
+    remedy.range = delay.range;
+  // Any program runs code, and may sleep or wait, at other lines too.
+  if (!is_of_any_line(remedy.reason)) {
+    for (const LineTime& line : lines_with(delay.lines, remedy.reason)) remedy.lines.push_back(line.own_key);
+  }
   // Nothing says which of the other ranges they are in, so only their time is taken.
   if (delay.kind == DelayKind::scattered_gaps) remedy.factor = 0;
   return remedy;
@@ -136,8 +155,8 @@ std::optional<Finding> finding_of(std::vector<RankDelay> alike, const RankGroup&
                                   const Judged& judged) {
   const Program& program = judged.program;
   const Time sum = cost_of_all(alike);
-Remedies remedies = remedies_of(alike, program.grid);
-std::erase_if(alike, std::not_fn(is_worth_telling));
+  Remedies remedies = remedies_of(alike, program.grid);
+  std::erase_if(alike, std::not_fn(is_worth_telling));
   if (alike.empty()) return std::nullopt;
   RankGroup affected;
   for (const RankDelay& one : alike) affected.push_back(one.rank);
@@ -174,8 +193,8 @@ std::erase_if(alike, std::not_fn(is_worth_telling));
                           judged.ranks.size() > 1 ? "On " + name_ranks(numbers_of(affected)) + " the" : "The",
                           what_the_gpu_does(delay), how_much,
                           is_partly_charged ? ", besides what other findings count" : "", explained.text),
-.remedies = std::move(remedies)};
- explained.give_to(found);
+      .remedies = std::move(remedies)};
+  explained.give_to(found);
   return found;
 }
 
@@ -193,7 +212,8 @@ void leave_out_hidden(std::vector<RankDelay>& alike, size_t ranks) {
 // Where the GPU waits in a range in every step, the steps in which that takes longest are the same loss,
 // unless they are at another line or, where lines are not known, have a period of their own.
 // Returns the remedies of those steps.
-Remedies take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, const LineBook& book, Findings& findings) {
+Remedies take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, const LineBook& book,
+                          Findings& findings) {
   const RangePath range = alike[0].delay.range;
   const std::optional<Where> where = explain_gaps(lines_of_all(alike), range, *alike[0].rank, book).where;
   const auto stalls = std::find_if(findings.begin(), findings.end(), [&](const Finding& one) {
@@ -206,17 +226,18 @@ Remedies take_over_stalls(std::vector<RankDelay>& alike, size_t ranks, const Lin
   if (stalls == findings.end() || alike.size() < ranks) return {};
   const Time extra = stalls->cost_total.value_or(Time(0));
   if (!std::all_of(alike.begin(), alike.end(),
-                   [&](const RankDelay& one) { return is_worth_telling(one) && one.cost > extra; })) return {};
-Remedies remedies = std::move(stalls->remedies);
- findings.erase(stalls);
+                   [&](const RankDelay& one) { return is_worth_telling(one) && one.cost > extra; }))
+    return {};
+  Remedies remedies = std::move(stalls->remedies);
+  findings.erase(stalls);
   for (RankDelay& one : alike) {
     one.cost += extra;
     for (const IdleTime& idle : one.rank->get<HostDelays>().idle) {
       if (idle.range == range)
         one.delay.tally.longest = std::max(one.delay.tally.longest, idle.in_slow_steps.longest);
-}
-}
-return remedies;
+    }
+  }
+  return remedies;
 }
 
 // Ranks that wait for each other on their hosts, as in MPI or Gloo, all have idle GPUs. So only the samples
@@ -276,8 +297,8 @@ void find_late_hosts(Activity wait, DelayGroups& groups, const RankGroup& ranks,
                                   place.words.empty() ? "" : ", " + place.words,
                                   named.size() == 1 ? "Its" : "Their", explained.text)}));
   late.insert(late.end(), waiting->second.begin(), waiting->second.end());
-findings.back().remedies = remedies_of(late, judged.program.grid);
-groups.erase(waiting);
+  findings.back().remedies = remedies_of(late, judged.program.grid);
+  groups.erase(waiting);
 }
 
 void find_host_delays(const Judged& judged, Findings& findings) {
@@ -300,11 +321,14 @@ void find_host_delays(const Judged& judged, Findings& findings) {
     find_late_hosts(wait, alike, ranks, judged, findings);
   for (auto& [key, delays] : alike) {
     if (has_straggler) leave_out_hidden(delays, ranks.size());
-    const Remedies of_stalls = std::get<DelayKind>(key) == DelayKind::idle_gap ? take_over_stalls(delays, ranks.size(), judged.totals.get<LineBook>(), findings) : Remedies();
-std::optional<Finding> found = finding_of(std::move(delays), ranks, judged);
-if (!found) continue;
-found->remedies.insert(found->remedies.end(), of_stalls.begin(), of_stalls.end());
-findings.push_back(std::move(*found));
+    const Remedies of_stalls =
+        std::get<DelayKind>(key) == DelayKind::idle_gap
+            ? take_over_stalls(delays, ranks.size(), judged.totals.get<LineBook>(), findings)
+            : Remedies();
+    std::optional<Finding> found = finding_of(std::move(delays), ranks, judged);
+    if (!found) continue;
+    found->remedies.insert(found->remedies.end(), of_stalls.begin(), of_stalls.end());
+    findings.push_back(std::move(*found));
   }
 }
 

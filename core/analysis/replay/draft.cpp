@@ -18,7 +18,7 @@ Index Draft::add(Node node, Time when) {
 
 Index Draft::add_transfer(Index arrival, Index collective, Time end) {
   Node node{.at = nodes_[arrival].at,
-            .label = label_of(range_of_label_[nodes_[arrival].label], {}, collective),
+            .label = label_of(range_of_label_[nodes_[arrival].label], {}, 0, collective),
             .op = nodes_[arrival].is_on_host() ? Op::host_transfer : Op::transfer};
   const auto first = std::partition_point(attendances_.begin(), attendances_.end(),
                                           [&](const Attendance& one) { return one.collective < collective; });
@@ -50,15 +50,15 @@ void Draft::add_share(Share share) {
   nodes_.back().shares_end = size_of(graph_.shares);
 }
 
-Index Draft::label_of(Index range, std::string_view reason, Index collective) {
+Index Draft::label_of(Index range, std::string_view reason, uint64_t line, Index collective) {
   const Collective* one = collective == no_index ? nullptr : &rank_.collectives.all[collective];
   const auto [known, is_new] = labels_.try_emplace(
-      {range, reason, one != nullptr ? one->name : no_index, one != nullptr ? one->communicator : 0},
+      {range, reason, line, one != nullptr ? one->name : no_index, one != nullptr ? one->communicator : 0},
       size_of(graph_.labels));
   if (!is_new) return known->second;
   graph_.labels.push_back({rank_.tree.path_of(range), std::string(reason),
                            one != nullptr ? rank_.collectives.names[one->name] : "",
-                           one != nullptr ? one->communicator : 0});
+                           one != nullptr ? one->communicator : 0, line});
   range_of_label_.push_back(range);
   return known->second;
 }
@@ -120,6 +120,7 @@ Graph make_graph(const RankInput& rank, const Stretch& stretch, const Events& ev
                            .length = meets ? Time(0) : work.span.length(),
                            .label = draft.label_of(work.range),
                            .if_pinned = work.if_pinned,
+                           .launches = 1,
                            .op = meets                         ? Op::arrival
                                  : work.kind == WorkKind::copy ? Op::copy
                                                                : Op::compute,

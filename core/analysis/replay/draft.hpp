@@ -28,7 +28,7 @@ class Draft {
 
   Node& operator[](Index node) { return nodes_[node]; }
   // `range` is a node of the range tree.
-  Index label_of(Index range, std::string_view reason = {}, Index collective = no_index);
+  Index label_of(Index range, std::string_view reason = {}, uint64_t line = 0, Index collective = no_index);
   [[nodiscard]] Time start() const { return stretch_[0].span.start; }
   [[nodiscard]] const RankInput& rank() const { return rank_; }
 
@@ -42,7 +42,7 @@ class Draft {
   std::vector<Time> orders_;
   std::vector<std::pair<Index, Edge>> edges_;
   Graph graph_;  // its shares and visits are by the draft's nodes
-  std::map<std::tuple<Index, std::string_view, Index, uint64_t>, Index> labels_;
+  std::map<std::tuple<Index, std::string_view, uint64_t, Index, uint64_t>, Index> labels_;
   std::vector<Index> range_of_label_;
 };
 

@@ -147,8 +147,10 @@ void EventGatherer::add_samples(const Timeline& piece, Index first, Index end, E
   for (const Slice& call : std::span(piece.calls).subspan(first, end - first)) {
     const Interval between{std::exchange(busy_until, std::max(busy_until, call.span.end)), call.span.start};
     if (between.start == -never || between.length() < long_gap) continue;
-    for (const Charge& charge : join_.charges_in({between.within(piece.share), call}))
-      events.samples.push_back({charge.at, charge.weight, join_.catalogue()[charge.line].line.activity});
+    for (const Charge& charge : join_.charges_in({between.within(piece.share), call})) {
+      const LineTime& line = join_.catalogue()[charge.line].line;
+      events.samples.push_back({charge.at, charge.weight, line.activity, line.own_key});
+    }
   }
 }
 

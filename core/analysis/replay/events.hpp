@@ -44,6 +44,7 @@ struct Work {
 struct SampledActivity {
   Time at{0}, weight{0};
   Activity activity = Activity::code;
+  uint64_t line = 0;  // LineTime::own_key
 };
 
 struct Events {

@@ -39,6 +39,7 @@ class KernelMerger {
       Node node = graph_.nodes[index];
       if (const Index previous = run_of_[index].previous; previous != no_index) {
         places[index] = places[previous];
+        ++made.nodes[places[index]].launches;
         ends[index] = made.nodes[places[index]].length += only_previous_kernel(index)->lag + node.length;
       } else if (!is_needed[index]) {
         carried.before += node.before + node.length;
@@ -126,7 +127,7 @@ std::vector<StepSums> sums_by_step(const std::vector<Node>& nodes, const Stretch
 }
 
 void merge_kernels(Graph& graph, size_t most) {
-  if (most > 1) graph = KernelMerger(graph, most).merged();
+  if (most > 1) graph = KernelMerger(graph, std::min<size_t>(most, UINT16_MAX)).merged();
 }
 
 }  // namespace gpu_profile::replay

@@ -38,9 +38,9 @@ struct Node {
   Index edges_end = 0;  // its own begin where those of the node before it end
   Index shares_end = 0;
   Index label = 0;
-  Index step = 0;       // in the stretch
-  float if_pinned = 1;  // of a copy of pageable memory, or a wait for it: the part of it that would be left
-  uint16_t launches = 0;
+  Index step = 0;         // in the stretch
+  float if_pinned = 1;    // of a copy of pageable memory, or a wait for it: the part of it that would be left
+  uint16_t launches = 0;  // on the GPU, how many kernels it stands for
   Op op = Op::compute;
   bool waits : 1 = true;           // for what it depends on; a remedy may end that
   bool is_dropped : 1 = false;     // by a remedy, so that the GPU needs no time to get to it
@@ -71,8 +71,9 @@ struct Label {
   std::string reason;         // of the host's time; empty if it is not known
   std::string operation;      // of a transfer
   uint64_t communicator = 0;  // of a transfer
+  uint64_t line = 0;          // of the host's time: LineTime::own_key
 
-  void serialize(auto& archive) { archive(range, reason, operation, communicator); }
+  void serialize(auto& archive) { archive(range, reason, operation, communicator, line); }
 };
 
 // A part of the host's time before an operation. Only a long time has them.

@@ -235,17 +235,18 @@ class HostLine {
     bool starts_workers = false;
     ranges.for_each_within(code, [&](Index range, Time length) {
       end += length;
-      std::map<Activity, Time> weights;
+      std::map<std::pair<Activity, uint64_t>, Time> weights;  // by line too
       Time all{0};
       for (; sample != events_.samples.end() && sample->at < end; ++sample) {
-        weights[sample->activity] += sample->weight;
+        weights[{sample->activity, sample->line}] += sample->weight;
         all += sample->weight;
       }
       const Index place = draft_.rank().tree.node_at(range);
       if (all == Time(0)) return draft_.add_share({length, draft_.label_of(place)});
-      for (const auto& [activity, weight] : weights) {
+      for (const auto& [seen, weight] : weights) {
+        const auto [activity, line] = seen;
         const Time part = scaled(length, ratio(weight, all));
-        draft_.add_share({part, draft_.label_of(place, reason_of(activity))});
+        draft_.add_share({part, draft_.label_of(place, reason_of(activity), line)});
         awaiting_workers += activity == Activity::awaiting_workers ? part : Time(0);
         starts_workers |= activity == Activity::starting_workers;
       }

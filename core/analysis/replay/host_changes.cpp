@@ -59,6 +59,11 @@ void drop_small_copy(Scenario::OfRank& rank, Index wait) {
 // By label: how much of its time the remedy is about. Time that no sample explains is taken to be like the
 // rest of its range.
 std::vector<double> parts_to_drop(const Graph& graph, const Remedy& remedy) {
+  const auto is_meant = [&](const Label& label) {
+    return label.reason == remedy.reason &&
+           (remedy.lines.empty() ||
+            std::find(remedy.lines.begin(), remedy.lines.end(), label.line) != remedy.lines.end());
+  };
   std::map<RangePath, std::pair<Time, Time>> meant_and_known;
   std::vector<Time> lengths(graph.labels.size());
   for (const Share& share : graph.shares) lengths[share.label] += share.length;
@@ -66,16 +71,16 @@ std::vector<double> parts_to_drop(const Graph& graph, const Remedy& remedy) {
     const Time length = lengths[index++];
     if (label.reason.empty()) continue;
     auto& [meant, known] = meant_and_known[label.range];
-    meant += label.reason == remedy.reason ? length : Time(0);
+    meant += is_meant(label) ? length : Time(0);
     known += length;
   }
   std::vector<double> parts;
   for (const Label& label : graph.labels) {
     const auto [meant, known] = meant_and_known[label.range];
-    parts.push_back(remedy.range && label.range != *remedy.range             ? 0
-                    : remedy.reason.empty() || label.reason == remedy.reason ? remedy.factor
-                    : label.reason.empty() ? remedy.factor * ratio(meant, known)
-                                           : 0);
+    parts.push_back(remedy.range && label.range != *remedy.range ? 0
+                    : remedy.reason.empty() || is_meant(label)   ? remedy.factor
+                    : label.reason.empty()                       ? remedy.factor * ratio(meant, known)
+                                                                 : 0);
   }
   return parts;
 }
@@ -109,18 +114,17 @@ bool drop_host_time(Scenario::OfRank& rank, const Stretch& stretch, const Remedy
   const Graph& graph = *rank.graph;
   const std::vector<double> parts = parts_to_drop(graph, remedy);
   const bool of_allocator = remedy.reason == reason_of(Activity::allocating);
-  // Any program runs code between its launches, and only that for which the GPU waits is meant.
-  const bool is_anywhere = !remedy.reason.empty() && remedy.reason != reason_of(Activity::code);
+
   std::vector<Time> meant(rank.nodes.size()), by_step(stretch.size());
   for (Index index = 0; index < size_of(rank.nodes); ++index) {
     const Node& recorded = graph.nodes[index];
     if (of_allocator && recorded.op == Op::allocation) rank.nodes[index].waits = false;
-    if (!is_anywhere && recorded.exposed < long_gap / 2) continue;
+
     for (const Share& share : graph.shares_of(index))
       meant[index] += scaled(share.length, parts[share.label]);
     // With no reason, nothing says that the hidden part is the same thing.
-if (remedy.reason.empty()) meant[index] = std::min(meant[index], scaled(recorded.exposed, remedy.factor));
-by_step[recorded.step] += meant[index];
+    if (remedy.reason.empty()) meant[index] = std::min(meant[index], scaled(recorded.exposed, remedy.factor));
+    by_step[recorded.step] += meant[index];
   }
   Time ordinary{0}, gained{0};
   size_t ordinary_steps = 0;
@@ -133,7 +137,9 @@ by_step[recorded.step] += meant[index];
   for (Index index = 0; index < size_of(rank.nodes); ++index) {
     Node& node = rank.nodes[index];
     const bool stalls = stretch[node.step].stalls;
-    const double part = stalls && !remedy.in_stalls ? std::min(ratio(divided(ordinary, ordinary_steps), by_step[node.step]), 1.0) : 1;
+    const double part = stalls && !remedy.in_stalls
+                            ? std::min(ratio(divided(ordinary, ordinary_steps), by_step[node.step]), 1.0)
+                            : 1;
     Time exposed = shorten(node, std::min(scaled(meant[index], part), node.before));
     if (of_allocator && node.op == Op::allocation) {
       const Time length = std::exchange(node.length, {});

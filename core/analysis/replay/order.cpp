@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/analysis/replay/savings.hpp"
+#include "core/base/disjoint_sets.hpp"
 
 namespace gpu_profile::replay {
 namespace {
@@ -31,24 +32,19 @@ std::vector<Rank> excused_ranks(const RankGroup& ranks) {
 // The ranks that are tied together by anything but data parallelism. Those of findings come first, and the
 // others in an order that spreads any first few over the job.
 std::vector<RankGroup> copies_of_model(const Program& program, const RankGroup& ranks) {
-  std::map<Rank, Rank> parents;
-  const auto root_of = [&](Rank rank) {
-    for (Rank parent{}; (parent = parents.try_emplace(rank, rank).first->second) != rank;)
-      rank = parents[rank] = parents.try_emplace(parent, parent).first->second;
-    return rank;
-  };
+  DisjointSets<Rank> tied;
   for (const LayoutGroup& group : program.layout.groups) {
     if (group.role == GroupRole::data) continue;
-    for (const Rank rank : group.ranks) parents[root_of(rank)] = root_of(group.ranks[0]);
+    for (const Rank rank : group.ranks) tied.join(group.ranks[0], rank);
   }
   std::set<Rank> named;
   for (const Finding& finding : program.findings) {
     if (finding.ranks.size() > most_named_ranks) continue;
-    for (const Rank rank : finding.ranks) named.insert(root_of(rank));
+    for (const Rank rank : finding.ranks) named.insert(tied.root_of(rank));
   }
   std::map<std::pair<bool, uint64_t>, RankGroup> copies;
   for (const RankSummary* rank : ranks) {
-    const Rank root = root_of(rank->identity.rank);
+    const Rank root = tied.root_of(rank->identity.rank);
     copies[{!named.contains(root), hash_of({static_cast<uint64_t>(number(root))})}].push_back(rank);
   }
   std::vector<RankGroup> ordered;
@@ -89,7 +85,7 @@ Order order_for(Program& program, const RankGroup& ranks, uint64_t most_nodes) {
         "to be replayed.";
     return {};
   }
-  Order order{numbers_of(chosen), excused_ranks(ranks), {}};
+  Order order{numbers_of(chosen), excused_ranks(ranks), {}, chosen.size() == ranks.size()};
   for (const Finding& finding : program.findings) order.remedies.push_back(finding.remedies);
   return order;
 }

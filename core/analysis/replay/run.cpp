@@ -109,7 +109,9 @@ class Runner::Run {
           own.next_waiting = std::exchange(state.first_waiting, rank);
           return;
         } else if (state.arrived > 0) {
-          start.after(last_arrival + state.latest - meeting.recorded, state.last);
+          start.after(
+              last_arrival + state.latest - (scenario_.awaits_missing_ranks ? meeting.recorded : Time(0)),
+              state.last);
         } else {
           start.after(arrival + last_arrival - nodes[graph->edges_of(own.node)[0].from].at, start.cause);
         }

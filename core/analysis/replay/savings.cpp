@@ -57,6 +57,13 @@ std::optional<Time> total_saving(size_t finding, const std::vector<StretchResult
   return total && correction > 0 ? std::optional(scaled(*total, correction)) : std::nullopt;
 }
 
+// Ranks that are left out of the replay, and that the remedy makes like the others, are then late no more.
+bool evens_missing_ranks(const Remedy& remedy, const Order& order) {
+  return !order.has_all_ranks && remedy.compares() &&
+         (remedy.ranks.empty() ||
+          !std::includes(order.ranks.begin(), order.ranks.end(), remedy.ranks.begin(), remedy.ranks.end()));
+}
+
 bool has_unknown_waits(const RankGroup& ranks) {
   Time unmatched{0}, all{0};
   for (const RankSummary* rank : ranks)
@@ -102,6 +109,11 @@ StretchResult replay_stretch(const Order& order, const Program& program, size_t 
         for (const Remedy& remedy : remedies)
           has_changed |= remedy.compares() == compares && apply(remedy, scenario);
       }
+    }
+    for (const Remedies& remedies : all) {
+      if (std::any_of(remedies.begin(), remedies.end(),
+                      [&](const Remedy& one) { return evens_missing_ranks(one, order); }))
+        std::tie(has_changed, scenario.awaits_missing_ranks) = std::pair(true, false);
     }
     return has_changed ? std::optional(growth_of(scenario, runner.run(scenario))) : std::nullopt;
   };

@@ -20,8 +20,9 @@ struct Order {
   std::vector<Rank> ranks;         // to be replayed, sorted; none if the program is not
   std::vector<Rank> excused;       // see recorded_scenario
   std::vector<Remedies> remedies;  // by finding
+  bool has_all_ranks = true;
 
-  void serialize(auto& archive) { archive(ranks, excused, remedies); }
+  void serialize(auto& archive) { archive(ranks, excused, remedies, has_all_ranks); }
 };
 
 struct StretchResult {

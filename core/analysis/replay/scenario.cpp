@@ -1,13 +1,10 @@
 #include "core/analysis/replay/scenario.hpp"
 
-#include <unordered_map>
-
+#include "core/analysis/replay/even_work.hpp"
 #include "core/analysis/replay/host_changes.hpp"
 
 namespace gpu_profile::replay {
 namespace {
-
-using ScenarioRanks = std::vector<Scenario::OfRank*>;
 
 template <class Value>
 bool is_among(const Value& value, const std::vector<Value>& sorted) {
@@ -36,7 +33,10 @@ class Applier {
 
   bool apply() {
     using enum Remedy::Kind;
-    if (remedy_.kind == share_by_collective) return share_between_collectives();
+    if (remedy_.kind == share_by_collective)
+      return even_out_meetings(ranks_, [&](const Label& one) { return is_meant(one); });
+    if (remedy_.kind == share_by_pass)
+      return even_out_passes(ranks_, [&](size_t step) { return is_in_scope(step); });
     const std::vector<Time> common = remedy_.kind == match_peers     ? usual_of_peers()
                                      : remedy_.kind == share_by_step ? mean_of_ranks()
                                                                      : std::vector<Time>();
@@ -51,7 +51,8 @@ class Applier {
           break;
         case match_peers:
         case share_by_step: has_changed |= !common.empty() && bring_to(*rank, common); break;
-        case share_by_collective: break;
+        case share_by_collective:
+        case share_by_pass: break;
         case like_ordinary_steps: has_changed |= bring_to(*rank, always(rank->graph->ordinary)); break;
         case like_first_steps: has_changed |= bring_to(*rank, always(rank->graph->early)); break;
         case drop_host_time: has_changed |= replay::drop_host_time(*rank, scenario_.stretch, remedy_); break;
@@ -124,35 +125,6 @@ class Applier {
       has_changed = true;
     }
     return has_changed;
-  }
-
-  // What the ranks compute before the same meeting becomes its mean.
-  bool share_between_collectives() {
-    std::unordered_map<uint64_t, std::pair<Time, size_t>> sums;
-    const auto for_each_part = [&](const auto& visit) {
-      for (Scenario::OfRank* rank : ranks_) {
-        Index first = 0;
-        for (const Visit& met : rank->graph->visits) {
-          const Node& transfer = rank->nodes[met.node];
-          if (!transfer.is_transfer() || !is_meant(rank->graph->labels[transfer.label])) continue;
-          const Index arrival = rank->graph->edges_of(met.node)[0].from;
-          if (arrival < first) continue;
-          const auto nodes = std::span(rank->nodes).subspan(first, arrival - first);
-          Time own{0};
-          for (const Node& node : nodes) own += node.op == Op::compute ? node.length : Time(0);
-          // The first part has begun before the stretch.
-          if (std::exchange(first, arrival + 1) > 0) visit(sums[met.key], own, nodes);
-        }
-      }
-    };
-    for_each_part([](auto& sum, Time own, auto /*nodes*/) { sum = {sum.first + own, sum.second + 1}; });
-    for_each_part([](const auto& sum, Time own, auto nodes) {
-      for (Node& node : nodes) {
-        if (node.op == Op::compute)
-          node.length = scaled(node.length, ratio(divided(sum.first, sum.second), own));
-      }
-    });
-    return !sums.empty();
   }
 
   [[nodiscard]] bool is_in_scope(size_t step) const {

@@ -15,7 +15,11 @@ struct Scenario {
   const Stretch& stretch;
   size_t steps_in_cell = 1;
   std::vector<OfRank> ranks;  // in order
+  // Whether a meeting waits as long as it did for the ranks that are left out of the replay.
+  bool awaits_missing_ranks = true;
 };
+
+using ScenarioRanks = std::vector<Scenario::OfRank*>;
 
 // With nothing changed. Unexplained delays of the GPU are left out, so that the replay misses the recorded
 // step by them, except on the ranks that are `excused`.
