@@ -19,6 +19,11 @@ load helpers
   assert_json p/summary.json '[.complete, (.ranks[] | .kernels, .clocks, .gpus[0].limits)]' '[true,1,null,null,1,null,null]'
 }
 
+@test "a fork waits for an NVML that is slow to start" {
+  SIM_NVML=slow profile sim-script kernels=1 sync await=nvml-starts fork touch=forked
+  assert [ -e forked ]
+}
+
 @test "waits between streams are recorded, except by a CUPTI that would time the events on the GPU" {
   # shellcheck disable=SC2016
   profile -N2 sh -c 'SIM_CUPTI_VERSION=$([ $SLURM_PROCID = 0 ] && echo 130001 || echo 28) exec sim-script kernels=1 side-waits side-kernels=1 sync'

@@ -44,6 +44,28 @@ load helpers
   assert_equal "$(rows p replayed 4 | sort -nu | tail -n 7 | xargs)" "4 5 7 8 10 11 12"
 }
 
+@test "a call of autograd's thread goes into another thread's capture" {
+  profile -N2 sim-script device=0 join=world capture-beside=pt_autograd_0 replay=helped replay=helped all-reduce=world sync
+  assert_json p/summary.json '[.collectives[] | [.bytes / .calls, .calls, .unmatched]] | sort' '[[64,4,0],[1000,6,0]]'
+}
+
+@test "another thread's call during a capture ends the numbering, which would drift" {
+  local rest="sync replay=helped replay=helped all-reduce=world sync"
+  profile -N2 sh -c "exec sim-script device=0 join=world all-reduce=world sync \
+    \$([ \$SLURM_PROCID = 0 ] && echo capture-beside=worker $rest || echo capture=64 all-reduce=world ${rest//helped/64})"
+  assert_equal "$(rows p nccl 4 | tally)" $'2 0\n1 1\n2 18446744073709551615\n1 4'
+  assert_json p/summary.json '[.collectives[] | [.bytes / .calls, .calls, .unmatched]] | sort' '[[64,4,4],[1000,6,4]]'
+}
+
+@test "a preloaded wrapper of the driver keeps its calls, and protected variables are left alone" {
+  cc -shared -fPIC -o wrapper.so -xc - <<<'int puts(const char*); int cuGraphLaunch(void) { return puts("wrapped") < 0; }'
+  profile env LD_PRELOAD="$PWD/wrapper.so" sim-script init join=world capture=64 import-launch=64 kernels=1 sync
+  assert_output wrapped
+  rm -r p
+  profile sim-script protect-functions init join=world capture=64 replay=64 sync
+  assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,2]'
+}
+
 @test "a killed rank keeps what it recorded, and is named" {
   run srun --gpu-profile-output=p sim-script kernels=500 sync sleep-ms=1500 kill
   assert_failure 137

@@ -55,6 +55,13 @@ SCRIPT
   assert_true p/summary.json '.ranks | all(.comm_ns > 0 and .wait_ns + .transfer_ns == .comm_ns)'
 }
 
+@test "a thread that left a call of MPI by a longjmp is still traced" {
+  profile -N2 --mpi=pmix --gpu-profile=mpi mpi-program escape
+  assert_output "2 ranks, sum 1"
+  assert_equal "$(rows p range 2-4 | grep push | tally)" $'20 push MPI MPI_Allreduce\n2 push MPI MPI_Bcast'
+  assert_equal "$(rows p range 2-3 | grep pop | tally)" "22 pop MPI"
+}
+
 @test "the wrapper of ssh passes the profile to the job's hosts, and leaves all else alone" {
   mkdir bin
   printf '#!/bin/sh\nprintf "[%%s]" "$@" | sed "s/export [^]]*/EXPORTS/"; echo\n' >bin/ssh

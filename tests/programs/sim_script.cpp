@@ -19,6 +19,8 @@
 #include "tests/programs/nvtx_forms.hpp"
 #include "tests/sim/nccl.hpp"
 
+extern "C" int cuGraphLaunch(sim::Graph instance, uintptr_t stream);
+
 namespace {
 
 using namespace std::chrono_literals;
@@ -96,7 +98,9 @@ void take_memory(const char* megabytes, bool touches) {
     throw std::bad_alloc();
 }
 
-sim::GraphFunctions graph_functions = sim::look_up_graph_functions();
+// On a page of their own.
+struct alignas(1 << 16) : sim::GraphFunctions {
+} graph_functions{sim::look_up_graph_functions()};
 // Never destroyed.
 auto& graphs = *new std::map<std::string, sim::Graph>;
 
@@ -109,6 +113,20 @@ void capture_all_reduces(const char* sizes) {
       sim::launch({"node", 100us});
       communicator("world").all_reduce(std::stoul(size), 1ms, sim::default_stream);
     }
+  });
+}
+
+// The graph "helped" has an all-reduce of 64 bytes. Meanwhile a thread of that name makes one of 1000 in the
+// same communicator: into the graph if it is autograd's, and otherwise on a stream that is not captured.
+void capture_beside_thread(const char* name) {
+  graphs["helped"] = sim::capture(graph_functions, [&] {
+    communicator("world").all_reduce(64, 1ms, sim::default_stream);
+    std::thread([&] {
+      pthread_setname_np(pthread_self(), name);
+      sim::set_device(0);
+      const bool is_captured = std::string_view(name).starts_with("pt_autograd");
+      communicator("world").all_reduce(1000, 1ms, is_captured ? sim::default_stream : 20);
+    }).join();
   });
 }
 
@@ -137,6 +155,12 @@ const std::map<std::string, void (*)(const char*)> actions{
        repeat(count, [] { sim::launch_graph(std::vector<sim::Kernel>(3, {"node", 1us})); });
      }},
     {"capture", capture_all_reduces},
+    {"capture-beside", capture_beside_thread},
+    {"protect-functions",
+     [](const char*) {
+       if (mprotect(&graph_functions, sizeof graph_functions, PROT_READ) != 0) std::exit(1);
+     }},
+    {"import-launch", [](const char* sizes) { cuGraphLaunch(graphs.at(sizes), sim::default_stream); }},
     {"replay", [](const char* sizes) { sim::replay(graph_functions, graphs.at(sizes)); }},
     {"sync", [](const char*) { sim::synchronize(); }},
     {"sleep-ms", [](const char* time) { std::this_thread::sleep_for(std::stol(time) * 1ms); }},

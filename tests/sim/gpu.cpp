@@ -37,7 +37,8 @@ struct CapturedGraph {
   std::vector<Node> nodes{};
 };
 std::atomic<uint32_t> last_graph{1};
-thread_local CapturedGraph* capturing = nullptr;
+// Of the default stream, on any thread.
+std::atomic<CapturedGraph*> capturing = nullptr;
 thread_local uint32_t replay_correlation = 0;
 std::atomic<uint64_t> blocks_begun{0}, blocks_ended{0};
 
@@ -209,8 +210,9 @@ void set_device(int ordinal) {
 
 void launch(Kernel kernel, Stream stream) {
   api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, [&](uint32_t correlation) {
-    if (capturing != nullptr)
-      return capturing->nodes.push_back({kernel.name, stream, [=] { return lasting(kernel.duration); }});
+    if (capturing != nullptr && stream == default_stream)
+      return capturing.load()->nodes.push_back(
+          {kernel.name, stream, [=] { return lasting(kernel.duration); }});
     submit_kernel(kernel.name, stream, correlation, 0, lasting(kernel.duration));
   });
 }
@@ -229,7 +231,8 @@ void launch_waiting(const char* name, Stream stream, std::function<Time(Time)> e
 void launch_prepared(const char* name, Stream stream,
                      const std::function<std::function<Time(Time)>()>& prepare) {
   api_call(true, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, [&](uint32_t correlation) {
-    if (capturing != nullptr) return capturing->nodes.push_back({name, stream, prepare});
+    if (capturing != nullptr && stream == default_stream)
+      return capturing.load()->nodes.push_back({name, stream, prepare});
     submit_kernel(name, stream, correlation, 0, prepare());
   });
 }
@@ -248,7 +251,7 @@ int cuStreamBeginCapture_v2(uintptr_t /*stream*/, int /*mode*/) {
 }
 
 int cuStreamEndCapture(uintptr_t /*stream*/, Graph* graph) {
-  *graph = reinterpret_cast<Graph>(std::exchange(capturing, nullptr));
+  *graph = reinterpret_cast<Graph>(capturing.exchange(nullptr));
   return 0;
 }
 

@@ -40,8 +40,8 @@ void launch_waiting(const char* name, Stream stream, std::function<Time(Time)> e
 // As launch_waiting, but in a capture `prepare` is called anew at each launch of the graph.
 void launch_prepared(const char* name, Stream stream,
                      const std::function<std::function<Time(Time)>()>& prepare);
-// What `launches` launches on this thread goes into a graph, which is then instantiated. A program keeps the
-// driver's functions in a variable, as does the CUDA runtime that is linked into a real one.
+// What `launches` launches on the default stream goes into a graph, which is then instantiated. A program
+// keeps the driver's functions in a variable, as does the CUDA runtime that is linked into a real one.
 using Graph = uintptr_t;
 struct GraphFunctions {
   int (*begin_capture)(uintptr_t stream, int mode);

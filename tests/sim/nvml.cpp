@@ -1,9 +1,13 @@
 // The simulated NVML, which is built as libnvidia-ml.so.1.
 // SIM_HOT_HOST=NAME has that host's GPUs throttled by heat; SIM_GPU_PROCESS=PID lists that process on them.
 // SIM_NVML=refuses makes its initialisation fail, and SIM_NVML=stalls makes that never return.
+// SIM_NVML=slow makes it create the file nvml-starts and last 600 ms; a child that is forked meanwhile fails.
+#include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <string>
@@ -15,6 +19,17 @@ bool is_hot() {
   gethostname(host.data(), host.size() - 1);
   const char* hot = std::getenv("SIM_HOT_HOST");
   return hot != nullptr && std::string(hot) == host.data();
+}
+
+int start_slowly() {
+  static std::atomic<bool> is_starting{true};
+  pthread_atfork(nullptr, nullptr, [] {
+    if (is_starting) _exit(1);
+  });
+  close(creat("nvml-starts", 0666));
+  usleep(600'000);
+  is_starting = false;
+  return 0;
 }
 
 template <class Value>
@@ -31,6 +46,7 @@ extern "C" {
 int nvmlInit_v2() {
   const char* fault = std::getenv("SIM_NVML");
   while (fault != nullptr && std::string(fault) == "stalls") pause();
+  if (fault != nullptr && std::string(fault) == "slow") return start_slowly();
   return fault != nullptr ? 9 : 0;
 }
 

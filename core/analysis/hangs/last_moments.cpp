@@ -17,8 +17,10 @@ std::map<uint64_t, ChannelState> channels_of(const Timeline& timeline,
       const std::string& name = timeline.names[call.name];
       const auto channel =
           channel_of(call.communicator, call.peer, name == "ncclRecv", communicator_ranks, call.device);
-      if (!channel || call.sequence == recording::unnumbered) continue;
+      if (!channel) continue;
       ChannelState& state = channels[*channel];
+      state.lost_count = call.sequence == recording::unnumbered;
+      if (state.lost_count) continue;
       state.communicator = call.communicator;
       state.peer = call.peer;
       state.entered = std::max(state.entered, call.sequence + 1);

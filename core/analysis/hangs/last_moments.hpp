@@ -32,8 +32,9 @@ struct ChannelState {
   // One past the numbers of the last call that it made, and of the last whose kernel was seen to finish.
   uint64_t entered = 0, finished = 0;
   std::vector<EnteredCall> calls;  // in order: the last few that finished, and the first after those
+  bool lost_count = false;         // its latest call has no number
 
-  void serialize(auto& archive) { archive(communicator, peer, entered, finished, calls); }
+  void serialize(auto& archive) { archive(communicator, peer, entered, finished, calls, lost_count); }
 };
 
 struct LastMoments {

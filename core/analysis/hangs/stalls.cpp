@@ -38,6 +38,7 @@ std::optional<Stall> stall_in(uint64_t channel, const RankGroup& ranks, bool poi
   for (const RankSummary* rank : ranks) {
     const auto found = rank->get<LastMoments>().channels.find(channel);
     const ChannelState& state = found == rank->get<LastMoments>().channels.end() ? no_calls : found->second;
+    if (state.lost_count) return std::nullopt;
     members.emplace_back(rank, &state);
     finished_by_all = std::min(finished_by_all, state.finished);
     finished_by_any = std::max(finished_by_any, state.finished);

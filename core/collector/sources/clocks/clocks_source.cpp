@@ -22,6 +22,8 @@ constexpr uint64_t readings_per_link_look = 8;
 constexpr Time longest_read_pause = 5s;
 // A call of NVML that has lasted this long has stalled, and nobody waits for it.
 constexpr Time nvml_stalled_after = 200ms;
+// Its initialisation visits every GPU of the node, which can take seconds.
+constexpr Time nvml_start_stalled_after = 3s;
 constexpr Time nvml_check_period = 100us;
 
 // The program may use NVML too. The child of a fork would inherit a lock of NVML's that we hold, and an exit
@@ -30,20 +32,19 @@ class NvmlGuard {
  public:
   static void hold() {
     ++holds;
-    while (monotonic_now() < calling_since.load() + nvml_stalled_after)
-      std::this_thread::sleep_for(nvml_check_period);
+    while (monotonic_now() < awaited_until.load()) std::this_thread::sleep_for(nvml_check_period);
   }
   static void release() { --holds; }
 
-  static void unless_held(const auto& calls) {
-    calling_since = monotonic_now();
+  static void unless_held(Time stalled_after, const auto& calls) {
+    awaited_until = monotonic_now() + stalled_after;
     if (holds == 0) calls();
-    calling_since = -never;
+    awaited_until = -never;
   }
 
  private:
   static inline std::atomic<int> holds{0};
-  static inline std::atomic<Time> calling_since{-never};
+  static inline std::atomic<Time> awaited_until{-never};
 };
 
 // Makes every call of NVML. It shares the program's descriptors, since the program's own calls of NVML use
@@ -76,9 +77,10 @@ class ClockThread {
       const std::vector<recording::Device> devices = std::exchange(wanted_, {});
       lock.unlock();
       for (const recording::Device& device : devices) {
-        if (!is_initialised) NvmlGuard::unless_held([&] { is_initialised = reader_.initialise(); });
+        if (!is_initialised)
+          NvmlGuard::unless_held(nvml_start_stalled_after, [&] { is_initialised = reader_.initialise(); });
         if (is_initialised.value_or(false) && !device.pci.empty())
-          NvmlGuard::unless_held([&] { read(device); });
+          NvmlGuard::unless_held(nvml_stalled_after, [&] { read(device); });
       }
     }
   }

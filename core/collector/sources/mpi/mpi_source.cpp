@@ -20,16 +20,19 @@ using MpiEntry = int(MpiWord, MpiWord, MpiWord, MpiWord, MpiWord, MpiWord, MpiWo
 
 std::array<MpiEntry*, mpi_functions.size()> real_calls;
 MpiTracing* mpi_tracing;
-constinit thread_local bool is_inside_mpi = false;
+// That of the call which the thread is in, or which it left by an exception or a longjmp; else 0.
+constinit thread_local uintptr_t outer_mpi_frame = 0;
 
 [[gnu::noinline]] int trace_mpi_call(size_t index, MpiArguments arguments) {
-  // What MPI calls of its own is part of the outer call.
-  if (is_inside_mpi) return std::apply(real_calls[index], arguments);
-  is_inside_mpi = true;
+  const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  // What MPI calls of its own is part of the outer call. The stack grows downwards.
+  if (frame < outer_mpi_frame) return std::apply(real_calls[index], arguments);
+  // A call that never returned has left its range open.
+  if (std::exchange(outer_mpi_frame, frame) != 0) pop_own_range(mpi_tracing->domain);
   MpiCall call(*mpi_tracing, mpi_functions[index], arguments);
   const int result = std::apply(real_calls[index], arguments);
   call.end(result);
-  is_inside_mpi = false;
+  outer_mpi_frame = 0;
   return result;
 }
 

@@ -9,6 +9,9 @@ namespace {
 
 enum class Counted : uint8_t { calls_of_process, calls_of_gpu, peers };
 
+// No count gets this far by itself.
+constexpr uint64_t lost_count = uint64_t{1} << 63;
+
 // From an open hash table that only ever gains keys. Returns null when that is full.
 std::atomic<uint64_t>* count_of(Counted what, uint64_t communicator, uint64_t channel, uint64_t gpu,
                                 bool& is_new) {
@@ -43,8 +46,14 @@ CallCounts::CallCounts(const NcclArguments& call, bool receives) {
 void CallCounts::number(NcclArguments& call) const {
   call.sequence = recording::unnumbered;
   if (of_process_ == nullptr || of_gpu_ == nullptr) return;
-  call.sequence = (*of_process_)++;
-  call.on_other_gpus = call.sequence - (*of_gpu_)++;
+  const uint64_t count = (*of_process_)++;
+  if (count >= lost_count) return;
+  call.sequence = count;
+  call.on_other_gpus = count - (*of_gpu_)++;
+}
+
+void CallCounts::lose_count() const {
+  if (of_process_ != nullptr) *of_process_ |= lost_count;
 }
 
 uint64_t count_peer(const NcclArguments& call) {

@@ -31,6 +31,9 @@ class CallCounts {
   // Gives `call` the next numbers.
   void number(NcclArguments& call) const;
 
+  // For when it is unknown how often a call runs. All later ones are then `recording::unnumbered`.
+  void lose_count() const;
+
  private:
   bool is_new_ = false;
   std::atomic<uint64_t>*of_process_, *of_gpu_;  // null once the table is full

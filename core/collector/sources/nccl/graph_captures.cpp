@@ -1,5 +1,8 @@
 #include "core/collector/sources/nccl/graph_captures.hpp"
 
+#include <sys/prctl.h>
+
+#include <array>
 #include <map>
 #include <memory>
 #include <string>
@@ -45,8 +48,8 @@ Captures& captures() {
 // These spare a program without such graphs the lock.
 std::atomic<bool> is_capturing{false}, has_captured_calls{false};
 
-// NCCL does not tell a call's stream. So a call belongs to the capture that its thread began, or else to that
-// of its GPU, as do those of PyTorch's backward pass.
+// NCCL does not tell a call's stream. So a call belongs to the capture that its thread began, or else it may
+// belong to those of its GPU.
 std::vector<OpenCapture*> captures_of_caller(uint32_t gpu) {
   std::vector<OpenCapture*> of_thread, of_gpu;
   for (OpenCapture& capture : captures().open) {
@@ -54,6 +57,18 @@ std::vector<OpenCapture*> captures_of_caller(uint32_t gpu) {
     if (capture.gpu == gpu) of_gpu.push_back(&capture);
   }
   return of_thread.empty() ? of_gpu : of_thread;
+}
+
+// PyTorch runs a backward pass on a thread of its own, on the streams of the forward pass.
+bool is_autograd_thread() {
+  std::array<char, 16> name{};
+  return ::prctl(PR_GET_NAME, name.data()) == 0 && std::string_view(name.data()).starts_with("pt_autograd");
+}
+
+// Any other thread may as well be making eager calls beside the capture.
+bool is_in_doubt(const std::vector<OpenCapture*>& found) {
+  return !found.empty() && found[0]->thread != std::this_thread::get_id() &&
+         (found.size() > 1 || !is_autograd_thread());
 }
 
 }  // namespace
@@ -121,7 +136,9 @@ void capture_nccl_range(std::string_view name) {
   if (!is_capturing || !name.starts_with("ncclGroup")) return;
   const uint32_t gpu = current_gpu();
   const std::lock_guard lock(registration_mutex());
-  for (OpenCapture* capture : captures_of_caller(gpu)) {
+  const std::vector<OpenCapture*> found = captures_of_caller(gpu);
+  if (is_in_doubt(found)) return;
+  for (OpenCapture* capture : found) {
     if (name == "ncclGroupStart" && capture->group_depth++ == 0) ++capture->groups;
     if (name == "ncclGroupEnd" && capture->group_depth > 0) --capture->group_depth;
   }
@@ -131,6 +148,10 @@ bool capture_nccl_call(std::string_view name, const NcclArguments& call, const C
   if (!is_capturing) return false;
   const std::lock_guard lock(registration_mutex());
   const std::vector<OpenCapture*> found = captures_of_caller(call.gpu);
+  if (is_in_doubt(found)) {
+    counts.lose_count();
+    return false;
+  }
   if (found.size() != 1) {
     for (OpenCapture* capture : found) capture->is_certain = false;
     return !found.empty();

@@ -23,7 +23,7 @@ void instance_is_launched(CudaHandle instance);
 
 // Takes the name of each of NCCL's ranges that is not a call with data, to follow its groups.
 void capture_nccl_range(std::string_view name);
-// Returns false unless the call goes into a graph.
+// Returns false unless the call goes into a graph. If that cannot be told, `counts` are lost.
 bool capture_nccl_call(std::string_view name, const NcclArguments& call, const CallCounts& counts);
 
 }  // namespace gpu_profile
