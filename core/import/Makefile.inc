@@ -7,6 +7,7 @@ libcommands_a_SOURCES += \
   core/import/kineto/json_syntax.hpp \
   core/import/kineto/limits.cpp core/import/kineto/limits.hpp \
   core/import/kineto/loose_json.cpp core/import/kineto/loose_json.hpp \
+  core/import/kineto/meetings.cpp core/import/kineto/meetings.hpp \
   core/import/kineto/python_names.cpp core/import/kineto/python_names.hpp \
   core/import/kineto/python_stacks.cpp core/import/kineto/python_stacks.hpp \
   core/import/kineto/quotes.cpp core/import/kineto/quotes.hpp \
@@ -16,4 +17,5 @@ libcommands_a_SOURCES += \
   core/import/kineto/splitter.cpp core/import/kineto/splitter.hpp \
   core/import/kineto/times.cpp core/import/kineto/times.hpp \
   core/import/kineto/trace.cpp core/import/kineto/trace.hpp \
-  core/import/kineto/values.cpp core/import/kineto/values.hpp
+  core/import/kineto/values.cpp core/import/kineto/values.hpp \
+  core/import/kineto/wall_clocks.cpp core/import/kineto/wall_clocks.hpp

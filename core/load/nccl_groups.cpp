@@ -30,6 +30,27 @@ KernelsByLaunch nccl_kernels_of(const Timeline& timeline, std::map<Index, std::s
   return launches;
 }
 
+// An imported trace that lacks the launches has each call at the start of its kernel. Those with one time
+// come in the order of their devices and streams.
+std::vector<NcclGroup> groups_without_launches(const Timeline& timeline,
+                                               const std::map<Index, std::string>& operations) {
+  std::map<Time, std::map<std::pair<uint16_t, uint32_t>, const GpuWork*>> by_start;
+  for (const GpuWork& work : timeline.work) {
+    if (operations.contains(work.config)) by_start[work.span.start][{work.device, work.stream}] = &work;
+  }
+  std::vector<NcclGroup> groups;
+  for (const auto& [start, kernels] : by_start) {
+    const auto calls = std::ranges::equal_range(timeline.nccl_calls, start, {}, &NcclCall::time);
+    if (calls.size() != kernels.size()) continue;
+    for (auto call = calls.begin(); const auto& [stream, work] : kernels) {
+      const NcclKernel kernel{no_index, work->device, work->finished, &operations.at(work->config),
+                              GraphKernel{start, work->stream, work->device}};
+      groups.push_back({{*call++}, {kernel}});
+    }
+  }
+  return groups;
+}
+
 // Goes through the calls, ranges and launches in the order of time.
 class NcclGrouper {
  public:
@@ -229,9 +250,13 @@ class NcclGrouper {
 
 NcclGroups find_nccl_groups(const Timeline& timeline, const ProcessInfo& process) {
   NcclGroups groups;
+  KernelsByLaunch launches = nccl_kernels_of(timeline, groups.operations);
+  if (process.imported && launches.empty()) {
+    groups.all = groups_without_launches(timeline, groups.operations);
+    return groups;
+  }
   NcclGrouper grouper(timeline, process, groups.all);
-  for (auto& [launch, kernels] : nccl_kernels_of(timeline, groups.operations))
-    grouper.add_launch(timeline.calls[launch], std::move(kernels));
+  for (auto& [launch, kernels] : launches) grouper.add_launch(timeline.calls[launch], std::move(kernels));
   grouper.finish();
   return groups;
 }

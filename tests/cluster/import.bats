@@ -341,6 +341,38 @@ assert_replicas() {
   assert_equal "$(rows p nccl 3 | head -6)" "$groups"
 }
 
+@test "kernels with no launches keep their groups, also those that start together" {
+  local rank
+  for rank in 0 1; do
+    variant $rank.json "rank($rank; 2)"' | {"Process Group Name": "a", "Group size": 2} as $a | ($a + {"Process Group Name": "b"}) as $b
+      | .traceEvents |= map(select(.name | test("nccl") | not))
+      | collective(10; message("allreduce"; $a; 7; 7) + {stream: 21}) | collective(11; message("allgather"; $b; 50; 100) + {stream: 20})
+      | .traceEvents |= map(select(.cat != "cuda_runtime") | (select(.name == "ncclDevKernel_Generic") | .ts) = 2100)'
+  done
+  import 0.json 1.json
+  assert_json p/summary.json '[.collectives[] | [.name, .ranks, .bytes / .calls, .unmatched]] | sort' '[["AllGather",2,100,0],["AllReduce",2,14,0]]'
+}
+
+@test "a host whose wall clock is plainly off is moved, and any other keeps its times" {
+  # Usage: starts_after MICROSECONDS ARGUMENTS   How much later rank 1 starts, if its clock is that far ahead.
+  starts_after() {
+    local rank
+    for rank in 0 1; do
+      variant $rank.json "rank($rank; 2) | .host_name = \"h$rank\" | collective(10; $2)"'
+        | .traceEvents |= map(select(.name | test("nccl") and . != "ncclDevKernel_Generic" | not))
+        | .traceEvents += [{ph: "X", cat: "user_annotation", name: "ProfilerStep#70", pid: 40, tid: 40, ts: 2090, dur: 20}]
+        | .traceEvents[].ts += '$((rank * $1))
+    done
+    import 0.json 1.json
+    jq -c '[.ranks[1].first_ns - .ranks[0].first_ns, .complete, (.problems[] | select(.kind == "clocks-shifted") | .ranks)]' p/summary.json
+  }
+  local reduce='message("allreduce"; {"Process Group Name": "0", "Group size": 2}; 7; 7)'
+  assert_equal "$(starts_after 9000 "$reduce + {Seq: 5}")" '[9000000,true]'
+  assert_equal "$(starts_after 200000 "$reduce + {Seq: 5}")" '[0,true,[1]]'
+  assert_equal "$(starts_after 200000 "$reduce")" '[0,true,[1]]'
+  assert_equal "$(starts_after 2000000 '{}')" '[0,true,[1]]'
+}
+
 @test "ROCm: HIP's launches, copies and waits, RCCL's collectives, and the GPU's name" {
   local kept=(hipLaunchKernel hipExtLaunchKernel hipModuleLaunchKernel hipExtModuleLaunchKernel hipHccModuleLaunchKernel
     hipModuleLaunchCooperativeKernel hipDrvLaunchKernelEx hipGraphLaunch hipMemcpyWithStream hipMemcpyDtoHAsync

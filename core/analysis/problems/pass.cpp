@@ -223,7 +223,7 @@ bool leaves_profile_incomplete(const Problem& problem) {
       "max-size",           "moved-near-gpu",     "mpi-not-traced",          "not-ranks",
       "shared-gpu",         "wall-clocks",        "launches-missing",        "step-not-found",
       "stop-never-fired",   "stop-without-start", "unmatched-communication", "ranks-not-found",
-      "versions-failed",    "range-left-open",    "user-code-not-found"};
+      "versions-failed",    "range-left-open",    "user-code-not-found",     "clocks-shifted"};
   return !advice.contains(problem.kind) && !problem.kind.starts_with("counters-") &&
          !problem.kind.starts_with("stacks-") && !problem.kind.starts_with("framework-");
 }

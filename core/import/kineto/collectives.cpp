@@ -81,8 +81,9 @@ int ProcessGroup::index_of(int rank) const {
   return (rank - first) / stride < size ? (rank - first) / stride : -1;
 }
 
-void NcclCallFinder::add_kernel(uint32_t correlation, std::optional<Span> span, const Arguments& arguments) {
-  kernels_.try_emplace(correlation, Kernel{span.value_or(no_time), message_of(arguments)});
+void NcclCallFinder::add_kernel(uint32_t correlation, std::optional<Span> span, DeviceAndStream stream,
+                                const Arguments& arguments) {
+  kernels_.try_emplace(correlation, Kernel{span.value_or(no_time), stream, message_of(arguments)});
 }
 
 void NcclCallFinder::add_operator(Span span, uint32_t thread, const Arguments& arguments) {
@@ -90,17 +91,32 @@ void NcclCallFinder::add_operator(Span span, uint32_t thread, const Arguments& a
     operators_.push_back({span, thread, message});
 }
 
+bool NcclCallFinder::find_launches(uint32_t main_thread) {
+  std::erase_if(launches_, [&](const Launch& launch) { return !kernels_.contains(launch.correlation); });
+  has_launches_ = !launches_.empty() || kernels_.empty();
+  if (has_launches_) return true;
+  // An operator is over long before its kernel starts.
+  operators_.clear();
+  for (const auto& [correlation, kernel] : kernels_)
+    launches_.push_back({kernel.span, correlation, main_thread, kernel.stream});
+  return false;
+}
+
 // By time. One that has none goes behind the launch with the correlation id before its own.
 void NcclCallFinder::sort_launches(Span valid) {
   std::stable_sort(launches_.begin(), launches_.end(),
                    [](const Launch& a, const Launch& b) { return a.correlation < b.correlation; });
   int64_t latest = INT64_MIN;
+  DeviceAndStream latest_stream;
   for (Launch& launch : launches_) {
-    if (!valid.holds(launch.span)) launch.span = {latest, INT64_MAX};
+    if (!valid.holds(launch.span))
+      std::tie(launch.span, launch.stream) = std::pair(Span{latest, INT64_MAX}, latest_stream);
     latest = launch.span.start;
+    latest_stream = launch.stream;
   }
-  std::stable_sort(launches_.begin(), launches_.end(),
-                   [](const Launch& a, const Launch& b) { return a.span.start < b.span.start; });
+  std::stable_sort(launches_.begin(), launches_.end(), [](const Launch& a, const Launch& b) {
+    return std::tie(a.span.start, a.stream) < std::tie(b.span.start, b.stream);
+  });
 }
 
 NcclCallFinder::Message NcclCallFinder::message_of(const Arguments& arguments) {
@@ -144,8 +160,8 @@ ProcessGroup NcclCallFinder::group_of(const GroupHint& hint, const Header& heade
 }
 
 std::vector<NamedNcclCall> NcclCallFinder::resolve(const Header& header, Span valid,
-                                                   std::map<uint64_t, ProcessGroup>& groups) {
-  std::erase_if(launches_, [&](const Launch& launch) { return !kernels_.contains(launch.correlation); });
+                                                   std::map<uint64_t, ProcessGroup>& groups,
+                                                   MeetingSampler& meetings) {
   sort_launches(valid);
   std::sort(operators_.begin(), operators_.end(),
             [](const CollectiveOperator& a, const CollectiveOperator& b) {
@@ -175,7 +191,9 @@ std::vector<NamedNcclCall> NcclCallFinder::resolve(const Header& header, Span va
   for (const Launch& launch : launches_) {
     const auto kernel = kernels_.extract(launch.correlation);
     if (!kernel) continue;
-    const auto& [kernel_span, of_kernel] = kernel.mapped();
+    const auto& [kernel_span, stream, of_kernel] = kernel.mapped();
+    const bool timed = valid.holds(launch.span) && valid.holds(kernel_span);
+    if (timed && has_launches_) meetings.add_kernel(launch.span.start, kernel_span);
     // The operator says more than its kernels, of which it may have several.
     const Message* const of_operator = valid.holds(launch.span) ? operator_around(launch) : nullptr;
     if (of_operator != nullptr && of_operator == std::exchange(previous, of_operator)) continue;
@@ -186,7 +204,10 @@ std::vector<NamedNcclCall> NcclCallFinder::resolve(const Header& header, Span va
 
     ProcessGroup& group = groups.at(id);
     const auto sequence = message.sequence ? message.sequence : of_kernel.sequence;
-    const bool timed = valid.holds(launch.span) && valid.holds(kernel_span);
+    if (timed && group.size > 1) {
+      meetings.add_collective(has_launches_ ? std::optional(launch.span.start) : std::nullopt, kernel_span,
+                              message.call, id, sequence);
+    }
     recording::NcclCall row{static_cast<recording::Ticks>(timed ? launch.span.start : valid.start - 1),
                             launch.thread,
                             0,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/import/kineto/events.hpp"
+#include "core/import/kineto/meetings.hpp"
 #include "core/import/kineto/times.hpp"
 #include "core/recording/records.hpp"
 
@@ -30,18 +31,25 @@ struct NamedNcclCall {
 
 class NcclCallFinder {
  public:
+  using DeviceAndStream = std::pair<uint32_t, uint32_t>;
+
   // A launch or a kernel with no time still counts, or all later ones would be numbered wrongly.
   void add_launch(uint32_t correlation, std::optional<Span> span, uint32_t thread) {
     launches_.push_back({span.value_or(no_time), correlation, thread});
   }
-  void add_kernel(uint32_t correlation, std::optional<Span> span, const Arguments& arguments);
+  void add_kernel(uint32_t correlation, std::optional<Span> span, DeviceAndStream stream,
+                  const Arguments& arguments);
   void add_operator(Span span, uint32_t thread, const Arguments& arguments);
+
+  // Has to follow those. Returns false if no kernel has a launch. Each call is then `main_thread`'s, at the
+  // start of its kernel, and those with one time are in the order of their devices and streams.
+  bool find_launches(uint32_t main_thread);
 
   // In the order of their launches, and adds their groups by id. The caller has to count out the
   // `sequence` of sends, receives, and groups that are not `numbered`. A call whose launch or kernel is
   // outside `valid` gets a time that is outside too.
   std::vector<NamedNcclCall> resolve(const Header& header, Span valid,
-                                     std::map<uint64_t, ProcessGroup>& groups);
+                                     std::map<uint64_t, ProcessGroup>& groups, MeetingSampler& meetings);
 
  private:
   static constexpr Span no_time{INT64_MIN, INT64_MIN};
@@ -63,9 +71,11 @@ class NcclCallFinder {
   struct Launch {
     Span span;
     uint32_t correlation, thread;
+    DeviceAndStream stream{};  // only if it stands in for a launch that the trace lacks
   };
   struct Kernel {
     Span span;
+    DeviceAndStream stream;
     Message message;
   };
   struct CollectiveOperator {
@@ -83,6 +93,7 @@ class NcclCallFinder {
   std::vector<Launch> launches_;
   std::map<uint32_t, Kernel> kernels_;  // by correlation
   std::vector<CollectiveOperator> operators_;
+  bool has_launches_ = true;
 };
 
 }  // namespace gpu_profile::kineto

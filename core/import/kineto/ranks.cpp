@@ -8,6 +8,7 @@
 #include "core/base/text.hpp"
 #include "core/import/kineto/replicas.hpp"
 #include "core/import/kineto/values.hpp"
+#include "core/import/kineto/wall_clocks.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
@@ -47,8 +48,7 @@ bool traces_overlap(const Trace& a, const Trace& b) {
   return a.start_ns < b.end_ns && b.start_ns < a.end_ns;
 }
 
-// Of the earliest event.
-int64_t start_of_job(const std::vector<Trace>& traces) {
+void check_span_of_job(const std::vector<Trace>& traces) {
   const Trace* first = traces.data();
   const Trace* last = first;
   for (const Trace& trace : traces) {
@@ -60,7 +60,6 @@ int64_t start_of_job(const std::vector<Trace>& traces) {
         fmt::format("{} and {} are of different jobs: they lie more than 100 days apart. {}", first->path,
                     last->path, import_apart));
   }
-  return first->start_ns;
 }
 
 // How many ranks it has, with or without a trace.
@@ -178,7 +177,7 @@ std::optional<int> first_common_step(const TracedJob& job) {
 
 TracedJob arrange_ranks(std::vector<Trace> traces) {
   TracedJob job;
-  job.start_ns = start_of_job(traces);
+  check_span_of_job(traces);
   for (Trace& trace : traces) complete_from_path(trace);
   std::stable_partition(traces.begin(), traces.end(),
                         [](const Trace& trace) { return trace.header.rank.has_value(); });
@@ -198,6 +197,11 @@ TracedJob arrange_ranks(std::vector<Trace> traces) {
   for (int index = 0; Replica & replica : find_replicas(std::move(by_rank)))
     add_replica(std::move(replica), index++, job);
   note_replicas(job);
+  align_wall_clocks(job.ranks);
+  job.start_ns = INT64_MAX;
+  for (const TracedRank& rank : job.ranks) job.start_ns = std::min(job.start_ns, rank.traces[0].start_ns);
+  for (const TracedRank& rank : job.ranks)
+    job.largest_shift = std::max(job.largest_shift, std::chrono::abs(rank.clock_shift));
   find_cycles(job);
   job.common_step = first_common_step(job);
   return job;

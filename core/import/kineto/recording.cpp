@@ -7,6 +7,7 @@
 
 #include "core/base/text.hpp"
 #include "core/model/communicators.hpp"
+#include "core/model/wording.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
 #include "core/recording/reader.hpp"
@@ -80,6 +81,12 @@ Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank
           "PyTorch's profiler ran out of buffers and stopped tracing the GPU early. Trace fewer steps.";
     }
   }
+  if (rank.clock_shift != 0s) {
+    facts[std::string(fact::problem_prefix) + "clocks-shifted"] =
+        "The wall clock was up to " + format_time(job.largest_shift) +
+        " from that of the first rank, so the traces were moved in time to where their collectives end "
+        "together.";
+  }
   if (operators > 0) facts[fact::mean_input] = fmt::format("{:.0f}", elements / operators);
   facts[fact::imported] = join_first(names, ", ");
   if (!untimed.empty())
@@ -129,7 +136,8 @@ class DraftJoiner {
     trace_ = &trace;
     time_shift_ = anchor_at(trace.header.base_ns, job).ticks;
     valid_ = {anchor_at(trace.start_ns, job).monotonic_ns, anchor_at(trace.end_ns, job).monotonic_ns};
-    counts_from_ = begins_early ? static_cast<Ticks>(trace.steps.at(*job.common_step)) + time_shift_ : 0;
+    if (begins_early || trace.launches_nccl)
+      counts_from_ = begins_early ? static_cast<Ticks>(trace.steps.at(*job.common_step)) + time_shift_ : 0;
     id_shift_ = last_id_;
     // A process never uses a correlation id twice, but one that was restarted does.
     correlation_shift_ = trace.first_correlation <= last_correlation_ ? last_correlation_ : 0;
@@ -197,7 +205,8 @@ class DraftJoiner {
   // PyTorch numbers a rank's sends and receives together, so the two ends of one do not agree.
   void number(recording::NcclCall& call) {
     const std::string& direction = directions_[call.name];
-    if (call.time >= counts_from_) counts_from_ = 0;
+    // A kernel's start does not tell in which step it was launched.
+    if (call.time >= counts_from_ && trace_->launches_nccl) counts_from_ = 0;
     const uint64_t count =
         counts_from_ != 0 ? recording::unnumbered : counts_[{call.communicator, call.peer, direction}]++;
     if (!direction.empty() || !trace_->groups.at(call.communicator).numbered) call.sequence = count;

@@ -121,10 +121,7 @@ class Converter {
     });
     for (Annotation& annotation : annotations_) annotation.end = std::min(annotation.end, trace_.end_ns);
     for (const RangeEdge& edge : range_edges_of(std::move(annotations_))) store(edge);
-    for (NamedNcclCall& call : nccl_calls_.resolve(trace_.header, valid.span, trace_.groups)) {
-      call.row.name = dictionary_.id_of(call.name);
-      store(call.row);
-    }
+    store_nccl_calls(valid.span);
     trace_.untimed += python_.finish(trace_.end_ns);
     writer_.write(batch_, {}, 0);
     name_threads();
@@ -135,17 +132,27 @@ class Converter {
   }
 
  private:
+  void store_nccl_calls(Span valid) {
+    trace_.launches_nccl = nccl_calls_.find_launches(static_cast<uint32_t>(trace_.pid));
+    MeetingSampler meetings(trace_.steps);
+    for (NamedNcclCall& call : nccl_calls_.resolve(trace_.header, valid, trace_.groups, meetings)) {
+      call.row.name = dictionary_.id_of(call.name);
+      store(call.row);
+    }
+    trace_.meetings = std::move(meetings).finish();
+  }
+
   void add_work(const Event& event) {
     const Arguments& arguments = event.arguments;
     const auto span = span_of(event);
     const uint32_t correlation = correlation_of(event);
     has_work_ = true;
-    if (event.category == TraceCategory::kernel && correlation != 0 &&
-        may_be_nccl(event.name.substr(0, telling_name_length)))
-      nccl_calls_.add_kernel(correlation, span, arguments);
-    if (!span) return;
     const uint32_t device = id_number(arguments.device.empty() ? event.pid : arguments.device) & UINT16_MAX;
     const uint32_t stream = id_number(arguments.stream.empty() ? event.tid : arguments.stream);
+    if (event.category == TraceCategory::kernel && correlation != 0 &&
+        may_be_nccl(event.name.substr(0, telling_name_length)))
+      nccl_calls_.add_kernel(correlation, span, {device, stream}, arguments);
+    if (!span) return;
     const recording::GpuEvent work{
         static_cast<Ticks>(span->start), static_cast<Ticks>(span->end - span->start), correlation,
         dictionary_.id_of(recording::Stream{0, device, small_number(arguments.context), stream}),

@@ -26,6 +26,8 @@ struct Trace {
   std::map<uint64_t, ProcessGroup> groups;
   std::vector<int64_t> collective_ends;  // of its first communication kernels, on the wall clock
   std::map<int, int64_t> steps;          // the start of each ProfilerStep#N, in the draft's time
+  TraceMeetings meetings;
+  bool launches_nccl = true;  // false if it has none of the calls that launched NCCL's kernels
   uint32_t first_correlation = UINT32_MAX, last_correlation = 0;
   uint64_t fingerprint = 0;   // of its GPU work, however that is written
   double input_elements = 0;  // of all the operators that have Arguments::input_elements
