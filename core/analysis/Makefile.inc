@@ -36,6 +36,7 @@ libanalysis_a_SOURCES += \
   core/analysis/host/host_table.cpp core/analysis/host/host_table.hpp \
   core/analysis/host/idle_lines.cpp core/analysis/host/idle_lines.hpp \
   core/analysis/host/pass.cpp core/analysis/host/pass.hpp \
+  core/analysis/host/remedies.cpp core/analysis/host/remedies.hpp \
   core/analysis/host/waits.cpp core/analysis/host/waits.hpp \
   core/analysis/host/lines/activity.cpp core/analysis/host/lines/activity.hpp \
   core/analysis/host/lines/explanation.cpp core/analysis/host/lines/explanation.hpp \

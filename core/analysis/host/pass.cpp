@@ -4,6 +4,7 @@
 
 #include "core/analysis/host/delay_text.hpp"
 #include "core/analysis/host/host_table.hpp"
+#include "core/analysis/host/remedies.hpp"
 #include "core/analysis/stragglers/late_ranks.hpp"
 
 namespace gpu_profile {
@@ -40,11 +41,6 @@ struct RankDelay {
 
 // Long gaps are by their range and their reason.
 using DelayGroups = std::map<std::tuple<DelayKind, RangePath, std::string_view>, std::vector<RankDelay>>;
-
-std::string_view reason_of_delay(const HostDelay& delay) {
-  return delay.kind == DelayKind::allocating ? reason_of(Activity::allocating)
-                                             : main_reason(delay.lines).first;
-}
 
 // Whether a finding may be about that delay, as far as both have a range or a reason.
 bool may_be_about(const Finding& found, const HostDelay& delay) {
@@ -107,45 +103,10 @@ Time cost_of_all(const std::vector<RankDelay>& alike) {
   return sum;
 }
 
-// Whether the advice for that reason ends it wherever it is.
-bool is_of_any_line(std::string_view reason) {
-  constexpr std::array activities{Activity::loading,   Activity::collecting, Activity::awaiting_gil,
-                                  Activity::compiling, Activity::saving,     Activity::awaiting_cpu,
-                                  Activity::allocating};
-  return std::any_of(activities.begin(), activities.end(),
-                     [&](Activity one) { return reason_of(one) == reason; });
-}
-
-// Of what the rank's delay costs, only `cost` is this finding's.
-Remedy remedy_of(const RankDelay& one, const StepGrid& grid) {
-  using enum Remedy::Kind;
-  constexpr std::array kinds{drop_host_time, drop_host_time, drop_launch_time, drop_copy_waits,
-                             drop_tracing,   pin_memory,     drop_call_waits,  drop_host_time};
-  const HostDelay& delay = one.delay;
-  const Time each = divided(delay.tally.total, grid.steady_steps - grid.slow_steps);
-  const Time own = std::min(divided(one.cost, grid.steady_steps), each);
-  Remedy remedy{.kind = kinds.at(static_cast<size_t>(delay.kind)),
-                .ranks = {one.rank->identity.rank},
-                .factor = reaches(own, nearly_all_of_delay, each) ? 1 : ratio(own, each),
-                .idle_per_step = own};
-  if (delay.kind == DelayKind::idle_gap || delay.kind == DelayKind::allocating)
-    remedy.reason = reason_of_delay(delay);
-  if (delay.kind == DelayKind::idle_gap &&
-      (delay.lines.empty() || !strikes_anywhere(delay.lines[0].activity)))
-    remedy.range = delay.range;
-  // Any program runs code, and may sleep or wait, at other lines too.
-  if (!is_of_any_line(remedy.reason)) {
-    for (const LineTime& line : lines_with(delay.lines, remedy.reason)) remedy.lines.push_back(line.own_key);
-  }
-  // Nothing says which of the other ranges they are in, so only their time is taken.
-  if (delay.kind == DelayKind::scattered_gaps) remedy.factor = 0;
-  return remedy;
-}
-
 Remedies remedies_of(const std::vector<RankDelay>& alike, const StepGrid& grid) {
   Remedies all;
   for (const RankDelay& one : alike) {
-    if (one.cost > Time(0)) all.push_back(remedy_of(one, grid));
+    if (one.cost > Time(0)) all.push_back(remedy_of(one.delay, one.rank->identity.rank, one.cost, grid));
   }
   return all;
 }

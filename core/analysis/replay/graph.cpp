@@ -31,7 +31,8 @@ class KernelMerger {
 
   Graph merged() && {
     const std::vector<bool> is_needed = needed_nodes();
-    Graph made{graph_.rank, graph_.host_start, {}, {}, graph_.shares, graph_.visits, graph_.labels};
+    Graph made{graph_.rank,   graph_.host_start, {},          {}, graph_.shares, graph_.visits,
+               graph_.labels, graph_.ordinary,   graph_.early};
     std::vector<Index> places(graph_.nodes.size());
     std::vector<Time> ends(graph_.nodes.size());  // from the start of its run
     Node carried;

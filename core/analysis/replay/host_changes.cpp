@@ -142,7 +142,9 @@ bool drop_host_time(Scenario::OfRank& rank, const Stretch& stretch, const Remedy
                             : 1;
     Time exposed = shorten(node, std::min(scaled(meant[index], part), node.before));
     if (of_allocator && node.op == Op::allocation) {
-      const Time length = std::exchange(node.length, {});
+      // The short time before such a call is the allocator's own search for memory.
+      const Time length = std::exchange(node.length, {}) +
+                          (graph.shares_of(index).empty() ? std::exchange(node.before, {}) : Time(0));
       exposed += std::min(length, node.exposed);
       node.exposed -= std::min(length, node.exposed);
     }
