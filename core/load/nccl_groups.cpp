@@ -40,9 +40,10 @@ std::vector<NcclGroup> groups_without_launches(const Timeline& timeline,
   }
   std::vector<NcclGroup> groups;
   for (const auto& [start, kernels] : by_start) {
-    const auto calls = std::ranges::equal_range(timeline.nccl_calls, start, {}, &NcclCall::time);
-    if (calls.size() != kernels.size()) continue;
-    for (auto call = calls.begin(); const auto& [stream, work] : kernels) {
+    auto call = std::ranges::lower_bound(timeline.nccl_calls, start, {}, &NcclCall::time);
+    const auto end = std::ranges::upper_bound(timeline.nccl_calls, start, {}, &NcclCall::time);
+    if (end - call != std::ssize(kernels)) continue;
+    for (const auto& [stream, work] : kernels) {
       const NcclKernel kernel{no_index, work->device, work->finished, &operations.at(work->config),
                               GraphKernel{start, work->stream, work->device}};
       groups.push_back({{*call++}, {kernel}});

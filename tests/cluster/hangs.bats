@@ -49,6 +49,10 @@ setup_file() {
   local graphs
   graphs="join=world capture=8+16 $(repeated 12 push=step kernel-ms=5 replay=8+16 sync pop)"
   start_job graph -- "$graphs replay=8+16 touch=stuck sync" "$graphs $stay"
+  local joined="device=0 join=world" reduces
+  reduces=$(repeated 12 push=step kernel-ms=5 all-reduce=world sync pop)
+  start_job uncounted -- "$joined capture-beside=worker sync $reduces all-reduce=world touch=stuck sync" \
+    "$joined all-reduce=world $reduces all-reduce=world sync" "$joined all-reduce=world $reduces $stay"
   start_job init -- "device=0 kernels=1 touch=stuck join=a" "device=0 kernels=1 sync $stay"
   start_job busy -- "$steps all-reduce=a touch=stuck sync" "$steps $(repeated 600 kernel-ms=100 sync)"
   start_job alone -- "$alone push=wait touch=stuck $(repeated 600 sleep-ms=100 nvtx-threads=1)"
@@ -117,6 +121,11 @@ assert_no_hang() {
   job graph
   assert_hang hang '[1]' '[0]'
   assert_says "in ncclAllReduce (call 25 of its communicator, 8 B)"
+}
+
+@test "a rank whose calls have lost their numbers is not taken to be absent" {
+  job uncounted
+  assert_hang hang '[2]' '[0,1]'
 }
 
 @test "ranks in different collectives of one communicator are named, with their calls" {

@@ -238,46 +238,51 @@ void launch_prepared(const char* name, Stream stream,
 }
 
 #pragma GCC visibility push(default)
-extern "C" {
-int cuCtxGetDevice(int* device) {
+// cuda.h declares these symbols with types of its own.
+int get_context_device(int* device) __asm__("cuCtxGetDevice");
+int begin_capture(uintptr_t stream, int mode) __asm__("cuStreamBeginCapture_v2");
+int end_capture(uintptr_t stream, Graph* graph) __asm__("cuStreamEndCapture");
+int instantiate_graph(Graph* instance, Graph graph, uint64_t flags) __asm__("cuGraphInstantiateWithFlags");
+int destroy_graph(Graph graph) __asm__("cuGraphDestroy");
+int launch_instance(Graph instance, uintptr_t stream) __asm__("cuGraphLaunch");
+
+int get_context_device(int* device) {
   constexpr int invalid_context = 201;
   *device = current_device;
   return current_device < 0 ? invalid_context : 0;
 }
 
-int cuStreamBeginCapture_v2(uintptr_t /*stream*/, int /*mode*/) {
+int begin_capture(uintptr_t /*stream*/, int /*mode*/) {
   capturing = new CapturedGraph{++last_graph};
   return 0;
 }
 
-int cuStreamEndCapture(uintptr_t /*stream*/, Graph* graph) {
+int end_capture(uintptr_t /*stream*/, Graph* graph) {
   *graph = reinterpret_cast<Graph>(capturing.exchange(nullptr));
   return 0;
 }
 
-int cuGraphInstantiateWithFlags(Graph* instance, Graph graph, uint64_t /*flags*/) {
+int instantiate_graph(Graph* instance, Graph graph, uint64_t /*flags*/) {
   *instance = reinterpret_cast<Graph>(
       new CapturedGraph{++last_graph, reinterpret_cast<CapturedGraph*>(graph)->nodes});
   return 0;
 }
 
-int cuGraphDestroy(Graph graph) {
+int destroy_graph(Graph graph) {
   delete reinterpret_cast<CapturedGraph*>(graph);
   return 0;
 }
 
-int cuGraphLaunch(Graph instance, uintptr_t /*stream*/) {
+int launch_instance(Graph instance, uintptr_t /*stream*/) {
   const CapturedGraph& graph = *reinterpret_cast<CapturedGraph*>(instance);
   for (uint32_t index = 0; const Node& node : graph.nodes)
     submit_kernel(node.name, node.stream, replay_correlation, graph.id, node.prepare(), index++);
   return 0;
 }
-}
 #pragma GCC visibility pop
 
 GraphFunctions look_up_graph_functions() {
-  return {cuStreamBeginCapture_v2, cuStreamEndCapture, cuGraphInstantiateWithFlags, cuGraphDestroy,
-          cuGraphLaunch};
+  return {begin_capture, end_capture, instantiate_graph, destroy_graph, launch_instance};
 }
 
 void replay(const GraphFunctions& driver, Graph instance) {
