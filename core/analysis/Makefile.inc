@@ -106,6 +106,7 @@ libanalysis_a_SOURCES += \
   core/analysis/stragglers/lag.cpp core/analysis/stragglers/lag.hpp \
   core/analysis/stragglers/late_ranks.cpp core/analysis/stragglers/late_ranks.hpp \
   core/analysis/stragglers/links.cpp core/analysis/stragglers/links.hpp \
+  core/analysis/stragglers/micro_batches.cpp core/analysis/stragglers/micro_batches.hpp \
   core/analysis/stragglers/pass.cpp core/analysis/stragglers/pass.hpp \
   core/analysis/stragglers/remedies.cpp core/analysis/stragglers/remedies.hpp \
   core/analysis/stragglers/roles.cpp core/analysis/stragglers/roles.hpp \

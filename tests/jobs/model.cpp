@@ -1,5 +1,6 @@
 #include "tests/jobs/model.hpp"
 
+#include <array>
 #include <map>
 #include <random>
 #include <stdexcept>
@@ -24,7 +25,9 @@ class Programmer {
         rank_(rank),
         groups_(communicators_of(job, rank)),
         random_(job.seed * 100003 + static_cast<uint64_t>(rank)),
-        routing_(job.seed + 3) {}
+        routing_(job.seed + 3) {
+    passes_.fill(std::mt19937_64(job.seed + 4 + static_cast<uint64_t>(job.replica_of(rank))));
+  }
 
   std::vector<Action> write() && {
     std::mt19937_64 turns(job_.seed);
@@ -35,7 +38,7 @@ class Programmer {
       const int slow = job_.slow_rank >= 0 ? job_.slow_rank
                                            : static_cast<int>(turns() % static_cast<uint64_t>(job_.ranks()));
       is_due_ = step % job_.every == 0;
-      is_slow_ = (slow == rank_) != job_.all_but && is_due_;
+      is_slow_ = (rank_ >= slow && rank_ < slow + job_.slow_ranks) != job_.all_but && is_due_;
       batch_ = size_around_one(job_.batch_spread, batches) * part_of_batch(parts) * more_work(slow);
       in_range("iteration" + std::to_string(step), [&] { add_step(step); });
       const auto is_due = [&](int every) { return every > 0 && (step + 1) % every == 0; };
@@ -181,11 +184,12 @@ class Programmer {
   }
 
   void add_pass(bool backward, bool reduces_gradients) {
+    const double work = batch_ * size_around_one(job_.uneven_passes, passes_.at(backward ? 1 : 0));
     in_range(backward ? "backward" : "forward", [&] {
       for (int layer = 0; layer < job_.layers; ++layer) {
         const Time time = (backward ? backward_time : forward_time) / (job_.has_experts() ? 2 : 1);
-        add_kernel(backward ? "gemm_nt" : "gemm_tn", time * 3 / 4, batch_);
-        add_kernel(backward ? "gelu_backward" : "gelu", time / 4, batch_);
+        add_kernel(backward ? "gemm_nt" : "gemm_tn", time * 3 / 4, work);
+        add_kernel(backward ? "gelu_backward" : "gelu", time / 4, work);
         if (job_.has_experts()) add_experts(backward, time);
         add_all_reduce(groups_[1], 300us, 1.0 / (2 * micro_batches() * job_.layers), false);
         if (reduces_gradients) add_all_reduce(groups_[2], 1500us, layer + 1 == job_.layers ? 1 : 0, true);
@@ -246,7 +250,8 @@ class Programmer {
   int rank_;
   std::vector<Membership> groups_;
   std::mt19937_64 random_;
-  std::mt19937_64 routing_;  // the same on all ranks
+  std::mt19937_64 routing_;                // the same on all ranks
+  std::array<std::mt19937_64, 2> passes_;  // forward and backward, the same in all stages
   bool is_due_ = false, is_slow_ = false;
   double batch_ = 1;  // of this step, beside the usual
   std::map<std::pair<uint64_t, int>, uint64_t> counts_;

@@ -39,16 +39,17 @@ struct Job {
   uint64_t seed = 1;
 
   // What real jobs do besides, on all ranks.
-  Time start_up{0};         // it makes its weights and compiles for this long
-  int accumulation = 1;     // micro-batches for each stage's one
-  int evaluate_every = 0;   // after every Nth step,
-  int evaluation = 10;      // it runs this many forward passes
-  int stall_every = 0;      // after every Nth step,
-  Time stall{0};            // the host pauses for this long
-  Time drift{0};            // loading takes this much longer in the last step than in the first
-  double batch_spread = 0;  // the standard deviation of the logarithm of a step's batch size
-  double uneven = 0;        // and of that of each replica's part of it
-  double long_tail = 0;     // the share of the steps in which a host has a hiccup, of a heavy-tailed length
+  Time start_up{0};          // it makes its weights and compiles for this long
+  int accumulation = 1;      // micro-batches for each stage's one
+  int evaluate_every = 0;    // after every Nth step,
+  int evaluation = 10;       // it runs this many forward passes
+  int stall_every = 0;       // after every Nth step,
+  Time stall{0};             // the host pauses for this long
+  Time drift{0};             // loading takes this much longer in the last step than in the first
+  double batch_spread = 0;   // the standard deviation of the logarithm of a step's batch size
+  double uneven = 0;         // and of that of each replica's part of it
+  double uneven_passes = 0;  // and of that of each micro-batch
+  double long_tail = 0;      // the share of the steps in which a host has a hiccup, of a heavy-tailed length
 
   // Empty for none, or:
   //   "host", "copies", "network"  the slow rank loads, copies or transfers for longer
@@ -57,8 +58,9 @@ struct Job {
   //   "stage"      its stage has more to compute
   //   "batches"    the replicas' batches vary from step to step, by half of the delay as standard deviation
   //   "experts"    its experts get more tokens, or with -1 another rank's in each layer
-  std::string cause;
+  std::string cause{};
   int slow_rank = 0;     // -1: another in each step
+  int slow_ranks = 1;    // this many, from that one on
   bool all_but = false;  // all the others are the slow ones
   Time delay{0};         // in each step
   int every = 1;         // only in every Nth step

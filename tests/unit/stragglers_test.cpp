@@ -1,6 +1,7 @@
 // More work or a slow GPU, and the findings about uneven work, on modelled jobs.
 #include <filesystem>
 
+#include "core/analysis/stragglers/batches.hpp"
 #include "core/analysis/stragglers/verdict.hpp"
 #include "core/analysis/stragglers/workload.hpp"
 #include "core/pipeline/job_analyser.hpp"
@@ -183,4 +184,86 @@ TEST(ranks_that_meet_only_after_several_steps_are_compared_over_those) {
   EXPECT_EQ(blamed(summary), "straggler rank 2 host ");
   EXPECT_EQ(summary.findings[0].range.back(), "load_batch");
   EXPECT(std::chrono::abs(summary.findings[0].cost_per_step.value() - 5ms) < 500us);
+}
+
+TEST(a_rank_that_draws_larger_batches_by_chance_is_no_straggler) {
+  for (const int steps : {3, 8})
+    EXPECT_EQ(blamed(blame_in({.data = 16, .steps = steps, .layers = 1, .uneven = 0.3})),
+              "uneven-batches ranks 0-15 imbalance more-work");
+  // One steady step does not show whether that is chance. The ranks have one remedy, and so one finding.
+  EXPECT_EQ(blamed(blame_in({.data = 16, .steps = 2, .layers = 1, .uneven = 0.3})),
+            "straggler ranks 3-4,6,11-12 imbalance more-work");
+}
+
+TEST(a_rank_that_has_most_of_the_excess_stays_a_straggler) {
+  const Summary summary =
+      blame_in({.data = 4, .uneven = 0.05, .cause = "imbalance", .slow_rank = 1, .delay = 18ms});
+  EXPECT_EQ(blamed(summary), "straggler rank 1 imbalance more-work");
+}
+
+TEST(uneven_micro_batches_are_found_in_a_pipeline_whose_stages_have_even_sums) {
+  const Summary uneven = blame_in({.data = 1, .stages = 4, .layers = 1, .uneven_passes = 0.5});
+  EXPECT_EQ(blamed(uneven), "uneven-batches ranks 0-3 imbalance more-work");
+  EXPECT_HAS(uneven.findings.at(0).text, "Give every micro-batch equal work");
+  // Batches that change only from step to step leave the passes of a step alike.
+  const Summary even = blame_in({.data = 1, .stages = 4, .layers = 1, .batch_spread = 0.2});
+  EXPECT_EQ(blamed(even), "");
+  // A lognormal size has the mean exp(sigma^2 / 2).
+  const Time cured =
+      scaled(blame_in({.data = 1, .stages = 4, .layers = 1}).steps.value().mean, std::exp(0.125));
+  EXPECT(std::abs(ratio(uneven.steps.value().mean - uneven.findings[0].saving_per_step.value(), cured) - 1) <
+         0.08);
+}
+
+TEST(a_stage_whose_optimizer_is_slow_too_may_have_slow_gpus) {
+  const Summary summary =
+      blame_in({.stages = 2, .layers = 1, .cause = "gpu", .slow_rank = 2, .slow_ranks = 2, .delay = 12ms});
+  EXPECT_EQ(blamed(summary), "uneven-stages ranks 2-3  ");
+  EXPECT_HAS(summary.findings.at(0).text, "either there is more work or all those GPUs are slow");
+}
+
+TEST(a_slow_stage_of_one_rank_shares_its_work_with_the_others) {
+  const Summary summary = blame_in({.data = 1,
+                                    .stages = 3,
+                                    .layers = 1,
+                                    .cause = "gpu",
+                                    .slow_rank = 2,
+                                    .delay = 18ms,
+                                    .sizes = Sizes::none});
+  EXPECT_EQ(blamed(summary), "straggler rank 2  ");
+  EXPECT_HAS(summary.findings.at(0).text, "move layers");
+  const Remedy& remedy = summary.findings[0].remedies.at(0);
+  EXPECT(remedy.kind == Remedy::Kind::share_by_step && remedy.ranks.size() == 3);
+}
+
+TEST(work_that_slips_into_the_next_step_once_is_no_uneven_batch) {
+  const auto cost_with = [](size_t slips) {
+    Program program;
+    program.grid.steps_in_cell = 1;
+    program.grid.end_compared = 8;
+    for (int edge = 0; edge <= 8; ++edge) program.grid.edges.emplace_back(edge * 10ms);
+    std::array<RankSummary, 2> ranks;
+    for (size_t number = 0; number < ranks.size(); ++number) {
+      Workload work{.has_sizes = true};
+      for (size_t cell = 0; cell < 8; ++cell) {
+        const int kernels = number == 0 || cell >= 2 * slips ? 1 : 2 * static_cast<int>(cell % 2);
+        work.cells.push_back({.threads = static_cast<uint64_t>(kernels)});
+        Cell& own = ranks.at(number).cells.emplace_back();
+        own.compute = kernels * 4ms;
+        own.whole_wait = 2ms;
+      }
+      ranks.at(number).identity.rank = Rank{static_cast<int>(number)};
+      ranks.at(number).results.put(std::move(work));
+    }
+    const RankGroup both{ranks.data(), &ranks[1]};
+    return find_uneven_batches(both, Roles(both, program), program.grid).value_or(UnevenBatches{}).cost;
+  };
+  EXPECT(cost_with(1) == 0ms);
+  EXPECT(cost_with(4) == 16ms);
+}
+
+TEST(a_pause_across_the_edge_of_a_step_counts_once) {
+  const Summary summary = blame_in(
+      {.stages = 4, .steps = 14, .layers = 1, .cause = "host", .slow_rank = 6, .delay = 150ms, .every = 5});
+  EXPECT_HAS(summary.findings.at(0).text, "at a time, in 2 of 13 steps");
 }

@@ -14,6 +14,9 @@ namespace {
 constexpr Percent least_cost_of_batches{3}, least_cost_by_optimizer{6}, least_cost_by_moving{10};
 // A rank that has this much of the excess is a straggler, and the batches are not to blame.
 constexpr Percent excess_of_one_rank{80};
+// Uneven batches cost something in most steps: the median one has this much of the mean cost. A step that is
+// cut short, or whose work slips into the next, does not.
+constexpr Percent least_cost_of_usual_step{25};
 
 // That the heavy ranks have more data, or nothing.
 std::string sign_of_batches(const CellEvidence& seen, Time cost, const StepGrid& grid) {
@@ -30,6 +33,17 @@ std::string sign_of_batches(const CellEvidence& seen, Time cost, const StepGrid&
              : "";
 }
 
+// A slow rank's passes are evened out only among themselves, or its peers would take over its lag.
+void add_even_passes(const Roles& roles, const std::set<const RankSummary*>& slow, Remedies& remedies) {
+  for (const RankGroup& set : roles.sets()) {
+    std::array<RankGroup, 2> parts;
+    for (const RankSummary* rank : set) parts.at(slow.contains(rank) ? 1 : 0).push_back(rank);
+    for (const RankGroup& part : parts) {
+      if (!part.empty()) remedies.push_back({.kind = Remedy::Kind::share_by_pass, .ranks = numbers_of(part)});
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<UnevenBatches> find_uneven_batches(const RankGroup& peers, const Roles& roles,
@@ -38,6 +52,7 @@ std::optional<UnevenBatches> find_uneven_batches(const RankGroup& peers, const R
   UnevenBatches found;
   std::vector<SlowCell> heavy;
   std::map<const RankSummary*, Time> excesses;
+  std::vector<Time> costs;
   Time waited{0};
   RankGroup order = peers;
   for (size_t cell = grid.first_compared; cell < grid.end_compared; ++cell) {
@@ -53,39 +68,56 @@ std::optional<UnevenBatches> find_uneven_batches(const RankGroup& peers, const R
     heavy.push_back({order.back(), order[(order.size() - 1) / 2], cell});
     found.heaviest += compute(order.back());
     found.mean += mean;
+    costs.push_back(compute(order.back()) - mean);
     if (grid.slow_steps_in(cell) > 0)
       found.in_slow_cells[cell] = compute(order.back()) - compute(heavy.back().other);
   }
   found.cost = found.heaviest - found.mean;
   if (!reaches(found.cost, least_cost_of_batches, grid.compared_time()) ||
       2 * divided(waited, peers.size()) < found.cost ||
-      reaches(largest_entry(excesses).second, excess_of_one_rank, found.cost))
+      !reaches(median(costs), least_cost_of_usual_step, divided(found.cost, costs.size())))
     return std::nullopt;
+  found.moves = !reaches(largest_entry(excesses).second, excess_of_one_rank, found.cost);
   found.sign = sign_of_batches(weigh_cells(heavy, roles), found.cost, grid);
   found.ranks = peers;
   return found.sign.empty() ? std::nullopt : std::optional(std::move(found));
 }
 
 std::optional<Finding> uneven_batches_finding(const std::vector<UnevenBatches>& by_stage,
-                                              const Program& program) {
-  if (by_stage.empty()) return std::nullopt;
-  const UnevenBatches& worst = *std::max_element(
-      by_stage.begin(), by_stage.end(), [](const auto& a, const auto& b) { return a.cost < b.cost; });
+                                              const std::optional<UnevenMicroBatches>& within_steps,
+                                              const std::set<const RankSummary*>& slow, const Roles& roles,
+                                              const Judged& judged) {
+  if (by_stage.empty() && !within_steps) return std::nullopt;
+  const Program& program = judged.program;
+  UnevenBatches worst;
   RankGroup ranks;
-  for (const UnevenBatches& stage : by_stage)
+  Remedies remedies;
+  for (const UnevenBatches& stage : by_stage) {
+    if (stage.cost > worst.cost) worst = stage;
     ranks.insert(ranks.end(), stage.ranks.begin(), stage.ranks.end());
-  Finding found = more_work_finding("uneven-batches", ranks, worst.cost, program);
-  for (const UnevenBatches& stage : by_stage)
-    found.remedies.push_back({.kind = Remedy::Kind::share_by_step, .ranks = numbers_of(stage.ranks)});
+    // Ranks that run more kernels for more data have no like passes.
+    remedies.push_back({.kind = Remedy::Kind::share_by_step, .ranks = numbers_of(stage.ranks)});
+  }
+  add_even_passes(roles, slow, remedies);
+  Finding found = more_work_finding("uneven-batches", within_steps ? judged.ranks : ranks,
+                                    worst.cost + (within_steps ? within_steps->cost : Time(0)), program);
+  found.remedies = std::move(remedies);
   found.charges.in_slow_cells = worst.in_slow_cells;
-  found.text = fmt::format(
-      "The batches are uneven, and the ranks wait {} for the one with more work, which changes from step to "
-      "step "
-      "({}, on average {}). {}. Give the ranks equal work in each step: group the samples by length, or deal "
-      "out "
-      "sequences so that the sums of their squared lengths are equal.",
-      cost_text(found, program), each_step(worst.heaviest, program.grid), each_step(worst.mean, program.grid),
-      worst.sign);
+  found.text =
+      within_steps
+          ? fmt::format(
+                "The micro-batches are uneven, and the ranks wait {} for those with more work. Passes "
+                "through the same layers differ by {:.0f}% within a step. Give every micro-batch equal work, "
+                "on all ranks",
+                cost_text(found, program), 100 * within_steps->spread)
+          : fmt::format(
+                "The batches are uneven, and the ranks wait {} for the one with more work{} ({}, on average "
+                "{}). {}. Give the ranks equal work in each step and micro-batch",
+                cost_text(found, program), worst.moves ? ", which changes from step to step" : "",
+                each_step(worst.heaviest, program.grid), each_step(worst.mean, program.grid), worst.sign);
+  found.text +=
+      ": group the samples by length, or deal out sequences so that the sums of their squared lengths are "
+      "equal.";
   return found;
 }
 

@@ -65,12 +65,23 @@ std::vector<Comparison> compare_cells(const RankGroup& group, const StepGrid& gr
   return comparisons;
 }
 
-bool is_lasting(const std::vector<Time>& lag, const StepGrid& grid) {
+Time pooled_noise(const std::vector<Comparison>& comparisons) {
+  std::vector<Time> deviations;
+  for (const Comparison& rank : comparisons) deviations.push_back(robust_deviation(rank.lag()));
+  return median(std::move(deviations));
+}
+
+bool has_few_cells(const StepGrid& grid) {
+  return grid.end_compared - grid.first_compared < few_cells;
+}
+
+bool is_lasting(const std::vector<Time>& lag, Time noise_of_group, const StepGrid& grid) {
   const Time least = std::max<Time>(
-      scaled(cell_length(grid), lag.size() >= few_cells ? least_lasting_lag : least_lag_in_few_cells),
+      scaled(cell_length(grid), has_few_cells(grid) ? least_lag_in_few_cells : least_lasting_lag),
       shortest_lasting_lag);
   const Time usual = median(lag);
-  return usual >= least && usual >= scaled(robust_deviation(lag), standard_errors / std::sqrt(lag.size()));
+  const Time noise = std::max(robust_deviation(lag), noise_of_group);
+  return usual >= least && usual >= scaled(noise, standard_errors / std::sqrt(lag.size()));
 }
 
 Time spike_threshold(const std::vector<Comparison>& comparisons, const StepGrid& grid) {

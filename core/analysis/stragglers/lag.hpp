@@ -26,8 +26,14 @@ std::vector<Comparison> compare_cells(const RankGroup& group, const StepGrid& gr
                                       const std::function<Time(const Cell&)>& measure,
                                       std::optional<size_t> fast_rank = {});
 
-// Whether a lag is there throughout, and is too large to be noise or to ignore.
-bool is_lasting(const std::vector<Time>& lag, const StepGrid& grid);
+// How much the lag of a typical rank varies from cell to cell.
+Time pooled_noise(const std::vector<Comparison>& comparisons);
+
+// Whether a lag is there throughout, and is too large to ignore, or to be its own noise or the group's.
+bool is_lasting(const std::vector<Time>& lag, Time noise_of_group, const StepGrid& grid);
+
+// Whether there are too few to measure the noise by.
+bool has_few_cells(const StepGrid& grid);
 
 // The least lag in one cell that is no noise, given those of all the group's ranks.
 Time spike_threshold(const std::vector<Comparison>& comparisons, const StepGrid& grid);

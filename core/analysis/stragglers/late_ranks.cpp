@@ -26,6 +26,10 @@ constexpr Percent least_lag_in_stall{25};
 constexpr size_t most_separate_culprits = 3;
 // Where a cell has several steps, a lag that has this much in the slow ones does not last.
 constexpr Percent lag_of_stalls{70};
+// Ranks with more work are stragglers only if the batches would be less than this uneven without them.
+constexpr Percent unevenness_of_the_rest{50};
+// In a few steps, this many ranks with more work, by different amounts, are the upper half of uneven batches.
+constexpr size_t least_ranks_of_a_spread = 3;
 
 Time busy_time(const Cell& cell) {
   return cell.compute + cell.copy + cell.idle;
@@ -40,7 +44,8 @@ struct Peers {
         compute(compare_cells(ranks, grid, &Cell::compute, fast_rank)),
         copy(compare_cells(ranks, grid, &Cell::copy, fast_rank)),
         idle(compare_cells(ranks, grid, &Cell::idle, fast_rank)),
-        wait(compare_cells(ranks, grid, &Cell::whole_wait, fast_rank)) {
+        wait(compare_cells(ranks, grid, &Cell::whole_wait, fast_rank)),
+        noise(pooled_noise(busy)) {
     std::vector<size_t> order(ranks.size());
     for (size_t rank = 0; rank < order.size(); ++rank) order[rank] = rank;
     std::stable_sort(order.begin(), order.end(),
@@ -58,6 +63,7 @@ struct Peers {
   const Roles& roles;
   RankGroup ranks;
   std::vector<Comparison> busy, compute, copy, idle, wait;
+  Time noise;  // of `busy`
   std::array<const RankSummary*, 2> typical{};
   const RankSummary* fast = nullptr;  // if one rank stands for the others
   std::shared_ptr<const Standard> standard;
@@ -195,6 +201,25 @@ Lines lines_of_delay(const Peers& peers, size_t rank, const Delay& delay, bool l
   return found;
 }
 
+// The steps' edges are the same instants on all ranks, so in a pipeline a rank's pause may lie across one. It
+// then has two parts, together longer than the rank's idling in any cell, and late cells that adjoin are one
+// delay.
+void join_split_pauses(const RankSummary& rank, const Delay& delay, Straggler& straggler) {
+  Time most_idle{0};
+  size_t runs = 0;
+  for (size_t index = 0; index < delay.late_in.size(); ++index) {
+    most_idle = std::max(most_idle, rank.cells[delay.late_in[index]].idle);
+    runs += index == 0 || delay.late_in[index] > delay.late_in[index - 1] + 1 ? 1 : 0;
+  }
+  for (const IdleTime& idle : rank.get<HostDelays>().idle) {
+    if (idle.range != straggler.range || runs == delay.cells ||
+        idle.gaps.longest + idle.in_slow_steps.longest <= most_idle)
+      continue;
+    straggler.late_steps = std::min(straggler.late_steps, runs);
+    straggler.own = idle.gaps.total + idle.in_slow_steps.total;
+  }
+}
+
 Straggler explain(const Peers& peers, size_t rank, const Delay& delay, bool lasting, const StepGrid& grid) {
   Straggler straggler;
   straggler.ranks = {peers.ranks[rank]};
@@ -221,6 +246,7 @@ Straggler explain(const Peers& peers, size_t rank, const Delay& delay, bool last
     straggler.cause = "host";
     explain_idle(peers, rank, !lasting && 2 * delay.in_slow_cells.size() > delay.cells, grid, straggler);
     straggler.lines = lines_of_delay(peers, rank, delay, lasting, grid);
+    if (!lasting && grid.steps_in_cell == 1) join_split_pauses(*peers.ranks[rank], delay, straggler);
   } else if (largest == delay.copy) {
     straggler.cause = "copies";
   } else {
@@ -250,7 +276,7 @@ bool is_late_only_in_stalls(const Peers& peers, size_t rank) {
 // The steps that stall are taken to have the lag of the others. What they have besides is another finding.
 std::optional<Straggler> lasting_straggler(const Peers& peers, size_t rank, const StepGrid& grid) {
   const std::vector<Time> lag = peers.busy[rank].lag();
-  if (!is_lasting(lag, grid) || (grid.steps_in_cell > 1 && is_late_only_in_stalls(peers, rank)))
+  if (!is_lasting(lag, peers.noise, grid) || (grid.steps_in_cell > 1 && is_late_only_in_stalls(peers, rank)))
     return std::nullopt;
   Delay delay;
   Time total_lag{0};
@@ -366,9 +392,11 @@ void add_occasional_stragglers(const Peers& peers, const std::map<size_t, Delay>
 // Ranks that are slow alike are one finding.
 void add_or_join(std::vector<Straggler>& all, const Straggler& added) {
   for (Straggler& known : all) {
-    if (!known.lasting || !have_same_cause(known, added) ||
-        !reaches(added.cost, least_cost_to_join, known.cost))
-      continue;
+    if (!known.lasting || !have_same_cause(known, added)) continue;
+    const bool is_lesser = !reaches(added.cost, least_cost_to_join, known.cost);
+    // Sharing the work among the peers mends all of them at once.
+    if (is_lesser && (added.cause != "imbalance" || known.standards.back() != added.standards[0])) continue;
+    known.has_lesser_ranks |= is_lesser;
     known.charges.by_rank.insert(added.charges.by_rank.begin(), added.charges.by_rank.end());
     if (known.standards.back() != added.standards[0]) known.standards.push_back(added.standards[0]);
     return known.ranks.push_back(added.ranks[0]);
@@ -376,22 +404,44 @@ void add_or_join(std::vector<Straggler>& all, const Straggler& added) {
   all.push_back(added);
 }
 
+using ByCost = std::multimap<Time, Straggler, std::greater<>>;
+
+// Where all ranks draw their batches alike, some have more by chance. Those are taken out of `lasting`.
+std::optional<UnevenBatches> batches_among(const Peers& peers, ByCost& lasting, const StepGrid& grid) {
+  std::set<const RankSummary*> slow, heavy;
+  std::vector<Time> costs;
+  for (const auto& [cost, one] : lasting) {
+    if (one.computes) (one.cause == "imbalance" ? heavy : slow).insert(one.ranks[0]);
+    if (one.cause == "imbalance") costs.push_back(cost);
+  }
+  RankGroup ranks = peers.ranks;
+  std::erase_if(ranks, [&](auto* rank) { return slow.contains(rank); });
+  auto of_all = heavy.empty() ? std::nullopt : find_uneven_batches(ranks, peers.roles, grid);
+  std::erase_if(ranks, [&](auto* rank) { return heavy.contains(rank); });
+  auto of_rest = find_uneven_batches(ranks, peers.roles, grid);
+  const bool is_a_spread = has_few_cells(grid) && costs.size() >= least_ranks_of_a_spread &&
+                           !reaches(costs[costs.size() / 2], least_cost_to_join, costs[0]);
+  if (of_all && (is_a_spread || (of_rest && reaches(of_rest->cost, unevenness_of_the_rest, of_all->cost)))) {
+    std::erase_if(lasting, [](const auto& entry) { return entry.second.cause == "imbalance"; });
+    return of_all;
+  }
+  return of_rest && of_rest->moves ? of_rest : std::nullopt;
+}
+
 void add_slow_ranks(const Peers& peers, const std::set<const RankSummary*>& suspects, bool have_one_role,
                     const Program& program, Lateness& late) {
-  std::multimap<Time, Straggler, std::greater<>> lasting;
-  std::set<const RankSummary*> always_late, always_slow;
+  ByCost lasting;
   for (size_t rank = 0; rank < peers.ranks.size(); ++rank) {
     if (auto found = suspects.contains(peers.ranks[rank]) ? lasting_straggler(peers, rank, program.grid)
-                                                          : std::nullopt) {
+                                                          : std::nullopt)
       lasting.emplace(found->cost, *found);
-      always_late.insert(peers.ranks[rank]);
-      if (found->computes) always_slow.insert(peers.ranks[rank]);
-    }
   }
-  for (const auto& [cost, straggler] : lasting) add_or_join(late.stragglers, straggler);
-  RankGroup on_time = peers.ranks;
-  std::erase_if(on_time, [&](auto* rank) { return always_slow.contains(rank); });
-  const auto batches = have_one_role ? find_uneven_batches(on_time, peers.roles, program.grid) : std::nullopt;
+  const auto batches = have_one_role ? batches_among(peers, lasting, program.grid) : std::nullopt;
+  std::set<const RankSummary*> always_late;
+  for (const auto& [cost, straggler] : lasting) {
+    always_late.insert(straggler.ranks[0]);
+    add_or_join(late.stragglers, straggler);
+  }
   if (batches) late.batches.push_back(*batches);
   // Behind a rank that is always late, the others' shorter pauses go unnoticed.
   const Time hidden = lasting.empty() ? Time(0) : divided(lasting.begin()->first, peers.busy[0].own.size());
@@ -405,8 +455,10 @@ Peers peers_of(const RankGroup& group, const Roles& roles, const StepGrid& grid)
   Peers peers(group, roles, grid);
   std::multimap<Time, size_t> ahead;
   for (size_t rank = 0; rank < group.size(); ++rank) {
-    const Time lead = -median(peers.busy[rank].lag()) * static_cast<int64_t>(peers.busy[rank].own.size());
-    if (reaches(lead, least_lead, grid.compared_time())) ahead.emplace(lead, rank);
+    const std::vector<Time> leads = Comparison{peers.busy[rank].others, peers.busy[rank].own}.lag();
+    const Time lead = -median(peers.busy[rank].lag()) * static_cast<int64_t>(leads.size());
+    if (reaches(lead, least_lead, grid.compared_time()) && is_lasting(leads, peers.noise, grid))
+      ahead.emplace(lead, rank);
   }
   if (!reaches(ahead.size(), least_fast_ranks, group.size()) || ahead.size() * 2 >= group.size())
     return peers;

@@ -55,7 +55,7 @@ std::optional<Straggler> network_straggler(const RankGroup& group, const Roles& 
   for (size_t rank = 0; rank < group.size(); ++rank) {
     // A clock that is ahead makes each of its host's transfers seem longer.
     const Time lag = whole[rank].total_lag();
-    if (is_lasting(whole[rank].lag(), grid) &&
+    if (is_lasting(whole[rank].lag(), Time(0), grid) &&
         divided(lag, group[rank]->get<Workload>().collectives) > clock_error)
       slow.emplace(lag, rank);
   }

@@ -15,6 +15,8 @@ constexpr size_t most_stragglers = 5;
 // Uneven experts also show in the sums over a step. A hot rank is late by up to twice what the average rank
 // waits, and batches seem uneven by up to that waiting. Both figures have room for noise.
 constexpr Percent lag_of_hot_experts{250}, batches_cost_of_experts{125};
+// Ranks on one GPU wait for their turns on it, and never quite equally.
+constexpr Percent least_cost_of_turns{10};
 
 void leave_to_experts(const Finding& experts, const StepGrid& grid, Lateness& late) {
   const Time waited = experts.cost_per_step
@@ -27,6 +29,21 @@ void leave_to_experts(const Finding& experts, const StepGrid& grid, Lateness& la
   std::erase_if(late.batches, [&](const UnevenBatches& one) {
     return !exceeds(one.cost, batches_cost_of_experts, waited);
   });
+}
+
+// Uneven micro-batches also make a rank the heaviest now and then, or by chance all along. That is a finding
+// of its own only if it costs more than they do.
+std::optional<Finding> batches_finding(Lateness& late, const Roles& roles, const Judged& judged) {
+  const std::optional<UnevenMicroBatches> within_steps = find_uneven_micro_batches(roles, judged);
+  std::erase_if(late.stragglers, [&](const Straggler& one) {
+    return within_steps && one.computes &&
+           (one.lasting ? one.cause == "imbalance" && one.cost < within_steps->cost : one.cause != "gpu");
+  });
+  std::set<const RankSummary*> slow;
+  for (const Straggler& one : late.stragglers) {
+    if (one.computes && one.lasting) slow.insert(one.ranks.begin(), one.ranks.end());
+  }
+  return uneven_batches_finding(late.batches, within_steps, slow, roles, judged);
 }
 
 // The others wait only once, so a lesser straggler costs what they wait beyond the worse ones' lag.
@@ -63,13 +80,16 @@ void find_stragglers(const Judged& judged, Findings& findings) {
   // One rank of a server waits for requests on its host, and the others wait for it in a collective.
   if (judged.program.no_steps == NoSteps::as_asked && judged.program.iterations.empty())
     std::erase_if(stragglers, [](const Straggler& one) { return one.cause == "host"; });
+  std::erase_if(stragglers, [&](const Straggler& one) {
+    return one.starts_late && roles.shares_gpu(*one.ranks[0]) &&
+           !reaches(one.cost, least_cost_of_turns, grid.compared_time());
+  });
+  const std::optional<Finding> batches = batches_finding(late, roles, judged);
   std::stable_sort(stragglers.begin(), stragglers.end(),
                    [](const auto& a, const auto& b) { return a.cost > b.cost; });
   stragglers.resize(std::min(stragglers.size(), most_stragglers));
   add_straggler_findings(stragglers, judged, findings);
-  for (const std::optional<Finding>& uneven :
-       {uneven_stages(roles, judged.program), uneven_batches_finding(late.batches, judged.program),
-        experts}) {
+  for (const std::optional<Finding>& uneven : {uneven_stages(roles, judged.program), batches, experts}) {
     if (uneven) findings.push_back(*uneven);
   }
 }
@@ -89,18 +109,21 @@ class WorkloadReader final : public RankReader {
 
   void add(const Timeline& piece, LocalResults& shared) override {
     work_.add(piece);
+    passes_.add(piece);
     experts_.add(shared.get<Partition>());
   }
 
   void finish(const Timeline& last_piece, RankReport& report) override {
     report.summary.results.put(std::move(work_).finish(last_piece, rank_.collectives));
     report.summary.results.put(std::move(experts_).finish());
+    report.summary.results.put(passes_.finish());
   }
 
  private:
   const RankInput& rank_;
   WorkloadSums work_{rank_.grid};
   ExpertSums experts_{rank_};
+  PassSums passes_{rank_.grid};
 };
 
 // A rank that lacks most of the steady steps, or some of its records, would seem idle beside its peers.

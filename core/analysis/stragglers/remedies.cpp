@@ -6,7 +6,9 @@ namespace {
 Remedy remedy_among(const Standard& standard, const Straggler& straggler) {
   using Part = Remedy::Part;
   const std::vector<Rank> all = numbers_of(standard.peers), named = numbers_of(straggler.ranks);
-  if (straggler.cause == "imbalance")
+  // No rank shows how short a stage of its own could be, and moving layers helps whatever slows it.
+  if (straggler.cause == "imbalance" ||
+      (straggler.is_a_stage && straggler.lasting && straggler.cause.empty()))
     return {.kind = Remedy::Kind::share_by_step, .ranks = all, .cells = straggler.cells};
   std::vector<Rank> late, on_time;
   std::partition_copy(all.begin(), all.end(), std::back_inserter(late), std::back_inserter(on_time),

@@ -10,6 +10,8 @@ namespace {
 
 // Stages are never quite even, so the heavy ones have to exceed the next by this much of the time.
 constexpr Percent least_stage_imbalance{5};
+// An optimizer with this part of a stage's slowdown is slowed like the rest.
+constexpr double optimizer_slowed_alike = 0.5;
 
 struct StageLoad {
   const RankGroup* ranks = nullptr;
@@ -51,6 +53,18 @@ std::optional<Finding> throttled_stage(const RankGroup& heavy, const StageLoad& 
   return found;
 }
 
+// With as many launches, and an optimizer that is slower too, the stage's GPUs may all be slow. Without
+// launch sizes, the output layer is the likelier reason on the last stage.
+bool may_be_slow_gpus(const StageLoad& heavy, const StageLoad& next, bool is_last, const Roles& roles,
+                      const StepGrid& grid) {
+  std::vector<SlowCell> cells;
+  for (size_t cell = grid.first_compared; cell < grid.end_compared; ++cell)
+    cells.push_back({heavy.typical, next.typical, cell});
+  const CellEvidence seen = weigh_cells(cells, roles);
+  return !is_more_work(seen.growth, seen.slowdown) && (seen.has_sizes || !is_last) &&
+         seen.optimizer_slowdown >= optimizer_slowed_alike * seen.slowdown;
+}
+
 }  // namespace
 
 std::optional<Finding> uneven_stages(const Roles& roles, const Program& program) {
@@ -79,6 +93,18 @@ std::optional<Finding> uneven_stages(const Roles& roles, const Program& program)
   for (const StageLoad& stage : loads)
     found.remedies.push_back({.ranks = numbers_of(*stage.ranks), .factor = ratio(mean, stage.compute)});
   const bool is_last = is_one && roles.are_stages() && loads[0].ranks == &roles.sets().back();
+  if (may_be_slow_gpus(loads[0], *next, is_last, roles, grid)) {
+    found.cause.clear();
+    found.reason.clear();
+    found.text = fmt::format(
+        "The {} ({}) compute{} for longer: {}{}, and the next heaviest {}. The optimizer takes longer too, "
+        "with as many launches, so either there is more work or all those GPUs are slow. Try other GPUs, or "
+        "move {} of the work to the other stages.",
+        is_one ? "stage" : "stages", name_ranks(found.ranks), is_one ? "s" : "", each_step(most, grid),
+        grid.steps_in_cell > 0 ? " a step" : "", each_step(next->compute, grid),
+        format_share(most - mean, most));
+    return found;
+  }
   found.text = fmt::format(
       "The {} ({}) ha{} more to compute: {}{}, and the next heaviest {}. Move {} of {} work to the other "
       "stages{}.",

@@ -136,6 +136,9 @@ Finding straggler_finding(const Straggler& straggler, const Judged& judged) {
       .cost_total = per_step ? *per_step * static_cast<int64_t>(program.grid.steady_steps) : straggler.cost,
       .cost_per_step = per_step,
       .text = opening(straggler, program) + " " + reason(straggler, program.grid, explained) +
+              (straggler.has_lesser_ranks ? " The figures are those of " + name_ranks({first.identity.rank}) +
+                                                ", which has the most."
+                                          : "") +
               instrumentation_warning(straggler, judged.ranks),
       .charges = straggler.charges,
       .remedies = remedies_for(straggler)};

@@ -26,7 +26,8 @@ struct Straggler {
   size_t late_steps = 0;  // of one that does not last; 0 if that is not known
   bool lasting = true;
   bool moves = false;
-  Time own{0}, others{0};  // of what the cause names
+  bool has_lesser_ranks = false;  // which are late by much less than the first
+  Time own{0}, others{0};         // of what the cause names
   RangePath range;
   std::string clue;  // see Tally::clue
   Lines lines;       // what its host does, and its peers' do not

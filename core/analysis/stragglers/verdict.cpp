@@ -115,12 +115,16 @@ std::string sign_of_hidden_work(const AllEvidence& seen) {
              : "";
 }
 
-std::string what_would_tell(const AllEvidence& seen, const RankSummary& own) {
+std::string what_would_tell(const AllEvidence& seen, const RankSummary& own, bool is_a_stage) {
   std::string text = seen.has_sizes ? "The launch sizes are the same, but nothing shows"
                                     : "The trace has no launch sizes, and nothing else shows";
   text += " whether that is more work or a slower GPU";
   if (!seen.gauges.text.empty()) text += "; " + seen.gauges.text;
   if (seen.partners == Slowed::no) text += "; the ranks that work on its batch are not slow";
+  if (is_a_stage && seen.lasting)
+    return text +
+           ". It is a stage of the pipeline, so move layers from it to the other stages; if it has no more "
+           "work than they do, try another GPU.";
   return text + ". " + (own.process.reduced ? "Record it in full, with --gpu-profile-ranks, or run" : "Run") +
          " it on another GPU, and see whether the lag stays with the rank.";
 }
@@ -164,7 +168,7 @@ Verdict judge_compute(const RankSummary& own, const RankSummary& other, const st
     return verdict("", "More processes use its GPU than the others' GPUs. Find them with nvidia-smi on " +
                            own.process.host + ".");
   if (std::string sign = sign_of_hidden_work(seen); !sign.empty()) return verdict("imbalance", sign);
-  return verdict("", what_would_tell(seen, own));
+  return verdict("", what_would_tell(seen, own, roles.is_a_stage_alone(own)));
 }
 
 }  // namespace gpu_profile
