@@ -23,7 +23,8 @@ stragglers='[.findings[] | select(.kind == "straggler")]'
 
 @test "a straggler is named in the job's log, with its range and cost" {
   profile -N3 sim-train --steps 12 --step-ms 20 --slow-rank 2 --slow-ms 80
-  assert_says '1. Rank 2 (n3, GPU 0) makes the others wait'
+  assert_says '1. Save '
+  assert_says '%): rank 2 (n3, GPU 0) makes the others wait'
   assert_says 'Its GPU is idle in "load_batch"'
   assert_true p/summary.json '.findings[0] | .ranks == [2] and .cause == "host" and .range == "load_batch" and (.cost_per_step_ns / 80e6 - 1 | fabs) < 0.25'
 }

@@ -33,7 +33,7 @@ load helpers
   assert_equal "$folder" "gpu-profile-$(jq .job.id "$folder/summary.json").0"
   assert_equal "$(stat -c %a "$folder")" 700
   assert_equal "${stderr_lines[0]}" "gpu-profile: recording to $folder"
-  assert_regex "${stderr_lines[1]}" '^gpu-profile: 4 of 4 ranks on 2 nodes, .*, clocks within .*, nothing dropped$'
+  assert_regex "${stderr_lines[1]}" '^gpu-profile: 4 of 4 ranks on 2 nodes [(]4 data[)], .*, clocks within .*, nothing dropped$'
   assert_regex "${stderr_lines[-1]}" "^  report: $folder/"
   assert_json "$folder/summary.json" '[.complete, (.ranks[] | [.rank, .host, .kernels])]' \
     '[true,[0,"n1",180],[1,"n1",180],[2,"n2",180],[3,"n2",180]]'

@@ -68,7 +68,7 @@ measures_within_10_us() {
   on_own_cluster --plugin-args agent-env.OMPI_MCA_pml=missing -- \
     srun -N2 --gpu-profile-output=p --gpu-profile-start=200ms --gpu-profile-stop=500ms sim-train --steps 50
   assert_success
-  assert_says "2 of 2 ranks on 2 nodes, 500 ms, wall clocks"
+  assert_says "2 of 2 ranks on 2 nodes (2 data), 500 ms, wall clocks"
   assert_problems p agents-failed wall-clocks
   assert_true p/summary.json '.clocks[1] | .error_ns == null and (.offset_ns - 1e12 | fabs) < 1e7'
   assert [ -s p/agents.log ]
