@@ -248,7 +248,7 @@ TEST(the_weights_of_a_sample_stand_for_all_steps_and_for_all_that_the_stalls_los
     }
   }
   EXPECT(std::abs(weight - 1000) < 0.01 && is_near(weighted, whole));
-  EXPECT(count <= 17 && sample.kernels_in_run > 1);
+  EXPECT(count <= 14 && sample.kernels_in_run > 1);
 }
 
 TEST(a_few_copies_of_the_model_with_the_culprit_stand_for_a_job_too_large_to_replay) {

@@ -6,6 +6,12 @@
 
 namespace gpu_profile::replay {
 
+void Draft::reserve(size_t nodes) {
+  nodes_.reserve(nodes);
+  orders_.reserve(nodes);
+  edges_.reserve(nodes + nodes / 4);
+}
+
 Index Draft::add(Node node, Time when) {
   const auto step = std::partition_point(stretch_.begin(), stretch_.end() - 1,
                                          [&](const ReplayedStep& one) { return one.span.end <= when; });
@@ -51,10 +57,13 @@ void Draft::add_share(Share share) {
 }
 
 Index Draft::label_of(Index range, std::string_view reason, uint64_t line, Index collective) {
+  const bool is_plain = reason.empty() && collective == no_index;
+  if (is_plain && latest_plain_label_.first == range) return latest_plain_label_.second;
   const Collective* one = collective == no_index ? nullptr : &rank_.collectives.all[collective];
   const auto [known, is_new] = labels_.try_emplace(
       {range, reason, line, one != nullptr ? one->name : no_index, one != nullptr ? one->communicator : 0},
       size_of(graph_.labels));
+  if (is_plain) latest_plain_label_ = {range, known->second};
   if (!is_new) return known->second;
   graph_.labels.push_back({rank_.tree.path_of(range), std::string(reason),
                            one != nullptr ? rank_.collectives.names[one->name] : "",
@@ -111,6 +120,7 @@ std::span<const Index> FinishedWork::by(Time time) const {
 Graph make_graph(const RankInput& rank, const Stretch& stretch, const Events& events,
                  std::span<const Attendance> attendances) {
   Draft draft(rank, stretch, attendances);
+  draft.reserve(events.work.size() + events.calls.size() + events.work.size() / 4);
   std::vector<PlacedWork> placed;
   placed.reserve(events.work.size());
   for (size_t call = 0; const Work& work : events.work) {

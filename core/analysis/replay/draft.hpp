@@ -12,6 +12,7 @@ class Draft {
   Draft(const RankInput& rank, const Stretch& stretch, std::span<const Attendance> attendances)
       : rank_(rank), stretch_(stretch), attendances_(attendances) {}
 
+  void reserve(size_t nodes);
   // `when` places it in a step.
   Index add(Node node, Time when);
   // Adds the transfer that follows that arrival, which ended at `end`, and their visits.
@@ -44,6 +45,8 @@ class Draft {
   Graph graph_;  // its shares and visits are by the draft's nodes
   std::map<std::tuple<Index, std::string_view, uint64_t, Index, uint64_t>, Index> labels_;
   std::vector<Index> range_of_label_;
+  std::pair<Index, Index> latest_plain_label_{no_index,
+                                              0};  // with its range; most are asked for many times in a row
 };
 
 // The nodes of some work, and the call that launched it.

@@ -49,6 +49,7 @@ class HostLine {
       Index& last = last_work_of_call_[call];
       if (last == no_index || events.work[index].span.end >= events.work[last].span.end) last = index;
     }
+    busy.reserve(events.work.size());
     for (const Work& work : events.work) busy.push_back(work.span);
     std::map<Index, std::vector<Time>> lengths;
     for (const Call& call : events.calls) {
@@ -205,6 +206,16 @@ class HostLine {
     waits_until_ = call.span.end;
   }
 
+  Time idle_in(Interval span) {
+    const std::vector<Interval>& parts = busy_.parts();
+    latest_busy_ =
+        partition_point_near(parts, latest_busy_, [&](const Interval& one) { return one.end <= span.start; });
+    Time idle = span.length();
+    for (size_t part = latest_busy_; part < parts.size() && parts[part].start < span.end; ++part)
+      idle -= parts[part].within(span).length();
+    return idle;
+  }
+
   Index add_to_line(Node node, const Call& call) {
     const RangeTree& tree = draft_.rank().tree;
     const InnermostRanges& ranges = tree.innermost[tree.waiter[call.thread]];
@@ -212,7 +223,7 @@ class HostLine {
     const Interval code{is_first ? std::min(draft_.start(), call.span.start) : free_from_, call.span.start};
     // Launches of several threads may overlap.
     if (code.start > code.end) node.length = std::max(node.length - (code.start - code.end), Time(0));
-    const auto idle_in = [&](Interval span) { return span.length() - busy_.length_within(span); };
+
     node.before = code.length();
     node.exposed = idle_in(code);
     const Time middle = call.span.start - node.exposed / 2;
@@ -265,6 +276,7 @@ class HostLine {
   std::map<Index, Time> quick_;  // by the name of a call
   std::map<uint32_t, Index> latest_of_stream_;
   IntervalSet busy_;
+  size_t latest_busy_ = 0;  // the part of it that was looked at last
   std::vector<Index> loader_waits_;
   Index latest_ = no_index, latest_work_ = no_index;
   Time free_from_ = -never, waits_until_ = -never;

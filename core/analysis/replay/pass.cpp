@@ -44,6 +44,8 @@ class GraphReader final : public RankReader {
       for (size_t step = 0; const replay::StepSums& sums : replay::sums_by_step(graph.nodes, stretch)) {
         if (!stretch[step++].stalls) ordinary.push_back(sums);
       }
+      graph.nodes.shrink_to_fit();
+      graph.edges.shrink_to_fit();
       size.nodes += graph.nodes.size();
       graphs.by_stretch.push_back(std::move(graph));
     }

@@ -11,7 +11,9 @@ constexpr uint64_t work_in_sample = 150'000;
 constexpr uint64_t most_unmerged_work = 500'000;
 // However large the job is, the sample has this many stretches of so many steps, each after one that leads
 // up.
-constexpr size_t ordinary_stretches = 3, least_steps_in_stretch = 2;
+constexpr size_t usual_stretches = 3, least_steps_in_stretch = 2;
+// With this much work in one step, one stretch less keeps the replay a small part of the report.
+constexpr uint64_t work_of_huge_step = 50'000;
 // And of the stalls, between these numbers.
 constexpr size_t least_sampled_stalls = 4, most_sampled_stalls = 32;
 
@@ -55,7 +57,7 @@ void weigh_stalls(Stretch& steps, Time usual, size_t wanted) {
 }
 
 // The first stretch is at the start, where a job that drifts is still fast. The others are spread evenly.
-void weigh_ordinary_steps(Stretch& steps, size_t each) {
+void weigh_ordinary_steps(Stretch& steps, size_t ordinary_stretches, size_t each) {
   std::vector<ReplayedStep*> ordinary;
   auto left = static_cast<double>(steps.size());
   for (ReplayedStep& step : steps) {
@@ -88,6 +90,7 @@ StepSample choose_steps(const Program& program, uint64_t work) {
   Stretch steps = steady_steps_of(program, *program.steps);
   const uint64_t work_of_step = work / program.steps->count + 1;
   const size_t affordable = work_in_sample / work_of_step;
+  const size_t ordinary_stretches = usual_stretches - (work_of_step >= work_of_huge_step ? 1 : 0);
   StepSample sample;
   sample.is_whole = steps.size() <= std::max(affordable, ordinary_stretches * (least_steps_in_stretch + 1));
   if (sample.is_whole) {
@@ -95,7 +98,8 @@ StepSample choose_steps(const Program& program, uint64_t work) {
   } else {
     weigh_stalls(steps, program.steps->median,
                  std::clamp(affordable / 8, least_sampled_stalls, most_sampled_stalls));
-    weigh_ordinary_steps(steps, std::max(affordable / (ordinary_stretches + 1), least_steps_in_stretch));
+    weigh_ordinary_steps(steps, ordinary_stretches,
+                         std::max(affordable / (ordinary_stretches + 1), least_steps_in_stretch));
   }
   mark_typical_step(steps, program.steps->median);
 
