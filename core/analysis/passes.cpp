@@ -37,7 +37,7 @@ const std::vector<ListedPass>& passes() {
       {"communication", communication_pass, {"layout", "stragglers"}},
       {"account", account_pass, {"gpu_time", "stragglers", "uneven_steps", "host"}},
       {"replay", replay_pass, {"collectives", "host"}},
-{"problems", problems_pass, {"kernels", "counters", "ranges", "host"}},
+      {"problems", problems_pass, {"kernels", "counters", "ranges", "host"}},
       {"hangs", hangs_pass, {"ranges", "host", "problems"}},
   };
   return all;
@@ -95,10 +95,10 @@ void judge_programs(const Inventory& inventory, Summary& summary) {
       if (listed.pass.judge != nullptr) listed.pass.judge(judged, program.findings);
     }
   }
-  }
+}
 
 void conclude(const Inventory& inventory, Summary& summary) {
-static_cast<Program&>(summary) = summary.programs.at(summary.longest_program);
+  static_cast<Program&>(summary) = summary.programs.at(summary.longest_program);
   for (const ListedPass& listed : passes()) {
     if (listed.pass.conclude != nullptr) listed.pass.conclude(inventory, summary);
   }

@@ -29,7 +29,8 @@ void sort_by_gain(Findings& findings) {
   const auto merit = [](const Finding& one) {
     return std::pair(one.kind == "hang", one.saving_per_step ? one.saving_per_step : one.cost_per_step);
   };
-  std::stable_sort(findings.begin(), findings.end(), [&](const Finding& a, const Finding& b) { return merit(a) > merit(b); });
+  std::stable_sort(findings.begin(), findings.end(),
+                   [&](const Finding& a, const Finding& b) { return merit(a) > merit(b); });
 }
 
 const char* phase_name(Phase::Kind kind) {

@@ -89,7 +89,7 @@ Json findings_json(const std::vector<Finding>& findings) {
   table.field("cost_total_ns", &Finding::cost_total);
   table.field("cost_per_step_ns", &Finding::cost_per_step);
   table.field("saving_per_step_ns", &Finding::saving_per_step);
-table.field("period_steps", &Finding::period);
+  table.field("period_steps", &Finding::period);
   table.field("text", &Finding::text);
   table
       .field("waiting_ranks",
@@ -129,8 +129,12 @@ Json replay_json(const Program& program) {
   if (!program.steps) return {};
   const Replay& replay = program.replay;
   const auto if_run = [&](Time time) { return replay.steps > 0 ? Json(time.count()) : Json(); };
-  return {{"steps", replay.steps}, {"ranks", replay.ranks}, {"recorded_step_ns", if_run(replay.recorded_step)},
-          {"replayed_step_ns", if_run(replay.replayed_step)}, {"typical_step", to_value(replay.typical_step)}, {"doubt", null_if_empty(replay.doubt)}};
+  return {{"steps", replay.steps},
+          {"ranks", replay.ranks},
+          {"recorded_step_ns", if_run(replay.recorded_step)},
+          {"replayed_step_ns", if_run(replay.replayed_step)},
+          {"typical_step", to_value(replay.typical_step)},
+          {"doubt", null_if_empty(replay.doubt)}};
 }
 
 Json programs_json(const Summary& summary) {
@@ -146,8 +150,8 @@ Json programs_json(const Summary& summary) {
                         {"steps", steps_json(program.steps)},
                         {"shares", shares_json(ranks)},
                         {"findings", findings_json(program.findings)},
-{"ideal_step_ns", to_value(program.replay.ideal_step)},
-{"replay", replay_json(program)}});
+                        {"ideal_step_ns", to_value(program.replay.ideal_step)},
+                        {"replay", replay_json(program)}});
   }
   return programs;
 }
@@ -189,8 +193,8 @@ Json summary_members(const Summary& summary) {
           {"shares", shares_json(summary.main_ranks())},
           {"ranks", nullptr},
           {"findings", findings_json(summary.findings)},
-{"ideal_step_ns", to_value(summary.replay.ideal_step)},
-{"replay", replay_json(summary)},
+          {"ideal_step_ns", to_value(summary.replay.ideal_step)},
+          {"replay", replay_json(summary)},
           {"problems", problems_json(summary.problems)}};
 }
 

@@ -140,7 +140,7 @@ void add_overview(Json& data, const Summary& summary) {
   data["evidence"] = summary.steps ? evidence_text(*summary.steps) : "";
   data["no_findings"] = summary.findings.empty() ? no_findings_text(summary) : "";
   data["outlook"] = outlook_sentence(summary);
-Json programs = Json::array();
+  Json programs = Json::array();
   for (size_t index = 0; const RankGroup& ranks : summary.ranks_by_program()) {
     const Program& program = summary.programs[index++];
     if (summary.programs.size() == 1 || programs.size() == most_page_rows) break;

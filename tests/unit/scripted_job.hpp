@@ -46,8 +46,7 @@ class RankScript {
                   bool beside = false) {
     const uint64_t id = communicator(members);
     actions.push_back({jobs::Action::communicate, "ncclDevKernel_Generic", length, 1, beside});
-    actions.back().transfers = {
-        {call, id, counts_[{id, -1}]++, bytes, -1, {-1, -1}, members.size()}};
+    actions.back().transfers = {{call, id, counts_[{id, -1}]++, bytes, -1, {-1, -1}, members.size()}};
   }
 
   // One group of sends and receives.

@@ -132,7 +132,7 @@ void StepSurvey::add(const StepSurvey& other) {
   worked = worked.joined_with(other.worked);
   alive = alive.joined_with(other.alive);
   ranks += other.ranks;
-work += other.work;
+  work += other.work;
   sees_start &= other.sees_start;
   sees_end &= other.sees_end;
 }
@@ -153,9 +153,9 @@ StepSurvey survey_of_rank(Rank rank, const ProcessInfo& process, const Timeline&
     own.alive = alive;
   if (timeline.work.empty()) return own;
   for (const GpuWork& work : timeline.work) {
-own.worked = own.worked.joined_with(work.span);
-own.work += timeline.configs[work.config].stands_for;
-}
+    own.worked = own.worked.joined_with(work.span);
+    own.work += timeline.configs[work.config].stands_for;
+  }
   own.shared = own.worked = own.worked.within(timeline.window);
   own.alive = own.alive.joined_with(own.worked);
   if (timeline.untimed_from < timeline.window.end) own.all_timed_until = own.shared.end;

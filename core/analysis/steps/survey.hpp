@@ -16,13 +16,13 @@ struct StepSurvey {
   Interval worked{never, -never};         // from the first work of any to the last
   Interval alive{never, -never};          // of the processes, inside the window
   size_t ranks = 0;
-uint64_t work = 0;  // their kernels and copies
+  uint64_t work = 0;                        // their kernels and copies
   bool sees_start = true, sees_end = true;  // of every process
 
   void add(const StepSurvey& other);
   void serialize(auto& archive) {
-    archive(steps, steps_of, lacks_last_steps, other_work, all_timed_until, shared, worked, alive, ranks, work,
-            sees_start, sees_end);
+    archive(steps, steps_of, lacks_last_steps, other_work, all_timed_until, shared, worked, alive, ranks,
+            work, sees_start, sees_end);
   }
 };
 

@@ -85,8 +85,13 @@ Remedies remedies_of_drift(const StepStatistics& steps, const Breakdown& growth)
   for (const SlowStep& stall : steps.stalls) remedy.steps[stall.step - steps.warm_up] = SIZE_MAX;
   std::erase(remedy.steps, SIZE_MAX);
   Remedies all;
-  for (const auto& [place, part] : {std::pair(compute_part, Remedy::Part::compute), {transfer_part, Remedy::Part::transfer}, {unsplit_communication, Remedy::Part::transfer}, {copy_part, Remedy::Part::copy}, {idle_part, Remedy::Part::idle}}) {
-    if (reaches(growth.at(place).time, least_part_of_growth, sum_of(growth))) all.emplace_back(remedy).part = part;
+  for (const auto& [place, part] : {std::pair(compute_part, Remedy::Part::compute),
+                                    {transfer_part, Remedy::Part::transfer},
+                                    {unsplit_communication, Remedy::Part::transfer},
+                                    {copy_part, Remedy::Part::copy},
+                                    {idle_part, Remedy::Part::idle}}) {
+    if (reaches(growth.at(place).time, least_part_of_growth, sum_of(growth)))
+      all.emplace_back(remedy).part = part;
   }
   return all;
 }
