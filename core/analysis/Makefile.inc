@@ -55,6 +55,7 @@ libanalysis_a_SOURCES += \
   core/analysis/host/lines/threads.cpp core/analysis/host/lines/threads.hpp \
   core/analysis/kernels/kernel_table.cpp core/analysis/kernels/kernel_table.hpp \
   core/analysis/kernels/pass.cpp core/analysis/kernels/pass.hpp \
+  core/analysis/kernels/total_json.hpp \
   core/analysis/layout/channels.cpp core/analysis/layout/channels.hpp \
   core/analysis/layout/flow_role.cpp core/analysis/layout/flow_role.hpp \
   core/analysis/layout/flows.cpp core/analysis/layout/flows.hpp \

@@ -4,11 +4,20 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <vector>
 
 #include "core/collector/doorbell.hpp"
 
 namespace gpu_profile {
+
+bool EventPool::release_cursors_at_exit() {
+  errno = ::pthread_key_create(&cursor_key_, [](void* place) {
+    Cursor& cursor = *static_cast<Cursor*>(place);
+    if (cursor.pool != nullptr) cursor.pool->release(cursor);
+  });
+  return has_cursor_key_ = errno == 0;
+}
 
 bool EventPool::take_block(Cursor& cursor) {
   const uint32_t thread = cursor.thread != 0 ? cursor.thread : static_cast<uint32_t>(::syscall(SYS_gettid));
@@ -23,7 +32,8 @@ bool EventPool::take_block(Cursor& cursor) {
     block.order = next_order_++;
     block.state = State::filling;
     if (++in_use_ % blocks_to_wake == 0) recorder_bell.ring();
-    cursor = {(*storage_)[index].data(), (*storage_)[index].data() + block_size, index, thread};
+    cursor = {(*storage_)[index].data(), (*storage_)[index].data() + block_size, index, thread, this};
+    if (has_cursor_key_) ::pthread_setspecific(cursor_key_, &cursor);
     return true;
   }
   ++dropped_;

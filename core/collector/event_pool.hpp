@@ -5,6 +5,8 @@
 // When the stock runs out, events are counted and dropped: no thread ever waits.
 #pragma once
 
+#include <pthread.h>
+
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -26,6 +28,7 @@ class EventPool {
     std::byte* end;
     uint32_t block;
     uint32_t thread;
+    EventPool* pool;
   };
 
   // Its pages are touched only on use.
@@ -33,6 +36,10 @@ class EventPool {
 
   // To be called once, before the first event.
   void use(Storage& storage) { storage_ = &storage; }
+
+  // From now on a thread's cursor is released when the thread ends. Each thread may then have only one, which
+  // is thread-local. False, with errno set, if there are no keys for threads left.
+  [[nodiscard]] bool release_cursors_at_exit();
 
   // Room for an event of `size` bytes, a multiple of 8; null if it has to be dropped.
   std::byte* reserve(Cursor& cursor, size_t size) {
@@ -93,6 +100,8 @@ class EventPool {
   // All zeros at first, so that the pool can be a static object. A collector that stays off maps no more.
   std::array<Block, block_count> blocks_;
   Storage* storage_;
+  pthread_key_t cursor_key_;
+  std::atomic<bool> has_cursor_key_;
   std::atomic<uint64_t> next_order_;
   std::atomic<uint32_t> in_use_;
   std::atomic<uint64_t> dropped_;

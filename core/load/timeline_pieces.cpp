@@ -12,14 +12,6 @@ void sort_by_start(std::vector<Event>& events) {
   sort_nearly_sorted(events, [](const Event& a, const Event& b) { return a.span.start < b.span.start; });
 }
 
-// Ranges are recorded as they begin, so the outer one is first already. Other slices may be recorded as they
-// end.
-void sort_outer_first(std::vector<Slice>& slices) {
-  sort_nearly_sorted(slices, [](const Slice& a, const Slice& b) {
-    return std::tie(a.span.start, b.span.end) < std::tie(b.span.start, a.span.end);
-  });
-}
-
 // A call site is recorded at the very start or end of its call, whose times are then rounded inwards. This
 // moves it just inside. The calls have to be in order.
 void move_call_sites_into_calls(Timeline& timeline) {

@@ -8,8 +8,10 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <tuple>
 
 #include "core/base/intervals.hpp"
+#include "core/base/near_order.hpp"
 
 namespace gpu_profile {
 
@@ -118,5 +120,13 @@ struct Slice {
 };
 
 static_assert(sizeof(Slice) == 32, "A timeline may have tens of millions.");
+
+// Ranges are recorded as they begin, so the outer one is first already. Other slices may be recorded as they
+// end.
+inline void sort_outer_first(std::vector<Slice>& slices) {
+  sort_nearly_sorted(slices, [](const Slice& a, const Slice& b) {
+    return std::tie(a.span.start, b.span.end) < std::tie(b.span.start, a.span.end);
+  });
+}
 
 }  // namespace gpu_profile

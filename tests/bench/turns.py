@@ -2,8 +2,9 @@
 
 A round starts several blocks of processes at once (see paired.py). They take turns on the same CPUs, while the others
 wait on other CPUs. A variant is a tool, its options, and perhaps a switch, as in "gpu-profile --with=mpi @window".
-The tools are plain, floor, gpu-profile, baseline (gpu-profile from the build in BASELINE) and nsys. A process with a
-switch takes two turns in each pass, one with it off and one with it on.
+The tools are plain, floor, gpu-profile, baseline (gpu-profile from the build in BASELINE) and nsys. An option of the
+product's in the form NAME=VALUE sets a variable. A process with a switch takes two turns in each pass, one with it off
+and one with it on.
 """
 
 import argparse
@@ -92,7 +93,9 @@ class Variant(NamedTuple):
             return [os.environ.get("NSYS", "nsys"), "profile", *tracing, "-o", folder, *self.options]
         program = f"{os.environ['BASELINE']}/gpu-profile" if self.tool == "baseline" else "gpu-profile"
         windows = worker.WINDOW_OPTIONS if self.switch == "window" else []
-        return [program, "run", "-o", folder, "--bind=none", *windows, *self.options, "--"]
+        variables = [option for option in self.options if option[0].isupper()]
+        options = [option for option in self.options if option not in variables]
+        return ["env", *variables, program, "run", "-o", folder, "--bind=none", *windows, *options, "--"]
 
 
 class Process:

@@ -1,5 +1,6 @@
 #include "core/analysis/libraries/pass.hpp"
 
+#include "core/analysis/kernels/total_json.hpp"
 #include "core/analysis/operators/slice_join.hpp"
 #include "core/model/table.hpp"
 #include "core/vendor/kernel_names.hpp"
@@ -77,8 +78,7 @@ class LibrariesReader final : public RankReader {
 Json library_kernels_json(const LibraryTotals::Row& row) {
   Json kernels = Json::array();
   for (const auto& [name, kernel] : row.second.kernels.costliest_first())
-    kernels.push_back(
-        {{"name", shorten_kernel_name(name)}, {"calls", kernel.calls}, {"total_ns", kernel.total.count()}});
+    kernels.push_back(kernel_total_json(name, kernel));
   return kernels;
 }
 

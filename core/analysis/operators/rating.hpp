@@ -7,7 +7,7 @@
 namespace gpu_profile {
 
 struct RatedOperator : OperatorRow {
-  struct NamedKernel : OperatorSums::Kernel {
+  struct NamedKernel : KernelTotal {
     std::string name;
   };
 

@@ -24,9 +24,7 @@ bool is_replayed(const JoinedWork& work, const Timeline& piece) {
 }
 
 void add_kernel_to(OperatorSums& sums, const GpuWork& work, const Timeline& piece) {
-  OperatorSums::Kernel& kernel = sums.kernels[piece.configs[work.config].name];
-  ++kernel.calls;
-  kernel.total += work.span.length();
+  sums.kernels[piece.configs[work.config].name] += {1, work.span.length()};
   sums.gpu += work.span.length();
 }
 

@@ -7,6 +7,7 @@
 
 #include <unordered_map>
 
+#include "core/analysis/kernels/pass.hpp"
 #include "core/analysis/operators/cost.hpp"
 #include "core/analysis/operators/slice_join.hpp"
 #include "core/model/stack.hpp"
@@ -26,15 +27,10 @@ struct CountedAmount {
 };
 
 struct OperatorSums {
-  struct Kernel {
-    uint64_t calls = 0;
-    Time total{0};
-  };
-
   uint64_t calls = 0, gpu_calls = 0;
   Time gpu{0}, inclusive{0};  // the second is with the operators inside it
   CountedAmount flops, bytes;
-  std::map<Index, Kernel> kernels;  // and copies, by name
+  std::map<Index, KernelTotal> kernels;  // and copies, by name
 };
 
 struct OperatorRow {

@@ -102,9 +102,7 @@ void SliceJoin::add(const Timeline& piece, const Take& take) {
 }
 
 void SliceJoin::hand_over_until(Time horizon, size_t threads, const Take& take) {
-  sort_nearly_sorted(slices_, [](const Slice& a, const Slice& b) {
-    return std::tie(a.span.start, b.span.end) < std::tie(b.span.start, a.span.end);
-  });
+  sort_outer_first(slices_);
   sort_by_launch(work_);
   std::vector<Time> cuts(threads, horizon);
   for (const Slice& slice : slices_) {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "core/analysis/kernels/total_json.hpp"
 #include "core/analysis/operators/achieved.hpp"
 #include "core/model/stack_json.hpp"
-#include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -72,9 +72,7 @@ Table operator_table(const std::vector<RatedOperator>& rows) {
   });
   table.field("kernels", [](const Row& row) {
     Json kernels = Json::array();
-    for (const Row::NamedKernel& one : row.kernels)
-      kernels.push_back(
-          {{"name", shorten_kernel_name(one.name)}, {"calls", one.calls}, {"total_ns", one.total.count()}});
+    for (const Row::NamedKernel& one : row.kernels) kernels.push_back(kernel_total_json(one.name, one));
     return kernels;
   });
   table.field("steady", [](const Row& row) {

@@ -1,7 +1,5 @@
 #include "core/collector/sources/memory/allocation_log.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -18,14 +16,12 @@ using recording::Allocator;
 // None of these is ever destroyed, since memory is freed until the very end. In the pool, a row's `native`
 // counts the addresses that follow it.
 EventPool allocation_pool;
-pthread_key_t allocation_cursor_key;
 constinit thread_local EventPool::Cursor allocation_cursor{};
 std::atomic<bool> logs_allocations{false};
 bool process_has_python = false;
 
 void add_to_pool(Allocation row, std::span<const uint64_t> addresses) {
   EventPool::Cursor& cursor = allocation_cursor;
-  if (cursor.next == nullptr) ::pthread_setspecific(allocation_cursor_key, &cursor);
   row.native = static_cast<recording::Id>(addresses.size());
   std::byte* const place = allocation_pool.reserve(cursor, sizeof row + addresses.size_bytes());
   if (place == nullptr) return;
@@ -47,10 +43,7 @@ recording::Id id_of_native(std::span<const SeenFrame> frames, recording::Diction
 }  // namespace
 
 void prepare_allocation_log(bool has_python) {
-  errno = ::pthread_key_create(&allocation_cursor_key, [](void* cursor) {
-    allocation_pool.release(*static_cast<EventPool::Cursor*>(cursor));
-  });
-  if (errno != 0) throw_errno("cannot make a key for threads");
+  if (!allocation_pool.release_cursors_at_exit()) throw_errno("cannot make a key for threads");
   allocation_pool.use(*new EventPool::Storage);
   process_has_python = has_python;
 }

@@ -18,7 +18,6 @@ using Attributes = const nvtxEventAttributes_t*;
 
 struct ThreadState {
   EventPool::Cursor cursor;
-  bool releases_at_exit;
   Ticks last_event;
   std::array<uint32_t, NvtxDomain::max_count> depths;
   std::string_view nccl_call;  // the latest one; NCCL's names are registered, so they stay valid
@@ -28,7 +27,6 @@ constinit thread_local ThreadState thread_state{};
 
 static_assert(NvtxEvent::max_name_size <= ProgramTriggers::longest_name);
 
-pthread_key_t thread_exit_key;
 std::atomic<uint64_t> last_range_id{0};
 
 // The text of a name, however the program passed it.
@@ -105,8 +103,6 @@ void tell_triggers(const ThreadState& thread, const NvtxEvent& event, std::strin
 
 void store_event(ThreadState& thread, const NvtxEvent& event, std::string_view name,
                  const NcclArguments* nccl) {
-  if (!thread.releases_at_exit)
-    thread.releases_at_exit = ::pthread_setspecific(thread_exit_key, &thread) == 0;
   thread.last_event = event.time;
   if (range_triggers != nullptr) tell_triggers(thread, event, name);
   std::byte* place = nvtx_pool.reserve(thread.cursor, event.size());
@@ -268,12 +264,7 @@ class Table {
 };
 
 bool watch_threads() {
-  const auto at_thread_exit = [](void* state) {
-    auto* thread = static_cast<ThreadState*>(state);
-    nvtx_pool.release(thread->cursor);
-    thread->releases_at_exit = false;
-  };
-  return ::pthread_key_create(&thread_exit_key, at_thread_exit) == 0 &&
+  return nvtx_pool.release_cursors_at_exit() &&
          ::pthread_atfork(nullptr, nullptr, [] { nvtx_pool.discard_all(thread_state.cursor); }) == 0;
 }
 

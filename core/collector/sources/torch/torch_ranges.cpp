@@ -1,7 +1,5 @@
 #include "core/collector/sources/torch/torch_ranges.hpp"
 
-#include <pthread.h>
-
 #include <cstring>
 
 #include "core/collector/event_pool.hpp"
@@ -36,13 +34,11 @@ RangeBudget budget;
 const Library* hooked = nullptr;
 std::atomic<bool> is_on{false}, is_silenced{false};
 std::atomic<uint64_t> last_pairing{0};
-pthread_key_t cursor_key;
 constinit thread_local EventPool::Cursor own_cursor{};
 
 bool add_edge(PooledEdge edge, std::string_view name) {
   const int callers_errno = errno;
   EventPool::Cursor& cursor = own_cursor;
-  if (cursor.next == nullptr) ::pthread_setspecific(cursor_key, &cursor);
   std::byte* const place = pool.reserve(cursor, edge.size());
   errno = callers_errno;
   if (place == nullptr) return false;
@@ -72,9 +68,7 @@ void end_range(const RecordFunction& /*function*/, ObserverContext* range) noexc
 }  // namespace
 
 void hook_ranges(const Library& library) {
-  errno = ::pthread_key_create(&cursor_key,
-                               [](void* cursor) { pool.release(*static_cast<EventPool::Cursor*>(cursor)); });
-  if (errno != 0) throw_errno("cannot make a key for threads");
+  if (!pool.release_cursors_at_exit()) throw_errno("cannot make a key for threads");
   pool.use(*new EventPool::Storage);
   hooked = new Library(library);
   // PyTorch takes a lock for this, which the child of a fork must not inherit.
