@@ -1,9 +1,11 @@
 noinst_LIBRARIES += libcollector.a
 libcollector_a_SOURCES = \
   core/collector/agent_link.cpp core/collector/agent_link.hpp \
+  core/collector/callers.hpp \
   core/collector/collector.cpp core/collector/collector.hpp \
   core/collector/cuda_thread.cpp core/collector/cuda_thread.hpp \
   core/collector/doorbell.hpp \
+  core/collector/driver_calls.cpp core/collector/driver_calls.hpp \
   core/collector/entry_points.cpp core/collector/entry_points.hpp \
   core/collector/event_pool.cpp core/collector/event_pool.hpp \
   core/collector/exit_hooks.cpp core/collector/exit_hooks.hpp \
@@ -40,7 +42,6 @@ libcollector_a_SOURCES += \
 
 libcollector_a_SOURCES += \
   core/collector/sources/memory/allocation_log.cpp core/collector/sources/memory/allocation_log.hpp \
-  core/collector/sources/memory/callers.hpp \
   core/collector/sources/memory/driver_hooks.cpp core/collector/sources/memory/driver_hooks.hpp \
   core/collector/sources/memory/level_track.hpp \
   core/collector/sources/memory/level_writer.cpp core/collector/sources/memory/level_writer.hpp \
@@ -100,6 +101,9 @@ libcollector_a_SOURCES += \
   core/collector/sources/stacks/stacks_source.cpp core/collector/sources/stacks/stacks_source.hpp \
   core/collector/sources/stacks/thread_look.hpp \
   core/collector/sources/stacks/thread_watch.cpp core/collector/sources/stacks/thread_watch.hpp
+
+libcollector_a_SOURCES += \
+  core/collector/sources/streams/streams_source.cpp core/collector/sources/streams/streams_source.hpp
 
 libcollector_a_SOURCES += \
   core/collector/sources/threads/blocking_calls.cpp \

@@ -1,5 +1,7 @@
 #include "core/collector/source_set.hpp"
 
+#include "core/collector/driver_calls.hpp"
+
 namespace gpu_profile {
 namespace {
 
@@ -35,6 +37,7 @@ void SourceSet::start_inside_cuinit() {
 }
 
 void SourceSet::before_cuda_runs() {
+  install_driver_hooks();
   for_each_working([](Entry& entry) { entry.source->before_cuda_runs(); });
 }
 

@@ -11,6 +11,7 @@
 #include "core/collector/sources/nccl/nccl_source.hpp"
 #include "core/collector/sources/nvtx/nvtx_source.hpp"
 #include "core/collector/sources/stacks/stacks_source.hpp"
+#include "core/collector/sources/streams/streams_source.hpp"
 #include "core/collector/sources/torch/torch_source.hpp"
 #include "core/collector/sources/versions/versions_source.hpp"
 
@@ -23,6 +24,7 @@ std::span<const SourceType> source_table() {
       SourceType{"NCCL's communicators", "nccl-failed", attach_nccl_source},
       SourceType{"MPI calls", "mpi-failed", attach_mpi_source},
       SourceType{"GPU work", "cupti-failed", attach_cupti_source},
+      SourceType{"waits between streams", "streams-failed", attach_streams_source, silence_streams},
       SourceType{"call sites", "stacks-failed", attach_call_site_source, silence_call_sites},
       SourceType{"counters", "counters-failed", attach_counters_source},
       SourceType{"NVTX ranges, and NCCL and MPI calls", "nvtx-failed", attach_nvtx_source, silence_nvtx},

@@ -153,7 +153,9 @@ class Loader {
     for (const auto& edge : batch.rows<recording::RangeEdge>()) add_edge(edge);
     for (const auto& call : batch.rows<recording::NcclCall>()) add_nccl_call(call);
     for (const auto& message : batch.rows<recording::MpiMessage>()) add_mpi_message(message);
-    for (const auto& mark : batch.rows<recording::EventMark>()) stream_waits_.add_mark(mark);
+    for (const auto& mark : batch.rows<recording::EventMark>())
+      mark.called != 0 ? stream_waits_.add_mark(clock_(mark.called), mark)
+                       : stream_waits_.add_untimed_mark(mark);
     for (const auto& wait : batch.rows<recording::EventWait>())
       stream_waits_.add_wait(clock_(wait.time), wait);
     for (const auto& reading : batch.rows<recording::ClockReading>()) add_clock(reading);

@@ -7,10 +7,11 @@ namespace gpu_profile {
 
 class StreamWaitFinder {
  public:
-  void add_mark(const recording::EventMark& mark) { untimed_.push_back({mark}); }
+  void add_mark(Time time, const recording::EventMark& mark) { timed_.push_back({mark, time}); }
+  void add_untimed_mark(const recording::EventMark& mark) { untimed_.push_back({mark}); }
   void add_wait(Time time, const recording::EventWait& wait) { waits_.emplace_back(time, wait); }
 
-  // A mark gets its time from the last call before it. So this has to see each piece's calls.
+  // An untimed mark gets its time from the last call before it. So this has to see each piece's calls.
   void time_marks(const std::vector<Slice>& calls);
 
   // Leaves out the waits of a stream for itself, and those for what came before the recording.

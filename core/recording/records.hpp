@@ -490,21 +490,23 @@ struct ClockReading {
   }
 };
 
-// A call such as cudaEventRecord. CUPTI gives it no time, but `correlation` places it among the launches.
+// A call such as cudaEventRecord.
 struct EventMark {
   static constexpr uint64_t kind = 41;
-  uint32_t correlation = 0;
+  uint32_t correlation = 0;    // places it among the launches, if `called` is 0
   uint32_t stream_number = 0;  // Stream::number
-  uint64_t event = 0;          // differs each time that an event is recorded
+  uint64_t event = 0;
+  Ticks called = 0;  // 0 in an import
 
   static void columns(auto&& column) {
     column(&EventMark::correlation, Coding::delta);
     column(&EventMark::stream_number, Coding::plain);
     column(&EventMark::event, Coding::delta);
+    column(&EventMark::called, Coding::delta);
   }
 };
 
-// A call such as cudaStreamWaitEvent, which makes a stream wait for the EventMark with that `event`.
+// A call such as cudaStreamWaitEvent, which makes a stream wait for the latest EventMark of that `event`.
 struct EventWait {
   static constexpr uint64_t kind = 42;
   Ticks time = 0;

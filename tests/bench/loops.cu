@@ -66,6 +66,21 @@ void kernels_in_ranges(int count) {
   }
 }
 
+// Each is a recording of an event in one stream, and a wait for it in another.
+void stream_waits(int count) {
+  static const cudaEvent_t event = [] {
+    cudaEvent_t made{};
+    empty_kernels(1);
+    check(cudaEventCreateWithFlags(&made, cudaEventDisableTiming));
+    return made;
+  }();
+  for (int wait = 0; wait < count; ++wait) {
+    check(cudaEventRecord(event, stream(0)));
+    check(cudaStreamWaitEvent(stream(1), event));
+  }
+  check(cudaStreamSynchronize(stream(1)));
+}
+
 void empty_range(const char* name) {
   nvtxRangePushA(name);
   nvtxRangePop();

@@ -41,6 +41,7 @@ WORKLOADS = {
     "gpu-bound": Workload(("large_transformer",), 2, 2, fills_gpu=True),
     "empty-kernels": Workload(("loop", "empty_kernels", 1000), 4, 20),
     "graph": Workload(("loop", "graph_nodes", 1000), 12, 20),
+    "stream-waits": Workload(("loop", "stream_waits", 1000), 4, 10),
     "nvtx-threads": Workload(("loop", "kernels_in_ranges", 3000), 2, 10, threads=3),
     "nvtx-pairs": Workload(("loop", "range_pairs", 10000), 1, 30),
     "ddp": Workload(("ddp",), 2, 4, ranks=2),

@@ -24,9 +24,19 @@ load helpers
   assert [ -e forked ]
 }
 
-@test "waits between streams are recorded, except by a CUPTI that would time the events on the GPU" {
-  # shellcheck disable=SC2016
-  profile -N2 sh -c 'SIM_CUPTI_VERSION=$([ $SLURM_PROCID = 0 ] && echo 130001 || echo 28) exec sim-script kernels=1 side-waits side-kernels=1 sync'
-  assert_equal "$(rows p event-mark 2,3; rows p event-wait 2,3)" $'1\t7\n1\t20'
-  assert_equal "$(rows p call 2 | tally)" $'2 cudaDeviceSynchronize\n4 cudaLaunchKernel'
+@test "waits between streams are recorded in their place among the launches, also with an older CUPTI" {
+  local version
+  for version in 130001 28; do
+    SIM_CUPTI_VERSION=$version profile sim-script kernels=1 side-waits side-kernels=1 sync
+    assert_equal "$(rows p event-mark 2)" "$(rows p event-wait 2)"
+    assert_equal "$({ rows p call 2,4 | awk '{ print $2, $1 }'; rows p event-mark 3,4 | awk '{ print $2, "mark", $1 }'
+      rows p event-wait 3,4 | awk '{ print $2, "wait", $1 }'; } | sort -n | cut -d' ' -f2- | xargs)" \
+      "cudaLaunchKernel mark 7 wait 20 cudaLaunchKernel cudaDeviceSynchronize"
+    rm -r p
+  done
+}
+
+@test "waits between streams are recorded from the first call of a window, and not before it" {
+  profile --gpu-profile-start=nvtx:open99 sim-script kernels=1 side-waits sync push=open99 kernels=1 side-waits side-kernels=1 sync pop
+  assert_equal "$(rows p event-mark 3; rows p event-wait 3)" $'7\n20'
 }

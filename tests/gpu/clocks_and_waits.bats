@@ -17,18 +17,29 @@ setup_file() {
   assert_true p/summary.json '.ranks[0] | .counters == null and .clocks.sm_clock > 2e8 and .clocks.sm_clock <= 1.01 * .gpus[0].limits.max_sm_clock_hz'
 }
 
-@test "each wait between streams names the event that it is for, and polling fills no buffer" {
-  profile "$KERNELS" waits 100
-  assert_json p/summary.json '[.complete, .ranks[0].kernels, .ranks[0].dropped]' '[true,200,0]'
-  assert_equal "$(rows p event-wait 2 | sort -u | wc -l)" 100
-  assert_equal "$(rows p event-wait 2 | sort)" "$(rows p event-mark 2 | sort)"
-  assert_equal "$({ rows p event-mark 3; rows p event-wait 3; } | tally | cut -d' ' -f1 | xargs)" "100 100"
-  # An event's correlation id lies between those of its turn's two launches.
-  assert_equal "$({ rows p call 2,3 | grep Launch | awk '{ print $2, "launch" }'; rows p event-mark 4 | sed 's/$/ mark/'; } |
-    sort -n | cut -d' ' -f2 | paste - - - | tally)" "100 launch mark launch"
+@test "each wait between streams has the streams of its kernels and its place among their launches, and a capture has none" {
+  nvcc -O1 -arch=native --default-stream=per-thread -I"$CLUSTER_ROOT" -o per-thread "$BATS_TEST_DIRNAME/kernels.cu" -ldl
+  local program
+  for program in "$KERNELS" ./per-thread; do
+    profile "$program" waits 99
+    assert_json p/summary.json '[.complete, .ranks[0].kernels, .ranks[0].dropped]' '[true,200,0]'
+    assert_equal "$({ rows p event-mark 2; rows p event-wait 2; } | tally | cut -d' ' -f1)" 198
+    assert_equal "$({ rows p call 2,4 | awk '/LaunchKernel/ { print $2, "launch" }'; rows p event-mark 4 | sed 's/$/ mark/'
+      rows p event-wait 4 | sed 's/$/ wait/'; } | sort -n | cut -d' ' -f2 | head -396 | paste - - - - | tally)" "99 launch mark wait launch"
+    gpu-profile export p --format=sqlite -o p.sqlite
+    assert_equal "$(paste -d'\n' <(rows p event-mark 3) <(rows p event-wait 3))" "$(python3 -c 'import sqlite3
+for row in sqlite3.connect("p.sqlite").execute("select streamId from CUPTI_ACTIVITY_KIND_KERNEL order by correlationId limit 198"): print(*row)')"
+    rm -r p p.sqlite
+  done
 }
 
 @test "a window that opens in mid-run has the waits too" {
   profile --gpu-profile-start=3s --gpu-profile-stop=500ms "$KERNELS" waits 900
-  assert [ "$(comm -12 <(rows p event-wait 2 | sort) <(rows p event-mark 2 | sort) | wc -l)" -gt 50 ]
+  assert [ "$(rows p event-wait 2 | wc -l)" -gt 50 ]
+}
+
+# CUPTI numbers each call that it looks at, and PyTorch makes some 18 calls for each launch.
+@test "CUPTI looks at no call of PyTorch's but those that are recorded" {
+  profile python3 "$BATS_TEST_DIRNAME/resnet.py" --steps 10
+  assert [ "$(rows p call 3 | sort -n | tail -2000 | sed -n '1h; $ { G; s/\n/ - /p }' | xargs expr)" -lt 2200 ]
 }

@@ -66,20 +66,37 @@ void replay_graph() {
   for (int time = 0; time < 50; ++time) check(cudaGraphLaunch(replay, stream));
 }
 
-// Each turn has a spin, a wait for it in another stream, and a kernel there. The host polls the event.
+// Each turn has a spin, a wait for it in another stream, and a kernel there. The host polls the event. The
+// spins go round three kinds of stream. At the end, a graph with two kernels and two waits is captured and
+// launched.
 void wait_across_streams(long turns) {
-  cudaStream_t first{}, second{};
+  cudaStream_t own{}, waiting{};
   cudaEvent_t event{};
-  check(cudaStreamCreateWithFlags(&first, cudaStreamNonBlocking));
-  check(cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking));
+  check(cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking));
+  check(cudaStreamCreateWithFlags(&waiting, cudaStreamNonBlocking));
   check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  const auto wait = [&](cudaStream_t stream, cudaStream_t awaited) {
+    check(cudaEventRecord(event, awaited));
+    check(cudaStreamWaitEvent(stream, event));
+  };
+  const auto take_turn = [&](cudaStream_t spinning) {
+    demo::spin<<<1, 1, 0, spinning>>>(5'000'000);
+    wait(waiting, spinning);
+    demo::empty<<<1, 1, 0, waiting>>>();
+  };
+  const cudaStream_t kinds[] = {own, nullptr, cudaStreamPerThread};
   for (long turn = 0; turn < turns; ++turn) {
-    demo::spin<<<1, 1, 0, first>>>(5'000'000);
-    check(cudaEventRecord(event, first));
-    check(cudaStreamWaitEvent(second, event));
-    demo::empty<<<1, 1, 0, second>>>();
+    take_turn(kinds[turn % 3]);
     while (cudaEventQuery(event) == cudaErrorNotReady) continue;
   }
+  cudaGraph_t graph{};
+  cudaGraphExec_t replay{};
+  check(cudaStreamBeginCapture(own, cudaStreamCaptureModeGlobal));
+  take_turn(own);
+  wait(own, waiting);
+  check(cudaStreamEndCapture(own, &graph));
+  check(cudaGraphInstantiate(&replay, graph, 0));
+  check(cudaGraphLaunch(replay, own));
   check(cudaDeviceSynchronize());
 }
 

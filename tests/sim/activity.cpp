@@ -97,8 +97,6 @@ size_t Activity::record_size(CUpti_ActivityKind kind) {
     case CUPTI_ACTIVITY_KIND_MEMSET: return sizeof(CUpti_ActivityMemset4);
     case CUPTI_ACTIVITY_KIND_RUNTIME:
     case CUPTI_ACTIVITY_KIND_DRIVER: return sizeof(CUpti_ActivityAPI);
-    case CUPTI_ACTIVITY_KIND_CUDA_EVENT: return sizeof(CUpti_ActivityCudaEvent2);
-    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: return sizeof(CUpti_ActivitySynchronization2);
     case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER: return sizeof(CUpti_ActivityUnifiedMemoryCounter3);
     default: return 0;
   }
@@ -189,23 +187,6 @@ void Activity::called(const Call& call) {
   record.start = call.start;
   record.end = call.end;
   append(record, nullptr);
-}
-
-void Activity::used(const EventUse& use) {
-  const std::lock_guard lock(mutex_);
-  if (!kinds_.contains(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION)) return;
-  const auto add = [&](auto record, CUpti_ActivityKind kind) {
-    record.kind = kind;
-    record.correlationId = use.correlation;
-    record.streamId = use.stream;
-    record.cudaEventSyncId = use.event;
-    append(record, nullptr);
-  };
-  if (!use.waits) return add(CUpti_ActivityCudaEvent2{}, CUPTI_ACTIVITY_KIND_CUDA_EVENT);
-  CUpti_ActivitySynchronization2 wait{};
-  wait.type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT;
-  wait.start = wait.end = timestamp();
-  add(wait, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
 }
 
 void Activity::faulted(const PageFault& fault) {

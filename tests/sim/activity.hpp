@@ -44,7 +44,6 @@ class Activity final : public Tracer {
   uint64_t timestamp() override;
   void launched(const std::shared_ptr<const Work>& work) override;
   void called(const Call& call) override;
-  void used(const EventUse& use) override;
   void faulted(const PageFault& fault) override;
 
  private:

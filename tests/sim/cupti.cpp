@@ -138,10 +138,6 @@ CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t /*enable*/) {
-  return CUPTI_SUCCESS;
-}
-
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   Activity::instance().flush((flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0);
   return CUPTI_SUCCESS;

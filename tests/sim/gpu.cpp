@@ -240,6 +240,8 @@ void launch_prepared(const char* name, Stream stream,
 #pragma GCC visibility push(default)
 // cuda.h declares these symbols with types of its own.
 int get_context_device(int* device) __asm__("cuCtxGetDevice");
+int get_stream_id(uintptr_t stream, uint64_t* id) __asm__("cuStreamGetId");
+int is_capturing(uintptr_t stream, int* status) __asm__("cuStreamIsCapturing");
 int begin_capture(uintptr_t stream, int mode) __asm__("cuStreamBeginCapture_v2");
 int end_capture(uintptr_t stream, Graph* graph) __asm__("cuStreamEndCapture");
 int instantiate_graph(Graph* instance, Graph graph, uint64_t flags) __asm__("cuGraphInstantiateWithFlags");
@@ -250,6 +252,16 @@ int get_context_device(int* device) {
   constexpr int invalid_context = 201;
   *device = current_device;
   return current_device < 0 ? invalid_context : 0;
+}
+
+int get_stream_id(uintptr_t stream, uint64_t* id) {
+  *id = stream;
+  return 0;
+}
+
+int is_capturing(uintptr_t stream, int* status) {
+  *status = capturing != nullptr && stream == default_stream ? 1 : 0;
+  return 0;
 }
 
 int begin_capture(uintptr_t /*stream*/, int /*mode*/) {
@@ -305,26 +317,18 @@ void fill(uint64_t bytes, Time duration) {
   move_bytes(CUPTI_RUNTIME_TRACE_CBID_cudaMemsetAsync_v3020, Work::Kind::fill, bytes, duration);
 }
 
-Event record_event(Stream stream) {
-  static std::atomic<uint64_t> last_event{0};
-  Event event;
-  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaEventRecord_v3020, [&](uint32_t correlation) {
-    event = {++last_event, queue_of(stream).end_so_far()};
-    if (Tracer* tracer = the_tracer) tracer->used({false, stream, correlation, event.id});
-  });
-  return event;
+int record_event(Event* event, uintptr_t stream) {
+  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaEventRecord_v3020,
+           [&](uint32_t /*correlation*/) { *event = queue_of(static_cast<Stream>(stream)).end_so_far(); });
+  return 0;
 }
 
-void wait_for_event(Stream stream, const Event& event) {
+int wait_for_event(uintptr_t stream, const Event* event) {
   api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaStreamWaitEvent_v3020, [&](uint32_t correlation) {
-    if (Tracer* tracer = the_tracer) tracer->used({true, stream, correlation, event.id});
-    submit(new_work(Work::Kind::wait, stream, correlation),
-           [end = event.end](Time start) { return std::max(start, end()); });
+    submit(new_work(Work::Kind::wait, static_cast<Stream>(stream), correlation),
+           [end = *event](Time start) { return std::max(start, end()); });
   });
-}
-
-void stream_wait(Stream stream, Stream other) {
-  wait_for_event(stream, record_event(other));
+  return 0;
 }
 
 void synchronize() {

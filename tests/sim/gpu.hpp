@@ -66,14 +66,16 @@ void copy_to_device(uint64_t bytes, Time duration, bool pinned);
 void copy_to_host(uint64_t bytes, Time duration);
 void fill(uint64_t bytes, Time duration);
 // It stands for all that had been launched in a stream when it was recorded.
-struct Event {
-  uint64_t id = 0;
-  std::function<Time()> end;
-};
-Event record_event(Stream stream);
-void wait_for_event(Stream stream, const Event& event);
-// What is launched in `stream` from now on waits for what has been launched in `other`.
-void stream_wait(Stream stream, Stream other);
+using Event = std::function<Time()>;
+int record_event(Event* event, uintptr_t stream) __asm__("cuEventRecord");
+int wait_for_event(uintptr_t stream, const Event* event) __asm__("cuStreamWaitEvent");
+// What is launched in `stream` from now on waits for what has been launched in `other`. It is inline, so that
+// the program itself calls the driver.
+inline void stream_wait(Stream stream, Stream other) {
+  Event event;
+  record_event(&event, other);
+  wait_for_event(stream, &event);
+}
 void synchronize();
 // For the simulated runtime: `body` is the call that has this callback id.
 void runtime_call(uint32_t id, const std::function<void()>& body);
@@ -100,13 +102,6 @@ struct Call {
   uint64_t start, end;  // on the tracer's clock
 };
 
-// The recording of an event in a stream, or a stream's wait for one.
-struct EventUse {
-  bool waits;
-  uint32_t stream, correlation;
-  uint64_t event;
-};
-
 // One fault of unified memory, with the migration that serves it.
 struct PageFault {
   bool on_gpu;
@@ -119,7 +114,6 @@ struct Tracer {
   virtual uint64_t timestamp() = 0;
   virtual void launched(const std::shared_ptr<const Work>& work) = 0;
   virtual void called(const Call& call) = 0;
-  virtual void used(const EventUse& use) = 0;
   virtual void faulted(const PageFault& fault) = 0;
 };
 void set_tracer(Tracer* tracer);

@@ -32,8 +32,7 @@ std::string name_of(CUpti_ActivityKind kind) {
   static const std::map<CUpti_ActivityKind, std::string> names{
       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels"}, {CUPTI_ACTIVITY_KIND_MEMCPY, "copies"},
       {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies"},       {CUPTI_ACTIVITY_KIND_MEMSET, "fills"},
-      {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime"},           {CUPTI_ACTIVITY_KIND_DRIVER, "driver"},
-      {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "waits"},     {CUPTI_ACTIVITY_KIND_CUDA_EVENT, "events"}};
+      {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime"},           {CUPTI_ACTIVITY_KIND_DRIVER, "driver"}};
   return names.at(kind);
 }
 
@@ -147,17 +146,6 @@ TEST(tracing_that_starts_late_enables_all_calls_and_disables_the_unwanted) {
   EXPECT_EQ(Lines(calls.end() - 4, calls.end()), Lines{"+runtime", "+launch", "-query", "+driver"});
   broker.set_tracing(false);
   EXPECT_EQ(Lines(calls.end() - 2, calls.end()), Lines{"-runtime", "-driver"});
-}
-
-TEST(waits_are_traced_without_the_polls_of_events) {
-  CuptiLibrary cupti = fake_cupti();
-  cupti.version = 130000;
-  cupti.record_unready_queries = [](uint8_t on) { return note(on != 0 ? "+polls" : "-polls"); };
-  CuptiBroker broker(cupti, Settings());
-  broker.set_tracing(true);
-  EXPECT_EQ(Lines(calls.end() - 4, calls.end()), Lines{"+waits", "+events", "-polls", "+launch"});
-  broker.set_tracing(false);
-  EXPECT_EQ(Lines(calls.end() - 4, calls.end()), Lines{"-waits", "-events", "+polls", "-launch"});
 }
 
 TEST(only_the_cuda_calls_extra_names_calls_that_launch_nothing) {

@@ -154,19 +154,6 @@ void ActivityDecoder::decode(const CUpti_Activity& record, const CuptiBroker& br
       return batch_.add(recording::CudaCall{start, end - start, call.correlationId, call.threadId,
                                             dictionary_.id_of(name)});
     }
-    case CUPTI_ACTIVITY_KIND_CUDA_EVENT: {
-      const auto& mark = reinterpret_cast<const CUpti_ActivityCudaEvent2&>(record);
-      if (broker.traces_waits())
-        batch_.add(recording::EventMark{mark.correlationId, mark.streamId, mark.cudaEventSyncId});
-      return;
-    }
-    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: {
-      const auto& wait = reinterpret_cast<const CUpti_ActivitySynchronization2&>(record);
-      if (broker.traces_waits() && wait.type == CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT &&
-          wait.start != 0 && wait.cudaEventSyncId != 0)
-        batch_.add(recording::EventWait{wait.start, wait.streamId, wait.cudaEventSyncId});
-      return;
-    }
     default: return;
   }
 }

@@ -1,6 +1,5 @@
 #include "core/collector/sources/cupti/cupti_broker.hpp"
 
-#include "core/base/self.hpp"
 #include "core/collector/gpu_follower.hpp"
 #include "core/collector/sources/native/call_sites.hpp"
 #include "core/vendor/problem.hpp"
@@ -11,14 +10,6 @@ namespace {
 
 constexpr std::array work_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                 CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
-
-// CUPTI gives the second only while the first is enabled.
-constexpr std::array wait_kinds{CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, CUPTI_ACTIVITY_KIND_CUDA_EVENT};
-// Before 12.8 a wait does not say which use of an event it is for. 12.8 and 12.9 take each event's time on
-// the GPU, which can make streams wait for each other.
-constexpr uint32_t first_version_with_waits = 130000;
-// For measuring what the waits cost.
-constexpr const char* no_waits_variable = "GPU_PROFILE_NO_STREAM_WAITS";
 
 // The ids of CUDA 13 stay below a thousand, which leaves room for later releases.
 constexpr CUpti_CallbackId beyond_any_id = 2048;
@@ -41,8 +32,6 @@ std::vector<std::string> traced_calls_of(const CuptiLibrary& cupti, CUpti_Callba
 CuptiBroker::CuptiBroker(CuptiLibrary cupti, const Settings& settings)
     : cupti_(std::move(cupti)),
       whole_graphs_(settings.whole_graphs),
-      traces_waits_(cupti_.version >= first_version_with_waits && cupti_.record_unready_queries != nullptr &&
-                    !environment_variable(no_waits_variable)),
       runtime_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_RUNTIME_API, settings.cuda_calls)),
       driver_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_DRIVER_API, settings.cuda_calls)) {
   instance_ = this;
@@ -67,7 +56,6 @@ void CuptiBroker::set_tracing(bool on) {
   if (!began_late_) began_late_ = cuda_runs_.load();
   for (const CUpti_ActivityKind kind : work_kinds) set_kind(kind, on);
   if (whole_graphs_) set_kind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, on);
-  set_waits(on);
   set_pages(on);
   set_calls(CUPTI_ACTIVITY_KIND_RUNTIME, on);
   set_calls(CUPTI_ACTIVITY_KIND_DRIVER, on);
@@ -92,24 +80,7 @@ bool CuptiBroker::is_work_kind(CUpti_ActivityKind kind) {
   return std::find(work_kinds.begin(), work_kinds.end(), kind) != work_kinds.end();
 }
 
-bool CuptiBroker::is_wait_kind(CUpti_ActivityKind kind) const {
-  return traces_waits_ && std::find(wait_kinds.begin(), wait_kinds.end(), kind) != wait_kinds.end();
-}
-
-// A profile is whole without the waits, so a refusal is no failure.
-void CuptiBroker::set_waits(bool on) const {
-  if (!traces_waits_) return;
-  // A guest that asks for the first kind alone gets both.
-  const bool guest_has_them = guest_.kinds().contains(wait_kinds[0]);
-  for (const CUpti_ActivityKind kind : wait_kinds) {
-    if (on) cupti_.enable(kind);
-    if (!on && !guest_has_them) set_kind(kind, false);
-  }
-  // Or each turn of a thread that polls an event would be a record.
-  cupti_.record_unready_queries(on && !guest_has_them ? 0 : 1);
-}
-
-// A profile is whole without these too.
+// A profile is whole without these, so a refusal is no failure.
 void CuptiBroker::set_pages(bool on) {
   constexpr CUpti_ActivityKind kind = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER;
   if (!traces_pages_) return;

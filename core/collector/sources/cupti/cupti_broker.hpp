@@ -62,9 +62,6 @@ class CuptiBroker {
   // The plain name of the call; empty unless it is one of those that are traced.
   [[nodiscard]] std::string_view call_name(const CUpti_ActivityAPI& call) const;
 
-  // Whether the records of events and of waits for them are ones that we can join.
-  [[nodiscard]] bool traces_waits() const { return traces_waits_; }
-
   // The name of the error with which CUPTI has refused unified memory's records, or nothing.
   [[nodiscard]] const char* page_refusal() const { return page_refusal_; }
 
@@ -87,8 +84,6 @@ class CuptiBroker {
   [[nodiscard]] const std::vector<std::string>& calls_of(CUpti_ActivityKind kind) const;
   [[nodiscard]] decltype(CuptiLibrary::enable_runtime_call) call_switch(CUpti_ActivityKind kind) const;
   void set_kind(CUpti_ActivityKind kind, bool on) const;
-  [[nodiscard]] bool is_wait_kind(CUpti_ActivityKind kind) const;
-  void set_waits(bool on) const;
   void set_pages(bool on);
   void set_calls(CUpti_ActivityKind kind, bool on) const;
   void enable_every_call(CUpti_ActivityKind kind) const;
@@ -104,7 +99,6 @@ class CuptiBroker {
 
   const CuptiLibrary cupti_;
   const bool whole_graphs_;
-  const bool traces_waits_;
   const std::vector<std::string> runtime_calls_;  // by callback id
   const std::vector<std::string> driver_calls_;
   BufferPool buffers_;

@@ -67,7 +67,6 @@ struct CuptiBroker::GuestCalls {
       self.guest_.set_kind(kind, true);
       const CUptiResult result = self.cupti_.enable(kind);
       if (result != CUPTI_SUCCESS) self.guest_.set_kind(kind, false);
-      if (self.tracing_ && self.is_wait_kind(kind)) self.set_waits(true);
       self.kinds_guest_had_.insert(kind);
       self.guest_traced_ = true;
       return result;
@@ -165,10 +164,6 @@ void CuptiBroker::take_guest_calls() const {
 CUptiResult CuptiBroker::disable_for_guest(CUpti_ActivityKind kind) {
   if (guest_.kinds() == std::set{kind}) flush(false);
   guest_.set_kind(kind, false);
-  if (is_wait_kind(kind)) {
-    set_waits(tracing_);
-    return CUPTI_SUCCESS;
-  }
   const bool is_page_kind = traces_pages_ && kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER;
   if (!tracing_ || !(is_work_kind(kind) || is_call_kind(kind) || is_page_kind)) return cupti_.disable(kind);
   if (is_call_kind(kind) && kinds_guest_had_.contains(kind)) set_calls(kind, true);

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "core/collector/callers.hpp"
 #include "core/collector/event_pool.hpp"
-#include "core/collector/sources/memory/callers.hpp"
 
 namespace gpu_profile::memory {
 namespace {

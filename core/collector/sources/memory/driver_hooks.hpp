@@ -1,6 +1,5 @@
-// Catches the driver's calls that get and free a GPU's memory. cudaMalloc and its kin end in these, whether
-// the CUDA runtime is a library or is linked in. CUPTI's records would lack the caller's stack and the size
-// of a refused request, and there are none outside a window.
+// Catches the driver's calls that get and free a GPU's memory. CUPTI's records would lack the caller's stack
+// and the size of a refused request, and there are none outside a window.
 #pragma once
 
 #include <cstdint>

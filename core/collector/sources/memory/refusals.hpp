@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
+#include "core/collector/callers.hpp"
 #include "core/collector/doorbell.hpp"
 #include "core/collector/recorder.hpp"
-#include "core/collector/sources/memory/callers.hpp"
 #include "core/collector/sources/memory/native_frames.hpp"
 #include "core/collector/sources/python/own_stack.hpp"
 

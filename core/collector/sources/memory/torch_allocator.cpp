@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-#include "core/collector/sources/memory/callers.hpp"
+#include "core/collector/callers.hpp"
 #include "core/collector/sources/memory/level_track.hpp"
 #include "core/recording/ticks.hpp"
 #include "core/vendor/redirect.hpp"

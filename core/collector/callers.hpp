@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <span>
 
-namespace gpu_profile::memory {
+namespace gpu_profile {
 
 struct Caller {
   uint64_t address;   // inside the call instruction
@@ -48,4 +48,4 @@ class NativeStack {
   size_t size_ = 0;
 };
 
-}  // namespace gpu_profile::memory
+}  // namespace gpu_profile

@@ -1,0 +1,50 @@
+// Catches calls of the CUDA driver. The runtime's calls end in these, whether the runtime is a library or is
+// linked in, and whether it has started already or starts later.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "core/vendor/vendor_library.hpp"
+
+namespace gpu_profile {
+
+// A function that is caught takes at most five arguments, all in registers.
+using DriverWords = std::array<uintptr_t, 5>;
+using DriverFunction = int(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+
+inline constexpr int driver_success = 0;
+
+std::optional<VendorLibrary> mapped_driver();
+
+struct DriverHook {
+  const char* name;
+  DriverFunction* own;
+  DriverFunction** real;  // is set before `own` is first called
+};
+
+// As a source attaches. It passes over functions that the driver lacks. It adds none and returns false if the
+// program, or a library that it preloads, wraps one of them itself, since our hook would bypass that.
+bool add_driver_hooks(std::span<const DriverHook> hooks);
+
+// Puts all that have been added in place. To be called once, inside cuInit.
+void install_driver_hooks();
+
+// Adds a hook for each row of `table`, which has a `name`. The hook calls `call(row, real, words)`.
+template <const auto& table, auto call>
+bool add_driver_hooks() {
+  static std::array<DriverFunction*, table.size()> real{};
+  return []<size_t... rows>(std::index_sequence<rows...> /*all*/) {
+    return add_driver_hooks(
+        std::array{DriverHook{table[rows].name,
+                              [](uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e) {
+                                return call(table[rows], real[rows], DriverWords{a, b, c, d, e});
+                              },
+                              &real[rows]}...});
+  }
+  (std::make_index_sequence<table.size()>());
+}
+
+}  // namespace gpu_profile
