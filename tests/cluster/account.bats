@@ -82,3 +82,10 @@ model() {
   assert_output "6 of 6 right"
   assert_json server/summary.json '[.iterations[] | [.kind, .count]]' '[["prefill",29],["decode",565]]'
 }
+
+@test "healthy ranks that took turns on a real GPU have no straggler" {
+  cp -r "$CLUSTER_ROOT/tests/fixtures/shared-gpu" p
+  chmod -R u+w p
+  gpu-profile report p >/dev/null
+  assert_json p/summary.json '[.steps.count, .findings]' '[25,[]]'
+}

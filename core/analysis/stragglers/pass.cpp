@@ -15,8 +15,20 @@ constexpr size_t most_stragglers = 5;
 // Uneven experts also show in the sums over a step. A hot rank is late by up to twice what the average rank
 // waits, and batches seem uneven by up to that waiting. Both figures have room for noise.
 constexpr Percent lag_of_hot_experts{250}, batches_cost_of_experts{125};
-// Ranks on one GPU wait for their turns on it, and never quite equally.
 constexpr Percent least_cost_of_turns{10};
+
+// Ranks on one GPU wait for their turns on it, and never quite equally. A turn also lengthens the kernel that
+// it interrupts, and moves work across the edge of a step, so in single steps it looks like more work.
+void leave_out_turns(const Roles& roles, const StepGrid& grid, Lateness& late) {
+  const auto may_be_turns = [&](const RankSummary* rank, Time cost) {
+    return roles.shares_gpu(*rank) && !reaches(cost, least_cost_of_turns, grid.compared_time());
+  };
+  std::erase_if(late.stragglers, [&](const Straggler& one) {
+    return (one.starts_late || (one.computes && (!one.lasting || one.cause.empty()))) &&
+           may_be_turns(one.ranks[0], one.cost);
+  });
+  std::erase_if(late.batches, [&](const UnevenBatches& one) { return may_be_turns(one.ranks[0], one.cost); });
+}
 
 void leave_to_experts(const Finding& experts, const StepGrid& grid, Lateness& late) {
   const Time waited = experts.cost_per_step
@@ -80,10 +92,7 @@ void find_stragglers(const Judged& judged, Findings& findings) {
   // One rank of a server waits for requests on its host, and the others wait for it in a collective.
   if (judged.program.no_steps == NoSteps::as_asked && judged.program.iterations.empty())
     std::erase_if(stragglers, [](const Straggler& one) { return one.cause == "host"; });
-  std::erase_if(stragglers, [&](const Straggler& one) {
-    return one.starts_late && roles.shares_gpu(*one.ranks[0]) &&
-           !reaches(one.cost, least_cost_of_turns, grid.compared_time());
-  });
+  leave_out_turns(roles, grid, late);
   const std::optional<Finding> batches = batches_finding(late, roles, judged);
   std::stable_sort(stragglers.begin(), stragglers.end(),
                    [](const auto& a, const auto& b) { return a.cost > b.cost; });
