@@ -9,6 +9,13 @@ setup_file() {
   nvcc -O1 -arch=native -I"$CLUSTER_ROOT" -o "$KERNELS" "$BATS_TEST_DIRNAME/kernels.cu" -ldl
 }
 
+# Of the profile p, in the order of their launches.
+streams_of_kernels() {
+  gpu-profile export p --format=sqlite -o p.sqlite 2>/dev/null
+  python3 -c 'import sqlite3
+for row in sqlite3.connect("p.sqlite").execute("select streamId from CUPTI_ACTIVITY_KIND_KERNEL order by correlationId"): print(*row)'
+}
+
 @test "a default profile has the GPU's clock, and the limits that nvidia-smi gives" {
   profile "$KERNELS" loop 2
   assert_problems p
@@ -26,9 +33,7 @@ setup_file() {
     assert_equal "$({ rows p event-mark 2; rows p event-wait 2; } | tally | cut -d' ' -f1)" 198
     assert_equal "$({ rows p call 2,4 | awk '/LaunchKernel/ { print $2, "launch" }'; rows p event-mark 4 | sed 's/$/ mark/'
       rows p event-wait 4 | sed 's/$/ wait/'; } | sort -n | cut -d' ' -f2 | head -396 | paste - - - - | tally)" "99 launch mark wait launch"
-    gpu-profile export p --format=sqlite -o p.sqlite
-    assert_equal "$(paste -d'\n' <(rows p event-mark 3) <(rows p event-wait 3))" "$(python3 -c 'import sqlite3
-for row in sqlite3.connect("p.sqlite").execute("select streamId from CUPTI_ACTIVITY_KIND_KERNEL order by correlationId limit 198"): print(*row)')"
+    assert_equal "$(paste -d'\n' <(rows p event-mark 3) <(rows p event-wait 3) | xargs)" "$(streams_of_kernels | head -198 | xargs)"
     rm -r p p.sqlite
   done
 }
@@ -36,6 +41,7 @@ for row in sqlite3.connect("p.sqlite").execute("select streamId from CUPTI_ACTIV
 @test "a window that opens in mid-run has the waits too" {
   profile --gpu-profile-start=3s --gpu-profile-stop=500ms "$KERNELS" waits 900
   assert [ "$(rows p event-wait 2 | wc -l)" -gt 50 ]
+  assert_equal "$({ rows p event-mark 3; rows p event-wait 3; } | sort -u | xargs)" "$(streams_of_kernels | sort -u | xargs)"
 }
 
 # CUPTI numbers each call that it looks at, and PyTorch makes some 18 calls for each launch.

@@ -68,6 +68,12 @@ CUptiResult cuptiGetTimestamp(uint64_t* time) {
   return CUPTI_SUCCESS;
 }
 
+// As the real one, it finds a default stream only in a context.
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t /*per_thread*/, uint32_t* id) {
+  *id = stream == nullptr ? sim::default_stream : static_cast<uint32_t>(reinterpret_cast<uintptr_t>(stream));
+  return stream == nullptr && context == nullptr ? CUPTI_ERROR_INVALID_STREAM : CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc /*callback*/, void* /*data*/) {
   sim::device_count();
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&subscribed);

@@ -131,6 +131,11 @@ std::map<std::pair<int, Stream>, Queue>& queues() {
   return all;
 }
 
+// The handles 0 to 2 stand for default streams.
+Stream stream_of(uintptr_t handle) {
+  return handle <= 2 ? default_stream : static_cast<Stream>(handle);
+}
+
 Queue& queue_of(Stream stream) {
   const std::lock_guard lock(queues_mutex);
   return queues()[{current_device, stream}];
@@ -240,7 +245,7 @@ void launch_prepared(const char* name, Stream stream,
 #pragma GCC visibility push(default)
 // cuda.h declares these symbols with types of its own.
 int get_context_device(int* device) __asm__("cuCtxGetDevice");
-int get_stream_id(uintptr_t stream, uint64_t* id) __asm__("cuStreamGetId");
+int get_context(void** context) __asm__("cuCtxGetCurrent");
 int is_capturing(uintptr_t stream, int* status) __asm__("cuStreamIsCapturing");
 int begin_capture(uintptr_t stream, int mode) __asm__("cuStreamBeginCapture_v2");
 int end_capture(uintptr_t stream, Graph* graph) __asm__("cuStreamEndCapture");
@@ -254,13 +259,13 @@ int get_context_device(int* device) {
   return current_device < 0 ? invalid_context : 0;
 }
 
-int get_stream_id(uintptr_t stream, uint64_t* id) {
-  *id = stream;
+int get_context(void** context) {
+  *context = current_device < 0 ? nullptr : &queues();
   return 0;
 }
 
 int is_capturing(uintptr_t stream, int* status) {
-  *status = capturing != nullptr && stream == default_stream ? 1 : 0;
+  *status = capturing != nullptr && stream_of(stream) == default_stream ? 1 : 0;
   return 0;
 }
 
@@ -319,13 +324,13 @@ void fill(uint64_t bytes, Time duration) {
 
 int record_event(Event* event, uintptr_t stream) {
   api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaEventRecord_v3020,
-           [&](uint32_t /*correlation*/) { *event = queue_of(static_cast<Stream>(stream)).end_so_far(); });
+           [&](uint32_t /*correlation*/) { *event = queue_of(stream_of(stream)).end_so_far(); });
   return 0;
 }
 
 int wait_for_event(uintptr_t stream, const Event* event) {
   api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaStreamWaitEvent_v3020, [&](uint32_t correlation) {
-    submit(new_work(Work::Kind::wait, static_cast<Stream>(stream), correlation),
+    submit(new_work(Work::Kind::wait, stream_of(stream), correlation),
            [end = *event](Time start) { return std::max(start, end()); });
   });
   return 0;

@@ -73,8 +73,8 @@ int wait_for_event(uintptr_t stream, const Event* event) __asm__("cuStreamWaitEv
 // the program itself calls the driver.
 inline void stream_wait(Stream stream, Stream other) {
   Event event;
-  record_event(&event, other);
-  wait_for_event(stream, &event);
+  record_event(&event, other == default_stream ? 0 : other);
+  wait_for_event(stream == default_stream ? 0 : stream, &event);
 }
 void synchronize();
 // For the simulated runtime: `body` is the call that has this callback id.

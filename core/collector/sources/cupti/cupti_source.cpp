@@ -135,6 +135,17 @@ std::unique_ptr<Source> attach_cupti_source(Hub& hub) {
   return std::make_unique<CuptiSource>(hub, *attached_broker);
 }
 
+bool is_cupti_tracing() {
+  return attached_broker != nullptr && attached_broker->is_tracing();
+}
+
+std::optional<uint32_t> cupti_stream_number(CUcontext context, CUstream stream, bool is_per_thread) {
+  uint32_t number = 0;
+  const CUptiResult result =
+      attached_broker->library().stream_number(context, stream, is_per_thread ? 1 : 0, &number);
+  return result == CUPTI_SUCCESS ? std::optional(number) : std::nullopt;
+}
+
 // CUPTI is called on a thread that is not itself inside a call of CUDA, and that a hung program may block.
 void begin_tracing_pages() noexcept try {
   constexpr Time timeout = 1s;

@@ -13,6 +13,10 @@ std::unique_ptr<Source> attach_cupti_source(Hub& hub);
 // The path of the CUPTI that the source has loaded; empty if it has none.
 std::string attached_cupti_path();
 
+// These two are for any thread. The number is that in the records of GPU work, and only for while it traces.
+bool is_cupti_tracing();
+std::optional<uint32_t> cupti_stream_number(CUcontext context, CUstream stream, bool is_per_thread);
+
 // For a thread of the program that has got its first managed memory. It waits briefly until CUPTI traces the
 // pages, so that their first faults are not missed.
 void begin_tracing_pages() noexcept;

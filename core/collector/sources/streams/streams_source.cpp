@@ -8,14 +8,13 @@
 #include "core/collector/driver_calls.hpp"
 #include "core/collector/event_pool.hpp"
 #include "core/collector/source_set.hpp"
+#include "core/collector/sources/cupti/cupti_source.hpp"
 
 namespace gpu_profile {
 namespace {
 
 // For measuring what the waits cost.
 constexpr const char* no_waits_variable = "GPU_PROFILE_NO_STREAM_WAITS";
-// CU_STREAM_PER_THREAD
-constexpr uintptr_t stream_of_thread = 2;
 
 struct EventFunction {
   const char* name;
@@ -42,19 +41,25 @@ struct EventUse {
 // None of these is ever destroyed, since the program's threads use events until the very end.
 EventPool event_use_pool;
 constinit thread_local EventPool::Cursor event_use_cursor{};
-std::atomic<bool> records_event_uses{false}, streams_are_silenced{false};
-int (*get_capture_status)(uintptr_t stream, int* status) = nullptr;
-// The driver's number for a stream is also CUPTI's.
-int (*get_stream_number)(uintptr_t stream, uint64_t* number) = nullptr;
+std::atomic<bool> streams_are_silenced{false};
+decltype(&cuStreamIsCapturing) get_capture_status = nullptr;
+decltype(&cuCtxGetCurrent) get_current_context = nullptr;
 
-void note_event_use(bool waits, uintptr_t stream, uintptr_t event) {
-  // What is captured into a graph does not happen now. To ask for the stream's number would end the capture.
-  int status = 0;
-  uint64_t number = 0;
-  if (get_capture_status(stream, &status) != driver_success || status != 0 ||
-      get_stream_number(stream, &number) != driver_success)
-    return;
-  const EventUse use{ticks_now(), event, static_cast<uint32_t>(number), waits};
+// CUPTI's number, which is not always that of cuStreamGetId. It finds a default stream only in its context.
+std::optional<uint32_t> number_of_stream(CUstream stream) {
+  const bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+  CUcontext context = nullptr;
+  if (is_default && get_current_context(&context) != CUDA_SUCCESS) return std::nullopt;
+  return cupti_stream_number(context, is_default ? nullptr : stream, stream == CU_STREAM_PER_THREAD);
+}
+
+void note_event_use(bool waits, CUstream stream, uint64_t event) {
+  // What is captured into a graph does not happen now.
+  CUstreamCaptureStatus status{};
+  if (get_capture_status(stream, &status) != CUDA_SUCCESS || status != CU_STREAM_CAPTURE_STATUS_NONE) return;
+  const std::optional<uint32_t> number = number_of_stream(stream);
+  if (!number) return;
+  const EventUse use{ticks_now(), event, *number, waits};
   std::byte* const place = event_use_pool.reserve(event_use_cursor, sizeof use);
   if (place == nullptr) return;
   std::memcpy(place, &use, sizeof use);
@@ -63,64 +68,53 @@ void note_event_use(bool waits, uintptr_t stream, uintptr_t event) {
 
 int call_event_function(const EventFunction& function, DriverFunction* real, const DriverWords& words) {
   const int result = std::apply(real, words);
-  if (result != driver_success || !records_event_uses.load(std::memory_order_relaxed) ||
-      streams_are_silenced.load(std::memory_order_relaxed))
+  if (result != driver_success || streams_are_silenced.load(std::memory_order_relaxed) || !is_cupti_tracing())
     return result;
   const int callers_errno = errno;
-  const uintptr_t stream = words[function.waits ? 0 : 1], event = words[function.waits ? 1 : 0];
-  note_event_use(function.waits, stream == 0 && function.per_thread ? stream_of_thread : stream, event);
+  auto* stream = reinterpret_cast<CUstream>(words[function.waits ? 0 : 1]);
+  if (stream == nullptr) stream = function.per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+  note_event_use(function.waits, stream, words[function.waits ? 1 : 0]);
   errno = callers_errno;
   return result;
 }
 
 class StreamsSource final : public Source {
  public:
-  explicit StreamsSource(Hub& hub) : hub_(hub) {}
-
-  void start_at_once() override { records_event_uses = true; }
-  void start() override { records_event_uses = is_started_ = true; }
-  void stop() override { is_started_ = false; }
+  explicit StreamsSource(Recorder& recorder) : recorder_(recorder) {}
 
   // Until there is a recording they wait in the pool.
   void drain(const Drain& /*drain*/) override {
-    // Set twice, since a thread of the program may open a window in between.
-    if (!is_wanted()) records_event_uses = false;
-    if (is_wanted()) records_event_uses = true;
-    Recorder& recorder = hub_.recorder;
-    if (!recorder.is_open()) return;
+    if (!recorder_.is_open()) return;
     event_use_pool.drain([&](uint32_t /*thread*/, std::span<const std::byte> bytes) {
       for (EventUse use{}; !bytes.empty(); bytes = bytes.subspan(sizeof use)) {
         std::memcpy(&use, bytes.data(), sizeof use);
         if (use.waits)
-          recorder.batch().add(recording::EventWait{use.time, use.stream_number, use.event});
+          recorder_.batch().add(recording::EventWait{use.time, use.stream_number, use.event});
         else
-          recorder.batch().add(recording::EventMark{0, use.stream_number, use.event, use.time});
+          recorder_.batch().add(recording::EventMark{0, use.stream_number, use.event, use.time});
       }
-      recorder.write_if_large();
+      recorder_.write_if_large();
     });
-    recorder.add_loss(recording::LossCause::gpu_backlog, event_use_pool.take_dropped());
+    recorder_.add_loss(recording::LossCause::gpu_backlog, event_use_pool.take_dropped());
   }
 
  private:
-  [[nodiscard]] bool is_wanted() const { return is_started_ || hub_.sources.wants_tracing(); }
-
-  Hub& hub_;
-  std::atomic<bool> is_started_{false};
+  Recorder& recorder_;
 };
 
 }  // namespace
 
-// A profile is whole without the waits, so it is no failure if the driver is older than CUDA 12, or wrapped.
+// A profile is whole without the waits, so it is no failure if another library wraps these functions.
 std::unique_ptr<Source> attach_streams_source(Hub& hub) {
   if (!hub.sources.may_trace() || environment_variable(no_waits_variable)) return nullptr;
   const std::optional<VendorLibrary> driver = mapped_driver();
   if (!driver || !driver->bind("cuStreamIsCapturing", get_capture_status) ||
-      !driver->bind("cuStreamGetId", get_stream_number))
+      !driver->bind("cuCtxGetCurrent", get_current_context))
     return nullptr;
   if (!event_use_pool.release_cursors_at_exit()) throw_errno("cannot make a key for threads");
   event_use_pool.use(*new EventPool::Storage);
   if (!add_driver_hooks<event_functions, call_event_function>()) return nullptr;
-  return std::make_unique<StreamsSource>(hub);
+  return std::make_unique<StreamsSource>(hub.recorder);
 }
 
 void silence_streams() {
