@@ -3,16 +3,17 @@
 
 load ../cluster/helpers
 
-@test "the step after turning on TF32, or aligning a size, is the one that was foreseen" {
+@test "turning on TF32, or aligning a size, saves what was foreseen to within a tenth of the step" {
   local program
   for program in fp32_language_model odd_vocabulary fp32_convolutions; do
     profile -c2 python3 "$BATS_TEST_DIRNAME/busy.py" "$program"
     mv p "$program"
     profile -c2 python3 "$BATS_TEST_DIRNAME/busy.py" "$program" fixed
     assert_json p/summary.json .findings '[]'
+    assert_true "$program/summary.json" \
+      "(.findings[0].saving_per_step_ns + $(jq .steps.mean_ns p/summary.json)) / .steps.mean_ns - 1 | fabs < 0.1"
     mv p "$program-fixed"
   done
-  run -0 "$BATS_TEST_DIRNAME/score-fixes" .
 }
 
 @test "operators, FLOPs and the peak of memory are those of PyTorch's own tools" {

@@ -15,7 +15,7 @@ line_of() { grep -n "# $1\$" "$PROGRAM" | cut -d: -f1; }
 
 @test "running out of memory comes first, with its cause and its line" {
   local pair
-  for pair in too_large:too-large fragments:fragmentation; do
+  for pair in too_large:limit fragments:fragmentation; do
     run -1 srun --gpu-profile-output="${pair%:*}" python3 "$PROGRAM" "${pair%:*}"
     assert_json "${pair%:*}/summary.json" '.findings[0] | [.kind, .reason]' "[\"out-of-memory\",\"${pair#*:}\"]"
   done

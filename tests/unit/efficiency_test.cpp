@@ -52,10 +52,14 @@ Timeline steps_of(const std::vector<Launched>& kernels, int launch = 2) {
   return timeline;
 }
 
-Summary run_on(const std::string& gpu, const std::vector<Launched>& kernels, int launch = 2) {
+Summary summary_on(const std::string& gpu, const Timeline& timeline) {
   ProcessInfo process;
   process.gpus = {{0, recording::DeviceUse::worked, "", "", gpu, {}}};
-  return unit::summary_of({steps_of(kernels, launch)}, process);
+  return unit::summary_of({timeline}, process);
+}
+
+Summary run_on(const std::string& gpu, const std::vector<Launched>& kernels, int launch = 2) {
+  return summary_on(gpu, steps_of(kernels, launch));
 }
 
 std::string kinds_in(const auto& rows) {
@@ -140,6 +144,40 @@ TEST(slow_products_are_not_told_where_the_gpu_waits_for_its_launches) {
   EXPECT_EQ(kinds_in(waiting.findings), "launch-bound");
   // With the kernels as they are.
   EXPECT(waiting.replay.ideal_step >= 200 * 40us);
+}
+
+TEST(a_blocking_copy_follows_the_products_that_it_waits_for) {
+  const auto saving_with = [](int gap) {
+    unit::TimelineMaker maker;
+    for (int start = 0; start < 120'000; start += 10'000) {
+      maker.range("step", start, start + 10'000);
+      maker.work(in_fp32, start, start + 5, start + 9'900);
+      maker.work("copy", start + 10, start + 9'900 + gap, start + 9'990, 0, WorkKind::copy);
+    }
+    Timeline timeline = maker.make();
+    for (const GpuWork& work : timeline.work) {
+      if (work.kind != WorkKind::copy) continue;
+      timeline.configs[work.config].from = recording::Memory::device;
+      timeline.configs[work.config].to = recording::Memory::pageable;
+      timeline.calls[work.launch].span.end = work.span.end + 5us;
+    }
+    return saved_by(summary_on("NVIDIA H200", timeline));
+  };
+  EXPECT(saving_with(2) > 0.8);
+  EXPECT(std::abs(saving_with(20) - saving_with(2)) < 0.01);
+}
+
+TEST(a_kernel_that_waits_for_room_beside_another_stream_follows_that) {
+  unit::TimelineMaker maker;
+  for (int start = 0; start < 120'000; start += 10'000) {
+    maker.range("step", start, start + 10'000);
+    maker.work(in_fp32, start, start + 5, start + 5'000);
+    maker.work(in_fp32, start + 10, start + 4'950, start + 9'990).stream = 13;
+    maker.call("cudaDeviceSynchronize", start + 20, start + 9'995);
+  }
+  const Summary summary = summary_on("NVIDIA H200", maker.make());
+  EXPECT_EQ(summary.replay.replayed_step, summary.replay.recorded_step);
+  EXPECT(saved_by(summary) > 0.8 && saved_by(summary) < 0.87);
 }
 
 TEST(a_run_of_kernels_keeps_what_their_fixes_would_gain) {

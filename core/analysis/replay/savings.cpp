@@ -13,6 +13,8 @@ constexpr Percent most_miss{5};
 constexpr Percent most_unmatched{5};
 // Faster kernels change the results or the model, and a program that hardly waits for them is not asked to.
 constexpr Percent least_kernel_saving{3};
+// If the job would not be this much faster without tracing, the GPU does not wait for the profiler after all.
+constexpr Percent least_tracing_saving{1};
 
 bool mends_kernels(const Remedies& remedies) {
   return !remedies.empty() && remedies[0].fault != KernelFault::none;
@@ -198,6 +200,10 @@ void conclude_savings(const Order& order, const std::vector<StretchResult>& resu
   Time of_all = per_step(unchanged - (drop_idle_kernel_findings(program, mean) ? with_same_kernels : ideal));
   for (const Finding& finding : program.findings)
     of_all = std::max(of_all, finding.saving_per_step.value_or(of_all));
+  std::erase_if(program.findings, [&](const Finding& finding) {
+    return !finding.remedies.empty() && finding.remedies[0].kind == Remedy::Kind::drop_tracing &&
+           !reaches(finding.saving_per_step.value_or(mean), least_tracing_saving, mean);
+  });
   if (replay.doubt.empty()) replay.ideal_step = mean - of_all;
   sort_by_gain(program.findings);
 }

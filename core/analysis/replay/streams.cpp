@@ -114,6 +114,20 @@ Index work_that_frees(const Work& own, Time ready, const std::vector<Work>& work
   return no_index;
 }
 
+// A kernel that fills the GPU lets other work start only near its end, when its last blocks run.
+Index kernel_that_makes_room(Index index, const std::vector<Work>& work) {
+  const Work& own = work[index];
+  Index found = no_index;
+  for (Index other = index - std::min<Index>(index, most_earlier_ends); other < index; ++other) {
+    const Work& one = work[other];
+    if (one.kind == WorkKind::compute && one.device == own.device && one.span.end > own.span.start &&
+        one.span.start < own.span.start - longest_latency &&
+        (found == no_index || one.span.end < work[found].span.end))
+      found = other;
+  }
+  return found;
+}
+
 }  // namespace
 
 void add_dependencies(const Events& events, const FinishedWork& finished,
@@ -134,20 +148,26 @@ void add_dependencies(const Events& events, const FinishedWork& finished,
         place.call == no_index ? -never : std::min(events.calls[place.call].span.end, own.span.start);
     Time free = -never;
     for (const Index other : earlier) free = std::max(free, work[other].span.end);
-    if (own.span.start - usual_latency > std::max(free, launched)) {
-      if (const Index other = work_that_frees(own, std::max(free, launched), work, finished);
-          other != no_index) {
-        earlier.push_back(other);
-        free = work[other].span.end;
-      }
-    }
+    const Time ready = std::max(free, launched);
+    const auto wait_for = [&](Index other) {
+      if (other == no_index) return;
+      earlier.push_back(other);
+      free = work[other].span.end;
+    };
+    if (own.span.start - usual_latency > ready) wait_for(work_that_frees(own, ready, work, finished));
+    if (own.kind != WorkKind::copy && own.span.start - longest_latency > std::max(free, launched))
+      wait_for(kernel_that_makes_room(index, work));
 
     const Time start = std::min(own.span.start, std::max({free, launched, draft.start()}) + longest_latency);
     Node& node = draft[place.first];
     node.before = own.span.start - start;
     // A rank that is recorded without its calls has only these delays to show its idle time.
     if (draft.rank().process.reduced) node.exposed = node.before;
-    const bool awaits_launch = launched > free && start - usual_latency > free;
+    // A blocking copy is launched as its call begins, however long that then waits for earlier work.
+    const bool is_held_in_call = place.call != no_index &&
+                                 events.calls[place.call].role == Call::Role::copies_and_waits &&
+                                 events.calls[place.call].span.start < free;
+    const bool awaits_launch = launched > free && start - usual_latency > free && !is_held_in_call;
     for (const Index other : earlier) {
       const Time gap = start - work[other].span.end;
       draft.add_edge(place.first,
