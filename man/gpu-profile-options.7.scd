@@ -155,7 +155,8 @@ _counters_
 
 _cuda-calls_
 	Records every CUDA call, and not only those that launch, copy, synchronise or allocate. This costs more, since
-	PyTorch makes about 18 calls for each kernel.
+	PyTorch makes about 18 calls for each kernel. The calls then include the profiler's own _cuStreamIsCapturing_
+	and _cuCtxGetCurrent_, which it makes when the program records an event or has a stream wait for one.
 
 _whole-graphs_
 	Records each launch of a CUDA graph as one event, which is cheaper than recording its kernels one by

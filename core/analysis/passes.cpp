@@ -33,7 +33,7 @@ const std::vector<ListedPass>& passes() {
       {"usage", usage_pass, {"gpu_time"}},
       {"kernels", kernels_pass, {}},
       {"copies_and_calls", copies_and_calls_pass, {}},
-      {"operators", operators_pass, {"gpu_time"}},
+      {"operators", operators_pass, {"kernels", "gpu_time"}},
       {"libraries", libraries_pass, {"kernels", "operators"}},
       {"counters", counters_pass, {"gpu_time"}},
       {"ranges", ranges_pass, {"kernels", "counters"}},

@@ -15,20 +15,20 @@ void StreamWaitFinder::time_marks(const std::vector<Slice>& calls) {
   sort_nearly_sorted(starts, std::less<>());
   size_t next = 0;
   std::erase_if(untimed_, [&](const Mark& mark) {
-    const bool is_past = mark.row.correlation < starts[0].first;
+    const bool is_past = mark.correlation < starts[0].first;
     if (is_past) timed_.push_back(mark);
     return is_past;
   });
   for (Mark& mark : untimed_) {
-    next = partition_point_near(starts, next,
-                                [&](const auto& start) { return start.first < mark.row.correlation; });
+    next =
+        partition_point_near(starts, next, [&](const auto& start) { return start.first < mark.correlation; });
     if (next > 0) mark.time = std::max(mark.time, starts[next - 1].second + 1ns);
   }
 }
 
 std::vector<StreamWait> StreamWaitFinder::finish() && {
   timed_.insert(timed_.end(), untimed_.begin(), untimed_.end());
-  const auto order = [](const Mark& mark) { return std::pair(mark.row.event, mark.time); };
+  const auto order = [](const Mark& mark) { return std::pair(mark.event, mark.time); };
   sort_nearly_sorted(timed_, [&](const Mark& a, const Mark& b) { return order(a) < order(b); });
   std::vector<StreamWait> found;
   for (size_t after = 0; const auto& [time, wait] : waits_) {
@@ -36,8 +36,8 @@ std::vector<StreamWait> StreamWaitFinder::finish() && {
     after = partition_point_near(timed_, after, [&](const Mark& mark) { return order(mark) <= own; });
     if (after == 0) continue;
     const Mark& mark = timed_[after - 1];
-    if (mark.row.event == wait.event && mark.time != -never && mark.row.stream_number != wait.stream_number)
-      found.push_back({time, mark.time, wait.stream_number, mark.row.stream_number});
+    if (mark.event == wait.event && mark.time != -never && mark.stream_number != wait.stream_number)
+      found.push_back({time, mark.time, wait.stream_number, mark.stream_number});
   }
   sort_nearly_sorted(found, [](const StreamWait& a, const StreamWait& b) { return a.time < b.time; });
   return found;

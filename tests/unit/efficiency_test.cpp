@@ -147,12 +147,12 @@ TEST(slow_products_are_not_told_where_the_gpu_waits_for_its_launches) {
 }
 
 TEST(a_blocking_copy_follows_the_products_that_it_waits_for) {
-  const auto saving_with = [](int gap) {
+  const auto saving_with = [](int called, int ended, int gap) {
     unit::TimelineMaker maker;
     for (int start = 0; start < 120'000; start += 10'000) {
       maker.range("step", start, start + 10'000);
-      maker.work(in_fp32, start, start + 5, start + 9'900);
-      maker.work("copy", start + 10, start + 9'900 + gap, start + 9'990, 0, WorkKind::copy);
+      maker.work(in_fp32, start, start + 5, start + ended);
+      maker.work("copy", start + called, start + ended + gap, start + 9'990, 0, WorkKind::copy);
     }
     Timeline timeline = maker.make();
     for (const GpuWork& work : timeline.work) {
@@ -161,10 +161,14 @@ TEST(a_blocking_copy_follows_the_products_that_it_waits_for) {
       timeline.configs[work.config].to = recording::Memory::pageable;
       timeline.calls[work.launch].span.end = work.span.end + 5us;
     }
-    return saved_by(summary_on("NVIDIA H200", timeline));
+    Summary summary = summary_on("NVIDIA H200", timeline);
+    std::erase_if(summary.findings, [](const Finding& one) { return one.kind != "no-tensor-cores"; });
+    return saved_by(summary);
   };
-  EXPECT(saving_with(2) > 0.8);
-  EXPECT(std::abs(saving_with(20) - saving_with(2)) < 0.01);
+  EXPECT(saving_with(10, 9'900, 2) > 0.8);
+  EXPECT(std::abs(saving_with(10, 9'900, 20) - saving_with(10, 9'900, 2)) < 0.01);
+  // The copy's own delay after its call stays.
+  EXPECT(saving_with(4'500, 5'000, 3'000) < 0.1);
 }
 
 TEST(a_kernel_that_waits_for_room_beside_another_stream_follows_that) {

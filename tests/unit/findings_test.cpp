@@ -152,13 +152,17 @@ TEST(short_gaps_of_under_a_tenth_are_no_finding) {
 }
 
 TEST(tracing_tiny_kernels_is_told_as_our_own_overhead) {
-  const auto findings = findings_of(with_gaps(23, 2));
+  const auto findings = findings_of(with_gaps(42, 6));
   EXPECT_EQ(kinds_of(findings), Kinds{"profiler-overhead"});
   EXPECT_EQ(findings[0].cost_per_step, std::optional<Time>(10 * 1500ns + 80ns));
 }
 
 TEST(tracing_that_keeps_no_gpu_waiting_is_no_finding) {
   EXPECT_EQ(kinds_of(findings_of(with_gaps(25, 0))), Kinds{});
+}
+
+TEST(gaps_that_quicker_launches_would_leave_are_not_our_overhead) {
+  EXPECT_EQ(kinds_of(findings_of(with_gaps(23, 2))), Kinds{});
 }
 
 TEST(copies_from_pageable_memory_are_a_finding) {

@@ -177,7 +177,9 @@ void add_dependencies(const Events& events, const FinishedWork& finished,
     }
     if (place.launch != no_index) {
       const Time lag = start - draft[place.launch].at;
-      draft.add_edge(place.first, {awaits_launch ? lag : std::min(lag, 2 * usual_latency), place.launch});
+      // What such a copy takes to start after that work, it also takes after its call.
+      const Time least = is_held_in_call ? std::max(start - free, 2 * usual_latency) : 2 * usual_latency;
+      draft.add_edge(place.first, {awaits_launch ? lag : std::min(lag, least), place.launch});
       draft.keep_after(place.first, place.launch);
     }
     if (place.last != place.first) draft.keep_after(place.last, place.first);

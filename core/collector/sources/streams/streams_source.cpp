@@ -82,7 +82,7 @@ class StreamsSource final : public Source {
  public:
   explicit StreamsSource(Recorder& recorder) : recorder_(recorder) {}
 
-  // Until there is a recording they wait in the pool.
+  // Until there is a recording they wait in the pool. Those that find it full leave no hole in the profile.
   void drain(const Drain& /*drain*/) override {
     if (!recorder_.is_open()) return;
     event_use_pool.drain([&](uint32_t /*thread*/, std::span<const std::byte> bytes) {
@@ -95,7 +95,6 @@ class StreamsSource final : public Source {
       }
       recorder_.write_if_large();
     });
-    recorder_.add_loss(recording::LossCause::gpu_backlog, event_use_pool.take_dropped());
   }
 
  private:
