@@ -37,8 +37,22 @@ struct TorchDevice {
   [[nodiscard]] uint32_t ordinal() const { return word >> 8 & 0x7f; }
 };
 
+// A launch-bound step has thousands of reports. This takes one atomic operation for each, where std::mutex
+// takes two, and a thread meets the recording thread here very rarely.
+class BriefMutex {
+ public:
+  bool try_lock() { return !is_held_.exchange(true, std::memory_order_acquire); }
+  void lock() {
+    while (!try_lock()) std::this_thread::sleep_for(1us);
+  }
+  void unlock() { is_held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> is_held_{false};
+};
+
 struct TrackedGpu {
-  std::mutex mutex;
+  BriefMutex mutex;
   LevelTrack track;
 };
 
