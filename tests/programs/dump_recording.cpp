@@ -122,7 +122,8 @@ void dump(const std::string& path) {
     for (const ClockReading& row : batch.rows<ClockReading>())
       fmt::print("gpu-clock\t{}\t{}\t{}\n", row.device, row.sm_clock_mhz, row.throttling);
     for (const EventMark& row : batch.rows<EventMark>())
-      fmt::print("event-mark\t{}\t{}\t{}\n", row.event, row.stream_number, row.called);
+      fmt::print("event-mark\t{}\t{}\t{}\n", row.event, row.stream_number,
+                 row.called != 0 ? row.called : row.correlation);
     for (const EventWait& row : batch.rows<EventWait>())
       fmt::print("event-wait\t{}\t{}\t{}\n", row.event, row.stream_number, row.time);
     for (const MpiMessage& row : batch.rows<MpiMessage>()) {
