@@ -64,7 +64,7 @@ assert_well_formed() {
     gpu-profile export $name --format=csv -o $name.csv
     assert_well_formed $name.pftrace
     assert_equal "$(perfetto $name.pftrace "category || ',' || name || ',' || dur" "FROM slice WHERE category NOT IN ('wait', 'transfer')" | sort)" \
-      "$(tail -n +2 $name.csv | cut -d, -f3,4,6 | sort)"
+      "$(tail -n +2 $name.csv | cut -d, -f3,4,6 | grep -v ^counter, | sort)"
   done
   grep -q ,mpi, p.csv
 }
