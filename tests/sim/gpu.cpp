@@ -323,8 +323,8 @@ void fill(uint64_t bytes, Time duration) {
 }
 
 int record_event(Event* event, uintptr_t stream) {
-  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaEventRecord_v3020,
-           [&](uint32_t /*correlation*/) { *event = queue_of(stream_of(stream)).end_so_far(); });
+  runtime_call(CUPTI_RUNTIME_TRACE_CBID_cudaEventRecord_v3020,
+               [&] { *event = queue_of(stream_of(stream)).end_so_far(); });
   return 0;
 }
 

@@ -1,5 +1,6 @@
 #include "core/collector/sources/clocks/gpu_reader.hpp"
 
+#include "core/collector/driver_calls.hpp"
 #include "core/recording/counters.hpp"
 #include "core/vendor/nvml_library.hpp"
 
@@ -40,7 +41,7 @@ struct GpuReader::MemoryInfo {
 };
 
 std::optional<GpuReader> GpuReader::load() {
-  const auto driver = VendorLibrary::find_mapped("libcuda.so.1");
+  const auto driver = mapped_driver();
   const auto nvml = load_nvml(driver ? driver->path() : "");
   if (!nvml) return std::nullopt;
   GpuReader reader;

@@ -10,6 +10,7 @@
 #include "core/base/child.hpp"
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
+#include "core/collector/driver_calls.hpp"
 #include "core/collector/source_set.hpp"
 #include "core/collector/sources/cupti/cupti_source.hpp"
 #include "core/recording/facts.hpp"
@@ -83,7 +84,7 @@ class CountersSource final : public Source {
 };
 
 CountersSource::CountersSource(Hub& hub) : hub_(hub), recorder_(hub.recorder) {
-  const auto driver = VendorLibrary::find_mapped("libcuda.so.1");
+  const auto driver = mapped_driver();
   command_ = {
       {installed_file(sampler_file), "", driver ? driver->path() : "libcuda.so.1", attached_cupti_path()},
       own_environment()};

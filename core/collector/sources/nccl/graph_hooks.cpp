@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/collector/driver_calls.hpp"
 #include "core/collector/sources/nccl/graph_captures.hpp"
 #include "core/vendor/redirect.hpp"
 #include "core/vendor/vendor_library.hpp"
@@ -85,21 +86,14 @@ constexpr std::array<GraphFunction*, sizeof...(slots)> graph_hooks_for(
 }
 constexpr auto graph_hooks = graph_hooks_for(std::make_index_sequence<graph_functions.size()>());
 
-// Whether the program, or a library that it preloads, defines one of them too.
-bool wraps_graph_functions(const VendorLibrary& driver) {
-  return std::ranges::any_of(graph_functions, [&](const auto& function) {
-    const auto first = VendorLibrary::find_exporting(function.first);
-    return first && first->path() != driver.path();
-  });
-}
-
 void hook_driver_imports() {
-  const std::optional<VendorLibrary> driver = VendorLibrary::find_mapped("libcuda.so.1");
+  const std::optional<VendorLibrary> driver = mapped_driver();
   int (*get_device)(int*) = nullptr;
   if (!driver || !driver->bind("cuCtxGetDevice", get_device)) return;
   get_current_device = get_device;
   // Our hook would bypass the wrapper. With only the other hooks, a capture might begin and never end.
-  if (wraps_graph_functions(*driver)) return;
+  if (std::ranges::any_of(graph_functions, [&](const auto& one) { return is_wrapped(one.first, *driver); }))
+    return;
   std::vector<Redirect> imports;
   for (size_t slot = 0; slot < graph_hooks.size(); ++slot) {
     const char* symbol = graph_functions[slot].first;
