@@ -21,5 +21,6 @@ libanalysis_a_SOURCES = \
   core/model/summary.cpp core/model/summary.hpp \
   core/model/table.cpp core/model/table.hpp \
   core/model/timeline.cpp core/model/timeline.hpp \
+  core/model/watch.hpp \
   core/model/wire.hpp \
   core/model/wording.cpp core/model/wording.hpp

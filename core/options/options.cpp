@@ -28,6 +28,11 @@ constexpr int64_t samples_per_window = 60'000;
 // It grows no further than this, so that a long window still tells its longer ranges apart.
 constexpr Time longest_default_counter_period = 20ms;
 
+// The agents hear of progress only a few times a second.
+constexpr Time shortest_hang = 1s;
+// A job that slows again and again is not traced each time.
+constexpr uint32_t default_slow_windows = 3;
+
 // All the options travel in one variable, and Linux starts no program that has a variable of 128 KiB.
 constexpr size_t most_option_bytes = 16384;
 // An error quotes only this much of a value, so that it stays readable.
@@ -42,6 +47,7 @@ bool apply_extras(std::string_view value, Settings& settings) {
                                                             {"operators", &Settings::operators},
                                                             {"memory", &Settings::memory},
                                                             {"libraries", &Settings::libraries},
+                                                            {"watch", &Settings::watch},
                                                             {"whole-graphs", &Settings::whole_graphs},
                                                             {"native-stacks", &Settings::native_stacks},
                                                             {"no-stacks", &Settings::no_stacks},
@@ -69,19 +75,11 @@ std::optional<Trigger> parse_range_trigger(std::string_view text) {
   return Trigger{Trigger::Kind::range, Time(0), std::string(text.substr(0, at)), occurrence};
 }
 
-// Parses every trigger except "launch" and "exit".
-std::optional<Trigger> parse_trigger(std::string_view value) {
-  const std::string word = lower_case(value);
-  if (constexpr std::string_view prefix = "nvtx:"; word.starts_with(prefix))
-    return parse_range_trigger(value.substr(prefix.size()));
-  if (word == "profiler-api") return Trigger{Trigger::Kind::profiler_api};
-  if (word == "manual") return Trigger{Trigger::Kind::manual};
-  const auto time = parse_duration(value);
-  return time ? std::optional(Trigger{Trigger::Kind::time, *time}) : std::nullopt;
-}
-
 bool apply_start(std::string_view value, Settings& settings) {
-  const auto trigger = lower_case(value) == "launch" ? Trigger() : parse_trigger(value);
+  const std::string word = lower_case(value);
+  const auto trigger = word == "launch" ? Trigger()
+                       : word == "slow" ? Trigger{Trigger::Kind::slow}
+                                        : parse_trigger(value);
   if (trigger) settings.start = *trigger;
   return trigger.has_value();
 }
@@ -171,6 +169,17 @@ bool apply_label(std::string_view value, Settings& settings) {
   return labels.has_value();
 }
 
+bool apply_hang_after(std::string_view value, Settings& settings) {
+  const auto duration = parse_duration(value);
+  if (duration >= shortest_hang) settings.hang_after = duration;
+  return duration >= shortest_hang;
+}
+
+bool apply_on_alert(std::string_view value, Settings& settings) {
+  settings.on_alert = value;
+  return !value.empty();
+}
+
 // Removes the blanks around a value. A range's name keeps its own blanks, and loses only a line end, such as
 // the carriage return of a script that was written on Windows.
 std::string_view trimmed_value(const Option& option, std::string_view value) {
@@ -182,29 +191,30 @@ std::string_view trimmed_value(const Option& option, std::string_view value) {
 
 constexpr std::array options{
     Option{extras_option.data(), "gpu-profile", "EXTRAS",
-           "Record the GPU work of every rank and report on it. Extras: operators, memory, libraries, "
+           "Record the GPU work of every rank and report on it. Extras: watch, operators, memory, libraries, "
            "counters, cuda-calls, whole-graphs, "
            "mpi, native-stacks, no-stacks, no-framework, containers; none is off.",
-           "no value, a comma-separated list of operators, memory, libraries, counters, cuda-calls, "
+           "no value, a comma-separated list of watch, operators, memory, libraries, counters, cuda-calls, "
            "whole-graphs, mpi, native-stacks, "
            "no-stacks, no-framework and containers, or none to turn profiling off",
            apply_extras},
     Option{"output", "gpu-profile-output", "DIR",
            "Folder for the profile, with %j %s %x %A %a %u %% (default: gpu-profile-%j.%s).",
            "a folder name in which % is followed by j, s, x, A, a, u or %", apply_output},
-    Option{
-        "start", "gpu-profile-start", "WHEN",
-        "Start at launch (default), after a delay such as 90s, or at profiler-api, nvtx:GLOB[@N] or manual.",
-        "launch, a delay with a unit such as 500ms, 90s, 5m or 2h, profiler-api, nvtx:GLOB[@N] with N from "
-        "1, or manual",
-        apply_start},
+    Option{"start", "gpu-profile-start", "WHEN",
+           "Start at launch (default), after a delay such as 90s, or at step:N, slow, profiler-api, "
+           "nvtx:GLOB[@N] or manual.",
+           "launch, a delay with a unit such as 500ms, 90s, 5m or 2h, step:N, slow, profiler-api, "
+           "nvtx:GLOB[@N] with N from "
+           "1, or manual",
+           apply_start},
     Option{"stop", "gpu-profile-stop", "WHEN",
-           "Stop at exit, after a duration such as 30s, or at profiler-api, nvtx:GLOB[@N] or manual.",
-           "exit, a duration above zero with a unit such as 500ms, 90s, 5m or 2h, profiler-api, "
+           "Stop at exit, after a duration such as 30s, or at step:N, profiler-api, nvtx:GLOB[@N] or manual.",
+           "exit, a duration above zero with a unit such as 500ms, 90s, 5m or 2h, step:N, profiler-api, "
            "nvtx:GLOB[@N] with N from 1, or manual",
            apply_stop},
     Option{"windows", "gpu-profile-windows", "N",
-           "How many windows may open (default: unlimited for profiler-api and manual, else 1).",
+           "How many windows may open (default: unlimited for profiler-api and manual, 3 for slow, else 1).",
            "a number from 1, or unlimited", apply_windows},
     Option{"keep", "gpu-profile-keep", "DURATION",
            "Keep only the latest stretch, such as 5m (default: everything).",
@@ -235,9 +245,29 @@ constexpr std::array options{
            "The files that are your own code, such as src,train*.py (default: all but libraries).",
            "files or folders with commas between them, which may have * and ?, such as src,train*.py",
            apply_user_code},
+    Option{"hang-after", "gpu-profile-hang-after", "DURATION",
+           "Raise the hang alert after this long without progress (default: 60s or ten steps, if longer).",
+           "a duration from 1s with a unit, such as 30s or 5m", apply_hang_after},
+    Option{"on-alert", "gpu-profile-on-alert", "COMMAND",
+           "Run this command once for each alert, with the alert's JSON on its standard input.",
+           "a command for the shell, such as ./notify.sh", apply_on_alert},
 };
 
 }  // namespace
+
+std::optional<Trigger> parse_trigger(std::string_view value) {
+  const std::string word = lower_case(value);
+  if (constexpr std::string_view prefix = "nvtx:"; word.starts_with(prefix))
+    return parse_range_trigger(value.substr(prefix.size()));
+  if (constexpr std::string_view prefix = "step:"; word.starts_with(prefix)) {
+    const uint64_t count = parse_number<uint64_t>(trim(value.substr(prefix.size()))).value_or(0);
+    return count > 0 ? std::optional(Trigger{Trigger::Kind::step, Time(0), "", count}) : std::nullopt;
+  }
+  if (word == "profiler-api") return Trigger{Trigger::Kind::profiler_api};
+  if (word == "manual") return Trigger{Trigger::Kind::manual};
+  const auto time = parse_duration(value);
+  return time ? std::optional(Trigger{Trigger::Kind::time, *time}) : std::nullopt;
+}
 
 Time sampling_period(const Settings& settings) {
   const Time length = settings.stop.kind == Trigger::Kind::time ? settings.stop.time : never;
@@ -290,6 +320,12 @@ Settings parse_settings(const GivenOptions& given) {
   Settings settings;
   for (const auto& [name, value] : given) {
     if (const Option* option = find_option(name)) option->apply(value, settings);
+  }
+  if (settings.watch && !given.contains("start")) settings.start = {Trigger::Kind::manual};
+  if (settings.start.kind == Trigger::Kind::slow) {
+    // The agents then choose its length.
+    if (!given.contains("stop")) settings.stop = {Trigger::Kind::slow};
+    if (!given.contains("windows")) settings.windows = default_slow_windows;
   }
   if (const Trigger::Kind kind = settings.start.kind;
       kind == Trigger::Kind::profiler_api || kind == Trigger::Kind::manual) {

@@ -16,15 +16,18 @@ enum class BindMode { near, single, none };
 
 // When a window starts or stops.
 struct Trigger {
-  enum class Kind : uint8_t { time, exit, profiler_api, range, manual } kind = Kind::time;
+  enum class Kind : uint8_t { time, exit, profiler_api, range, manual, step, slow } kind = Kind::time;
   // A start counts this from the launch or the previous window. A stop counts it from the window's start.
   Time time{0};
   // A window starts when the Nth range whose whole name matches is entered, or stops when that range ends.
+  // For Kind::step, N counts the job's steps for a start, and the window's for a stop.
   std::string glob{};
   uint64_t occurrence = 1;
 
   [[nodiscard]] bool is_launch() const { return kind == Kind::time && time == Time(0); }
-  [[nodiscard]] bool by_program() const { return kind == Kind::profiler_api || kind == Kind::range; }
+  [[nodiscard]] bool by_program() const {
+    return kind == Kind::profiler_api || kind == Kind::range || kind == Kind::step;
+  }
 };
 
 inline constexpr uint32_t unlimited_windows = UINT32_MAX;
@@ -46,6 +49,7 @@ struct Settings {
   bool operators = false;
   bool memory = false;
   bool libraries = false;
+  bool watch = false;
   std::optional<std::string> output;  // a pattern; see output_pattern.hpp
   Trigger start;
   Trigger stop{Trigger::Kind::exit};
@@ -59,7 +63,12 @@ struct Settings {
   std::vector<std::string> metrics;  // empty for the default set
   std::optional<Time> counter_period;
   Fields labels;
+  std::optional<Time> hang_after;
+  std::string on_alert;  // a command for the shell
 };
+
+// Every trigger except "launch", "slow" and "exit", as the options and 'gpu-profile start --for' take them.
+std::optional<Trigger> parse_trigger(std::string_view value);
 
 // How long one sample of the hardware counters lasts.
 Time sampling_period(const Settings& settings);

@@ -82,6 +82,8 @@ inline constexpr const char* identity = "identity";
 // To a collector that has told its identity, with an empty file for the looks that look_format.hpp describes,
 // and back once they are in it. Both have the same field "id".
 inline constexpr const char* look = "look";
+// From a collector that has told its identity, every pulse_period; see pulse.hpp.
+inline constexpr const char* pulse = "pulse";
 }  // namespace collector_message
 
 // One of the four about a window.

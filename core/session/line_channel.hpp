@@ -17,6 +17,9 @@ inline constexpr const char* ready = "ready";
 inline constexpr const char* launched = "launched";
 // From the agent: the field "text" tells the user of a window that has closed.
 inline constexpr const char* window = "window";
+// From the agent: an alert has been raised or, with the field "ended", has ended. The field "text" is for the
+// job's log, "kind" is its kind, and "json" is for --gpu-profile-on-alert.
+inline constexpr const char* alert = "alert";
 // To the agent, and from the plugin to the supervisor: the job has ended. A stream that ends without it has
 // lost its sender, and recording ends all the same.
 inline constexpr const char* finish = "finish";

@@ -39,6 +39,8 @@ Fields to_fields(const Session& session) {
   add_fields_under(fields, "option.", session.options);
   if (session.max_job_size) fields["max-job-size"] = std::to_string(*session.max_job_size);
   if (session.inherited) fields["inherited"] = "1";
+  if (session.unasked) fields["unasked"] = "1";
+  if (!session.spool.empty()) fields["spool"] = session.spool;
   if (session.user_binds_cpus) fields["user-binds-cpus"] = "1";
   if (session.user_binds_memory) fields["user-binds-memory"] = "1";
   return fields;
@@ -58,6 +60,8 @@ std::optional<Session> to_session(const Fields& fields) {
   session.max_job_size = parse_number<uint64_t>(field(fields, "max-job-size"));
   session.finish_timeout = time_field(fields, "finish-timeout").value_or(default_finish_timeout);
   session.inherited = fields.contains("inherited");
+  session.unasked = fields.contains("unasked");
+  session.spool = field(fields, "spool");
   session.user_binds_cpus = fields.contains("user-binds-cpus");
   session.user_binds_memory = fields.contains("user-binds-memory");
   return session;

@@ -38,6 +38,9 @@ struct Session {
   Time finish_timeout = default_finish_timeout;
   // Nobody asked for this profile by name, so it leaves no trace unless a process uses a GPU.
   bool inherited = false;
+  // It runs only because the site has always=watch, so it says nothing unless there is an alert.
+  bool unasked = false;
+  std::string spool;  // the site's folder for metrics and digests; empty if it has none
   // The user chose a binding with an option of srun.
   bool user_binds_cpus = false;
   bool user_binds_memory = false;
