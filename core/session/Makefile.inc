@@ -2,7 +2,7 @@ libbase_a_SOURCES += \
   core/session/control_block.cpp core/session/control_block.hpp \
   core/session/injection.cpp core/session/injection.hpp \
   core/session/placement_note.hpp \
-  core/session/pulse.hpp \
+  core/session/pulse.cpp core/session/pulse.hpp \
   core/session/sampler_protocol.hpp \
   core/session/session.cpp core/session/session.hpp \
   core/session/socket.cpp core/session/socket.hpp \
