@@ -153,6 +153,10 @@ bool has_process_recording(const std::string& folder) {
                      [](const std::string& path) { return !path.ends_with(agent_recording_suffix); });
 }
 
+std::string watch_path(const std::string& folder) {
+  return in_recordings(folder, "watch.jsonl.zst");
+}
+
 void mark_ended(const std::string& folder) {
   const Descriptor mark(
       ::open(in_recordings(folder, ".ended").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
@@ -170,6 +174,7 @@ std::string host_in_name(const std::string& path) {
 void release_folder(const std::string& folder, const std::string& token) {
   if (!name_is_taken(claim_mark(folder, token)) || has_process_recording(folder)) return;
   for (const std::string& path : list_recordings(folder)) ::unlink(path.c_str());
+  ::unlink(watch_path(folder).c_str());
   remove_claim(folder, token);
 }
 

@@ -37,6 +37,9 @@ std::vector<std::string> list_recordings(const std::string& folder,
 
 bool has_process_recording(const std::string& folder);
 
+// Where the first agent keeps what it knows of the whole run.
+std::string watch_path(const std::string& folder);
+
 // No process may add a recording from now on. Some launchers save their environment in a file, from
 // which a later job would otherwise join this profile.
 void mark_ended(const std::string& folder);

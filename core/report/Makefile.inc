@@ -11,7 +11,10 @@ libreports_a_SOURCES = \
   core/report/stacks_now.cpp core/report/stacks_now.hpp \
   core/report/tables.cpp core/report/tables.hpp \
   core/report/text.cpp core/report/text.hpp \
-  core/report/text_grid.cpp core/report/text_grid.hpp
+  core/report/text_grid.cpp core/report/text_grid.hpp \
+  core/report/watch_fields.hpp \
+  core/report/watch_file.cpp core/report/watch_file.hpp \
+  core/report/watch_json.cpp core/report/watch_json.hpp
 
 page_sources = $(addprefix core/report/page/,assemble page.html page.css data.js parts.js timeline_rows.js \
   timeline.js heat_map.js tables.js main.js)
