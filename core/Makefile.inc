@@ -15,6 +15,7 @@ include core/report/Makefile.inc
 include core/pipeline/Makefile.inc
 include core/export/Makefile.inc
 include core/import/Makefile.inc
+include core/survey/Makefile.inc
 include core/supervisor/Makefile.inc
 include core/cli/Makefile.inc
 
@@ -27,7 +28,7 @@ include core/cli/Makefile.inc
 #   libtools.a   only our own programs: reading recordings, demangling, and serving a node
 # Above that, each further unit would only add seconds to the build:
 #   libanalysis.a  model, load and analysis
-#   libreports.a   report, pipeline and supervisor
+#   libreports.a   report, pipeline, survey and supervisor
 #   libcommands.a  export, import and cli, which only gpu-profile links
 recording_libraries = libtools.a libwriter.a libbase.a
 core_libraries = libreports.a libanalysis.a liblaunch.a $(recording_libraries)

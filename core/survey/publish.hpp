@@ -1,0 +1,13 @@
+// What a profile tells the world outside it: metrics.prom in its folder, and its files in the site's spool.
+// None of this throws, and a spool that has stalled holds the caller for a second at most.
+#pragma once
+
+#include "core/model/watch.hpp"
+#include "core/session/session.hpp"
+
+namespace gpu_profile {
+
+// Every few seconds, at each alert, and at the end. Session::launched_wall has to be the job's origin.
+void publish_watch(const Session& session, const std::string& folder, const RunWatch& watch) noexcept;
+
+}  // namespace gpu_profile
