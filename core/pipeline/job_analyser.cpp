@@ -165,7 +165,7 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
     rank.collectives = find_collectives(timeline, rank.communicator_ranks, static_cast<Index>(index),
                                         roster_.clock_error.has_value());
     if (const auto replica = static_cast<uint64_t>(replica_of(rank.process)); replica != 0) {
-      for (CollectivePart& arrival : rank.collectives.arrivals) arrival.key = hash_of({arrival.key, replica});
+      for (RankArrival& arrival : rank.collectives.arrivals) arrival.key = hash_of({arrival.key, replica});
     }
     std::optional<Steps> steps =
         find_steps(timeline, own_events->tree(), settings_.step, own_events->pieces());

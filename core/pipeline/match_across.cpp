@@ -42,7 +42,7 @@ void match_at_owners(Exchange& exchange, const std::vector<Collectives*>& own, s
 void match_across(Exchange& exchange, const std::vector<Collectives*>& own, size_t rounds, Time clock_error) {
   match_at_owners(
       exchange, own, rounds, &Collectives::arrivals,
-      [&](std::vector<CollectivePart> arrivals) { return match_arrivals(std::move(arrivals), clock_error); },
+      [&](std::vector<RankArrival> arrivals) { return match_arrivals(std::move(arrivals), clock_error); },
       [&](const Match& match) { own[match.process]->apply(match); });
   for (Collectives* collectives : own) collectives->arrivals = {};
 }

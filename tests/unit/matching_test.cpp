@@ -12,7 +12,7 @@ namespace {
 
 using Waits = std::vector<int64_t>;
 
-Waits waits_of(std::vector<CollectivePart> arrivals, Time clock_error = Time(0)) {
+Waits waits_of(std::vector<RankArrival> arrivals, Time clock_error = Time(0)) {
   for (Index index = 0; index < arrivals.size(); ++index) arrivals[index].collective = index;
   Waits waits(arrivals.size(), -1);
   for (const Match& match : match_arrivals(arrivals, clock_error))
@@ -20,7 +20,7 @@ Waits waits_of(std::vector<CollectivePart> arrivals, Time clock_error = Time(0))
   return waits;
 }
 
-CollectivePart arrival(int start, int end, Pairing pairing = Pairing::by_number, bool finished = true) {
+RankArrival arrival(int start, int end, Pairing pairing = Pairing::by_number, bool finished = true) {
   return {1, {Time(start), Time(end)}, 0, 0, 3, pairing, finished};
 }
 

@@ -42,10 +42,10 @@ struct Attendance {
 struct Collectives {
   std::vector<std::string> names;  // "AllReduce", "Send+Recv", "MPI_Barrier"
   std::vector<Collective> all;
-  std::vector<CollectivePart> arrivals;  // for matching; a group has one for each call
-  std::vector<MessageEnd> messages;      // for matching those of MPI
-  std::vector<KernelSeries> series;      // for matching too: the kernels that have no arrivals yet
-  std::vector<Attendance> attendances;   // after matching, in no order
+  std::vector<RankArrival> arrivals;    // for matching; a group has one for each call
+  std::vector<MessageEnd> messages;     // for matching those of MPI
+  std::vector<KernelSeries> series;     // for matching too: the kernels that have no arrivals yet
+  std::vector<Attendance> attendances;  // after matching, in no order
 
   void apply(const Match& match);
   // Points them at the work of another reading of their recording, and drops those that it lacks.

@@ -6,11 +6,11 @@ namespace gpu_profile {
 namespace {
 
 // `parts` are sorted by start.
-void match_parts(std::span<const CollectivePart> parts, Time clock_error, std::vector<Match>& matches) {
+void match_parts(std::span<const RankArrival> parts, Time clock_error, std::vector<Match>& matches) {
   Time shortest = never;
   Time longest{0};
   bool comparable = true;
-  for (const CollectivePart& part : parts) {
+  for (const RankArrival& part : parts) {
     if (part.finished) shortest = std::min(shortest, part.span.length());
     longest = std::max(longest, part.span.length());
     comparable &= part.pairing != Pairing::by_duration;
@@ -33,7 +33,7 @@ void match_parts(std::span<const CollectivePart> parts, Time clock_error, std::v
       // A sender or a root may be done before a receiver comes, and has then not waited for it.
       const auto last =
           std::upper_bound(part + 1, parts.end(), part->span.end + clock_error,
-                           [](Time end, const CollectivePart& other) { return end < other.span.start; }) -
+                           [](Time end, const RankArrival& other) { return end < other.span.start; }) -
           1;
       if (part->pairing == Pairing::by_number || last != part ||
           earlier_end + clock_error >= part->span.start)
@@ -44,15 +44,15 @@ void match_parts(std::span<const CollectivePart> parts, Time clock_error, std::v
 
 }  // namespace
 
-std::vector<Match> match_arrivals(std::vector<CollectivePart> arrivals, Time clock_error) {
-  std::sort(arrivals.begin(), arrivals.end(), [](const CollectivePart& a, const CollectivePart& b) {
+std::vector<Match> match_arrivals(std::vector<RankArrival> arrivals, Time clock_error) {
+  std::sort(arrivals.begin(), arrivals.end(), [](const RankArrival& a, const RankArrival& b) {
     return std::pair(a.key, a.span.start) < std::pair(b.key, b.span.start);
   });
   std::vector<Match> matches;
   matches.reserve(arrivals.size());
   for (auto first = arrivals.begin(); first != arrivals.end();) {
     const auto end = std::find_if(first, arrivals.end(),
-                                  [&](const CollectivePart& other) { return other.key != first->key; });
+                                  [&](const RankArrival& other) { return other.key != first->key; });
     match_parts({first, end}, clock_error, matches);
     first = end;
   }

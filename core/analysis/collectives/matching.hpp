@@ -11,7 +11,7 @@ enum class Pairing : uint8_t {
   by_duration,  // times cannot be compared: each waits for as long as it outlasts the shortest
 };
 
-struct CollectivePart {
+struct RankArrival {
   uint64_t key = 0;  // equal for all parts of one collective
   Interval span;
   Index process = 0;
@@ -36,6 +36,6 @@ struct Match {
 
 // `arrivals` has all that there are of each of its keys. One that matches no other gets no match.
 // Two ranks' times may be off by `clock_error`, so parts that miss each other by no more count as having met.
-std::vector<Match> match_arrivals(std::vector<CollectivePart> arrivals, Time clock_error);
+std::vector<Match> match_arrivals(std::vector<RankArrival> arrivals, Time clock_error);
 
 }  // namespace gpu_profile
