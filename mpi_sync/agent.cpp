@@ -12,6 +12,7 @@
 #include "core/recording/folder.hpp"
 #include "core/session/socket.hpp"
 #include "core/supervisor/agent_commands.hpp"
+#include "core/supervisor/leavings.hpp"
 #include "mpi_sync/tree_exchange.hpp"
 #include "mpi_sync/watchdog.hpp"
 
@@ -325,7 +326,7 @@ void Agent::finish() {
   const auto built = reports_.build_last(deadline);
   bool eventful = false;
   if (built) {
-    eventful = is_worth_reporting(built->summary) || interim_;
+    eventful = is_eventful(session_, built->summary) || interim_;
     Fields message{{"type", agent_message::summary},
                    {"text", closing_message(*built, session_.shown_folder)}};
     if (eventful) message["eventful"] = "1";
@@ -339,7 +340,7 @@ void Agent::finish() {
     }
   }
   eventful = !TreeExchange(tree_, deadline).broadcast(eventful ? "1" : "").empty();
-  if (!eventful && session_.inherited) recording::release_folder(journal_.folder(), session_.token);
+  if (!eventful && session_.inherited) leave_nothing(session_, journal_.folder());
   end_process_after(finalize_timeout, nullptr);
   tree_.finalize();
 }

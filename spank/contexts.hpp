@@ -17,7 +17,7 @@ void pass_options_to_job();
 
 // local.cpp: srun.
 namespace local {
-void leave_inherited_profile();
+void leave_inherited_profile(const Spank& spank);
 void start_profile(const Spank& spank);
 void finish_profile();
 }  // namespace local

@@ -2,8 +2,10 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "core/base/quiet.hpp"
 #include "core/base/self.hpp"
 #include "core/session/injection.hpp"
+#include "core/session/unasked.hpp"
 #include "spank/contexts.hpp"
 #include "spank/step_layout.hpp"
 
@@ -54,24 +56,54 @@ bool joins_scripts_profile() {
          });
 }
 
+bool has_argument(std::initializer_list<std::string_view> wanted) {
+  const std::vector<std::string> words = command_line();
+  return std::find_first_of(words.begin(), words.end(), wanted.begin(), wanted.end()) != words.end();
+}
+
+bool may_be_heterogeneous() {
+  return has_argument({":"}) || environment_variable("SLURM_HET_SIZE");
+}
+
+// Our own steps are not watched, nor is one inside a profile that the user asked for, as with gpu-profile
+// run.
+bool may_be_watched_unasked() {
+  const auto around = session_from_environment();
+  return !has_argument({own_step_option}) && (!around || around->unasked);
+}
+
+enum class Profiled { no, as_asked, if_it_has_gpus };
+Profiled profiled = Profiled::no;
+
 }  // namespace
 
 // By the time of start_profile, srun has copied the tasks' environment, and nothing can be taken out.
 // What is set then reaches only the first part of a heterogeneous step.
-void leave_inherited_profile() {
+void leave_inherited_profile(const Spank& spank) {
   const bool off = parse_settings(given_options()).off;
   if (off) tell_script_that_user_was_told();
-  const bool profiled = !off && !given_options().empty() && !joins_scripts_profile();
-  if (off || profiled) forget_inherited_profile();
-  static const std::string token = profiled ? make_token() : "";
-  if (profiled) ::setenv(token_variable, token.c_str(), 1);
+  if (!off && !joins_scripts_profile()) {
+    if (is_unasked(spank.site(), given_options()) && may_be_watched_unasked()) {
+      profiled = Profiled::if_it_has_gpus;
+    } else if (!given_options().empty()) {
+      profiled = Profiled::as_asked;
+    }
+  }
+  if (off || profiled != Profiled::no) forget_inherited_profile();
+  // Whether a step has GPUs is not known yet, and one that has none is to keep its environment.
+  if (profiled == Profiled::as_asked || (profiled == Profiled::if_it_has_gpus && may_be_heterogeneous())) {
+    static const std::string token = make_token();
+    ::setenv(token_variable, token.c_str(), 1);
+  }
 }
 
 void start_profile(const Spank& spank) {
-  if (given_options().empty() || parse_settings(given_options()).off || spank.is_script() ||
-      running != nullptr)
+  if (profiled == Profiled::no || spank.is_script() || running != nullptr) return;
+  const auto job = spank.item<uint32_t>(S_JOB_ID), step = spank.item<uint32_t>(S_JOB_STEPID);
+  keeps_quiet = is_unasked(spank.site(), given_options());
+  if (keeps_quiet &&
+      (!step_has_gpus(job, step, may_be_heterogeneous()) || may_run_rival_tool(spank.command())))
     return;
-  if (joins_scripts_profile()) return;
   if (const auto tool = rival_tool(environment_variable, spank.command())) {
     tell_script_that_user_was_told();
     return tell_user(stepping_aside_for(*tool));
@@ -83,17 +115,18 @@ void start_profile(const Spank& spank) {
                                  working_folder(arguments), notes);
   Session& session = request.session;
   session.token = environment_variable(token_variable).value_or(session.token);
-  session.inherited = environment_variable(options_variable) &&
-                      std::none_of(arguments.begin(), arguments.end(), [](const std::string& argument) {
-                        return argument.starts_with("--gpu-prof");
-                      });
+  session.inherited =
+      session.unasked || (environment_variable(options_variable) &&
+                          std::none_of(arguments.begin(), arguments.end(), [](const std::string& argument) {
+                            return argument.starts_with("--gpu-prof");
+                          }));
   const SrunBinding binding = srun_binding(arguments, environment_variable);
   session.user_binds_cpus = binding.cpus;
   session.user_binds_memory = binding.memory;
   // A step that inherits its options from a batch script does not repeat the notes that the script printed.
   if (!session.inherited || !environment_variable(script_variable))
     std::for_each(notes.begin(), notes.end(), tell_user);
-  add_step_layout(spank.item<uint32_t>(S_JOB_ID), spank.item<uint32_t>(S_JOB_STEPID), request);
+  add_step_layout(job, step, request);
 
   running = new RunningProfile{{request, own_environment()}, session.finish_timeout};
   if (const auto launched = running->supervisor.await_launch()) {

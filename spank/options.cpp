@@ -51,7 +51,10 @@ void register_options(const Spank& spank) {
   // gpu-profile doctor asks srun for these, because only Slurm knows which plugstack.conf it reads, and how
   // it splits the line.
   if (spank_context() == S_CTX_LOCAL && environment_variable(doctor_variable)) {
-    for (const std::string& complaint : spank.site().complaints) tell_user(complaint);
+    const Site site = spank.site();
+    for (const std::string& complaint : site.complaints) tell_user(complaint);
+    if (site.watches_always) tell_user(always_note);
+    if (!site.spool.empty()) tell_user(spool_note + site.spool);
   }
 }
 

@@ -37,9 +37,9 @@ int slurm_spank_init(spank_t handle, int count, char** arguments) {
   return ESPANK_SUCCESS;
 }
 
-int slurm_spank_init_post_opt(spank_t /*handle*/, int /*count*/, char** /*arguments*/) {
+int slurm_spank_init_post_opt(spank_t handle, int count, char** arguments) {
   in_context(S_CTX_ALLOCATOR, allocator::pass_options_to_job);
-  return in_context(S_CTX_LOCAL, local::leave_inherited_profile);
+  return in_context(S_CTX_LOCAL, [&] { local::leave_inherited_profile({handle, count, arguments}); });
 }
 
 int slurm_spank_local_user_init(spank_t handle, int count, char** arguments) {

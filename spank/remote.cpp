@@ -7,6 +7,7 @@
 
 #include <filesystem>
 
+#include "core/base/quiet.hpp"
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
 #include "core/recording/facts.hpp"
@@ -14,6 +15,7 @@
 #include "core/session/injection.hpp"
 #include "core/session/socket.hpp"
 #include "core/session/supervisor_request.hpp"
+#include "core/session/unasked.hpp"
 #include "spank/contexts.hpp"
 #include "spank/task_binding.hpp"
 
@@ -48,10 +50,19 @@ bool owns(const Spank& spank, const Session& session) {
   return session.step == spank.step_name();
 }
 
+bool script_has_gpus(const Spank& spank) {
+  return spank.job_variable("SLURM_JOB_GPUS") || spank.job_variable("SLURM_GPUS_ON_NODE") ||
+         spank.job_variable("SLURM_SHARDS_ON_NODE");
+}
+
 std::optional<Session> start_script_profile(const Spank& spank) {
   const GivenOptions given = decode_fields(spank.job_variable(options_variable).value_or(""));
   const std::string token = spank.job_variable(script_variable).value_or("");
-  if (given.empty() || parse_settings(given).off || !is_token(token)) return std::nullopt;
+  if (parse_settings(given).off || !is_token(token)) return std::nullopt;
+  const Site site = spank.site();
+  keeps_quiet = is_unasked(site, given);
+  if (keeps_quiet ? !script_has_gpus(spank) || may_run_rival_tool(spank.command()) : given.empty())
+    return std::nullopt;
 
   if (const auto tool = injected_tool(spank.job_variables())) {
     tell_user(stepping_aside_for(*tool));
@@ -59,13 +70,14 @@ std::optional<Session> start_script_profile(const Spank& spank) {
   }
 
   std::vector<std::string> notes;
-  Request request = make_request(spank.site(), given, spank.job_names(spank.job_variables()),
+  Request request = make_request(site, given, spank.job_names(spank.job_variables()),
                                  std::filesystem::current_path(), notes);
   std::for_each(notes.begin(), notes.end(), tell_user);
   request.session.token = token;
   request.session.inherited = true;
   request.nodes = job_nodes(spank.job_variables());
   request.script_pid = ::getpid();
+  if (!request.on_alert.empty()) request.job_environment = spank.job_environment();
 
   Environment environment;
   for (const char* name :
@@ -73,14 +85,15 @@ std::optional<Session> start_script_profile(const Spank& spank) {
     if (const auto value = spank.job_variable(name)) environment[name] = *value;
   }
   std::optional<Session> session = start_script_supervisor(request, environment);
-  if (!session) spank.set_job_variable(refused_variable, "1");
+  if (!session && !request.session.unasked) spank.set_job_variable(refused_variable, "1");
   return session;
 }
 
 }  // namespace
 
 void prepare_step(const Spank& spank) {
-  if (spank.is_script() && spank.job_variable(options_variable))
+  if (spank.is_script() &&
+      (spank.job_variable(options_variable) || (script_has_gpus(spank) && spank.site().watches_always)))
     spank.set_job_variable(script_variable, make_token());
   if (spank.job_variable(token_variable)) prepare_binding(spank);
 }
@@ -89,6 +102,7 @@ void prepare_task(const Spank& spank) {
   const std::optional<Session> session =
       spank.is_script() ? start_script_profile(spank) : step_session(spank);
   if (!session) return;
+  keeps_quiet = session->unasked;
   // Another tool's injection is left in place. An agent that sees such a process reports it as a problem.
   if (injected_tool(spank.job_variables())) return;
   for (const auto& [name, value] : injection_variables(*session, spank.job_variables(), spank.command())) {

@@ -45,6 +45,11 @@ VariableLookup Spank::job_variables() const {
   return [this](const char* name) { return job_variable(name); };
 }
 
+Environment Spank::job_environment() const {
+  char** const variables = item<char**>(S_JOB_ENV);
+  return variables == nullptr ? Environment() : to_environment(variables);
+}
+
 void Spank::set_job_variable(const char* name, const std::string& value) const {
   spank_setenv(handle_, name, value.c_str(), 1);
 }

@@ -46,6 +46,7 @@ class Spank {
   // The job's environment, in slurmstepd.
   [[nodiscard]] std::optional<std::string> job_variable(const char* name) const;
   [[nodiscard]] VariableLookup job_variables() const;
+  [[nodiscard]] Environment job_environment() const;
   void set_job_variable(const char* name, const std::string& value) const;
 
  private:

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "core/base/text.hpp"
+#include "core/session/unasked.hpp"
 #include "spank/spank_api.hpp"
 
 // libslurm's functions come from the srun that loaded us, so that there is one copy of its state.
@@ -33,6 +34,30 @@ int load_job(int (*load)(job_info_msg_t**, Id, uint16_t), job_info_msg_t** jobs,
   } else {
     return load(jobs, step_id(job, NO_VAL), SHOW_ALL);
   }
+}
+
+template <class Get>
+int load_step(Get* get, job_step_info_response_msg_t** steps, slurm_step_id_t id) {
+  if constexpr (std::is_invocable_v<Get, slurm_step_id_t*, job_step_info_response_msg_t**, uint16_t>) {
+    return get(&id, steps, SHOW_ALL);
+  } else {
+    return get(0, id.job_id, id.step_id, steps, SHOW_ALL);
+  }
+}
+
+// A step that names no resources has been given its job's.
+bool part_has_gpus(uint32_t job, uint32_t step) {
+  job_step_info_response_msg_t* loaded = nullptr;
+  if (load_step(slurm_get_job_steps, &loaded, step_id(job, step)) != SLURM_SUCCESS) return false;
+  const std::unique_ptr<job_step_info_response_msg_t, void (*)(job_step_info_response_msg_t*)> steps(
+      loaded, slurm_free_job_step_info_response_msg);
+  for (const job_step_info_t& one : std::span(steps->job_steps, steps->job_step_count)) {
+    for (const char* resources :
+         {one.tres_per_step, one.tres_per_node, one.tres_per_socket, one.tres_per_task}) {
+      if (resources != nullptr && has_gpu_resource(resources)) return true;
+    }
+  }
+  return false;
 }
 
 // A heterogeneous job is several jobs, and a step may be in any of them.
@@ -79,6 +104,13 @@ void add_part(const Component& component, uint32_t step, Request& request) {
 }
 
 }  // namespace
+
+bool step_has_gpus(uint32_t job, uint32_t step, bool may_be_heterogeneous) {
+  if (!may_be_heterogeneous) return part_has_gpus(job, step);
+  const std::vector<Component> components = components_of(job);
+  return std::any_of(components.begin(), components.end(),
+                     [&](const Component& component) { return part_has_gpus(component.job, step); });
+}
 
 void add_step_layout(uint32_t job, uint32_t step, Request& request) {
   const std::vector<Component> components = components_of(job);

@@ -61,15 +61,19 @@ std::vector<char*> as_c_array(std::vector<std::string>& texts) {
   return pointers;
 }
 
-Environment own_environment() {
+Environment to_environment(char** variables) {
   Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (char** entry = variables; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const size_t equals = text.find('=');
     if (equals != std::string_view::npos)
       environment.emplace(text.substr(0, equals), text.substr(equals + 1));
   }
   return environment;
+}
+
+Environment own_environment() {
+  return to_environment(environ);
 }
 
 Child::Child(const Command& command) {

@@ -14,6 +14,9 @@ namespace gpu_profile {
 
 using Environment = std::map<std::string, std::string>;
 
+// `variables` are NAME=VALUE, and end with a null pointer.
+Environment to_environment(char** variables);
+
 Environment own_environment();
 
 // Pointers to `texts`, ended by a null one, as exec takes them.

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "core/base/descriptor.hpp"
+#include "core/base/quiet.hpp"
 #include "core/base/text.hpp"
 
 namespace gpu_profile {
@@ -72,7 +73,7 @@ std::string installed_file(std::string_view name) {
 }
 
 void tell_user(std::string_view message) {
-  write_all(STDERR_FILENO, "gpu-profile: " + printable(message) + "\n");
+  write_to_log("gpu-profile: " + printable(message) + "\n");
 }
 
 void ignore_signals() {

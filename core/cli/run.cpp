@@ -70,7 +70,11 @@ std::optional<Session> start_profile(const GivenOptions& given, const std::vecto
   for (const auto& [name, value] : own_environment()) {
     if (name.find("_SLURM_SPANK_OPTION_gpu_profile_") != std::string::npos) ::unsetenv(name.c_str());
   }
-  if (parse_settings(given).off) return std::nullopt;
+  if (parse_settings(given).off) {
+    // Nor is such an srun watched under always=watch.
+    ::setenv(options_variable, encode_fields(given).c_str(), 1);
+    return std::nullopt;
+  }
   if (const auto tool = rival_tool(environment_variable, command)) {
     tell_user(stepping_aside_for(*tool));
     return std::nullopt;

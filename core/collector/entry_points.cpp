@@ -1,5 +1,6 @@
 #include "core/collector/entry_points.hpp"
 
+#include "core/base/quiet.hpp"
 #include "core/base/self.hpp"
 #include "core/collector/exit_hooks.hpp"
 #include "core/collector/staying_off.hpp"
@@ -24,6 +25,7 @@ const Session* own_session() {
   static const Session* const found = []() -> const Session* {
     auto session = session_from_environment();
     if (!session || is_of_another_job(*session)) return nullptr;
+    keeps_quiet = session->unasked;
     if (early_lack_of_memory()) return new Session(std::move(*session));
     choose_tick_source();
     const Settings settings = parse_settings(session->options);

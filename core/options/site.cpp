@@ -30,6 +30,17 @@ void remove_counters(GivenOptions& given) {
   given[std::string(extras_option)] = join(extras, ",");
 }
 
+// None of the site's defaults may open a window, bind a task, or add to the cost.
+void reduce_to_watch(GivenOptions& given) {
+  const Settings defaults = parse_settings(given);
+  std::string& extras = given[std::string(extras_option)] = "watch";
+  if (defaults.containers) extras += ",containers";
+  if (defaults.no_stacks) extras += ",no-stacks";
+  if (defaults.no_framework) extras += ",no-framework";
+  for (const char* name : {"start", "stop", "windows"}) given.erase(name);
+  given["bind"] = "none";
+}
+
 bool is_quote(char letter) {
   return letter == '"' || letter == '\'';
 }
@@ -92,6 +103,14 @@ void apply_argument(const std::string& argument, Site& site) {
         require(parse_size(value), argument, "a size with a unit such as 2G");
   } else if (key == "allow.counters") {
     site.allows_counters = require(parse_yes_or_no(lower_case(value)), argument, "yes or no");
+  } else if (key == "always") {
+    const std::string word = lower_case(value);
+    site.watches_always =
+        require(word == "watch" || word == "none" ? std::optional(word == "watch") : std::nullopt, argument,
+                "watch or none");
+  } else if (key == "spool") {
+    site.spool = require(value.starts_with('/') ? std::optional(value) : std::nullopt, argument,
+                         "the absolute path of a folder");
   } else if (key == "finish-timeout") {
     site.finish_timeout = require(parse_duration(value), argument, "a duration with a unit such as 30s");
   } else if (key.starts_with(agent_prefix) && key != agent_prefix) {
@@ -115,7 +134,12 @@ Site parse_site(const std::vector<std::string>& arguments) {
   return site;
 }
 
+bool is_unasked(const Site& site, const GivenOptions& given) {
+  return site.watches_always && given.size() == given.count("hang-after") + given.count("on-alert");
+}
+
 GivenOptions apply_site(const Site& site, GivenOptions given, std::vector<std::string>& notes) {
+  const bool unasked = is_unasked(site, given);
   const std::string chosen_size = field(given, "max-size");
   // A site's choice of metrics is for those who ask for counters.
   const bool asked_for_counters = parse_settings(given).counters;
@@ -125,6 +149,7 @@ GivenOptions apply_site(const Site& site, GivenOptions given, std::vector<std::s
     if (name == "label") given[name] = merged_labels(value, field(given, name));
     if (asked_for_counters || !name.starts_with("counter")) given.emplace(name, value);
   }
+  if (unasked) reduce_to_watch(given);
   if (!site.allows_counters && parse_settings(given).counters) {
     remove_counters(given);
     notes.emplace_back(

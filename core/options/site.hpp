@@ -19,8 +19,10 @@ inline constexpr Time hurried_finish_timeout = 5s;
 // print its last message.
 inline constexpr Time script_finish_margin = 1s;
 
-// Set by gpu-profile doctor, to have the plugin in srun print the site's complaints.
+// Set by gpu-profile doctor, to have the plugin in srun print the site's complaints, and these notes.
 inline constexpr const char* doctor_variable = "SLURM_GPU_PROFILE_DOCTOR";
+inline constexpr const char* always_note = "plugstack.conf has always=watch";
+inline constexpr const char* spool_note = "plugstack.conf has spool=";
 
 struct Site {
   GivenOptions defaults;
@@ -28,12 +30,18 @@ struct Site {
   std::optional<uint64_t> max_job_size;
   Time finish_timeout = default_finish_timeout;
   bool allows_counters = true;
+  bool watches_always = false;
+  std::string spool;
   Fields agent_environment;
   std::vector<std::string> complaints;  // one sentence for each argument that was ignored
 };
 
 // Never fails: a mistake in plugstack.conf must not stop a job.
 Site parse_site(const std::vector<std::string>& arguments);
+
+// Whether a step with these options is watched, if it has GPUs, only because the site has always=watch.
+// The options about alerts alone ask for no more than that.
+bool is_unasked(const Site& site, const GivenOptions& given);
 
 // The user's options over the site's defaults, within the site's limits.
 // Appends a sentence to `notes` if a limit overrules a value that the user chose.

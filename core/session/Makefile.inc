@@ -11,6 +11,7 @@ libbase_a_SOURCES += \
 liblaunch_a_SOURCES += \
   core/session/endings.cpp core/session/endings.hpp \
   core/session/line_channel.cpp core/session/line_channel.hpp \
+  core/session/unasked.cpp core/session/unasked.hpp \
   core/session/supervisor_request.cpp core/session/supervisor_request.hpp \
   core/session/typed_path.cpp core/session/typed_path.hpp
 

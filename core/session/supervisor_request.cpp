@@ -23,7 +23,8 @@ constexpr Time launch_timeout = 9s;
 Fields to_fields(const Request& request) {
   Fields fields{{"type", "request"},
                 {"working-folder", request.working_folder},
-                {"default-name", request.default_name}};
+                {"default-name", request.default_name},
+                {"on-alert", request.on_alert}};
   for (size_t index = 0; index < request.nodes.size(); ++index) {
     const NodeSet& nodes = request.nodes[index];
     add_fields_under(fields, "nodes." + std::to_string(index) + ".",
@@ -34,6 +35,7 @@ Fields to_fields(const Request& request) {
   add_fields_under(fields, "session.", to_fields(request.session));
   add_fields_under(fields, "tasks.", request.tasks);
   add_fields_under(fields, "agent-env.", request.agent_environment);
+  add_fields_under(fields, "job-env.", request.job_environment);
   if (request.script_pid) fields["script-pid"] = std::to_string(*request.script_pid);
   return fields;
 }
@@ -47,7 +49,9 @@ std::optional<Request> to_request(const Fields& fields) {
                   fields_under(fields, "agent-env."),
                   parse_number<int>(field(fields, "script-pid")),
                   field(fields, "working-folder"),
-                  field(fields, "default-name")};
+                  field(fields, "default-name"),
+                  field(fields, "on-alert"),
+                  fields_under(fields, "job-env.")};
   for (Fields nodes;
        !(nodes = fields_under(fields, "nodes." + std::to_string(request.nodes.size()) + ".")).empty();) {
     request.nodes.push_back({field(nodes, "names"), parse_number<int>(field(nodes, "count")).value_or(1),
@@ -94,6 +98,10 @@ Request make_request(const Site& site, const GivenOptions& given, const JobNames
   session.name = names.name;
   session.launched_wall = wall_now();
   session.options = apply_site(site, given, notes);
+  request.on_alert = parse_settings(session.options).on_alert;
+  session.options.erase("on-alert");
+  session.unasked = is_unasked(site, given);
+  session.spool = site.spool;
   try {
     if (const auto globs = session.options.find("user-code"); globs != session.options.end())
       globs->second = settled_user_code(globs->second, working_folder);

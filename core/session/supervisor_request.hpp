@@ -31,6 +31,10 @@ struct Request {
   // For settle_folder.
   std::string working_folder;
   std::string default_name;
+  // It may hold a secret, so it is no part of the session, which goes into every recording.
+  std::string on_alert{};
+  // For that command, where the supervisor's own is not the job's.
+  Environment job_environment{};
 };
 
 Fields to_fields(const Request& request);

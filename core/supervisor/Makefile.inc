@@ -1,6 +1,8 @@
 libreports_a_SOURCES += \
   core/supervisor/agent_commands.cpp core/supervisor/agent_commands.hpp \
   core/supervisor/agents.cpp core/supervisor/agents.hpp \
+  core/supervisor/alert_commands.cpp core/supervisor/alert_commands.hpp \
+  core/supervisor/leavings.cpp core/supervisor/leavings.hpp \
   core/supervisor/supervisor.cpp core/supervisor/supervisor.hpp
 
 private_PROGRAMS += gpu-profile-supervisor

@@ -5,6 +5,7 @@
 
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
+#include "core/session/unasked.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -33,8 +34,8 @@ Environment agent_environment(const Request& request) {
 }
 
 // Our steps take no resources from the job, so the job's own steps start when and where they would have.
-const std::vector<std::string> step_options{"--job-name=gpu-profile", "--overlap", "--gres=none", "--mem=0",
-                                            "--cpu-bind=none",        "--chdir=/"};
+const std::vector<std::string> step_options{own_step_option, "--overlap",       "--gres=none",
+                                            "--mem=0",       "--cpu-bind=none", "--chdir=/"};
 
 // One task of `program` on each node. The parts of a heterogeneous step stand between colons.
 void add_task_on_each(std::vector<std::string>& words, const std::vector<NodeSet>& parts,

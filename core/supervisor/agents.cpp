@@ -23,8 +23,9 @@ constexpr size_t longest_log_quote = 200;
 
 }  // namespace
 
-Agents::Agents(const Request& request)
-    : log_path_(request.session.folder + "/agents.log"),
+Agents::Agents(const Request& request, std::function<void(const Fields&)> tell)
+    : tell_(std::move(tell)),
+      log_path_(request.session.folder + "/agents.log"),
       log_(::open(log_path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
   for (Command& command : agent_commands(request)) attempts_.push_back(std::move(command));
   start_next();
@@ -79,8 +80,8 @@ void Agents::listen(Deadline deadline) {
       finish_by_.emplace(time_field(*message, "timeout").value_or(0s));
     } else if (type == agent_message::failed && ready_ && failure_.empty()) {
       failure_ = *message;
-    } else if (type == agent_message::window) {
-      write_all(STDERR_FILENO, field(*message, "text"));
+    } else if (type == agent_message::window || type == agent_message::alert) {
+      tell_(*message);
     } else if (type == agent_message::summary) {
       outcome_ = {field(*message, "text"), message->contains("eventful"), message->contains("interim")};
       channel_->send({{"type", agent_message::received}});

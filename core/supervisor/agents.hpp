@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "core/session/supervisor_request.hpp"
 
@@ -11,12 +12,13 @@ class Agents {
  public:
   struct Outcome {
     std::string text;  // for the user
-    bool eventful;     // false if no process used a GPU
+    bool eventful;     // as is_eventful says
     bool interim = false;
   };
 
   // Starts them. Their messages go to a log in the profile's folder.
-  explicit Agents(const Request& request);
+  // `tell` gets each of their messages about a window or an alert.
+  Agents(const Request& request, std::function<void(const Fields&)> tell);
 
   // The job was launched at these times; they are told as soon as they are ready.
   void set_launch(Time monotonic, Time wall);
@@ -48,6 +50,7 @@ class Agents {
   void start_next();
   void send_launch();
 
+  std::function<void(const Fields&)> tell_;
   std::deque<Command> attempts_;
   std::string log_path_;
   Descriptor log_;

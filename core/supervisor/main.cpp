@@ -2,6 +2,7 @@
 // With the arguments VERB JOB STEP, it is the step through which gpu-profile start reaches an agent.
 #include <unistd.h>
 
+#include "core/base/quiet.hpp"
 #include "core/base/self.hpp"
 #include "core/session/remote_control.hpp"
 #include "core/supervisor/supervisor.hpp"
@@ -24,6 +25,7 @@ int main(int count, char** words) {
       tell_user("the supervisor is started by srun --gpu-profile, not by hand");
       return 2;
     }
+    keeps_quiet = request->session.unasked;
     settle_folder(*request);
     Supervisor supervisor(*request, plugin);
     if (!request->script_pid) {

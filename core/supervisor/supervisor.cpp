@@ -7,6 +7,7 @@
 #include <future>
 
 #include "core/base/disk_probe.hpp"
+#include "core/base/quiet.hpp"
 #include "core/base/self.hpp"
 #include "core/model/wording.hpp"
 #include "core/pipeline/build.hpp"
@@ -18,6 +19,7 @@
 #include "core/session/recording_service.hpp"
 #include "core/session/socket.hpp"
 #include "core/session/stray_watch.hpp"
+#include "core/supervisor/leavings.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -31,8 +33,9 @@ constexpr int most_polls_without_script = 3;
 }  // namespace
 
 void Supervisor::watch_step() {
+  move_home_if_unclaimable();
   if (!claim_folder_or_refuse()) return;
-  Agents& agents = agents_.emplace(request_);
+  Agents& agents = start_agents();
   for (const Deadline deadline(agent_start_timeout); agents.starting() && !deadline.passed();)
     agents.listen(deadline);
   session().launched_wall = wall_now();
@@ -54,6 +57,7 @@ void Supervisor::watch_script() {
   const Descriptor steps_listener = listen_at(session().token, Endpoint::steps);
   const Descriptor recordings_listener = listen_at(session().token, Endpoint::recordings);
   const Descriptor problems_listener = listen_at(session().token, Endpoint::problems);
+  move_home_if_unclaimable();
   if (!session().inherited && !claim_folder_or_refuse()) return;
   if (const auto cause = announced_ ? std::nullopt : recording::why_unclaimable(session().folder))
     return refuse(*cause);
@@ -84,9 +88,32 @@ void Supervisor::watch_script() {
   if (!hook && !session().inherited)
     problems_["supervisor-killed"] = stopped_by_death_of("'gpu-profile run'");
   if (announced_) return finish_profile();
-  for (const auto& [kind, text] : problems_) write_all(STDERR_FILENO, paragraph("gpu-profile: ", text));
+  for (const auto& [kind, text] : problems_) write_to_log(paragraph("gpu-profile: ", text));
   if (steps_reported || !problems_.empty()) return;
   tell_user("No process of this job used a GPU, so there is no profile.");
+}
+
+Agents& Supervisor::start_agents() {
+  return agents_.emplace(request_, [this](const Fields& message) { tell_news(message); });
+}
+
+void Supervisor::tell_news(const Fields& message) {
+  keeps_quiet = false;
+  write_to_log(field(message, "text"));
+  if (!std::exchange(has_told_news_, true) && session().unasked) {
+    tell_user(
+        "this site watches every job that has GPUs, unless it has --gpu-profile=none; the profile is in " +
+        session().shown_folder);
+  }
+  if (field(message, "type") == agent_message::alert) alert_commands_.start(message);
+}
+
+// A job that runs in a folder that it cannot write is watched all the same.
+void Supervisor::move_home_if_unclaimable() {
+  const std::string home = environment_variable("HOME").value_or("");
+  if (session().unasked && home.starts_with('/') && ::access(home.c_str(), W_OK) == 0 &&
+      recording::why_unclaimable(session().folder))
+    session().shown_folder = session().folder = home + "/" + request_.default_name;
 }
 
 void Supervisor::start_agents_if_recording() {
@@ -97,8 +124,8 @@ void Supervisor::start_agents_if_recording() {
   announce();
   // With no job there can be an agent on this host alone, which is of no use to the others.
   if (request_.nodes.empty() && recording::list_recordings(*folder, host_name()).empty()) return;
-  agents_.emplace(request_).set_launch(monotonic_now() - (wall_now() - session().launched_wall),
-                                       session().launched_wall);
+  start_agents().set_launch(monotonic_now() - (wall_now() - session().launched_wall),
+                            session().launched_wall);
 }
 
 bool Supervisor::claim_folder_or_refuse() {
@@ -143,9 +170,15 @@ void Supervisor::wait_for_activity(std::initializer_list<int> descriptors) {
   ::poll(watched.data(), watched.size(), Deadline(folder_poll_period_).poll_timeout());
   folder_poll_period_ = std::min<Time>(folder_poll_period_ * 21 / 20, longest_folder_poll_period);
   if (agents_) agents_->listen(Deadline(0s));
+  alert_commands_.reap();
 }
 
 void Supervisor::finish_profile() {
+  report_or_leave();
+  alert_commands_.finish();
+}
+
+void Supervisor::report_or_leave() {
   const DiskProbe disk(session().folder, sign_of_life_timeout);
   // The supervisor's own facts have to be written before the agents read the folder.
   if (!own_facts().empty() && disk.is_answered() &&
@@ -165,16 +198,18 @@ void Supervisor::finish_profile() {
     outcome = {printable("gpu-profile: what was recorded in " + session().shown_folder +
                          " has been removed, so there is no report") +
                    "\n",
-               true};
+               !session().unasked};
   }
   if (!outcome || outcome->interim) outcome = build_reports_here(deadline);
 
-  const bool silent = session().inherited && !outcome->eventful;
-  if (!silent) write_all(STDERR_FILENO, outcome->text);
+  const bool silent = session().inherited && !outcome->eventful && !has_told_news_;
+  keeps_quiet = silent;
+  write_to_log(outcome->text);
   if (agents_) agents_->shut_down();
   if (silent) {
     ::unlink((session().folder + "/agents.log").c_str());
-    recording::release_folder(session().folder, session().token);
+    journal_.reset();
+    leave_nothing(session(), session().folder);
     // An agent may have released the folder already, and have left it only because it held the log.
     ::rmdir(session().folder.c_str());
   } else {
@@ -203,14 +238,14 @@ Agents::Outcome Supervisor::build_reports_here(Deadline deadline) {
         LocalExchange local;
         JobAnalyser analyser(recording::list_recordings(session.folder), local);
         const BuiltReports built = build_reports(session.folder, analyser, local).value();
-        return {closing_message(built, session.shown_folder), is_worth_reporting(built.summary)};
+        return {closing_message(built, session.shown_folder), is_eventful(session, built.summary)};
       });
   std::future<Agents::Outcome> result = build.get_future();
   // The build runs on a detached thread, so that the process can end without it if it is too slow.
   if (!deadline.passed()) std::thread(std::move(build)).detach();
   if (result.wait_for(deadline.left()) == std::future_status::ready) return result.get();
   const std::string cause = "the reports were not ready within " + format_time(session().finish_timeout);
-  return {"gpu-profile: " + printable(reports_postponed(cause)) + "\n", true};
+  return {"gpu-profile: " + printable(reports_postponed(cause)) + "\n", !session().unasked};
 }
 
 std::string Supervisor::reports_postponed(const std::string& cause) {

@@ -6,6 +6,7 @@
 
 #include "core/session/node_journal.hpp"
 #include "core/supervisor/agents.hpp"
+#include "core/supervisor/alert_commands.hpp"
 
 namespace gpu_profile {
 
@@ -28,7 +29,10 @@ class Supervisor {
   static constexpr Time longest_folder_poll_period = 2s;
 
   Session& session() { return request_.session; }
+  Agents& start_agents();
   void start_agents_if_recording();
+  void tell_news(const Fields& message);
+  void move_home_if_unclaimable();
   // If it cannot, tells the user and the plugin, and returns false.
   bool claim_folder_or_refuse();
   void refuse(const std::string& cause);
@@ -40,6 +44,7 @@ class Supervisor {
   void wait_for_activity(std::initializer_list<int> descriptors);
   std::string stopped_by_death_of(const std::string& program);
   void finish_profile();
+  void report_or_leave();
   [[nodiscard]] Fields own_facts() const;
   std::string reports_postponed(const std::string& cause);
   Agents::Outcome build_reports_here(Deadline deadline);
@@ -47,11 +52,13 @@ class Supervisor {
   Request request_;
   LineChannel& plugin_;
   std::optional<Agents> agents_;
+  AlertCommands alert_commands_{request_};
   Fields problems_;                       // the sentence for each kind that no agent knows of
   Fields script_end_;                     // as a fact, if the script failed
   std::shared_ptr<NodeJournal> journal_;  // only if there is something to note
   bool saw_recording_ = false;
   bool announced_ = false;
+  bool has_told_news_ = false;
   Time folder_poll_period_ = first_folder_poll_period;
 };
 
