@@ -23,6 +23,9 @@ std::string describe_trigger(const Trigger& trigger, const char* verb) {
   switch (trigger.kind) {
     case Trigger::Kind::profiler_api: return std::string("a call of cudaProfiler") + capitalised(verb);
     case Trigger::Kind::range: return fmt::format("the range '{}@{}'", trigger.glob, trigger.occurrence);
+    case Trigger::Kind::step:
+      return fmt::format("{} step {}", verb == std::string_view("start") ? "the job's" : "the end of its",
+                         trigger.occurrence);
     case Trigger::Kind::manual: return fmt::format("'gpu-profile {}'", verb);
     default: return "the job's end";
   }

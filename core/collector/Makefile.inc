@@ -15,6 +15,7 @@ libcollector_a_SOURCES = \
   core/collector/own_threads.cpp core/collector/own_threads.hpp \
   core/collector/process_facts.cpp core/collector/process_facts.hpp \
   core/collector/program_triggers.cpp core/collector/program_triggers.hpp \
+  core/collector/pulse_maker.cpp core/collector/pulse_maker.hpp core/collector/pulse_parts.hpp \
   core/collector/recorder.cpp core/collector/recorder.hpp \
   core/collector/registration_mutex.hpp \
   core/collector/source.hpp \
@@ -83,6 +84,20 @@ libcollector_a_SOURCES += \
   core/collector/sources/nvtx/nvtx_events.cpp core/collector/sources/nvtx/nvtx_events.hpp \
   core/collector/sources/nvtx/nvtx_handlers.cpp core/collector/sources/nvtx/nvtx_handlers.hpp \
   core/collector/sources/nvtx/nvtx_source.cpp core/collector/sources/nvtx/nvtx_source.hpp
+
+libcollector_a_SOURCES += \
+  core/collector/sources/progress/launch_hooks.cpp core/collector/sources/progress/launch_hooks.hpp \
+  core/collector/sources/progress/moved_data.cpp core/collector/sources/progress/moved_data.hpp \
+  core/collector/sources/progress/progress_source.cpp core/collector/sources/progress/progress_source.hpp \
+  core/collector/sources/progress/range_steps.cpp core/collector/sources/progress/range_steps.hpp \
+  core/collector/sources/progress/rhythm.cpp core/collector/sources/progress/rhythm.hpp \
+  core/collector/sources/progress/step_event.hpp \
+  core/collector/sources/progress/step_events.cpp core/collector/sources/progress/step_events.hpp \
+  core/collector/sources/progress/step_finder.cpp core/collector/sources/progress/step_finder.hpp \
+  core/collector/sources/progress/step_track.hpp \
+  core/collector/sources/progress/step_triggers.cpp core/collector/sources/progress/step_triggers.hpp \
+  core/collector/sources/progress/thread_tallies.cpp core/collector/sources/progress/thread_tallies.hpp \
+  core/collector/sources/progress/update_steps.cpp core/collector/sources/progress/update_steps.hpp
 
 libcollector_a_SOURCES += \
   core/collector/sources/python/code_cache.cpp core/collector/sources/python/code_cache.hpp \

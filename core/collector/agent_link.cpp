@@ -48,6 +48,10 @@ bool AgentLink::tell_problem(const CollectorProblem& problem) const {
   return tell(message) || send_message(connect_to(session_.token, Endpoint::problems, ::geteuid()), message);
 }
 
+bool AgentLink::has_room() const {
+  return connection_ && await(connection_.get(), POLLOUT, Deadline(0s));
+}
+
 Schedule AgentLink::schedule() {
   if (const auto published = control_ ? (*control_)->schedule() : std::nullopt) agents_schedule_ = published;
   if (agents_schedule_ && (connection_ || job_has_ended())) return *agents_schedule_;

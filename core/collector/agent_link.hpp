@@ -38,6 +38,9 @@ class AgentLink {
     return connection_ && send_message(connection_, message);
   }
 
+  // For what may be left out: it keeps room for the other messages while the agent does not read.
+  [[nodiscard]] bool has_room() const;
+
   // The latest collector_message::look, once.
   std::optional<Message> take_look_request() { return std::exchange(look_request_, std::nullopt); }
 

@@ -16,6 +16,9 @@ namespace fact = recording::fact;
 
 // The schedule is followed this closely, and the sources' buffers have to last this long.
 constexpr Time round_period = 50ms;
+// While nothing is traced there is only a round for each pulse, and the driver is asked this often whether
+// the program has opened another GPU.
+constexpr Time driver_look_period_at_rest = 1s;
 // A killed process loses about twice this. Writing more often would compress worse.
 constexpr Time write_period = 250ms;
 // An exit is held up for no longer than these: by work that is still on the GPU, by all calls of CUDA, by
@@ -48,7 +51,8 @@ Collector::Collector(Session session)
            gate_,
            devices_,
            sources_,
-           [this](const std::vector<uint32_t>& worked_ordinals) { watch_devices(worked_ordinals); }} {
+           [this](const std::vector<uint32_t>& worked_ordinals) { watch_devices(worked_ordinals); },
+           [this] { return finishing_ || agent_.job_has_ended(); }} {
   recorder_.add_facts(initial_facts(session_));
   recorder_.add_facts({{fact::process_id, process_id_}});
   note_memory_limit();
@@ -123,6 +127,7 @@ void Collector::run() noexcept {
   while (!finishing_ && !agent_.job_has_ended()) {
     const uint64_t saves = saves_wanted_;
     give_up_on_failure([&] { round(); });
+    if (next_pulse_.passed()) send_pulse();
     look_answers_.round();
     if (saves != saves_done_ || noted_exec_ != execs_) {
       give_up_on_failure([&] { drain_everything(execs_); });
@@ -132,9 +137,10 @@ void Collector::run() noexcept {
       saves_done_ = saves;
       progress_bell_.ring();
     }
-    recorder_bell.wait(round_period);
+    recorder_bell.wait(std::min(is_at_rest() ? pulse_period : round_period, next_pulse_.left()));
   }
   give_up_on_failure([&] { last_round(); });
+  send_pulse();
   silence_sources();
   // For a message that is still to be said, and so that no call is under way while the process exits.
   cuda_thread_.ask_briefly(Flush::none);
@@ -179,7 +185,11 @@ void Collector::round() {
   agent_.update();
   const bool writes = can_record_ && next_write_.passed();
   if (writes) next_write_ = Deadline(write_period);
-  cuda_thread_.ask_briefly(writes && !has_given_up_ ? sources_.flush_wanted() : Flush::none);
+  const Flush flush = writes && !has_given_up_ ? sources_.flush_wanted() : Flush::none;
+  if (flush != Flush::none || !is_at_rest() || next_driver_look_.passed()) {
+    next_driver_look_ = Deadline(driver_look_period_at_rest);
+    cuda_thread_.ask_briefly(flush);
+  }
   if (!can_record_) return sources_.hang_up();
   sources_.check();
   watch_devices();
@@ -187,6 +197,26 @@ void Collector::round() {
   drain(writes ? Drain::Occasion::write : Drain::Occasion::round);
   if (writes) recorder_.write(sources_.is_tracing() && !recorder_.looks_back());
   if (writes || !sources_.is_tracing()) gate_.after_writing();
+}
+
+// A window that a command or the clock opens is known a second beforehand. One that another rank opens is
+// not.
+bool Collector::is_at_rest() const {
+  return recorder_.is_open() && devices_.driver_ready() && !sources_.wants_tracing() &&
+         !sources_.is_tracing() && !sources_.awaits_gpu() &&
+         !(settings_.start.by_program() && gate_.expects_more()) && !look_answers_.is_answering();
+}
+
+void Collector::send_pulse() noexcept {
+  next_pulse_ = Deadline(pulse_period);
+  try {
+    if (!look_answers_.tell_identity()) return;
+    PulseParts parts = sources_.pulse_parts();
+    pulses_.beat(monotonic_now(), std::move(parts),
+                 [&](const Pulse& pulse) { return agent_.has_room() && agent_.tell(to_fields(pulse)); });
+  } catch (const std::exception&) {
+    // It fails only this pulse, and never the recording.
+  }
 }
 
 void Collector::last_round() {

@@ -7,6 +7,7 @@
 #include "core/collector/agent_link.hpp"
 #include "core/collector/gpu_follower.hpp"
 #include "core/collector/look_answers.hpp"
+#include "core/collector/pulse_maker.hpp"
 #include "core/collector/source_set.hpp"
 
 namespace gpu_profile {
@@ -50,6 +51,8 @@ class Collector {
   void give_up(const CollectorProblem& problem);
 
   void round();
+  [[nodiscard]] bool is_at_rest() const;
+  void send_pulse() noexcept;
   void last_round();
   void drain_everything(bool process_ends);
   void drain(Drain::Occasion occasion);
@@ -70,10 +73,11 @@ class Collector {
   CudaThread& cuda_thread_ = sources_.cuda_thread();
   Hub hub_;
   LookAnswers look_answers_{agent_, recorder_, sources_, devices_};
+  PulseMaker pulses_;
 
   bool has_given_up_ = false;
   bool can_record_ = true;
-  Deadline next_write_{0s};
+  Deadline next_write_{0s}, next_pulse_{0s}, next_driver_look_{0s};
   bool noted_exec_ = false;
 
   // Between the program's threads and the recording thread.

@@ -10,8 +10,12 @@
 namespace gpu_profile {
 namespace {
 
+struct HookedFunction {
+  const char* name;
+  DriverFunction *of_driver, *own;
+};
 // It is whole before the first hook is in place, and is never freed.
-auto& driver_hooks = *new std::vector<DriverHook>;
+auto& driver_hooks = *new std::vector<HookedFunction>;
 
 struct DriverLookUp {
   const char* name;  // its arguments are (name, &function, ...)
@@ -23,8 +27,7 @@ int look_up_in_driver(const DriverLookUp& /*row*/, DriverFunction* real, const D
   const int result = std::apply(real, words);
   auto* const function = reinterpret_cast<DriverFunction**>(words[1]);
   if (result != driver_success || function == nullptr) return result;
-  const auto hook =
-      std::ranges::find_if(driver_hooks, [&](const DriverHook& one) { return *one.real == *function; });
+  const auto hook = std::ranges::find(driver_hooks, *function, &HookedFunction::of_driver);
   if (hook != driver_hooks.end()) *function = hook->own;
   return result;
 }
@@ -63,7 +66,14 @@ bool add_driver_hooks(std::span<const DriverHook> hooks) {
   if (!driver || std::ranges::any_of(hooks, wraps) || std::ranges::any_of(driver_look_ups, wraps))
     return false;
   for (const DriverHook& hook : hooks) {
-    if (driver->bind(hook.name, *hook.real)) driver_hooks.push_back(hook);
+    if (!driver->bind(hook.name, *hook.real)) continue;
+    const auto known = std::ranges::find_if(
+        driver_hooks, [&](const HookedFunction& one) { return std::string_view(one.name) == hook.name; });
+    if (known == driver_hooks.end()) {
+      driver_hooks.push_back({hook.name, *hook.real, hook.own});
+    } else {
+      *hook.real = std::exchange(known->own, hook.own);
+    }
   }
   return true;
 }
@@ -75,9 +85,9 @@ void install_driver_hooks() {
   if (!has_hooks) return;
   std::vector<Redirect> redirects;
   std::vector<std::pair<void*, void*>> pointers;
-  for (const DriverHook& hook : driver_hooks) {
+  for (const HookedFunction& hook : driver_hooks) {
     const Redirect& redirect = redirects.emplace_back(hook.name, hook.own);
-    pointers.emplace_back(reinterpret_cast<void*>(*hook.real), redirect.replacement);
+    pointers.emplace_back(reinterpret_cast<void*>(hook.of_driver), redirect.replacement);
     redirect_export(redirect, pointers.back().first);
   }
   redirect_imports(redirects);

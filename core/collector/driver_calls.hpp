@@ -11,9 +11,12 @@
 
 namespace gpu_profile {
 
-// A function that is caught takes at most five arguments, all in registers.
-using DriverWords = std::array<uintptr_t, 5>;
-using DriverFunction = int(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+// Each argument of a function that is caught is an integer or a pointer, and cuLaunchKernel has the most.
+// Passing on this many words therefore passes on those of any.
+using DriverWord = uintptr_t;
+using DriverWords = std::array<DriverWord, 11>;
+using DriverFunction = int(DriverWord, DriverWord, DriverWord, DriverWord, DriverWord, DriverWord, DriverWord,
+                           DriverWord, DriverWord, DriverWord, DriverWord);
 
 inline constexpr int driver_success = 0;
 
@@ -28,7 +31,8 @@ struct DriverHook {
 };
 
 // As a source attaches. It passes over functions that the driver lacks. It adds none and returns false if the
-// program, or a library that it preloads, wraps one of them itself, since our hook would bypass that.
+// program, or a library that it preloads, wraps one of them itself, since our hook would bypass that. A
+// function may have several hooks, of which the latest is called first.
 bool add_driver_hooks(std::span<const DriverHook> hooks);
 
 // Puts all that have been added in place. To be called once, inside cuInit.
@@ -39,12 +43,9 @@ template <const auto& table, auto call>
 bool add_driver_hooks() {
   static std::array<DriverFunction*, table.size()> real{};
   return []<size_t... rows>(std::index_sequence<rows...> /*all*/) {
-    return add_driver_hooks(
-        std::array{DriverHook{table[rows].name,
-                              [](uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e) {
-                                return call(table[rows], real[rows], DriverWords{a, b, c, d, e});
-                              },
-                              &real[rows]}...});
+    return add_driver_hooks(std::array{DriverHook{
+        table[rows].name, [](auto... words) { return call(table[rows], real[rows], DriverWords{words...}); },
+        &real[rows]}...});
   }
   (std::make_index_sequence<table.size()>());
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "core/collector/look_format.hpp"
+#include "core/collector/sources/progress/progress_source.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -16,8 +17,6 @@ constexpr Time one_look_timeout = 500ms;
 constexpr size_t most_threads_in_answer = 24, most_frames_in_answer = 256;
 // Finished work is seen every 250 ms, and a busy host may be late.
 constexpr Time recent_gpu_work = 1s;
-// A process's rank is set once, early on.
-constexpr Time identity_period = 250ms;
 
 void keep_innermost(ThreadNow& thread) {
   for (std::vector<KeptFrame>* stack : {&thread.python, &thread.native}) {
@@ -30,10 +29,9 @@ void keep_innermost(ThreadNow& thread) {
 }  // namespace
 
 // The agent is told beforehand, so that it can name a rank that no longer answers.
-void LookAnswers::tell_identity() {
-  next_identity_ = Deadline(identity_period);
+bool LookAnswers::tell_identity() {
   const std::vector<recording::Device> gpus = devices_.in_use();
-  if (gpus.empty()) return;
+  if (gpus.empty()) return false;
   Fields identity = rank_claims();
   identity.insert({{"type", collector_message::identity},
                    {"pid", std::to_string(::getpid())},
@@ -41,6 +39,7 @@ void LookAnswers::tell_identity() {
                    {"pci", gpus[0].pci}});
   if (gpus[0].use == recording::DeviceUse::worked) identity["worked"] = "1";
   if (identity != told_identity_ && agent_.tell(identity)) told_identity_ = identity;
+  return !told_identity_.empty();
 }
 
 bool LookAnswers::add_look() {
@@ -59,7 +58,8 @@ bool LookAnswers::add_look() {
     // A kernel that keeps no such statistics has only zeros.
     if (times.find_first_of("123456789") != std::string::npos) look.run_marks[thread.thread] = times;
   }
-  look.gpu_worked = sources_.is_tracing() && recorder_.time_without_work() < recent_gpu_work;
+  look.gpu_worked = (sources_.is_tracing() ? recorder_.time_without_work()
+                                           : monotonic_now() - launching().last) < recent_gpu_work;
   look.gpu_unfinished = sources_.is_tracing() && sources_.awaits_gpu();
   look.blocked_in_cuda = sources_.cuda_thread().is_blocked();
   return write_all(request_->attached.get(), encode_look(look));
@@ -67,7 +67,6 @@ bool LookAnswers::add_look() {
 
 void LookAnswers::round() noexcept {
   try {
-    if (next_identity_.passed()) tell_identity();
     if (std::optional<Message> request = agent_.take_look_request()) {
       request_ = std::move(request);
       looks_taken_ = 0;

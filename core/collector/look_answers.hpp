@@ -16,8 +16,12 @@ class LookAnswers {
   // It fails only the answer, and never the recording.
   void round() noexcept;
 
+  [[nodiscard]] bool is_answering() const { return request_.has_value(); }
+
+  // Returns whether the agent knows which process this is.
+  bool tell_identity();
+
  private:
-  void tell_identity();
   // Returns whether it could look.
   bool add_look();
 
@@ -26,7 +30,7 @@ class LookAnswers {
   const SourceSet& sources_;
   const DeviceWatch& devices_;
   Fields told_identity_;
-  Deadline next_identity_{0s}, next_look_{0s};
+  Deadline next_look_{0s};
   std::optional<Message> request_;
   int looks_taken_ = 0;
 };

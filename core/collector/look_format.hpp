@@ -12,7 +12,7 @@ struct ProcessLook {
   ThreadsNow seen;
   // By thread, a text that changes whenever that runs. It is empty where the kernel does not tell.
   std::map<uint32_t, std::string> run_marks{};
-  bool gpu_worked = false;       // GPU work has finished a moment ago
+  bool gpu_worked = false;       // GPU work has finished a moment ago or, without a window, been launched
   bool gpu_unfinished = false;   // some has not
   bool blocked_in_cuda = false;  // a thread is, in a launch or a copy
 };

@@ -14,6 +14,8 @@ namespace {
 constexpr uint64_t few_ranges = 3;
 // It is also near if their pace leaves less than this, which allows for a pace that quickens.
 constexpr Time near_start_time = lead_in * 3 / 2;
+// Steps are recognised only once they have repeated, which may be after this one.
+constexpr uint64_t latest_sudden_step = 16;
 // This stands for the number of ranges to go when the start cannot be foreseen.
 constexpr uint64_t far_away = UINT32_MAX;
 
@@ -26,6 +28,7 @@ ProgramTriggers::ProgramTriggers(const Settings& settings) : settings_(settings)
     number_ = parse_number<uint64_t>(start.glob.substr(stem_.size())).value_or(0);
   }
   sudden_ = start.kind == Trigger::Kind::profiler_api ||
+            (start.kind == Trigger::Kind::step && start.occurrence <= latest_sudden_step) ||
             (start.kind == Trigger::Kind::range && std::max(number_, start.occurrence) <= few_ranges);
   if (start.is_launch()) begin_counting(1, -never);
 }
@@ -66,6 +69,17 @@ void ProgramTriggers::note_approach(uint64_t ranges_to_go) {
   if (ranges_to_go == far_away) near_ = false;
   if ((soon || ranges_to_go <= few_ranges) && ranges_to_go != far_away && !near_.exchange(true))
     recorder_bell.ring();
+}
+
+void ProgramTriggers::expect_start(bool is_near) {
+  const std::lock_guard lock(mutex_);
+  last_approach_ = monotonic_now();
+  if (is_near && !near_.exchange(true)) recorder_bell.ring();
+}
+
+std::optional<ProgramTriggers::OpenWindow> ProgramTriggers::open_window() {
+  const std::lock_guard lock(mutex_);
+  return open_ ? std::optional(OpenWindow{window_, counts_from_}) : std::nullopt;
 }
 
 void ProgramTriggers::start(Ticks time) {

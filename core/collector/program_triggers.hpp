@@ -1,4 +1,5 @@
-// The triggers that the program itself raises in this process: NVTX ranges, and cudaProfilerStart and Stop.
+// The triggers that the program itself raises in this process: NVTX ranges, steps, and cudaProfilerStart and
+// Stop.
 #pragma once
 
 #include <atomic>
@@ -38,6 +39,15 @@ class ProgramTriggers {
   // by the clock, a command or another rank.
   void window_opens(uint32_t window, Time start);
   void window_closed(uint32_t window);
+
+  // This process is on its way to the start, which is a step.
+  void expect_start(bool is_near);
+
+  struct OpenWindow {
+    uint32_t index;
+    Time start;  // -never if this process has opened it, or the launch
+  };
+  std::optional<OpenWindow> open_window();
 
   std::vector<Raised> take_raised();
 

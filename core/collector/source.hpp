@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/collector/cuda_thread.hpp"
+#include "core/collector/pulse_parts.hpp"
 #include "core/collector/recorder.hpp"
 #include "core/collector/threads_now.hpp"
 #include "core/collector/window_gate.hpp"
@@ -28,11 +29,13 @@ struct Hub {
   const SourceSet& sources;
   // Takes the ordinals of the GPUs that have had work. The first GPU in use opens the recording.
   std::function<void(const std::vector<uint32_t>&)> watch_devices;
+  // Whether the process is about to exit, or has outlived the job.
+  std::function<bool()> is_ending{};
 };
 
 struct Drain {
   enum class Occasion : uint8_t {
-    round,  // every 50 ms
+    round,  // every 50 ms, or once for each pulse while nothing is traced
     write,  // a round that began with a flush, and ends with a write
     last,   // the process may be gone after it
   } occasion;
@@ -75,6 +78,9 @@ class Source {
 
   // For gpu-profile stacks, from the source that samples them: a fresh look, which takes a few milliseconds.
   virtual std::optional<ThreadsNow> look_at_threads(Time /*timeout*/) { return std::nullopt; }
+
+  // Before each pulse, window open or not.
+  virtual void add_to_pulse(PulseParts& /*parts*/) {}
 
   // After its last drain.
   virtual void finish() {}

@@ -144,6 +144,12 @@ Ticks SourceSet::whole_until() {
   return earliest;
 }
 
+PulseParts SourceSet::pulse_parts() {
+  PulseParts parts;
+  for_each_working([&](Entry& entry) { entry.source->add_to_pulse(parts); });
+  return parts;
+}
+
 void SourceSet::finish() {
   for_each_working([](Entry& entry) { entry.source->finish(); });
 }

@@ -61,6 +61,7 @@ class SourceSet {
   void drain(const Drain& drain);
   // The earliest of the sources' own.
   Ticks whole_until();
+  PulseParts pulse_parts();
   void finish();
   // Also in the child of a fork.
   void hang_up();

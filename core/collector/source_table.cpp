@@ -10,6 +10,7 @@
 #include "core/collector/sources/native/call_site_source.hpp"
 #include "core/collector/sources/nccl/nccl_source.hpp"
 #include "core/collector/sources/nvtx/nvtx_source.hpp"
+#include "core/collector/sources/progress/progress_source.hpp"
 #include "core/collector/sources/stacks/stacks_source.hpp"
 #include "core/collector/sources/streams/streams_source.hpp"
 #include "core/collector/sources/torch/torch_source.hpp"
@@ -24,6 +25,7 @@ std::span<const SourceType> source_table() {
       SourceType{"NCCL's communicators", "nccl-failed", attach_nccl_source},
       SourceType{"MPI calls", "mpi-failed", attach_mpi_source},
       SourceType{"GPU work", "cupti-failed", attach_cupti_source},
+      SourceType{"steps and progress", "progress-failed", attach_progress_source},
       SourceType{"waits between streams", "streams-failed", attach_streams_source, silence_streams},
       SourceType{"call sites", "stacks-failed", attach_call_site_source, silence_call_sites},
       SourceType{"counters", "counters-failed", attach_counters_source},

@@ -20,7 +20,7 @@ struct ThreadNow {
   uint32_t thread = 0;
   std::string name;  // as the kernel has it
   bool is_main = false;
-  bool launches = false;  // it has made CUDA calls while tracing was on
+  bool launches = false;  // it has lately launched work, or made other CUDA calls while tracing was on
   recording::ThreadState state = recording::ThreadState::unknown;
   uint8_t marks = 0;                          // see recording::sample_mark
   std::string object{};                       // see recording::ThreadSample::object

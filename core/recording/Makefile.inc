@@ -10,6 +10,7 @@ libbase_a_SOURCES += \
   core/recording/operator_inputs.cpp core/recording/operator_inputs.hpp \
   core/recording/operator_records.hpp \
   core/recording/records.hpp \
+  core/recording/step_names.hpp \
   core/recording/type_names.hpp
 
 noinst_LIBRARIES += libwriter.a

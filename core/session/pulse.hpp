@@ -33,12 +33,12 @@ struct Arrival {
 // One step or, where there are too many for a pulse, several in a row. It lasts from the end of the step
 // before.
 struct PulsedStep {
-  uint64_t number = 0;  // of the first, from 1; the numbers start again when the StepSign changes
+  uint64_t number = 0;  // of the first, from 1; the numbers start again with each Vitals::numbering
   uint32_t count = 1;
   Time end{0};
   // These are sums over the `count` steps.
   Time length{0};
-  Time waited{0};           // in calls of CUDA that wait for the GPU
+  Time waited{0};           // in calls of CUDA that wait for the GPU, but not in launches
   uint64_t launches = 0;    // of kernels and graphs
   bool is_traced = false;   // CUPTI was on for some of it
   Arrival first{}, last{};  // of the last of the steps; sends and receives do not count
@@ -115,6 +115,9 @@ struct GpuState {
 struct Vitals {
   StepSign sign = StepSign::none;
   std::string step_name{};  // of the range, or of the first collective of the rhythm
+  // It grows whenever the steps' numbers start again: for another sign, and seldom for a better reading of
+  // the same one, as when two optimizers turn out to take turns. All steps so far are then sent anew.
+  uint32_t numbering = 0;
   uint64_t steps = 0;
   bool is_in_step = false;  // the range that is a step is open; never for the other signs
   // When it last launched, came back from a wait for the GPU, called NCCL or MPI, allocated through PyTorch,
@@ -122,7 +125,7 @@ struct Vitals {
   std::optional<Time> progressed{};
   // False where launches cannot be caught, so that a lack of progress means nothing.
   bool sees_launches = false;
-  std::optional<Time> waits_since{};  // a thread is in a call that waits for the GPU
+  std::optional<Time> waits_since{};  // a thread is in a call that waits for the GPU, or stuck in a launch
   // The graphs launched since such a call last returned, and the most that one has ever waited for.
   uint64_t graphs_queued = 0, most_graphs_awaited = 0;
   // When it last read or wrote at least 1 MB within a second, our own recording aside.
@@ -133,8 +136,8 @@ struct Vitals {
   std::vector<GpuState> gpus{};
 
   void serialize(auto& archive) {
-    archive(sign, step_name, steps, is_in_step, progressed, sees_launches, waits_since, graphs_queued,
-            most_graphs_awaited, moved_data, entered, has_peers, allocator, gpus);
+    archive(sign, step_name, numbering, steps, is_in_step, progressed, sees_launches, waits_since,
+            graphs_queued, most_graphs_awaited, moved_data, entered, has_peers, allocator, gpus);
   }
 };
 

@@ -3,6 +3,7 @@
 #include <cupti_callbacks.h>
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <sys/syscall.h>
 
@@ -36,7 +37,9 @@ struct CapturedGraph {
   uint32_t id = 0;
   std::vector<Node> nodes{};
 };
-std::atomic<uint32_t> last_graph{1};
+// That of launch_graph, whose nodes have no numbers.
+constexpr uint32_t first_graph = 1;
+std::atomic<uint32_t> last_graph{first_graph};
 // Of the default stream, on any thread.
 std::atomic<CapturedGraph*> capturing = nullptr;
 thread_local uint32_t replay_correlation = 0;
@@ -182,12 +185,46 @@ void submit_kernel(const char* name, Stream stream, uint32_t correlation, uint32
   submit(work, std::move(end));
 }
 
+// What the driver is to do in a call, which it gets in the place of the call's last argument.
+using Deed = std::function<void()>;
+
+// The simulated runtime is in this library. Like the real one it calls the driver through the addresses that
+// cuGetProcAddress has given it.
+struct RuntimePointers {
+  int (*launch)(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, uintptr_t,
+                void**, const Deed*);
+  int (*launch_ex)(const void*, void*, void**, const Deed*);
+  int (*launch_graph)(Graph, uintptr_t);
+  int (*synchronize)();
+  int (*copy_to_host)(const Deed*, uint64_t, size_t);
+};
+
+const RuntimePointers& driver_pointers() {
+  static const RuntimePointers pointers = [] {
+    const auto look_up = reinterpret_cast<int (*)(const char*, void*, int, uint64_t, void*)>(
+        dlsym(dlopen("libcuda.so.1", RTLD_NOLOAD | RTLD_LAZY), "cuGetProcAddress_v2"));
+    RuntimePointers found{};
+    const std::map<std::string, void*> places{{"cuLaunchKernel", &found.launch},
+                                              {"cuLaunchKernelEx", &found.launch_ex},
+                                              {"cuGraphLaunch", &found.launch_graph},
+                                              {"cuCtxSynchronize", &found.synchronize},
+                                              {"cuMemcpyDtoH", &found.copy_to_host}};
+    for (const auto& [name, place] : places) look_up(name.c_str(), place, 13000, 0, nullptr);
+    return found;
+  }();
+  return pointers;
+}
+
 void move_bytes(uint32_t call_id, Work::Kind kind, uint64_t bytes, Time duration) {
   api_call(false, call_id, [&](uint32_t correlation) {
-    const auto work = new_work(kind, default_stream, correlation);
-    work->bytes = bytes;
-    submit(work, lasting(duration));
-    if (kind == Work::Kind::copy_to_host) block_driver_until(queue_of(default_stream).end_so_far());
+    const Deed move = [&] {
+      const auto work = new_work(kind, default_stream, correlation);
+      work->bytes = bytes;
+      submit(work, lasting(duration));
+      if (kind == Work::Kind::copy_to_host) block_driver_until(queue_of(default_stream).end_so_far());
+    };
+    if (kind != Work::Kind::copy_to_host) return move();
+    driver_pointers().copy_to_host(&move, 0, bytes);
   });
 }
 
@@ -215,17 +252,24 @@ void set_device(int ordinal) {
 
 void launch(Kernel kernel, Stream stream) {
   api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, [&](uint32_t correlation) {
-    if (capturing != nullptr && stream == default_stream)
-      return capturing.load()->nodes.push_back(
-          {kernel.name, stream, [=] { return lasting(kernel.duration); }});
-    submit_kernel(kernel.name, stream, correlation, 0, lasting(kernel.duration));
+    const Deed run = [&] {
+      if (capturing != nullptr && stream == default_stream)
+        return capturing.load()->nodes.push_back(
+            {kernel.name, stream, [=] { return lasting(kernel.duration); }});
+      submit_kernel(kernel.name, stream, correlation, 0, lasting(kernel.duration));
+    };
+    driver_pointers().launch(nullptr, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, &run);
   });
 }
 
 void launch_graph(std::span<const Kernel> nodes) {
   api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000, [&](uint32_t correlation) {
+    thread_local CapturedGraph graph{first_graph};
+    graph.nodes.clear();
     for (const Kernel& node : nodes)
-      submit_kernel(node.name, default_stream, correlation, 1, lasting(node.duration));
+      graph.nodes.push_back({node.name, default_stream, [=] { return lasting(node.duration); }});
+    replay_correlation = correlation;
+    driver_pointers().launch_graph(reinterpret_cast<Graph>(&graph), default_stream);
   });
 }
 
@@ -236,9 +280,12 @@ void launch_waiting(const char* name, Stream stream, std::function<Time(Time)> e
 void launch_prepared(const char* name, Stream stream,
                      const std::function<std::function<Time(Time)>()>& prepare) {
   api_call(true, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, [&](uint32_t correlation) {
-    if (capturing != nullptr && stream == default_stream)
-      return capturing.load()->nodes.push_back({name, stream, prepare});
-    submit_kernel(name, stream, correlation, 0, prepare());
+    const Deed run = [&] {
+      if (capturing != nullptr && stream == default_stream)
+        return capturing.load()->nodes.push_back({name, stream, prepare});
+      submit_kernel(name, stream, correlation, 0, prepare());
+    };
+    driver_pointers().launch_ex(nullptr, nullptr, nullptr, &run);
   });
 }
 
@@ -252,6 +299,43 @@ int end_capture(uintptr_t stream, Graph* graph) __asm__("cuStreamEndCapture");
 int instantiate_graph(Graph* instance, Graph graph, uint64_t flags) __asm__("cuGraphInstantiateWithFlags");
 int destroy_graph(Graph graph) __asm__("cuGraphDestroy");
 int launch_instance(Graph instance, uintptr_t stream) __asm__("cuGraphLaunch");
+int launch_kernel(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, uintptr_t,
+                  void**, const Deed* run) __asm__("cuLaunchKernel");
+int launch_kernel_ex(const void*, void*, void**, const Deed* run) __asm__("cuLaunchKernelEx");
+int copy_back(const Deed* copy, uint64_t, size_t) __asm__("cuMemcpyDtoH_v2");
+int synchronize_context() __asm__("cuCtxSynchronize");
+
+int launch_kernel(void* /*function*/, unsigned /*x*/, unsigned /*y*/, unsigned /*z*/, unsigned /*block_x*/,
+                  unsigned /*block_y*/, unsigned /*block_z*/, unsigned /*shared*/, uintptr_t /*stream*/,
+                  void** /*arguments*/, const Deed* run) {
+  (*run)();
+  return 0;
+}
+
+int launch_kernel_ex(const void* /*config*/, void* /*function*/, void** /*arguments*/, const Deed* run) {
+  (*run)();
+  return 0;
+}
+
+int copy_back(const Deed* copy, uint64_t /*source*/, size_t /*bytes*/) {
+  (*copy)();
+  return 0;
+}
+
+int synchronize_context() {
+  std::vector<std::function<Time()>> ends;
+  {
+    const std::lock_guard lock(queues_mutex);
+    for (auto& [key, queue] : queues()) {
+      if (key.first == current_device) ends.push_back(queue.end_so_far());
+    }
+  }
+  for (const auto& end : ends) {
+    const Time done = end();
+    std::this_thread::sleep_for(done - now());
+  }
+  return 0;
+}
 
 int get_context_device(int* device) {
   constexpr int invalid_context = 201;
@@ -293,7 +377,8 @@ int destroy_graph(Graph graph) {
 int launch_instance(Graph instance, uintptr_t /*stream*/) {
   const CapturedGraph& graph = *reinterpret_cast<CapturedGraph*>(instance);
   for (uint32_t index = 0; const Node& node : graph.nodes)
-    submit_kernel(node.name, node.stream, replay_correlation, graph.id, node.prepare(), index++);
+    submit_kernel(node.name, node.stream, replay_correlation, graph.id, node.prepare(),
+                  graph.id == first_graph ? 0 : index++);
   return 0;
 }
 #pragma GCC visibility pop
@@ -337,19 +422,8 @@ int wait_for_event(uintptr_t stream, const Event* event) {
 }
 
 void synchronize() {
-  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020, [](uint32_t /*correlation*/) {
-    std::vector<std::function<Time()>> ends;
-    {
-      const std::lock_guard lock(queues_mutex);
-      for (auto& [key, queue] : queues()) {
-        if (key.first == current_device) ends.push_back(queue.end_so_far());
-      }
-    }
-    for (const auto& end : ends) {
-      const Time done = end();
-      std::this_thread::sleep_for(done - now());
-    }
-  });
+  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020,
+           [](uint32_t /*correlation*/) { driver_pointers().synchronize(); });
 }
 
 void runtime_call(uint32_t id, const std::function<void()>& body) {

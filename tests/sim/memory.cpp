@@ -162,7 +162,8 @@ CUresult cuGetProcAddress(const char* name, void** function, int /*version*/, cu
       FUNCTION(cuMemAddressReserve), FUNCTION(cuMemAddressFree), FUNCTION(cuMemCreate),
       FUNCTION(cuMemRelease),        FUNCTION(cuMemMap),         FUNCTION(cuMemUnmap),
       FUNCTION(cuMemSetAccess),      FUNCTION(cuDeviceGet),      FUNCTION(cuDeviceGetAttribute),
-      FUNCTION(cuGetErrorString)};
+      FUNCTION(cuGetErrorString),    FUNCTION(cuLaunchKernel),   FUNCTION(cuLaunchKernelEx),
+      FUNCTION(cuGraphLaunch),       FUNCTION(cuCtxSynchronize), FUNCTION(cuMemcpyDtoH)};
 #undef FUNCTION
   const auto found = functions.find(name);
   *function = found != functions.end() ? found->second : nullptr;

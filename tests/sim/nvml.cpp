@@ -2,6 +2,8 @@
 // SIM_HOT_HOST=NAME has that host's GPUs throttled by heat; SIM_GPU_PROCESS=PID lists that process on them.
 // SIM_NVML=refuses makes its initialisation fail, and SIM_NVML=stalls makes that never return.
 // SIM_NVML=slow makes it create the file nvml-starts and last 600 ms; a child that is forked meanwhile fails.
+// A file named sim-gpu-fault, or sim-gpu-fault.HOST, in the working folder gives the GPUs a fault while it is
+// there. It holds "hot", "lost", "ecc N" for that many uncorrected errors, or "xid N" for one such event.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -11,15 +13,32 @@
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
+#include <fstream>
 #include <string>
+#include <utility>
 
 namespace {
 
-bool is_hot() {
+std::string host_name() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
+  return host.data();
+}
+
+// Its number, or 1 if it has none; 0 unless the GPU has that fault.
+uint64_t fault_of_kind(const char* kind) {
+  for (const std::string& path : {"sim-gpu-fault." + host_name(), std::string("sim-gpu-fault")}) {
+    std::ifstream file(path);
+    std::string word;
+    uint64_t number = 0;
+    if (file >> word && word == kind) return file >> number ? number : 1;
+  }
+  return 0;
+}
+
+bool is_hot() {
   const char* hot = std::getenv("SIM_HOT_HOST");
-  return hot != nullptr && std::string(hot) == host.data();
+  return (hot != nullptr && hot == host_name()) || fault_of_kind("hot") != 0;
 }
 
 int start_slowly() {
@@ -56,6 +75,7 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char* /*address*/, void** device) {
 }
 
 int nvmlDeviceGetClockInfo(void* /*device*/, int which, unsigned* megahertz) {
+  if (fault_of_kind("lost") != 0) return 15;
   return answer(megahertz, which == 2 ? 3201U : is_hot() ? 1200U : 1980U);
 }
 
@@ -96,6 +116,28 @@ int nvmlDeviceGetTemperature(void* /*device*/, int /*sensor*/, unsigned* celsius
 
 int nvmlDeviceGetCurrentClocksThrottleReasons(void* /*device*/, uint64_t* reasons) {
   return answer<uint64_t>(reasons, is_hot() ? 0x20 : 0);
+}
+
+int nvmlDeviceGetUtilizationRates(void* /*device*/, std::array<unsigned, 2>* of_gpu_and_memory) {
+  return answer(of_gpu_and_memory, {90, 40});
+}
+
+int nvmlDeviceGetTotalEccErrors(void* /*device*/, int is_uncorrected, int /*since*/, uint64_t* count) {
+  return answer<uint64_t>(count, is_uncorrected == 1 ? fault_of_kind("ecc") : 0);
+}
+
+int nvmlEventSetCreate(void** events) {
+  return answer<void*>(events, events);
+}
+
+int nvmlDeviceRegisterEvents(void* /*device*/, uint64_t /*types*/, void* /*events*/) {
+  return 0;
+}
+
+int nvmlEventSetWait_v2(void* /*events*/, std::array<uint64_t, 4>* device_type_data, unsigned /*timeout*/) {
+  static uint64_t told = 0;
+  const uint64_t xid = fault_of_kind("xid");
+  return std::exchange(told, xid) != xid && xid != 0 ? answer(device_type_data, {0, 8, xid, 0}) : 10;
 }
 
 int nvmlDeviceGetMemoryInfo(void* /*device*/, std::array<uint64_t, 3>* total_free_used) {

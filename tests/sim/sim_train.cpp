@@ -1,4 +1,5 @@
 // sim-train: a data-parallel training loop on the simulated GPU.
+#include <cuda.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <semaphore.h>
@@ -29,12 +30,18 @@ struct Options {
   int slow_rank = -1;
   double slow_ms = 0;
   std::string slow_cause = "host";
+  int slow_from = 0, slow_until = INT_MAX;
+  bool all_slow = false;
+  bool graph = false;
+  uint64_t leak_mb = 0;
   std::vector<int> profiler_api;
   bool no_nvtx = false;
   int hang_at = -1;
   bool run_ahead = false;
   bool guest = false;
 };
+
+sim::GraphFunctions graph_functions = sim::look_up_graph_functions();
 
 void hang() {
   std::ofstream("hung").close();
@@ -84,12 +91,15 @@ class Trainer {
 
   // Of a step, loading takes 10%, its copy 2%, computing 80% and the all-reduce 8%.
   void step(int index) {
+    step_ = index;
+    if (CUdeviceptr block = 0; options_.leak_mb > 0) cuMemAlloc(&block, options_.leak_mb << 20);
     in_range("iteration" + std::to_string(index), [&] {
       in_range("load_batch", [&] {
         if (index == options_.hang_at && world_.rank == options_.slow_rank) hang();
         std::this_thread::sleep_for(share(0.10) + delay("host"));
         sim::copy_to_device(32 << 20, share(0.02), true);
       });
+      if (options_.graph) return replay();
       in_range("forward", [&] { layers(gemm, activation, 0.3); });
       // As in PyTorch, another thread launches the backward pass, and has no range of its own.
       in_range("backward", [&] {
@@ -105,6 +115,21 @@ class Trainer {
   }
 
  private:
+  // A slow GPU needs a graph of its own.
+  void replay() {
+    sim::Graph& graph = graphs_[delay("gpu")];
+    if (graph == 0) {
+      graph = sim::capture(graph_functions, [&] {
+        layers(gemm, activation, 0.3);
+        layers(gemm_backward, activation_backward, 0.6);
+        if (world_.size > 1) communicator_.all_reduce(64 << 20, share(0.08), sim::default_stream);
+        sim::launch({adam, computing(0.1)});
+      });
+    }
+    sim::replay(graph_functions, graph);
+    if (!options_.run_ahead) sim::synchronize();
+  }
+
   void in_range(const std::string& name, const std::function<void()>& body) const {
     if (!options_.no_nvtx) nvtxRangePushA(name.c_str());
     body();
@@ -114,7 +139,9 @@ class Trainer {
   static Time from_ms(double milliseconds) { return Time(std::llround(milliseconds * 1e6)); }
   [[nodiscard]] Time share(double of_step) const { return from_ms(options_.step_ms * of_step); }
   [[nodiscard]] Time delay(const char* cause) const {
-    return world_.rank == options_.slow_rank && options_.slow_cause == cause ? from_ms(options_.slow_ms) : 0s;
+    const bool is_slow = (options_.all_slow || world_.rank == options_.slow_rank) &&
+                         step_ >= options_.slow_from && step_ < options_.slow_until;
+    return is_slow && options_.slow_cause == cause ? from_ms(options_.slow_ms) : 0s;
   }
   // A slow GPU slows every kernel alike, and those before the all-reduce by the planted delay in all.
   [[nodiscard]] Time computing(double of_compute) const {
@@ -138,6 +165,8 @@ class Trainer {
   const Options& options_;
   sim::World world_;
   sim::Communicator communicator_;
+  int step_ = 0;
+  std::map<Time, sim::Graph> graphs_;  // by their delay
   Semaphore backward_wanted_;
   Semaphore backward_done_;
   std::jthread autograd_;
@@ -182,6 +211,11 @@ int main(int count, char** words) try {
   app.add_option("--slow-cause", options.slow_cause, "Why")
       ->check(CLI::IsMember({"host", "gpu"}))
       ->capture_default_str();
+  app.add_flag("--all-slow", options.all_slow, "Every rank is late");
+  app.add_option("--slow-from", options.slow_from, "Only from this step on, which counts from 0");
+  app.add_option("--slow-until", options.slow_until, "Only before this step");
+  app.add_flag("--graph", options.graph, "Capture a step's kernels and its all-reduce once, and replay them");
+  app.add_option("--leak-mb", options.leak_mb, "Each step takes this much of the GPU's memory for good");
   app.add_option("--profiler-api", options.profiler_api,
                  "Rank 0 calls cudaProfilerStart before step A, and Stop before B")
       ->delimiter(':')

@@ -45,6 +45,18 @@ std::string range_trigger_sentence(const Trigger& wanted, const Summary& summary
          ".";
 }
 
+std::string step_trigger_sentence(const Trigger& wanted, const Summary& summary) {
+  uint64_t steps = 0;
+  for (const RankSummary& rank : summary.ranks) steps = std::max(steps, rank.process.trigger.matches);
+  if (steps == 0)
+    return "No steps were found while the program ran. Name the range that is a step with "
+           "--gpu-profile-step, "
+           "or give --gpu-profile-start a delay.";
+  return fmt::format(
+      "The program made {}, and the window was to open at step {}. Choose an earlier --gpu-profile-start.",
+      counted(steps, "step"), wanted.occurrence);
+}
+
 Problem no_window(const Trigger& start, const Inventory& inventory, const Summary& summary) {
   if (std::any_of(summary.ranks.begin(), summary.ranks.end(),
                   [&](const RankSummary& rank) { return is_cut(rank, inventory, summary); })) {
@@ -52,9 +64,10 @@ Problem no_window(const Trigger& start, const Inventory& inventory, const Summar
             {},
             {},
             "Nothing was recorded: the start trigger had not fired by where the recordings end. " +
-                (start.kind == Kind::range ? range_trigger_sentence(start, summary)
-                                           : "If a rank called cudaProfilerStart just before it was killed, "
-                                             "let it live a second longer.")};
+                (start.kind == Kind::range  ? range_trigger_sentence(start, summary)
+                 : start.kind == Kind::step ? step_trigger_sentence(start, summary)
+                                            : "If a rank called cudaProfilerStart just before it was killed, "
+                                              "let it live a second longer.")};
   }
   if (start.kind == Kind::manual && !inventory.windows.empty()) {
     const char* what = inventory.windows.rbegin()->second.is_cancelled() ? "'gpu-profile stop' called it off"
@@ -69,6 +82,7 @@ Problem no_window(const Trigger& start, const Inventory& inventory, const Summar
   const std::string lead = "Nothing was recorded: the start trigger never fired. ";
   switch (start.kind) {
     case Kind::range: return {"trigger-never-fired", {}, {}, lead + range_trigger_sentence(start, summary)};
+    case Kind::step: return {"trigger-never-fired", {}, {}, lead + step_trigger_sentence(start, summary)};
     case Kind::profiler_api:
       return {"trigger-never-fired",
               {},
@@ -160,6 +174,13 @@ void add_window_problems(ProblemList& list, const Inventory& inventory, const Su
   const Window& window = *summary.window;
   add_size_limits(list, session, window, summary);
   add_absent_ranks(list, window, summary);
+  if (window.cause == StopCause::exit && settings.stop.kind == Kind::step) {
+    list.add({"stop-never-fired",
+              {},
+              {},
+              fmt::format("The window lasted until the job ended, which came before {} had been found in it.",
+                          counted(settings.stop.occurrence, "whole step"))});
+  }
   if (window.cause == StopCause::exit && settings.stop.kind == Kind::range) {
     list.add({"stop-never-fired",
               {},

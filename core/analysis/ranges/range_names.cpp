@@ -139,12 +139,4 @@ bool sounds_like_waiting(std::string_view name) {
                  {"wait", "idle", "poll", "recv", "receive", "queue", "listen", "accept", "sleep", "serve"});
 }
 
-bool sounds_like_step(std::string_view name) {
-  const std::string lower = lower_case(name);
-  return has_any(lower, {"step", "iter"}) &&
-         !has_any(lower, {"epoch", "micro", "sub",  "optim", "sched",  "forward", "backward",
-                          "fwd",   "bwd",   "load", "data",  "fetch",  "next",    "eval",
-                          "valid", "val_",  "test", "warm",  "writer", "criteri", "aten::"});
-}
-
 }  // namespace gpu_profile

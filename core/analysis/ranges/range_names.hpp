@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/model/timeline.hpp"
+#include "core/recording/step_names.hpp"
 
 namespace gpu_profile {
 
@@ -11,9 +12,6 @@ std::vector<std::string> fold_range_names(const Timeline& timeline, Category cat
 
 // Whether PyTorch's emit_nvtx made the range, and not the program.
 bool is_automatic_range(std::string_view name);
-
-// Whether people give that name to a whole step.
-bool sounds_like_step(std::string_view name);
 
 // Whether the name is one that a server may give to its waiting for work.
 bool sounds_like_waiting(std::string_view name);

@@ -16,6 +16,10 @@ namespace {
 
 // Throttling that matters lasts for seconds.
 constexpr Time clock_period = 250ms;
+// Some GPUs take milliseconds to tell their state. They are asked less often, so that this takes at most one
+// part in so many of a CPU's time.
+constexpr Time state_period = 1s, longest_state_period = 10s;
+constexpr int time_over_state_readings = 1000;
 // A link that is below its best is looked at again in every so many readings.
 constexpr uint64_t readings_per_link_look = 8;
 // A job that has hung or gone idle must not go on growing its recording.
@@ -66,23 +70,34 @@ class ClockThread {
     bell_.ring();
   }
 
+  // From now on it reads the state of these by itself. Returns the latest of each, which may be only its
+  // name.
+  std::vector<GpuState> watch(const std::vector<recording::Device>& devices) {
+    const std::lock_guard lock(mutex_);
+    if (watched_.empty()) bell_.ring();
+    watched_ = devices;
+    std::vector<GpuState> states;
+    for (const recording::Device& device : devices) {
+      GpuState& state = states.emplace_back(states_[device.ordinal]);
+      std::tie(state.uuid, state.name, state.index) = std::tie(device.uuid, device.name, device.ordinal);
+    }
+    return states;
+  }
+
   News take_news() {
     const std::lock_guard lock(mutex_);
     return std::exchange(news_, {});
   }
 
   void run() {
-    for (std::optional<bool> is_initialised; is_initialised.value_or(true);) {
-      bell_.wait(1h);
+    for (Time pause = 1h; is_initialised_.value_or(true);) {
+      bell_.wait(pause);
       std::unique_lock lock(mutex_);
-      const std::vector<recording::Device> devices = std::exchange(wanted_, {});
+      const std::vector<recording::Device> wanted = std::exchange(wanted_, {}), watched = watched_;
       lock.unlock();
-      for (const recording::Device& device : devices) {
-        if (!is_initialised)
-          NvmlGuard::unless_held(nvml_start_stalled_after, [&] { is_initialised = reader_.initialise(); });
-        if (is_initialised.value_or(false) && !device.pci.empty())
-          NvmlGuard::unless_held(nvml_stalled_after, [&] { read(device); });
-      }
+      for_each_gpu(wanted, [this](const recording::Device& device, Gpu& gpu) { read(device, gpu); });
+      if (!watched.empty() && next_states_.passed()) read_states(watched);
+      pause = watched.empty() ? 1h : next_states_.left();
     }
   }
 
@@ -90,22 +105,57 @@ class ClockThread {
   struct Gpu {
     std::optional<GpuReader::Handle> handle;
     Fields limits;
+    bool has_limits = false;
     uint64_t readings = 0;
+    std::optional<GpuState> state;
   };
 
-  void read(const recording::Device& device) {
-    const auto [known, is_new] = gpus_.try_emplace(device.ordinal);
-    Gpu& gpu = known->second;
-    if (is_new) gpu.handle = reader_.find(device.pci);
-    if (!gpu.handle) return;
+  // The address of a MIG instance is that of its whole GPU, whose memory it cannot use.
+  static bool is_part(const recording::Device& device) {
+    return device.name.find("MIG") != std::string::npos;
+  }
+
+  void for_each_gpu(const std::vector<recording::Device>& devices, const auto& visit) {
+    for (const recording::Device& device : devices) {
+      if (!is_initialised_)
+        NvmlGuard::unless_held(nvml_start_stalled_after, [&] { is_initialised_ = reader_.initialise(); });
+      if (!is_initialised_.value_or(false) || device.pci.empty()) continue;
+      NvmlGuard::unless_held(nvml_stalled_after, [&] {
+        const auto [known, is_new] = gpus_.try_emplace(device.ordinal);
+        if (is_new) known->second.handle = reader_.find(device.pci);
+        if (known->second.handle) visit(device, known->second);
+      });
+    }
+  }
+
+  void read_states(const std::vector<recording::Device>& devices) {
+    Time taken{0};
+    for_each_gpu(devices, [&](const recording::Device& device, Gpu& gpu) {
+      const bool is_first = !gpu.state;
+      if (is_first) reader_.listen_for_xids(*gpu.handle);
+      const Time before = read_clock(CLOCK_THREAD_CPUTIME_ID);
+      reader_.read_state(*gpu.handle, is_part(device), is_first ? gpu.state.emplace() : *gpu.state);
+      for (const GpuReader::Xid& xid : reader_.take_xids()) {
+        for (auto& [ordinal, other] : gpus_) {
+          if (other.handle != xid.gpu || !other.state) continue;
+          other.state->last_xid = xid.number;
+          ++other.state->xids;
+        }
+      }
+      if (!is_first) taken += read_clock(CLOCK_THREAD_CPUTIME_ID) - before;
+      const std::lock_guard lock(mutex_);
+      states_[device.ordinal] = *gpu.state;
+    });
+    next_states_ = Deadline(std::clamp(time_over_state_readings * taken, state_period, longest_state_period));
+  }
+
+  void read(const recording::Device& device, Gpu& gpu) {
     const Fields before = gpu.limits;
-    if (is_new) reader_.read_limits(*gpu.handle, gpu.limits);
+    if (!std::exchange(gpu.has_limits, true)) reader_.read_limits(*gpu.handle, gpu.limits);
     const auto reading = reader_.read_clock(*gpu.handle, device.ordinal);
     if (reading && gpu.readings++ % readings_per_link_look == 0)
       reader_.read_pcie_link(*gpu.handle, gpu.limits);
-    // The address of a MIG instance is that of its whole GPU, whose memory it cannot use.
-    const bool is_part = device.name.find("MIG") != std::string::npos;
-    const auto memory = is_part ? std::nullopt : reader_.read_memory(*gpu.handle, device.ordinal);
+    const auto memory = is_part(device) ? std::nullopt : reader_.read_memory(*gpu.handle, device.ordinal);
     const std::lock_guard lock(mutex_);
     if (memory) news_.memory.push_back(*memory);
     if (reading) news_.readings.push_back(*reading);
@@ -114,11 +164,14 @@ class ClockThread {
           encode_fields(gpu.limits);
   }
 
-  const GpuReader reader_;
+  GpuReader reader_;
+  std::optional<bool> is_initialised_;
+  Deadline next_states_{0s};
   std::map<uint32_t, Gpu> gpus_;  // by ordinal
   Doorbell bell_;
-  std::mutex mutex_;  // over these two, and never over a call of NVML
-  std::vector<recording::Device> wanted_;
+  std::mutex mutex_;  // over the rest, and never over a call of NVML
+  std::vector<recording::Device> wanted_, watched_;
+  std::map<uint32_t, GpuState> states_;  // by ordinal
   News news_;
 };
 
@@ -141,6 +194,8 @@ class ClocksSource final : public Source {
     next_reading_ = Deadline(clock_period);
     thread_.request(hub_.devices.in_use());
   }
+
+  void add_to_pulse(PulseParts& parts) override { parts.vitals.gpus = thread_.watch(hub_.devices.in_use()); }
 
   void finish() override { NvmlGuard::hold(); }
 

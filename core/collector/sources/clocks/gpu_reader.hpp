@@ -1,8 +1,10 @@
-// Asks NVML for a GPU's clock and memory, and for what its hardware can do. Any of these calls may stall.
+// Asks NVML for a GPU's clock and memory, for its health, and for what its hardware can do. Any of these
+// calls may stall.
 #pragma once
 
 #include "core/base/fields.hpp"
 #include "core/recording/memory_records.hpp"
+#include "core/session/pulse.hpp"
 #include "core/vendor/vendor_library.hpp"
 
 namespace gpu_profile {
@@ -24,6 +26,18 @@ class GpuReader {
   // Nothing if NVML refuses.
   [[nodiscard]] std::optional<recording::DeviceMemory> read_memory(Handle gpu, uint32_t ordinal) const;
 
+  // Sets what NVML tells of it now, but for its Xids. A part of a GPU has no memory here.
+  void read_state(Handle gpu, bool is_part, GpuState& state) const;
+
+  struct Xid {
+    Handle gpu;
+    uint32_t number;
+  };
+  // From now on `take_xids` has those of this GPU too, if NVML lets it.
+  void listen_for_xids(Handle gpu);
+  // Those since the last time that concern the hardware, and not a program's own faults. It does not wait.
+  [[nodiscard]] std::vector<Xid> take_xids() const;
+
   // Both raise the fields of the fact `gpu_limits_prefix` to what NVML says now.
   void read_limits(Handle gpu, Fields& limits) const;
   // It asks only while the link is below its best, as that of an idle GPU is.
@@ -32,6 +46,7 @@ class GpuReader {
  private:
   struct FieldValue;
   struct MemoryInfo;
+  struct Event;
   using Question = int(Handle, unsigned*);
   using QuestionAbout = int(Handle, unsigned, unsigned*);
 
@@ -47,6 +62,13 @@ class GpuReader {
   int (*memory_)(Handle, MemoryInfo*) = nullptr;
   QuestionAbout *max_clock_ = nullptr, *nvlink_state_ = nullptr;
   Question *generation_ = nullptr, *width_ = nullptr, *max_generation_ = nullptr, *max_width_ = nullptr;
+  QuestionAbout* temperature_ = nullptr;
+  int (*use_)(Handle, std::array<unsigned, 2>*) = nullptr;
+  int (*memory_errors_)(Handle, int, int, uint64_t*) = nullptr;
+  int (*make_events_)(Handle*) = nullptr;
+  int (*register_events_)(Handle, uint64_t, Handle) = nullptr;
+  int (*await_event_)(Handle, Event*, unsigned) = nullptr;
+  Handle events_ = nullptr;
 };
 
 }  // namespace gpu_profile

@@ -31,9 +31,9 @@ std::vector<std::string> traced_calls_of(const CuptiLibrary& cupti, CUpti_Callba
 
 CuptiBroker::CuptiBroker(CuptiLibrary cupti, const Settings& settings)
     : cupti_(std::move(cupti)),
+      version_(cupti_.version),
       whole_graphs_(settings.whole_graphs),
-      runtime_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_RUNTIME_API, settings.cuda_calls)),
-      driver_calls_(traced_calls_of(cupti_, CUPTI_CB_DOMAIN_DRIVER_API, settings.cuda_calls)) {
+      traces_all_calls_(settings.cuda_calls) {
   instance_ = this;
   take_guest_calls();
 }
@@ -41,6 +41,9 @@ CuptiBroker::CuptiBroker(CuptiLibrary cupti, const Settings& settings)
 // Not before it is needed: from here on, CUPTI is in every call of the program.
 void CuptiBroker::attach() {
   if (attached_) return;
+  version_ = read_cupti_version(cupti_);
+  runtime_calls_ = traced_calls_of(cupti_, CUPTI_CB_DOMAIN_RUNTIME_API, traces_all_calls_);
+  driver_calls_ = traced_calls_of(cupti_, CUPTI_CB_DOMAIN_DRIVER_API, traces_all_calls_);
   check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use the system's thread ids");
   check(cupti_.register_clock(clock_for_cupti()), "use our clock");
   check(cupti_.register_buffers(on_buffer_wanted, on_buffer_filled), "take our buffers");

@@ -19,6 +19,7 @@ namespace gpu_profile {
 // It does not subscribe to CUPTI's callbacks, which only one client can.
 class CuptiBroker {
  public:
+  // It makes no call of CUPTI.
   CuptiBroker(CuptiLibrary cupti, const Settings& settings);
 
   // To be called as cuInit returns.
@@ -69,6 +70,8 @@ class CuptiBroker {
   bool take_guest_traced() { return guest_traced_.exchange(false); }
 
   [[nodiscard]] const CuptiLibrary& library() const { return cupti_; }
+  // 0 while nobody has asked CUPTI for it.
+  [[nodiscard]] uint32_t version() const { return version_; }
 
  private:
   struct GuestCalls;
@@ -98,9 +101,10 @@ class CuptiBroker {
   static inline CuptiBroker* instance_ = nullptr;
 
   const CuptiLibrary cupti_;
-  const bool whole_graphs_;
-  const std::vector<std::string> runtime_calls_;  // by callback id
-  const std::vector<std::string> driver_calls_;
+  std::atomic<uint32_t> version_;
+  const bool whole_graphs_, traces_all_calls_;
+  // By callback id. They are set before there is any record.
+  std::vector<std::string> runtime_calls_, driver_calls_;
   BufferPool buffers_;
   HeldBuffers held_{cupti_};
   std::atomic<uint64_t> backlog_dropped_{0};

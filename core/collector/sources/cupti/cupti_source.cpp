@@ -17,59 +17,101 @@ constexpr Time force_flush_after = 10s;
 constexpr size_t longest_untimed_name = 1024;
 
 // It is never freed, since CUPTI calls back until the very end.
-CuptiBroker* attached_broker = nullptr;
+std::atomic<CuptiBroker*> attached_broker{nullptr};
+std::atomic<bool> pages_are_wanted{false};
 auto& page_reader = *new RecordReader;
 
 class CuptiSource final : public GpuSource {
  public:
-  CuptiSource(Hub& hub, CuptiBroker& broker) : hub_(hub), recorder_(hub.recorder), broker_(broker) {
-    recorder_.add_facts({{fact::cupti_path, broker_.library().path},
-                         {fact::cupti_version, std::to_string(broker_.library().version)}});
+  // Under `watch` CUPTI is left alone until tracing starts. A copy that the program has mapped gets its
+  // broker at once, since a second client's calls have to be taken from the first on. The counters need its
+  // path.
+  explicit CuptiSource(Hub& hub) : hub_(hub), recorder_(hub.recorder), search_(hub.devices.driver_version()) {
+    if (!hub.settings.watch || hub.settings.counters) {
+      attached_broker = new CuptiBroker(load_cupti(hub.devices.driver_version()), hub.settings);
+    } else if (search_.is_mapped()) {
+      load();
+    }
+    note_library();
     recorder_.before_encoding = [this] { decoder_.end_batch(); };
   }
 
-  void before_cuda_runs() override { broker_.cuda_has_started(); }
-  void start() override { broker_.set_tracing(true); }
-  void stop() override { broker_.set_tracing(false); }
-  [[nodiscard]] bool is_started() const override { return broker_.is_tracing(); }
-  bool awaits_gpu() override { return broker_.holding_since().has_value(); }
-  [[nodiscard]] Ticks whole_until() override { return broker_.holding_since().value_or(UINT64_MAX); }
-  void check() const override { broker_.check_still_ours(); }
+  void before_cuda_runs() override {
+    cuda_runs_ = true;
+    if (is_loaded()) broker().cuda_has_started();
+  }
+  void start() override {
+    load();
+    broker().set_tracing(true);
+  }
+  void stop() override {
+    if (is_loaded()) broker().set_tracing(false);
+  }
+  [[nodiscard]] bool is_started() const override { return is_cupti_tracing(); }
+  bool awaits_gpu() override { return holding_since().has_value(); }
+  [[nodiscard]] Ticks whole_until() override { return holding_since().value_or(UINT64_MAX); }
+  void check() const override {
+    if (is_loaded()) broker().check_still_ours();
+  }
 
   void flush(Flush flush) override {
-    broker_.flush(flush == Flush::forced);
-    dropped_by_cupti_ += broker_.take_dropped_by_cupti();
+    if (!is_loaded()) return;
+    broker().flush(flush == Flush::forced);
+    dropped_by_cupti_ += broker().take_dropped_by_cupti();
   }
 
   Flush flush_wanted() override {
-    const std::optional<Ticks> held_since = broker_.holding_since();
+    const std::optional<Ticks> held_since = holding_since();
     buffer_is_overdue_ = held_since && held_since == held_since_;
     held_since_ = held_since;
     // A flush that was blocked has not had its chance yet.
     if (!buffer_is_overdue_ || hub_.sources.cuda_thread().is_blocked())
       force_flush_ = Deadline(force_flush_after);
-    if (!broker_.is_tracing() && !held_since) return Flush::none;
+    if (!is_started() && !held_since) return Flush::none;
     return force_flush_.passed() ? Flush::forced : Flush::plain;
   }
 
   void drain(const Drain& drain) override {
     choose_detail();
+    if (!is_loaded()) return;
+    note_library();
     read_returned_buffers(drain.timeout);
     const bool is_last = drain.occasion == Drain::Occasion::last;
     if (is_last || (drain.occasion == Drain::Occasion::write && (untimed_.count > 0 || buffer_is_overdue_))) {
-      const UntimedWork before = std::exchange(untimed_, broker_.read_held_buffers(decode_));
+      const UntimedWork before = std::exchange(untimed_, broker().read_held_buffers(decode_));
       read_returned_buffers(drain.timeout);
       // Work that is merely waiting its turn changes from look to look, and is not worth a note.
       note_untimed_work(untimed_.count > 0 && (is_last || untimed_.since == before.since));
     }
     if (!recorder_.is_open()) return;
     raise_profiler_triggers();
-    if (broker_.take_guest_traced()) recorder_.add_facts({{fact::cupti_shared, ""}});
+    if (broker().take_guest_traced()) recorder_.add_facts({{fact::cupti_shared, ""}});
     recorder_.add_loss(recording::LossCause::cupti, dropped_by_cupti_.exchange(0));
-    recorder_.add_loss(recording::LossCause::gpu_backlog, broker_.take_dropped_as_backlog());
+    recorder_.add_loss(recording::LossCause::gpu_backlog, broker().take_dropped_as_backlog());
   }
 
  private:
+  static bool is_loaded() { return attached_broker != nullptr; }
+  static CuptiBroker& broker() { return *attached_broker; }
+  static std::optional<Ticks> holding_since() {
+    return is_loaded() ? broker().holding_since() : std::nullopt;
+  }
+
+  void load() {
+    const std::lock_guard lock(loading_);
+    if (is_loaded()) return;
+    auto* loaded = new CuptiBroker(search_.load(), hub_.settings);
+    if (cuda_runs_) loaded->cuda_has_started();
+    attached_broker = loaded;
+    if (pages_are_wanted) loaded->trace_pages();
+  }
+
+  void note_library() {
+    if (!is_loaded() || broker().version() == 0 || std::exchange(has_noted_library_, true)) return;
+    recorder_.add_facts({{fact::cupti_path, broker().library().path},
+                         {fact::cupti_version, std::to_string(broker().version())}});
+  }
+
   // A rank that --gpu-profile-ranks leaves out has its computing kernels merged.
   void choose_detail() {
     const bool reduced = is_reduced(hub_.settings);
@@ -80,7 +122,7 @@ class CuptiSource final : public GpuSource {
 
   void read_returned_buffers(Time timeout) {
     const Deadline deadline(timeout);
-    while (!deadline.passed() && broker_.read_buffer(decode_)) {
+    while (!deadline.passed() && broker().read_buffer(decode_)) {
       if (!recorder_.is_open()) hub_.watch_devices(decoder_.worked_devices());
       recorder_.write_if_large();
     }
@@ -111,11 +153,14 @@ class CuptiSource final : public GpuSource {
 
   Hub& hub_;
   Recorder& recorder_;
-  CuptiBroker& broker_;
+  const CuptiSearch search_;
+  std::mutex loading_;
+  std::atomic<bool> cuda_runs_{false};
+  bool has_noted_library_ = false;
   ActivityDecoder decoder_{recorder_.batch(), recorder_.dictionary()};
   const RecordReader decode_ = [this](const CUpti_Activity& record) {
     if (record.kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && page_reader) return page_reader(record);
-    decoder_.decode(record, broker_);
+    decoder_.decode(record, broker());
   };
   std::atomic<uint64_t> dropped_by_cupti_{0};
   bool reduced_ = false;
@@ -131,28 +176,28 @@ class CuptiSource final : public GpuSource {
 
 std::unique_ptr<Source> attach_cupti_source(Hub& hub) {
   if (!hub.sources.may_trace()) return nullptr;
-  attached_broker = new CuptiBroker(load_cupti(hub.devices.driver_version()), hub.settings);
-  return std::make_unique<CuptiSource>(hub, *attached_broker);
+  return std::make_unique<CuptiSource>(hub);
 }
 
 bool is_cupti_tracing() {
-  return attached_broker != nullptr && attached_broker->is_tracing();
+  return attached_broker != nullptr && attached_broker.load()->is_tracing();
 }
 
 std::optional<uint32_t> cupti_stream_number(CUcontext context, CUstream stream, bool is_per_thread) {
   uint32_t number = 0;
   const CUptiResult result =
-      attached_broker->library().stream_number(context, stream, is_per_thread ? 1 : 0, &number);
+      attached_broker.load()->library().stream_number(context, stream, is_per_thread ? 1 : 0, &number);
   return result == CUPTI_SUCCESS ? std::optional(number) : std::nullopt;
 }
 
 // CUPTI is called on a thread that is not itself inside a call of CUDA, and that a hung program may block.
 void begin_tracing_pages() noexcept try {
   constexpr Time timeout = 1s;
+  pages_are_wanted = true;
   if (attached_broker == nullptr) return;
   const auto done = std::make_shared<Doorbell>();
   start_own_thread("gpu-profile-um", [done] {
-    PendingFailure().catch_from([] { attached_broker->trace_pages(); });
+    PendingFailure().catch_from([] { attached_broker.load()->trace_pages(); });
     done->ring();
   });
   for (const Deadline deadline(timeout); !deadline.passed() && !done->wait(deadline.left());) {
@@ -166,11 +211,11 @@ void read_page_records(RecordReader read) {
 }
 
 std::string why_pages_are_not_traced() {
-  return attached_broker != nullptr ? attached_broker->page_refusal() : "";
+  return attached_broker != nullptr ? attached_broker.load()->page_refusal() : "";
 }
 
 std::string attached_cupti_path() {
-  return attached_broker != nullptr ? attached_broker->library().path : "";
+  return attached_broker != nullptr ? attached_broker.load()->library().path : "";
 }
 
 }  // namespace gpu_profile

@@ -121,6 +121,13 @@ class MemorySource final : public Source {
     memory_hooks->refusals.drain(recorder_, native_, is_last);
   }
 
+  void add_to_pulse(PulseParts& parts) override {
+    const TorchTotals totals = take_torch_totals();
+    if (totals.has_allocated) allocated_ = monotonic_now();
+    parts.vitals.allocator = totals.fullest;
+    parts.vitals.progressed = std::max(parts.vitals.progressed, allocated_);
+  }
+
   void finish() override { read_page_records({}); }
 
  private:
@@ -138,6 +145,7 @@ class MemorySource final : public Source {
     const std::lock_guard lock(switching_);
     const bool is_on = traces();
     if (is_on) has_traced_ = true;
+    track_torch_levels(is_on);
     log_allocations(is_on && !is_reduced_);
   }
 
@@ -174,6 +182,7 @@ class MemorySource final : public Source {
   PageRuns pages_;
   AllocationReader allocations_{pages_};
   bool has_told_of_pages_ = false;
+  std::optional<Time> allocated_;
 };
 
 }  // namespace

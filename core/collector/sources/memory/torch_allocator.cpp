@@ -9,6 +9,7 @@
 
 #include "core/collector/callers.hpp"
 #include "core/collector/sources/memory/level_track.hpp"
+#include "core/collector/sources/progress/thread_tallies.hpp"
 #include "core/recording/ticks.hpp"
 #include "core/vendor/redirect.hpp"
 #include "core/vendor/vendor_library.hpp"
@@ -54,6 +55,12 @@ class BriefMutex {
 struct TrackedGpu {
   BriefMutex mutex;
   LevelTrack track;
+  // The allocator holds this GPU's lock while it reports, so these need none.
+  OwnCount allocated, reserved, lowest, highest, reports, requests;
+  // For the recording thread.
+  uint64_t requests_told = 0;
+  // Under the mutex: how many reports the track has had, or has caught up with.
+  uint64_t reports_tracked = 0;
 };
 
 struct TorchHooks {
@@ -64,6 +71,8 @@ struct TorchHooks {
   std::atomic<uint64_t> loads_seen{0};
   std::atomic<uint64_t> code_start{0}, code_end{0};  // of the allocator's library
   std::atomic<bool> is_taken{false};                 // a thread has begun to hook it
+  std::atomic<bool> tracks_levels{true};
+  std::atomic<uint64_t> refusals{0};
   std::array<TrackedGpu, 128> gpus{};
 };
 
@@ -95,14 +104,30 @@ bool has_retried() {
   return entry != 0 && entry == allocator_entry();
 }
 
-void note_usage(uint32_t device, uint64_t address, int64_t bytes, size_t allocated,
-                size_t reserved) noexcept {
+void note_totals(TrackedGpu& gpu, int64_t bytes, size_t allocated, size_t reserved) {
+  gpu.allocated.set(allocated);
+  gpu.reserved.set(reserved);
+  if (allocated < gpu.lowest.get()) gpu.lowest.set(allocated);
+  if (allocated > gpu.highest.get()) gpu.highest.set(allocated);
+  gpu.reports.add(1);
+  gpu.requests.add(bytes > 0 ? 1 : 0);
+}
+
+// Under its mutex: the reports outside a window become one row.
+void catch_up(TrackedGpu& gpu) {
+  if (std::exchange(gpu.reports_tracked, gpu.reports.get()) != gpu.reports.get())
+    gpu.track.add(ticks_now(), gpu.allocated.get(), gpu.reserved.get(), false, torch_hooks->longest_row);
+}
+
+[[gnu::noinline]] void note_usage(uint32_t device, uint64_t address, int64_t bytes, size_t allocated,
+                                  size_t reserved) noexcept {
   const bool retried = bytes > 0 && has_retried();
   TrackedGpu& gpu = torch_hooks->gpus[device];
   Ticks time = 0;
   try {
     const std::lock_guard lock(gpu.mutex);
     time = ticks_now();
+    gpu.reports_tracked = gpu.reports.get();
     gpu.track.add(time, allocated, reserved, retried, torch_hooks->longest_row);
   } catch (const std::bad_alloc&) {
     // The next report has the totals again.
@@ -111,12 +136,17 @@ void note_usage(uint32_t device, uint64_t address, int64_t bytes, size_t allocat
 }
 
 void on_usage(void* address, int64_t bytes, size_t allocated, size_t reserved, TorchDevice device) {
-  if (device.is_gpu() && !allocator_is_silenced.load(std::memory_order_relaxed))
-    note_usage(device.ordinal(), reinterpret_cast<uint64_t>(address), bytes, allocated, reserved);
+  if (device.is_gpu()) {
+    note_totals(torch_hooks->gpus[device.ordinal()], bytes, allocated, reserved);
+    if (torch_hooks->tracks_levels.load(std::memory_order_relaxed) &&
+        !allocator_is_silenced.load(std::memory_order_relaxed))
+      note_usage(device.ordinal(), reinterpret_cast<uint64_t>(address), bytes, allocated, reserved);
+  }
   torch_hooks->report_usage(address, bytes, allocated, reserved, device);
 }
 
 void on_refusal(int64_t bytes, size_t allocated, size_t reserved, TorchDevice device) {
+  if (device.is_gpu()) ++torch_hooks->refusals;
   if (device.is_gpu() && !allocator_is_silenced) {
     gave_back_in = 0;
     recording::FailedAllocation row;
@@ -179,7 +209,7 @@ bool is_for_torch_segment() noexcept {
 }
 
 void note_memory_given_back() noexcept {
-  gave_back_in = allocator_entry();
+  gave_back_in = torch_hooks != nullptr && torch_hooks->tracks_levels ? allocator_entry() : 0;
 }
 
 bool take_torch_levels(std::vector<recording::MemoryLevel>& rows) {
@@ -189,12 +219,37 @@ bool take_torch_levels(std::vector<recording::MemoryLevel>& rows) {
   bool has_all = true;
   for (uint32_t device = 0; device < torch_hooks->gpus.size(); ++device) {
     TrackedGpu& gpu = torch_hooks->gpus[device];
+    if (gpu.reports.get() == 0) continue;
     std::unique_lock lock(gpu.mutex, std::defer_lock);
     for (int tried = 0; !lock.try_lock() && tried < tries; ++tried) std::this_thread::yield();
+    if (lock && !torch_hooks->tracks_levels) catch_up(gpu);
     if (lock) gpu.track.move_to(rows, device);
     has_all &= lock.owns_lock();
   }
   return has_all;
+}
+
+void track_torch_levels(bool on) {
+  if (torch_hooks == nullptr || torch_hooks->tracks_levels.exchange(on) || !on) return;
+  for (TrackedGpu& gpu : torch_hooks->gpus) {
+    if (const std::unique_lock lock(gpu.mutex, std::try_to_lock); lock) catch_up(gpu);
+  }
+}
+
+TorchTotals take_torch_totals() {
+  TorchTotals taken;
+  if (torch_hooks == nullptr || !torch_hooks->is_taken) return taken;
+  for (TrackedGpu& gpu : torch_hooks->gpus) {
+    if (gpu.reports.get() == 0) continue;
+    taken.has_allocated |= std::exchange(gpu.requests_told, gpu.requests.get()) != gpu.requests.get();
+    const uint64_t now = gpu.allocated.get();
+    const AllocatorTotals totals{std::min(gpu.lowest.get(), now), std::max(gpu.highest.get(), now),
+                                 gpu.reserved.get(), torch_hooks->refusals};
+    gpu.lowest.set(now);
+    gpu.highest.set(now);
+    if (!taken.fullest || totals.reserved > taken.fullest->reserved) taken.fullest = totals;
+  }
+  return taken;
 }
 
 void silence_torch_allocator() {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/recording/memory_records.hpp"
+#include "core/session/pulse.hpp"
 
 namespace gpu_profile::memory {
 
@@ -34,6 +35,16 @@ void note_memory_given_back() noexcept;
 // The rows since the last time, those of each GPU in order. Returns false if some had to be left for the
 // next time, since it does not wait for the program.
 bool take_torch_levels(std::vector<recording::MemoryLevel>& rows);
+
+// While it is off, a report only leaves its totals: it reads no clock, takes no lock, and calls no listener.
+void track_torch_levels(bool on);
+
+// Since the last time.
+struct TorchTotals {
+  std::optional<AllocatorTotals> fullest;  // of the GPU on which it has reserved most
+  bool has_allocated = false;
+};
+TorchTotals take_torch_totals();
 
 void silence_torch_allocator();
 

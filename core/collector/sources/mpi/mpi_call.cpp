@@ -4,6 +4,7 @@
 
 #include "core/collector/sources/nvtx/nvtx_events.hpp"
 #include "core/collector/sources/nvtx/nvtx_handlers.hpp"
+#include "core/collector/sources/progress/step_events.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -55,10 +56,17 @@ MpiCall::MpiCall(MpiTracing& tracing, const MpiFunction& function, MpiArguments&
                  keep_requests_and_statuses();
   if (is_followed_ && function.does == Does::free) tracing.ledger.forget(handle(handles_, 0));
   // Its range needs the communicator even if it never returns.
-  const uint64_t communicator =
-      is_followed_ && is_blocking_collective
-          ? tracing.library.describe(arguments[static_cast<size_t>(function.communicator)]).id
-          : 0;
+  const MpiGroup group = tracing.library.is_known() && is_blocking_collective
+                             ? tracing.library.describe(arguments[static_cast<size_t>(function.communicator)])
+                             : MpiGroup();
+  const uint64_t communicator = is_followed_ ? group.id : 0;
+  if (is_blocking_collective) {
+    note_collective(
+        {.name = function.name, .communicator = group.id, .size = static_cast<uint32_t>(group.size)});
+  } else if (!function.polls) {
+    note_communication(function.does == Does::send || function.does == Does::receive ||
+                       function.does == Does::exchange);
+  }
   is_recorded_ = has_range();
   start_ = is_recorded_ ? push_own_range(tracing.domain, function.name, communicator) : ticks_now();
   if (function.polls && start_ - failed_polls.last_end < longest_gap_between_polls)

@@ -95,6 +95,8 @@ class CallSiteSource final : public Source {
     recording::Id id = 0;
     const auto end = std::make_reverse_iterator(std::find_if_not(frames.begin(), frames.end(), is_profilers));
     for (auto frame = frames.rbegin(); frame != end; ++frame) {
+      // The thread may be in one of our hooks.
+      if (frame->module == frames.front().module) continue;
       id = dictionary.id_of(recording::Frame{.caller = id,
                                              .file = dictionary.id_of(frame->module->path),
                                              .build_id = dictionary.id_of(frame->module->build_id),

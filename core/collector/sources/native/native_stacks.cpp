@@ -3,6 +3,7 @@
 #include <charconv>
 #include <map>
 
+#include "core/base/self.hpp"
 #include "core/base/text.hpp"
 #include "core/collector/sources/native/perf_snapshot.hpp"
 #include "core/collector/sources/native/unwinder.hpp"
@@ -79,8 +80,11 @@ std::vector<SeenFrame> NativeStacks::look(uint32_t thread, std::optional<Blocked
   parts_->was_cut = !unwound.frames.empty() && !unwound.is_whole;
   std::vector<SeenFrame> frames;
   frames.reserve(unwound.frames.size());
-  for (auto frame = unwound.frames.rbegin(); frame != unwound.frames.rend(); ++frame)
-    frames.push_back({{}, frame->module->path, 0, frame->module->build_id, frame->address});
+  for (auto frame = unwound.frames.rbegin(); frame != unwound.frames.rend(); ++frame) {
+    // The thread may be in one of our hooks.
+    if (!frame->module->path.ends_with(collector_file))
+      frames.push_back({{}, frame->module->path, 0, frame->module->build_id, frame->address});
+  }
   return frames;
 }
 

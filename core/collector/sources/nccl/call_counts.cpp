@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/collector/sources/progress/step_events.hpp"
 #include "core/recording/records.hpp"
 
 namespace gpu_profile {
@@ -50,6 +51,18 @@ void CallCounts::number(NcclArguments& call) const {
   if (count >= lost_count) return;
   call.sequence = count;
   call.on_other_gpus = count - (*of_gpu_)++;
+}
+
+void CallCounts::enter(std::string_view name, NcclArguments& call) const {
+  number(call);
+  if (call.peer >= 0) return note_communication(true);
+  // A process with several GPUs makes each collective once for each.
+  const bool is_numbered = call.sequence != recording::unnumbered;
+  note_collective({.name = name,
+                   .communicator = is_numbered ? call.communicator : 0,
+                   .sequence = call.sequence - call.on_other_gpus,
+                   .bytes = call.bytes,
+                   .is_replayed = call.capture != 0});
 }
 
 void CallCounts::lose_count() const {

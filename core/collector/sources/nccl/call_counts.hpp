@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string_view>
 
 namespace gpu_profile {
 
@@ -30,6 +31,8 @@ class CallCounts {
 
   // Gives `call` the next numbers.
   void number(NcclArguments& call) const;
+  // The same for a call that is made now, and the watch hears of it.
+  void enter(std::string_view name, NcclArguments& call) const;
 
   // For when it is unknown how often a call runs. All later ones are then `recording::unnumbered`.
   void lose_count() const;

@@ -1,8 +1,5 @@
 #include "core/collector/sources/nccl/graph_captures.hpp"
 
-#include <sys/prctl.h>
-
-#include <array>
 #include <map>
 #include <memory>
 #include <string>
@@ -12,6 +9,7 @@
 #include "core/collector/registration_mutex.hpp"
 #include "core/collector/sources/nccl/graph_hooks.hpp"
 #include "core/collector/sources/nvtx/nvtx_handlers.hpp"
+#include "core/collector/sources/progress/thread_tallies.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -57,12 +55,6 @@ std::vector<OpenCapture*> captures_of_caller(uint32_t gpu) {
     if (capture.gpu == gpu) of_gpu.push_back(&capture);
   }
   return of_thread.empty() ? of_gpu : of_thread;
-}
-
-// PyTorch runs a backward pass on a thread of its own, on the streams of the forward pass.
-bool is_autograd_thread() {
-  std::array<char, 16> name{};
-  return ::prctl(PR_GET_NAME, name.data()) == 0 && std::string_view(name.data()).starts_with("pt_autograd");
 }
 
 // Any other thread may as well be making eager calls beside the capture.
@@ -127,7 +119,7 @@ void instance_is_launched(CudaHandle instance) {
   const Ticks time = ticks_now();
   for (const CapturedCall& call : *calls) {
     NcclArguments arguments = call.arguments;
-    call.counts.number(arguments);
+    call.counts.enter(call.name, arguments);
     record_replayed_call(time, call.name, arguments);
   }
 }

@@ -7,6 +7,7 @@
 #include "core/collector/registration_mutex.hpp"
 #include "core/collector/sources/nccl/graph_captures.hpp"
 #include "core/collector/sources/nccl/graph_hooks.hpp"
+#include "core/collector/sources/progress/step_events.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -99,7 +100,6 @@ std::optional<NcclArguments> count_call(std::string_view name, NcclArguments cal
   const bool receives = name == "ncclRecv";
   // A put has a peer, but no receive and no kernel.
   if (call.peer >= 0 && !receives && name != "ncclSend") return std::nullopt;
-  hook_cuda_graphs(NcclMoment::data_is_moved);
   call.gpu = current_gpu();
   const CallCounts counts(call, receives);
   // NCCL does not describe every communicator, so its members are those who use it.
@@ -112,7 +112,7 @@ std::optional<NcclArguments> count_call(std::string_view name, NcclArguments cal
                        .peer = call.peer});
   }
   if (capture_nccl_call(name, call, counts)) return std::nullopt;
-  counts.number(call);
+  counts.enter(name, call);
   return call;
 }
 
@@ -139,6 +139,7 @@ class NcclSource final : public Source {
 }  // namespace
 
 std::unique_ptr<Source> attach_nccl_source(Hub& hub) {
+  hook_cuda_graphs();
   return std::make_unique<NcclSource>(hub.recorder);
 }
 
@@ -174,7 +175,9 @@ std::optional<NcclArguments> read_nccl_payloads(std::string_view call,
   if (schema->has(size)) {
     // Some launchers set RANK inside the running process, but before it makes a communicator.
     read_rank_variables();
-    hook_cuda_graphs(NcclMoment::communicator_is_made);
+    // A split tells the size of its parent.
+    if (call.starts_with("ncclCommInit") && small(size) > 0)
+      note_communicator(wide(communicator), static_cast<uint32_t>(small(size)));
     keep_communicator({ticks_now(), std::string(call), wide(communicator), wide(parent), small(size),
                        small(rank), small(device), small(colour), small(key)});
   }

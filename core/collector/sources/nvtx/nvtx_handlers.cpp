@@ -9,6 +9,7 @@
 #include "core/collector/sources/nccl/nccl_source.hpp"
 #include "core/collector/sources/nvtx/library_calls.hpp"
 #include "core/collector/sources/nvtx/nvtx_events.hpp"
+#include "core/collector/sources/progress/step_events.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -89,12 +90,19 @@ bool is_of_library(nvtxDomainHandle_t domain) {
          records_library_calls.load(std::memory_order_relaxed);
 }
 
+// The highest bit keeps a pushed range apart from any that has a start and an end.
+uint64_t identity_of_push(const ThreadState& thread, uint64_t depth, uint8_t domain) {
+  return (reinterpret_cast<uint64_t>(&thread) << 16 ^ depth << 8 ^ domain) | 1ULL << 63;
+}
+
+bool may_be_step(nvtxDomainHandle_t domain) {
+  return steps_need_ranges.load(std::memory_order_relaxed) &&
+         (domain == nullptr || !(domain_of(domain)->is_nccl || domain_of(domain)->is_library));
+}
+
 void tell_triggers(const ThreadState& thread, const NvtxEvent& event, std::string_view name) {
   const bool nests = event.edge == Edge::push || event.edge == Edge::pop;
-  // The highest bit keeps a pushed range apart from any that has a start and an end.
-  const uint64_t identity =
-      nests ? (reinterpret_cast<uint64_t>(&thread) << 16 ^ event.pairing << 8 ^ event.domain) | 1ULL << 63
-            : event.pairing;
+  const uint64_t identity = nests ? identity_of_push(thread, event.pairing, event.domain) : event.pairing;
   if (event.edge == Edge::push || event.edge == Edge::start)
     range_triggers->range_began(name, identity, event.time);
   if ((event.edge == Edge::pop || event.edge == Edge::end) && identity != 0)
@@ -137,18 +145,22 @@ void mark(nvtxDomainHandle_t domain, Source source) noexcept {
 template <class Source>
 nvtxRangeId_t start(nvtxDomainHandle_t domain, Source source) noexcept {
   const uint64_t id = last_range_id.fetch_add(1, std::memory_order_relaxed) + 1;
+  if (may_be_step(domain)) step_range_begins(id, Name(source).text(), false);
   record(thread_state, Edge::start, domain, id, source);
   return id;
 }
 
 void end(nvtxDomainHandle_t domain, nvtxRangeId_t id) noexcept {
   record(thread_state, Edge::end, domain, id);
+  if (may_be_step(domain) && id != 0) step_range_ends(id);
 }
 
 template <class Source>
 int push(nvtxDomainHandle_t domain, Source source) noexcept {
   ThreadState& thread = thread_state;
   const uint32_t depth = thread.depths[index_of(domain)]++;
+  if (may_be_step(domain))
+    step_range_begins(identity_of_push(thread, depth, index_of(domain)), Name(source).text());
   if (is_of_library(domain))
     thread.library_call.enter(Name(source).text(), nvtx_recording.load(std::memory_order_relaxed));
   else
@@ -175,6 +187,7 @@ int pop(nvtxDomainHandle_t domain) noexcept {
     leave_library(thread);
   else
     record(thread, Edge::pop, domain, depth);
+  if (may_be_step(domain)) step_range_ends(identity_of_push(thread, depth, index_of(domain)));
   return static_cast<int>(depth);
 }
 

@@ -8,6 +8,7 @@
 #include "core/collector/sources/nvtx/library_calls.hpp"
 #include "core/collector/sources/nvtx/nvtx_events.hpp"
 #include "core/collector/sources/nvtx/nvtx_handlers.hpp"
+#include "core/collector/sources/progress/step_events.hpp"
 #include "core/recording/facts.hpp"
 
 namespace gpu_profile {
@@ -63,6 +64,7 @@ void open_nvtx_pool(const Session& session) {
     // It is never freed, since threads of the program call NVTX until the very end.
     nvtx_pool.use(*new EventPool::Storage);
     const Settings settings = parse_settings(session.options);
+    prepare_step_events(settings);
     records_library_calls = settings.libraries;
     nvtx_recording = !nvtx_was_silenced && (settings.start.is_launch() || settings.start.by_program());
     return true;

@@ -2,7 +2,10 @@
 
 #include <random>
 
+#include "core/base/statistics.hpp"
 #include "core/collector/own_threads.hpp"
+#include "core/collector/pulse_maker.hpp"
+#include "core/collector/sources/progress/thread_tallies.hpp"
 #include "core/collector/sources/stacks/child_watch.hpp"
 #include "core/collector/sources/stacks/thread_watch.hpp"
 #include "core/recording/ticks.hpp"
@@ -21,6 +24,18 @@ constexpr Time longest_sampling_period = 5s;
 constexpr int64_t most_tick_allowance = 32;
 // While the recording thread is held up by a disk, about 10 MB of looks wait for it, and later ones are lost.
 constexpr size_t most_waiting_frames = 50'000;
+// A stall of a tenth of a second then has a sample or two.
+constexpr Time pulsed_look_period = 50ms;
+// Deep stacks lower that rate, so that the looks take at most one part in so many of the time.
+constexpr int time_over_pulsed_looks = 300;
+
+std::vector<PulsedFrame> pulsed_frames(const std::vector<KeptFrame>& frames) {
+  std::vector<PulsedFrame> pulsed;
+  pulsed.reserve(frames.size());
+  for (const KeptFrame& frame : frames)
+    pulsed.push_back({frame.function, frame.file, frame.line, frame.build_id, frame.address});
+  return pulsed;
+}
 
 }  // namespace
 
@@ -46,6 +61,11 @@ std::vector<SampledTick> SamplingThread::take_ticks() {
   const std::lock_guard lock(mutex_);
   waiting_frames_ = 0;
   return std::exchange(ticks_, {});
+}
+
+std::vector<PulsedLook> SamplingThread::take_pulsed_looks() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(pulsed_looks_, {});
 }
 
 Fields SamplingThread::problems() {
@@ -78,6 +98,17 @@ void SamplingThread::hand_over(SampledTick tick) {
   if (waiting_frames_ > most_waiting_frames) return;
   for (const KeptLook& look : tick.looks) waiting_frames_ += 1 + look.python.size() + look.native.size();
   ticks_.push_back(std::move(tick));
+}
+
+void SamplingThread::hand_over_for_pulse(const KeptLook& look, Time now) {
+  PulsedLook pulsed{{.at = now,
+                     .state = look.sample.state,
+                     .collects_garbage = (look.sample.marks & recording::sample_mark::collects) != 0,
+                     .waits_for_gpu = waits_for_gpu(look.sample.thread)},
+                    {pulsed_frames(look.python), pulsed_frames(look.native)}};
+  const std::lock_guard lock(mutex_);
+  if (pulsed_looks_.size() == PulseMaker::most_looks) pulsed_looks_.erase(pulsed_looks_.begin());
+  pulsed_looks_.push_back(std::move(pulsed));
 }
 
 void SamplingThread::note_unread_python() {
@@ -120,7 +151,7 @@ void SamplingThread::run() {
     return steering_;
   };
   // A launcher that never opens a GPU gets no further.
-  while (!has_ended_ && !steering_now().is_on && asked_ == 0) bell_.wait(1h);
+  while (!has_ended_ && !steering_now().is_on && steering_now().driver == 0 && asked_ == 0) bell_.wait(1h);
   if (has_ended_) return;
   const SamplingRights rights = find_rights(has_own_descriptors);
   ThreadWatch threads(python_.runtime, wants_native_, rights);
@@ -131,7 +162,21 @@ void SamplingThread::run() {
   std::uniform_real_distribution<double> jitter(0.5, 1.5);
   double next_pause = 0;
   Time last_tick = -never, usual_cost{0}, cpu_time = read_clock(CLOCK_THREAD_CPUTIME_ID);
+  Time next_pulsed{0}, pulsed_cost{0};
+  const auto pass_to_pulse = [&](const KeptLook& look, Time now) {
+    hand_over_for_pulse(look, now);
+    next_pulsed =
+        now + scaled(std::max(pulsed_look_period, time_over_pulsed_looks * pulsed_cost), jitter(dice));
+  };
+  const auto time_taken = [&] {
+    const Time before = std::exchange(cpu_time, read_clock(CLOCK_THREAD_CPUTIME_ID));
+    return cpu_time - before;
+  };
   while (!has_ended_) {
+    if (threads.cannot_read_python() && python_.refusal.empty()) {
+      python_.refusal = "does not keep its frames where that version should";
+      note_unread_python();
+    }
     const Steering steering = steering_now();
     if (asked_ != answered_) answer(threads, steering);
     const int64_t stretch =
@@ -139,8 +184,16 @@ void SamplingThread::run() {
     const Time now = monotonic_now(),
                period = std::min(period_ * stretch, std::max(period_, longest_sampling_period));
     const Time due = last_tick + Time(static_cast<int64_t>(next_pause * static_cast<double>(period.count())));
+    // In a window the pulse has some of the usual looks, unless those have become rarer than its own.
+    const bool shares_ticks = steering.is_on && period < pulsed_look_period;
+    const Time pulsed_due = steering.driver == 0 ? never : next_pulsed + (shares_ticks ? 2 * period : 0s);
+    if (now >= pulsed_due) {
+      pass_to_pulse(threads.look_at_driver(steering.driver, now).value_or(KeptLook()), now);
+      pulsed_cost += (time_taken() - pulsed_cost) / averaged_ticks;
+      continue;
+    }
     if (!steering.is_on || now < due) {
-      bell_.wait(steering.is_on ? due - now : 1h);
+      bell_.wait(std::min<Time>({steering.is_on ? due - now : 1h, pulsed_due - now}));
       continue;
     }
     last_tick = now;
@@ -152,14 +205,13 @@ void SamplingThread::run() {
     const bool waits = threads.sample(tick, steering.launchers, sampled.looks);
     // The gaps between kernels are shorter than a tick, so its time is that of the look at the main thread.
     if (!sampled.looks.empty()) sampled.start = sampled.looks[0].sample.start;
+    for (const KeptLook& look : sampled.looks) {
+      const bool has_frames = !look.python.empty() || !look.native.empty();
+      if (look.sample.thread == steering.driver && now >= next_pulsed && has_frames) pass_to_pulse(look, now);
+    }
     children.sample(tick, waits, sampled.looks);
     hand_over(std::move(sampled));
-    if (threads.cannot_read_python() && python_.refusal.empty()) {
-      python_.refusal = "does not keep its frames where that version should";
-      note_unread_python();
-    }
-    const Time before = std::exchange(cpu_time, read_clock(CLOCK_THREAD_CPUTIME_ID));
-    usual_cost += (cpu_time - before - usual_cost) / averaged_ticks;
+    usual_cost += (time_taken() - usual_cost) / averaged_ticks;
   }
 }
 

@@ -8,6 +8,7 @@
 #include "core/base/fields.hpp"
 #include "core/collector/cuda_thread.hpp"
 #include "core/collector/doorbell.hpp"
+#include "core/collector/pulse_parts.hpp"
 #include "core/collector/sources/python/find_python.hpp"
 #include "core/collector/sources/stacks/kept_look.hpp"
 
@@ -29,6 +30,7 @@ class SamplingThread {
     // The period is at least this many times the usual one: because the program idles, and to save bytes.
     int64_t idle_stretch = 1, size_stretch = 1;
     std::vector<uint32_t> launchers{};
+    uint32_t driver = 0;  // unless it is 0, that thread is looked at for the pulse, also while this is off
 
     bool operator==(const Steering&) const = default;
   };
@@ -40,6 +42,7 @@ class SamplingThread {
   void end();
 
   std::vector<SampledTick> take_ticks();
+  std::vector<PulsedLook> take_pulsed_looks();
   // By their kind, what it has found that it cannot do.
   Fields problems();
   // Throws if the thread has failed.
@@ -53,6 +56,7 @@ class SamplingThread {
   void note_unread_python();
   void answer(ThreadWatch& threads, const Steering& steering);
   void hand_over(SampledTick tick);
+  void hand_over_for_pulse(const KeptLook& look, Time now);
 
   const Time period_;
   const bool wants_native_;
@@ -66,6 +70,7 @@ class SamplingThread {
   std::mutex mutex_;  // for the rest; only our own threads take it
   Steering steering_;
   std::vector<SampledTick> ticks_;
+  std::vector<PulsedLook> pulsed_looks_;
   size_t waiting_frames_ = 0;
   Fields problems_;
   ThreadsNow answer_;

@@ -9,6 +9,7 @@
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
 #include "core/collector/source_set.hpp"
+#include "core/collector/sources/progress/progress_source.hpp"
 #include "core/collector/sources/stacks/sampling_thread.hpp"
 #include "core/collector/sources/threads/thread_state.hpp"
 #include "core/recording/facts.hpp"
@@ -48,8 +49,7 @@ class StacksSource final : public Source {
   explicit StacksSource(Hub& hub)
       : recorder_(hub.recorder),
         sampler_(*new SamplingThread(sampling_period(), hub.settings.native_stacks)) {
-    // Until CUPTI tells which threads launch, the one that starts CUDA is the best guess.
-    launchers_[static_cast<uint32_t>(::syscall(SYS_gettid))] = monotonic_now();
+    launchers_[first_thread_] = monotonic_now();
   }
 
   void start() override {
@@ -62,6 +62,8 @@ class StacksSource final : public Source {
   }
   void finish() override { sampler_.end(); }
   std::optional<ThreadsNow> look_at_threads(Time timeout) override { return sampler_.look_at_all(timeout); }
+
+  void add_to_pulse(PulseParts& parts) override { parts.looks = sampler_.take_pulsed_looks(); }
 
   void drain(const Drain& /*drain*/) override {
     if (!recorder_.is_open()) return;
@@ -83,6 +85,8 @@ class StacksSource final : public Source {
 
   Recorder& recorder_;
   SamplingThread& sampler_;
+  // Until a launch is seen, the thread that starts CUDA is the best guess.
+  const uint32_t first_thread_ = static_cast<uint32_t>(::syscall(SYS_gettid));
   const recording::Anchor created_ = take_anchor();
   double ticks_per_ns_ = 0;
   std::optional<Time> started_;
@@ -101,7 +105,8 @@ void StacksSource::note_launchers() {
     if (std::exchange(previous, call.thread) != call.thread && call.thread != 0)
       launchers_[call.thread] = now;
   }
-  if (previous == 0) return;
+  for (const uint32_t thread : launching().threads) launchers_[thread] = now;
+  if (previous == 0 && launching().threads.empty()) return;
   std::erase_if(launchers_, [&](const auto& launcher) {
     return now - launcher.second > launcher_lifetime || !cpu_time_of_thread(launcher.first);
   });
@@ -118,6 +123,7 @@ void StacksSource::steer() {
   const std::chrono::duration<double> passed = now - std::exchange(steered_, now);
   name_bytes_ = std::max(name_bytes_ - passed.count() * name_bytes_per_second, 0.0);
   SamplingThread::Steering steering{.is_on = started_ && recorder_.is_open()};
+  if (recorder_.is_open()) steering.driver = launching().driver != 0 ? launching().driver : first_thread_;
   if (steering.is_on) {
     const Time idle = std::min(recorder_.time_without_work(), now - *started_);
     steering.idle_stretch = std::max<int64_t>(idle / idle_time_per_stretch, 1);

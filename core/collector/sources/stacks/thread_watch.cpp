@@ -12,6 +12,8 @@ namespace {
 // Python's threads are listed this often, or so that the listing takes this part of the time.
 constexpr Time listing_period = 30ms;
 constexpr int listing_pause_factor = 300;
+// For the looks at the driving thread alone, this often will do.
+constexpr Time listing_period_for_driver = 2s;
 // Of Python's other threads, each tick asks this many whether they have run, and looks at this many.
 constexpr size_t most_probes_in_tick = 32, most_looks_in_tick = 4;
 // A thread that stays blocked gets a row this often, and all of them together one in this time.
@@ -43,18 +45,21 @@ ThreadWatch::ThreadWatch(const std::optional<cpython::Runtime>& python, bool wan
   if (python) python_.emplace(memory_, *python);
 }
 
-void ThreadWatch::glance(Time now, bool lists_threads) {
+void ThreadWatch::glance() {
   glance_ = python_ && !python_->is_baffled() ? python_->glance() : std::nullopt;
   has_python_ = (has_python_ || glance_) && !cannot_read_python();
-  if (!lists_threads && now < next_listing_) return;
+}
+
+void ThreadWatch::list_threads(Time now) {
   const Time began = read_clock(CLOCK_THREAD_CPUTIME_ID);
   for (auto& [id, thread] : threads_) thread.python.reset();
   // Up to 3.11, the state of a thread that is about to start has the id of its maker, which comes later here.
   if (glance_) {
     for (const cpython::PythonThread& thread : python_->threads()) watched(thread.id).python = thread;
   }
-  std::erase_if(threads_,
-                [&](const auto& entry) { return !entry.second.python && !has_thread(always_, entry.first); });
+  std::erase_if(threads_, [&](const auto& entry) {
+    return !entry.second.python && !has_thread(always_, entry.first) && entry.first != driver_;
+  });
   next_listing_ =
       now + std::max(listing_period, listing_pause_factor * (read_clock(CLOCK_THREAD_CPUTIME_ID) - began));
 }
@@ -96,7 +101,8 @@ bool ThreadWatch::sample(const SamplingTick& tick, const std::vector<uint32_t>& 
     watched(id).files.keep_open(false);
     native_.forget(id);
   }
-  glance(tick.now, false);
+  glance();
+  if (tick.now >= next_listing_) list_threads(tick.now);
   // The holder may be newer than the list.
   if (const auto holder = glance_ ? python_->last_holder() : std::nullopt) {
     watched(holder->id).python = holder;
@@ -164,9 +170,33 @@ void ThreadWatch::sample_others(const SamplingTick& tick, std::vector<KeptLook>&
   }
 }
 
+std::optional<KeptLook> ThreadWatch::look_at_driver(uint32_t driver, Time now) {
+  glance();
+  const uint32_t before = std::exchange(driver_, driver);
+  if (before != driver && before != 0 && !has_thread(always_, before)) {
+    watched(before).files.keep_open(false);
+    native_.forget(before);
+  }
+  if (before != driver || now >= next_listing_for_driver_) {
+    list_threads(now);
+    next_listing_for_driver_ = std::max(now + listing_period_for_driver, next_listing_);
+  }
+  std::optional<KeptLook> seen;
+  for (const uint32_t id : {driver, static_cast<uint32_t>(process_)}) {
+    if ((seen && id == driver) || !cpu_time_of_thread(id)) continue;
+    Watched& thread = watched(id);
+    thread.files.keep_open(rights_.keeps_files_open);
+    KeptLook one = look(id, thread, takes_native());
+    if (!has_python_ || !one.python.empty()) return one;
+    if (!seen) seen = std::move(one);
+  }
+  return seen;
+}
+
 ThreadsNow ThreadWatch::look_at_all(const std::vector<uint32_t>& launchers) {
   const auto main = static_cast<uint32_t>(process_);
-  glance(monotonic_now(), true);
+  glance();
+  list_threads(monotonic_now());
   std::map<uint32_t, int> places{{main, 0}};
   for (const uint32_t id : launchers) places.emplace(id, 1);
   for (const auto& [id, thread] : threads_) places.emplace(id, thread.python ? 2 : 3);

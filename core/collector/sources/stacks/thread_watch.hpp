@@ -20,6 +20,9 @@ class ThreadWatch {
   // Returns whether the main thread, or one that launches, is waiting for what a child might bring.
   bool sample(const SamplingTick& tick, const std::vector<uint32_t>& launchers, std::vector<KeptLook>& looks);
 
+  // One look, for the pulse. If Python runs and that thread has no frames of it, the main thread stands in.
+  std::optional<KeptLook> look_at_driver(uint32_t driver, Time now);
+
   ThreadsNow look_at_all(const std::vector<uint32_t>& launchers);
 
   [[nodiscard]] bool cannot_read_python() const { return python_ && python_->is_baffled(); }
@@ -37,7 +40,8 @@ class ThreadWatch {
   };
 
   Watched& watched(uint32_t thread) { return threads_.try_emplace(thread, process_, thread).first->second; }
-  void glance(Time now, bool lists_threads);
+  void glance();
+  void list_threads(Time now);
   KeptLook look(uint32_t id, Watched& thread, bool with_native);
   void add(KeptLook look, Watched& thread, Time now, std::vector<KeptLook>& looks);
   void sample_others(const SamplingTick& tick, std::vector<KeptLook>& looks);
@@ -54,7 +58,8 @@ class ThreadWatch {
 
   std::map<uint32_t, Watched> threads_;
   std::vector<uint32_t> always_;  // the main thread first
-  Time next_listing_{0};
+  Time next_listing_{0}, next_listing_for_driver_{0};
+  uint32_t driver_ = 0;
   uint32_t last_probed_ = 0;
   size_t lively_in_last_turn_ = 0, lively_in_this_turn_ = 0;
   Time next_rare_row_{0};

@@ -4,6 +4,7 @@
 
 #include "core/collector/event_pool.hpp"
 #include "core/collector/registration_mutex.hpp"
+#include "core/collector/sources/progress/step_events.hpp"
 #include "core/collector/sources/torch/range_budget.hpp"
 
 namespace gpu_profile::torch {
@@ -24,7 +25,8 @@ struct PooledEdge {
 
 // A range may end on another thread, and out of order.
 struct OpenRange final : ObserverContext {
-  uint64_t pairing = 0;
+  uint64_t pairing = 0;  // 0 unless it is recorded
+  bool is_update = false, may_be_step = false;
 };
 
 // None of these is ever destroyed, since the program's threads make ranges until the very end. The pool is
@@ -48,21 +50,33 @@ bool add_edge(PooledEdge edge, std::string_view name) {
 }
 
 std::unique_ptr<ObserverContext> begin_range(const RecordFunction& function) noexcept {
-  if (!is_on.load(std::memory_order_relaxed) || is_silenced.load(std::memory_order_relaxed)) return nullptr;
   const char* const text = hooked->name_of(function);
   const std::string_view name(text, ::strnlen(text, PooledEdge::longest_name));
-  std::unique_ptr<OpenRange> range(budget.take(name) ? new (std::nothrow) OpenRange : nullptr);
+  const bool is_recorded = is_on.load(std::memory_order_relaxed) &&
+                           !is_silenced.load(std::memory_order_relaxed) && budget.take(name);
+  const bool is_update = name.starts_with(recording::optimizer_range);
+  const bool may_be_step = steps_need_ranges.load(std::memory_order_relaxed) && !hooked->is_async(function);
+  std::unique_ptr<OpenRange> range(is_recorded || is_update || may_be_step ? new (std::nothrow) OpenRange
+                                                                           : nullptr);
   if (!range) return nullptr;
-  range->pairing = ++last_pairing;
-  const PooledEdge edge{ticks_now(), range->pairing, static_cast<uint16_t>(name.size()),
+  range->is_update = is_update && update_begins();
+  range->may_be_step = may_be_step;
+  if (may_be_step) step_range_begins(reinterpret_cast<uint64_t>(range.get()), name);
+  if (!is_recorded) return range;
+  const PooledEdge edge{ticks_now(), ++last_pairing, static_cast<uint16_t>(name.size()),
                         recording::Edge::start, hooked->is_async(function)};
-  return add_edge(edge, name) ? std::move(range) : nullptr;
+  if (add_edge(edge, name)) range->pairing = edge.pairing;
+  return range;
 }
 
 // Also after the window, so that a range that began in it has its true end.
-void end_range(const RecordFunction& /*function*/, ObserverContext* range) noexcept {
-  if (range != nullptr && !is_silenced.load(std::memory_order_relaxed))
-    add_edge({ticks_now(), static_cast<OpenRange*>(range)->pairing, 0, recording::Edge::end, false}, "");
+void end_range(const RecordFunction& function, ObserverContext* context) noexcept {
+  const auto* range = static_cast<OpenRange*>(context);
+  if (range == nullptr) return;
+  if (range->pairing != 0 && !is_silenced.load(std::memory_order_relaxed))
+    add_edge({ticks_now(), range->pairing, 0, recording::Edge::end, false}, "");
+  if (range->may_be_step) step_range_ends(reinterpret_cast<uint64_t>(range));
+  if (range->is_update) update_ends(hooked->name_of(function));
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace gpu_profile::torch {
 // Once in a process, from any thread.
 void hook_ranges(const Library& library);
 
-// While it is off, a range costs two calls that return at once.
+// While it is off, ranges only tell the steps.
 void record_ranges(bool on);
 
 // For good, and without a lock.
