@@ -22,6 +22,12 @@ std::string format_time(Time time) {
   return time == Time(0) ? "0" : three_digits(static_cast<double>(time.count()), {"ns", "us", "ms", "s"});
 }
 
+std::string format_long_time(Time time) {
+  if (time < 10min) return format_time(time);
+  return time < 1h ? fmt::format("{} min {} s", time / 1min, time % 1min / 1s)
+                   : fmt::format("{} h {} min", time / 1h, time % 1h / 1min);
+}
+
 std::string format_bytes(double bytes) {
   return three_digits(bytes, {"B", "kB", "MB", "GB", "TB"});
 }

@@ -13,6 +13,9 @@ namespace gpu_profile {
 // Three digits and a unit: "412 ms", "38.2 s".
 std::string format_time(Time time);
 
+// As format_time, but "12 min 5 s", "26 h 4 min" for the times of a whole run.
+std::string format_long_time(Time time);
+
 // "61%"; "<1%" rather than "0%" for something.
 std::string format_share(Time part, Time whole);
 std::string format_percent(double percent);

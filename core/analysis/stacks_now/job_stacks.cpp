@@ -36,23 +36,6 @@ std::string key_of_process(const AskedProcess& process) {
   return std::to_string(process.node) + "." + std::to_string(process.pid);
 }
 
-// As much as assign_ranks needs.
-ProcessInfo info_for_ranking(const AskedProcess& asked, const std::string& host) {
-  const auto number = [&](const char* name) { return parse_number<int>(field(asked.identity, name)); };
-  ProcessInfo process;
-  process.file = key_of_process(asked);
-  process.host = host;
-  process.pid = number("pid").value_or(asked.pid);
-  process.parent_pid = number("parent").value_or(0);
-  process.variables = asked.identity;
-  process.alive = {Time(0), Time(1)};
-  GpuInfo& gpu = process.gpus.emplace_back();
-  gpu.use = asked.identity.contains("worked") ? recording::DeviceUse::worked : recording::DeviceUse::opened;
-  gpu.pci = field(asked.identity, "pci");
-  if (const auto rank = number("nccl")) process.largest_communicator = Membership{0, 0, *rank};
-  return process;
-}
-
 void number_ranks(JobStacks& job) {
   std::vector<ProcessInfo> processes;
   for (const StackGroup& group : job.groups) {
@@ -106,6 +89,22 @@ void put_odd_first(std::vector<StackGroup>& groups) {
 }
 
 }  // namespace
+
+ProcessInfo info_for_ranking(const AskedProcess& asked, const std::string& host) {
+  const auto number = [&](const char* name) { return parse_number<int>(field(asked.identity, name)); };
+  ProcessInfo process;
+  process.file = key_of_process(asked);
+  process.host = host;
+  process.pid = number("pid").value_or(asked.pid);
+  process.parent_pid = number("parent").value_or(0);
+  process.variables = asked.identity;
+  process.alive = {Time(0), Time(1)};
+  GpuInfo& gpu = process.gpus.emplace_back();
+  gpu.use = asked.identity.contains("worked") ? recording::DeviceUse::worked : recording::DeviceUse::opened;
+  gpu.pci = field(asked.identity, "pci");
+  if (const auto rank = number("nccl")) process.largest_communicator = Membership{0, 0, *rank};
+  return process;
+}
 
 void JobStacks::add(StackGroup group) {
   const auto same = std::find_if(groups.begin(), groups.end(), [&](const StackGroup& known) {

@@ -28,6 +28,9 @@ struct AskedProcess {
   void serialize(auto& archive) { archive(node, pid, identity, object, rank); }
 };
 
+// As much as assign_ranks needs. Its `file` is the node's index and the pid.
+ProcessInfo info_for_ranking(const AskedProcess& asked, const std::string& host);
+
 // Threads of one name that stand at the same place.
 struct OtherThreads {
   std::string name;

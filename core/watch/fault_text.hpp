@@ -1,0 +1,12 @@
+// The alerts about stragglers, memory and hardware. Each is about processes that have that fault.
+#pragma once
+
+#include "core/watch/lateness.hpp"
+
+namespace gpu_profile {
+
+Alert straggler_alert(const WatchedIds& ids, const Members& members, const Lateness& lateness);
+Alert memory_alert(const WatchedIds& ids, const Members& members);
+Alert hardware_alert(const WatchedIds& ids, const Members& members);
+
+}  // namespace gpu_profile

@@ -1,0 +1,132 @@
+#include "core/watch/slowdown_alerts.hpp"
+
+#include <fmt/core.h>
+
+#include "core/base/statistics.hpp"
+#include "core/model/standing.hpp"
+#include "core/model/wording.hpp"
+#include "core/watch/culprit.hpp"
+#include "core/watch/line_times.hpp"
+
+namespace gpu_profile {
+namespace {
+
+constexpr size_t most_slowdowns_kept = 32;
+// The report of a window needs some steps, and enough samples to name a line.
+constexpr int steps_in_slow_window = 12, least_steps_in_slow_window = 4;
+constexpr Time shortest_slow_window = 2s, usual_longest_slow_window = 30s;
+// Among many independent processes one is always a little slower.
+constexpr Percent slow_alone_from{125};
+// The launches and the clock are mentioned if they have changed by this part.
+constexpr double telling_change = 0.05;
+
+// The processes that have at least that many spells, and what the last of those has cost each.
+std::vector<LossOfProcess> losses_in_spell(const Members& members, size_t depth) {
+  std::vector<LossOfProcess> losses;
+  for (const auto& [id, member] : members.all()) {
+    if (!member.is_at_work() || member.state.spells.size() < depth) continue;
+    const SlowSpell& spell = member.state.spells[depth - 1];
+    losses.push_back({id, spell.after.length - spell.before.length, spell.after.waited - spell.before.waited,
+                      member.state.spells.size() == depth ? member.state.grown_line : TimeAtLine()});
+  }
+  return losses;
+}
+
+void note_line(const Culprit& culprit, const Members& members, Slowdown& slowdown) {
+  const TimeAtLine& line = culprit.loss.line;
+  const PulsedStack stack = members.stack_of(line.key);
+  if (stack == PulsedStack()) return;
+  slowdown.line = {stack, line.usually, line.time, line.weight == TimeAtLine::Weight::waits};
+  slowdown.rank = culprit.alike.empty() ? std::nullopt : members.at(culprit.loss.id).rank;
+}
+
+std::string cause_text(const Slowdown& slowdown, const Culprit& culprit, const Members& members) {
+  const auto& [before, after] = std::tie(slowdown.before, slowdown.after);
+  const std::string who = culprit.alike.empty() ? "The host" : capitalised(members.name(culprit.alike));
+  const std::string verb = culprit.alike.size() > 1 ? "spend" : "spends";
+  const std::string place =
+      slowdown.line ? line_text(slowdown.line->stack, culprit.loss.line, members.user_code()) : "";
+  std::string text;
+  if (2 * culprit.loss.waited > culprit.loss.lost) {
+    text = fmt::format(" The host waits {} longer for the GPU.", format_time(culprit.loss.waited));
+  } else if (slowdown.line && !slowdown.line->waits_for_gpu && !place.empty()) {
+    text = fmt::format(" {} {} the added time {}.", who, verb, place);
+  } else if (!culprit.alike.empty()) {
+    text = fmt::format(" {} {} the added time on the host, and the others wait.", who, verb);
+  }
+  if (after.launches > before.launches * (1 + telling_change))
+    text += fmt::format(" A step now has {:.0f} launches, and had {:.0f}.", after.launches, before.launches);
+  if (after.sm_clock_mhz && before.sm_clock_mhz && *after.sm_clock_mhz < *before.sm_clock_mhz * (1 - telling_change)) {
+    text += fmt::format(" The GPU's clock has fallen from {} to {} MHz.", format_count(*before.sm_clock_mhz),
+                        format_count(*after.sm_clock_mhz));
+  }
+  return text;
+}
+
+Alert slowdown_alert(const Slowdown& slowdown, const Culprit& culprit, const Members& members, bool is_further) {
+  Alert alert = members.blame(AlertKind::slowdown, culprit.alike);
+  alert.since = slowdown.since;
+  const Time before = slowdown.before.length, after = slowdown.after.length;
+  alert.text = fmt::format("Steps have become {}{} slower since step {}: they take {}, and took {}.",
+                           is_further ? "another " : "", format_share(after - before, before),
+                           format_count(slowdown.step), format_time(after), format_time(before)) +
+               cause_text(slowdown, culprit, members);
+  if (slowdown.line && !slowdown.line->waits_for_gpu)
+    alert.where = where_in(python_frames(slowdown.line->stack), members.user_code());
+  return alert;
+}
+
+}  // namespace
+
+void SlowdownAlerts::follow(const Members& members, Time now, AlertBook& book) {
+  std::vector<Time> paces;
+  for (const auto& [id, member] : members.all()) {
+    if (member.is_at_work() && member.state.usual) paces.push_back(member.state.pace.value_or(Pace()).length);
+  }
+  if (paces.empty()) return;
+  if (!open_.empty()) {
+    const std::vector<LossOfProcess> losses = losses_in_spell(members, open_.size());
+    const auto kept = std::ranges::find(slowdowns_, open_.back().since, &Slowdown::since);
+    if (4 * losses.size() < paces.size()) {
+      book.end(open_.back().alert,
+               fmt::format("After {}, steps take {} again.", format_long_time(now - open_.back().since),
+                           format_time(median(paces))),
+               now);
+      if (kept != slowdowns_.end()) kept->ended = now;
+      return open_.pop_back();
+    }
+    // The samples may tell the line only after the alert.
+    if (kept != slowdowns_.end()) note_line(find_culprit(losses), members, *kept);
+  }
+  const std::vector<LossOfProcess> losses = losses_in_spell(members, open_.size() + 1);
+  if (2 * losses.size() < paces.size()) return gathering_since_.reset();
+  // The one to blame may be among those that have not told yet.
+  const Time since = gathering_since_.value_or(now);
+  gathering_since_ = since;
+  if (losses.size() < paces.size() && now - since < 2 * members.period()) return;
+  gathering_since_.reset();
+  const Culprit culprit = find_culprit(losses);
+  const SlowSpell& spell = members.at(culprit.loss.id).state.spells[open_.size()];
+  Slowdown slowdown{.step = spell.step, .since = spell.since, .before = spell.before, .after = spell.after};
+  if (!culprit.alike.empty()) slowdown.rank = members.at(culprit.loss.id).rank;
+  note_line(culprit, members, slowdown);
+  open_.push_back({book.raise(slowdown_alert(slowdown, culprit, members, !open_.empty()), now), spell.since});
+  slowdowns_.push_back(std::move(slowdown));
+  if (slowdowns_.size() > most_slowdowns_kept) slowdowns_.pop_front();
+  window_wanted_ = std::max(least_steps_in_slow_window * spell.after.length,
+                            std::clamp(steps_in_slow_window * spell.after.length, shortest_slow_window, usual_longest_slow_window));
+}
+
+WatchedIds SlowdownAlerts::slow_alone(const Members& members) const {
+  WatchedIds slow;
+  if (!open_.empty() || gathering_since_) return slow;
+  for (const auto& [id, member] : members.all()) {
+    const ProcessState& state = member.state;
+    if (member.is_at_work() && !state.uses_collectives && !state.spells.empty() &&
+        reaches(state.spells.back().after.length, slow_alone_from, state.spells[0].before.length))
+      slow.insert(id);
+  }
+  return slow;
+}
+
+}  // namespace gpu_profile

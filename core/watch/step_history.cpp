@@ -1,0 +1,41 @@
+#include "core/watch/step_history.hpp"
+
+namespace gpu_profile {
+namespace {
+
+// Each is about one point for each pixel of a chart.
+constexpr size_t most_recent_steps = 1024, most_older_stretches = 1024;
+
+}  // namespace
+
+void StepHistory::add(const PulsedStep& step) {
+  const Time each = step.length / step.count;
+  recent_.push_back({step.number, step.count, step.end - step.length, step.length, step.waited, each, each,
+                     step.is_traced ? step.count : 0});
+  if (recent_.size() <= most_recent_steps) return;
+  add_older(recent_.front());
+  recent_.pop_front();
+  while (older_.size() > most_older_stretches) {
+    span_ *= 2;
+    for (const StepStretch& stretch : std::exchange(older_, {})) add_older(stretch);
+  }
+}
+
+void StepHistory::add_older(const StepStretch& stretch) {
+  if (older_.empty() || older_.back().length >= span_) return older_.push_back(stretch);
+  StepStretch& sum = older_.back();
+  sum.count += stretch.count;
+  sum.length += stretch.length;
+  sum.waited += stretch.waited;
+  sum.shortest = std::min(sum.shortest, stretch.shortest);
+  sum.longest = std::max(sum.longest, stretch.longest);
+  sum.traced += stretch.traced;
+}
+
+std::vector<StepStretch> StepHistory::stretches() const {
+  std::vector<StepStretch> all = older_;
+  all.insert(all.end(), recent_.begin(), recent_.end());
+  return all;
+}
+
+}  // namespace gpu_profile
