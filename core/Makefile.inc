@@ -11,6 +11,7 @@ include core/sampler/Makefile.inc
 include core/model/Makefile.inc
 include core/load/Makefile.inc
 include core/analysis/Makefile.inc
+include core/watch/Makefile.inc
 include core/report/Makefile.inc
 include core/pipeline/Makefile.inc
 include core/export/Makefile.inc
@@ -28,6 +29,7 @@ include core/cli/Makefile.inc
 #   libtools.a   only our own programs: reading recordings, demangling, and serving a node
 # Above that, each further unit would only add seconds to the build:
 #   libanalysis.a  model, load and analysis
+#   libwatch.a     watch, which only the agent links
 #   libreports.a   report, pipeline, survey and supervisor
 #   libcommands.a  export, import and cli, which only gpu-profile links
 recording_libraries = libtools.a libwriter.a libbase.a
@@ -40,6 +42,7 @@ core/recording/%.o: AM_CXXFLAGS += -fwrapv
 core/model/%.o: AM_CXXFLAGS += -fwrapv
 core/load/%.o: AM_CXXFLAGS += -fwrapv
 core/analysis/%.o: AM_CXXFLAGS += -fwrapv
+core/watch/%.o: AM_CXXFLAGS += -fwrapv
 core/report/%.o: AM_CXXFLAGS += -fwrapv
 core/pipeline/%.o: AM_CXXFLAGS += -fwrapv
 core/base/intervals.o core/base/libbase_a-unit.o core/placement/liblaunch_a-unit.o: AM_CXXFLAGS += -fwrapv

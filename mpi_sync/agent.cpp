@@ -10,6 +10,9 @@
 #include "core/pipeline/build.hpp"
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
+#include "core/report/json.hpp"
+#include "core/report/live_text.hpp"
+#include "core/report/watch_json.hpp"
 #include "core/session/socket.hpp"
 #include "core/supervisor/agent_commands.hpp"
 #include "core/supervisor/leavings.hpp"
@@ -91,9 +94,11 @@ Agent::Agent(Session session, std::optional<int> tasks, const std::atomic<bool>&
 void Agent::run() {
   const Deadline started_by(start_timeout);
   measure_clocks_together(started_by);
-  stacks_.set_hosts(TreeExchange(tree_, started_by).gather(host_name()));
+  std::vector<std::string> hosts = TreeExchange(tree_, started_by).gather(host_name());
   if (tree_.is_root()) {
-    node_.take_commands([this](const std::string& verb) { return windows_.command(verb); });
+    stacks_.set_hosts(hosts);
+    watch_.set_hosts(std::move(hosts));
+    node_.take_commands([this](const std::string& words) { return answer_command(words); });
     supervisor_.send({{"type", agent_message::ready}});
   }
   end_process_after(never, nullptr);
@@ -131,6 +136,16 @@ void Agent::record_clock(const std::optional<ClockOffset>& measured) {
   publish_clock();
 }
 
+ControlAnswer Agent::answer_command(const std::string& words) {
+  const size_t blank = std::min(words.find(' '), words.size());
+  const std::string verb = words.substr(0, blank);
+  const auto [done, text] = windows_.command(verb, std::string(trim(words.substr(blank))));
+  if (verb != "status") return {"", done, text};
+  const RunWatch watch = watch_.describe();
+  return {"", done, text,
+          words == json_status_verb ? json_text(watch_state_json(watch)) : run_status_text(watch)};
+}
+
 void Agent::poll_job() {
   node_.serve(stacks_.is_busy() ? inquiry_poll_period : message_poll_period,
               tree_.is_root() ? STDIN_FILENO : -1);
@@ -141,6 +156,7 @@ void Agent::poll_job() {
     handle_message(received->from, decode_fields(received->bytes));
   if (finish_by_) return;
   stacks_.progress();
+  watch_.progress();
   if (tree_.is_root()) send_window_updates();
   if (const auto text = reports_.progress(false))
     supervisor_.send({{"type", agent_message::window}, {"text", *text}});
@@ -192,6 +208,7 @@ void Agent::handle_message(int from, const Fields& message) {
     adopt_origin(message);
   } else if (type == control_type::report) {
     send_to_children(message);
+    watch_.publish_soon();
     reports_.add(window_in(message));
   } else if (type == control_type::finish) {
     interim_ = message.contains("interim");
@@ -323,6 +340,7 @@ void Agent::finish() {
   journal_.write_facts({{fact::ended, ""}});
 
   for (; reports_.is_busy(); serve_while_waiting(report_poll_period)) reports_.progress(true);
+  watch_.finish(interim_, deadline);
   const auto built = reports_.build_last(deadline);
   bool eventful = false;
   if (built) {

@@ -5,6 +5,7 @@
 
 #include "core/session/line_channel.hpp"
 #include "mpi_sync/clock_sync.hpp"
+#include "mpi_sync/run_watcher.hpp"
 #include "mpi_sync/stack_inquiry.hpp"
 #include "mpi_sync/window_coordinator.hpp"
 #include "mpi_sync/window_reports.hpp"
@@ -24,6 +25,7 @@ class Agent {
   void measure_clocks_together(Deadline deadline);
   void record_clock(const std::optional<ClockOffset>& measured);
 
+  ControlAnswer answer_command(const std::string& words);
   void poll_job();
   void poll_node();
   void handle_supervisor_messages();
@@ -55,6 +57,7 @@ class Agent {
   WindowCoordinator windows_{session_, journal_, node_};
   WindowReports reports_{tree_, node_, session_, journal_.folder()};
   StackInquiry stacks_{tree_, node_, session_};
+  RunWatcher watch_{{session_, journal_.folder(), tree_, node_, windows_, stacks_, supervisor_}};
   Deadline next_clock_round_{0s};
 
   bool started_ = false;

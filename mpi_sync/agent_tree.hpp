@@ -15,7 +15,7 @@
 
 namespace gpu_profile {
 
-enum class Tag { control, clock_offer, ping, pong, data, stacks };
+enum class Tag { control, clock_offer, ping, pong, data, stacks, news };
 
 struct TreeMessage {
   int from;

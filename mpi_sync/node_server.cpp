@@ -7,11 +7,13 @@
 #include "core/base/self.hpp"
 #include "core/recording/facts.hpp"
 #include "core/session/recording_service.hpp"
-#include "core/session/remote_control.hpp"
 #include "core/session/socket.hpp"
 
 namespace gpu_profile {
 namespace {
+
+// Pulses wait until the agents have started, which may take two minutes, or never happen.
+constexpr size_t most_waiting_pulses = 4096;
 
 uint64_t bytes_in(const std::vector<Descriptor>& files) {
   uint64_t bytes = 0;
@@ -52,6 +54,7 @@ void NodeServer::serve(Time timeout, int also) {
     const auto current = client++;
     if (handle_messages(*current)) continue;
     bytes_of_ended_ += bytes_in(std::exchange(current->recordings, {}));
+    if (!current->identity.empty()) pulses_.push_back({current->process.end().pid, {}, {}});
     current->connection.close();
     current->process.hung_up();
     // Poll at once, because /proc shows a killed process's signal only until its parent reaps it.
@@ -79,6 +82,10 @@ bool NodeServer::handle_messages(Client& client) {
     if (type == collector_message::records) client.id = field(fields, "id");
     if (type == collector_message::identity) (client.identity = fields).erase("type");
     if (type == collector_message::look) client.has_looked = field(fields, "id") == std::to_string(look_id_);
+    if (type == collector_message::pulse && pulses_.size() < most_waiting_pulses) {
+      if (auto pulse = to_pulse(fields))
+        pulses_.push_back({client.process.end().pid, client.identity, std::move(pulse)});
+    }
     if (type == collector_message::leaves)
       client.process.set_leaving(parse_number<int>(field(fields, "code")));
     if (type != collector_message::problem) continue;
@@ -133,17 +140,20 @@ void NodeServer::answer_command(Descriptor caller) {
   };
   if (message.empty() || !fits("job", session_.job) || !fits("step", session_.step)) return;
   if (field(message, "type") == stacks_verb) return stack_callers_.push_back(std::move(caller));
-  const auto [done, text] = command_handler_(field(message, "type"));
-  answer(caller, done, text);
+  answer(caller, command_handler_(field(message, "type")));
 }
 
-void NodeServer::answer(const Descriptor& caller, bool done, const std::string& text, int file) const {
-  send_message(
-      caller,
-      {{"profile", session_.job.empty() ? session_.shown_folder : session_.job + "." + session_.step},
-       {done ? "done" : "refused", "1"},
-       {"text", text}},
-      file);
+void NodeServer::answer(const Descriptor& caller, const ControlAnswer& answer) const {
+  Fields message{
+      {"profile", session_.job.empty() ? session_.shown_folder : session_.job + "." + session_.step},
+      {answer.done ? "done" : "refused", "1"},
+      {"text", answer.text}};
+  const Descriptor file(answer.data.empty() ? -1 : ::memfd_create("gpu-profile-answer", MFD_CLOEXEC));
+  if (!answer.data.empty() && (!file || !write_all(file.get(), answer.data))) {
+    message.erase("done");
+    message["text"] = "its first agent cannot hold the answer: " + std::generic_category().message(errno);
+  }
+  send_message(caller, message, file.get());
 }
 
 void NodeServer::ask_for_looks() {

@@ -8,6 +8,8 @@
 #include "core/model/inventory.hpp"
 #include "core/session/control_block.hpp"
 #include "core/session/node_journal.hpp"
+#include "core/session/pulse.hpp"
+#include "core/session/remote_control.hpp"
 #include "core/session/stray_watch.hpp"
 #include "mpi_sync/process_watch.hpp"
 
@@ -25,12 +27,12 @@ class NodeServer {
   void publish(const Schedule& schedule) { control_->publish(schedule); }
 
   // From now on, gpu-profile start, stop and status are answered by `handler`.
-  using CommandHandler = std::function<std::pair<bool, std::string>(const std::string& verb)>;
+  using CommandHandler = std::function<ControlAnswer(const std::string& verb)>;
   void take_commands(CommandHandler handler);
 
   // The connections of those who have asked for stacks since the last call. Each waits for its `answer`.
   std::vector<Descriptor> take_stack_callers() { return std::exchange(stack_callers_, {}); }
-  void answer(const Descriptor& caller, bool done, const std::string& text, int file = -1) const;
+  void answer(const Descriptor& caller, const ControlAnswer& answer) const;
 
   struct Looked {
     int pid = 0;
@@ -43,6 +45,14 @@ class NodeServer {
   // Whether all that can answer have.
   [[nodiscard]] bool has_looks() const;
   std::vector<Looked> take_looks();
+
+  struct Pulsed {
+    int pid = 0;
+    Fields identity;
+    std::optional<Pulse> pulse;  // nothing when the process has hung up
+  };
+  // Since the last call, in their order.
+  std::vector<Pulsed> take_pulses() { return std::exchange(pulses_, {}); }
 
   // Whether the last task has ended. Its hook, and with it the step, is held until release_last_task.
   [[nodiscard]] bool tasks_ended() const { return tasks_left_ == 0; }
@@ -100,6 +110,7 @@ class NodeServer {
   int collectors_seen_ = 0;
   uint64_t bytes_of_ended_ = 0;
   std::vector<Fields> window_messages_;
+  std::vector<Pulsed> pulses_;
   Descriptor command_listener_;
   CommandHandler command_handler_;
   std::vector<Descriptor> stack_callers_;

@@ -1,7 +1,5 @@
 #include "mpi_sync/stack_inquiry.hpp"
 
-#include <sys/mman.h>
-
 #include <bit>
 
 #include "core/model/wire.hpp"
@@ -89,7 +87,9 @@ void StackInquiry::follow_own_node(Round& round) {
 
 void StackInquiry::progress() {
   // Those who ask during a round get the next, so that no answer is older than its question.
-  if (!round_ && !(callers_ = node_.take_stack_callers()).empty()) {
+  if (!round_ && (!(callers_ = node_.take_stack_callers()).empty() || is_watch_asking_)) {
+    is_watch_waiting_ = std::exchange(is_watch_asking_, false);
+    if (settings_.no_stacks && is_watch_waiting_) answer_for_watch_.emplace();
     if (settings_.no_stacks)
       return refuse_callers("it has the extra no-stacks, so its stacks are not read. Start it without that");
     begin(latest_id_ + 1,
@@ -111,15 +111,14 @@ void StackInquiry::progress() {
 void StackInquiry::answer_callers(JobStacks job) {
   job.user_code = settings_.user_code;
   job.conclude(hosts_);
-  const Descriptor file(::memfd_create("gpu-profile-stacks", MFD_CLOEXEC));
-  if (!file || !write_all(file.get(), job_stacks_tag) || !write_all(file.get(), to_wire(job)))
-    return refuse_callers("its first agent cannot hold the answer: " +
-                          std::generic_category().message(errno));
-  for (const Descriptor& caller : std::exchange(callers_, {})) node_.answer(caller, true, "", file.get());
+  const ControlAnswer answer{"", true, "",
+                             callers_.empty() ? "" : std::string(job_stacks_tag) + to_wire(job)};
+  for (const Descriptor& caller : std::exchange(callers_, {})) node_.answer(caller, answer);
+  if (is_watch_waiting_) answer_for_watch_ = std::move(job);
 }
 
 void StackInquiry::refuse_callers(const std::string& why) {
-  for (const Descriptor& caller : std::exchange(callers_, {})) node_.answer(caller, false, why);
+  for (const Descriptor& caller : std::exchange(callers_, {})) node_.answer(caller, {"", false, why});
 }
 
 void StackInquiry::end() {

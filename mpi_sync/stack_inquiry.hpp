@@ -23,6 +23,10 @@ class StackInquiry {
   void progress();
   [[nodiscard]] bool is_busy() const { return round_.has_value(); }
 
+  // At the root: the watch wants the stacks too. Under no-stacks its answer is empty.
+  void ask_for_watch() { is_watch_asking_ = true; }
+  std::optional<JobStacks> take_answer_for_watch() { return std::exchange(answer_for_watch_, std::nullopt); }
+
   // Tells whoever still waits that the job has ended.
   void end();
 
@@ -55,6 +59,8 @@ class StackInquiry {
   const Settings settings_;
   std::vector<std::string> hosts_;
   std::vector<Descriptor> callers_;
+  bool is_watch_asking_ = false, is_watch_waiting_ = false;
+  std::optional<JobStacks> answer_for_watch_;
   uint64_t latest_id_ = 0;
   std::optional<Round> round_;
   std::string last_answer_;  // for an agent that asks late

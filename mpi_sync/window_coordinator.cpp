@@ -26,6 +26,8 @@ std::string describe_trigger(const Trigger& trigger, const char* verb) {
     case Trigger::Kind::step:
       return fmt::format("{} step {}", verb == std::string_view("start") ? "the job's" : "the end of its",
                          trigger.occurrence);
+    case Trigger::Kind::slow:
+      return verb == std::string_view("start") ? "the steps to become slower" : "'gpu-profile stop'";
     case Trigger::Kind::manual: return fmt::format("'gpu-profile {}'", verb);
     default: return "the job's end";
   }
@@ -69,21 +71,59 @@ void WindowCoordinator::decide(const Fields& request) {
   apply_window_message(request, Time(0), plan_);
 }
 
-std::pair<bool, std::string> WindowCoordinator::command(const std::string& verb) {
+void WindowCoordinator::open_soon(Time present) {
+  plan_.open(plan_.count() + 1, present + lead_in + propagation_margin);
+}
+
+std::pair<bool, std::string> WindowCoordinator::start(const std::string& length, Time present) {
+  const bool is_allowed =
+      settings_.start.kind == Trigger::Kind::manual || settings_.start.kind == Trigger::Kind::slow;
+  if (has_open(present) || !plan_.may_open_more()) return {false, "cannot start: " + status(present)};
+  if (!is_allowed)
+    return {false, "cannot start: " + status(present) + "; it was not given --gpu-profile-start=manual"};
+  const Trigger stop = parse_trigger(length).value_or(Trigger{Trigger::Kind::manual});
+  if (stop.kind == Trigger::Kind::step && !has_steps_)
+    return {false,
+            "cannot start for a number of steps, since none has been seen; give a time, such as --for 10s"};
+  open_soon(present);
+  if (stop.kind == Trigger::Kind::time)
+    plan_.close(plan_.count(), latest().span.start + stop.time, StopCause::duration);
+  if (stop.kind == Trigger::Kind::step) counted_ = {plan_.count(), stop.occurrence, 0};
+  return {true, status(present)};
+}
+
+uint32_t WindowCoordinator::open_for_slowdown(Time length) {
+  const Time present = now().value_or(Time(0));
+  if (settings_.start.kind != Trigger::Kind::slow || session_.unasked || job_has_ended_ ||
+      has_open(present) || !plan_.may_open_more())
+    return 0;
+  open_soon(present);
+  if (settings_.stop.kind == Trigger::Kind::slow)
+    plan_.close(plan_.count(), latest().span.start + length, StopCause::duration);
+  return plan_.count();
+}
+
+// The window opens in the middle of a step, and closes in the middle of the one after its last whole one. By
+// then the GPU has usually finished that.
+void WindowCoordinator::count_step(const PulsedStep& step) {
+  has_steps_ = true;
+  if (counted_.window == 0 || counted_.window != plan_.count()) return;
+  const Time each = step.length / step.count;
+  for (uint32_t back = step.count; back-- > 0 && counted_.ends <= counted_.steps;) {
+    const Time end = step.end - back * each;
+    if (end >= latest().span.start && ++counted_.ends > counted_.steps)
+      plan_.close(counted_.window, end + each / 2, StopCause::duration);
+  }
+}
+
+std::pair<bool, std::string> WindowCoordinator::command(const std::string& verb, const std::string& length) {
   const Time present = now().value_or(Time(0));
   if (job_has_ended_) return {verb == "status", "the job has ended, and its report is being written"};
-  const Window last = latest();
-  const bool has_open = last.span.end > present && !last.is_cancelled();
-  if (verb == "start") {
-    if (has_open || settings_.start.kind != Trigger::Kind::manual || !plan_.may_open_more())
-      return {
-          false,
-          "cannot start: " + status(present) +
-              (has_open || !plan_.may_open_more() ? "" : "; it was not given --gpu-profile-start=manual")};
-    plan_.open(plan_.count() + 1, present + lead_in + propagation_margin);
-  } else if (verb == "stop") {
+  if (verb == "start") return start(length, present);
+  if (verb == "stop") {
+    const Window last = latest();
     const bool had_opened = last.span.start < present;
-    if (!has_open || (settings_.start.kind == Trigger::Kind::time && !had_opened))
+    if (!has_open(present) || (settings_.start.kind == Trigger::Kind::time && !had_opened))
       return {false, "nothing to stop: " + status(present)};
     plan_.close(plan_.count(), present, StopCause::command);
     return {true, had_opened
@@ -105,8 +145,15 @@ std::string WindowCoordinator::status(Time now) const {
                                ? ", and the next waits for " + describe_trigger(settings_.start, "start")
                                : ", and it was the last";
   if (last.is_cancelled()) return fmt::format("window {} was called off", last.index) + next;
-  if (now < last.span.start)
-    return fmt::format("window {} opens in {}", last.index, format_time(last.span.start - now));
+  const bool is_counted = counted_.window == last.index && last.span.end == never;
+  if (now < last.span.start) {
+    const std::string length = is_counted ? counted(counted_.steps, "step") : format_time(last.span.length());
+    return fmt::format("window {} opens in {}{}", last.index, format_time(last.span.start - now),
+                       is_counted || last.span.end != never ? ", for " + length : "");
+  }
+  if (is_counted)
+    return fmt::format("window {} has been open for {}, and closes after {}", last.index,
+                       format_time(now - last.span.start), counted(counted_.steps, "step"));
   if (now < last.span.end) {
     return fmt::format("window {} has been open for {}, {}", last.index, format_time(now - last.span.start),
                        last.span.end == never ? "until " + describe_trigger(settings_.stop, "stop")

@@ -53,8 +53,15 @@ struct RunArguments {
 // These return the exit status.
 int run_command(const RunArguments& arguments);
 int doctor_command();
-// `verb` is start, stop or status.
-int control_command(const std::string& verb, const std::string& given);
+
+struct ControlArguments {
+  std::string verb;  // start, stop or status
+  std::string job{};
+  std::optional<std::string> length{};  // of the window to start
+  bool json = false;
+};
+// Returns the exit status.
+int control_command(const ControlArguments& arguments);
 
 // The answers of the running profiles of JOB, JOB.STEP or "local". Throws if there is none.
 std::vector<ControlAnswer> command_profiles(const std::string& verb, const std::string& given);

@@ -6,6 +6,7 @@
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
+#include "core/report/json.hpp"
 #include "core/session/remote_control.hpp"
 #include "core/supervisor/agent_commands.hpp"
 
@@ -107,12 +108,31 @@ std::vector<ControlAnswer> command_profiles(const std::string& verb, const std::
   return answers;
 }
 
-int control_command(const std::string& verb, const std::string& given) {
+int control_command(const ControlArguments& arguments) {
+  std::string verb = arguments.json ? json_status_verb : arguments.verb;
+  if (arguments.length) {
+    const std::string length(trim(*arguments.length));
+    const std::optional<Trigger> stop = parse_trigger(length);
+    if (!stop || stop->is_launch() ||
+        (stop->kind != Trigger::Kind::time && stop->kind != Trigger::Kind::step))
+      throw UsageError(
+          "--for=" + length +
+          " is not valid: it accepts a duration above zero with a unit such as 10s, or step:N with N from 1");
+    verb += " " + length;
+  }
   bool any_done = false;
-  for (const auto& [profile, done, text, data] : command_profiles(verb, given)) {
+  for (const auto& [profile, done, text, data] : command_profiles(verb, arguments.job)) {
     any_done |= done;
-    if (done) print(printable(profile + ": " + text) + "\n");
-    if (!done) tell_user(profile + ": " + text);
+    if (!done) {
+      tell_user(profile + ": " + text);
+    } else if (arguments.json) {
+      // An agent of an earlier release has only the sentence.
+      Json status{{"profile", profile}, {"window", text}};
+      if (!data.empty()) status.update(Json::parse(data));
+      print(json_text(std::move(status)));
+    } else {
+      print(printable(profile + ": " + text) + "\n" + data);
+    }
   }
   return any_done ? 0 : 1;
 }

@@ -55,10 +55,16 @@ void add_job(CLI::App& command, std::string& job) {
 }
 
 void add_control(CLI::App& app, const char* verb, const char* help, int& status) {
-  auto target = std::make_shared<std::string>();
+  auto arguments = std::make_shared<ControlArguments>(ControlArguments{verb});
   CLI::App* command = app.add_subcommand(verb, help);
-  command->callback([verb, target, &status] { status = control_command(verb, *target); });
-  add_job(*command, *target);
+  command->callback([arguments, &status] { status = control_command(*arguments); });
+  add_job(*command, arguments->job);
+  if (arguments->verb == "start") {
+    command
+        ->add_option("--for", arguments->length, "Close it again after a time such as 10s, or after step:N")
+        ->type_name("LENGTH");
+  }
+  if (arguments->verb == "status") command->add_flag("--json", arguments->json, "Print JSON");
 }
 
 void add_stacks(CLI::App& app, int& status) {
@@ -191,9 +197,11 @@ int run(int count, char** words) {
     count = static_cast<int>(separator - words);
   }
   add_run(app, run_arguments, status);
-  add_control(app, "start", "Open a window in a job that has --gpu-profile-start=manual", status);
+  add_control(app, "start",
+              "Open a window in a job that has --gpu-profile=watch or --gpu-profile-start=manual", status);
   add_control(app, "stop", "Close a job's window, and have it reported; the job runs on", status);
-  add_control(app, "status", "Say whether a job's window is open, and what it waits for", status);
+  add_control(app, "status", "Show a job's window, its step rate and trend, its memory and its alerts",
+              status);
   add_stacks(app, status);
   add_report(app);
   add_diff(app, status);

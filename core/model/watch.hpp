@@ -56,16 +56,17 @@ struct WatchedStalls {
   PulsedStack stack{};
   recording::ThreadState state = recording::ThreadState::unknown;
   bool collects_garbage = false;
-  bool has_gpu_work = false;  // it launched far more than in a usual step, as in an evaluation
-  std::vector<Rank> ranks{};  // the first few that it was seen on
+  bool has_gpu_work = false;   // it launched far more than in a usual step, as in an evaluation
+  bool waits_for_gpu = false;  // so did all ranks, and the line is only where they waited
+  std::vector<Rank> ranks{};   // the first few that others waited for; none if all stalled alike
   uint64_t count = 0;
   Time lost{0}, longest{0};  // beyond the usual step
   uint64_t first_step = 0, last_step = 0;
   Time first_at{0}, last_at{0};
 
   void serialize(auto& archive) {
-    archive(stack, state, collects_garbage, has_gpu_work, ranks, count, lost, longest, first_step, last_step,
-            first_at, last_at);
+    archive(stack, state, collects_garbage, has_gpu_work, waits_for_gpu, ranks, count, lost, longest,
+            first_step, last_step, first_at, last_at);
   }
 };
 
@@ -92,8 +93,8 @@ struct Slowdown {
   uint64_t step = 0;  // about the first slow one
   Time since{0};
   std::optional<Time> ended{};
-  std::optional<Rank> rank{};
-  Pace before{}, after{};  // what tracing has added is taken out
+  std::optional<Rank> rank{};  // nothing unless the others wait for it
+  Pace before{}, after{};      // what tracing has added is taken out
   std::optional<GrownLine> line{};
   uint32_t window = 0;  // the one that it opened, if any
 

@@ -4,6 +4,7 @@ libreports_a_SOURCES = \
   core/report/excerpt.cpp core/report/excerpt.hpp \
   core/report/job_tables.cpp core/report/job_tables.hpp \
   core/report/json.cpp core/report/json.hpp \
+  core/report/live_text.cpp core/report/live_text.hpp \
   core/report/overview.cpp core/report/overview.hpp \
   core/report/page.cpp core/report/page.hpp \
   core/report/run.cpp core/report/run.hpp \

@@ -86,6 +86,7 @@ void describe(Is<WatchedStalls> auto& stalls, auto&& field) {
   field("state", stalls.state);
   field("collects_garbage", stalls.collects_garbage);
   field("has_gpu_work", stalls.has_gpu_work);
+  field("waits_for_gpu", stalls.waits_for_gpu);
   field("ranks", stalls.ranks);
   field("count", stalls.count);
   field("lost_ns", stalls.lost);

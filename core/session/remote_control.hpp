@@ -7,12 +7,14 @@
 namespace gpu_profile {
 
 inline constexpr const char* stacks_verb = "stacks";
+// A verb may be followed by a blank and an argument: "start 10s" for --for, and this for --json.
+inline constexpr const char* json_status_verb = "status json";
 
 struct ControlAnswer {
   std::string profile;  // "12.0", or its folder outside any job
   bool done = false;
   std::string text;
-  std::string data{};  // of the command stacks; it comes in a file, since it may be large
+  std::string data{};  // of the commands stacks and status; it comes in a file, since it may be large
 };
 
 // From each of this user's profiles that has its first agent here, and is of that job and step,

@@ -12,7 +12,8 @@ AlertBook::Number AlertBook::raise(Alert alert, Time now) {
   ++raised_.at(static_cast<size_t>(alert.kind));
   changes_.push_back(alert);
   alerts_[++last_] = std::move(alert);
-  const auto ended = std::ranges::find_if(alerts_, [](const auto& one) { return one.second.ended.has_value(); });
+  const auto ended =
+      std::ranges::find_if(alerts_, [](const auto& one) { return one.second.ended.has_value(); });
   if (alerts_.size() > most_ended_alerts && ended != alerts_.end()) alerts_.erase(ended);
   return last_;
 }
@@ -35,7 +36,8 @@ void FaultAlerts::follow(const WatchedIds& faulty, const Members& members, Time 
   WatchedIds fresh = faulty;
   for (auto alert = open_.begin(); alert != open_.end();) {
     WatchedIds& blamed = alert->second;
-    std::erase_if(blamed, [&](WatchedId id) { return !members.all().contains(id) || !members.at(id).is_at_work(); });
+    std::erase_if(blamed,
+                  [&](WatchedId id) { return !members.all().contains(id) || !members.at(id).is_at_work(); });
     const bool lasts = std::ranges::any_of(blamed, [&](WatchedId id) { return faulty.contains(id); });
     // A process that has ended with its fault has not recovered from it.
     if (!lasts && !blamed.empty()) book.end(alert->first, describe_end(blamed), now);

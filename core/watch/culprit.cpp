@@ -8,8 +8,8 @@ namespace gpu_profile {
 namespace {
 
 constexpr size_t most_kinds_of_stall = 32, most_ranks_of_stalls = 16;
-// A process tells of a stall five steps later, and that news takes up to two periods to come. The ranks of one job
-// take those steps together.
+// A process tells of a stall five steps later, and that news takes up to two periods to come. The ranks of
+// one job take those steps together.
 constexpr int periods_to_hear_of_stall = 4;
 
 bool has_only_waited(const LossOfProcess& loss) {
@@ -22,7 +22,8 @@ Culprit find_culprit(const std::vector<LossOfProcess>& losses) {
   std::map<LineKey, size_t> at_line;
   for (const LossOfProcess& loss : losses) ++at_line[loss.line.key];
   const auto blame = [&](const LossOfProcess& loss) {
-    return std::tuple(!has_only_waited(loss), loss.line.key != 0, loss.line.weight, losses.size() - at_line[loss.line.key]);
+    return std::tuple(!has_only_waited(loss), loss.line.key != 0, loss.line.weight,
+                      losses.size() - at_line[loss.line.key]);
   };
   Culprit culprit{std::ranges::max(losses, {}, blame), {}};
   const LineKey key = culprit.loss.line.key;
@@ -63,7 +64,9 @@ void StallLedger::add(WatchedId id, const SeenStall& stall, Time now) {
 }
 
 void StallLedger::settle(const Members& members, Time now) {
-  const auto is_heard = [&](const Open& open) { return now - open.heard >= periods_to_hear_of_stall * members.period(); };
+  const auto is_heard = [&](const Open& open) {
+    return now - open.heard >= periods_to_hear_of_stall * members.period();
+  };
   for (const Open& open : open_) {
     if (is_heard(open)) take_in(open, members);
   }
@@ -78,7 +81,8 @@ void StallLedger::take_in(const Open& open, const Members& members) {
     has_gpu_work |= stall.has_gpu_work;
   }
   const Culprit culprit = find_culprit(losses);
-  const SeenStall& stall = std::ranges::find(open.seen, culprit.loss.id, &std::pair<WatchedId, SeenStall>::first)->second;
+  const SeenStall& stall =
+      std::ranges::find(open.seen, culprit.loss.id, &std::pair<WatchedId, SeenStall>::first)->second;
   const TimeAtLine& line = culprit.loss.line;
   WatchedStalls& sum = sums_[{line.key, has_gpu_work}];
   if (sum.count++ == 0) std::tie(sum.first_step, sum.first_at) = std::tie(stall.step, stall.span.start);
@@ -98,13 +102,15 @@ void StallLedger::take_in(const Open& open, const Members& members) {
   // The cheapest goes to those that have no line, so that no time is missing.
   auto cheapest = sums_.end();
   for (auto one = sums_.begin(); one != sums_.end(); ++one) {
-    if (one->first.first != 0 && (cheapest == sums_.end() || one->second.lost < cheapest->second.lost)) cheapest = one;
+    if (one->first.first != 0 && (cheapest == sums_.end() || one->second.lost < cheapest->second.lost))
+      cheapest = one;
   }
   const WatchedStalls gone = std::move(sums_.extract(cheapest).mapped());
   WatchedStalls& rest = sums_[{0, gone.has_gpu_work}];
   if (rest.count == 0 || gone.first_at < rest.first_at)
     std::tie(rest.first_step, rest.first_at) = std::tie(gone.first_step, gone.first_at);
-  if (gone.last_at > rest.last_at) std::tie(rest.last_step, rest.last_at) = std::tie(gone.last_step, gone.last_at);
+  if (gone.last_at > rest.last_at)
+    std::tie(rest.last_step, rest.last_at) = std::tie(gone.last_step, gone.last_at);
   rest.has_gpu_work = gone.has_gpu_work;
   rest.count += gone.count;
   rest.lost += gone.lost;

@@ -20,7 +20,8 @@ Time most_time_at(LineKey key, const std::vector<TimeAtLine>& busy) {
   return line != busy.end() ? line->time : busy.size() < most_busy_lines ? Time(0) : busy.back().time;
 }
 
-std::optional<TimeAtLine> line_of_straggler(WatchedId id, Time late, const Members& members, const Lateness& lateness) {
+std::optional<TimeAtLine> line_of_straggler(WatchedId id, Time late, const Members& members,
+                                            const Lateness& lateness) {
   for (const TimeAtLine& line : members.at(id).state.busy_lines) {
     std::vector<Time> others;
     for (const auto& [other, member] : members.all()) {
@@ -52,22 +53,25 @@ Alert straggler_alert(const WatchedIds& ids, const Members& members, const Laten
     line = line_of_straggler(worst, std::min(by, step), members, lateness);
   } else if (!state.spells.empty()) {
     alert.since = state.spells[0].since;
-    alert.text = fmt::format("{} {} slowed while the other ranks have not: a step takes {}, and took {}.", who,
-                             is_one ? "has" : "have", format_time(state.spells.back().after.length),
+    alert.text = fmt::format("{} {} slowed while the other ranks have not: a step takes {}, and took {}.",
+                             who, is_one ? "has" : "have", format_time(state.spells.back().after.length),
                              format_time(state.spells[0].before.length));
     if (state.grown_line.weight != TimeAtLine::Weight::waits) line = state.grown_line;
   }
   const PulsedStack stack = members.stack_of(line.value_or(TimeAtLine()).key);
   if (line && !stack.python.empty()) {
-    alert.text += fmt::format(" {} spends about {} a step {}.", is_one ? "It" : capitalised(members.name({worst})),
-                              format_time(line->time), line_text(stack, *line, members.user_code()));
+    alert.text +=
+        fmt::format(" {} spends about {} a step {}.", is_one ? "It" : capitalised(members.name({worst})),
+                    format_time(line->time), line_text(stack, *line, members.user_code()));
     alert.where = where_in(python_frames(stack), members.user_code());
   }
   return alert;
 }
 
 Alert memory_alert(const WatchedIds& ids, const Members& members) {
-  const auto forecast_of = [&](WatchedId id) { return members.at(id).state.memory.value_or(MemoryForecast()); };
+  const auto forecast_of = [&](WatchedId id) {
+    return members.at(id).state.memory.value_or(MemoryForecast());
+  };
   const auto seconds_left = [&](WatchedId id) {
     return static_cast<double>(forecast_of(id).room) / std::max(forecast_of(id).bytes_per_second, 1.0);
   };
@@ -98,7 +102,8 @@ Alert hardware_alert(const WatchedIds& ids, const Members& members) {
   const std::vector<Rank> ranks = members.ranks_of({first});
   alert.text = fmt::format("GPU {} of {}{} {}.", fault.index, members.host_of(first),
                            ranks.empty() ? "" : ", which " + name_ranks(ranks) + " uses,", fault.text);
-  if (gpus.size() > 1) alert.text += fmt::format(" In all, {} GPUs have a fault: those of {}.", gpus.size(), members.name(ids));
+  if (gpus.size() > 1)
+    alert.text += fmt::format(" In all, {} GPUs have a fault: those of {}.", gpus.size(), members.name(ids));
   alert.text += " Tell the cluster's admins.";
   return alert;
 }

@@ -32,14 +32,17 @@ constexpr Percent clock_of_hot_gpu{85};
 bool is_slowed(const GpuState& gpu) {
   if ((gpu.throttling & recording::throttled_by::hardware) != 0) return true;
   return (gpu.throttling & recording::throttled_by::heat) != 0 &&
-         !(gpu.sm_clock_mhz && gpu.max_sm_clock_mhz && exceeds(*gpu.sm_clock_mhz, clock_of_hot_gpu, *gpu.max_sm_clock_mhz));
+         !(gpu.sm_clock_mhz && gpu.max_sm_clock_mhz &&
+           exceeds(*gpu.sm_clock_mhz, clock_of_hot_gpu, *gpu.max_sm_clock_mhz));
 }
 
 std::string slowing_text(const GpuState& gpu) {
   const bool is_hot = (gpu.throttling & recording::throttled_by::heat) != 0;
-  std::string text = is_hot ? "is slowed down by heat" : "is slowed down by its hardware's protection, as for a weak power supply";
+  std::string text = is_hot ? "is slowed down by heat"
+                            : "is slowed down by its hardware's protection, as for a weak power supply";
   if (gpu.sm_clock_mhz && gpu.max_sm_clock_mhz)
-    text += fmt::format(", to {} of {} MHz", format_count(*gpu.sm_clock_mhz), format_count(*gpu.max_sm_clock_mhz));
+    text += fmt::format(", to {} of {} MHz", format_count(*gpu.sm_clock_mhz),
+                        format_count(*gpu.max_sm_clock_mhz));
   return is_hot && gpu.celsius ? fmt::format("{} at {} C", text, *gpu.celsius) : text;
 }
 
@@ -107,7 +110,8 @@ void HardwareCheck::check_errors(Time at, const GpuState& gpu) {
   if (gpu.uncorrected_errors) {
     const uint64_t first = first_errors_.emplace(gpu.uuid, *gpu.uncorrected_errors).first->second;
     if (*gpu.uncorrected_errors > first)
-      text = "has had " + counted(*gpu.uncorrected_errors - first, "memory error") + " that it could not correct";
+      text = "has had " + counted(*gpu.uncorrected_errors - first, "memory error") +
+             " that it could not correct";
   }
   if (gpu.xids > 0 && text.empty()) text = fmt::format("has reported the error Xid {}", gpu.last_xid);
   if (gpu.is_lost) text = "has fallen off the bus";
@@ -120,11 +124,13 @@ void HardwareCheck::add(Time at, const std::vector<GpuState>& gpus) {
     last_slowed_ = at;
     const Time since = slowed_since_.value_or(at);
     slowed_since_ = since;
-    if (!slowing_ && at - since >= shortest_slowing) slowing_ = {since, slowed->uuid, slowed->index, slowing_text(*slowed)};
+    if (!slowing_ && at - since >= shortest_slowing)
+      slowing_ = {since, slowed->uuid, slowed->index, slowing_text(*slowed)};
     return;
   }
   slowed_since_.reset();
-  if (slowing_ && at - last_slowed_ >= recovery_time * (1 << std::min(slowings_, most_doublings_of_recovery))) {
+  if (slowing_ &&
+      at - last_slowed_ >= recovery_time * (1 << std::min(slowings_, most_doublings_of_recovery))) {
     slowing_.reset();
     ++slowings_;
   }

@@ -26,7 +26,8 @@ class MemoryTrend {
   void add_floor(Floor floor, uint64_t room);
   void judge(size_t scale, uint64_t room);
 
-  // Each one's stretches are twice as long as those of the one before, so that any pace of growth shows in one.
+  // Each one's stretches are twice as long as those of the one before, so that any pace of growth shows in
+  // one.
   std::vector<Scale> scales_;
   std::optional<Floor> next_;
   uint64_t peak_ = 0, steps_at_floor_ = 0;

@@ -14,13 +14,15 @@ constexpr Time overdue_news = 2s;
 constexpr Time longest_own_gap = 5s;
 // A pause that is no hang is looked at again after a quarter of its length, within these bounds.
 constexpr Time shortest_judging_period = 2s, longest_judging_period = 30s;
-// Processes that a watchdog aborts make some last calls, so progress has to go on for this long to end a hang.
+// Processes that a watchdog aborts make some last calls, so progress has to go on for this long to end a
+// hang.
 constexpr Time progress_to_end_hang = 1s;
 
 // Of the quiet processes, those that have no communicator in common with one that makes progress.
 WatchedIds closed_groups(const WatchedIds& quiet, const Members& members) {
   DisjointSets<uint64_t> groups;
-  std::map<uint64_t, std::pair<uint32_t, uint32_t>> counts;  // a communicator's size, and how many of it are quiet
+  std::map<uint64_t, std::pair<uint32_t, uint32_t>>
+      counts;  // a communicator's size, and how many of it are quiet
   for (const WatchedId& id : quiet) {
     const std::vector<Entered>& entered = members.at(id).state.vitals.entered;
     for (const Entered& one : entered) {
@@ -37,7 +39,8 @@ WatchedIds closed_groups(const WatchedIds& quiet, const Members& members) {
   WatchedIds closed;
   for (const WatchedId& id : quiet) {
     const Vitals& vitals = members.at(id).state.vitals;
-    if (!vitals.entered.empty() && !vitals.has_peers && !open.contains(groups.root_of(vitals.entered[0].communicator)))
+    if (!vitals.entered.empty() && !vitals.has_peers &&
+        !open.contains(groups.root_of(vitals.entered[0].communicator)))
       closed.insert(id);
   }
   return closed;
@@ -86,7 +89,8 @@ void HangAlerts::follow(const Members& members, Time now, AlertBook& book) {
     has_steps |= member.state.usual.has_value();
   }
   const Time before = std::exchange(last_progress_, progress);
-  if (has_steps && before >= awake_since_) longest_passed_pause_ = std::max(longest_passed_pause_, progress - before);
+  if (has_steps && before >= awake_since_)
+    longest_passed_pause_ = std::max(longest_passed_pause_, progress - before);
   if (open_) return follow_open(*open_, members, now, book);
   if (!find_pause(members, now)) {
     state_.reset();
@@ -110,7 +114,8 @@ void HangAlerts::judge(const JobStacks& stacks, const Members& members, Time now
 }
 
 void HangAlerts::follow_open(Open& open, const Members& members, Time now, AlertBook& book) {
-  std::erase_if(open.processes, [&](WatchedId id) { return !members.all().contains(id) || !members.at(id).is_at_work(); });
+  std::erase_if(open.processes,
+                [&](WatchedId id) { return !members.all().contains(id) || !members.at(id).is_at_work(); });
   // A launcher may have replaced them all. If nothing has, the job ends hung.
   const bool is_replaced = open.processes.empty();
   Time progress = is_replaced ? Time(0) : never;

@@ -1,6 +1,7 @@
 // Sees processes stop making progress, has their stacks taken, and raises the alert if they hang.
 #pragma once
 
+#include "core/analysis/steps/steps.hpp"
 #include "core/watch/alert_book.hpp"
 #include "core/watch/pause_verdict.hpp"
 
@@ -9,7 +10,7 @@ namespace gpu_profile {
 class HangAlerts {
  public:
   explicit HangAlerts(const Settings& settings)
-      : given_patience_(settings.hang_after), is_server_(settings.step && is_no_step(*settings.step)) {}
+      : given_patience_(settings.hang_after), is_server_(asks_for_no_steps(settings.step)) {}
 
   void follow(const Members& members, Time now, AlertBook& book);
 

@@ -18,13 +18,16 @@ void JobMonitor::add(WatchNews news, Time now) {
 void JobMonitor::add_steps(const ProcessNews& news) {
   if (news.steps.empty()) return;
   const Vitals& vitals = news.state.vitals;
-  const bool lead_has_gone = !lead_ || !members_.all().contains(*lead_) || members_.at(*lead_).state.has_ended;
+  const bool lead_has_gone =
+      !lead_ || !members_.all().contains(*lead_) || members_.at(*lead_).state.has_ended;
   if (lead_ != news.id && !lead_has_gone && vitals.sign <= sign_) return;
   if (lead_ != news.id && lead_has_gone) {
     // Another rank's last steps are those that the lead has told of. Only a later program adds to them.
     const auto member = members_.all().find(news.id);
     const bool ran_beside = member != members_.all().end() && member->second.first_heard < last_step_end_;
-    if (ran_beside && news.steps.back().end < last_step_end_ + members_.period() + news.steps.back().length / 2) return;
+    if (ran_beside &&
+        news.steps.back().end < last_step_end_ + members_.period() + news.steps.back().length / 2)
+      return;
     if (!ran_beside) steps_before_lead_ = steps_;
   } else if (vitals.sign != sign_) {
     // What was taken for steps were parts of the start-up, or of these steps.
@@ -62,13 +65,17 @@ void JobMonitor::follow_faults(Time now) {
     if (member.state.fault) faulty.insert(id);
   }
   stragglers_.follow(
-      late, members_, now, alerts_, [&](const WatchedIds& ids) { return straggler_alert(ids, members_, lateness_); },
+      late, members_, now, alerts_,
+      [&](const WatchedIds& ids) { return straggler_alert(ids, members_, lateness_); },
       [&](const WatchedIds& ids) {
-        return capitalised(members_.name(ids)) + (ids.size() == 1 ? " keeps" : " keep") + " pace with the others again.";
+        return capitalised(members_.name(ids)) + (ids.size() == 1 ? " keeps" : " keep") +
+               " pace with the others again.";
       });
   leaks_.follow(
       leaking, members_, now, alerts_, [&](const WatchedIds& ids) { return memory_alert(ids, members_); },
-      [&](const WatchedIds& ids) { return "The GPU memory of " + members_.name(ids) + " has stopped growing."; });
+      [&](const WatchedIds& ids) {
+        return "The GPU memory of " + members_.name(ids) + " has stopped growing.";
+      });
   faults_.follow(
       faulty, members_, now, alerts_, [&](const WatchedIds& ids) { return hardware_alert(ids, members_); },
       [&](const WatchedIds& ids) { return "No GPU of " + members_.name(ids) + " is slowed down any more."; });

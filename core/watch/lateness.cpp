@@ -6,12 +6,13 @@ namespace gpu_profile {
 namespace {
 
 // A straggler is late by a tenth of the step in three quarters of this many calls, and by more than the
-// clocks' error and the hosts' jitter. It has recovered when three quarters are late by less than half of that.
+// clocks' error and the hosts' jitter. It has recovered when three quarters are late by less than half of
+// that.
 constexpr size_t calls_to_judge = 24;
 constexpr double late_part_of_step = 0.1;
 constexpr Time least_lateness = 2ms;
-// A host that waits for its GPU, as one that logs the loss does, enters its calls after those that run ahead of
-// theirs, and holds nobody up. So it may have waited for only this much more of a step than the others.
+// A host that waits for its GPU, as one that logs the loss does, enters its calls after those that run ahead
+// of theirs, and holds nobody up. So it may have waited for only this much more of a step than the others.
 constexpr double most_extra_wait = 0.05;
 // News takes up to two periods to come, and a host may be a step or two ahead of another.
 constexpr int periods_to_hear = 3, steps_to_hear = 2;
@@ -27,7 +28,8 @@ void Lateness::settle(const Members& members, Time now) {
   for (auto call = calls_.begin(); call != calls_.end();) {
     const std::vector<Entry>& entries = call->second.entries;
     const auto first = members.all().find(entries[0].id);
-    const Time step = first == members.all().end() ? Time(0) : first->second.state.pace.value_or(Pace()).length;
+    const Time step =
+        first == members.all().end() ? Time(0) : first->second.state.pace.value_or(Pace()).length;
     if (now - call->second.heard < periods_to_hear * members.period() + steps_to_hear * step) {
       ++call;
       continue;
@@ -57,7 +59,8 @@ void Lateness::judge_call(const std::vector<Entry>& entries, const Members& memb
     series.latest.resize(std::min(series.count + 1, calls_to_judge));
     const Time late = has_waited ? Time(0) : std::max(entry.at - usual_time, Time(0));
     series.latest[series.count++ % calls_to_judge] = late;
-    if (series.count == 1 || late < scaled(state.pace->length, late_part_of_step / 2)) series.since = entry.at;
+    if (series.count == 1 || late < scaled(state.pace->length, late_part_of_step / 2))
+      series.since = entry.at;
     if (series.count == calls_to_judge) series.at_first = quantile(series.latest, 0.75);
     judge_process(entry.id, state);
   }

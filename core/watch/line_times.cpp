@@ -21,12 +21,13 @@ constexpr size_t least_samples_of_stall = 2, least_samples_of_growth = 4;
 // Of a hundred lines, one would pass this by chance in one slowdown out of forty.
 constexpr double deviations_of_growth = 3.5;
 // A straggler's lines are those of its last ten seconds or so.
-constexpr size_t samples_of_busy_lines = 200, most_busy_lines = 3;
+constexpr size_t samples_of_busy_lines = 200;
 
 // The innermost frame of the program itself stands for the user's line, since nothing has a name yet.
 std::string native_line_of(const std::vector<PulsedFrame>& frames) {
-  auto own = std::find_if(frames.rbegin(), frames.rend(),
-                          [](const PulsedFrame& frame) { return frame.file.find(".so") == std::string::npos; });
+  auto own = std::find_if(frames.rbegin(), frames.rend(), [](const PulsedFrame& frame) {
+    return frame.file.find(".so") == std::string::npos;
+  });
   if (own == frames.rend()) own = frames.rbegin();
   // A function that runs is seen at many addresses, so the call of it is taken instead.
   if (own == frames.rbegin() && frames.size() > 1) ++own;
@@ -36,7 +37,8 @@ std::string native_line_of(const std::vector<PulsedFrame>& frames) {
 void keep_frames_around(std::vector<PulsedFrame>& frames, size_t own, size_t most) {
   if (frames.size() <= most) return;
   const size_t first = std::min(own - std::min(own, most / 4), frames.size() - most);
-  frames = {frames.begin() + static_cast<ptrdiff_t>(first), frames.begin() + static_cast<ptrdiff_t>(first + most)};
+  frames = {frames.begin() + static_cast<ptrdiff_t>(first),
+            frames.begin() + static_cast<ptrdiff_t>(first + most)};
 }
 
 }  // namespace
@@ -56,9 +58,10 @@ LineKey LineTimes::learn(const PulsedStack& stack) {
   if (!frames.empty() && library_module(frames.back()).starts_with("torch")) weight = Weight::in_framework;
   if (activity != Activity::code) weight = Weight::known_activity;
   if (shows_wait(frames) || activity == Activity::other_ranks) weight = Weight::waits;
-  const LineKey key = std::hash<std::string>()(
-      frames.empty() ? native_line_of(stack.native)
-                     : fmt::format("{}:{} {}", frames[own].file, frames[own].line, static_cast<int>(activity)));
+  const LineKey key =
+      std::hash<std::string>()(frames.empty() ? native_line_of(stack.native)
+                                              : fmt::format("{}:{} {}", frames[own].file, frames[own].line,
+                                                            static_cast<int>(activity)));
   if (lines_.contains(key)) return key;
   if (lines_.size() >= most_watched_lines) forget_rare_lines();
   Line& line = lines_[key] = {stack, weight};
@@ -92,7 +95,8 @@ void LineTimes::add(const Pulse& pulse) {
 
 std::vector<LineTimes::Sample> LineTimes::take_until(Time end) {
   std::vector<Sample> taken;
-  for (; !pending_.empty() && pending_.front().at <= end; pending_.pop_front()) taken.push_back(pending_.front());
+  for (; !pending_.empty() && pending_.front().at <= end; pending_.pop_front())
+    taken.push_back(pending_.front());
   return taken;
 }
 
@@ -123,8 +127,10 @@ TimeAtLine LineTimes::describe(LineKey key, const auto& samples) const {
   if (count == 0 || line == lines_.end()) return {};
   TimeAtLine found{.key = key, .weight = line->second.weight, .state = largest_entry(states).first};
   found.collects_garbage = 2 * collecting > count;
-  const bool is_away = found.state == recording::ThreadState::io || found.state == recording::ThreadState::sleep;
-  if (found.collects_garbage || (is_away && found.weight != Weight::waits)) found.weight = Weight::known_activity;
+  const bool is_away =
+      found.state == recording::ThreadState::io || found.state == recording::ThreadState::sleep;
+  if (found.collects_garbage || (is_away && found.weight != Weight::waits))
+    found.weight = Weight::known_activity;
   if (2 * waiting > count) found.weight = Weight::waits;
   return found;
 }
@@ -137,10 +143,12 @@ TimeAtLine LineTimes::end_stall(const SeenStall& stall) {
   for (const auto& [key, count] : counts) {
     const auto line = lines_.find(key);
     if (line == lines_.end() || count < least_samples_of_stall) continue;
-    const Time time = scaled(stall.span.length(), static_cast<double>(count) / static_cast<double>(samples.size()));
-    const Time usually = scaled(stall.span.length() - stall.lost,
-                                static_cast<double>(line->second.samples) / static_cast<double>(samples_ + 1));
-    if (!reaches(time - usually, line_explains, stall.lost) || time - usually <= best.time - best.usually) continue;
+    const Time time =
+        scaled(stall.span.length(), static_cast<double>(count) / static_cast<double>(samples.size()));
+    const Time usually = scaled(stall.span.length() - stall.lost, static_cast<double>(line->second.samples) /
+                                                                      static_cast<double>(samples_ + 1));
+    if (!reaches(time - usually, line_explains, stall.lost) || time - usually <= best.time - best.usually)
+      continue;
     best = describe(key, samples);
     std::tie(best.time, best.usually) = std::tie(time, usually);
   }
@@ -169,7 +177,8 @@ TimeAtLine LineTimes::grown_line(const SlowSpell& spell) const {
     };
     const Time time = scaled(spell.after.length, static_cast<double>(count) / all), usually = before(0);
     const double chance = ratio(before(1), spell.after.length);
-    const double deviation = std::sqrt(all * chance * (1 - chance) * (1 + all / (static_cast<double>(samples_before_) + 1)));
+    const double deviation =
+        std::sqrt(all * chance * (1 - chance) * (1 + all / (static_cast<double>(samples_before_) + 1)));
     if (static_cast<double>(count) - all * chance < deviations_of_growth * deviation ||
         !reaches(time - usually, line_explains, spell.after.length - spell.before.length) ||
         time - usually <= best_time - best_usually)
@@ -183,7 +192,8 @@ TimeAtLine LineTimes::grown_line(const SlowSpell& spell) const {
 
 std::vector<TimeAtLine> LineTimes::busy_lines(Time step) const {
   const std::vector<Sample> samples(
-      counted_.end() - static_cast<ptrdiff_t>(std::min(counted_.size(), samples_of_busy_lines)), counted_.end());
+      counted_.end() - static_cast<ptrdiff_t>(std::min(counted_.size(), samples_of_busy_lines)),
+      counted_.end());
   std::map<LineKey, size_t> counts;
   for (const Sample& sample : samples) counts[sample.key] += sample.waits_for_gpu ? 0 : 1;
   std::vector<TimeAtLine> busy;

@@ -34,7 +34,8 @@ void Members::add_stacks(std::map<LineKey, PulsedStack> stacks, Time now) {
 
 void Members::tidy(Time now) {
   if (stacks_.size() > most_idle_stacks)
-    std::erase_if(stacks_, [&](const auto& entry) { return now - entry.second.second > 2 * stack_resend_period; });
+    std::erase_if(stacks_,
+                  [&](const auto& entry) { return now - entry.second.second > 2 * stack_resend_period; });
   if (!has_changed_ || now - numbered_ < period()) return;
   std::vector<std::pair<Time, WatchedId>> ended;
   for (const auto& [id, member] : members_) {
@@ -43,7 +44,8 @@ void Members::tidy(Time now) {
   // Those of a large job all end together, and stay for its report.
   const size_t kept = most_ended_members + members_.size() - ended.size();
   std::ranges::sort(ended);
-  for (size_t place = 0; place + kept < ended.size() && now - ended[place].first > stack_resend_period; ++place)
+  for (size_t place = 0; place + kept < ended.size() && now - ended[place].first > stack_resend_period;
+       ++place)
     members_.erase(ended[place].second);
   number_ranks();
   has_changed_ = false;
@@ -55,8 +57,8 @@ void Members::number_ranks() {
   processes.reserve(members_.size());
   std::map<std::string, Member*> by_file;
   for (auto& [id, member] : members_) {
-    ProcessInfo& process =
-        processes.emplace_back(info_for_ranking({id.first, id.second, decode_fields(member.identity)}, host_of(id)));
+    ProcessInfo& process = processes.emplace_back(
+        info_for_ranking({id.first, id.second, decode_fields(member.identity)}, host_of(id)));
     process.alive = {member.first_heard, member.state.has_ended ? member.state.at : never};
     by_file[process.file] = &member;
   }

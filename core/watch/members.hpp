@@ -33,7 +33,9 @@ class Members {
 
   [[nodiscard]] const std::map<WatchedId, Member>& all() const { return members_; }
   [[nodiscard]] const Member& at(WatchedId id) const { return members_.at(id); }
-  [[nodiscard]] const std::string& host_of(WatchedId id) const { return hosts_.at(static_cast<size_t>(id.first)); }
+  [[nodiscard]] const std::string& host_of(WatchedId id) const {
+    return hosts_.at(static_cast<size_t>(id.first));
+  }
   [[nodiscard]] Time period() const { return news_period(static_cast<int>(hosts_.size())); }
   [[nodiscard]] const UserCode& user_code() const { return user_code_; }
 

@@ -65,6 +65,8 @@ struct GpuFault {
   void serialize(auto& archive) { archive(since, uuid, index, text); }
 };
 
+inline constexpr size_t most_busy_lines = 3;
+
 // Each replaces the one before.
 struct ProcessState {
   Time at{0};
@@ -81,8 +83,8 @@ struct ProcessState {
   bool uses_collectives = false;
 
   void serialize(auto& archive) {
-    archive(at, has_ended, vitals, pace, usual, backlog, left_by_tracing, mean_use_percent, spells, grown_line,
-            busy_lines, memory, fault, uses_collectives);
+    archive(at, has_ended, vitals, pace, usual, backlog, left_by_tracing, mean_use_percent, spells,
+            grown_line, busy_lines, memory, fault, uses_collectives);
   }
 };
 
@@ -110,8 +112,8 @@ struct WatchNews {
   void serialize(auto& archive) { archive(processes, stacks); }
 };
 
-// How often a node sends its news. It grows with the job, so that the first agent hears from at most 500 nodes
-// in a second.
+// How often a node sends its news. It grows with the job, so that the first agent hears from at most 500
+// nodes in a second.
 inline Time news_period(int nodes) {
   return std::max<Time>(pulse_period, nodes * 2ms);
 }

@@ -24,17 +24,19 @@ constexpr Time shortest_arrival_period = 100ms, arrival_period_per_node = 1600us
 // While the first agent cannot be reached, no more than this many of each kind wait for it.
 constexpr size_t most_rows_in_news = 4096;
 
-// All members of a communicator make the same choice, and one that keeps fewer calls keeps some of the others'.
+// All members of a communicator make the same choice, and one that keeps fewer calls keeps some of the
+// others'.
 bool is_sampled_call(const Arrival& call, Time step, Time period) {
   constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15;
   const auto one_in = static_cast<uint64_t>(period / std::max<Time>(step, 1us));
-  return call.communicator != 0 &&
-         std::countl_zero((call.communicator + call.sequence) * golden_ratio) + 1 >= static_cast<int>(std::bit_width(one_in));
+  return call.communicator != 0 && std::countl_zero((call.communicator + call.sequence) * golden_ratio) + 1 >=
+                                       static_cast<int>(std::bit_width(one_in));
 }
 
 void move_to_common_clock(Pulse& pulse, Time ahead) {
   pulse.at -= ahead;
-  for (std::optional<Time>* instant : {&pulse.vitals.progressed, &pulse.vitals.waits_since, &pulse.vitals.moved_data}) {
+  for (std::optional<Time>* instant :
+       {&pulse.vitals.progressed, &pulse.vitals.waits_since, &pulse.vitals.moved_data}) {
     if (*instant) **instant -= ahead;
   }
   for (Entered& entered : pulse.vitals.entered) entered.last -= ahead;
@@ -81,7 +83,8 @@ void ProcessMonitor::add_step(const PulsedStep& step, Time arrival_period) {
   if (news_.steps.size() < most_rows_in_news) news_.steps.push_back(step);
   for (const bool is_last : {false, true}) {
     const Arrival& call = is_last ? step.last : step.first;
-    const bool is_same = is_last && call.communicator == step.first.communicator && call.sequence == step.first.sequence;
+    const bool is_same =
+        is_last && call.communicator == step.first.communicator && call.sequence == step.first.sequence;
     if (!is_same && step.number > start_up_steps && is_sampled_call(call, step.length, arrival_period) &&
         news_.arrivals.size() < most_rows_in_news)
       news_.arrivals.push_back({call, is_last, step.waited / step.count});
@@ -116,8 +119,12 @@ void ProcessMonitor::settle_oldest_step() {
     // A host that has run ahead for some steps waits for all of them at once, which is no loss.
     const bool catches_up = settled_.back().waited == Time(0) && 2 * waited > step.length - usual;
     if (step.length - long_step >= least && !catches_up) {
-      stall = {step.number, {step.end - step.length, step.end}, step.length - usual, waited,
-               static_cast<double>(step.launches) > static_cast<double>(median(launches) * step.count) * launches_of_other_work};
+      stall = {step.number,
+               {step.end - step.length, step.end},
+               step.length - usual,
+               waited,
+               static_cast<double>(step.launches) >
+                   static_cast<double>(median(launches) * step.count) * launches_of_other_work};
     }
   }
   settled_.push_back(step);
@@ -147,7 +154,8 @@ std::optional<ProcessNews> ProcessMonitor::take_news() {
   state.fault = hardware_.fault();
   ProcessNews news = std::exchange(news_, {.id = news_.id, .state = state});
   Vitals& vitals = news.state.vitals;
-  if (!news.state.has_ended && news.state.at - vitals.progressed.value_or(Time(0)) < pause_to_name_communicators)
+  if (!news.state.has_ended &&
+      news.state.at - vitals.progressed.value_or(Time(0)) < pause_to_name_communicators)
     vitals.entered = {};
   return news;
 }

@@ -44,7 +44,8 @@ void PaceJudge::Norm::add(const Block& block, size_t length) {
     lengths.push_back(one.pace.length);
     scatters.push_back(one.scatter);
   }
-  pace = blocks.values()[static_cast<size_t>(std::ranges::find(lengths, median(lengths)) - lengths.begin())].pace;
+  pace = blocks.values()[static_cast<size_t>(std::ranges::find(lengths, median(lengths)) - lengths.begin())]
+             .pace;
   Time deviation = robust_deviation(lengths);
   if (lengths.size() < few_usual_blocks)
     deviation = std::max(deviation, scaled(median(scatters), 1 / std::sqrt(static_cast<double>(length))));
@@ -102,7 +103,8 @@ bool PaceJudge::begins_spell(size_t scale) {
   const auto count = static_cast<int64_t>(steps_.back().number - from->number + 1);
   const Time wait = std::clamp<Time>(2 * longest_passed_spell_, shortest_spell, longest_spell_to_wait_for);
   if (middle * count < wait || (middle - norm.pace.length) * count < least_time_lost) return false;
-  std::vector<Pace> latest{pace_without_stalls(block_back(length, 0)), pace_without_stalls(block_back(length, 1))};
+  std::vector<Pace> latest{pace_without_stalls(block_back(length, 0)),
+                           pace_without_stalls(block_back(length, 1))};
   // If the two differ by much, one of them has more than one stall.
   if (std::chrono::abs(latest[0].length - latest[1].length) > middle - norm.pace.length)
     latest = {std::ranges::min(latest, {}, &Pace::length)};

@@ -56,14 +56,16 @@ std::string cause_text(const Slowdown& slowdown, const Culprit& culprit, const M
   }
   if (after.launches > before.launches * (1 + telling_change))
     text += fmt::format(" A step now has {:.0f} launches, and had {:.0f}.", after.launches, before.launches);
-  if (after.sm_clock_mhz && before.sm_clock_mhz && *after.sm_clock_mhz < *before.sm_clock_mhz * (1 - telling_change)) {
+  if (after.sm_clock_mhz && before.sm_clock_mhz &&
+      *after.sm_clock_mhz < *before.sm_clock_mhz * (1 - telling_change)) {
     text += fmt::format(" The GPU's clock has fallen from {} to {} MHz.", format_count(*before.sm_clock_mhz),
                         format_count(*after.sm_clock_mhz));
   }
   return text;
 }
 
-Alert slowdown_alert(const Slowdown& slowdown, const Culprit& culprit, const Members& members, bool is_further) {
+Alert slowdown_alert(const Slowdown& slowdown, const Culprit& culprit, const Members& members,
+                     bool is_further) {
   Alert alert = members.blame(AlertKind::slowdown, culprit.alike);
   alert.since = slowdown.since;
   const Time before = slowdown.before.length, after = slowdown.after.length;
@@ -113,8 +115,9 @@ void SlowdownAlerts::follow(const Members& members, Time now, AlertBook& book) {
   open_.push_back({book.raise(slowdown_alert(slowdown, culprit, members, !open_.empty()), now), spell.since});
   slowdowns_.push_back(std::move(slowdown));
   if (slowdowns_.size() > most_slowdowns_kept) slowdowns_.pop_front();
-  window_wanted_ = std::max(least_steps_in_slow_window * spell.after.length,
-                            std::clamp(steps_in_slow_window * spell.after.length, shortest_slow_window, usual_longest_slow_window));
+  window_wanted_ = std::max(
+      least_steps_in_slow_window * spell.after.length,
+      std::clamp(steps_in_slow_window * spell.after.length, shortest_slow_window, usual_longest_slow_window));
 }
 
 WatchedIds SlowdownAlerts::slow_alone(const Members& members) const {

@@ -20,7 +20,8 @@ std::vector<Standstill::Call> stuck_calls(const WatchedIds& quiet, const Members
   std::map<uint64_t, std::vector<MemberOfCall>> communicators;
   for (const auto& [id, member] : members.all()) {
     if (!quiet.contains(id) && !member.state.has_ended) continue;
-    for (const Entered& entered : member.state.vitals.entered) communicators[entered.communicator].push_back({id, &entered});
+    for (const Entered& entered : member.state.vitals.entered)
+      communicators[entered.communicator].push_back({id, &entered});
   }
   std::vector<Standstill::Call> calls;
   for (const auto& [communicator, seen] : communicators) {
@@ -38,7 +39,8 @@ std::vector<Standstill::Call> stuck_calls(const WatchedIds& quiet, const Members
 }
 
 // A rank may be missing from one call only because it waits in another.
-std::optional<Standstill::Call> call_that_holds_up(std::vector<Standstill::Call> calls, const WatchedIds& waiting) {
+std::optional<Standstill::Call> call_that_holds_up(std::vector<Standstill::Call> calls,
+                                                   const WatchedIds& waiting) {
   if (calls.empty()) return std::nullopt;
   const auto is_free = [&](WatchedId id) { return !waiting.contains(id); };
   return std::ranges::max(calls, {}, [&](const Standstill::Call& call) {
@@ -48,16 +50,19 @@ std::optional<Standstill::Call> call_that_holds_up(std::vector<Standstill::Call>
 
 std::string doing_text(const Standstill::Process& process, bool is_one, const UserCode& user_code) {
   if (process.member->state.has_ended) return is_one ? "has ended" : "have ended";
-  if (process.motion() == Motion::stopped) return fmt::format("{} been stopped by a signal", is_one ? "has" : "have");
+  if (process.motion() == Motion::stopped)
+    return fmt::format("{} been stopped by a signal", is_one ? "has" : "have");
   if (process.motion() == Motion::unanswered) return fmt::format("{} not answer", is_one ? "does" : "do");
   const std::string place = standing_place(process.standing().stack, user_code);
   if (place.empty()) return "";
-  const std::string state = process.standing().moves ? "running" : standing_state(process.standing(), process.object);
+  const std::string state =
+      process.standing().moves ? "running" : standing_state(process.standing(), process.object);
   return fmt::format("{} {}, {}", is_one ? "is" : "are", place, state);
 }
 
 // Those of the processes that stand alike, the largest group first.
-std::vector<std::pair<const Standstill::Process*, WatchedIds>> grouped(const Standstill& standstill, const WatchedIds& ids) {
+std::vector<std::pair<const Standstill::Process*, WatchedIds>> grouped(const Standstill& standstill,
+                                                                       const WatchedIds& ids) {
   std::vector<std::pair<const Standstill::Process*, WatchedIds>> groups;
   for (const Standstill::Process& process : standstill.processes) {
     if (!ids.contains(process.id)) continue;
@@ -98,43 +103,51 @@ Standstill find_standstill(const WatchedIds& quiet, const Members& members, cons
   for (const WatchedId& id : ids) {
     const Member& member = members.at(id);
     const bool is_silent = !stacks.nodes.empty() && !stacks.nodes.contains(id.first);
-    const Standstill::Process& process =
-        standstill.processes.emplace_back(Standstill::Process{id, &member, looks[id].first, looks[id].second, is_silent});
+    const Standstill::Process& process = standstill.processes.emplace_back(
+        Standstill::Process{id, &member, looks[id].first, looks[id].second, is_silent});
     const bool is_there = !member.state.has_ended && process.motion() > Motion::unanswered;
-    const bool waits = in_call.contains(id) || member.state.vitals.waits_since || process.motion() == Motion::waiting;
+    const bool waits =
+        in_call.contains(id) || member.state.vitals.waits_since || process.motion() == Motion::waiting;
     (is_there && waits ? standstill.waiting : standstill.suspects).insert(id);
   }
   standstill.call = call_that_holds_up(calls, standstill.waiting);
   if (standstill.call) {
     const WatchedIds& missing = standstill.call->missing;
     WatchedIds free;
-    std::ranges::copy_if(missing, std::inserter(free, free.end()), [&](WatchedId id) { return standstill.suspects.contains(id); });
-    // Hosts that run ahead of their GPUs stop at different calls when the network hangs, and none is to blame.
+    std::ranges::copy_if(missing, std::inserter(free, free.end()),
+                         [&](WatchedId id) { return standstill.suspects.contains(id); });
+    // Hosts that run ahead of their GPUs stop at different calls when the network hangs, and none is to
+    // blame.
     const bool is_cycle = std::ranges::all_of(missing, [&](WatchedId id) { return in_call.contains(id); });
     if (!free.empty() || is_cycle) standstill.suspects = free.empty() ? missing : free;
     if (free.empty() && !is_cycle) standstill.call.reset();
   }
   // That is how a rank looks which waits in a library that we do not see, such as MPI.
   const auto spins = [&](const Standstill::Process& one) { return one.motion() == Motion::spinning; };
-  const bool has_other_suspect = std::ranges::any_of(standstill.processes, [&](const Standstill::Process& one) {
-    return standstill.suspects.contains(one.id) && !spins(one);
-  });
+  const bool has_other_suspect = std::ranges::any_of(
+      standstill.processes,
+      [&](const Standstill::Process& one) { return standstill.suspects.contains(one.id) && !spins(one); });
   for (const Standstill::Process& process : standstill.processes) {
-    if (has_other_suspect && spins(process) && standstill.suspects.erase(process.id) != 0) standstill.waiting.insert(process.id);
+    if (has_other_suspect && spins(process) && standstill.suspects.erase(process.id) != 0)
+      standstill.waiting.insert(process.id);
   }
   return standstill;
 }
 
 Alert hang_alert(const Standstill& standstill, const Members& members, Time length) {
   Alert alert = members.blame(AlertKind::hang, standstill.suspects);
-  const auto at_work = static_cast<size_t>(std::ranges::count_if(members.all(), [](const auto& one) { return one.second.is_at_work(); }));
+  const auto at_work = static_cast<size_t>(
+      std::ranges::count_if(members.all(), [](const auto& one) { return one.second.is_at_work(); }));
   WatchedIds all = standstill.waiting;
   all.insert(standstill.suspects.begin(), standstill.suspects.end());
   alert.text = fmt::format("{} made no progress for {}.",
-                           standstill.processes.size() >= at_work ? "The job has" : capitalised(members.name(all)) + (all.size() == 1 ? " has" : " have"),
+                           standstill.processes.size() >= at_work
+                               ? "The job has"
+                               : capitalised(members.name(all)) + (all.size() == 1 ? " has" : " have"),
                            format_long_time(length));
   if (const auto& call = standstill.call) {
-    alert.text += fmt::format(" {} entered {} (call {} of its communicator); {} did not.", capitalised(members.name(call->entered)),
+    alert.text += fmt::format(" {} entered {} (call {} of its communicator); {} did not.",
+                              capitalised(members.name(call->entered)),
                               call->name.empty() ? "a collective" : call->name, format_count(call->number),
                               members.name(call->missing));
   } else if (standstill.suspects.empty() && standstill.processes.size() > 1) {
@@ -147,12 +160,15 @@ Alert hang_alert(const Standstill& standstill, const Members& members, Time leng
   if (const auto waiting = grouped(standstill, others); !waiting.empty()) groups.push_back(waiting[0]);
   for (const auto& [process, ids] : groups) {
     const std::vector<Rank> ranks = members.ranks_of(ids);
-    const std::string who = capitalised(ranks.empty() || (!standstill.call && !others.contains(process->id)) ? members.name(ids) : name_ranks(ranks));
+    const std::string who =
+        capitalised(ranks.empty() || (!standstill.call && !others.contains(process->id)) ? members.name(ids)
+                                                                                         : name_ranks(ranks));
     const Stack& stack = process->standing().stack;
     const std::string place = standing_place(stack, members.user_code());
-    const std::string doing = !others.contains(process->id) ? doing_text(*process, ids.size() == 1, members.user_code())
-                              : place.empty()               ? ""
-                                                            : (ids.size() == 1 ? "waits " : "wait ") + place;
+    const std::string doing = !others.contains(process->id)
+                                  ? doing_text(*process, ids.size() == 1, members.user_code())
+                              : place.empty() ? ""
+                                              : (ids.size() == 1 ? "waits " : "wait ") + place;
     if (!doing.empty()) alert.text += fmt::format(" {} {}.", who, doing);
     if (stack.empty()) continue;
     if (alert.stacks.empty() && (standstill.suspects.empty() || !others.contains(process->id)))

@@ -5,7 +5,8 @@
 namespace gpu_profile {
 namespace {
 
-// CUDA queues about a thousand launches for a stream. After this many the GPU has come to set the host's pace.
+// CUDA queues about a thousand launches for a stream. After this many the GPU has come to set the host's
+// pace.
 constexpr uint64_t launches_to_fill_queue = 4096;
 // Steps that only have a mean count for no more than one of the judge's blocks.
 constexpr uint32_t most_copies_of_mean = 8;
@@ -16,8 +17,8 @@ constexpr size_t steps_in_latest_pace = 24;
 constexpr double least_launches_of_usual = 0.7;
 // If such steps go on for this long, they are the job's work now.
 constexpr Time longest_other_work = 30min;
-// The cost of tracing is told from this many steps, and cannot be more than these factors. What is beyond them
-// counts as a slowdown.
+// The cost of tracing is told from this many steps, and cannot be more than these factors. What is beyond
+// them counts as a slowdown.
 constexpr size_t steps_to_learn_cost = 48;
 constexpr double most_cost_of_tracing = 3, most_left_by_tracing = 1.35;
 // Steps that seem faster by less than this are taken to be the same.
@@ -63,7 +64,8 @@ void StepFilter::add_paced(TimedStep step, bool is_traced) {
 
 bool StepFilter::is_other_work(const TimedStep& step) {
   const std::optional<Pace> usual = judge_.usual();
-  if (sign_ >= StepSign::optimizer || !usual || step.pace.launches >= usual->launches * least_launches_of_usual) {
+  if (sign_ >= StepSign::optimizer || !usual ||
+      step.pace.launches >= usual->launches * least_launches_of_usual) {
     other_work_since_.reset();
     return false;
   }
@@ -95,7 +97,8 @@ void StepFilter::learn_cost(Mode mode, const Pace& pace) {
 }
 
 std::optional<Pace> StepFilter::latest() const {
-  return latest_.empty() ? std::nullopt : std::optional(pace_without_stalls({latest_.begin(), latest_.end()}));
+  return latest_.empty() ? std::nullopt
+                         : std::optional(pace_without_stalls({latest_.begin(), latest_.end()}));
 }
 
 std::optional<double> StepFilter::left_by_tracing() const {

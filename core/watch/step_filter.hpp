@@ -1,5 +1,5 @@
-// Makes a process's steps comparable with each other: it evens out those that the host issues ahead of its GPU,
-// leaves out those that do other work, and takes out what tracing adds.
+// Makes a process's steps comparable with each other: it evens out those that the host issues ahead of its
+// GPU, leaves out those that do other work, and takes out what tracing adds.
 #pragma once
 
 #include "core/watch/pace_judge.hpp"
