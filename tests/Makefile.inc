@@ -94,21 +94,22 @@ tests_bin_dump_stacks_LDADD = $(core_libraries) $(core_LIBS)
 EXTRA_DIST += tests/programs/native
 
 check_LIBRARIES = libmodel.a
-libmodel_a_SOURCES = tests/jobs/model.cpp tests/jobs/model.hpp tests/jobs/recordings.cpp
+libmodel_a_SOURCES = tests/jobs/model.cpp tests/jobs/model.hpp tests/jobs/recordings.cpp \
+  tests/jobs/alert_trials.cpp tests/jobs/watched_job.cpp tests/jobs/watched_job.hpp
 
 # Most of the time to build these two would go into optimising the parser of their options.
 tests/jobs/tests_bin_model_job-unit.o tests/sim/sim_train.o: CXXFLAGS += -O0
 check_PROGRAMS += tests/bin/model-job
 tests_bin_model_job_SOURCES = tests/jobs/model_job.cpp tests/jobs/trials.cpp tests/jobs/trials.hpp \
   tests/jobs/saving_trials.cpp tests/jobs/saving_trials.hpp
-tests_bin_model_job_LDADD = libmodel.a $(core_libraries) $(core_LIBS)
+tests_bin_model_job_LDADD = libmodel.a libwatch.a $(core_libraries) $(core_LIBS)
 
 # Test code is not optimised, which halves the time to build it.
 tests/unit/%.o: CXXFLAGS += -O0
 check_PROGRAMS += tests/bin/unit-tests
 TESTS = tests/bin/unit-tests
 AM_TESTS_ENVIRONMENT = export GPU_PROFILE_SOURCE=$(abs_srcdir);
-tests_bin_unit_tests_LDADD = libmodel.a libsampler.a libcollector.a $(command_libraries) $(CHECK_LIBS)
+tests_bin_unit_tests_LDADD = libmodel.a libwatch.a libsampler.a libcollector.a $(command_libraries) $(CHECK_LIBS)
 tests_bin_unit_tests_SOURCES = \
   tests/unit/account_test.cpp \
   tests/unit/analysis_test.cpp \

@@ -39,7 +39,7 @@ std::optional<TimeAtLine> line_of_straggler(WatchedId id, Time late, const Membe
 Alert straggler_alert(const WatchedIds& ids, const Members& members, const Lateness& lateness) {
   Alert alert = members.blame(AlertKind::straggler, ids);
   const WatchedId worst = std::ranges::max(ids, {}, [&](WatchedId id) { return lateness.of(id); });
-  const ProcessState& state = members.at(worst).state;
+  const MemberState& state = members.at(worst).state;
   const Time step = state.pace.value_or(Pace()).length;
   const std::string who = capitalised(members.name(ids));
   const bool is_one = ids.size() == 1;

@@ -116,7 +116,7 @@ RunWatch JobMonitor::describe(Time now) const {
   watch.slowdowns.assign(slowdowns_.slowdowns().begin(), slowdowns_.slowdowns().end());
   alerts_.describe(watch);
   for (const auto& [id, member] : members_.all()) {
-    const ProcessState& state = member.state;
+    const MemberState& state = member.state;
     watch.progressed = std::max(watch.progressed, state.vitals.progressed);
     if (id == lead_) {
       if (state.pace) watch.step_length = state.pace->length;

@@ -52,7 +52,7 @@ void Lateness::judge_call(const std::vector<Entry>& entries, const Members& memb
   for (const Entry& entry : entries) {
     const auto member = members.all().find(entry.id);
     if (member == members.all().end()) continue;
-    const ProcessState& state = member->second.state;
+    const MemberState& state = member->second.state;
     if (!state.pace) continue;
     const bool has_waited = entry.waited > usual_wait + scaled(state.pace->length, most_extra_wait);
     Series& series = series_[entry.id][entry.is_last ? 1 : 0];
@@ -66,7 +66,7 @@ void Lateness::judge_call(const std::vector<Entry>& entries, const Members& memb
   }
 }
 
-void Lateness::judge_process(WatchedId id, const ProcessState& state) {
+void Lateness::judge_process(WatchedId id, const MemberState& state) {
   const Time least = std::max(scaled(state.pace.value_or(Pace()).length, late_part_of_step), least_lateness);
   bool has_recovered = true;
   for (const Series& series : series_[id]) {

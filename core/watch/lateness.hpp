@@ -35,7 +35,7 @@ class Lateness {
   };
 
   void judge_call(const std::vector<Entry>& entries, const Members& members);
-  void judge_process(WatchedId id, const ProcessState& state);
+  void judge_process(WatchedId id, const MemberState& state);
 
   std::map<std::pair<uint64_t, uint64_t>, Call> calls_;  // by communicator and sequence
   std::map<WatchedId, std::array<Series, 2>> series_;

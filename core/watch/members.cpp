@@ -18,7 +18,7 @@ constexpr size_t most_places_in_alert = 64;
 
 }  // namespace
 
-void Members::update(WatchedId id, std::string identity, ProcessState state) {
+void Members::update(WatchedId id, std::string identity, MemberState state) {
   if (id.first < 0 || static_cast<size_t>(id.first) >= hosts_.size()) return;
   Member& member = members_.try_emplace(id, Member{{}, state.at, {}, {}}).first->second;
   // A pid may be used again.

@@ -12,7 +12,7 @@ using WatchedIds = std::set<WatchedId>;
 struct Member {
   std::string identity;
   Time first_heard{0};
-  ProcessState state;
+  MemberState state;
   std::optional<Rank> rank;
   bool is_helper = false;  // the others have ranks, and it has none
 
@@ -26,7 +26,7 @@ class Members {
   Members(std::vector<std::string> hosts, UserCode user_code)
       : hosts_(std::move(hosts)), user_code_(std::move(user_code)) {}
 
-  void update(WatchedId id, std::string identity, ProcessState state);
+  void update(WatchedId id, std::string identity, MemberState state);
   void add_stacks(std::map<LineKey, PulsedStack> stacks, Time now);
   // Numbers the ranks if they may have changed, and forgets what is old.
   void tidy(Time now);

@@ -68,7 +68,7 @@ struct GpuFault {
 inline constexpr size_t most_busy_lines = 3;
 
 // Each replaces the one before.
-struct ProcessState {
+struct MemberState {
   Time at{0};
   bool has_ended = false;
   Vitals vitals{};  // with `entered` only once it makes no progress
@@ -91,7 +91,7 @@ struct ProcessState {
 struct ProcessNews {
   WatchedId id{};
   std::string identity{};  // a collector_message::identity, encoded; empty unless it has changed
-  ProcessState state{};
+  MemberState state{};
   // These are the ones since the last news. Only one process of a node has steps.
   std::vector<PulsedStep> steps{};
   std::vector<SeenStall> stalls{};

@@ -53,7 +53,7 @@ void ProcessMonitor::set_identity(std::string identity) {
 }
 
 void ProcessMonitor::add(Pulse pulse, Time arrival_period) {
-  ProcessState& state = news_.state;
+  MemberState& state = news_.state;
   if (pulse.vitals.sign != state.vitals.sign) {
     filter_ = StepFilter(pulse.vitals.sign);
     settled_ = unsettled_ = {};
@@ -141,7 +141,7 @@ void ProcessMonitor::end() {
 
 std::optional<ProcessNews> ProcessMonitor::take_news() {
   if (!std::exchange(has_news_, false)) return std::nullopt;
-  ProcessState& state = news_.state;
+  MemberState& state = news_.state;
   const std::optional<Pace> usual = filter_.judge().usual();
   state.pace = filter_.latest();
   state.usual = usual ? std::optional(usual->length) : std::nullopt;

@@ -58,7 +58,7 @@ bool awaits_input(const Standstill::Process& process, bool is_awaited) {
 // All of them wait for their GPUs or for each other.
 RunState state_of_waiting(const Pause& pause, const Standstill& standstill) {
   for (const Standstill::Process& process : standstill.processes) {
-    const ProcessState& state = process.member->state;
+    const MemberState& state = process.member->state;
     // What is queued may simply take this long.
     if (state.vitals.graphs_queued > std::max(state.vitals.most_graphs_awaited, few_graphs) ||
         !state.backlog || pause.length < *state.backlog)
@@ -69,7 +69,7 @@ RunState state_of_waiting(const Pause& pause, const Standstill& standstill) {
 
 RunState state_of_suspect(const Standstill::Process& process, const Pause& pause,
                           const Standstill& standstill, const UserCode& user_code) {
-  const ProcessState& state = process.member->state;
+  const MemberState& state = process.member->state;
   if (state.has_ended || process.motion() == Motion::stopped || process.motion() == Motion::unanswered)
     return RunState::hung;
   if (state.vitals.moved_data &&

@@ -124,7 +124,7 @@ WatchedIds SlowdownAlerts::slow_alone(const Members& members) const {
   WatchedIds slow;
   if (!open_.empty() || gathering_since_) return slow;
   for (const auto& [id, member] : members.all()) {
-    const ProcessState& state = member.state;
+    const MemberState& state = member.state;
     if (member.is_at_work() && !state.uses_collectives && !state.spells.empty() &&
         reaches(state.spells.back().after.length, slow_alone_from, state.spells[0].before.length))
       slow.insert(id);

@@ -4,13 +4,14 @@
 #include "tests/jobs/model.hpp"
 #include "tests/jobs/saving_trials.hpp"
 #include "tests/jobs/trials.hpp"
+#include "tests/jobs/watched_job.hpp"
 
 int main(int count, char** words) try {
   using namespace std::chrono_literals;
   jobs::Job job;
   std::string folder;
   int trials = 0;
-  bool of_savings = false;
+  bool of_savings = false, of_alerts = false;
   int delay_ms = 0;
   int clock_miss_ms = 0;
   int start_up_ms = 0, stall_ms = 0, drift_ms = 0;
@@ -59,13 +60,15 @@ int main(int count, char** words) try {
   app.add_option("--trials", trials,
                  "Instead, analyse this many seeded jobs in DIR, and print how well that went");
   app.add_flag("--savings", of_savings, "The trials are of the savings: each job is also modelled cured");
+  app.add_flag("--alerts", of_alerts, "The trials are of the alerts, in watched runs of --steps steps");
   CLI11_PARSE(app, count, words);
   job.delay = delay_ms * 1ms;
   job.start_up = start_up_ms * 1ms;
   job.stall = stall_ms * 1ms;
   job.drift = drift_ms * 1ms;
   job.clock_miss = clock_miss_ms * 1ms;
-  if (trials > 0)
+  if (of_alerts) std::cout << jobs::run_alert_trials(trials, static_cast<int>(job.seed), job.steps);
+  if (trials > 0 && !of_alerts)
     std::cout << (of_savings ? jobs::run_saving_trials : jobs::run_trials)(trials, static_cast<int>(job.seed),
                                                                            folder);
   if (trials == 0) jobs::write_recordings(job, folder);
