@@ -60,6 +60,8 @@ _GLOB_
 
 	- _launch_: when the job starts. This is the default.
 	- A _DURATION_: that long after the launch, or after the end of the previous window.
+	- _step:N_: where the job's Nth step begins, counted from 1. A further window opens at the Nth step after
+	  the previous one.
 	- _profiler-api_: when the program calls cudaProfilerStart.
 	- _nvtx:GLOB_[_@N_]: when the program enters a matching range for the Nth time (default: the first).
 	- _manual_: when you run *gpu-profile start*.
@@ -69,6 +71,7 @@ _GLOB_
 
 	- _exit_: when the job ends.
 	- A _DURATION_: that long after the window opened.
+	- _step:N_: at the end of the Nth step that has begun inside the window, whatever opened that.
 	- _profiler-api_: when the program calls cudaProfilerStop.
 	- _nvtx:GLOB_[_@N_]: when the Nth matching range inside the window ends.
 	- _manual_: when you run *gpu-profile stop*.
@@ -190,10 +193,16 @@ _containers_
 All ranks have the same window, but no rank ever waits for another because of it. It is enough for one rank
 to fire a trigger.
 
-When the program itself opens a window, with _profiler-api_ or _nvtx:_, the window holds the GPU work that
-was launched inside it, even if that work runs later. On a rank that did not fire the trigger, the window is
+When the program itself opens a window, with _step:_, _profiler-api_ or _nvtx:_, the window holds the GPU work
+that was launched inside it, even if that work runs later. On a rank that did not fire the trigger, the window is
 cut at the nearest step boundary. Each rank counts its own matches for _@N_, from 1. NVTX triggers match both
 plain and registered strings, in any domain.
+
+_step:N_ needs no NVTX. Each rank finds its steps while it runs, from the first of these that it has: the range
+that *--gpu-profile-step* names, a range that is named like a step, PyTorch's Optimizer.step, another range
+that repeats and holds GPU work, the rhythm of its collectives, or that of its CUDA graphs. A step begins where
+the one before has ended. Kernels alone give no steps here, though they do in a report. For a start up to
+_step:16_, tracing runs from the program's start. For a later one it begins about two seconds beforehand.
 
 A _manual_ window opens 1.2 s after *gpu-profile start*. A *gpu-profile stop* within that time cancels it. A
 cancelled window keeps its number, but it has no report and does not count towards the number of windows
@@ -270,6 +279,10 @@ _none_
 Record thirty seconds of a training job, starting after five minutes:
 
 	srun --gpu-profile-start=5m --gpu-profile-stop=30s torchrun train.py
+
+Record five steps, from the 100th on:
+
+	srun --gpu-profile-start=step:100 --gpu-profile-stop=step:5 python train.py
 
 Record steps 10 to 14 of a program whose steps are ranges named iteration0, iteration1 and so on:
 

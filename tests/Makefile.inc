@@ -125,6 +125,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/lines_test.cpp \
   tests/unit/own_code_test.cpp \
   tests/unit/parallelism_test.cpp tests/unit/scripted_job.hpp \
+  tests/unit/pulse_test.cpp \
   tests/unit/replay_test.cpp \
   tests/unit/summaries.hpp \
   tests/unit/hang_stacks_test.cpp \

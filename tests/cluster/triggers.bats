@@ -23,6 +23,26 @@ assert_no_step_lacks_a_kernel() {
 has_text() { grep -qs "$1" "$2"; }
 status_says() { gpu-profile status "$1" 2>&1 | grep -q "$2"; }
 
+@test "step: exactly the 11th to the 15th step on every rank" {
+  profile -N2 --gpu-profile-start=step:11 --gpu-profile-stop=step:5 sim-train --steps 20
+  assert_steps p 1 10 11 12 13 14
+}
+
+@test "step: five steps' kernels with no NVTX, and a step that never comes is named" {
+  profile -N2 --gpu-profile-start=step:11 --gpu-profile-stop=step:5 sim-train --steps 20 --no-nvtx
+  assert_json p/summary.json '[.ranks[].kernels]' '[90,90]'
+  rm -r p
+  profile --gpu-profile-start=step:900 sim-train --steps 6
+  assert_says "The program made 6 steps, and the window was to open at step 900."
+}
+
+@test "under watch CUPTI is loaded only when a window opens" {
+  SIM_WITHOUT_CUPTI=1 GPU_PROFILE_CUPTI=$(dirname "$(realpath "$(command -v sim-script)")")/../lib/libcupti.so.13 \
+    profile --gpu-profile=watch --gpu-profile-start=nvtx:open99 \
+    sim-script kernels=3 sync await-recording=p lacks=libcupti push=open99 kernels=2 sync pop
+  assert_json p/summary.json '[.complete, .ranks[].kernels]' '[true,2]'
+}
+
 @test "nvtx: exactly steps 10 to 14 on every rank" {
   profile -N4 --gpu-profile-start=nvtx:iteration10 --gpu-profile-stop='nvtx:iteration*@5' sim-train --steps 20
   assert_json p/summary.json '.ranks | length' 4

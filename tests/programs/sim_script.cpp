@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <sstream>
 #include <string>
@@ -233,6 +234,14 @@ const std::map<std::string, void (*)(const char*)> actions{
     {"load",
      [](const char* library) {
        if (dlopen(library, RTLD_NOW) == nullptr) throw std::runtime_error(dlerror());
+     }},
+    // Fails if a library with that in its name is loaded.
+    {"lacks",
+     [](const char* name) {
+       std::ifstream maps("/proc/self/maps");
+       for (std::string line; std::getline(maps, line);) {
+         if (line.find(name) != std::string::npos) throw std::runtime_error(line);
+       }
      }},
     {"touch", [](const char* path) { close(open(path, O_WRONLY | O_CREAT, 0666)); }},
     {"await",

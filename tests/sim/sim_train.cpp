@@ -115,18 +115,19 @@ class Trainer {
   }
 
  private:
-  // A slow GPU needs a graph of its own.
   void replay() {
-    sim::Graph& graph = graphs_[delay("gpu")];
-    if (graph == 0) {
-      graph = sim::capture(graph_functions, [&] {
-        layers(gemm, activation, 0.3);
-        layers(gemm_backward, activation_backward, 0.6);
+    if (graph_ == 0) {
+      graph_ = sim::capture(graph_functions, [&] {
+        // Its time is worked out at each replay, so it has all of a slow GPU's delay.
+        sim::launch_prepared(gemm, sim::default_stream, [this] {
+          return [length = share(0.24) + delay("gpu")](Time start) { return start + length; };
+        });
+        sim::launch({gemm_backward, share(0.48)});
         if (world_.size > 1) communicator_.all_reduce(64 << 20, share(0.08), sim::default_stream);
-        sim::launch({adam, computing(0.1)});
+        sim::launch({adam, share(0.08)});
       });
     }
-    sim::replay(graph_functions, graph);
+    sim::replay(graph_functions, graph_);
     if (!options_.run_ahead) sim::synchronize();
   }
 
@@ -166,7 +167,7 @@ class Trainer {
   sim::World world_;
   sim::Communicator communicator_;
   int step_ = 0;
-  std::map<Time, sim::Graph> graphs_;  // by their delay
+  sim::Graph graph_ = 0;
   Semaphore backward_wanted_;
   Semaphore backward_done_;
   std::jthread autograd_;
@@ -188,7 +189,8 @@ void train(const Options& options) {
   }
   if (options.run_ahead) sim::synchronize();
   std::printf("sim-train: rank %d of %d launched %ld kernels in %d steps\n", world.rank, world.size,
-              (4L * options.layers + 2) * options.steps, options.steps);
+              (options.graph ? 3L + (world.size > 1 ? 1 : 0) : 4L * options.layers + 2) * options.steps,
+              options.steps);
 }
 
 }  // namespace

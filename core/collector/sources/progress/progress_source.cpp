@@ -14,6 +14,8 @@ namespace {
 
 // A launch that lasts this long waits for room in a full queue.
 constexpr Time longest_free_launch = 40ms;
+// The runtime loads modules in its first launch, before it calls the driver.
+constexpr Time longest_first_launch = 2s;
 // Another thread drives the GPU once it launches this many times as much in a round.
 constexpr uint64_t new_over_old_driver = 4;
 // A round's latest work is among the last rows of the batch.
@@ -75,7 +77,7 @@ class ProgressSource final : public Source {
   MovedData moved_data_;
 
   std::vector<StepEvent> events_;
-  bool has_origin_ = false;
+  std::optional<StepMark> before_first_launch_;
   StepFinder finder_;
   std::optional<StepTriggers> triggers_;
   Deadline next_note_{0s};
@@ -100,7 +102,11 @@ void ProgressSource::update(bool is_last) {
   read_tallies();
 
   const std::optional<Ticks> origin = first_launch();
-  if (origin && !std::exchange(has_origin_, true)) finder_.set_origin({time_at(*origin), *origin});
+  if (origin && !before_first_launch_) {
+    finder_.set_origin({time_at(*origin), *origin});
+    const Time before_it = std::max(time_at(*origin) - longest_first_launch, Time(created_.monotonic_ns));
+    before_first_launch_ = {before_it, hub_.gate.ticks_at(before_it)};
+  }
   for (StepEvent& event : events_) {
     event.start.at = time_at(event.start.ticks);
     event.end.at = time_at(event.end.ticks);
@@ -108,7 +114,7 @@ void ProgressSource::update(bool is_last) {
   }
   finder_.conclude(now(), trains_, is_last);
   set_step_interest(finder_.interest());
-  if (triggers_) triggers_->follow(finder_, origin, now(), is_last);
+  if (triggers_) triggers_->follow(finder_, before_first_launch_, now(), is_last);
 }
 
 void ProgressSource::read_tallies() {
@@ -174,7 +180,7 @@ void ProgressSource::add_to_pulse(PulseParts& parts) {
   vitals.is_in_step =
       (vitals.sign == StepSign::range || vitals.sign == StepSign::given) && is_in_step_range();
   vitals.progressed = std::max(vitals.progressed, progressed_);
-  vitals.sees_launches = has_origin_;
+  vitals.sees_launches = before_first_launch_.has_value();
   vitals.waits_since = waits_since_;
   const QueuedGraphs graphs = queued_graphs();
   vitals.graphs_queued = graphs.now;

@@ -14,6 +14,8 @@ constexpr double least_share_of_whole = 0.5, least_share_of_part = 0.1;
 constexpr double share_of_all_work = 0.99;
 constexpr uint64_t most_parts_in_step = 32;
 constexpr uint64_t least_named_calls = 2, least_unnamed_calls = 4;
+// What is named like a layer has to repeat this many times longer.
+constexpr int layer_patience_factor = 10;
 // After this long, only a range that is named like a step takes the place of another.
 constexpr Time range_settling_time = 60s;
 
@@ -86,17 +88,22 @@ bool RangeSteps::replaces_chosen(const Candidate& other) const {
 void RangeSteps::choose(Time patience, const std::function<bool(const StepTrack&)>& has_stopped) {
   if (chosen_ != nullptr && has_stopped(chosen_->track)) chosen_ = nullptr;
   const auto merit = [](const Candidate& one) { return std::tuple(one.grade(), -one.depth, one.launches); };
+  const auto is_ready = [&](const Candidate& one, uint64_t calls, Time span) {
+    return one.grade() == Grade::named ? one.track.steps() >= least_named_calls
+                                       : one.track.steps() >= calls && one.track.span() >= span;
+  };
   const Candidate* best = nullptr;
+  bool is_due = false;
   for (const auto& [stem, one] : candidates_) {
-    const bool is_ready = one.grade() == Grade::named
-                              ? one.track.steps() >= least_named_calls
-                              : one.track.steps() >= least_unnamed_calls && one.track.span() >= patience;
-    if (one.grade() == Grade::none || !is_ready || &one == chosen_ ||
-        (chosen_ != nullptr && !replaces_chosen(one)) || has_stopped(one.track))
+    // A range ends after those inside it, so it need only be nearly ready when one of them is.
+    if (one.grade() == Grade::none || !is_ready(one, least_unnamed_calls - 1, patience / 2) ||
+        &one == chosen_ || (chosen_ != nullptr && !replaces_chosen(one)) || has_stopped(one.track))
       continue;
+    is_due |= is_ready(one, least_unnamed_calls,
+                       patience * (one.grade() == Grade::layer ? layer_patience_factor : 1));
     if (best == nullptr || merit(one) > merit(*best)) best = &one;
   }
-  if (best != nullptr) std::tie(chosen_, chosen_grade_) = std::pair(best, best->grade());
+  if (is_due) std::tie(chosen_, chosen_grade_) = std::pair(best, best->grade());
 }
 
 const StepTrack* RangeSteps::named_track() const {

@@ -5,13 +5,15 @@
 namespace gpu_profile {
 namespace {
 
-constexpr size_t most_beats = Rhythm::least_repeats * Rhythm::longest_period;
+constexpr size_t most_beats = (Rhythm::least_repeats + 2) * Rhythm::longest_period;
 // NCCL and MPI together have fewer collectives.
 constexpr size_t most_beat_names = 128;
 // A call with fewer bytes carries a loss or a flag, and may come only in every so many steps.
 constexpr uint64_t least_bytes_of_beat = 1024;
-// A search takes about 20 ns for each call, so this keeps it far below a thousandth of the time.
+// A search takes about 20 ns for each call, so this keeps it far below a thousandth of the time. It is
+// made sooner whenever the history has grown by one part in so many, before that forgets the first calls.
 constexpr Time search_pause_per_beat = 100us;
+constexpr size_t beats_per_growth = 8;
 // A period has to hold this many times longer if most of the work came before it, or if its sizes vary.
 constexpr int doubtful_patience_factor = 10;
 // With fewer calls, a period with the same sizes may only have yet to repeat.
@@ -53,13 +55,17 @@ void Rhythm::add(const StepEvent& call, const Arrival& arrival) {
 
 // Calls that are not the awaited one are passed over, so an evaluation only makes a step longer.
 void Rhythm::follow(const Beat& beat) {
+  ++calls_since_step_;
   if (view_.token_of(beat) != pattern_[matched_] || ++matched_ < pattern_.size()) return;
-  matched_ = 0;
+  matched_ = calls_since_step_ = 0;
   track_->add(beat.mark);
 }
 
 void Rhythm::search(Time now, Time patience, const StepMark& origin) {
-  if (track_ || beats_.empty() || (patience > 0s && (!has_news_ || now < next_search_))) return;
+  const bool is_due =
+      now >= next_search_ || beats_.size() > searched_beats_ + searched_beats_ / beats_per_growth;
+  if (track_ || beats_.empty() || (patience > 0s && !(has_news_ && is_due))) return;
+  searched_beats_ = beats_.size();
   has_news_ = false;
   next_search_ = now + search_pause_per_beat * std::ssize(beats_);
   const bool has_large = std::any_of(beats_.begin() + std::ssize(beats_) / 2, beats_.end(),

@@ -29,6 +29,7 @@ class Rhythm {
   void give_up();
 
   [[nodiscard]] const StepTrack* track() const { return track_ ? &*track_ : nullptr; }
+  [[nodiscard]] uint64_t calls_since_step() const { return calls_since_step_; }
   // How often the latest calls had repeated at the last search.
   [[nodiscard]] uint64_t repeats() const { return repeats_; }
 
@@ -59,11 +60,13 @@ class Rhythm {
   std::map<uint64_t, std::string> names_;
   bool has_news_ = false;
   Time next_search_{0};
+  size_t searched_beats_ = 0;
   uint64_t repeats_ = 0;
 
   View view_;
   std::vector<uint64_t> pattern_;
   size_t matched_ = 0;
+  uint64_t calls_since_step_ = 0;
   std::optional<StepTrack> track_;
 };
 

@@ -13,6 +13,9 @@ namespace {
 
 // The backward pass has a thread of its own, which launches about twice as much as the one that drives it.
 constexpr uint64_t busiest_over_driving_thread = 5;
+// After this many ranges in a row without a launch, the next ones take over the start of the last, which
+// spares them the clock. Only the first step's length depends on a start.
+constexpr uint32_t most_timed_empty_ranges = 64;
 // Only this much of a name is matched with --gpu-profile-step.
 constexpr size_t longest_given_name = 1024;
 
@@ -26,7 +29,8 @@ struct OpenStepRange {
 struct StepThread {
   EventPool::Cursor cursor;
   uint8_t depth;
-  uint32_t update_depth;
+  uint32_t empty_ranges, update_depth;
+  Ticks last_start;
   StepMark update_start;
   std::array<OpenStepRange, StepInterest::most_depths> nested;
   OpenStepRange loose;  // the latest that does not nest
@@ -67,18 +71,24 @@ void send_step_event(StepEvent& event, const ProcessTally& tally) {
     recorder_bell.ring();
 }
 
-void open_step_range(OpenStepRange& range, uint64_t identity, std::string_view name) {
+void open_step_range(StepThread& thread, OpenStepRange& range, uint64_t identity, std::string_view name) {
+  if (thread.empty_ranges < most_timed_empty_ranges || &range == &thread.given)
+    thread.last_start = ticks_now();
+  const ProcessTally tally = process_tally();
   range.identity = identity;
-  range.start = mark_of(process_tally());
+  range.start = {.ticks = thread.last_start, .launches = tally.launches, .waited = tally.waited};
   range.name_size = static_cast<uint8_t>(name.copy(range.name.data(), range.name.size()));
 }
 
-void close_step_range(OpenStepRange& range, StepEvent::Kind kind, uint8_t depth) {
+void close_step_range(StepThread& thread, OpenStepRange& range, StepEvent::Kind kind, uint8_t depth) {
   range.identity = 0;
   const ProcessTally tally = process_tally();
   if (kind == StepEvent::Kind::range && tally.launches == range.start.launches &&
-      !wants_empty_ranges.load(std::memory_order_relaxed))
+      !wants_empty_ranges.load(std::memory_order_relaxed)) {
+    thread.empty_ranges = std::min(thread.empty_ranges + 1, most_timed_empty_ranges);
     return;
+  }
+  thread.empty_ranges = 0;
   StepEvent event{.kind = kind, .depth = depth, .start = range.start};
   event.set_name({range.name.data(), range.name_size});
   send_step_event(event, tally);
@@ -129,13 +139,13 @@ void step_range_begins(uint64_t identity, std::string_view name, bool nests) {
   StepThread& thread = step_thread;
   if (given_step != nullptr && is_given_step(name)) {
     // After a missed pop, the call that was left open ends where the next begins.
-    if (thread.given.identity != 0) close_step_range(thread.given, StepEvent::Kind::given, 0);
-    open_step_range(thread.given, identity, name);
+    if (thread.given.identity != 0) close_step_range(thread, thread.given, StepEvent::Kind::given, 0);
+    open_step_range(thread, thread.given, identity, name);
     open_step.store(identity, std::memory_order_relaxed);
     return;
   }
   if (thread.depth >= wanted_depths.load(std::memory_order_relaxed)) return;
-  open_step_range(nests ? thread.nested[thread.depth++] : thread.loose, identity, name);
+  open_step_range(thread, nests ? thread.nested[thread.depth++] : thread.loose, identity, name);
   if (const uint64_t stem = wanted_stem.load(std::memory_order_relaxed); stem != 0 && stem == stem_hash(name))
     open_step.store(identity, std::memory_order_relaxed);
 }
@@ -143,13 +153,14 @@ void step_range_begins(uint64_t identity, std::string_view name, bool nests) {
 void step_range_ends(uint64_t identity) {
   StepThread& thread = step_thread;
   if (open_step.load(std::memory_order_relaxed) == identity) open_step.store(0, std::memory_order_relaxed);
-  if (thread.given.identity == identity) return close_step_range(thread.given, StepEvent::Kind::given, 0);
+  if (thread.given.identity == identity)
+    return close_step_range(thread, thread.given, StepEvent::Kind::given, 0);
   if (thread.loose.identity == identity)
-    return close_step_range(thread.loose, StepEvent::Kind::range, thread.depth);
+    return close_step_range(thread, thread.loose, StepEvent::Kind::range, thread.depth);
   for (uint8_t depth = thread.depth; depth-- > 0;) {
     if (thread.nested[depth].identity != identity) continue;
     thread.depth = depth;
-    return close_step_range(thread.nested[depth], StepEvent::Kind::range, depth);
+    return close_step_range(thread, thread.nested[depth], StepEvent::Kind::range, depth);
   }
 }
 

@@ -12,6 +12,9 @@ constexpr Time usual_patience = 1s, patience_in_training = 10s;
 // A sign with no more steps than the first number was only that of a warm-up, if another has begun after it
 // and has had the second number. That happens when the whole step is captured into a graph.
 constexpr uint64_t most_warm_up_steps = 32, least_steps_after_warm_up = 64;
+// Any other has stopped only after a silence as long as all its steps, within these bounds. An evaluation is
+// shorter.
+constexpr Time shortest_final_silence = 1min, longest_final_silence = 30min;
 // A range that is a step may later be called inside a further one.
 constexpr uint8_t spare_depths = 1;
 // A rank is in a few dozen communicators, unless it makes new ones all the time.
@@ -50,8 +53,16 @@ void StepFinder::enter(const StepEvent& event) {
   collectives_.add(event, {event.object, sequence, event.end.at});
 }
 
+bool StepFinder::is_long_silent(const StepTrack& track) const {
+  return now_ - track.last().at > std::clamp(track.span(), shortest_final_silence, longest_final_silence);
+}
+
 bool StepFinder::may_stop(const StepTrack* track) const {
-  return track == nullptr || (track->sign != StepSign::given && track->steps() <= most_warm_up_steps);
+  if (track == nullptr) return true;
+  // What the program calls a step is taken at its word.
+  if (track->sign == StepSign::given || track == ranges_.named_track()) return false;
+  return track->steps() <= most_warm_up_steps ||
+         (track->sign < StepSign::optimizer && is_long_silent(*track));
 }
 
 bool StepFinder::has_stopped(const StepTrack& track) const {
@@ -69,6 +80,7 @@ bool StepFinder::has_stopped(const StepTrack& track) const {
 
 void StepFinder::conclude(Time now, bool trains, bool is_last) {
   if (!has_steps_) return;
+  now_ = now;
   const Time patience = is_last ? 0s : trains ? patience_in_training : usual_patience;
   const bool is_open = may_stop(chosen_);
   const StepSign sign = chosen_ != nullptr ? chosen_->sign : StepSign::none;
@@ -78,7 +90,13 @@ void StepFinder::conclude(Time now, bool trains, bool is_last) {
   // After an optimizer's first steps, graphs need no further patience.
   if (is_open)
     graphs_.search(now, updates_.track() != nullptr ? std::min(patience, usual_patience) : patience, origin_);
-  if (collectives_.track() != nullptr && has_stopped(*collectives_.track())) collectives_.give_up();
+  for (Rhythm* rhythm : {&collectives_, &graphs_}) {
+    const StepTrack* const track = rhythm->track();
+    // Its calls may go on in another order, or with other sizes.
+    if (track != nullptr && (has_stopped(*track) ||
+                             (is_long_silent(*track) && rhythm->calls_since_step() > Rhythm::longest_period)))
+      rhythm->give_up();
+  }
 
   chosen_ = nullptr;
   for (const StepTrack* track : {given_ ? &std::as_const(*given_) : nullptr, updates_.track(),

@@ -34,6 +34,7 @@ class StepFinder {
 
  private:
   void enter(const StepEvent& event);
+  [[nodiscard]] bool is_long_silent(const StepTrack& track) const;
   [[nodiscard]] bool may_stop(const StepTrack* track) const;
   [[nodiscard]] bool has_stopped(const StepTrack& track) const;
   [[nodiscard]] PulsedStep step_until(uint64_t number, double ns_per_tick) const;
@@ -41,6 +42,7 @@ class StepFinder {
   const uint32_t main_thread_;
   const bool has_steps_;
   StepMark origin_{never};
+  Time now_{0};
   std::optional<StepTrack> given_;
   UpdateSteps updates_;
   RangeSteps ranges_;

@@ -11,6 +11,8 @@ namespace {
 // than this, since the look-back is short.
 constexpr uint64_t steps_until_sure = 8;
 constexpr Time time_until_sure = 2s;
+// The first step may outlast the look-back. It is then taken to begin with the first launch.
+constexpr Time longest_wait_for_first_step = 6s;
 // The start is near with this many steps to go, or if the pace of the latest leaves less than this.
 constexpr uint64_t few_steps = 3, steps_for_pace = 8;
 constexpr Time near_step_time = 2 * lead_in;
@@ -26,12 +28,14 @@ bool comes_soon(const StepTrack& track, uint64_t step) {
 
 }  // namespace
 
-void StepTriggers::follow(const StepFinder& finder, std::optional<Ticks> origin, Time now, bool is_last) {
+void StepTriggers::follow(const StepFinder& finder, const std::optional<StepMark>& origin, Time now,
+                          bool is_last) {
   const bool starts = start_.kind == Trigger::Kind::step;
-  // The first step may last longer than the look-back.
-  if (starts && start_.occurrence == 1 && started_ == 0 && origin) {
+  const bool awaits_first = starts && start_.occurrence == 1 && started_ == 0 && origin;
+  if (awaits_first &&
+      (now - origin->at > longest_wait_for_first_step || (is_last && finder.track() == nullptr))) {
     std::tie(started_, counted_, awaits_close_) = std::tuple(1U, 1U, true);
-    triggers_.start(*origin);
+    triggers_.start(origin->ticks);
   }
   const StepTrack* const track = finder.track_of_reports();
   if (track == nullptr) {
@@ -46,19 +50,21 @@ void StepTriggers::follow(const StepFinder& finder, std::optional<Ticks> origin,
   const bool is_sure = is_last || track->sign == StepSign::given || track->steps() >= steps_until_sure ||
                        now - chosen_at_ >= time_until_sure;
   for (bool has_raised = true; has_raised;) {
-    has_raised = starts && follow_start(*track, is_sure);
+    has_raised = starts && follow_start(*track, is_sure, origin);
     has_raised |= stop_.kind == Trigger::Kind::step && is_sure && follow_stop(*track);
   }
 }
 
 // A further window opens N steps after the one before has closed.
-bool StepTriggers::follow_start(const StepTrack& track, bool is_sure) {
+bool StepTriggers::follow_start(const StepTrack& track, bool is_sure, const std::optional<StepMark>& origin) {
   if (triggers_.own_window() != 0) return false;
   if (std::exchange(awaits_close_, false)) steps_before_wait_ = track.steps();
   const uint64_t before = steps_before_wait_ + std::min(start_.occurrence - 1, UINT64_MAX / 2);
   triggers_.expect_start(comes_soon(track, before));
   if (!is_sure || track.steps() < before) return false;
-  triggers_.start(track.end_of(before).ticks);
+  const bool has_start =
+      before > 0 || track.sign == StepSign::range || track.sign == StepSign::given || !origin;
+  triggers_.start(has_start ? track.end_of(before).ticks : origin->ticks);
   if (triggers_.own_window() == 0) return false;
   started_ = counted_ = triggers_.own_window();
   steps_before_window_ = before;

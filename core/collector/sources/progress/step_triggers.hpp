@@ -12,12 +12,12 @@ class StepTriggers {
   StepTriggers(const Settings& settings, ProgramTriggers& triggers)
       : start_(settings.start), stop_(settings.stop), triggers_(triggers) {}
 
-  // After the finder has concluded. `origin` is the first launch, if there has been one.
-  void follow(const StepFinder& finder, std::optional<Ticks> origin, Time now, bool is_last);
+  // After the finder has concluded. `origin` is just before the first launch, if there has been one.
+  void follow(const StepFinder& finder, const std::optional<StepMark>& origin, Time now, bool is_last);
 
  private:
   // Each returns whether it has raised its trigger.
-  bool follow_start(const StepTrack& track, bool is_sure);
+  bool follow_start(const StepTrack& track, bool is_sure, const std::optional<StepMark>& origin);
   bool follow_stop(const StepTrack& track);
 
   const Trigger start_, stop_;

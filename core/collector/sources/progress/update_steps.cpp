@@ -24,9 +24,9 @@ void UpdateSteps::add(const StepEvent& update, const StepMark& origin) {
   if (!track_)
     track_.emplace(StepSign::optimizer, update.name(), origin.at < update.start.at ? origin : update.start);
   uint64_t by_others = 0;
-  if (previous_ && previous_->thread == update.thread) {
-    const uint64_t all = update.end.launches - previous_->end.launches;
-    by_others = all - std::min(all, update.own_launches - previous_->own_launches);
+  if (!previous_ || previous_->thread == update.thread) {
+    const uint64_t all = update.end.launches - (previous_ ? previous_->end.launches : 0);
+    by_others = all - std::min(all, update.own_launches - (previous_ ? previous_->own_launches : 0));
     launches_ += all;
     launches_of_others_ += by_others;
   }
@@ -53,12 +53,15 @@ bool UpdateSteps::begins_turn(const StepEvent& update, uint64_t by_others) {
       launches_of_others_ * launches_per_one_of_others >= launches_)
     return by_others > 0;
   const uint64_t gap = update.start.launches - std::min(update.start.launches, previous_->end.launches);
-  const bool is_small = gap == 0 || gap * usual_over_small_gap < usual_gap_;
+  if (gap == 0 || gap * usual_over_small_gap < usual_gap_) {
+    // Calls that always follow at once hold their steps' work themselves, as with a closure.
+    if (turn_.calls >= most_turns_in_round) std::tie(has_gaps_, usual_gap_) = std::pair(false, 0U);
+    return !has_gaps_;
+  }
   // It at most doubles, so that one evaluation does not make the steps after it look small.
-  if (!is_small) usual_gap_ = usual_gap_ == 0 ? gap : std::min(gap, 2 * usual_gap_);
-  // It shrinks where the steps have become shorter for good.
-  if (is_small && gap > 0 && turn_.calls >= most_turns_in_round) usual_gap_ /= 2;
-  return !is_small;
+  usual_gap_ = usual_gap_ == 0 ? gap : std::min(gap, 2 * usual_gap_);
+  has_gaps_ = true;
+  return true;
 }
 
 void UpdateSteps::conclude(Time now, bool is_last) {

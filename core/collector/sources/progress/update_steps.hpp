@@ -34,6 +34,7 @@ class UpdateSteps {
   std::optional<StepTrack> track_;
   std::optional<StepEvent> previous_;
   uint64_t launches_ = 0, launches_of_others_ = 0, usual_gap_ = 0;
+  bool has_gaps_ = true;
   Turn turn_;
   size_t usual_calls_ = 0;
   std::vector<Turn> first_turns_;
