@@ -22,6 +22,15 @@ assert_output_as_alone() {
   assert_output "$(srun "$python" "$program" "$1" 2>/dev/null)"
 }
 
+@test "step:N counts the optimizer's steps" {
+  check() {
+    profile --gpu-profile=watch --gpu-profile-start=step:101 --gpu-profile-stop=step:5 "$python" "$program" slow
+    assert_calls 'Optimizer.step#SGD.step' 5 5
+    assert_calls forward 11 22
+  }
+  with_each check
+}
+
 @test "an unchanged program has PyTorch's ranges, and steps from them" {
   check() {
     assert_output_as_alone train

@@ -150,12 +150,21 @@ TEST(optimizers_that_take_turns_make_one_step) {
         });
         gan.launch(50);
         gan.launch(90, Program::autograd);
-        gan.update(second);
+        gan.update(second, critics > 1 ? 6 : 4);
       });
       EXPECT_HAS(gan.end(), " x40 #2");
       EXPECT_EQ(gan.steps.back().end, gan.now);
     }
   }
+}
+
+TEST(a_varying_number_of_micro_batches_is_no_second_optimizer) {
+  Program program;
+  times(50, [&](int step) {
+    times(step % 5 == 3 ? 3 : 2, [&](int) { program.train(); });
+    program.update();
+  });
+  EXPECT_HAS(program.end(), " x50 #1");
 }
 
 TEST(an_evaluation_makes_one_long_step_and_micro_batches_make_none) {

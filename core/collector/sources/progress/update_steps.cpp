@@ -42,6 +42,7 @@ void UpdateSteps::add(const StepEvent& update, const StepMark& origin) {
   turn_.end = update.end;
   turn_.name = stem_hash(update.name());
   turn_.work += update.end.launches - update.start.launches;
+  turn_.in_calls += update.end.launches - update.start.launches;
   if (first_turns_.empty()) track_->name = update.name();
   if (turn_.calls == usual_calls_) end_turn();
 }
@@ -95,6 +96,11 @@ void UpdateSteps::look_for_rounds() {
   for (const Turn& turn : first_turns_) tokens.push_back(token_of(turn));
   const auto [period, length] = repeating_end(tokens, least_rounds);
   if (period < 2 || period > most_turns_in_round || 2 * length < tokens.size()) return;
+  // One optimizer whose number of micro-batches varies, as at the end of a short epoch, has such a period
+  // too.
+  const auto is_another = [&](const Turn& turn) { return turn.in_calls != turn_.in_calls; };
+  if (period > 2 && !names_differ_ && std::ranges::none_of(std::span(first_turns_).last(period), is_another))
+    return;
   // The round ends with the rarest of its turns or, among equals, with the one that began last.
   const auto round = std::span(tokens).last(tokens.size() % period + period).first(period);
   size_t fewest = period;
