@@ -156,4 +156,10 @@ libanalysis_a_SOURCES += \
   core/analysis/uneven_steps/slow_steps.cpp core/analysis/uneven_steps/slow_steps.hpp \
   core/analysis/uneven_steps/stall_series.cpp core/analysis/uneven_steps/stall_series.hpp \
   core/analysis/usage/pass.cpp core/analysis/usage/pass.hpp \
+  core/analysis/watch/judge_run.cpp core/analysis/watch/judge_run.hpp \
+  core/analysis/watch/slowdowns.cpp core/analysis/watch/slowdowns.hpp \
+  core/analysis/watch/watched_line.cpp core/analysis/watch/watched_line.hpp \
+  core/analysis/watch/watched_stalls.cpp core/analysis/watch/watched_stalls.hpp \
+  core/analysis/watch/watched_steps.cpp core/analysis/watch/watched_steps.hpp \
+  core/analysis/watch/whole_run.hpp \
   core/analysis/windows/windows.cpp core/analysis/windows/windows.hpp

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "core/analysis/watch/judge_run.hpp"
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
 #include "core/pipeline/job_analyser.hpp"
@@ -59,6 +60,16 @@ std::optional<Window> prepare_reading(JobAnalyser& analyser, const std::string& 
   }
   throw std::runtime_error(folder + " has no window " + std::to_string(*reading.window) + "; it has " +
                            (indices.empty() ? "none" : format_ranges(indices)));
+}
+
+std::runtime_error no_window_error(const JobAnalyser& analyser, const std::string& folder,
+                                   const std::string& purpose) {
+  const std::string lack = folder + " has no window " + purpose;
+  if (!is_watched_job(settings_of(analyser.inventory())))
+    return std::runtime_error(lack + "; gpu-profile report " + folder + " says why");
+  return std::runtime_error(
+      lack + ": the job was only watched, which records no kernels or ranges. gpu-profile report " + folder +
+      " has its step times, and says how to open a window");
 }
 
 void print(std::string_view text) {

@@ -43,6 +43,10 @@ void tell_of_missed_step(const Summary& summary, const std::string& folder);
 std::optional<Window> prepare_reading(JobAnalyser& analyser, const std::string& folder,
                                       const Reading& reading);
 
+// For a command that needs a window. `purpose` is such as "to export".
+std::runtime_error no_window_error(const JobAnalyser& analyser, const std::string& folder,
+                                   const std::string& purpose);
+
 // Throws if it cannot be written.
 void print(std::string_view text);
 

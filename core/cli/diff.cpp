@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "core/analysis/kernels/pass.hpp"
+#include "core/analysis/watch/judge_run.hpp"
 #include "core/base/self.hpp"
 #include "core/cli/commands.hpp"
 #include "core/pipeline/job_analyser.hpp"
@@ -51,7 +52,10 @@ NamedSummary summarise(const std::string& given, const DiffArguments& arguments)
   const auto [folder, reading] = side_named(given, arguments.reading);
   LocalExchange local;
   JobAnalyser analyser(recordings_in(folder), local);
-  Summary summary = analyser.analyse(prepare_reading(analyser, folder, reading)).value();
+  const std::optional<Window> window = prepare_reading(analyser, folder, reading);
+  if (!window && is_watched_job(settings_of(analyser.inventory())))
+    throw no_window_error(analyser, folder, "to compare");
+  Summary summary = analyser.analyse(window).value();
   if (summary.totals.get<KernelTotals>().rows.empty())
     throw std::runtime_error(given + " has no kernels to compare" +
                              (summary.problems.empty() ? "" : ". " + summary.problems[0].text));

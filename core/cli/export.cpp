@@ -145,8 +145,7 @@ void export_command(const ExportArguments& arguments) {
   LocalExchange local;
   JobAnalyser analyser(recordings, local);
   const std::optional<Window> window = prepare_reading(analyser, folder, arguments.reading);
-  if (!window)
-    throw std::runtime_error(folder + " has no window to export; gpu-profile report " + folder + " says why");
+  if (!window) throw no_window_error(analyser, folder, "to export");
   const exporting::ExportedJob job{
       to_session(analyser.inventory().session).value_or(Session()), analyser.roster().ranking.expected,
       exporting::choose_attempts(analyser, span.within(window->span)), slice_categories,

@@ -39,6 +39,14 @@ std::string merge_into(std::string wanted, const std::vector<std::string>& folde
   for (const std::string& path : paths) {
     fs::copy_file(path, fs::path(output) / recording::recordings_folder / fs::path(path).filename());
   }
+  std::optional<fs::path> latest_watch;
+  for (const std::string& folder : folders) {
+    const fs::path watch = recording::watch_path(folder);
+    if (fs::exists(watch) &&
+        (!latest_watch || fs::last_write_time(watch) > fs::last_write_time(*latest_watch)))
+      latest_watch = watch;
+  }
+  if (latest_watch) fs::copy_file(*latest_watch, recording::watch_path(output));
   return output;
 }
 
@@ -107,6 +115,7 @@ void report_command(const ReportArguments& arguments) {
   LocalExchange local;
   JobAnalyser analyser(recordings_in(folder), local);
   const std::optional<Window> window = prepare_reading(analyser, folder, arguments.reading);
+  if (arguments.range && !window) throw no_window_error(analyser, folder, "to search for ranges");
   if (arguments.range) return print_range_calls(analyser, window, arguments, ranks);
   const bool is_earlier = window && window != analyser.latest_window();
   const BuiltReports built =

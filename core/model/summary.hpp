@@ -1,6 +1,8 @@
 // What the analysis says of each rank, and of the job.
 #pragma once
 
+#include <memory>
+
 #include "core/model/gpu_time.hpp"
 #include "core/model/inventory.hpp"
 #include "core/model/pass_results.hpp"
@@ -67,6 +69,8 @@ struct HostClock {
   std::optional<Time> error;
 };
 
+struct WholeRun;
+
 // What it has as a Program is of the longest one, with any hang among the findings.
 struct Summary : Program {
   std::string job, step, name;
@@ -83,6 +87,7 @@ struct Summary : Program {
   std::vector<Problem> problems{};
   bool complete = false;
   RunInfo run{};
+  std::shared_ptr<const WholeRun> whole_run{};  // see analysis/watch/whole_run.hpp; only reports have one
 
   [[nodiscard]] RankGroup ranks_of(size_t program) const;
   [[nodiscard]] RankGroup main_ranks() const { return ranks_of(longest_program); }

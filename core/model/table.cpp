@@ -17,6 +17,7 @@ std::string format_value(const Json& value, Unit unit) {
       return real >= 100 && real < 1e18 ? format_count(static_cast<uint64_t>(whole()))
                                         : fmt::format("{:.3g}", real);
     case Unit::time: return format_time(Time(whole()));
+    case Unit::long_time: return format_long_time(Time(whole()));
     case Unit::bytes: return format_bytes(real);
     case Unit::bytes_per_second: return format_bytes(real) + "/s";
     case Unit::share: return format_percent(100 * real);

@@ -21,7 +21,8 @@ enum class Unit : uint8_t {
   id,  // a number that is a name, and is written without commas
   count,
   real,
-  time,  // in nanoseconds
+  time,       // in nanoseconds
+  long_time,  // the same, for what may be hours
   bytes,
   bytes_per_second,
   share,    // from 0 to 1
@@ -32,6 +33,7 @@ enum class Unit : uint8_t {
   range_path,  // the page indents it while the rows are in order
   rank,        // the page adds the attempt
   time_parts,  // the page draws the rank's bar
+  folder,      // of other reports, to whose page the page links
 };
 
 // "?" for null, which stands for what is not known.

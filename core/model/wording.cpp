@@ -78,6 +78,11 @@ std::string command_text(const std::vector<std::string>& words) {
   return join(quoted, " ");
 }
 
+std::string listed(std::vector<std::string> items, const std::string& conjunction) {
+  if (items.size() > 1) items.back() = conjunction + " " + items.back();
+  return join(items, items.size() > 2 ? ", " : " ");
+}
+
 std::string capitalised(std::string text) {
   if (!text.empty()) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
   return text;

@@ -38,6 +38,9 @@ std::string name_hosts(const std::vector<std::string>& hosts);
 // As one would type it into a shell, with quotes where they are needed.
 std::string command_text(const std::vector<std::string>& words);
 
+// "a, b, and c".
+std::string listed(std::vector<std::string> items, const std::string& conjunction);
+
 std::string capitalised(std::string text);
 
 // The names of a range and of those around it, the outermost first. It is empty for no range.

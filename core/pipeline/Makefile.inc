@@ -6,4 +6,5 @@ libreports_a_SOURCES += \
   core/pipeline/match_series.cpp core/pipeline/match_series.hpp \
   core/pipeline/rank_events.cpp core/pipeline/rank_events.hpp \
   core/pipeline/replay_across.cpp core/pipeline/replay_across.hpp \
+  core/pipeline/run_reports.cpp core/pipeline/run_reports.hpp \
   core/pipeline/swap_rows.hpp

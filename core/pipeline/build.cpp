@@ -7,10 +7,12 @@
 
 #include "core/analysis/passes.hpp"
 #include "core/base/descriptor.hpp"
+#include "core/pipeline/run_reports.hpp"
 #include "core/report/json.hpp"
 #include "core/report/page.hpp"
 #include "core/report/text.hpp"
 #include "core/report/text_grid.hpp"
+#include "core/report/window_rows.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -27,61 +29,102 @@ std::string write_report(const std::string& path, const std::string& contents) {
   }
 }
 
-// The same reports go into each of the folders.
-std::optional<BuiltReports> build_window(const std::vector<std::string>& folders, JobAnalyser& analyser,
-                                         Exchange& exchange, const std::optional<Window>& window) {
-  std::string write_error;
-  std::mutex mutex;
-  const auto write = [&](const std::string& name, const std::string& contents) {
-    for (const std::string& folder : folders) {
-      const std::string error = write_report(folder + name, contents);
-      const std::lock_guard lock(mutex);
-      if (!error.empty()) write_error = error;
+// What the windows of one build have in common.
+class WindowBuild {
+ public:
+  enum class Place : uint8_t { own_folder, top_in_job, top };
+
+  WindowBuild(const std::string& folder, JobAnalyser& analyser, Exchange& exchange)
+      : folder_(folder), analyser_(analyser), exchange_(exchange) {}
+
+  // One for the top also goes into its own folder, if it has one.
+  std::optional<BuiltReports> build(const std::optional<Window>& window, Place place) {
+    const bool is_top = place != Place::own_folder;
+    const bool is_kept =
+        window && (!is_top || has_own_folder(*window, parse_settings(analyser_.roster().options)));
+    const std::string own_folder = is_kept ? window_folder(folder_, window->index) : "";
+    write_error_.clear();
+    std::optional<Summary> summary =
+        analyser_.analyse(window, [&](const RankInput& rank, const RankReport& report) {
+          const auto write_both = [&](const char* ending, const std::string& contents) {
+            if (is_top) write(rank_report_stem(folder_, rank.identity) + ending, contents);
+            if (is_kept) write(rank_report_stem(own_folder, rank.identity) + ending, contents);
+          };
+          Tables tables = rank_tables(report, rank.program);
+          write_both(".txt", rank_text(report, rank.program, tables, window));
+          write_both(".json", rank_json(report, std::move(tables), window));
+        });
+    write_error_ = exchange_.reduce(write_error_, [](const std::string& one, const std::string& other) {
+      return one.empty() ? other : one;
+    });
+    const ExcerptPlan plan = summary ? plan_excerpts(*summary) : ExcerptPlan();
+    const std::vector<Excerpt> excerpts = analyser_.excerpts(plan);
+    if (!summary) return std::nullopt;
+
+    BuiltReports built{std::move(*summary), "", is_kept};
+    if (!run_) run_.emplace(folder_, analyser_.inventory());
+    if (is_kept) {
+      run_->fill_own(built.summary);
+      if (write_summary(own_folder, built.summary, plan, excerpts))
+        write(own_folder + std::string(window_row_file),
+              window_row_text(built.summary.whole_run->windows.at(0)));
+      if (place != Place::top) built.brief_of_window = brief_text(built.summary);
     }
-  };
-  std::optional<Summary> summary =
-      analyser.analyse(window, [&](const RankInput& rank, const RankReport& report) {
-        Tables tables = rank_tables(report, rank.program);
-        write(rank_report_stem("", rank.identity) + ".txt", rank_text(report, rank.program, tables, window));
-        write(rank_report_stem("", rank.identity) + ".json", rank_json(report, std::move(tables), window));
-      });
-  write_error = exchange.reduce(write_error, [](const std::string& one, const std::string& other) {
-    return one.empty() ? other : one;
-  });
-  const ExcerptPlan plan = summary ? plan_excerpts(*summary) : ExcerptPlan();
-  const std::vector<Excerpt> excerpts = analyser.excerpts(plan);
-  if (!summary) return std::nullopt;
-  const Fields& session = analyser.inventory().session;
-  if (!session.empty() && (!session.contains("inherited") || is_worth_reporting(*summary))) {
-    write("/summary.txt", summary_text(*summary));
-    write("/summary.json", summary_json(*summary));
-    write("/report.html", report_page(*summary, plan, excerpts));
+    if (is_top) {
+      run_->fill_top(built.summary, analyser_.roster().windows, place == Place::top_in_job);
+      write_summary(folder_, built.summary, plan, excerpts);
+    }
+    built.write_error = write_error_;
+    return built;
   }
-  return BuiltReports{std::move(*summary), write_error};
-}
+
+ private:
+  void write(const std::string& path, const std::string& contents) {
+    const std::string error = write_report(path, contents);
+    const std::lock_guard lock(mutex_);
+    if (!error.empty()) write_error_ = error;
+  }
+
+  // Returns false if there is nothing to write.
+  bool write_summary(const std::string& folder, const Summary& summary, const ExcerptPlan& plan,
+                     const std::vector<Excerpt>& excerpts) {
+    const Fields& session = analyser_.inventory().session;
+    if (session.empty() || (session.contains("inherited") && !is_worth_reporting(summary))) return false;
+    write(folder + "/summary.txt", summary_text(summary));
+    write(folder + "/summary.json", summary_json(summary));
+    write(folder + "/report.html", report_page(summary, plan, excerpts));
+    return true;
+  }
+
+  const std::string& folder_;
+  JobAnalyser& analyser_;
+  Exchange& exchange_;
+  std::optional<RunReports> run_;  // at the root
+  std::mutex mutex_;
+  std::string write_error_;
+};
 
 }  // namespace
 
 std::optional<BuiltReports> build_reports(const std::string& folder, JobAnalyser& analyser,
                                           Exchange& exchange, WindowRange wanted) {
+  using Place = WindowBuild::Place;
+  WindowBuild builder(folder, analyser, exchange);
+  const Place top = wanted.last == UINT32_MAX ? Place::top : Place::top_in_job;
   std::vector<Window> windows = analyser.roster().windows;
   std::erase_if(windows, [&](const Window& window) { return window.index > wanted.last; });
-  if (windows.empty()) return build_window({folder}, analyser, exchange, std::nullopt);
+  if (windows.empty()) return builder.build(std::nullopt, top);
   const Window last = windows.back();
   windows.pop_back();
   for (const Window& window : windows) {
-    // The first had no folder of its own while it was the only one.
-    if (window.index >= wanted.first || wanted.first == 2)
-      build_window({window_folder(folder, window.index)}, analyser, exchange, window);
+    if (window.index >= wanted.first) builder.build(window, Place::own_folder);
   }
-  std::vector<std::string> folders{folder};
-  if (last.index > 1) folders.push_back(window_folder(folder, last.index));
-  return build_window(folders, analyser, exchange, last);
+  return builder.build(last, top);
 }
 
 BuiltReports build_earlier_window(const std::string& folder, JobAnalyser& analyser, const Window& window) {
   LocalExchange local;
-  return build_window({window_folder(folder, window.index)}, analyser, local, window).value();
+  return WindowBuild(folder, analyser, local).build(window, WindowBuild::Place::own_folder).value();
 }
 
 std::string window_folder(const std::string& folder, uint32_t window) {
@@ -98,13 +141,19 @@ std::string rank_report_stem(const std::string& folder, const RankIdentity& rank
 }
 
 std::string closing_message(const BuiltReports& reports, const std::string& shown_folder) {
-  std::string brief = brief_text(reports.summary);
-  if (reports.summary.ranks.empty()) return brief;
+  const Summary& summary = reports.summary;
+  std::string text = reports.brief_of_window.empty() ? brief_text(summary) : reports.brief_of_window;
+  if (summary.ranks.empty()) return text;
   if (!reports.write_error.empty())
-    return brief + paragraph("  ! ", "Not all reports were saved: " + reports.write_error + ".");
-  const uint32_t window = reports.summary.window ? reports.summary.window->index : 0;
-  return brief + "  report: " + printable(window > 1 ? window_folder(shown_folder, window) : shown_folder) +
-         "/report.html\n";
+    return text + paragraph("  ! ", "Not all reports were saved: " + reports.write_error + ".");
+  const auto link = [](const char* what, const std::string& folder) {
+    return fmt::format("  {}: {}/report.html\n", what, printable(folder));
+  };
+  if (!reports.has_own_folder || !summary.window) return text + link("report", shown_folder);
+  const WholeRun& run = whole_run_of(summary);
+  if (reports.brief_of_window.empty() && (run.watch || run.windows.size() > 1))
+    text += link(run.watch ? "whole run" : "all windows", shown_folder);
+  return text + link("report", window_folder(shown_folder, summary.window->index));
 }
 
 }  // namespace gpu_profile

@@ -9,7 +9,9 @@ namespace gpu_profile {
 
 struct BuiltReports {
   Summary summary;
-  std::string write_error;  // why some of the files could not be written; empty if all were
+  std::string write_error;        // why some of the files could not be written; empty if all were
+  bool has_own_folder = false;    // the window's reports are also in window_folder
+  std::string brief_of_window{};  // while the job runs, the log is told of that window alone
 };
 
 // By their indices.
@@ -18,7 +20,8 @@ struct WindowRange {
 };
 
 // Builds the reports of those windows and, in any case, of the last one up to theirs, which also go to
-// the top of the folder, and are the result. Each member of the exchange writes its own ranks'. The root
+// the top of the folder, and are the result. A range with an end is for a job that runs on.
+// Each member of the exchange writes its own ranks'. The root
 // writes the summary, and it alone gets a result. Throws if the exchange fails.
 std::optional<BuiltReports> build_reports(const std::string& folder, JobAnalyser& analyser,
                                           Exchange& exchange, WindowRange wanted = {});

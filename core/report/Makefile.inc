@@ -15,10 +15,14 @@ libreports_a_SOURCES = \
   core/report/text_grid.cpp core/report/text_grid.hpp \
   core/report/watch_fields.hpp \
   core/report/watch_file.cpp core/report/watch_file.hpp \
-  core/report/watch_json.cpp core/report/watch_json.hpp
+  core/report/watch_json.cpp core/report/watch_json.hpp \
+  core/report/watch_page.cpp core/report/watch_page.hpp \
+  core/report/watch_tables.cpp core/report/watch_tables.hpp \
+  core/report/watch_text.cpp core/report/watch_text.hpp \
+  core/report/window_rows.cpp core/report/window_rows.hpp
 
 page_sources = $(addprefix core/report/page/,assemble page.html page.css data.js parts.js timeline_rows.js \
-  timeline.js heat_map.js tables.js main.js)
+  timeline.js heat_map.js tables.js watch.js main.js)
 report-page.inc: $(page_sources)
 	$(AM_V_GEN)$(SHELL) $(srcdir)/core/report/page/assemble $(srcdir)/core/report/page >$@.part && mv $@.part $@
 BUILT_SOURCES = report-page.inc

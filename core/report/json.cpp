@@ -7,6 +7,9 @@
 #include "core/report/run.hpp"
 #include "core/report/stack_views.hpp"
 #include "core/report/tables.hpp"
+#include "core/report/watch_json.hpp"
+#include "core/report/watch_tables.hpp"
+#include "core/report/window_rows.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -48,6 +51,24 @@ Json steps_json(const std::optional<StepStatistics>& steps) {
       {"warm_up_ns", steps->warm_up_time.count()},
       {"outlier_count", steps->outlier_count},
       {"outliers", outliers}};
+}
+
+// With the same fields as a window's.
+Json watched_steps_json(const RunWatch& watch, const WatchedSteps& steps) {
+  Json json = steps_json(step_evidence(watch));
+  json.update({{"count", watch.steps},
+               {"median_ns", steps.median.count()},
+               {"mean_ns", steps.mean.count()},
+               {"min_ns", steps.min.count()},
+               {"p10_ns", to_value(steps.p10)},
+               {"p90_ns", to_value(steps.p90)},
+               {"p99_ns", to_value(steps.p99)},
+               {"max_ns", steps.max.count()},
+               {"warm_up", steps.warm_up},
+               {"warm_up_ns", steps.warm_up_time.count()},
+               {"outlier_count", nullptr},
+               {"outliers", nullptr}});
+  return json;
 }
 
 Json hung_ranks_json(const Finding& finding) {
@@ -197,6 +218,9 @@ std::string json_text(Json members, Tables tables) {
 }
 
 Json summary_members(const Summary& summary) {
+  const WholeRun& run = whole_run_of(summary);
+  const Json watched =
+      is_watch_alone(summary) && run.steps ? watched_steps_json(*run.watch, *run.steps) : Json();
   return {{"origin_unix_ns", summary.origin_wall.count()},
           {"job",
            {{"id", id_json(summary.job)},
@@ -208,8 +232,8 @@ Json summary_members(const Summary& summary) {
           {"complete", summary.complete},
           {"clocks", table_json(clocks_table(summary))},
           {"window", window_json(summary.window)},
-          {"steps", steps_json(summary.steps)},
-          {"no_steps", no_steps_json(summary)},
+          {"steps", watched.is_null() ? steps_json(summary.steps) : watched},
+          {"no_steps", watched.is_null() ? no_steps_json(summary) : Json()},
           {"shares", shares_json(summary.main_ranks())},
           {"compute_shares", compute_shares_json(summary.main_ranks())},
           {"ranks", nullptr},
@@ -225,8 +249,13 @@ std::string summary_json(const Summary& summary) {
   put_first(tables, {"ranges", "collectives"});
   tables.push_back(ranks_table(summary.ranks));
   Json members = summary_members(summary);
+  const WholeRun& run = whole_run_of(summary);
+  members["alerts"] = alerts_json(run.alerts);
+  members["change"] = change_json(run);
+  members["windows"] = table_json(windows_table(run));
   members["layout"] = layout_json(summary.layout);
   members["programs"] = programs_json(summary);
+  members["watch"] = watch_report_json(summary);
   return json_text(std::move(members), std::move(tables));
 }
 

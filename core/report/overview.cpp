@@ -22,12 +22,6 @@ std::string share_beside_others(Time part, Time whole) {
   return share == "100%" && part < whole ? ">99%" : share;
 }
 
-// "a, b, and c".
-std::string listed(std::vector<std::string> items, const std::string& conjunction) {
-  if (items.size() > 1) items.back() = conjunction + " " + items.back();
-  return join(items, items.size() > 2 ? ", " : " ");
-}
-
 std::string first_steps(size_t count) {
   return count == 1 ? "the first step" : "the first " + counted(count, "step");
 }
@@ -53,19 +47,6 @@ std::string running_phrase(const Program& program, const RankGroup& ranks) {
          format_time(program.time_in(Phase::Kind::other) + program.time_in(Phase::Kind::steady));
 }
 
-// A job that failed may look healthy up to then.
-std::string failure_phrase(const RankGroup& ranks) {
-  RankGroup failed = ranks;
-  std::erase_if(failed, [](const RankSummary* rank) {
-    const Ending& ending = rank->process.ending;
-    return ending.how != Ending::How::exited || ending.number.value_or(0) == 0;
-  });
-  if (failed.empty()) return "";
-  const int code = failed[0]->process.ending.number.value_or(0);
-  std::erase_if(failed, [&](const RankSummary* rank) { return rank->process.ending.number != code; });
-  return fmt::format("{} failed with exit code {}", name_ranks(numbers_of(failed)), code);
-}
-
 std::string where_time_goes(const Summary& summary) {
   const Breakdown parts = steady_breakdown(summary.main_ranks());
   const size_t largest = largest_part(parts);
@@ -83,6 +64,18 @@ std::string where_time_goes(const Summary& summary) {
 }
 
 }  // namespace
+
+std::string failure_phrase(const RankGroup& ranks) {
+  RankGroup failed = ranks;
+  std::erase_if(failed, [](const RankSummary* rank) {
+    const Ending& ending = rank->process.ending;
+    return ending.how != Ending::How::exited || ending.number.value_or(0) == 0;
+  });
+  if (failed.empty()) return "";
+  const int code = failed[0]->process.ending.number.value_or(0);
+  std::erase_if(failed, [&](const RankSummary* rank) { return rank->process.ending.number != code; });
+  return fmt::format("{} failed with exit code {}", name_ranks(numbers_of(failed)), code);
+}
 
 std::vector<std::string> phase_lines(const Program& program, const RankGroup& ranks) {
   if (program.phases.empty()) return {};
@@ -185,8 +178,12 @@ std::string no_findings_text(const Summary& summary) {
 }
 
 std::string told_with_saving(const Finding& finding, const Program& program) {
-  if (!finding.saving_per_step || !program.steps) return finding.text;
-  const Time saving = *finding.saving_per_step, step = program.steps->mean;
+  return program.steps ? told_with_saving(finding, program.steps->mean) : finding.text;
+}
+
+std::string told_with_saving(const Finding& finding, Time step) {
+  if (!finding.saving_per_step) return finding.text;
+  const Time saving = *finding.saving_per_step;
   std::string text = finding.text;
   if (text.size() > 1 && std::isupper(static_cast<unsigned char>(text[1])) == 0)
     text.replace(0, 1, lower_case(text.substr(0, 1)));

@@ -5,6 +5,9 @@
 
 namespace gpu_profile {
 
+// "rank 1 failed with exit code 2", or nothing. A job that failed may look healthy up to then.
+std::string failure_phrase(const RankGroup& ranks);
+
 // A line for the start-up, if the window has it, and one for what came after.
 std::vector<std::string> phase_lines(const Program& program, const RankGroup& ranks);
 
@@ -22,6 +25,7 @@ std::string command_of(const RankGroup& ranks);
 
 // "Save 38 ms a step (9%): every 20th step stalls ...", or the text alone where the saving is not known.
 std::string told_with_saving(const Finding& finding, const Program& program);
+std::string told_with_saving(const Finding& finding, Time step);
 
 // "With both fixed a step would take 303 ms.", or why that is not known. Empty if there is nothing to fix.
 std::string outlook_sentence(const Program& program);

@@ -14,6 +14,10 @@
 #include "core/report/run.hpp"
 #include "core/report/tables.hpp"
 #include "core/report/text.hpp"
+#include "core/report/watch_page.hpp"
+#include "core/report/watch_tables.hpp"
+#include "core/report/watch_text.hpp"
+#include "core/report/window_rows.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -113,13 +117,16 @@ Json excerpts_json(const Summary& summary, const ExcerptPlan& plan, const std::v
 }
 
 void add_page_tables(Json& data, const Summary& summary) {
-  Tables tables = job_tables(summary);
+  Tables tables = is_watch_alone(summary) ? Tables() : job_tables(summary);
   put_first(tables, {"range_counters"});
+  for (Table& table : watch_tables(summary)) tables.push_back(std::move(table));
+  tables.push_back(windows_table(whole_run_of(summary)));
   tables.push_back(run_table(summary.run));
   tables.push_back(placement_table(summary));
   tables.push_back(clocks_table(summary));
   tables.push_back(steady_ranks_table(summary));
   Json fields = rank_fields(tables.back());
+  if (is_watch_alone(summary)) tables.pop_back();
   Json described = Json::array();
   for (const Table& table : tables) {
     if (table.page) described.push_back(table_for_page(table, fields));
@@ -158,10 +165,11 @@ void add_overview(Json& data, const Summary& summary) {
 }
 
 Json page_data(const Summary& summary, const ExcerptPlan& plan, const std::vector<Excerpt>& excerpts) {
-  constexpr size_t room_for_members = 32;  // an object copies its members whenever it grows
+  constexpr size_t room_for_members = 40;  // an object copies its members whenever it grows
   Json data = summary_members(summary);
   data.get_ref<Json::object_t&>().reserve(room_for_members);
-  data["headline"] = headline(summary);
+  data["headline"] = is_watch_alone(summary) ? capitalised(watch_headline(summary)) : headline(summary);
+  data["whole_run"] = whole_run_for_page(summary);
   const Breakdown parts = steady_breakdown(summary.main_ranks());
   add_overview(data, summary);
   add_page_tables(data, summary);

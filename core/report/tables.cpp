@@ -31,7 +31,8 @@ std::string rows_text(const Table& table, const TextView& view) {
   const std::vector<const Column*> columns = columns_in(table, view, &Heading::text);
   std::vector<std::string> headings;
   for (const Column* column : columns) {
-    const bool is_words = column->unit == Unit::text || column->unit == Unit::range_path;
+    const bool is_words =
+        column->unit == Unit::text || column->unit == Unit::range_path || column->unit == Unit::folder;
     headings.push_back((is_words ? "<" : "") + column->heading.text.value_or(""));
   }
   TextGrid grid(std::move(headings));
@@ -56,6 +57,8 @@ const char* unit_name(Unit unit) {
     case Unit::count: return "count";
     case Unit::real: return "real";
     case Unit::time: return "time";
+    case Unit::long_time: return "long_time";
+    case Unit::folder: return "folder";
     case Unit::bytes: return "bytes";
     case Unit::bytes_per_second: return "bytes_per_second";
     case Unit::share: return "share";

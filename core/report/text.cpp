@@ -13,6 +13,9 @@
 #include "core/report/stack_views.hpp"
 #include "core/report/tables.hpp"
 #include "core/report/text_grid.hpp"
+#include "core/report/watch_tables.hpp"
+#include "core/report/watch_text.hpp"
+#include "core/report/window_rows.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -116,9 +119,18 @@ std::string other_programs_text(const Summary& summary) {
 }
 
 std::string opening_text(const Summary& summary, size_t most_findings) {
+  const WholeRun& run = whole_run_of(summary);
+  const std::string alerts = most_findings == SIZE_MAX ? alerts_line(run) : brief_alerts_text(summary);
   std::string text;
-  if (!summary.ranks.empty())
-    text = "gpu-profile: " + headline(summary) + "\n" + main_program_text(summary, most_findings);
+  if (run.watch) text = watch_text(summary, most_findings) + alerts;
+  if (is_watch_alone(summary)) {
+    text += paragraph("  ", window_offer(summary));
+  } else if (!summary.ranks.empty()) {
+    text += "gpu-profile: " +
+            (run.watch && summary.window ? fmt::format("window {}: ", summary.window->index) : "") +
+            headline(summary) + "\n" + (run.change ? paragraph("  ", run.change->text) : "") +
+            main_program_text(summary, most_findings) + (run.watch ? "" : alerts);
+  }
   for (const Problem& problem : summary.problems)
     text += paragraph(summary.ranks.empty() ? "gpu-profile: " : "  ! ", problem.text);
   return text;
@@ -199,7 +211,9 @@ std::string summary_text(const Summary& summary) {
                         format_time(summary.window->span.start), format_time(summary.window->span.end));
   }
   text.back() = '\n';
-  text += run_text(summary.run);
+  text += run_text(summary.run) + all_alerts_text(whole_run_of(summary)) +
+          tables_text(watch_tables(summary)) + table_text(windows_table(whole_run_of(summary)));
+  if (is_watch_alone(summary)) return text;
   Tables tables = job_tables(summary);
   put_first(tables, {"iterations", "usage", "ranges", "framework_ranges", "range_counters", "gauges",
                      "communication", "pipelines", "collectives", "kernels"});

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "core/base/clock.hpp"
+#include "core/base/fields.hpp"
 
 namespace jobs {
 
@@ -36,6 +37,7 @@ struct Job {
   bool measured_clocks = true;
   Time clock_miss{0};  // all hosts but the first seem later by this, which the bound on their clocks covers
   Time window_start{0};
+  gpu_profile::Fields options{};  // by their names, as if the job had been given them
   uint64_t seed = 1;
 
   // What real jobs do besides, on all ranks.

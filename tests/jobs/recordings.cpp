@@ -116,6 +116,7 @@ void write_recordings(const Job& job, const std::vector<std::vector<Action>>& pr
   session.token = make_token();
   session.name = "model";
   session.launched_wall = launched;
+  session.options.insert(job.options.begin(), job.options.end());
   if (job.window_start > 0s) session.options["start"] = std::to_string(job.window_start / 1ms) + "ms";
   const std::string claimed = claim_folder(folder, session.token);
   for (int rank = 0; rank < job.ranks(); ++rank) {

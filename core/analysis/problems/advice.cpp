@@ -158,7 +158,9 @@ void add_advice(ProblemList& list, const Inventory& inventory, const Summary& su
           (is_imported(inventory) ? "." : "; --gpu-profile=cuda-calls traces all."));
   list.add_for(
       "mpi-not-traced", summary.ranks,
-      [&](const RankSummary& rank) { return rank.process.mpi == "untraced" && summary.expected_ranks > 1; },
+      [&](const RankSummary& rank) {
+        return summary.window && rank.process.mpi == "untraced" && summary.expected_ranks > 1;
+      },
       "The program uses MPI, whose calls were not recorded, so its waits for other ranks read as idle. Use "
       "--gpu-profile=mpi, and have the program load MPI before it starts CUDA.");
 }

@@ -165,7 +165,10 @@ void add_absent_ranks(ProblemList& list, const Window& window, const Summary& su
 void add_window_problems(ProblemList& list, const Inventory& inventory, const Summary& summary) {
   const Session session = to_session(inventory.session).value_or(Session());
   const Settings settings = parse_settings(session.options);
-  if (!summary.window) list.add(no_window(settings.start, inventory, summary));
+  // A window that waits for a command or a slowdown is only an offer.
+  const bool needs_no_window =
+      settings.start.kind == Kind::slow || (settings.watch && settings.start.kind == Kind::manual);
+  if (!summary.window && !needs_no_window) list.add(no_window(settings.start, inventory, summary));
   list.add_for(
       "stop-without-start", summary.ranks,
       [](const RankSummary& rank) { return rank.process.trigger.stopped_before_start; },

@@ -113,9 +113,7 @@ class StallJudge {
       // A step with a larger batch loses nothing by computing for longer.
       const bool has_dropped_compute = !series.period && drop_more_work(series, lost_part);
       if (series.events.empty()) continue;
-      const Percent least =
-          least_cost_of_stalls.at(std::min(series.events.size(), least_cost_of_stalls.size()) - 1);
-      if (reaches(series.excess(), least, grid_.steady.length()))
+      if (are_costly_stalls(series.events.size(), series.excess(), grid_.steady.length()))
         findings.push_back(finding_of(series, has_dropped_compute, all.size() == 1));
     }
   }
@@ -276,6 +274,11 @@ class StallJudge {
 };
 
 }  // namespace
+
+bool are_costly_stalls(size_t count, Time lost, Time whole) {
+  return count > 0 &&
+         reaches(lost, least_cost_of_stalls.at(std::min(count, least_cost_of_stalls.size()) - 1), whole);
+}
 
 void find_slow_steps(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks,
                      const LineBook& book, Findings& findings) {

@@ -6,6 +6,9 @@
 
 namespace gpu_profile {
 
+// Whether that many stalls lose enough of the whole time for a finding.
+bool are_costly_stalls(size_t count, Time lost, Time whole);
+
 // Adds a finding for each series of them. A straggler among `findings` that causes one gets its period
 // instead.
 void find_slow_steps(const StepStatistics& steps, const StepGrid& grid, const RankGroup& ranks,

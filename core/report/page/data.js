@@ -83,6 +83,12 @@ export function time(ns) {
   return ns === 0 ? "0" : threeDigits(ns, ["ns", "\u00b5s", "ms", "s"]);
 }
 
+export function longTime(ns) {
+  if (ns < 600e9) return time(ns);
+  const [hours, minutes, seconds] = [ns / 3600e9, (ns / 60e9) % 60, (ns / 1e9) % 60].map(Math.floor);
+  return hours === 0 ? `${minutes} min ${seconds} s` : `${hours} h ${minutes} min`;
+}
+
 export function bytes(amount) {
   return threeDigits(amount, ["B", "kB", "MB", "GB", "TB"]);
 }

@@ -1,9 +1,10 @@
 // The head of the page and its findings, and the order in which the rest is made.
-import { count, data, partNames, percent, time } from "./data.js";
+import { count, data, longTime, partNames, percent, time } from "./data.js";
 import { addHeatMap } from "./heat_map.js";
-import { bar, element, fill, legend, note } from "./parts.js";
+import { bar, element, fill, foldedStack, legend, note } from "./parts.js";
 import { addBreakdown, addTables, addTrust, showSection } from "./tables.js";
 import { addTimeline } from "./timeline.js";
+import { addWholeRun, alerts, isWatchAlone, watch } from "./watch.js";
 
 function addHead() {
   const { id, step, name } = data.job;
@@ -42,6 +43,9 @@ function evidenceLinks(finding, reveal) {
     };
     return element("a", { href: "#timeline", onclick }, stretch ? `See the ${name}` : "See the timeline");
   };
+  if (finding.kind === "hang" && alerts.some((alert) => finding.text.endsWith(alert.text.slice(1))))
+    return [link("alerts", "See the alerts")];
+  if (isWatchAlone) return [link("watch", "See the whole run")];
   if (finding.kind === "hang") return [inTimeline("end")];
   if (finding.kind in memoryLabels || finding.kind === "page-faults")
     return data.tables.some((table) => table.section === "memory") ? [link("memory", "See the memory")] : [];
@@ -55,25 +59,6 @@ function evidenceLinks(finding, reveal) {
     links.push(link("layout", "Layout"), link("collectives", "Collectives"));
   if (finding.range !== null) links.push(link("ranges", "Ranges"));
   return links;
-}
-
-function foldedStack(title, stack, own) {
-  const isOwn = (frame) => ["function", "file", "line"].every((part) => frame[part] === own?.[part]);
-  const marked = stack.findLastIndex(isOwn);
-  const rows = stack.map((frame, place) => {
-    const file = `${frame.file ?? "?"}${frame.line === null ? "" : `:${frame.line}`}`;
-    return element(
-      "li",
-      {},
-      element(place === marked ? "strong" : "span", {}, `${file} in ${frame.function}`),
-    );
-  });
-  return element(
-    "details",
-    { class: "stack" },
-    element("summary", {}, `${title}, outermost frame first`),
-    element("ol", {}, ...rows),
-  );
 }
 
 function stacksOf(finding) {
@@ -94,7 +79,7 @@ function costOf(finding) {
     "div",
     {},
     saving === null ? null : element("div", { class: "quiet" }, "Save"),
-    element("div", { class: "cost" }, time(perStep ?? finding.cost_total_ns)),
+    element("div", { class: "cost" }, longTime(perStep ?? finding.cost_total_ns)),
     element("div", { class: "quiet" }, unit),
   );
 }
@@ -124,7 +109,13 @@ function addFindings(parts, reveal) {
     ...faults.map((problem) =>
       element("div", { class: "finding urgent" }, element("strong", {}, "Incomplete"), problem.text),
     ),
+    data.whole_run.change ? element("p", {}, data.whole_run.change) : null,
     ...data.findings.map((finding) => findingCard(finding, reveal)),
+  );
+  if (isWatchAlone)
+    return fill("findings", ...watch.lines.map((line) => element("p", {}, line)), note(watch.offer));
+  fill(
+    "findings",
     data.outlook ? element("p", {}, data.outlook) : null,
     data.no_findings ? element("p", {}, data.no_findings) : null,
     ...data.hints.map((hint) => element("p", { class: "hint" }, element("strong", {}, "Hint: "), hint.text)),
@@ -143,7 +134,7 @@ function addFindings(parts, reveal) {
 }
 
 function addPrograms() {
-  if (data.programs.length === 0) return;
+  if (data.programs.length === 0 || isWatchAlone) return;
   showSection("programs", "Programs");
   fill(
     "programs",
@@ -160,7 +151,8 @@ const jobParts = Object.fromEntries(Object.keys(partNames).map((part, index) => 
 const revealInTimeline = addTimeline(jobParts);
 addFindings(jobParts, revealInTimeline);
 addBreakdown(jobParts);
-addHeatMap(revealInTimeline);
+if (!isWatchAlone) addHeatMap(revealInTimeline);
 addTrust();
 addPrograms();
+addWholeRun();
 addTables();

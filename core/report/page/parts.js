@@ -55,6 +55,25 @@ export function legend(parts, withShares) {
   return element("div", { class: "controls" }, ...entries);
 }
 
+export function foldedStack(title, stack, own) {
+  const isOwn = (frame) => ["function", "file", "line"].every((part) => frame[part] === own?.[part]);
+  const marked = stack.findLastIndex(isOwn);
+  const rows = stack.map((frame, place) => {
+    const file = `${frame.file ?? "?"}${frame.line === null ? "" : `:${frame.line}`}`;
+    return element(
+      "li",
+      {},
+      element(place === marked ? "strong" : "span", {}, `${file} in ${frame.function}`),
+    );
+  });
+  return element(
+    "details",
+    { class: "stack" },
+    element("summary", {}, `${title}, outermost frame first`),
+    element("ol", {}, ...rows),
+  );
+}
+
 export function showTip(text, x, y) {
   const tip = document.getElementById("tip");
   tip.hidden = !text;

@@ -1,5 +1,17 @@
 // The tables, drawn from their descriptions in the page's data, and the sections that add to theirs.
-import { blamed, bytes, count, data, partNames, partsOf, percent, rankName, ranks, time } from "./data.js";
+import {
+  blamed,
+  bytes,
+  count,
+  data,
+  longTime,
+  partNames,
+  partsOf,
+  percent,
+  rankName,
+  ranks,
+  time,
+} from "./data.js";
 import { bar, chart, colour, element, fill, legend, note, table } from "./parts.js";
 
 // With more ranks than these, the slow ones come first and one chart shows them all.
@@ -12,6 +24,8 @@ const units = {
   count: (value) => count(value),
   real: (value) => (value >= 100 ? count(value) : value.toPrecision(3)),
   time: (value) => time(Math.round(value)),
+  long_time: (value) => (value === "" ? "" : longTime(value)),
+  folder: (value) => element("a", { href: `${value}/report.html` }, value),
   bytes: (value) => bytes(value),
   bytes_per_second: (value) => `${bytes(value)}/s`,
   share: (value) => percent(value),
@@ -35,11 +49,11 @@ function columnOf({ title, unit, field, values }) {
   };
 }
 
-// One that page.html does not have goes before the placement.
-export function showSection(id, heading) {
+// One that page.html does not have goes before the section `next`.
+export function showSection(id, heading, next = "placement") {
   if (document.getElementById(id) === null) {
-    document.getElementById("placement").before(element("section", { id }, element("h2", {}, heading)));
-    document.querySelector("nav [href='#placement']").before(element("a", { href: `#${id}` }, heading), " ");
+    document.getElementById(next).before(element("section", { id }, element("h2", {}, heading)));
+    document.querySelector(`nav [href='#${next}']`).before(element("a", { href: `#${id}` }, heading), " ");
   }
   for (const part of document.querySelectorAll(`#${id}, nav [href='#${id}']`)) part.hidden = false;
 }
@@ -129,7 +143,9 @@ export function addTrust() {
     : Math.max(...ranks.map((rank) => rank.span_ns));
   const overhead = Math.max(0, ...ranks.map((rank) => rank.overhead_ns)) / steady;
   const lines = [
-    data.complete ? "Complete: every expected rank covers the window." : "Incomplete: the reasons are below.",
+    data.complete
+      ? `Complete: every expected rank ${data.window === null ? "was watched" : "covers the window"}.`
+      : "Incomplete: the reasons are below.",
     dropped > 0 ? `${count(dropped)} records were dropped.` : "No record was dropped.",
     clocks,
     ...(overhead > 0

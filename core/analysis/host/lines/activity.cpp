@@ -163,6 +163,22 @@ StackKind kind_of(const Stack& stack) {
                                    (ends_in("selectors") && has_module("asyncio")))};
 }
 
+Activity activity_of_state(recording::ThreadState state, const StackKind& kind, bool mostly_runs) {
+  using recording::ThreadState;
+  // A frame without an activity is that of a collective on the CPU.
+  const bool in_collective = kind.shown_by.has_value();
+  switch (state) {
+    case ThreadState::io:
+      return in_collective ? Activity::other_ranks : kind.is_event_loop ? Activity::event_loop : Activity::io;
+    case ThreadState::lock:
+      if (in_collective) return Activity::other_ranks;
+      return kind.may_await_helpers || mostly_runs ? Activity::code : Activity::lock;
+    case ThreadState::sleep: return Activity::sleep;
+    case ThreadState::child: return Activity::subprocess;
+    default: return Activity::code;
+  }
+}
+
 std::optional<size_t> worker_frame(const Stack& stack) {
   std::optional<size_t> found;
   for (size_t place = 0; place < stack.size(); ++place) {

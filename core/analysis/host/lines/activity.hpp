@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/model/stack.hpp"
+#include "core/recording/records.hpp"
 
 namespace gpu_profile {
 
@@ -49,6 +50,9 @@ struct StackKind {
   bool is_event_loop = false;  // that of asyncio, with no coroutine running
 };
 StackKind kind_of(const Stack& stack);
+
+// What a thread's state says, where its stack shows no activity.
+Activity activity_of_state(recording::ThreadState state, const StackKind& kind, bool mostly_runs);
 
 // The place of the frame in which a data loader's worker asks for a batch, or else of the worker's loop.
 // Nothing for a stack that is not a worker's.

@@ -63,7 +63,8 @@ std::string about_cpus(const RankSummary& rank) {
           : ", since other threads or processes have its " + (cpus == 1 ? "only CPU" : counted(cpus, "CPU")));
 }
 
-// Completes "The host ...".
+}  // namespace
+
 std::string what_and_advice(Activity activity, Place& place, const RankSummary& rank) {
   const std::string at = spaced(place);
   const bool uses_torch = rank.process.versions.contains("torch");
@@ -132,6 +133,8 @@ std::string what_and_advice(Activity activity, Place& place, const RankSummary& 
   if (place.words.empty()) return "";
   return "runs code" + at + ". Make that faster, do it less often, or overlap it with the GPU's work.";
 }
+
+namespace {
 
 Activity costliest_activity(const Lines& lines) {
   std::map<Activity, Time> sums;

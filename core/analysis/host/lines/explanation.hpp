@@ -23,6 +23,9 @@ struct Explanation {
 Explanation explain_lines(const Lines& lines, const LineBook& book, const RankSummary& rank,
                           bool has_samples);
 
+// Completes "The host ...", and may change the place's `where`. Empty for code whose place is not known.
+std::string what_and_advice(Activity activity, Place& place, const RankSummary& rank);
+
 // "Only 2 samples fell into that time, ...".
 std::string too_few_samples(uint64_t samples);
 

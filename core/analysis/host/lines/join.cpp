@@ -15,21 +15,6 @@ constexpr double mostly_running = 0.5;
 // Of the GPU time of the thread that launches the most. One with less only launches on the side.
 constexpr Percent least_work_of_launcher{5};
 
-Activity activity_of_state(const HostSample& sample, const StackKind& kind, bool mostly_runs) {
-  // A frame without an activity is that of a collective on the CPU.
-  const bool in_collective = kind.shown_by.has_value();
-  switch (sample.state) {
-    case ThreadState::io:
-      return in_collective ? Activity::other_ranks : kind.is_event_loop ? Activity::event_loop : Activity::io;
-    case ThreadState::lock:
-      if (in_collective) return Activity::other_ranks;
-      return kind.may_await_helpers || mostly_runs ? Activity::code : Activity::lock;
-    case ThreadState::sleep: return Activity::sleep;
-    case ThreadState::child: return Activity::subprocess;
-    default: return Activity::code;
-  }
-}
-
 // A worker that has no batch to make waits on a queue, as those of a loader that is not in use do.
 bool awaits_orders(const HostSample& worker, std::string_view object) {
   return worker.ran + worker.queued == 0 &&
@@ -172,8 +157,8 @@ Activity SampleJoin::activity_of(const HostGap& gap, HostSample& sample, Index d
                   [&](const Interval& call) { return call.holds(at); }))
     return Activity::allocating;
   const HostSample* next = threads_.after(sample);
-  const Activity activity =
-      activity_of_state(sample, kind, next != nullptr && std::min(sample.ran, next->ran) > mostly_running);
+  const Activity activity = activity_of_state(
+      sample.state, kind, next != nullptr && std::min(sample.ran, next->ran) > mostly_running);
   if (activity != Activity::code || threads_.has_python() || catalogue_.facts_of(*piece_, sample.stack).own)
     return activity;
   const Index site = threads_.call_site(gap.launch.thread, gap.launch.span);
