@@ -29,13 +29,14 @@ void JobMonitor::add_steps(const ProcessNews& news) {
         news.steps.back().end < last_step_end_ + members_.period() + news.steps.back().length / 2)
       return;
     if (!ran_beside) steps_before_lead_ = steps_;
-  } else if (vitals.sign != sign_) {
+  } else if (vitals.sign != sign_ || vitals.numbering != numbering_) {
     // What was taken for steps were parts of the start-up, or of these steps.
-    if (steps_before_lead_ == 0) history_ = {};
+    history_.drop_after(steps_before_lead_);
     last_step_end_ = Time(0);
   }
   lead_ = news.id;
   sign_ = vitals.sign;
+  numbering_ = vitals.numbering;
   step_name_ = vitals.step_name;
   for (PulsedStep step : news.steps) {
     if (step.end <= last_step_end_) continue;

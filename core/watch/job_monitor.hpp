@@ -49,6 +49,7 @@ class JobMonitor {
   // The process whose steps are the job's.
   std::optional<WatchedId> lead_;
   StepSign sign_ = StepSign::none;
+  decltype(Vitals::numbering) numbering_ = 0;
   std::string step_name_;
   StepHistory history_;
   uint64_t steps_ = 0, steps_before_lead_ = 0;

@@ -14,6 +14,8 @@ constexpr Time least_lateness = 2ms;
 // A host that waits for its GPU, as one that logs the loss does, enters its calls after those that run ahead
 // of theirs, and holds nobody up. So it may have waited for only this much more of a step than the others.
 constexpr double most_extra_wait = 0.05;
+// A blocking call cannot be entered a whole step late, so such a call is another one; see is_of_mpi.
+constexpr double latest_in_mpi = 0.9;
 // News takes up to two periods to come, and a host may be a step or two ahead of another.
 constexpr int periods_to_hear = 3, steps_to_hear = 2;
 
@@ -54,6 +56,7 @@ void Lateness::judge_call(const std::vector<Entry>& entries, const Members& memb
     if (member == members.all().end()) continue;
     const MemberState& state = member->second.state;
     if (!state.pace) continue;
+    if (state.uses_mpi && entry.at - usual_time > scaled(state.pace->length, latest_in_mpi)) continue;
     const bool has_waited = entry.waited > usual_wait + scaled(state.pace->length, most_extra_wait);
     Series& series = series_[entry.id][entry.is_last ? 1 : 0];
     series.latest.resize(std::min(series.count + 1, calls_to_judge));

@@ -20,8 +20,9 @@ constexpr Percent line_explains{50};
 constexpr size_t least_samples_of_stall = 2, least_samples_of_growth = 4;
 // Of a hundred lines, one would pass this by chance in one slowdown out of forty.
 constexpr double deviations_of_growth = 3.5;
-// A straggler's lines are those of its last ten seconds or so.
-constexpr size_t samples_of_busy_lines = 200;
+// A straggler's lines are those of about the time in which it is found to be one.
+constexpr int steps_of_busy_lines = 16;
+constexpr Time least_time_of_busy_lines = 2s;
 
 // The innermost frame of the program itself stands for the user's line, since nothing has a name yet.
 std::string native_line_of(const std::vector<PulsedFrame>& frames) {
@@ -191,9 +192,10 @@ TimeAtLine LineTimes::grown_line(const SlowSpell& spell) const {
 }
 
 std::vector<TimeAtLine> LineTimes::busy_lines(Time step) const {
-  const std::vector<Sample> samples(
-      counted_.end() - static_cast<ptrdiff_t>(std::min(counted_.size(), samples_of_busy_lines)),
-      counted_.end());
+  if (counted_.empty()) return {};
+  const Time since = counted_.back().at - std::max(least_time_of_busy_lines, steps_of_busy_lines * step);
+  const std::vector<Sample> samples(std::ranges::lower_bound(counted_, since, {}, &Sample::at),
+                                    counted_.end());
   std::map<LineKey, size_t> counts;
   for (const Sample& sample : samples) counts[sample.key] += sample.waits_for_gpu ? 0 : 1;
   std::vector<TimeAtLine> busy;

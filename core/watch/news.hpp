@@ -65,6 +65,12 @@ struct GpuFault {
   void serialize(auto& archive) { archive(since, uuid, index, text); }
 };
 
+// Its calls are counted only from when a process starts CUDA, so the counts of two ranks may be some calls
+// apart.
+inline bool is_of_mpi(const std::string& call) {
+  return call.starts_with("MPI_");
+}
+
 inline constexpr size_t most_busy_lines = 3;
 
 // Each replaces the one before.
@@ -80,11 +86,11 @@ struct MemberState {
   std::vector<TimeAtLine> busy_lines{};  // the few at which its latest steps spent most, other than waiting
   std::optional<MemoryForecast> memory{};
   std::optional<GpuFault> fault{};
-  bool uses_collectives = false;
+  bool uses_collectives = false, uses_mpi = false;
 
   void serialize(auto& archive) {
     archive(at, has_ended, vitals, pace, usual, backlog, left_by_tracing, mean_use_percent, spells,
-            grown_line, busy_lines, memory, fault, uses_collectives);
+            grown_line, busy_lines, memory, fault, uses_collectives, uses_mpi);
   }
 };
 

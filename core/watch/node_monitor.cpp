@@ -54,7 +54,7 @@ void ProcessMonitor::set_identity(std::string identity) {
 
 void ProcessMonitor::add(Pulse pulse, Time arrival_period) {
   MemberState& state = news_.state;
-  if (pulse.vitals.sign != state.vitals.sign) {
+  if (pulse.vitals.sign != state.vitals.sign || pulse.vitals.numbering != state.vitals.numbering) {
     filter_ = StepFilter(pulse.vitals.sign);
     settled_ = unsettled_ = {};
     news_.steps.clear();
@@ -63,6 +63,8 @@ void ProcessMonitor::add(Pulse pulse, Time arrival_period) {
   state.at = pulse.at;
   state.vitals = std::move(pulse.vitals);
   state.uses_collectives |= !state.vitals.entered.empty() || state.vitals.has_peers;
+  state.uses_mpi |=
+      std::ranges::any_of(state.vitals.entered, [](const Entered& one) { return is_of_mpi(one.call); });
   lines_.add(pulse);
   for (const PulsedStep& step : pulse.steps) {
     if (step.count > 0) add_step(step, arrival_period);

@@ -86,7 +86,9 @@ void PaceJudge::add(const TimedStep& step) {
   }
 }
 
-// Two of the three blocks have to be slow, and the third nearly, so that one long pause does not count.
+// Two of the three blocks have to be slow, and the third nearly, so that one long pause does not count. The
+// first slow step has to be two and a half blocks back, so that a short burst that touches all three does not
+// either.
 bool PaceJudge::begins_spell(size_t scale) {
   Level& level = levels_.back();
   const Norm& norm = level.norms[scale];
@@ -94,7 +96,7 @@ bool PaceJudge::begins_spell(size_t scale) {
   if (norm.margin == never || spells_.size() == most_spells_at_once) return false;
   const auto [fastest, middle, slowest] = sorted_blocks(length);
   std::optional<TimedStep>& from = level.slow_from[scale];
-  if (middle <= norm.pace.length + norm.margin || fastest <= norm.pace.length + norm.margin / 2) {
+  if (middle <= norm.pace.length + norm.margin || fastest <= norm.pace.length + norm.margin * 5 / 6) {
     from.reset();
     return false;
   }
@@ -102,7 +104,9 @@ bool PaceJudge::begins_spell(size_t scale) {
   const Time since = from->end - from->pace.length;
   const auto count = static_cast<int64_t>(steps_.back().number - from->number + 1);
   const Time wait = std::clamp<Time>(2 * longest_passed_spell_, shortest_spell, longest_spell_to_wait_for);
-  if (middle * count < wait || (middle - norm.pace.length) * count < least_time_lost) return false;
+  if (2 * count < 5 * static_cast<int64_t>(length) || middle * count < wait ||
+      (middle - norm.pace.length) * count < least_time_lost)
+    return false;
   std::vector<Pace> latest{pace_without_stalls(block_back(length, 0)),
                            pace_without_stalls(block_back(length, 1))};
   // If the two differ by much, one of them has more than one stall.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "core/base/statistics.hpp"
+#include "core/base/text.hpp"
 #include "core/model/wording.hpp"
 
 namespace gpu_profile {
@@ -15,6 +17,21 @@ struct MemberOfCall {
   const Entered* entered;
 };
 
+// All have entered as many calls. Those whose last one is not that of most count as missing from it.
+void note_differences(const std::vector<MemberOfCall>& seen, const WatchedIds& quiet,
+                      Standstill::Call& call) {
+  for (const auto& [id, entered] : seen) {
+    if (quiet.contains(id) && !entered->call.empty()) call.differing[entered->call].insert(id);
+  }
+  if (call.differing.size() < 2) return call.differing.clear();
+  --call.number;
+  call.entered = call.missing;
+  const WatchedIds most =
+      largest_entry(call.differing, [](const WatchedIds& ids) { return ids.size(); }).second;
+  if (2 * most.size() > seen.size())
+    std::erase_if(call.missing, [&](WatchedId id) { return most.contains(id); });
+}
+
 // The calls that some members have entered and the slowest have not, one for each communicator.
 std::vector<Standstill::Call> stuck_calls(const WatchedIds& quiet, const Members& members) {
   std::map<uint64_t, std::vector<MemberOfCall>> communicators;
@@ -27,12 +44,13 @@ std::vector<Standstill::Call> stuck_calls(const WatchedIds& quiet, const Members
   for (const auto& [communicator, seen] : communicators) {
     Standstill::Call call{UINT64_MAX, ""};
     for (const MemberOfCall& one : seen) call.number = std::min(call.number, one.entered->calls + 1);
-    std::set<std::string> names;
     for (const auto& [id, entered] : seen) {
       if (entered->calls < call.number) call.missing.insert(id);
       if (entered->calls >= call.number && quiet.contains(id)) call.entered.insert(id);
       if (entered->calls == call.number) call.name = entered->call;
     }
+    call.is_of_mpi = is_of_mpi(seen[0].entered->call);
+    if (call.entered.empty() && !call.is_of_mpi) note_differences(seen, quiet, call);
     if (!call.entered.empty()) calls.push_back(std::move(call));
   }
   return calls;
@@ -94,7 +112,14 @@ Standstill find_standstill(const WatchedIds& quiet, const Members& members, cons
     for (const AskedProcess& asked : group.members) looks[{asked.node, asked.pid}] = {&group, asked.object};
   }
   Standstill standstill;
-  const std::vector<Standstill::Call> calls = stuck_calls(quiet, members);
+  std::vector<Standstill::Call> calls = stuck_calls(quiet, members);
+  // MPI's counts are believed only where the stacks agree with them.
+  const auto is_elsewhere = [&](WatchedId id) {
+    return looks[id].first != nullptr && looks[id].first->motion <= Motion::moving;
+  };
+  std::erase_if(calls, [&](const Standstill::Call& call) {
+    return call.is_of_mpi && std::ranges::any_of(call.entered, is_elsewhere);
+  });
   WatchedIds in_call, ids = quiet;
   for (const Standstill::Call& call : calls) {
     in_call.insert(call.entered.begin(), call.entered.end());
@@ -145,13 +170,20 @@ Alert hang_alert(const Standstill& standstill, const Members& members, Time leng
                                ? "The job has"
                                : capitalised(members.name(all)) + (all.size() == 1 ? " has" : " have"),
                            format_long_time(length));
-  if (const auto& call = standstill.call) {
+  if (const auto& call = standstill.call; call && !call->differing.empty()) {
+    std::vector<std::string> parts;
+    for (const auto& [name, ids] : call->differing) parts.push_back(members.name(ids) + " called " + name);
+    alert.text += fmt::format(" As call {} of their communicator, {}.", format_count(call->number),
+                              join(parts, ", and "));
+  } else if (call) {
     alert.text += fmt::format(" {} entered {} (call {} of its communicator); {} did not.",
                               capitalised(members.name(call->entered)),
                               call->name.empty() ? "a collective" : call->name, format_count(call->number),
                               members.name(call->missing));
   } else if (standstill.suspects.empty() && standstill.processes.size() > 1) {
-    alert.text += " All ranks wait for their GPUs or for each other. Check the network and the GPUs.";
+    alert.text +=
+        " All ranks wait for their GPUs or for each other. Check that their calls have the same sizes, and "
+        "check the network and the GPUs.";
   }
   auto groups = grouped(standstill, standstill.suspects);
   groups.resize(std::min(groups.size(), most_blamed_stacks));

@@ -17,11 +17,13 @@ struct Standstill {
     [[nodiscard]] Motion motion() const;
     [[nodiscard]] const Standing& standing() const;
   };
-  // A collective that some have entered and others have not.
+  // A collective that some have entered and others have not, or not alike.
   struct Call {
     uint64_t number = 0;  // in its communicator, from 1
     std::string name;     // empty if those that entered it have gone on to others
     WatchedIds entered{}, missing{};
+    std::map<std::string, WatchedIds> differing{};  // by their call, if all have entered, but not the same
+    bool is_of_mpi = false;
   };
 
   std::vector<Process> processes;  // with those that have ended while the others wait for them

@@ -21,6 +21,12 @@ void StepHistory::add(const PulsedStep& step) {
   }
 }
 
+void StepHistory::drop_after(uint64_t number) {
+  const auto is_later = [&](const StepStretch& stretch) { return stretch.first > number; };
+  std::erase_if(older_, is_later);
+  std::erase_if(recent_, is_later);
+}
+
 void StepHistory::add_older(const StepStretch& stretch) {
   if (older_.empty() || older_.back().length >= span_) return older_.push_back(stretch);
   StepStretch& sum = older_.back();

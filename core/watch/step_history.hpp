@@ -10,6 +10,7 @@ namespace gpu_profile {
 class StepHistory {
  public:
   void add(const PulsedStep& step);
+  void drop_after(uint64_t number);
 
   [[nodiscard]] std::vector<StepStretch> stretches() const;
 

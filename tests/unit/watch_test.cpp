@@ -21,7 +21,8 @@ Settings patient_for(Time time) {
 // "hang", "-hang" for its end, with blanks between.
 std::string kinds_told(const WatchedJob& job) {
   std::vector<std::string> kinds;
-  for (const auto& [alert, step] : job.told) kinds.push_back((alert.ended ? "-" : "") + std::string(name_of(alert.kind)));
+  for (const auto& [alert, step] : job.told)
+    kinds.push_back((alert.ended ? "-" : "") + std::string(name_of(alert.kind)));
   return join(kinds, " ");
 }
 
@@ -42,14 +43,16 @@ TEST(a_slowdown_is_told_once_with_its_line_and_so_is_its_end) {
   job.steps(100, {60ms, 40ms, 50ms});
   EXPECT_EQ(kinds_told(job), "slowdown");
   const Alert alert = job.told[0].alert;
-  EXPECT_EQ(alert.text,
-            "Steps have become 50% slower since step 200: they take 150 ms, and took 100 ms. The host spends the "
-            "added time at data.py:88 in tokenize.");
+  EXPECT_EQ(
+      alert.text,
+      "Steps have become 50% slower since step 200: they take 150 ms, and took 100 ms. The host spends the "
+      "added time at data.py:88 in tokenize.");
   EXPECT(alert.ranks.empty() && alert.where && alert.where->frame.line == 88);
   EXPECT_EQ(alert.since, 199 * 100ms);
   EXPECT(job.told[0].step < 230);
   EXPECT_EQ(job.windows_wanted, std::vector<Time>{2s});
-  EXPECT_HAS(run_status_text(job.watch()), "the latest take 150 ms, 6.7 a second, 50% longer than the usual 100 ms");
+  EXPECT_HAS(run_status_text(job.watch()),
+             "the latest take 150 ms, 6.7 a second, 50% longer than the usual 100 ms");
   job.steps(100, usual);
   EXPECT_EQ(kinds_told(job), "slowdown -slowdown");
   EXPECT_HAS(alert_log_text(job.told[1].alert), "steps take 100 ms again");
@@ -83,7 +86,9 @@ TEST(a_rank_that_slows_is_named_in_the_slowdown_and_as_a_straggler) {
   EXPECT_EQ(kinds_told(job), "slowdown straggler");
   EXPECT_HAS(job.told[0].alert.text, "Rank 3 (n2, GPU 0) spends the added time at data.py:88 in tokenize.");
   const Alert alert = job.told[1].alert;
-  EXPECT_HAS(alert.text, "Rank 3 (n2, GPU 0) keeps entering its collectives 50.0 ms after the other ranks, in steps of 150 ms.");
+  EXPECT_HAS(
+      alert.text,
+      "Rank 3 (n2, GPU 0) keeps entering its collectives 50.0 ms after the other ranks, in steps of 150 ms.");
   EXPECT(alert.ranks == std::vector{Rank{3}} && alert.where && alert.where->frame.line == 88);
   EXPECT_EQ(alert.gpus, std::vector<std::string>{"GPU-3"});
   job.steps(100, usual);
@@ -147,12 +152,13 @@ TEST(a_hang_names_the_rank_that_did_not_enter_and_ends_when_the_job_goes_on) {
   EXPECT_EQ(kinds_told(job), "");
   job.run(60s, 1, locked_at("upload", 112), waiting_for_gpu());
   EXPECT_EQ(kinds_told(job), "hang");
-  EXPECT_EQ(alert_log_text(job.told[0].alert),
-            "gpu-profile: alert at 6.25 s: hang: The job has made no progress for 5.05 s. Ranks 0,2-3 (n1, n3, n4) "
-            "entered ncclAllReduce (call 13 of its communicator); rank 1 (n2, GPU 0) did not. Rank 1 is at "
-            "train.py:112 in upload, waiting for a lock. Ranks 0,2-3 wait at train.py:64 in step.\n"
-            "  rank 1:\n    /home/u/train.py:200 in <module>\n  > /home/u/train.py:112 in upload\n"
-            "  ranks 0,2-3:\n    /home/u/train.py:200 in <module>\n    /home/u/train.py:64 in step\n");
+  EXPECT_EQ(
+      alert_log_text(job.told[0].alert),
+      "gpu-profile: alert at 6.25 s: hang: The job has made no progress for 5.05 s. Ranks 0,2-3 (n1, n3, n4) "
+      "entered ncclAllReduce (call 13 of its communicator); rank 1 (n2, GPU 0) did not. Rank 1 is at "
+      "train.py:112 in upload, waiting for a lock. Ranks 0,2-3 wait at train.py:64 in step.\n"
+      "  rank 1:\n      /home/u/train.py:200 in <module>\n    > /home/u/train.py:112 in upload\n"
+      "  ranks 0,2-3:\n      /home/u/train.py:200 in <module>\n      /home/u/train.py:64 in step\n");
   EXPECT_EQ(job.watch().state, RunState::hung);
   job.steps(30, usual);
   EXPECT_EQ(kinds_told(job), "hang -hang");
@@ -183,8 +189,20 @@ TEST(a_rank_that_has_ended_or_is_stopped_is_named_and_none_if_all_wait) {
     return job.told[0].alert.text;
   };
   EXPECT_HAS(text_after(launching(), true, 1), "Rank 1 has ended.");
-  EXPECT_HAS(text_after({{}, Motion::stopped}, false, 1), "Rank 1 has been stopped by a signal.");
+  EXPECT_HAS(text_after({{}, Motion::stopped}, false, 1), "Rank 1 (n2, GPU 0) has been stopped by a signal.");
   EXPECT_HAS(text_after(waiting_for_gpu(), false, -1), "All ranks wait for their GPUs or for each other.");
+}
+
+TEST(ranks_in_different_collectives_are_told_apart) {
+  WatchedJob job(3, patient_for(2s));
+  job.steps(12, usual);
+  job.enter_without(-1);
+  job.ranks[2].pulse.vitals.entered[0].call = "ncclBroadcast";
+  job.run(4s, waiting_for_gpu());
+  EXPECT_HAS(job.told.at(0).alert.text,
+             "As call 13 of their communicator, ranks 0-1 (n1, n2) called ncclAllReduce, and rank 2 (n3, GPU "
+             "0) called ncclBroadcast.");
+  EXPECT(job.told[0].alert.ranks == std::vector{Rank{2}});
 }
 
 TEST(start_up_checkpoints_evaluation_and_idle_servers_are_no_hang) {
@@ -277,7 +295,8 @@ TEST(a_hot_gpu_and_new_memory_errors_are_alerts_and_the_power_cap_is_none) {
   EXPECT_EQ(kinds_told(job), "");
   gpu().throttling = recording::throttled_by::heat;
   job.steps(60, usual);
-  EXPECT_HAS(job.told.at(0).alert.text, "GPU 0 of n2, which rank 1 uses, is slowed down by heat, to 900 of 1,980 MHz.");
+  EXPECT_HAS(job.told.at(0).alert.text,
+             "GPU 0 of n2, which rank 1 uses, is slowed down by heat, to 900 of 1,980 MHz.");
   gpu().throttling = 0;
   job.steps(60, usual);
   gpu().uncorrected_errors = 4;
@@ -316,7 +335,7 @@ TEST(the_history_of_a_million_steps_is_bounded_and_loses_no_time) {
   Time sum{0};
   for (const StepStretch& stretch : stretches) {
     EXPECT(stretch.first == next && stretch.start == sum);
-    EXPECT_EQ(stretch.longest == 9s, next <= 12345 && next + stretch.count > 12345);
+    EXPECT((stretch.longest == 9s) == (next <= 12345 && next + stretch.count > 12345));
     next += stretch.count;
     sum += stretch.length;
   }
