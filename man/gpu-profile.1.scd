@@ -8,7 +8,7 @@ gpu-profile - record, control and read GPU profiles
 
 *gpu-profile run* [_options_] *--* _command_
 
-*gpu-profile start*|*stop*|*status* _JOB_[._STEP_]
+*gpu-profile start*|*stop*|*status* [_options_] _JOB_[._STEP_]
 
 *gpu-profile stacks* [_options_] _JOB_[._STEP_]
 
@@ -78,12 +78,19 @@ plugin. Outside a Slurm job, the folder's default name is made from the date, th
 
 ## start, stop, status
 
-*start* opens a window in a job that was submitted with *--gpu-profile-start=manual*. *stop* closes the open
-window, and *status* says what the profile is doing.
+*start* opens a window in a job that is watched, or whose *--gpu-profile-start* is _manual_ or _slow_. *stop*
+closes the open window. *status* says what the profile is doing, and shows the job's state, its step rate and
+the trend of that, its fullest GPU and its alerts. See _watch.md_ in the documentation.
 
 They work from a login node, and only for the job's owner. Each reaches the job by running a short,
 overlapping job step of one task. _JOB_ is a job id, a task of an array such as _123_4_, or _local_ for a
 *gpu-profile run* on this host.
+
+*--for* _LENGTH_
+	With *start*: closes the window again after a duration such as _10s_, or after _step:N_ whole steps.
+
+*--json*
+	With *status*: prints JSON instead of text, one document for each of the job's running profiles.
 
 ## stacks
 

@@ -11,6 +11,8 @@ constexpr double least_slowing = 0.065;
 constexpr double margin_in_deviations = 3;
 // With fewer blocks nothing is usual yet. With up to the second number their scatter may be small by chance.
 constexpr size_t least_usual_blocks = 4, few_usual_blocks = 24;
+// Of the latest 24.
+constexpr ptrdiff_t least_slow_steps = 18;
 // Short steps vary with whatever else the host does, so a spell has to last and to cost this much.
 constexpr Time shortest_spell = 1s, least_time_lost = 250ms;
 // After a spell that passed by itself, the next has to last twice as long, but never longer than this.
@@ -86,9 +88,7 @@ void PaceJudge::add(const TimedStep& step) {
   }
 }
 
-// Two of the three blocks have to be slow, and the third nearly, so that one long pause does not count. The
-// first slow step has to be two and a half blocks back, so that a short burst that touches all three does not
-// either.
+// Two of the three blocks have to be slow, and the third nearly, so that one long pause does not count.
 bool PaceJudge::begins_spell(size_t scale) {
   Level& level = levels_.back();
   const Norm& norm = level.norms[scale];
@@ -100,11 +100,15 @@ bool PaceJudge::begins_spell(size_t scale) {
     from.reset();
     return false;
   }
+  // A short burst may touch all three of the shortest blocks. Stalls that have become frequent show in the longer.
+  const auto is_slow = [&](const TimedStep& one) { return one.pace.length > norm.pace.length + norm.margin * 2 / 3; };
+  if (scale == 0 && std::count_if(steps_.end() - static_cast<ptrdiff_t>(3 * length), steps_.end(), is_slow) < least_slow_steps)
+    return false;
   if (!from) from = first_slow_step(length, norm.pace.length, middle);
   const Time since = from->end - from->pace.length;
   const auto count = static_cast<int64_t>(steps_.back().number - from->number + 1);
   const Time wait = std::clamp<Time>(2 * longest_passed_spell_, shortest_spell, longest_spell_to_wait_for);
-  if (2 * count < 5 * static_cast<int64_t>(length) || middle * count < wait ||
+  if (middle * count < wait ||
       (middle - norm.pace.length) * count < least_time_lost)
     return false;
   std::vector<Pace> latest{pace_without_stalls(block_back(length, 0)),

@@ -1,21 +1,24 @@
 """Measures what is on by default adds to the tracing of a step, by turning it off and on within one process.
 
-Usage: defaults.py MODEL SECONDS [UNPROFILED-MS]   Without gpu-profile nothing is turned, which is the null comparison.
+Usage: defaults.py MODEL SECONDS [UNPROFILED-MS [watch]]   Without gpu-profile nothing is turned, which is the null comparison.
 
 Helpers stop the threads that sample stacks and that read NVML, with ptrace. PyTorch is told to skip the collector's
-callback, and its allocator's import of the function that we catch is pointed back at the original.
+callback, and its allocator's import of the function that we catch is pointed back at the original. With `watch`,
+all the collector's threads are stopped, and the addresses of its hooks on the driver are replaced too.
 """
 
 import ctypes
 import itertools
 import mmap
 import os
+import pathlib
 import re
 import statistics
 import subprocess
 import sys
 import time
 
+import numpy
 import paired
 import worker
 
@@ -25,6 +28,7 @@ WAIT_FOR_THREADS = 0x40000000
 PR_SET_PTRACER = 0x59616D61
 # PyTorch numbers its callbacks from 1, and the collector's is the first.
 OUR_CALLBACK = 1
+LARGEST_DATA = 64 << 20
 libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -63,11 +67,43 @@ class MemoryHook:
         self.slot.value = self.targets[on]
 
 
+class DriverHooks:
+    """Finds the variables of all libraries that hold the address of one of the collector's hooks on the driver."""
+
+    def __init__(self):
+        mappings = [line.split() for line in pathlib.Path("/proc/self/maps").read_text().splitlines()]
+        driver = ctypes.CDLL("libcuda.so.1")
+        path = next(one[5] for one in mappings if "libcuda.so" in one[-1])
+        base = ctypes.c_size_t.from_address(driver._handle).value
+        originals = {}
+        for offset, name in re.findall(r"^(\w+) T (cu\w+)", subprocess.check_output(["nm", "-D", path], text=True), re.M):
+            found = ctypes.cast(driver[name], ctypes.c_void_p).value
+            if found != base + int(offset, 16):
+                originals[found] = base + int(offset, 16)
+        self.slots, module = [], ""
+        for mapping in mappings:
+            start, end = (int(edge, 16) for edge in mapping[0].split("-"))
+            # A library's variables that start as zero follow it, in a mapping with no name.
+            owner, module = (mapping[5], mapping[5]) if len(mapping) > 5 else (module, "")
+            if mapping[1] == "rw-p" and ".so" in owner and "gpu-profile" not in owner and end - start < LARGEST_DATA:
+                words = numpy.ctypeslib.as_array((ctypes.c_uint64 * ((end - start) // 8)).from_address(start))
+                for place in numpy.flatnonzero(numpy.isin(words, numpy.array(list(originals), numpy.uint64))):
+                    hook = int(words[place])
+                    self.slots.append((ctypes.c_size_t.from_address(start + 8 * int(place)), originals[hook], hook))
+        if not self.slots:
+            sys.exit("the driver is not hooked")
+
+    def turn(self, on):
+        for slot, original, hook in self.slots:
+            slot.value = hook if on else original
+
+
 class Switch:
-    def __init__(self, torch, own_threads):
+    def __init__(self, torch, own_threads, with_driver):
         libc.prctl(PR_SET_PTRACER, ctypes.c_long(-1))
         folder = f"{torch.__path__[0]}/lib"
-        self.is_on, self.torch, self.memory = True, ctypes.CDLL(f"{folder}/libtorch_cpu.so"), MemoryHook(folder)
+        self.is_on, self.torch = True, ctypes.CDLL(f"{folder}/libtorch_cpu.so")
+        self.hooks = [MemoryHook(folder)] + ([DriverHooks()] if with_driver else [])
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self.holders = [
             subprocess.Popen([sys.executable, __file__, "--hold", str(one)], **pipes) for one in own_threads
@@ -78,19 +114,22 @@ class Switch:
             return
         self.is_on = on
         self.torch["_ZN2at16reenableCallbackEm" if on else "_ZN2at15disableCallbackEm"](ctypes.c_ulong(OUR_CALLBACK))
-        self.memory.turn(on)
+        for hooks in self.hooks:
+            hooks.turn(on)
         for holder in self.holders:
             print("on" if on else "off", file=holder.stdin, flush=True)
             if not holder.stdout.readline():
                 sys.exit("a thread of the collector cannot be held")
 
 
-def main(model, seconds, unprofiled_ms=None):
+def main(model, seconds, unprofiled_ms=None, watch=None):
     runner = worker.Worker(with_torch=True)
     runner.prepare(model)
     runner.time_steps(30)
     sampler = worker.threads("self", "gpu-profile-see")
-    switch = Switch(runner.torch, sampler + worker.threads("self", "gpu-profile-clk")) if sampler else None
+    if watch:
+        sampler += worker.threads("self", "gpu-profile") + worker.threads("self", "gpu-profile-gpu")
+    switch = Switch(runner.torch, sampler + worker.threads("self", "gpu-profile-clk"), watch) if sampler else None
     times, on_seconds, cpu = {False: [], True: []}, 0, -worker.cpu_seconds(sampler)
     end = time.monotonic() + float(seconds)
     # Each pair has the reverse order of the one before, so that drift cancels out.
@@ -110,7 +149,8 @@ def main(model, seconds, unprofiled_ms=None):
     shares = "{:+.2%} ({:+.2%} to {:+.2%})".format(*(value / float(unprofiled_ms or step) for value in added))
     print(f"{step:.3f} ms a step; on adds {shares} of the unprofiled step, in {len(times[True])} pairs", end="")
     if switch:
-        print(f"; the sampling thread takes {(cpu + worker.cpu_seconds(sampler)) / on_seconds:.2%} of a core", end="")
+        who = "the collector's threads take" if watch else "the sampling thread takes"
+        print(f"; {who} {(cpu + worker.cpu_seconds(sampler)) / on_seconds:.2%} of a core", end="")
         switch.turn(True)
         for holder in switch.holders:
             holder.communicate()

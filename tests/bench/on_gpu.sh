@@ -26,6 +26,15 @@ measure_defaults() {
   done
 }
 
+measure_watch() {
+  local model plain program=(python3 "$root/tests/bench/defaults.py")
+  for model in ${WORKLOADS:-resnet small_transformer}; do
+    plain=$("${program[@]}" "$model" "$((${DURATION:-60} / 6))")
+    echo "$model, unprofiled: $plain"
+    echo "$model: $(gpu-profile run --with=watch -o "$model" -- "${program[@]}" "$model" "${DURATION:-60}" "${plain%% *}" watch 2>/dev/null)"
+  done
+}
+
 measure_peers() {
   compare_on_gpu "resnet launch-bound gpu-bound empty-kernels graph nvtx-threads nvtx-pairs ddp" \
     plain floor gpu-profile "gpu-profile --start=manual" "nsys --cuda-graph-trace=node" "plain @torch-profiler"
