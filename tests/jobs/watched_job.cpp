@@ -11,12 +11,12 @@ namespace {
 
 constexpr uint64_t communicator = 77;
 
-Stack below_main(std::vector<Frame> frames) {
+Stack below_main(Stack frames) {
   frames.insert(frames.begin(), {"<module>", "/home/u/train.py", 200});
   return frames;
 }
 
-Frame of_torch(const std::string& function, const std::string& file) {
+gpu_profile::Frame of_torch(const std::string& function, const std::string& file) {
   return {function, "/env/lib/python3.12/site-packages/torch/" + file, 10};
 }
 
@@ -151,7 +151,7 @@ void WatchedJob::sample(ModelledRank& rank, Time at) {
   const auto [known, is_new] = rank.stacks.try_emplace(rank.doing->stack, rank.stacks.size());
   if (is_new) {
     PulsedStack& stack = rank.pulse.new_stacks.emplace_back();
-    for (const Frame& frame : rank.doing->stack)
+    for (const auto& frame : rank.doing->stack)
       stack.python.push_back({frame.function, frame.file, frame.line});
   }
   rank.pulse.samples.push_back({at, known->second, rank.doing->state, false, rank.doing->waits_for_gpu});
