@@ -31,7 +31,7 @@ include core/cli/Makefile.inc
 #   libanalysis.a  model, load and analysis
 #   libwatch.a     watch, which only the agent links
 #   libreports.a   report, pipeline, survey and supervisor
-#   libcommands.a  export, import and cli, which only gpu-profile links
+#   libcommands.a  export, import, the reading half of survey, and cli, which only gpu-profile links
 recording_libraries = libtools.a libwriter.a libbase.a
 core_libraries = libreports.a libanalysis.a liblaunch.a $(recording_libraries)
 # The static libsupc++ has the demangler that can be stopped, and comes second so that it gives nothing else.

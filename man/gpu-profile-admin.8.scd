@@ -116,7 +116,17 @@ on its line. *gpu-profile doctor* reports these mistakes too.
 	Sets the default of *--gpu-profile-*_OPTION_, as in _default.bind=none_. _default.with_ sets the extras
 	for users who name none. _default.counters_ and _default.counter-period_ apply only to users who ask
 	for counters. The labels of _default.label_ are added to the user's. A default never turns profiling on
-	or off.
+	or off. The command of _default.on-alert_ runs as each job's user, and all users can read it in
+	_plugstack.conf_.
+
+*always*=_watch_
+	Watches every job step and batch script that has GPUs; see *WATCHING EVERY JOB*. The default is _none_.
+
+*spool*=_DIR_
+	Each profile that used a GPU also keeps its metrics and a digest in this folder, for Prometheus and for
+	*gpu-profile survey*. It has to be an absolute path that the nodes share, with mode 1777. If it is missing
+	or not sticky, jobs run as usual and leave nothing there. See _sites.md_ in the documentation, also for
+	removing old files.
 
 *max.size*=_SIZE_
 	The highest value of *--gpu-profile-max-size* that users get.
@@ -140,7 +150,7 @@ on its line. *gpu-profile doctor* reports these mistakes too.
 
 # WHAT IT DOES TO A JOB
 
-A job that uses none of the profiling options is not affected. For a job that does:
+Without _always=watch_, a job that uses none of the profiling options is not affected. For a profiled job:
 
 - srun starts a second job step, named _gpu-profile_, which runs one agent on each of the first step's
   nodes. It overlaps with the job's steps, and takes no GPU and no memory from them. It is started with
@@ -161,6 +171,37 @@ The agents and all other helpers run as the job's user. As root, the plugin does
 makes a random token, it maps memory that the tasks share, and it sends each task's exit status to a socket
 of the job's user and waits there. That wait is limited by *finish-timeout*, plus one second for a batch
 script. No hook reports an error, so none can drain a node. See _security.md_ in the documentation.
+
+# WATCHING EVERY JOB
+
+With _always=watch_, a job step that Slurm has given a GPU, or a share of one, runs as with
+*--gpu-profile=watch*. So does what a batch script starts without srun, if the job has GPUs. These are left
+alone:
+
+- a job or step with *--gpu-profile=none*, or with any profiling option of its own but *--gpu-profile-hang-after*
+  and *--gpu-profile-on-alert*, and the steps inside *gpu-profile run*;
+- a step without GPUs. Its srun asks the controller once whether it has any, and starts nothing. In Slurm 22.05
+  that includes the steps of an *--exclusive* job that names no GPUs;
+- a step or script that has its own *CUDA_INJECTION64_PATH*, or that names ncu, nsys, nvprof or
+  compute-sanitizer in its command or in a script among the command's first four words. If ncu is started in
+  some other way, and not from the *PATH* that the step began with, it refuses to run; that step needs
+  *--gpu-profile=none*.
+
+A watched job keeps its exit code, its output and its CPU and GPU binding. No window opens unless its user runs
+*gpu-profile start*. The defaults for _start_, _stop_, _windows_ and _bind_ do not apply, and of _default.with_
+only _containers_, _no-stacks_ and _no-framework_ do. Nothing is printed unless there is an alert or a window,
+not even when watching fails.
+
+All of *WHAT IT DOES TO A JOB* applies, and so do these:
+
+- Each watched srun uses a second step id, so the sruns of a script are numbered 0, 2, 4. That shows in
+  output files that are named with _%s_. A script uses one more if a process of its own opens a GPU.
+- The job's environment gets the variables that load the collector, and the wrappers of ssh and ncu.
+- While the job runs, its profile is a folder in its working folder, or in the user's home if that cannot be
+  written; _default.output_ chooses another place. At the end the folder is removed, unless there was an alert
+  or a window, and then the log names it. It also stays if the supervisor and the agents are all killed.
+
+ALWAYS_COSTS
 
 # SEE ALSO
 

@@ -20,6 +20,8 @@ gpu-profile - record, control and read GPU profiles
 
 *gpu-profile import* _PATH_... *-o* _DIR_ [*--label* _KEY_=_VALUE_]
 
+*gpu-profile survey* [*--json*] _DIR_...
+
 *gpu-profile placement --tasks* _N_ [_options_]
 
 *gpu-profile doctor*
@@ -173,6 +175,20 @@ documentation.
 *--label* _KEY_=_VALUE_[,...]
 	Notes to keep with the profile, as for *--gpu-profile-label*.
 
+## survey
+
+Searches the folders, and those inside them, for profiles and for the digests of a site's spool. It prints a
+row for each, with its GPU hours, the hours and the share that it loses, and its first finding. The one that
+loses the most comes first. Then come the sums by cause, and the nodes and GPUs that several jobs blame. See
+_sites.md_ in the documentation.
+
+It reads only _summary.json_ of a profile, and builds no reports. Hidden folders are not searched, and a link
+is followed only if it leads straight to a profile. A file that cannot be read is named on stderr and
+skipped. It fails if nothing can be read.
+
+*--json*
+	Prints JSON instead of text.
+
 ## placement
 
 Shows which GPUs, CPUs and NUMA nodes the tasks of one node would get.
@@ -200,7 +216,7 @@ Shows which GPUs, CPUs and NUMA nodes the tasks of one node would get.
 ## doctor
 
 Checks this host and its cluster, and says what to fix. It also names each setting in _plugstack.conf_ that
-the plugin ignores. Run it on a login node, and under srun to check a compute node.
+the plugin ignores, and checks the site's spool. Run it on a login node, and under srun to check a compute node.
 
 Under salloc or in a batch script, it also profiles an empty job step on all of the job's nodes. If that
 fails, it shows srun's messages.

@@ -16,6 +16,7 @@
 #include "core/session/socket.hpp"
 #include "core/supervisor/agent_commands.hpp"
 #include "core/supervisor/leavings.hpp"
+#include "core/survey/publish.hpp"
 #include "mpi_sync/tree_exchange.hpp"
 #include "mpi_sync/watchdog.hpp"
 
@@ -344,6 +345,7 @@ void Agent::finish() {
   const auto built = reports_.build_last(deadline);
   bool eventful = false;
   if (built) {
+    publish_report(session_, built->summary);
     eventful = is_eventful(session_, built->summary) || interim_;
     Fields message{{"type", agent_message::summary},
                    {"text", closing_message(*built, session_.shown_folder)}};

@@ -151,6 +151,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/recording_test.cpp \
   tests/unit/released_test.cpp \
   tests/unit/run_test.cpp \
+  tests/unit/sites_test.cpp tests/jobs/troubled_watch.hpp \
   tests/unit/slices_test.cpp \
   tests/unit/sources_test.cpp \
   tests/unit/steps_test.cpp \

@@ -10,6 +10,7 @@ libcommands_a_SOURCES += \
   core/cli/report.cpp \
   core/cli/run.cpp \
   core/cli/stacks.cpp \
+  core/cli/survey.cpp \
   core/cli/typed_values.cpp core/cli/typed_values.hpp
 
 bin_PROGRAMS += gpu-profile

@@ -116,6 +116,12 @@ struct ImportArguments {
 };
 void import_command(const ImportArguments& arguments);
 
+struct SurveyArguments {
+  std::vector<std::string> paths;
+  bool json = false;
+};
+void survey_command(const SurveyArguments& arguments);
+
 struct PlacementArguments {
   size_t tasks = 1;
   size_t cpus_per_task = 1;

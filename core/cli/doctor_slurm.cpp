@@ -5,11 +5,13 @@
 
 #include <filesystem>
 
+#include "core/base/disk_probe.hpp"
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
 #include "core/cli/doctor.hpp"
 #include "core/model/wording.hpp"
 #include "core/supervisor/agent_commands.hpp"
+#include "core/survey/spool.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -71,6 +73,32 @@ Check why_not_loaded(const std::string& printed) {
                                  (errors.empty() ? "" : " Slurm says: " + errors)};
 }
 
+Check check_spool(const std::string& spool) {
+  namespace fs = std::filesystem;
+  const std::string lead = "The spool " + spool + " ";
+  const std::string fix = ". Make it with 'install -d -m 1777', on a file system that all nodes share.";
+  if (!DiskProbe(spool, quick_command_timeout).is_answered())
+    return {CheckStatus::fail, lead + "does not answer, so jobs leave nothing there."};
+  if (const auto cause = why_spool_is_unfit(spool))
+    return {CheckStatus::fail, lead + *cause + ". Jobs leave nothing there" + fix};
+  std::error_code gone;
+  if ((fs::status(spool, gone).permissions() & (fs::perms::group_write | fs::perms::others_write)) ==
+      fs::perms::none)
+    return {CheckStatus::note, lead + "takes the files of its owner's jobs alone" + fix};
+  return {CheckStatus::ok, lead + "takes each profile's metrics and digest"};
+}
+
+// What the plugin has said of always= and spool=.
+void check_site_watch(const std::string& printed, std::vector<Check>& checks) {
+  const std::string spool_lead = std::string("gpu-profile: ") + spool_note;
+  for (const std::string& line : split(printed, '\n')) {
+    if (line.ends_with(always_note))
+      checks.push_back(
+          {CheckStatus::ok, "Every step that has GPUs is watched, unless it has --gpu-profile=none"});
+    if (line.starts_with(spool_lead)) checks.push_back(check_spool(line.substr(spool_lead.size())));
+  }
+}
+
 // `printed` is what srun --help printed.
 std::vector<Check> check_settings(const std::string& printed) {
   std::vector<Check> checks;
@@ -81,6 +109,7 @@ std::vector<Check> check_settings(const std::string& printed) {
   }
   if (checks.empty())
     checks.push_back({CheckStatus::ok, "The plugin's settings in plugstack.conf are valid"});
+  check_site_watch(printed, checks);
   return checks;
 }
 

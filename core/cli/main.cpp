@@ -164,6 +164,17 @@ void add_import(CLI::App& app) {
   add_user_code(*command, arguments->user_code);
 }
 
+void add_survey(CLI::App& app) {
+  const auto [command, arguments] = add_command(
+      app, "survey", "List many profiles by the GPU hours that they lose, and the nodes that they blame",
+      survey_command);
+  add_input(*command, "DIR", arguments->paths,
+            "Folders to search for profiles and digests, such as the spool")
+      ->required()
+      ->type_name("");
+  command->add_flag("--json", arguments->json, "Print JSON");
+}
+
 void add_placement(CLI::App& app) {
   // This is more tasks, or CPUs for one task, than a real node has, and it bounds the work of planning.
   constexpr int largest_count = 4096;
@@ -207,6 +218,7 @@ int run(int count, char** words) {
   add_diff(app, status);
   add_export(app);
   add_import(app);
+  add_survey(app);
   add_placement(app);
   app.add_subcommand("doctor", "Check this host and cluster, and say what to fix")->callback([&] {
     status = doctor_command();

@@ -54,6 +54,7 @@ Table slowdowns_table(std::span<const JudgedSlowdown> slowdowns) {
   table.column("since_ns", "at", Unit::long_time, [](Row row) { return row.seen.since; });
   table.column("ended_ns", "until", Unit::long_time, [](Row row) { return row.seen.ended; })
       .shown_as([](Row row) { return row.seen.ended ? to_value(*row.seen.ended) : Json(""); });
+  table.field("lost_ns", [](Row row) { return row.finding.cost_total; });
   table.column("rank", "rank", Unit::id, [](Row row) { return row.seen.rank; });
   table.column("before", "before", Unit::time, [](Row row) { return pace_json(row.seen.before); })
       .shown_as([](Row row) { return row.seen.before.length; });

@@ -20,6 +20,8 @@ class AlertCommands {
   // Gives one that has only just started a moment. Any that still runs is then left to itself.
   void finish();
 
+  [[nodiscard]] bool is_busy() const { return !running_.empty(); }
+
  private:
   struct Running {
     std::string kind;

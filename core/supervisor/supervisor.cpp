@@ -20,6 +20,7 @@
 #include "core/session/socket.hpp"
 #include "core/session/stray_watch.hpp"
 #include "core/supervisor/leavings.hpp"
+#include "core/survey/publish.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -238,6 +239,8 @@ Agents::Outcome Supervisor::build_reports_here(Deadline deadline) {
         LocalExchange local;
         JobAnalyser analyser(recording::list_recordings(session.folder), local);
         const BuiltReports built = build_reports(session.folder, analyser, local).value();
+        publish_end_of_watch(session);
+        publish_report(session, built.summary);
         return {closing_message(built, session.shown_folder), is_eventful(session, built.summary)};
       });
   std::future<Agents::Outcome> result = build.get_future();

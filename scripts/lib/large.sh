@@ -4,6 +4,7 @@
 install_large() {
   local environment=$build/large
   install_packages openssh-server openssh-client pdsh mpich libmpich-dev git ccache build-essential debhelper lintian rpm
+  install_packages prometheus prometheus-node-exporter curl
   if [[ ! -e $environment/.installed ]]; then
     install_from_conda "$environment" python=3.12 pip 'pytorch=*=cpu_generic*' apptainer
     "$environment/bin/python" -m pip install --quiet --root-user-action=ignore deepspeed lightning accelerate >&2

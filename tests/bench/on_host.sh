@@ -1,24 +1,29 @@
 # shellcheck shell=bash disable=SC2154
 # The measurements of scripts/bench that need no GPU.
 
-watch_agents() {
-  srun -N4 --gpus-per-node=1 --gpu-profile-output=agent sim-train --steps 1400 --step-ms 50 >/dev/null 2>&1 &
-  local agent
+# Usage: minute_of PATTERN   The CPU time and memory of each process whose command line matches.
+minute_of() {
+  local process
   cpu_ns() { cat "/proc/$1"/task/*/schedstat | awk '{ sum += $1 } END { printf "%.0f", sum }'; }
-  sleep 5
-  for agent in $(pgrep -f "^$CLUSTER_BUILD/gpu-profile-agent"); do
+  for process in $(pgrep -f "$1"); do
     (
-      before=$(cpu_ns "$agent")
+      before=$(cpu_ns "$process")
       sleep 60
-      awk -v ns=$(($(cpu_ns "$agent") - before)) '/^VmRSS/ { printf "%.2f%% of a core, %.0f MB\n", ns / 6e8, $2 / 1024 }' \
-        "/proc/$agent/status"
+      awk -v ns=$(($(cpu_ns "$process") - before)) '/^Name/ { name = $2 }
+        /^VmRSS/ { printf "%s: %.2f%% of a core, %.0f MB\n", name, ns / 6e8, $2 / 1024 }' "/proc/$process/status"
     ) &
   done
   wait
 }
 
+watch_agents() {
+  srun -N4 --gpus-per-node=1 --gpu-profile-output=agent sim-train --steps 1400 --step-ms 50 >/dev/null 2>&1 &
+  sleep 5
+  minute_of "^$CLUSTER_BUILD/gpu-profile-agent"
+}
+
 measure_agent() {
-  export -f watch_agents
+  export -f minute_of watch_agents
   "$root/scripts/cluster" --nodes 4 -- bash -c watch_agents
 }
 
@@ -144,4 +149,56 @@ measure_import() {
       "HolisticTraceAnalysis=${READERS@Q}/bin/python ${root@Q}/tests/large/read_export.py hta ${folder@Q}"
   done
   rm -r modelled
+}
+
+# Usage: time_step NAME SRUN-ARGUMENT...   Prints the milliseconds before its tasks start, and after they end.
+time_step() {
+  local began times
+  began=$(date +%s%3N)
+  times=$(srun -N "$CLUSTER_NODES" "${@:2}" sh -c 'date +%s%3N; sim-script kernels=1 sync sleep-ms=1000; date +%s%3N' | sort)
+  echo "$1 before $(($(head -n 1 <<<"$times") - began))"
+  echo "$1 after $(($(date +%s%3N) - $(tail -n 1 <<<"$times")))"
+}
+
+time_steps() {
+  local round
+  for ((round = 0; round < ${ROUNDS:-9}; round++)); do
+    time_step with-GPUs --gpus-per-node=1
+    time_step without-GPUs
+  done
+}
+
+watch_unasked_job() {
+  sbatch --quiet -N "$CLUSTER_NODES" --gpus-per-node=1 --output=/dev/null --wrap 'srun sim-train --steps 1600 --step-ms 50'
+  sleep 10
+  minute_of "^($CLUSTER_BUILD/gpu-profile-|[^ ]*srun --jobid)"
+}
+
+measure_always() {
+  local always
+  mkdir -m 1777 spool
+  export -f minute_of time_step time_steps watch_unasked_job
+  for always in none watch; do
+    "$root/scripts/cluster" --nodes 4 --plugin-args "always=$always spool=$PWD/spool" -- bash -c time_steps |
+      sort -k1,2 -k3n | awk -v always="$always" '{ times[$1 " " $2, ++count[$1 " " $2]] = $3 }
+        END { for (name in count) printf "always=%s, %s its tasks: %d ms (%d to %d)\n", always, name,
+          times[name, int((count[name] + 1) / 2)], times[name, 1], times[name, count[name]] }' | sort
+  done
+  "$root/scripts/cluster" --nodes 4 --plugin-args "always=watch spool=$PWD/spool" -- bash -c watch_unasked_job | sort
+}
+
+# Of each hundred profiles, 80 have 8 ranks, 19 have 64, and one has 1,024.
+measure_survey() {
+  local index shape TIMEFORMAT='%1R s; of CPU, %1U s and %1S s in the kernel'
+  for shape in "8 200" "64 1000" "1024 40"; do
+    model-job "model-${shape% *}" --data "${shape% *}" --steps "${shape#* }" --slow-cause host --slow-rank 3 --slow-ms 5
+    gpu-profile report "model-${shape% *}" >/dev/null
+  done
+  for ((index = 0; index < 10000; index++)); do
+    mkdir -p "profiles/$((index % 50))/$index"/{recordings,ranks}
+    cp --reflink=never "model-$((index % 100 == 0 ? 1024 : index % 100 < 20 ? 64 : 8))/summary.json" "profiles/$((index % 50))/$index"
+  done
+  du --apparent-size --si --summarize profiles
+  for index in 1 2 3; do time gpu-profile survey profiles >survey.txt; done
+  head -n 1 survey.txt
 }

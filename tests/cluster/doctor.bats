@@ -75,3 +75,13 @@ doctor_with() {
     assert_doctor_says "Slurm says: srun: error:"
   done
 }
+
+@test "doctor tells of always=watch, and of a spool in which users could spoil each other's files" {
+  mkdir -m 777 spool
+  doctor_with "optional PLUGIN always=watch spool=$PWD/spool"
+  assert_line --regexp '^ok +Every step that has GPUs is watched'
+  assert_doctor_says "FAIL The spool $PWD/spool is not sticky"
+  chmod +t spool
+  doctor_with "optional PLUGIN spool=$PWD/spool"
+  assert_line --regexp '^ok +The spool'
+}
