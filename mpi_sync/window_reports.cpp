@@ -45,32 +45,23 @@ void WindowReports::add(uint32_t window) {
 std::optional<std::string> WindowReports::progress(bool hurried) {
   if (running_.valid()) {
     if (running_.wait_for(0s) != std::future_status::ready) return std::nullopt;
-    const std::optional<BuiltReports> built = running_.get();
+    std::string text = running_.get();
     // The job's own closing message is about to say the same.
-    if (!built || hurried || built->summary.ranks.empty()) return std::nullopt;
-    return "gpu-profile: window " + std::to_string(reported_) + " has closed, and the job runs on\n" +
-           closing_message(*built, session_.shown_folder);
+    return text.empty() || hurried ? std::nullopt : std::optional(std::move(text));
   }
   if (due_.empty() || !(hurried || node_.has_written(due_.front().first) || due_.front().second.passed()))
     return std::nullopt;
-  const WindowRange windows{reported_ + 1, due_.front().first};
-  reported_ = windows.last;
-  due_.pop_front();
-  running_ = std::async(std::launch::async, [this, windows, notes = node_.notes()] {
-    return build(windows, notes, Deadline(window_build_timeout));
+  running_ = std::async(std::launch::async, [this, last = due_.front().first, notes = node_.notes()] {
+    TreeExchange exchange(tree_, Deadline(window_build_timeout));
+    return builder_.build_closed({exchange, recordings_to_read(folder_, exchange), notes}, last);
   });
+  due_.pop_front();
   return std::nullopt;
 }
 
 std::optional<BuiltReports> WindowReports::build_last(Deadline deadline) {
-  return build({reported_ + 1, UINT32_MAX}, node_.notes(), deadline);
-}
-
-std::optional<BuiltReports> WindowReports::build(WindowRange windows, const NodeNotes& notes,
-                                                 Deadline deadline) const {
   TreeExchange exchange(tree_, deadline);
-  JobAnalyser analyser(recordings_to_read(folder_, exchange), exchange, notes);
-  return build_reports(folder_, analyser, exchange, windows);
+  return builder_.build_last({exchange, recordings_to_read(folder_, exchange), node_.notes()}, deadline);
 }
 
 }  // namespace gpu_profile

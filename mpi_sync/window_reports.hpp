@@ -5,7 +5,7 @@
 #include <deque>
 #include <future>
 
-#include "core/pipeline/build.hpp"
+#include "core/pipeline/window_builder.hpp"
 #include "mpi_sync/agent_tree.hpp"
 #include "mpi_sync/node_server.hpp"
 
@@ -15,7 +15,7 @@ namespace gpu_profile {
 class WindowReports {
  public:
   WindowReports(AgentTree& tree, const NodeServer& node, const Session& session, std::string folder)
-      : tree_(tree), node_(node), session_(session), folder_(std::move(folder)) {}
+      : tree_(tree), node_(node), folder_(std::move(folder)), builder_(folder_, session.shown_folder) {}
 
   // The windows up to this one have closed.
   void add(uint32_t window);
@@ -30,15 +30,12 @@ class WindowReports {
   std::optional<BuiltReports> build_last(Deadline deadline);
 
  private:
-  std::optional<BuiltReports> build(WindowRange windows, const NodeNotes& notes, Deadline deadline) const;
-
   AgentTree& tree_;
   const NodeServer& node_;
-  const Session& session_;
   const std::string folder_;
+  WindowBuilder builder_;
   std::deque<std::pair<uint32_t, Deadline>> due_;
-  uint32_t reported_ = 0;
-  std::future<std::optional<BuiltReports>> running_;
+  std::future<std::string> running_;
 };
 
 }  // namespace gpu_profile

@@ -10,7 +10,11 @@
 
 namespace gpu_profile {
 
+// Set on a thread that has too little memory for several pieces of work at once.
+inline thread_local bool works_alone = false;
+
 inline size_t threads_for(size_t count) {
+  if (works_alone) return 1;
   constexpr size_t most_threads = 16;
   return std::max<size_t>(std::min({count, allowed_cpus().size(), most_threads}), 1);
 }

@@ -19,6 +19,8 @@ constexpr Time longest_heartbeat = 5s;
 constexpr Time chunk_lag = 500ms;
 // The dictionaries start afresh after this much memory, and after this much of the file.
 constexpr size_t dictionary_span = 4 << 20;
+// They also do for a window after this much of the file, so that its report need not read the earlier ones.
+constexpr size_t dictionary_span_before_window = 128 << 10;
 
 // A call of cudaProfilerStart is seen only when CUPTI returns its buffer, which may take 10 s.
 constexpr Time look_back_time = 15s;
@@ -137,6 +139,14 @@ bool Recorder::nears(uint64_t max_size) const {
   // One chunk's worth is still with the sources, and another comes before they have stopped.
   constexpr uint64_t chunks_to_come = 2;
   return is_open() && series_.size() - size_at_window_ + chunks_to_come * last_chunk_size_ >= max_size;
+}
+
+void Recorder::begin_window() {
+  if (is_open() && !looks_back_ && series_.size() - size_at_forget_ > dictionary_span_before_window) {
+    write();
+    forget_dictionary();
+  }
+  size_at_window_ = series_.size();
 }
 
 std::string Recorder::encode_events() {

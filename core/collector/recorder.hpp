@@ -53,7 +53,8 @@ class Recorder {
 
   // Whether what is written since begin_window, and what the sources still hold, will about fill `max_size`.
   [[nodiscard]] bool nears(uint64_t max_size) const;
-  void begin_window() { size_at_window_ = series_.size(); }
+  // It may write, and throw as `write` does.
+  void begin_window();
 
   // From any thread: how long the write that is under way has taken.
   [[nodiscard]] Time time_in_write() const {

@@ -1,5 +1,6 @@
 #include "core/load/description.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "core/recording/facts.hpp"
@@ -20,8 +21,11 @@ int64_t part_of(const RecordingDescription& one) {
 
 void append_part(RecordingDescription& whole, const RecordingDescription& part) {
   const bool is_next = part_of(whole) < part_of(part) && part_of(whole) + 1 == part_of(part);
-  for (const EntryPoint& point : part.entry_points)
-    whole.entry_points.push_back({point.written, whole.paths.size(), point.sequence});
+  for (EntryPoint point : part.entry_points) {
+    point.last_event_before = std::max(point.last_event_before, whole.last_event);
+    point.file = whole.paths.size();
+    whole.entry_points.push_back(point);
+  }
   append_rows(whole.paths, part.paths);
   append_rows(whole.history, part.history);
   append_rows(whole.anchors, part.anchors);
@@ -37,40 +41,60 @@ void append_part(RecordingDescription& whole, const RecordingDescription& part) 
   whole.damage.skipped_bytes += part.damage.skipped_bytes;
 }
 
+void add_fact(const recording::Fact& row, RecordingDescription& description) {
+  description.facts[row.name] = row.value;
+  if (row.name == fact::whole) description.whole_until = std::max(description.whole_until, row.time);
+  const bool only_latest_counts = row.name == fact::paused || row.name == fact::untimed;
+  if (only_latest_counts) {
+    // The one that it replaces is seldom far back.
+    auto& history = description.history;
+    const auto earlier = std::find_if(history.rbegin(), history.rend(),
+                                      [&](const recording::Fact& other) { return other.name == row.name; });
+    if (earlier != history.rend()) history.erase(std::next(earlier).base());
+  }
+  constexpr std::array<std::string_view, 5> each_counts{fact::tracing_began, fact::tracing_ended, fact::full,
+                                                        fact::start_raised, fact::stop_raised};
+  if (only_latest_counts || std::ranges::count(each_counts, row.name) > 0) description.history.push_back(row);
+}
+
 }  // namespace
 
-RecordingDescription describe_recording(const std::string& path) {
-  RecordingDescription description;
-  description.paths = {path};
-  recording::Reader reader(path);
-  bool has_chunk = false;
-  while (reader.next()) {
-    const recording::ChunkHeader& header = reader.header();
-    if (!std::exchange(has_chunk, true)) description.first = header.anchor;
-    // Chunks from the look-back are written after later ones.
-    if (header.anchor.ticks >= description.last.ticks) description.last = header.anchor;
-    description.anchors.push_back(header.anchor);
-    description.last_event = std::max(description.last_event, header.last);
-    if ((header.flags & recording::chunk_stands_alone) != 0)
-      description.entry_points.push_back({header.anchor.ticks, 0, header.sequence});
-    description.whole_until = std::max(description.whole_until, header.whole_until);
-    if ((header.flags & recording::chunk_describes) == 0) continue;
-
-    reader.tables().for_each([&]<class Row>(const std::vector<Row>& rows) {
-      if constexpr (std::is_same_v<Row, recording::Fact>) {
-        for (const Row& fact : rows) {
-          description.facts[fact.name] = fact.value;
-          description.history.push_back(fact);
-          if (fact.name == recording::fact::whole)
-            description.whole_until = std::max(description.whole_until, fact.time);
-        }
-      } else if constexpr (recording::describes<Row>) {
-        for (const Row& row : rows) description.rows.add(row);
-      }
-    });
+void add_chunk(recording::Reader& reader, RecordingDescription& description) {
+  const recording::ChunkHeader& header = reader.header();
+  if (description.anchors.empty()) description.first = header.anchor;
+  // Chunks from the look-back are written after later ones.
+  if (header.anchor.ticks >= description.last.ticks) description.last = header.anchor;
+  description.anchors.push_back(header.anchor);
+  if ((header.flags & recording::chunk_stands_alone) != 0) {
+    description.entry_points.push_back(
+        {header.anchor.ticks, description.last_event, 0, reader.place().offset, header.sequence});
   }
-  if (!has_chunk) throw std::runtime_error(path + " has no intact data");
+  description.last_event = std::max(description.last_event, header.last);
+  description.whole_until = std::max(description.whole_until, header.whole_until);
+  if ((header.flags & recording::chunk_describes) == 0) return;
+
+  reader.tables().for_each([&]<class Row>(const std::vector<Row>& rows) {
+    if constexpr (std::is_same_v<Row, recording::Fact>) {
+      for (const Row& row : rows) add_fact(row, description);
+    } else if constexpr (recording::describes<Row>) {
+      for (const Row& row : rows) description.rows.add(row);
+    }
+  });
+}
+
+void finish_description(const std::string& path, const recording::Reader& reader,
+                        RecordingDescription& description) {
+  if (description.anchors.empty()) throw std::runtime_error(path + " has no intact data");
+  description.paths = {path};
   description.damage = reader.damage();
+}
+
+RecordingDescription describe_recording(const std::string& path, uint64_t checked_until) {
+  RecordingDescription description;
+  recording::Reader reader(path);
+  reader.skip_events_before(checked_until);
+  while (reader.next()) add_chunk(reader, description);
+  finish_description(path, reader, description);
   return description;
 }
 

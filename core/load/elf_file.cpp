@@ -77,6 +77,22 @@ std::unique_ptr<ElfFile> ElfFile::open_debug_file() const {
   return nullptr;
 }
 
+// libdw unpacks all compressed sections at once. Of the others it touches only parts.
+uint64_t ElfFile::memory_to_read() const {
+  uint64_t bytes = 0;
+  for (Elf_Scn* section = nullptr; (section = ::elf_nextscn(elf(), section)) != nullptr;) {
+    GElf_Shdr header{};
+    if (::gelf_getshdr(section, &header) == nullptr) continue;
+    if (GElf_Chdr packed{};
+        (header.sh_flags & SHF_COMPRESSED) != 0 && ::gelf_getchdr(section, &packed) != nullptr) {
+      bytes += header.sh_size + packed.ch_size;
+    } else if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM || header.sh_type == SHT_STRTAB) {
+      bytes += header.sh_size;
+    }
+  }
+  return bytes;
+}
+
 void ElfFile::add_symbols(std::vector<ElfSymbol>& symbols) const {
   for (Elf_Scn* section = nullptr; (section = ::elf_nextscn(elf(), section)) != nullptr;) {
     GElf_Shdr header{};

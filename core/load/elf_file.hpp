@@ -26,6 +26,9 @@ class ElfFile {
   [[nodiscard]] Elf* elf() const { return elf_.get(); }
   [[nodiscard]] const std::string& path() const { return path_; }
 
+  // About how much becomes resident when its symbols are read, and its debug information is opened.
+  [[nodiscard]] uint64_t memory_to_read() const;
+
   // Adds its functions. Of the names of one function, the one that a programmer would use comes last.
   void add_symbols(std::vector<ElfSymbol>& symbols) const;
 

@@ -3,11 +3,15 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "core/load/memory_limit.hpp"
 #include "core/load/memory_rows.hpp"
 #include "core/load/nccl_launches.hpp"
+#include "core/load/spill.hpp"
 #include "core/load/stack_loader.hpp"
 #include "core/load/stream_waits.hpp"
 #include "core/load/timeline_pieces.hpp"
+#include "core/model/arena.hpp"
+#include "core/model/automatic_ranges.hpp"
 #include "core/model/samples.hpp"
 #include "core/recording/reader.hpp"
 #include "core/vendor/kernel_names.hpp"
@@ -23,6 +27,13 @@ using recording::Progress;
 // The recording is read this far beyond both ends of what is wanted, since work may have been launched long
 // before it runs.
 constexpr Time reading_margin = 5s;
+// NVTX is recorded a moment before the tracing counts as begun, which is at most this long.
+constexpr Time earliest_event = 1s;
+// What is kept whole may take one part in this many of a timeline's memory, before it goes to disk.
+constexpr size_t whole_parts = 8;
+// A name takes as much memory as this many events. Beyond a piece's worth, those of emit_nvtx lose their
+// numbers.
+constexpr size_t numbered_name_parts = 8;
 // A counter's last samples, and the last rows about memory, may be written this long after the mark that says
 // that the recording is whole.
 constexpr Time sample_delay = 500ms;
@@ -65,6 +76,7 @@ class IdMap {
   }
 
   void set(Id id, const Value& value) { recent_[id % recent_.size()] = {id + uint64_t{1}, all_[id] = value}; }
+  void erase_if(const auto& is_erased) { std::erase_if(all_, is_erased); }
 
  private:
   // This holds the kernels of a typical step, and still fits in the CPU's first cache.
@@ -74,11 +86,27 @@ class IdMap {
   std::array<std::pair<uint64_t, Value>, recent_ids> recent_{};
 };
 
-// Grows by more than push_back would, since room that is never used costs no memory, and copying does.
+// A large list grows by more than push_back would, since room that is never used costs no memory, and copying
+// does. Under a MemoryLimit all room counts.
 template <class Event>
 void make_room(std::vector<Event>& events, size_t added) {
-  constexpr size_t growth = 4;
-  if (events.size() + added > events.capacity()) events.reserve(growth * (events.size() + added));
+  const size_t needed = events.size() + added;
+  if (needed > events.capacity())
+    events.reserve(MemoryLimit::current() != nullptr ? needed * 3 / 2 : needed * 4);
+}
+
+// The stretch of tracing that holds `time`, or else the next.
+const Interval* traced_at(const ProcessInfo& process, Time time) {
+  const auto next = std::upper_bound(process.traced.begin(), process.traced.end(), time,
+                                     [](Time at, const Interval& one) { return at < one.end; });
+  return next == process.traced.end() ? nullptr : &*next;
+}
+
+// What is kept whole takes as much memory, by the end of the analysis, as this many events in pieces.
+size_t weight_of_whole(const Timeline& timeline) {
+  constexpr size_t of_range = 2, of_message = 8;
+  return of_range * (timeline.ranges.size() + timeline.slices_of(Category::framework_range).size()) +
+         of_message * (timeline.nccl_calls.size() + timeline.mpi_messages.size());
 }
 
 class Loader {
@@ -105,27 +133,65 @@ class Loader {
   }
 
  private:
+  // An imported trace has the launches of its own work.
+  [[nodiscard]] Time margin() const { return process_.imported ? 0s : reading_margin; }
+
+  // The last one before the margin, or before the tracing of what is wanted began.
+  EntryPoint entry_for(Time start) {
+    const Interval* traced = traced_at(process_, start);
+    const Time began = traced == nullptr ? -never : std::min(start, traced->start);
+    const std::vector<EntryPoint>& points = source_.entry_points;
+    const auto found = std::find_if(points.rbegin(), points.rend(), [&](const EntryPoint& point) {
+      return clock_(point.written) < start - margin() ||
+             clock_(point.last_event_before) < began - earliest_event;
+    });
+    return found == points.rend() ? EntryPoint() : *found;
+  }
+
   void read_chunks(Interval wanted, size_t most_events, size_t piece_events,
                    const std::function<void(Timeline&)>& take) {
-    EntryPoint entry;
-    for (const EntryPoint& point : source_.entry_points) {
-      if (clock_(point.written) < wanted.start - reading_margin) entry = point;
-    }
+    const EntryPoint entry = entry_for(wanted.start);
+    const size_t most_whole = most_events / whole_parts;
+    if (most_events != SIZE_MAX) most_numbered_names_ = piece_events / numbered_name_parts;
+    bool has_cut = false;
     for (size_t file = entry.file; file < source_.paths.size(); ++file) {
-      for (recording::Reader reader(source_.paths[file]); reader.next();) {
+      recording::Reader reader(source_.paths[file]);
+      if (file == entry.file && entry.offset != 0) reader.go_to({entry.offset, entry.sequence});
+      while (reader.next()) {
         const recording::ChunkHeader& header = reader.header();
-        if (file == entry.file && header.sequence < entry.sequence) continue;
+        if ((header.flags & recording::chunk_stands_alone) != 0) forget_old_strings();
         add(reader.tables());
         timeline_.lacks_chunks |= reader.damage().lost_chunks > 0;
+        const size_t whole = weight_of_whole(timeline_);
+        if (whole > most_whole) allow_spilling(source_.folder());
         if (header.whole_until == 0) continue;
-        if (clock_(header.whole_until) > wanted.end + reading_margin) return;
-        if (events_in_pieces(timeline_) <= most_events) continue;
+        if (clock_(header.whole_until) > wanted.end + margin()) return;
+        const size_t events = events_in_pieces(timeline_);
+        if (events <= most_events && (has_cut || events <= piece_events || whole <= most_whole)) continue;
         stream_waits_.time_marks(timeline_.calls);
         const bool has_late_rows = !timeline_.counters.empty() || timeline_.memory.size() > 0;
         take_piece(timeline_, clock_(header.whole_until) - (has_late_rows ? sample_delay : 0ms), take);
         most_events = 2 * events_in_pieces(timeline_) + piece_events;
+        if (!std::exchange(has_cut, true)) give_back_room();
       }
     }
+  }
+
+  // The first piece is far larger than the others.
+  void give_back_room() {
+    timeline_.work.shrink_to_fit();
+    timeline_.calls.shrink_to_fit();
+    for (auto& [category, slices] : timeline_.own_lists) {
+      if (timeline_.describe(category).kept == Kept::in_pieces) slices.shrink_to_fit();
+    }
+  }
+
+  // No later row uses them. Ids rise, and one more generation is spared than the format demands.
+  void forget_old_strings() {
+    const auto is_old = [&](const auto& entry) { return entry.first <= last_old_string_; };
+    std::erase_if(strings_, is_old);
+    names_by_id_.erase_if(is_old);
+    for (const auto& [id, text] : strings_) last_old_string_ = std::max(last_old_string_, id);
   }
 
   void add(const recording::Batch& batch) {
@@ -200,6 +266,14 @@ class Loader {
 
   Index name_of(Id id) {
     return names_by_id_.get(id, [&] { return name_of(strings_[id]); });
+  }
+
+  Index name_of_range(Id id) {
+    if (timeline_.names.size() < most_numbered_names_) return name_of(id);
+    return names_by_id_.get(id, [&] {
+      const std::string& text = strings_[id];
+      return name_of(is_automatic_range(text) ? without_op_numbers(text) : text);
+    });
   }
 
   Index thread_of(uint32_t id, uint32_t child = 0) {
@@ -286,7 +360,7 @@ class Loader {
     std::vector<Slice>& slices = timeline_.list_of(category);
     open_ranges_[key] = {category, size_of(slices)};
     slices.push_back({.span = {time, std::max(time, process_.alive.end)},
-                      .name = name_of(edge.name),
+                      .name = name_of_range(edge.name),
                       .thread = thread_of(edge.thread),
                       .category = category,
                       .ended = false});
@@ -377,6 +451,8 @@ class Loader {
   const ProcessInfo& process_;
   RunningClock clock_{source_.clock};
   bool only_pieces_ = false;
+  size_t most_numbered_names_ = SIZE_MAX;
+  Id last_old_string_ = 0;
   // By the recording's ids.
   std::unordered_map<Id, std::string> strings_;
   IdMap<recording::Stream> streams_;
@@ -389,20 +465,14 @@ class Loader {
   std::map<std::pair<uint32_t, uint64_t>, Index> runs_;
   std::map<std::pair<Index, uint32_t>, Index> counters_;                    // by name and device
   std::map<std::tuple<uint32_t, Index, uint64_t>, OpenRange> open_ranges_;  // by thread, domain and pairing
-  std::map<Time, uint64_t> mpi_communicators_;                              // by the start of the call
+  Arena arena_;
+  std::pmr::map<Time, uint64_t> mpi_communicators_{&arena_};          // by the start of the call
   std::unordered_map<Index, std::pair<Index, Time>> latest_samples_;  // by thread: its place and its start
   StreamWaitFinder stream_waits_;
   ArgumentStore arguments_;
   Timeline timeline_;
   StackLoader stacks_{timeline_.stacks, strings_, [this](const std::string& text) { return name_of(text); }};
 };
-
-// The stretch of tracing that holds `time`, or else the next.
-const Interval* traced_at(const ProcessInfo& process, Time time) {
-  const auto next = std::upper_bound(process.traced.begin(), process.traced.end(), time,
-                                     [](Time at, const Interval& one) { return at < one.end; });
-  return next == process.traced.end() ? nullptr : &*next;
-}
 
 // A slice whose end was not recorded lasts no longer than the tracing did. Calls always have an end.
 void end_open_slices(Timeline& timeline, const ProcessInfo& process) {

@@ -7,28 +7,40 @@
 
 #include "core/load/debug_info.hpp"
 #include "core/load/function_names.hpp"
+#include "core/load/memory_limit.hpp"
 
 namespace gpu_profile {
 namespace {
+
+void check_room_for(const ElfFile& file) {
+  if (MemoryLimit* limit = MemoryLimit::current()) limit->check_room_for(file.memory_to_read());
+}
 
 class ModuleNames {
  public:
   Stack frames_at(const NativeAddress& frame) {
     const std::lock_guard lock(mutex_);
-    if (!std::exchange(is_read_, true)) read(std::string(frame.module), std::string(frame.build_id));
-    const auto [known, is_new] = frames_.try_emplace(frame.address);
-    if (is_new) known->second = look_up(frame);
-    return known->second;
+    if (!is_read_) read(std::string(frame.module), std::string(frame.build_id));
+    is_read_ = true;
+    if (const auto known = frames_.find(frame.address); known != frames_.end()) return known->second;
+    // What libdw takes for it is seen only afterwards.
+    if (MemoryLimit* limit = MemoryLimit::current()) limit->check_room_for(0);
+    return frames_[frame.address] = look_up(frame);
   }
 
  private:
   void read(const std::string& path, const std::string& build_id) {
+    // A MemoryLimit may have ended an earlier attempt.
+    symbols_.clear();
+    debug_info_.reset();
     file_ = ElfFile::open(path, build_id);
     if (!file_) return;
+    check_room_for(*file_);
     file_->add_symbols(symbols_);
     debug_info_ = DebugInfo::read(*file_);
     if (!debug_info_) debug_file_ = file_->open_debug_file();
     if (!debug_file_) return;
+    check_room_for(*debug_file_);
     debug_file_->add_symbols(symbols_);
     debug_info_ = DebugInfo::read(*debug_file_);
   }
@@ -66,12 +78,22 @@ class ModuleNames {
   std::unordered_map<uint64_t, Stack> frames_;
 };
 
-ModuleNames& names_in_module(const NativeAddress& frame) {
-  static std::mutex mutex;
+struct KnownModules {
+  std::mutex mutex;
+  std::map<std::pair<std::string, std::string>, std::shared_ptr<ModuleNames>> by_path_and_id;
+};
+
+KnownModules& known_modules() {
   // It is never freed, since a thread that waits for a dead disk may outlive main.
-  static auto& modules = *new std::map<std::pair<std::string, std::string>, ModuleNames>();
-  const std::lock_guard lock(mutex);
-  return modules[{std::string(frame.module), std::string(frame.build_id)}];
+  static auto& known = *new KnownModules;
+  return known;
+}
+
+std::shared_ptr<ModuleNames> names_in_module(const NativeAddress& frame) {
+  const std::lock_guard lock(known_modules().mutex);
+  auto& names = known_modules().by_path_and_id[{std::string(frame.module), std::string(frame.build_id)}];
+  if (!names) names = std::make_shared<ModuleNames>();
+  return names;
 }
 
 bool is_python_module(std::string_view path) {
@@ -82,7 +104,12 @@ bool is_python_module(std::string_view path) {
 }  // namespace
 
 Stack name_native_frame(const NativeAddress& frame) {
-  return names_in_module(frame).frames_at(frame);
+  return names_in_module(frame)->frames_at(frame);
+}
+
+void forget_native_modules() {
+  const std::lock_guard lock(known_modules().mutex);
+  known_modules().by_path_and_id.clear();
 }
 
 Stack name_native_stack(std::span<const NativeAddress> frames, bool under_python) {

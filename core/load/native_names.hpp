@@ -21,4 +21,7 @@ Stack name_native_frame(const NativeAddress& frame);
 // to the interpreter's innermost, for which Python's own frames stand.
 Stack name_native_stack(std::span<const NativeAddress> frames, bool under_python);
 
+// Frees what has been read of the modules so far.
+void forget_native_modules();
+
 }  // namespace gpu_profile

@@ -1,6 +1,7 @@
 #include "core/load/nccl_groups.hpp"
 
 #include <set>
+#include <span>
 #include <utility>
 
 #include "core/vendor/kernel_names.hpp"
@@ -8,26 +9,33 @@
 namespace gpu_profile {
 namespace {
 
-using KernelsByLaunch = std::map<Index, std::vector<NcclKernel>>;
+Index add_group(NcclGroups& groups, std::span<const NcclCall> calls) {
+  groups.all.push_back(
+      {{calls.begin(), calls.end(), groups.arena.get()}, std::pmr::vector<NcclKernel>(groups.arena.get())});
+  return size_of(groups.all) - 1;
+}
 
-KernelsByLaunch nccl_kernels_of(const Timeline& timeline, std::map<Index, std::string>& operations) {
+// By launch.
+std::vector<NcclKernel> nccl_kernels_of(const Timeline& timeline, std::map<Index, std::string>& operations) {
   for (Index index = 0; index < size_of(timeline.configs); ++index) {
     const WorkConfig& config = timeline.configs[index];
     if (config.kind != WorkKind::communication) continue;
     if (const auto kernel = communication_of(timeline.names[config.name]); kernel && kernel->is_nccl)
       operations[index] = kernel->operation;
   }
-  std::map<std::tuple<Time, uint32_t, uint16_t>, GraphKernel> nodes;
+  Arena arena;
+  std::pmr::map<std::tuple<Time, uint32_t, uint16_t>, GraphKernel> nodes(&arena);
   for (const GraphKernel& node : timeline.graph_kernels) nodes[{node.start, node.stream, node.device}] = node;
-  KernelsByLaunch launches;
+  std::vector<NcclKernel> kernels;
   for (const GpuWork& work : timeline.work) {
     if (work.kind != WorkKind::communication || work.launch == no_index || !operations.contains(work.config))
       continue;
     const auto node = nodes.find({work.span.start, work.stream, work.device});
-    launches[work.launch].push_back({work.launch, work.device, work.finished, &operations[work.config],
-                                     node == nodes.end() ? std::nullopt : std::optional(node->second)});
+    kernels.push_back({work.launch, work.device, work.finished, &operations[work.config],
+                       node == nodes.end() ? std::nullopt : std::optional(node->second)});
   }
-  return launches;
+  sort_nearly_sorted(kernels, [](const NcclKernel& a, const NcclKernel& b) { return a.launch < b.launch; });
+  return kernels;
 }
 
 // An imported trace that lacks the launches has each call at the start of its kernel. Those with one time
@@ -55,8 +63,8 @@ std::vector<NcclGroup> groups_without_launches(const Timeline& timeline,
 // Goes through the calls, ranges and launches in the order of time.
 class NcclGrouper {
  public:
-  NcclGrouper(const Timeline& timeline, const ProcessInfo& process, std::vector<NcclGroup>& groups)
-      : timeline_(timeline), groups_(groups), is_imported_(process.imported) {
+  NcclGrouper(const Timeline& timeline, const ProcessInfo& process, NcclGroups& groups)
+      : timeline_(timeline), found_(groups), groups_(groups.all), is_imported_(process.imported) {
     for (const CommunicatorInfo& made : process.communicators) {
       if (made.size == 1 && made.id != 0) alone_.insert(made.id);
     }
@@ -105,9 +113,10 @@ class NcclGrouper {
 
   Index close(ThreadCalls& thread, Time launches_until = -never) {
     if (thread.pending.empty()) return no_index;
-    groups_.push_back({std::exchange(thread.pending, {})});
+    thread.latest = add_group(found_, thread.pending);
+    thread.pending.clear();
     thread.launches_until = launches_until;
-    return thread.latest = size_of(groups_) - 1;
+    return thread.latest;
   }
 
   void add_range(const Slice& range) {
@@ -132,10 +141,8 @@ class NcclGrouper {
     thread.may_launch_later = needs_kernel;
     if (call.capture != 0) {
       if (std::exchange(thread.replayed, call.time) != call.time) thread.replay.clear();
-      if (thread.replay.empty() || groups_[thread.replay.back()].calls[0].group != call.group) {
-        thread.replay.push_back(size_of(groups_));
-        groups_.emplace_back();
-      }
+      if (thread.replay.empty() || groups_[thread.replay.back()].calls[0].group != call.group)
+        thread.replay.push_back(add_group(found_, {}));
       return groups_[thread.replay.back()].calls.push_back(call);
     }
     thread.pending.push_back(call);
@@ -180,7 +187,7 @@ class NcclGrouper {
   Index group_of_imported(const Slice& call, ThreadCalls& thread) {
     const Time latest = thread.pending.back().time;
     std::erase_if(thread.pending, [&](const NcclCall& one) { return one.time < latest; });
-    groups_.push_back({{thread.pending.front()}});
+    add_group(found_, std::span(thread.pending).first(1));
     thread.pending.erase(thread.pending.begin());
     last_launch_ = &call;
     return last_launched_ = size_of(groups_) - 1;
@@ -221,7 +228,7 @@ class NcclGrouper {
     std::map<uint32_t, size_t> places;
     auto kernel = kernels.begin();
     for (size_t place = 0; place < replay.size(); ++place) {
-      const std::vector<NcclCall>& calls = groups_[replay[place]].calls;
+      const std::pmr::vector<NcclCall>& calls = groups_[replay[place]].calls;
       std::set<uint64_t> communicators;
       for (const NcclCall& call : calls) {
         if (!communicators.insert(call.communicator).second) continue;
@@ -236,6 +243,7 @@ class NcclGrouper {
   }
 
   const Timeline& timeline_;
+  NcclGroups& found_;
   std::vector<NcclGroup>& groups_;
   bool is_imported_;
   std::set<uint64_t> alone_;  // the communicators of one rank
@@ -251,13 +259,18 @@ class NcclGrouper {
 
 NcclGroups find_nccl_groups(const Timeline& timeline, const ProcessInfo& process) {
   NcclGroups groups;
-  KernelsByLaunch launches = nccl_kernels_of(timeline, groups.operations);
-  if (process.imported && launches.empty()) {
+  const std::vector<NcclKernel> kernels = nccl_kernels_of(timeline, groups.operations);
+  if (process.imported && kernels.empty()) {
     groups.all = groups_without_launches(timeline, groups.operations);
     return groups;
   }
-  NcclGrouper grouper(timeline, process, groups.all);
-  for (auto& [launch, kernels] : launches) grouper.add_launch(timeline.calls[launch], std::move(kernels));
+  NcclGrouper grouper(timeline, process, groups);
+  for (auto first = kernels.begin(); first != kernels.end();) {
+    const auto end = std::find_if(first, kernels.end(),
+                                  [&](const NcclKernel& one) { return one.launch != first->launch; });
+    grouper.add_launch(timeline.calls[first->launch], {first, end});
+    first = end;
+  }
   grouper.finish();
   return groups;
 }

@@ -1,6 +1,9 @@
 // Finds which of NCCL's calls were launched together, and the kernels that they were launched as.
 #pragma once
 
+#include <memory>
+
+#include "core/model/arena.hpp"
 #include "core/model/inventory.hpp"
 #include "core/model/timeline.hpp"
 
@@ -16,13 +19,14 @@ struct NcclKernel {
 
 // The calls between ncclGroupStart and ncclGroupEnd, or one outside any group.
 struct NcclGroup {
-  std::vector<NcclCall> calls;
-  std::vector<NcclKernel> kernels{};  // in the order of their launches; there may be none
+  std::pmr::vector<NcclCall> calls;
+  std::pmr::vector<NcclKernel> kernels{};  // in the order of their launches; there may be none
 };
 
 struct NcclGroups {
-  std::map<Index, std::string> operations;  // by configuration; the kernels point at these
-  std::vector<NcclGroup> all;               // without the calls that never have a kernel
+  std::unique_ptr<Arena> arena = std::make_unique<Arena>();  // of their calls and kernels
+  std::map<Index, std::string> operations;                   // by configuration; the kernels point at these
+  std::vector<NcclGroup> all;                                // without the calls that never have a kernel
 };
 
 // The timeline's calls of NCCL have to come by time.

@@ -302,11 +302,16 @@ bool is_unused_spare(const std::vector<std::string>& paths, size_t index) {
 }  // namespace
 
 Recordings open_recordings(const std::vector<std::string>& paths, const NodeNotes& notes) {
+  return open_recordings(paths, notes, [](const std::string& path) { return describe_recording(path); });
+}
+
+Recordings open_recordings(const std::vector<std::string>& paths, const NodeNotes& notes,
+                           const std::function<RecordingDescription(const std::string&)>& describe) {
   std::vector<std::optional<RecordingDescription>> descriptions(paths.size());
   std::vector<std::string> failures(paths.size());
   for_each_in_parallel(paths.size(), [&](size_t index) {
     try {
-      descriptions[index] = describe_recording(paths[index]);
+      descriptions[index] = describe(paths[index]);
     } catch (const std::exception& error) {
       failures[index] = error.what();
     }

@@ -1,6 +1,7 @@
 // A set of recordings, placed on the job's common clock.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -44,6 +45,8 @@ struct ProcessRecording {
   std::vector<EntryPoint> entry_points;
   CommonClock clock;
   Fields thread_names;  // by id
+
+  [[nodiscard]] std::string folder() const { return paths[0].substr(0, paths[0].rfind('/')); }
 };
 
 struct Recordings {
@@ -54,5 +57,8 @@ struct Recordings {
 // A host's recordings have to be opened together. One that cannot be read becomes a problem of the
 // inventory. Throws if they are not all of one profile.
 Recordings open_recordings(const std::vector<std::string>& paths, const NodeNotes& notes = {});
+// `describe` stands in for describe_recording, and is called on several threads at once.
+Recordings open_recordings(const std::vector<std::string>& paths, const NodeNotes& notes,
+                           const std::function<RecordingDescription(const std::string&)>& describe);
 
 }  // namespace gpu_profile

@@ -1,5 +1,7 @@
 noinst_LIBRARIES += libanalysis.a
 libanalysis_a_SOURCES = \
+  core/model/arena.hpp \
+  core/model/automatic_ranges.hpp \
   core/model/communicators.cpp core/model/communicators.hpp \
   core/model/gpu_time.hpp \
   core/model/inventory.cpp core/model/inventory.hpp \

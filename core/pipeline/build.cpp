@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "core/analysis/passes.hpp"
-#include "core/base/descriptor.hpp"
+#include "core/pipeline/held_reports.hpp"
 #include "core/pipeline/run_reports.hpp"
 #include "core/report/json.hpp"
 #include "core/report/page.hpp"
@@ -22,7 +22,7 @@ std::string write_report(const std::string& path, const std::string& contents) {
   try {
     std::error_code shown_below;
     std::filesystem::create_directories(path.substr(0, path.rfind('/')), shown_below);
-    replace_file(path, contents);
+    HeldReports::save(path, contents);
     return {};
   } catch (const std::system_error& error) {
     return error.what();
@@ -124,7 +124,12 @@ std::optional<BuiltReports> build_reports(const std::string& folder, JobAnalyser
 
 BuiltReports build_earlier_window(const std::string& folder, JobAnalyser& analyser, const Window& window) {
   LocalExchange local;
-  return WindowBuild(folder, analyser, local).build(window, WindowBuild::Place::own_folder).value();
+  return build_earlier_window(folder, analyser, local, window).value();
+}
+
+std::optional<BuiltReports> build_earlier_window(const std::string& folder, JobAnalyser& analyser,
+                                                 Exchange& exchange, const Window& window) {
+  return WindowBuild(folder, analyser, exchange).build(window, WindowBuild::Place::own_folder);
 }
 
 std::string window_folder(const std::string& folder, uint32_t window) {

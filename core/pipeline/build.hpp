@@ -28,6 +28,8 @@ std::optional<BuiltReports> build_reports(const std::string& folder, JobAnalyser
 
 // Into its own folder alone.
 BuiltReports build_earlier_window(const std::string& folder, JobAnalyser& analyser, const Window& window);
+std::optional<BuiltReports> build_earlier_window(const std::string& folder, JobAnalyser& analyser,
+                                                 Exchange& exchange, const Window& window);
 
 std::string window_folder(const std::string& folder, uint32_t window);
 

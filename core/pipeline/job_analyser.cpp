@@ -8,20 +8,25 @@
 #include "core/analysis/steps/survey.hpp"
 #include "core/analysis/windows/windows.hpp"
 #include "core/base/parallel.hpp"
+#include "core/load/memory_limit.hpp"
+#include "core/load/spill.hpp"
 #include "core/model/programs.hpp"
 #include "core/model/wire.hpp"
 #include "core/pipeline/match_across.hpp"
 #include "core/pipeline/match_series.hpp"
 #include "core/pipeline/replay_across.hpp"
 #include "core/session/session.hpp"
+#include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
 namespace {
 
-// Timelines are needed before the matching and after it. Past this many events they are read twice.
-constexpr size_t most_kept_events = 4'000'000;
-// Of all threads together. One takes about 50 bytes.
-constexpr size_t most_events_in_hand = 12'000'000;
+using Refuses = MemoryLimit::Refuses;
+
+// A collective, with what matches it, takes as much memory as this many events.
+constexpr size_t events_per_collective = 4;
+// Steps are found reliably if a stretch of kernels holds this many.
+constexpr size_t least_steps_in_short_stretch = 2;
 
 struct Contribution {
   std::vector<RankSummary> ranks;
@@ -80,14 +85,29 @@ std::vector<HostClock> clocks_of(std::vector<HostInfo> hosts) {
 
 // The programs but the longest share one program's budget for the replay.
 std::vector<Program> programs_with_samples(std::vector<StepSurvey> surveys, size_t longest, Interval window,
-                                           const std::optional<std::string>& glob) {
+                                           const std::optional<std::string>& glob, uint64_t replayed_work) {
   std::vector<uint64_t> work;
   for (const StepSurvey& survey : surveys)
     work.push_back(survey.work * (work.size() == longest ? 1 : surveys.size() - 1));
   std::vector<Program> programs = programs_of(std::move(surveys), window, glob);
   for (size_t index = 0; Program & program : programs)
-    program.replay.sample = choose_steps(program, work[index++]);
+    program.replay.sample = choose_steps(program, work[index++], replayed_work);
   return programs;
+}
+
+// Whether a rank trains in steps that stretches of that many kernels are too short for. They would show the
+// layers of its model instead.
+bool needs_longer_stretches(const Timeline& timeline, const std::optional<Steps>& steps, size_t stretch) {
+  if (!timeline.outlined || (steps && (steps->is_named_step || steps->evidence == StepEvidence::glob)))
+    return false;
+  size_t work = 0;
+  for (const GpuWork& one : timeline.work) work += timeline.configs[one.config].stands_for;
+  if (work <= stretch) return false;
+  if (steps && least_steps_in_short_stretch * work > stretch * steps->count()) return true;
+  const bool has_optimizer = std::ranges::any_of(timeline.names, [](const std::string& name) {
+    return name.starts_with(recording::optimizer_range) || role_of_kernel(name).names_optimizer;
+  });
+  return has_optimizer && (!steps || steps->evidence < StepEvidence::optimizer);
 }
 
 }  // namespace
@@ -116,7 +136,11 @@ struct JobAnalyser::Survey {
 
 JobAnalyser::JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange,
                          const NodeNotes& notes)
-    : exchange_(exchange), own_(open_recordings(recordings, notes)) {
+    : JobAnalyser(open_recordings(recordings, notes), exchange) {}
+
+JobAnalyser::JobAnalyser(Recordings own, Exchange& exchange, const AnalysisBudget& budget)
+    : exchange_(exchange), own_(std::move(own)), budget_(budget) {
+  const MemoryLimit::Scope scope(Refuses::all);
   std::map<std::string, size_t> members;
   for (size_t member = 0; std::string & bytes : exchange.gather(to_wire(own_.inventory))) {
     auto part = from_wire<Inventory>(std::move(bytes));
@@ -144,7 +168,7 @@ std::optional<Window> JobAnalyser::latest_window() const {
 
 std::unique_ptr<RankEvents> JobAnalyser::load(OwnRank& rank, std::vector<Interval> spared) const {
   const OutlinePlan plan{
-      .most_events = most_events_.value_or(most_events_in_hand / threads_for(ranks_.size())),
+      .most_events = most_events_.value_or(budget_.events_in_hand / threads_for(ranks_.size())),
       .spared = std::move(spared)};
   auto events = std::make_unique<RankEvents>(own_.sources.at(rank.process.file), rank.process, window_,
                                              settings_, plan);
@@ -167,8 +191,11 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
     if (const auto replica = static_cast<uint64_t>(replica_of(rank.process)); replica != 0) {
       for (RankArrival& arrival : rank.collectives.arrivals) arrival.key = hash_of({arrival.key, replica});
     }
-    std::optional<Steps> steps =
-        find_steps(timeline, own_events->tree(), settings_.step, own_events->pieces());
+    std::optional<Steps> steps = find_steps(timeline, own_events->tree(), settings_.step,
+                                            own_events->pieces(), budget_.stretch_of_kernels);
+    if (MemoryLimit* limit = MemoryLimit::current();
+        limit != nullptr && needs_longer_stretches(timeline, steps, budget_.stretch_of_kernels))
+      limit->refuse();
     if (steps && !steps->doubt) rank.steps = step_statistics(*steps);
     const StepSurvey own = survey_of_rank(rank.identity.rank, rank.process, timeline, std::move(steps));
 
@@ -176,12 +203,15 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
     all.programs[rank.identity.program].add(own);
     arrivals += std::max(rank.collectives.arrivals.size(), rank.collectives.all.size());
     messages += rank.collectives.messages.size();
-    if (events + own_events->count() > most_kept_events && ranks.size() > threads_for(ranks.size())) return;
+    if (events_per_collective * (arrivals + messages) > budget_.kept_events / 2)
+      allow_spilling(own_.sources.at(rank.process.file).folder());
+    if (events + own_events->count() > budget_.kept_events && ranks.size() > threads_for(ranks.size()))
+      return;
     events += own_events->count();
     rank.kept = std::move(own_events);
   });
-  all.rounds = rounds_for(arrivals);
-  all.message_rounds = messages > 0 ? rounds_for(messages) : 0;
+  all.rounds = arrivals / budget_.arrivals_in_round + 1;
+  all.message_rounds = messages > 0 ? messages / budget_.arrivals_in_round + 1 : 0;
   return all;
 }
 
@@ -195,6 +225,7 @@ JobAnalyser::Survey JobAnalyser::agree(const Survey& own) {
 }
 
 std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window, const RankVisitor& visit) {
+  const MemoryLimit::Scope scope(Refuses::all);
   window_ = window;
   std::map<std::string, const RankIdentity*> identities;
   for (const RankIdentity& identity : roster_.ranking.ranks) identities[identity.file] = &identity;
@@ -220,8 +251,9 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   std::vector<StepSurvey> surveys(roster_.program_count);
   for (auto& [program, own] : job.programs) surveys[program] = std::move(own);
   const size_t longest = longest_of(surveys);
-  std::vector<Program> programs = programs_with_samples(std::move(surveys), longest,
-                                                        window_ ? window_->span : Interval(), settings_.step);
+  std::vector<Program> programs =
+      programs_with_samples(std::move(surveys), longest, window_ ? window_->span : Interval(), settings_.step,
+                            budget_.replayed_work);
   std::vector<std::vector<RankGraphs>> graphs(programs.size());
 
   Contribution own;
@@ -245,7 +277,7 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
                           rank.identity.program == longest,
                           roster_.cancelled_at};
     RankReport report = analyse_rank(input);
-    if (visit) visit(input, report);
+    if (const MemoryLimit::Scope in_visitor(Refuses::all_but_json); visit) visit(input, report);
     const std::lock_guard lock(mutex);
     own.totals.add(std::move(report.totals));
     if (input.is_of_longest_program) own.steady_totals.add(std::move(report.steady_totals));
@@ -297,6 +329,7 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
 }
 
 std::vector<Excerpt> JobAnalyser::excerpts(const ExcerptPlan& roots_plan) {
+  const MemoryLimit::Scope scope(Refuses::all);
   const auto plan = from_wire<ExcerptPlan>(exchange_.broadcast(to_wire(roots_plan)));
   std::vector<OwnRank*> wanted;
   for (OwnRank& rank : ranks_) {

@@ -4,6 +4,8 @@
 
 #include <functional>
 
+#include "core/analysis/replay/sample.hpp"
+#include "core/analysis/steps/steps.hpp"
 #include "core/pipeline/exchange.hpp"
 #include "core/pipeline/rank_events.hpp"
 #include "core/report/excerpt.hpp"
@@ -26,6 +28,17 @@ struct Roster {
   }
 };
 
+// How much the analysis holds at once. These values make about 600 MB.
+struct AnalysisBudget {
+  // Of all threads together; one takes about 50 bytes. A rank with more than its thread's share is outlined.
+  size_t events_in_hand = 12'000'000;
+  // Timelines are needed before the matching and after it. Past this many events they are read twice.
+  size_t kept_events = 4'000'000;
+  size_t stretch_of_kernels = long_stretch_of_kernels;
+  uint64_t replayed_work = usual_work_in_sample;
+  size_t arrivals_in_round = 1'000'000;  // of the matching; one takes 40 bytes
+};
+
 class JobAnalyser {
  public:
   // Called for each of this member's ranks, on several threads at once.
@@ -34,6 +47,7 @@ class JobAnalyser {
   // `notes` are of the caller's own host.
   // Throws if the exchange fails, or if the recordings are of several profiles.
   JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange, const NodeNotes& notes = {});
+  JobAnalyser(Recordings own, Exchange& exchange, const AnalysisBudget& budget = {});
 
   ~JobAnalyser();
 
@@ -56,6 +70,7 @@ class JobAnalyser {
   [[nodiscard]] std::optional<Window> latest_window() const;
 
   [[nodiscard]] const Roster& roster() const { return roster_; }
+  [[nodiscard]] const Recordings& own_recordings() const { return own_; }
   // At the root.
   [[nodiscard]] const Inventory& inventory() const { return inventory_; }
 
@@ -69,6 +84,7 @@ class JobAnalyser {
 
   Exchange& exchange_;
   Recordings own_;
+  AnalysisBudget budget_;
   Inventory inventory_;
   Roster roster_;
   Settings settings_;

@@ -44,7 +44,7 @@ void match_across(Exchange& exchange, const std::vector<Collectives*>& own, size
       exchange, own, rounds, &Collectives::arrivals,
       [&](std::vector<RankArrival> arrivals) { return match_arrivals(std::move(arrivals), clock_error); },
       [&](const Match& match) { own[match.process]->apply(match); });
-  for (Collectives* collectives : own) collectives->arrivals = {};
+  for (Collectives* collectives : own) collectives->arrivals = std::vector<RankArrival>();
 }
 
 void match_messages_across(Exchange& exchange, const std::vector<Collectives*>& own, size_t rounds,

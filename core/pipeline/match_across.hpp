@@ -13,10 +13,4 @@ void match_across(Exchange& exchange, const std::vector<Collectives*>& own, size
 void match_messages_across(Exchange& exchange, const std::vector<Collectives*>& own, size_t rounds,
                            Time clock_error);
 
-// So that a member with that many arrivals sends a bounded number in each.
-inline size_t rounds_for(size_t arrivals) {
-  constexpr size_t most_arrivals_in_round = 1'000'000;  // about 40 MB
-  return arrivals / most_arrivals_in_round + 1;
-}
-
 }  // namespace gpu_profile

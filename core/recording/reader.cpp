@@ -57,12 +57,14 @@ bool Reader::next() {
       skip_to_next_magic();
       continue;
     }
-    if (read(offset_ + sizeof header_, header_.stored_size).size() < header_.stored_size) {
+    const uint64_t at = offset_;
+    const bool is_read = (header_.flags & chunk_describes) != 0 || at >= events_from_;
+    if (is_read && read(offset_ + sizeof header_, header_.stored_size).size() < header_.stored_size) {
       damage_.cut = true;
       return false;
     }
     offset_ += sizeof header_ + header_.stored_size;
-    if (header_.payload_checksum != checksum(stored_) || header_.sequence < expected_sequence_) {
+    if ((is_read && header_.payload_checksum != checksum(stored_)) || header_.sequence < expected_sequence_) {
       damage_.skipped_bytes += sizeof header_ + header_.stored_size;
       continue;
     }
@@ -71,8 +73,15 @@ bool Reader::next() {
       throw std::runtime_error(path_ + " is beyond a limit: it has data that grows more than 1,000-fold");
     damage_.lost_chunks += header_.sequence - expected_sequence_;
     expected_sequence_ = header_.sequence + 1;
+    place_ = {at, header_.sequence, damage_};
     return true;
   }
+}
+
+void Reader::go_to(const Place& place) {
+  offset_ = place.offset;
+  expected_sequence_ = place.sequence;
+  damage_ = place.damage;
 }
 
 const Batch& Reader::tables() {

@@ -22,6 +22,13 @@ struct Damage {
 
 class Reader {
  public:
+  // How a reader stood just before one of the chunks.
+  struct Place {
+    uint64_t offset = sizeof(FileHeader);
+    uint64_t sequence = 0;
+    Damage damage{};
+  };
+
   // Throws, naming the file, if it cannot be read, is no recording or has a later format version.
   explicit Reader(const std::string& path);
 
@@ -30,6 +37,13 @@ class Reader {
   bool next();
 
   [[nodiscard]] const ChunkHeader& header() const { return header_; }
+
+  [[nodiscard]] const Place& place() const { return place_; }
+  // The next chunk is the one at that place, which may come from another reader of the file.
+  void go_to(const Place& place);
+
+  // Before this offset, only the chunks that describe are checked and have tables. The others are not read.
+  void skip_events_before(uint64_t offset) { events_from_ = offset; }
 
   // The tables of the current chunk, valid until the next call. Empty, and counted as damage, if
   // they are malformed.
@@ -47,6 +61,8 @@ class Reader {
   uint64_t offset_ = 0;
   uint64_t expected_sequence_ = 0;
   uint64_t inflated_size_ = 0;
+  uint64_t events_from_ = 0;
+  Place place_;
   ChunkHeader header_{};
   std::string stored_;
   std::string raw_;

@@ -93,9 +93,9 @@ Writer::Writer(Descriptor file) : file_(std::move(file)) {
   append({reinterpret_cast<const char*>(&header), sizeof header});
 }
 
-size_t Writer::write(Batch& batch, const Anchor& anchor, Ticks whole_until) {
+size_t Writer::write(Batch& batch, const Anchor& anchor, Ticks whole_until, uint32_t flags) {
   const uint64_t size_before = size_;
-  append_chunk(encoder_.encode(batch, anchor, whole_until));
+  append_chunk(encoder_.encode(batch, anchor, whole_until, flags));
   return size_ - size_before;
 }
 

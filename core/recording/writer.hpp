@@ -30,7 +30,7 @@ class Writer {
   explicit Writer(Descriptor file);
 
   // Appends `batch` as one chunk and empties it. Returns the chunk's size; throws if the write fails.
-  size_t write(Batch& batch, const Anchor& anchor, Ticks whole_until);
+  size_t write(Batch& batch, const Anchor& anchor, Ticks whole_until, uint32_t flags = 0);
   void append_chunk(std::string chunk);
 
   [[nodiscard]] uint64_t size() const { return size_; }

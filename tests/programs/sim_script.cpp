@@ -46,6 +46,22 @@ void push_and_pop_on_threads(const char* count) {
   }
 }
 
+// Prints the nanoseconds that a push and a pop take, for each round of 10,000.
+void time_ranges(const char* rounds) {
+  constexpr int pairs = 10'000;
+  repeat(rounds, [] {
+    const auto start = std::chrono::steady_clock::now();
+    for (int pair = 0; pair < pairs; ++pair) {
+      nvtxRangePushA("aten::layer_norm");
+      nvtxRangePop();
+    }
+    const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
+    std::printf("%.1f\n", time.count() / pairs);
+    // The collector empties its pool meanwhile.
+    std::this_thread::sleep_for(10ms);
+  });
+}
+
 // As cuBLAS does when its variables are set: a call that launches a kernel through cuBLASLt, among
 // descriptors.
 void call_library(const char* name) {
@@ -230,6 +246,7 @@ const std::map<std::string, void (*)(const char*)> actions{
     {"library", call_library},
     {"nvtx-forms", [](const char*) { make_every_nvtx_call(); }},
     {"nvtx-threads", push_and_pop_on_threads},
+    {"time-ranges", time_ranges},
     {"setenv", [](const char* assignment) { putenv(const_cast<char*>(assignment)); }},
     {"load",
      [](const char* library) {

@@ -164,6 +164,7 @@ void Collectives::apply(const Match& match) {
 void Collectives::find_work_again(const Timeline& timeline) {
   auto work = timeline.work.begin();
   std::vector<Collective> found;
+  found.reserve(all.size());
   std::vector<Index> places(all.size(), no_index);
   for (size_t index = 0; Collective collective : all) {
     Index& place = places[index++];
@@ -191,6 +192,9 @@ Collectives find_collectives(const Timeline& timeline, const CommunicatorRanks& 
   }
   Collectives found = std::move(finder).finish();
   add_mpi_calls(timeline, process, measured_clocks, found);
+  // Those of all a node's ranks are held at once.
+  found.all.shrink_to_fit();
+  found.arrivals.shrink_to_fit();
   return found;
 }
 

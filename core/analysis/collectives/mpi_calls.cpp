@@ -1,6 +1,7 @@
 #include "core/analysis/collectives/mpi_calls.hpp"
 
 #include "core/base/text.hpp"
+#include "core/model/arena.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -46,7 +47,9 @@ uint64_t key_of(const MpiMessage& message) {
 
 // Those from just outside the window count too, since their other ends may be inside.
 void add_message_ends(const Timeline& timeline, Index process, Index first, Collectives& found) {
-  std::map<std::tuple<uint64_t, uint64_t, Time>, Index> open;  // by channel, number and time of posting
+  Arena arena;
+  std::pmr::map<std::tuple<uint64_t, uint64_t, Time>, Index> open(
+      &arena);  // by channel, number and time of posting
   for (const bool completes : {false, true}) {
     for (const MpiMessage& message : timeline.mpi_messages) {
       if (message.completes != completes) continue;

@@ -20,15 +20,6 @@ struct NumberedName {
   size_t uses;
 };
 
-std::string without_op_suffixes(std::string name) {
-  name.erase(std::min(name.find(", input_op_ids = "), name.size()));
-  for (const std::string_view key : {", op_id = ", ", seq = ", ", stashed seq = "}) {
-    if (const size_t at = name.find(key); at != std::string::npos)
-      name.erase(at, name.find_first_not_of("-0123456789", at + key.size()) - at);
-  }
-  return name;
-}
-
 Pieces pieces_of(std::string_view name) {
   Pieces pieces;
   for (bool number = false; !name.empty() || !number; number = !number) {
@@ -128,10 +119,6 @@ std::vector<std::string> fold_range_names(const Timeline& timeline, Category cat
     for (const NumberedName& name : family) folded[name.index] = joined_without(name.pieces, counters);
   }
   return folded;
-}
-
-bool is_automatic_range(std::string_view name) {
-  return has_any(name, {", op_id = ", ", seq = ", ", stashed seq = "});
 }
 
 bool sounds_like_waiting(std::string_view name) {

@@ -29,7 +29,7 @@ RangeSums::RangeSums(const Timeline& outline, const RangeTree& tree)
     : outline_(outline),
       tree_(tree),
       ranges_(tree.ranges_in(outline)),
-      by_range_(ranges_.size()),
+      places_(ranges_.size()),
       by_node_(tree.nodes.size()),
       kernels_(tree.nodes.size()),
       rows_(tree.nodes.size()) {}
@@ -48,7 +48,11 @@ void RangeSums::add_run(Index range, Index thread, Coverage run) {
   } while (node != no_index && node != RangeTree::outside);
   for (; range != no_index; range = tree_.parent_of[range]) {
     run.helper_kernels = ranges_[range].thread == thread ? 0 : run.kernels;
-    by_range_[range].add(run);
+    if (places_[range] == 0) {
+      places_[range] = size_of(of_ranges_);
+      of_ranges_.emplace_back();
+    }
+    of_ranges_[places_[range]].add(run);
   }
 }
 
@@ -97,20 +101,19 @@ void RangeSums::add_counters(const Timeline& piece, const CounterIntegrator& int
 // with that of the range around it, where all or none of that counts.
 std::optional<Time> RangeSums::host_time(Index range) const {
   const Interval part = ranges_[range].span.within(outline_.window);
-  if (part.start > part.end && by_range_[range].empty()) return std::nullopt;
+  if (part.start > part.end && work_of(range).empty()) return std::nullopt;
   if (whole_ == nullptr) return part.length();
   Index working = range;
-  while (working != no_index && whole_->by_range_[working].empty()) working = tree_.parent_of[working];
-  if (working != no_index && by_range_[working].empty()) return std::nullopt;
-  if (working != no_index && by_range_[working].length == whole_->by_range_[working].length)
-    return part.length();
+  while (working != no_index && whole_->work_of(working).empty()) working = tree_.parent_of[working];
+  if (working != no_index && work_of(working).empty()) return std::nullopt;
+  if (working != no_index && work_of(working).length == whole_->work_of(working).length) return part.length();
   const Time inside = time_->length_within(part);
   return working == range || inside > Time(0) || time_->holds(part.start) ? std::optional(inside)
                                                                           : std::nullopt;
 }
 
 RangeTimes RangeSums::of_range(Index range) const {
-  const Coverage& work = by_range_[range];
+  const Coverage& work = work_of(range);
   const std::optional<Time> host = host_time(range);
   if (!host) return {};
   const Time span = work.empty()       ? Time(0)
@@ -147,7 +150,7 @@ std::vector<RangeRow> RangeSums::table(const std::vector<std::string>& names, bo
     if (call.calls == 0 || !range.ended || range.span.within(outline_.whole_launches) != range.span) continue;
     whole[tree_.node_of[index]] += call;
     if (with_durations)
-      rows[tree_.node_of[index]].durations.add(std::max(range.span.end, by_range_[index].hull.end) -
+      rows[tree_.node_of[index]].durations.add(std::max(range.span.end, work_of(index).hull.end) -
                                                range.span.start);
   }
   for (size_t node = 0; node < rows.size(); ++node) {

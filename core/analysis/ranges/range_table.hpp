@@ -58,6 +58,7 @@ class RangeSums {
     [[nodiscard]] bool empty() const { return hull.start == never; }
   };
 
+  [[nodiscard]] const Coverage& work_of(Index range) const { return of_ranges_[places_[range]]; }
   [[nodiscard]] std::optional<Time> host_time(Index range) const;
   void add_run(Index range, Index thread, Coverage run);
   void add_top_kernels(const std::vector<std::string>& names);
@@ -67,8 +68,11 @@ class RangeSums {
   const std::vector<Slice>& ranges_;
   const RangeSums* whole_ = nullptr;
   const IntervalSet* time_ = nullptr;
+  // Most of emit_nvtx's ranges launch nothing, and those share the first, which stays empty.
+  std::vector<Index> places_;  // by range
+  std::vector<Coverage> of_ranges_{Coverage()};
   // Calls of one range may overlap on the GPU, so their union is taken again for the node.
-  std::vector<Coverage> by_range_, by_node_;
+  std::vector<Coverage> by_node_;
   std::vector<std::unordered_map<Index, KernelTotal>> kernels_;  // by node, then name
   std::vector<RangeRow> rows_;                                   // by node
   std::optional<Time> counter_period_;

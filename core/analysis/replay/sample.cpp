@@ -5,10 +5,8 @@
 namespace gpu_profile {
 namespace {
 
-// This much work is replayed in about a tenth of a second.
-constexpr uint64_t work_in_sample = 150'000;
-// Beyond this much, runs of kernels are merged, which bounds the memory.
-constexpr uint64_t most_unmerged_work = 500'000;
+// Beyond this many thirds of the sample's work, runs of kernels are merged, which bounds the memory.
+constexpr uint64_t most_unmerged_thirds = 10;
 // However large the job is, the sample has this many stretches of so many steps, each after one that leads
 // up.
 constexpr size_t usual_stretches = 3, least_steps_in_stretch = 2;
@@ -85,7 +83,7 @@ void mark_typical_step(Stretch& steps, Time usual) {
 
 }  // namespace
 
-StepSample choose_steps(const Program& program, uint64_t work) {
+StepSample choose_steps(const Program& program, uint64_t work, uint64_t work_in_sample) {
   if (!program.steps || program.steps->lengths.empty() || program.grid.steady.parts().empty()) return {};
   Stretch steps = steady_steps_of(program, *program.steps);
   const uint64_t work_of_step = work / program.steps->count + 1;
@@ -113,7 +111,7 @@ StepSample choose_steps(const Program& program, uint64_t work) {
     sample.stretches.back().push_back(*step);
     ++count;
   }
-  sample.kernels_in_run = count * work_of_step / most_unmerged_work + 1;
+  sample.kernels_in_run = count * work_of_step / (work_in_sample * most_unmerged_thirds / 3) + 1;
   return sample;
 }
 

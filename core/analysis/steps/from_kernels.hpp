@@ -5,8 +5,6 @@
 
 namespace gpu_profile {
 
-inline constexpr size_t long_stretch_of_kernels = 1U << 20;
-
 // Nothing if nothing repeats. Pieces are looked at in stretches of one to three times `long_stretch` kernels.
 std::optional<Steps> steps_of_kernels(const PieceReader& pieces,
                                       size_t long_stretch = long_stretch_of_kernels,

@@ -38,12 +38,12 @@ bool is_same_loop(const Steps& of_range, const Steps& of_work) {
 }
 
 std::optional<Steps> steps_of_nvtx_or_work(const Timeline& timeline, const RangeTree& tree,
-                                           const PieceReader& pieces) {
+                                           const PieceReader& pieces, size_t long_stretch) {
   const StepRanges ranges(timeline, tree);
   std::optional<Steps> named = ranges.named_like_step();
   if (named) named->is_named_step = true;
   if (named && !leaves_doubt(*named)) return named;
-  std::optional<Steps> of_work = steps_of_kernels(pieces, long_stretch_of_kernels, framework_marks(timeline));
+  std::optional<Steps> of_work = steps_of_kernels(pieces, long_stretch, framework_marks(timeline));
   if (named) return of_work ? better_of(std::move(*named), *of_work) : std::move(*named);
   if (!of_work) of_work = steps_of_collectives(timeline);
   if (!of_work) return ranges.holding_most_work();
@@ -68,16 +68,17 @@ bool improves_on(const Steps& named, const Steps& of_work) {
 }
 
 std::optional<Steps> best_steps(const Timeline& timeline, const RangeTree& tree,
-                                const std::optional<std::string>& glob, const PieceReader& pieces) {
+                                const std::optional<std::string>& glob, const PieceReader& pieces,
+                                size_t long_stretch) {
   if (auto steps = glob ? steps_of_glob(timeline, tree, *glob) : std::nullopt) return steps;
   if (timeline.slices_of(Category::framework_range).empty())
-    return steps_of_nvtx_or_work(timeline, tree, pieces);
+    return steps_of_nvtx_or_work(timeline, tree, pieces, long_stretch);
   const RangeTree framework = build_range_tree(timeline, Category::framework_range);
   if (auto steps = glob ? steps_of_glob(timeline, framework, *glob) : std::nullopt) {
     steps->is_framework_range = true;
     return steps;
   }
-  std::optional<Steps> found = steps_of_nvtx_or_work(timeline, tree, pieces);
+  std::optional<Steps> found = steps_of_nvtx_or_work(timeline, tree, pieces, long_stretch);
   if (found && found->evidence == StepEvidence::range) return found;
   std::optional<Steps> named = StepRanges(timeline, framework).named_like_step();
   if (!named || named->count() < 2 || (found && !improves_on(*named, *found))) return found;
@@ -120,11 +121,12 @@ bool asks_for_no_steps(const std::optional<std::string>& glob) {
 }
 
 std::optional<Steps> find_steps(const Timeline& timeline, const RangeTree& tree,
-                                const std::optional<std::string>& glob, const PieceReader& pieces) {
+                                const std::optional<std::string>& glob, const PieceReader& pieces,
+                                size_t long_stretch) {
   const bool is_server = asks_for_no_steps(glob);
   std::optional<Steps> steps = best_steps(
       timeline, tree, is_server ? std::nullopt : glob,
-      pieces ? pieces : [&](const PieceVisitor& visit) { visit(timeline); });
+      pieces ? pieces : [&](const PieceVisitor& visit) { visit(timeline); }, long_stretch);
   if (steps && steps->evidence != StepEvidence::glob && !steps->doubt)
     find_requests(*steps, is_server                                        ? NoSteps::as_asked
                           : has_range_for_requests(tree) && !steps->trains ? std::optional(NoSteps::uneven)

@@ -122,16 +122,19 @@ void add_devices_and_groups(Batch& batch, Ticks time, const TracedRank& rank) {
       batch.add(recording::Device{ordinal, recording::DeviceUse::worked, "", "",
                                   device_name(trace.header, ordinal).substr(0, longest_device_name), ""});
     }
-    // A trace tells a GPU's size, and not how much of it is in use.
-    for (const auto& [ordinal, bytes] : trace.header.device_bytes) {
-      if (trace.memory_devices.contains(ordinal))
-        batch.add(recording::DeviceMemory{static_cast<int64_t>(time), ordinal, 0, bytes});
-    }
     for (const auto& [id, group] : trace.groups) {
       if (groups.insert(id).second)
         batch.add(recording::Communicator{time, "ncclCommInitRank", communicator_of(id, rank.replica), 0,
                                           group.size, group.index_of(rank.rank_in_replica)});
     }
+  }
+}
+
+// A trace tells a GPU's size, and not how much of it is in use.
+void add_device_sizes(Batch& batch, Ticks time, const Trace& trace) {
+  for (const auto& [ordinal, bytes] : trace.header.device_bytes) {
+    if (trace.memory_devices.contains(ordinal))
+      batch.add(recording::DeviceMemory{static_cast<int64_t>(time), ordinal, 0, bytes});
   }
 }
 
@@ -263,8 +266,13 @@ void write_rank_recording(const Session& session, const TracedJob& job, const Tr
   writer.write(batch, first, first.ticks);
 
   DraftJoiner joiner(rank.replica);
+  recording::Anchor earlier_end = first;
   for (const Trace& trace : rank.traces) {
     joiner.begin(trace, job);
+    // Each draft has dictionaries of its own, so a window's report can begin to read here.
+    add_device_sizes(batch, first.ticks, trace);
+    writer.write(batch, earlier_end, anchor_at(trace.start_ns, job).ticks, recording::chunk_stands_alone);
+    earlier_end = anchor_at(std::max(earlier_end.wall_ns, trace.end_ns), job);
     for (recording::Reader draft(trace.draft); draft.next();) {
       batch = draft.tables();
       joiner.move(batch);
