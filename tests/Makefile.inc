@@ -128,6 +128,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/pulse_test.cpp \
   tests/unit/replay_test.cpp \
   tests/unit/summaries.hpp \
+  tests/unit/growth_test.cpp \
   tests/unit/hang_stacks_test.cpp \
   tests/unit/job_stacks_test.cpp \
   tests/unit/main.cpp \
