@@ -19,7 +19,7 @@ constexpr uint64_t unseen_memory = 4'000'000;
 constexpr AnalysisBudget budget_beside_job{.events_in_hand = 100'000,
                                            .kept_events = 100'000,
                                            .stretch_of_kernels = 1U << 16,
-                                           .replayed_work = 30'000,
+                                           .replayed_work = 20'000,
                                            .arrivals_in_round = 50'000};
 
 std::optional<Window> window_numbered(const JobAnalyser& analyser, uint32_t index) {

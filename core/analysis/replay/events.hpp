@@ -60,6 +60,8 @@ class EventGatherer {
   explicit EventGatherer(const RankInput& rank);
 
   void add(const Timeline& piece, const Speedups& speedups);
+  // How many of the stretches later pieces add nothing to.
+  [[nodiscard]] size_t complete() const { return first_open_; }
   // Of that stretch of the sample, once.
   Events take(size_t stretch);
 

@@ -27,42 +27,52 @@ class GraphReader final : public RankReader {
 
   void add(const Timeline& piece, LocalResults& shared) override {
     gatherer_.add(piece, shared.get<Speedups>());
+    // A graph is far smaller than the events that it is made of.
+    make_graphs(gatherer_.complete());
   }
 
   void finish(const Timeline& /*last_piece*/, RankReport& report) override {
-    const StepSample& sample = rank_.program.replay.sample;
-    if (sample.stretches.empty()) return;
-    std::vector<Attendance> attendances = rank_.collectives.attendances;
-    std::sort(attendances.begin(), attendances.end(), [](const Attendance& a, const Attendance& b) {
-      return std::tie(a.collective, a.key) < std::tie(b.collective, b.key);
-    });
-    RankGraphs graphs;
-    replay::GraphSize size;
-    std::vector<replay::StepSums> ordinary;
-    for (const Stretch& stretch : sample.stretches) {
-      replay::Graph graph =
-          replay::make_graph(rank_, stretch, gatherer_.take(graphs.by_stretch.size()), attendances);
-      replay::merge_kernels(graph, sample.kernels_in_run);
-      for (size_t step = 0; const replay::StepSums& sums : replay::sums_by_step(graph.nodes, stretch)) {
-        if (!stretch[step++].stalls) ordinary.push_back(sums);
-      }
-      graph.nodes.shrink_to_fit();
-      graph.edges.shrink_to_fit();
-      size.nodes += graph.nodes.size();
-      graphs.by_stretch.push_back(std::move(graph));
-    }
-    const replay::StepSums usual = median_sums(ordinary);
+    if (sample_.stretches.empty()) return;
+    make_graphs(sample_.stretches.size());
+    const replay::StepSums usual = median_sums(ordinary_);
     const replay::StepSums early = median_sums(
-        std::span(ordinary).first((ordinary.size() + steps_over_early_ones - 1) / steps_over_early_ones));
-    for (replay::Graph& graph : graphs.by_stretch)
+        std::span(ordinary_).first((ordinary_.size() + steps_over_early_ones - 1) / steps_over_early_ones));
+    replay::GraphSize size;
+    for (replay::Graph& graph : graphs_.by_stretch) {
       std::tie(graph.ordinary, graph.early) = std::tie(usual, early);
+      size.nodes += graph.nodes.size();
+    }
     report.summary.results.put(size);
-    report.details.put(std::move(graphs));
+    report.details.put(std::move(graphs_));
   }
 
  private:
+  void make_graphs(size_t count) {
+    if (count > 0 && graphs_.by_stretch.empty()) {
+      attendances_ = rank_.collectives.attendances;
+      std::sort(attendances_.begin(), attendances_.end(), [](const Attendance& a, const Attendance& b) {
+        return std::tie(a.collective, a.key) < std::tie(b.collective, b.key);
+      });
+    }
+    for (size_t index = graphs_.by_stretch.size(); index < count; ++index) {
+      const Stretch& stretch = sample_.stretches[index];
+      replay::Graph graph = replay::make_graph(rank_, stretch, gatherer_.take(index), attendances_);
+      replay::merge_kernels(graph, sample_.kernels_in_run);
+      for (size_t step = 0; const replay::StepSums& sums : replay::sums_by_step(graph.nodes, stretch)) {
+        if (!stretch[step++].stalls) ordinary_.push_back(sums);
+      }
+      graph.nodes.shrink_to_fit();
+      graph.edges.shrink_to_fit();
+      graphs_.by_stretch.push_back(std::move(graph));
+    }
+  }
+
   const RankInput& rank_;
+  const StepSample& sample_ = rank_.program.replay.sample;
   replay::EventGatherer gatherer_;
+  std::vector<Attendance> attendances_;  // by collective
+  std::vector<replay::StepSums> ordinary_;
+  RankGraphs graphs_;
 };
 
 void add_critical_path(const Summary& summary, Tables& tables) {

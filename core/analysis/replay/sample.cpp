@@ -10,8 +10,9 @@ constexpr uint64_t most_unmerged_thirds = 10;
 // However large the job is, the sample has this many stretches of so many steps, each after one that leads
 // up.
 constexpr size_t usual_stretches = 3, least_steps_in_stretch = 2;
-// With this much work in one step, one stretch less keeps the replay a small part of the report.
-constexpr uint64_t work_of_huge_step = 50'000;
+// Where the sample has room for only this many steps, one stretch less keeps the replay a small part of the
+// report.
+constexpr uint64_t huge_steps_in_sample = 3;
 // And of the stalls, between these numbers.
 constexpr size_t least_sampled_stalls = 4, most_sampled_stalls = 32;
 
@@ -88,7 +89,8 @@ StepSample choose_steps(const Program& program, uint64_t work, uint64_t work_in_
   Stretch steps = steady_steps_of(program, *program.steps);
   const uint64_t work_of_step = work / program.steps->count + 1;
   const size_t affordable = work_in_sample / work_of_step;
-  const size_t ordinary_stretches = usual_stretches - (work_of_step >= work_of_huge_step ? 1 : 0);
+  const size_t ordinary_stretches =
+      usual_stretches - (work_of_step >= work_in_sample / huge_steps_in_sample ? 1 : 0);
   StepSample sample;
   sample.is_whole = steps.size() <= std::max(affordable, ordinary_stretches * (least_steps_in_stretch + 1));
   if (sample.is_whole) {
