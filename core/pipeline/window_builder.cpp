@@ -30,7 +30,7 @@ std::optional<Window> window_numbered(const JobAnalyser& analyser, uint32_t inde
 
 }  // namespace
 
-bool WindowBuilder::build_within_bound(const Input& input, uint32_t index, bool goes_to_top,
+bool WindowBuilder::build_within_bound(const Input& input, uint32_t index,
                                        std::optional<BuiltReports>& built) {
   HeldReports held;
   forget_native_modules();
@@ -42,8 +42,7 @@ bool WindowBuilder::build_within_bound(const Input& input, uint32_t index, bool 
       const std::optional<Window> window = window_numbered(analyser, index);
       if (!window) return;
       descriptions_.forget_before(*window, analyser.own_recordings());
-      built = goes_to_top ? build_reports(folder_, analyser, exchange, {UINT32_MAX, index})
-                          : build_earlier_window(folder_, analyser, exchange, *window);
+      built = build_reports(folder_, analyser, exchange, {index, index});
       forget_native_modules();
     });
   }();
@@ -73,10 +72,7 @@ std::string WindowBuilder::build_closed(const Input& input, uint32_t last) {
   while (seen_ < last) {
     const uint32_t index = ++seen_;
     std::optional<BuiltReports> built;
-    // The first had no folder of its own while it was the only one.
-    if (index == 2 && !put_off_.contains(1)) build_within_bound(input, 1, false, built);
-    built.reset();
-    if (!build_within_bound(input, index, true, built)) {
+    if (!build_within_bound(input, index, built)) {
       text += put_off_message(index);
     } else if (built && !built->summary.ranks.empty()) {
       text += fmt::format("gpu-profile: window {} has closed, and the job runs on\n{}", index,
@@ -93,8 +89,8 @@ std::optional<BuiltReports> WindowBuilder::build_last(const Input& input, Deadli
   std::vector<int> left;
   for (bool has_time = true; const uint32_t index : put_off_) {
     const std::optional<Window> window = window_numbered(analyser, index);
-    // The build below makes these.
-    if (!window || window == analyser.latest_window() || seen_ == 1) continue;
+    // The build below makes the last.
+    if (!window || window == analyser.latest_window()) continue;
     has_time = has_time && !exchange.broadcast(half_time.passed() ? "" : "1").empty();
     if (has_time) {
       build_earlier_window(folder_, analyser, exchange, *window);

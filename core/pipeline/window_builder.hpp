@@ -38,8 +38,7 @@ class WindowBuilder {
 
  private:
   // Returns false if it was put off. `built` gets the result, if there is such a window.
-  bool build_within_bound(const Input& input, uint32_t index, bool goes_to_top,
-                          std::optional<BuiltReports>& built);
+  bool build_within_bound(const Input& input, uint32_t index, std::optional<BuiltReports>& built);
   [[nodiscard]] std::string put_off_message(uint32_t index) const;
 
   const std::string folder_, shown_folder_;

@@ -14,6 +14,7 @@
 #include "core/recording/folder.hpp"
 #include "core/recording/writer.hpp"
 #include "core/report/json.hpp"
+#include "core/report/window_rows.hpp"
 #include "core/session/session.hpp"
 #include "tests/jobs/model.hpp"
 #include "tests/unit/recorded.hpp"
@@ -28,6 +29,8 @@ class GrowingJob {
   GrowingJob() {
     Session session;
     session.token = "token";
+    session.options["windows"] = "unlimited";
+    session.options["start"] = "manual";
     Fields facts{{recording::fact::role, recording::fact::role_process}};
     add_fields_under(facts, recording::fact::session_prefix, to_fields(session));
     for (const auto& [name, value] : facts) batch_.add(recording::Fact{1, name, value});
@@ -165,7 +168,10 @@ TEST(a_late_window_reads_no_more_than_an_early_one) {
       EXPECT_HAS(builder.build_closed({local, job.recordings()}, window), "has closed, and the job runs on");
     }));
   }
-  EXPECT(read[29] < read[4] * 3 / 2);
+  // The top report lists the earlier windows, from a small file of each.
+  const uint64_t of_list =
+      25 * std::filesystem::file_size(window_folder(job.folder, 30).append(window_row_file));
+  EXPECT(read[29] - of_list < read[4] * 3 / 2);
   for (const uint32_t window : {1, 2, 30})
     EXPECT_EQ(kernels_reported_in(window_folder(job.folder, window)), 1000);
 }
