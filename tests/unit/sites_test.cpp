@@ -216,7 +216,7 @@ TEST(a_short_window_gives_an_estimate_that_says_so) {
   source = briefly_traced();
   source.known.traced = 0s;
   source.costs.clear();
-  EXPECT_EQ(make_digest(source).lost(), std::nullopt);
+  EXPECT(!make_digest(source).lost());
 }
 
 TEST(a_profile_and_its_digest_agree_and_count_once) {
