@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "core/collector/look_format.hpp"
-#include "core/collector/sources/progress/progress_source.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -59,7 +58,7 @@ bool LookAnswers::add_look() {
     if (times.find_first_of("123456789") != std::string::npos) look.run_marks[thread.thread] = times;
   }
   look.gpu_worked = (sources_.is_tracing() ? recorder_.time_without_work()
-                                           : monotonic_now() - launching().last) < recent_gpu_work;
+                                           : monotonic_now() - look.seen.launched) < recent_gpu_work;
   look.gpu_unfinished = sources_.is_tracing() && sources_.awaits_gpu();
   look.blocked_in_cuda = sources_.cuda_thread().is_blocked();
   return write_all(request_->attached.get(), encode_look(look));

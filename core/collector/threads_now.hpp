@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/clock.hpp"
 #include "core/recording/records.hpp"
 
 namespace gpu_profile {
@@ -33,6 +34,7 @@ struct ThreadsNow {
   size_t left_out = 0;  // how many more there are
   // Sentences for the user on what cannot be read here.
   std::vector<std::string> problems;
+  Time launched = -never;  // when the process last launched work, or came back from a wait for it
 };
 
 }  // namespace gpu_profile

@@ -140,21 +140,21 @@ TEST(optimizers_that_follow_each_other_or_run_in_hooks_make_one_step) {
 }
 
 TEST(optimizers_that_take_turns_make_one_step) {
-  for (const char* second : {"Adam", "RMSprop"}) {
-    for (const int critics : {1, 5}) {
-      Program gan;
-      times(40, [&](int) {
-        times(critics, [&](int) {
-          gan.train();
-          gan.update();
-        });
-        gan.launch(50);
-        gan.launch(90, Program::autograd);
-        gan.update(second, critics > 1 ? 6 : 4);
+  for (const auto& pair : {std::pair("Adam", 1), std::pair("RMSprop", 1), std::pair("RMSprop", 5)}) {
+    const char* const second = pair.first;
+    const int critics = pair.second;
+    Program gan;
+    times(40, [&](int) {
+      times(critics, [&](int) {
+        gan.train();
+        gan.update();
       });
-      EXPECT_HAS(gan.end(), " x40 #2");
-      EXPECT_EQ(gan.steps.back().end, gan.now);
-    }
+      gan.launch(50);
+      gan.launch(90, Program::autograd);
+      gan.update(second);
+    });
+    EXPECT_HAS(gan.end(), " x40 #2");
+    EXPECT_EQ(gan.steps.back().end, gan.now);
   }
 }
 

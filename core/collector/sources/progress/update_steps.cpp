@@ -17,6 +17,10 @@ constexpr uint64_t usual_over_small_gap = 4;
 constexpr Time longest_pause_in_turn = 1s;
 // Optimizers take turns if they have done so this often, in rounds of at most so many, among the first turns.
 constexpr size_t least_rounds = 3, most_turns_in_round = 8, most_first_turns = 64;
+// With this share of the turns alike, each is a step, and the others only have more or fewer micro-batches.
+constexpr double least_share_of_turns_alike = 0.6;
+// Turns are alike if they differ by at most one in so many launches.
+constexpr uint64_t launches_per_tolerated_one = 20;
 
 }  // namespace
 
@@ -42,7 +46,6 @@ void UpdateSteps::add(const StepEvent& update, const StepMark& origin) {
   turn_.end = update.end;
   turn_.name = stem_hash(update.name());
   turn_.work += update.end.launches - update.start.launches;
-  turn_.in_calls += update.end.launches - update.start.launches;
   if (first_turns_.empty()) track_->name = update.name();
   if (turn_.calls == usual_calls_) end_turn();
 }
@@ -96,18 +99,19 @@ void UpdateSteps::look_for_rounds() {
   for (const Turn& turn : first_turns_) tokens.push_back(token_of(turn));
   const auto [period, length] = repeating_end(tokens, least_rounds);
   if (period < 2 || period > most_turns_in_round || 2 * length < tokens.size()) return;
-  // One optimizer whose number of micro-batches varies, as at the end of a short epoch, has such a period
-  // too.
-  const auto is_another = [&](const Turn& turn) { return turn.in_calls != turn_.in_calls; };
-  if (period > 2 && !names_differ_ && std::ranges::none_of(std::span(first_turns_).last(period), is_another))
-    return;
   // The round ends with the rarest of its turns or, among equals, with the one that began last.
   const auto round = std::span(tokens).last(tokens.size() % period + period).first(period);
-  size_t fewest = period;
+  size_t fewest = period, most = 0;
   for (const uint64_t token : round) {
     const auto times = static_cast<size_t>(std::ranges::count(round, token));
     if (times <= fewest) std::tie(fewest, closing_token_) = std::pair(times, token);
+    const auto is_alike = [&](uint64_t other) {
+      return other >= token && other - token <= token / launches_per_tolerated_one;
+    };
+    most = std::max(most, static_cast<size_t>(std::ranges::count_if(round, is_alike)));
   }
+  if (!names_differ_ && static_cast<double>(most) >= least_share_of_turns_alike * static_cast<double>(period))
+    return;
   // Otherwise no turn marks the end, and only the count does.
   if (fewest > 1) std::tie(names_differ_, closing_token_) = std::pair(false, UINT64_MAX);
   turns_in_round_ = period;

@@ -19,9 +19,8 @@ class UpdateSteps {
   // The calls after one backward pass.
   struct Turn {
     StepMark end{};
-    uint64_t name = 0;      // a hash of the last call's
-    uint64_t work = 0;      // the launches of its backward pass and of its calls
-    uint64_t in_calls = 0;  // only the latter
+    uint64_t name = 0;  // a hash of the last call's
+    uint64_t work = 0;  // the launches of its backward pass and of its calls
     size_t calls = 0;
     bool has_ended = false;
   };

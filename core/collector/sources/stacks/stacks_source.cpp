@@ -61,7 +61,11 @@ class StacksSource final : public Source {
     steer();
   }
   void finish() override { sampler_.end(); }
-  std::optional<ThreadsNow> look_at_threads(Time timeout) override { return sampler_.look_at_all(timeout); }
+  std::optional<ThreadsNow> look_at_threads(Time timeout) override {
+    std::optional<ThreadsNow> threads = sampler_.look_at_all(timeout);
+    if (threads) threads->launched = launching().last;
+    return threads;
+  }
 
   void add_to_pulse(PulseParts& parts) override { parts.looks = sampler_.take_pulsed_looks(); }
 
