@@ -101,13 +101,13 @@ struct Argument {
 };
 
 // An arrow from a call to work that it launched, and which starts no earlier than the call.
-struct Flow {
+struct LaunchArrow {
   Index call = 0;
   uint32_t id = 0;  // from 1, and unique in the rank
 };
 
 // A step as the stretch of the host's time that holds its launches.
-struct StepEvent {
+struct WalkedStep {
   size_t number = 0;  // from 0
   Interval span;
   Shared<Thread> thread;
@@ -121,7 +121,7 @@ struct SliceEvent {
   Origin origin;
   std::span<const Argument> arguments{};  // but for the correlation, which is in `origin`
   const CollectivePart* collective = nullptr;
-  std::span<const Flow> flows{};
+  std::span<const LaunchArrow> flows{};
 };
 
 struct CarriedCall {
@@ -178,7 +178,7 @@ class Sink {
   virtual void add_thread(Shared<Thread> /*thread*/) {}
   virtual void add_stream(Stream /*stream*/) {}
   // There are none if the program's own ranges mark its steps as PyTorch's profiler does.
-  virtual void add_step(const StepEvent& /*step*/) {}
+  virtual void add_step(const WalkedStep& /*step*/) {}
   // A sink has to take slices of any category, also of one that was added after it was written.
   virtual void add_slice(const SliceEvent& slice) = 0;
   virtual void end_slices() {}

@@ -98,7 +98,7 @@ class Walker {
   }
 
   void walk_slices(const Sink::Needs& needs) {
-    const std::vector<Flow> flows = needs.flows ? flows_by_call() : std::vector<Flow>();
+    const std::vector<LaunchArrow> flows = needs.flows ? flows_by_call() : std::vector<LaunchArrow>();
     flows_left_ = flows;
     if (needs.slices_by_start) {
       walk_slices_by_start();
@@ -239,17 +239,17 @@ class Walker {
     return work.launch != no_index && timeline_.launch_time(work) <= work.span.start ? index + 1 : 0;
   }
 
-  [[nodiscard]] std::vector<Flow> flows_by_call() const {
-    std::vector<Flow> flows;
+  [[nodiscard]] std::vector<LaunchArrow> flows_by_call() const {
+    std::vector<LaunchArrow> flows;
     for (const Index index : selection_.work) {
       if (const uint32_t id = flow_to(index); id != 0) flows.push_back({timeline_.work[index].launch, id});
     }
-    sort_nearly_sorted(flows, [](const Flow& a, const Flow& b) { return a.call < b.call; });
+    sort_nearly_sorted(flows, [](const LaunchArrow& a, const LaunchArrow& b) { return a.call < b.call; });
     return flows;
   }
 
   // The calls have to come in their order.
-  std::span<const Flow> take_flows_of(Index call) {
+  std::span<const LaunchArrow> take_flows_of(Index call) {
     size_t count = 0;
     while (count < flows_left_.size() && flows_left_[count].call == call) ++count;
     return std::exchange(flows_left_, flows_left_.subspan(count)).first(count);
@@ -284,7 +284,7 @@ class Walker {
   Sink& sink_;
   std::map<Index, const Collective*> kernel_collectives_;               // by work
   std::map<std::pair<Time, Time>, const Collective*> mpi_collectives_;  // by start and end
-  std::span<const Flow> flows_left_;
+  std::span<const LaunchArrow> flows_left_;
   std::map<Index, std::string> lines_;  // of operators, by their stack
   // The event in hand points at these.
   std::vector<Argument> arguments_;

@@ -21,7 +21,7 @@ Time most_time_at(LineKey key, const std::vector<TimeAtLine>& busy) {
 }
 
 std::optional<TimeAtLine> line_of_straggler(WatchedId id, Time late, const Members& members,
-                                            const Lateness& lateness) {
+                                            const LateEntries& lateness) {
   for (const TimeAtLine& line : members.at(id).state.busy_lines) {
     std::vector<Time> others;
     for (const auto& [other, member] : members.all()) {
@@ -36,7 +36,7 @@ std::optional<TimeAtLine> line_of_straggler(WatchedId id, Time late, const Membe
 
 }  // namespace
 
-Alert straggler_alert(const WatchedIds& ids, const Members& members, const Lateness& lateness) {
+Alert straggler_alert(const WatchedIds& ids, const Members& members, const LateEntries& lateness) {
   Alert alert = members.blame(AlertKind::straggler, ids);
   const WatchedId worst = std::ranges::max(ids, {}, [&](WatchedId id) { return lateness.of(id); });
   const MemberState& state = members.at(worst).state;

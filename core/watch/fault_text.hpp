@@ -5,7 +5,7 @@
 
 namespace gpu_profile {
 
-Alert straggler_alert(const WatchedIds& ids, const Members& members, const Lateness& lateness);
+Alert straggler_alert(const WatchedIds& ids, const Members& members, const LateEntries& lateness);
 Alert memory_alert(const WatchedIds& ids, const Members& members);
 Alert hardware_alert(const WatchedIds& ids, const Members& members);
 

@@ -42,7 +42,7 @@ class JobMonitor {
   AlertBook alerts_;
   HangAlerts hangs_;
   SlowdownAlerts slowdowns_;
-  Lateness lateness_;
+  LateEntries lateness_;
   StallLedger stalls_;
   FaultAlerts stragglers_{false}, leaks_{true}, faults_{false};
 

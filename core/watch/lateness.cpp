@@ -21,12 +21,12 @@ constexpr int periods_to_hear = 3, steps_to_hear = 2;
 
 }  // namespace
 
-void Lateness::add(WatchedId id, const SeenArrival& arrival, Time now) {
+void LateEntries::add(WatchedId id, const SeenArrival& arrival, Time now) {
   calls_.try_emplace({arrival.call.communicator, arrival.call.sequence}, Call{now})
       .first->second.entries.push_back({id, arrival.call.at, arrival.waited, arrival.is_last});
 }
 
-void Lateness::settle(const Members& members, Time now) {
+void LateEntries::settle(const Members& members, Time now) {
   for (auto call = calls_.begin(); call != calls_.end();) {
     const std::vector<Entry>& entries = call->second.entries;
     const auto first = members.all().find(entries[0].id);
@@ -44,7 +44,7 @@ void Lateness::settle(const Members& members, Time now) {
   std::erase_if(stragglers_, is_gone);
 }
 
-void Lateness::judge_call(const std::vector<Entry>& entries, const Members& members) {
+void LateEntries::judge_call(const std::vector<Entry>& entries, const Members& members) {
   std::vector<Time> times, waits;
   for (const Entry& entry : entries) {
     times.push_back(entry.at);
@@ -69,7 +69,7 @@ void Lateness::judge_call(const std::vector<Entry>& entries, const Members& memb
   }
 }
 
-void Lateness::judge_process(WatchedId id, const MemberState& state) {
+void LateEntries::judge_process(WatchedId id, const MemberState& state) {
   const Time least = std::max(scaled(state.pace.value_or(Pace()).length, late_part_of_step), least_lateness);
   bool has_recovered = true;
   for (const Series& series : series_[id]) {
@@ -82,7 +82,7 @@ void Lateness::judge_process(WatchedId id, const MemberState& state) {
   if (has_recovered) stragglers_.erase(id);
 }
 
-std::optional<Time> Lateness::of(WatchedId id) const {
+std::optional<Time> LateEntries::of(WatchedId id) const {
   const auto found = series_.find(id);
   if (found == series_.end()) return std::nullopt;
   std::optional<Time> latest;

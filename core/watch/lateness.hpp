@@ -5,7 +5,7 @@
 
 namespace gpu_profile {
 
-class Lateness {
+class LateEntries {
  public:
   void add(WatchedId id, const SeenArrival& arrival, Time now);
   // Judges the calls that all nodes have had time to tell of.

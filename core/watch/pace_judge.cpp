@@ -100,17 +100,18 @@ bool PaceJudge::begins_spell(size_t scale) {
     from.reset();
     return false;
   }
-  // A short burst may touch all three of the shortest blocks. Stalls that have become frequent show in the longer.
-  const auto is_slow = [&](const TimedStep& one) { return one.pace.length > norm.pace.length + norm.margin * 2 / 3; };
-  if (scale == 0 && std::count_if(steps_.end() - static_cast<ptrdiff_t>(3 * length), steps_.end(), is_slow) < least_slow_steps)
+  // A short burst may touch all three of the shortest blocks. Stalls that have become frequent show in the
+  // longer.
+  const Time slow = norm.pace.length + std::max(norm.margin * 2 / 3, (middle - norm.pace.length) / 4);
+  const auto is_slow = [&](const TimedStep& one) { return one.pace.length > slow; };
+  if (scale == 0 && std::count_if(steps_.end() - static_cast<ptrdiff_t>(3 * length), steps_.end(), is_slow) <
+                        least_slow_steps)
     return false;
   if (!from) from = first_slow_step(length, norm.pace.length, middle);
   const Time since = from->end - from->pace.length;
   const auto count = static_cast<int64_t>(steps_.back().number - from->number + 1);
   const Time wait = std::clamp<Time>(2 * longest_passed_spell_, shortest_spell, longest_spell_to_wait_for);
-  if (middle * count < wait ||
-      (middle - norm.pace.length) * count < least_time_lost)
-    return false;
+  if (middle * count < wait || (middle - norm.pace.length) * count < least_time_lost) return false;
   std::vector<Pace> latest{pace_without_stalls(block_back(length, 0)),
                            pace_without_stalls(block_back(length, 1))};
   // If the two differ by much, one of them has more than one stall.

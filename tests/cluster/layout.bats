@@ -73,6 +73,13 @@ spank/planted.cpp includes core/collector/recorder.hpp
 spank/planted.cpp includes core/model/timeline.hpp"
 }
 
+@test "no two headers define a type of the same name, which would link and then crash" {
+  local headers
+  mapfile -t headers < <(grep -rlx 'namespace gpu_profile {' "$CLUSTER_ROOT"/{core,mpi_sync,spank} --include='*.hpp')
+  assert [ "${#headers[@]}" -gt 100 ]
+  assert_equal "$(sed -nE 's/^(struct|class|enum class) (\w+)( final)? [:{].*/\2/p' "${headers[@]}" | sort | uniq -d)" ""
+}
+
 @test "the plugin, the collector and the sampler link no library from model on" {
   local program libraries used
   for program in spank_gpu_profile.so libgpu-profile-collector.so gpu-profile-sampler; do

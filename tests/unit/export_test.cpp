@@ -26,7 +26,7 @@ class RecordingSink : public exporting::Sink {
   [[nodiscard]] Needs needs() const override { return needs_; }
   void add_thread(exporting::Shared<Thread> thread) override { note("thread {}", thread->id); }
   void add_stream(exporting::Stream stream) override { note("stream {}.{}", stream.device, stream.number); }
-  void add_step(const exporting::StepEvent& step) override {
+  void add_step(const exporting::WalkedStep& step) override {
     note("step {} {}", step.number, shown(step.span));
   }
   void add_slice(const exporting::SliceEvent& slice) override {
@@ -34,7 +34,8 @@ class RecordingSink : public exporting::Sink {
          shown(slice.collective));
     for (const exporting::Argument& one : slice.arguments)
       lines.back() += fmt::format(" {}={}", one.name, one.text ? *one.text : std::to_string(one.number));
-    for (const exporting::Flow& flow : slice.flows) lines.back() += fmt::format(" to flow {}", flow.id);
+    for (const exporting::LaunchArrow& flow : slice.flows)
+      lines.back() += fmt::format(" to flow {}", flow.id);
   }
   void end_slices() override { note("end of slices"); }
   void add_work(const exporting::WorkEvent& work) override {

@@ -82,7 +82,7 @@ class KinetoSink : public Sink {
   void add_thread(Shared<Thread> thread) override { threads_.push_back(thread); }
   void add_stream(Stream stream) override { free_stream_ = std::max(free_stream_, stream.number + 1); }
 
-  void add_step(const StepEvent& step) override {
+  void add_step(const WalkedStep& step) override {
     begin_event("user_annotation", fmt::format(R"("ProfilerStep#{}")", step.number), rank_.process.pid,
                 step.thread->id, step.span);
     output_.write("}}");

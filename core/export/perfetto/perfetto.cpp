@@ -88,7 +88,7 @@ class PerfettoSink : public Sink {
                     : add_argument(label_, argument.name, argument.number);
     }
     label_.flows_out.clear();
-    for (const Flow& flow : slice.flows) label_.flows_out.push_back(flow.id);
+    for (const LaunchArrow& flow : slice.flows) label_.flows_out.push_back(flow.id);
     const Packets::Track track = lanes_of(slice).add(slice.span, label_);
     if (slice.collective != nullptr) add_parts(track, slice.span, *slice.collective);
   }
