@@ -140,8 +140,8 @@ uint64_t bytes_read_by(const std::function<void()>& action) {
 }
 
 // A limit that leaves the process this much more than it has.
-uint64_t limit_with_room(uint64_t megabytes) {
-  return process_memory().resident + megabytes * 1'000'000;
+uint64_t limit_with_room(uint64_t room_mb) {
+  return process_memory().resident + room_mb * 1'000'000;
 }
 
 uint64_t kernels_reported_in(const std::string& folder) {
