@@ -42,7 +42,8 @@ recordings/
 ```
 
 _recordings/_ holds the raw events, and everything else is a report. The reports at the top level are those
-of the latest window, which is the latest stretch of time that was recorded. Reports can always be built
+of the latest window, which is the latest stretch of time that was recorded. They also list all windows,
+and have the alerts and what the watch saw of the whole run. Reports can always be built
 again from the recordings, even while the job runs or after it was killed.
 
 # COMMON OPTIONS

@@ -208,7 +208,7 @@ Json watch_report_json(const Summary& summary) {
   json.erase("alerts");
   json["mean_step_ns"] = run.steps ? to_value(run.steps->mean) : Json();
   json["median_step_ns"] = run.steps ? to_value(run.steps->median) : Json();
-  json["first_step_ns"] = run.steps ? to_value(run.steps->at_first) : Json();
+  json["step_at_first_ns"] = run.steps ? to_value(run.steps->at_first) : Json();
   for (size_t kind = 0; kind < alert_kind_names.size(); ++kind)
     json["alerts_raised"][alert_kind_names.at(kind)] = run.watch->alerts_raised.at(kind);
   json["stalls"] = table_json(watched_stalls_table(run));

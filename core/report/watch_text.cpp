@@ -18,8 +18,15 @@ namespace {
 constexpr Percent least_change_of_step{3};
 // The rank whose GPU is used least is named if it lies this many points below the mean.
 constexpr double least_gap_in_use = 10;
+// A program takes a moment to exit. A longer standstill at the end is told of, if it is also many steps long.
+constexpr Time least_standstill_at_end = 30s;
+constexpr int least_steps_of_standstill = 10;
 // The job's log has room for a few lines.
 constexpr size_t most_alerts_in_log = 3, most_alerts_in_line = 4;
+
+bool has_hang(const Summary& summary) {
+  return std::ranges::any_of(summary.findings, [](const Finding& one) { return one.kind == "hang"; });
+}
 
 std::string whose_gpu(const WatchedRank& rank, const RunWatch& watch) {
   if (watch.ranks.size() == 1) return "";
@@ -86,6 +93,14 @@ std::string pauses_line(const WholeRun& run) {
   return join(parts, "; ");
 }
 
+std::string standstill_line(const Summary& summary) {
+  const RunWatch& watch = *whole_run_of(summary).watch;
+  const Time length = watch.until - watch.progressed.value_or(watch.until);
+  const bool is_short =
+      length < least_standstill_at_end || length / least_steps_of_standstill < watch.step_length;
+  return is_short || has_hang(summary) ? "" : "no progress was seen in the last " + format_long_time(length);
+}
+
 std::string use_phrase(const RunWatch& watch) {
   double sum = 0, count = 0, lowest = 0;
   const WatchedRank* least = nullptr;
@@ -138,10 +153,7 @@ std::string throttled_line(const RunWatch& watch) {
 
 bool is_told_by_finding(const Alert& alert, const Summary& summary) {
   const std::vector<JudgedSlowdown>& slowdowns = whole_run_of(summary).slowdowns;
-  if (alert.kind == AlertKind::hang) {
-    return !alert.ended && std::any_of(summary.findings.begin(), summary.findings.end(),
-                                       [](const Finding& one) { return one.kind == "hang"; });
-  }
+  if (alert.kind == AlertKind::hang) return !alert.ended && has_hang(summary);
   return alert.kind == AlertKind::slowdown &&
          (whole_run_of(summary).change ||
           std::any_of(slowdowns.begin(), slowdowns.end(), std::mem_fn(&JudgedSlowdown::is_costly)));
@@ -167,13 +179,11 @@ std::vector<std::string> watch_lines(const Summary& summary) {
   const WholeRun& run = whole_run_of(summary);
   std::vector<std::string> gpus{use_phrase(*run.watch), watched_memory_phrase(*run.watch)};
   std::erase(gpus, "");
-  std::vector<std::string> lines{watched_steps_line(run),
-                                 trend_line(run),
-                                 tracing_line(*run.watch),
-                                 pauses_line(run),
-                                 join(gpus, "; "),
-                                 throttled_line(*run.watch),
-                                 summary.window ? "" : failure_phrase(summary.main_ranks())};
+  std::vector<std::string> lines{
+      watched_steps_line(run),    trend_line(run),
+      tracing_line(*run.watch),   pauses_line(run),
+      standstill_line(summary),   join(gpus, "; "),
+      throttled_line(*run.watch), summary.window ? "" : failure_phrase(summary.main_ranks())};
   std::erase(lines, "");
   return lines;
 }

@@ -44,3 +44,14 @@ in_browser() {
   profile --gpu-profile-start=1h sim-script kernels=1 sleep-ms=200
   in_browser says p-2 "the window was to open 3600 s after launch"
 }
+
+@test "a watched run has its chart, alerts and ranks, alone and beside its windows" {
+  model-job p --option with watch
+  model-job q --steps 250 --option with watch --option start 1s --option stop 1s --option windows 2
+  local profile
+  for profile in p q; do
+    cp "$CLUSTER_ROOT"/tests/fixtures/watch-1/recordings/* "$profile/recordings"
+    gpu-profile report "$profile"
+    in_browser says,whole_run "$profile"
+  done
+}

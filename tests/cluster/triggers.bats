@@ -88,7 +88,7 @@ status_says() { gpu-profile status "$1" 2>&1 | grep -q "$2"; }
 @test "several windows have a folder each, and are announced while the job runs" {
   srun -N2 --gpu-profile-output=p --gpu-profile-start=profiler-api sim-script start kernels=3 stop kernels=50 await=next \
     start kernels=4 stop await=end 2>log &
-  await has_text "report: p/" log
+  await has_text "report: p/windows/001" log
   assert_json p/summary.json '[.complete, .window.index, .ranks[].kernels]' '[true,1,3,3]'
   touch next
   await has_text "report: p/windows/002" log

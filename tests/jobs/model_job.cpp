@@ -24,6 +24,7 @@ int main(int count, char** words) try {
   app.add_option("--layers", job.layers, "Each has 4 kernels in a micro-batch")->check(CLI::PositiveNumber);
   app.add_option("--pieces", job.pieces, "Cut each computing kernel into this many")
       ->check(CLI::Range(1, 3000));
+  app.add_option("--option", job.options, "An option's name and value, as if the job had been given it");
   app.add_option("--noise", job.noise);
   app.add_option("--seed", job.seed);
   app.add_option("--start-up-ms", start_up_ms, "It first makes its weights for this long");

@@ -184,6 +184,36 @@ def folded_stacks(page):
         assert fold.find_element(By.TAG_NAME, "strong").text == "{file}:{line} in {function}".format(**where)
 
 
+def whole_run(page):
+    """For the committed sample of a watch: it stalls, slows down, and hangs in the end."""
+    watch = page.summary["watch"]
+    assert page.column("watch", "Line") == ["train.py:141 in keep"]
+    assert [card.text for card in page.driver.find_elements(By.CSS_SELECTOR, "#alerts strong") if card.text] == [
+        alert["kind"] for alert in page.summary["alerts"]
+    ]
+    rows = page.driver.find_elements(By.CSS_SELECTOR, "#watch table[aria-label=ranks] tbody tr")
+    assert len(rows) == len(watch["ranks"]) > 0
+    canvas = page.one("#watch canvas")
+    tips = page.driver.execute_script(
+        """return Array.from({length: 160}, () => {
+          arguments[0].dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"}));
+          return document.getElementById("tip").textContent;
+        }).join("\\n");""",
+        canvas,
+    )
+    for text in ": 100 ms", ": 130 ms", ": 530 ms", "hang: Rank 1 has not entered":
+        assert text in tips, text
+    light = page.picture("watch")
+    page.one("#theme").click()
+    assert page.picture("watch") != light
+    assert page.one("#timeline").is_displayed() == (page.summary["window"] is not None)
+    if page.summary["windows"]:
+        assert "window 2" in tips
+        assert page.numbers("windows", "Steps") == [window["steps"] for window in page.summary["windows"]]
+        links = [link.get_attribute("href") for link in page.driver.find_elements(By.CSS_SELECTOR, "#windows a")]
+        assert links == [path.resolve().as_uri() for path in sorted(page.profile.glob("windows/*/report.html"))]
+
+
 def opening_time(page):
     """Prints the milliseconds from the request to the second frame after the script has run."""
     script = "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](performance.now())))"

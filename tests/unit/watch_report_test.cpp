@@ -126,6 +126,10 @@ TEST(a_healthy_watched_job_is_complete_and_says_how_to_learn_more) {
   EXPECT_EQ(job.values({"/steps/count", "/steps/p90_ns", "/steps/source", "/watch/ranks/1/use_percent"}),
             "200,100000000,\"framework:Optimizer.step#SGD.step\",60.0");
 
+  RunWatch idle = even_watch();
+  idle.progressed = std::exchange(idle.until, idle.until + 2h);
+  EXPECT_HAS(job.report(idle), "no progress was seen in the last 2 h 0 min");
+
   ReportedJob slow(Fields{{"start", "slow"}});
   EXPECT_HAS(slow.report(even_watch()), "None opened, since the steps never slowed.");
   EXPECT_EQ(slow.values({"/complete", "/problems"}), "true,[]");

@@ -47,9 +47,12 @@ Activity activity_in(const WatchedStalls& stalls, const StackKind& kind) {
   return kind.activity != Activity::code ? kind.activity : activity_of_state(stalls.state, kind, false);
 }
 
-// A server's steps may be told by these, and it pauses whenever it has no requests.
-bool may_be_server(const RunWatch& watch) {
-  return watch.sign == StepSign::graphs || watch.sign == StepSign::collectives;
+// A server pauses whenever it has no requests. Steps that are told by a rhythm may well be a server's, which
+// may even wait by spinning.
+bool may_be_idle_server(const RunWatch& watch, Activity activity) {
+  if (watch.sign > StepSign::range || !may_await_requests(activity) || strikes_anywhere(activity))
+    return false;
+  return watch.sign != StepSign::range || activity != Activity::code;
 }
 
 }  // namespace
@@ -77,8 +80,7 @@ JudgedStalls judge_stalls(const WatchedStalls& stalls, const RunWatch& watch, co
                    ". The GPU then has other work, such as an evaluation, which is no fault.";
     return judged;
   }
-  if (may_be_server(watch) && !finding.period && may_await_requests(activity) &&
-      !strikes_anywhere(activity)) {
+  if (!finding.period && may_be_idle_server(watch, activity)) {
     judged.kind = Kind::may_await_requests;
     finding.text = how_often(stalls, {}, "pause") + (at.empty() ? "" : "," + at) +
                    ". That is no fault if the program is waiting for requests.";
