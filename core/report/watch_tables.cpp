@@ -67,7 +67,7 @@ Table slowdowns_table(std::span<const JudgedSlowdown> slowdowns) {
   table
       .column("line", "line that grew", Unit::text,
               [](Row row) {
-                if (!row.seen.line) return Json();
+                if (!row.seen.line || !row.line) return Json();
                 return Json{{"where", where_json(row.line)},
                             {"before_ns", row.seen.line->before.count()},
                             {"after_ns", row.seen.line->after.count()},

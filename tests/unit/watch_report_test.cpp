@@ -301,6 +301,9 @@ TEST(a_slowdown_is_tied_only_to_a_finding_that_agrees) {
   };
   EXPECT(tied(88, 5ms) && !tied(89, 30ms));
   watch.slowdowns[0].line.value().waits_for_gpu = true;
-  EXPECT(!judge_slowdown(watch.slowdowns[0], watch, {}).finding.where);
+  EXPECT(!judge_slowdown(watch.slowdowns[0], watch, {}).line);
+  watch.slowdowns[0].after.waited = 40ms;
+  const JudgedSlowdown waiting = judge_slowdown(watch.slowdowns[0], watch, {});
+  EXPECT(waiting.line && !waiting.finding.where);
   EXPECT(tied(89, 30ms) && !tied(88, 5ms) && !tied(88, 90ms));
 }

@@ -49,7 +49,11 @@ std::string pace_sentences(const Pace& before, const Pace& after) {
 void add_grown_line(JudgedSlowdown& judged, const UserCode& user_code) {
   const GrownLine grown = judged.seen.line.value_or(GrownLine());
   const WatchedLine line = watched_line(grown.stack, user_code);
-  if (line.place.words.empty()) return;
+  const Pace &before = judged.seen.before, &after = judged.seen.after;
+  // The samples only estimate what the wait for the GPU measures.
+  const bool is_refuted = grown.waits_for_gpu && !reaches(after.waited - before.waited, least_change_of_wait,
+                                                          after.length - before.length);
+  if (line.place.words.empty() || is_refuted) return;
   Finding& finding = judged.finding;
   judged.line = line.place.where;
   finding.text += fmt::format(" What grew is the time {}: from {} to {} a step.", line.place.words,
