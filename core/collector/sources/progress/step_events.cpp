@@ -38,6 +38,13 @@ struct StepThread {
 };
 constinit thread_local StepThread step_thread{};
 
+// It hides where the address is from, or the compiler would ask the dynamic loader again for each member.
+StepThread& own_step_thread() {
+  StepThread* thread = &step_thread;
+  asm("" : "+r"(thread));
+  return *thread;
+}
+
 struct GivenStep {
   std::string glob;
   std::string_view literal_start{};
@@ -136,7 +143,7 @@ void ring_for_step_events(bool rings) {
 }
 
 void step_range_begins(uint64_t identity, std::string_view name, bool nests) {
-  StepThread& thread = step_thread;
+  StepThread& thread = own_step_thread();
   if (given_step != nullptr && is_given_step(name)) {
     // After a missed pop, the call that was left open ends where the next begins.
     if (thread.given.identity != 0) close_step_range(thread, thread.given, StepEvent::Kind::given, 0);
@@ -151,7 +158,7 @@ void step_range_begins(uint64_t identity, std::string_view name, bool nests) {
 }
 
 void step_range_ends(uint64_t identity) {
-  StepThread& thread = step_thread;
+  StepThread& thread = own_step_thread();
   if (open_step.load(std::memory_order_relaxed) == identity) open_step.store(0, std::memory_order_relaxed);
   if (thread.given.identity == identity)
     return close_step_range(thread, thread.given, StepEvent::Kind::given, 0);
@@ -175,7 +182,7 @@ bool update_begins() {
 }
 
 void update_ends(std::string_view name) {
-  StepThread& thread = step_thread;
+  StepThread& thread = own_step_thread();
   if (thread.update_depth == 0 || --thread.update_depth > 0) return;
   StepEvent event{.kind = StepEvent::Kind::update, .start = thread.update_start};
   event.set_name(name);
