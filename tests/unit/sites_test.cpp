@@ -48,6 +48,7 @@ Json surveyed(const std::vector<std::string>& paths, Time now = wall_now()) {
 
 Summary reported(const jobs::Job& job, const std::string& folder) {
   jobs::write_recordings(job, folder);
+  save_watch(folder, jobs::troubled_watch(4));
   LocalExchange local;
   JobAnalyser analyser(recording::list_recordings(folder), local);
   return build_reports(folder, analyser, local).value().summary;
@@ -222,8 +223,6 @@ TEST(a_short_window_gives_an_estimate_that_says_so) {
 TEST(a_profile_and_its_digest_agree_and_count_once) {
   const std::string folder = unit::scratch_folder();
   const Session session = spooling_session();
-  fs::create_directories(folder + "/deep/p/recordings");
-  save_watch(folder + "/deep/p", jobs::troubled_watch(4));
   const Summary summary =
       reported({.data = 4, .steps = 12, .cause = "host", .slow_rank = 2, .delay = 20ms}, folder + "/deep/p");
   publish_report(session, summary);
