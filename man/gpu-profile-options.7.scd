@@ -18,6 +18,10 @@ profiling cannot work, the job runs anyway.
 Any one of the options turns profiling on. The command line overrides *#SBATCH* lines, which override the
 site's defaults. An invalid value is refused before the job starts.
 
+A site may watch every job that has GPUs, which shows only if there is an alert. There, *--gpu-profile=none*
+turns that off, *--gpu-profile-hang-after* and *--gpu-profile-on-alert* adjust it, and any other option
+replaces it with the profile that you ask for. See *gpu-profile-admin*(8).
+
 A _rank_ is a process that uses a GPU. A _window_ is a stretch of time that is recorded and reported; by
 default it is the whole job. _glossary.md_ in the documentation explains the other terms.
 
@@ -134,6 +138,17 @@ _GLOB_
 	A leading _~_ stands for your home folder, and _._ and _.._ count from the job step's working directory.
 	Blanks around each _GLOB_ are ignored. The option does not change what is recorded, so you can give it
 	to *gpu-profile report* afterwards.
+
+*--gpu-profile-on-alert*=_COMMAND_
+	Runs _COMMAND_ with _/bin/sh_ once for each alert that is raised, and not for its end. It runs as you, in
+	the job step's working directory, on the host where srun or the batch script runs. It gets the alert as
+	one line of JSON on its standard input, and the job's environment with *SLURM_JOB_ID*. Put the command in
+	single quotes, as in _'scancel $SLURM_JOB_ID'_.
+
+	The job does not wait for it, except for up to 2 s at its end. It is not profiled, and is ended after 10
+	minutes. Its standard output is discarded. If it fails while the job runs, the log says so, with the
+	end of its standard error. In a batch job it ends with the job, so cancel or requeue last. The command
+	is not kept in the profile.
 
 # EXTRAS
 
