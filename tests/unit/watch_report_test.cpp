@@ -305,5 +305,8 @@ TEST(a_slowdown_is_tied_only_to_a_finding_that_agrees) {
   watch.slowdowns[0].after.waited = 40ms;
   const JudgedSlowdown waiting = judge_slowdown(watch.slowdowns[0], watch, {});
   EXPECT(waiting.line && !waiting.finding.where);
+  EXPECT(!tied(88, 30ms));
+  watch.slowdowns[0].line.reset();
+  watch.slowdowns[0].after.waited = 10ms;
   EXPECT(tied(89, 30ms) && !tied(88, 5ms) && !tied(88, 90ms));
 }

@@ -77,6 +77,12 @@ uint64_t steps_slowed(const Slowdown& slowdown, const RunWatch& watch) {
   return static_cast<uint64_t>(std::llround(steps));
 }
 
+// A host that waits longer for its GPU is not what holds that GPU up.
+bool may_be_cause(const Finding& finding, bool waits_longer) {
+  return finding.kind != "profiler-overhead" &&
+         !(waits_longer && (finding.kind == "idle-gap" || finding.kind == "launch-bound"));
+}
+
 bool is_same_line(const std::optional<Where>& one, const std::optional<Where>& other) {
   return one && other && one->frame.file == other->frame.file && one->frame.line == other->frame.line &&
          (one->frame.line != 0 || one->frame.function == other->frame.function);
@@ -116,18 +122,22 @@ WindowChange change_before(JudgedSlowdown slowdown, const Program& window) {
   });
   const auto first = std::find_if(findings.begin(), findings.end(),
                                   [](const Finding& one) { return one.cost_per_step.has_value(); });
-  const Time added = change.slowdown.seen.after.length - change.slowdown.seen.before.length;
+  const Pace &before = change.slowdown.seen.before, &after = change.slowdown.seen.after;
+  const Time added = after.length - before.length;
+  const bool waits_longer = reaches(after.waited - before.waited, least_of_added_time, added);
   const Time cost = first == findings.end() ? Time(0) : first->cost_per_step.value_or(Time(0));
   if (same != findings.end()) {
     change.finding = same - findings.begin();
     change.text += fmt::format(" Finding {} is about that line.", *change.finding + 1);
-  } else if (!told.where && first != findings.end() && first->kind != "profiler-overhead" &&
+  } else if (!told.where && first != findings.end() && may_be_cause(*first, waits_longer) &&
              reaches(cost, least_of_added_time, added) && !exceeds(cost, most_of_added_time, added)) {
     change.finding = first - findings.begin();
     change.text += fmt::format(" Finding {} costs {} a step, which is about the time that was added.",
                                *change.finding + 1, format_time(cost));
   } else if (!told.where) {
-    change.text += " Neither the watch's samples nor the findings tell the cause.";
+    change.text += waits_longer ? " To see which kernels or collectives have grown, compare this window with "
+                                  "one of a healthy run in 'gpu-profile diff'."
+                                : " Neither the watch's samples nor the findings tell the cause.";
   }
   change.text += " The window's own steps also include the cost of tracing.";
   return change;

@@ -43,7 +43,7 @@ function evidenceLinks(finding, reveal) {
     };
     return element("a", { href: "#timeline", onclick }, stretch ? `See the ${name}` : "See the timeline");
   };
-  if (finding.kind === "hang" && alerts.some((alert) => finding.text.endsWith(alert.text.slice(1))))
+  if (finding.kind === "hang" && alerts.some((alert) => finding.text.endsWith(alert.text.split(". ").at(-1))))
     return [link("alerts", "See the alerts")];
   if (isWatchAlone) return [link("watch", "See the whole run")];
   if (finding.kind === "hang") return [inTimeline("end")];
