@@ -191,7 +191,8 @@ std::vector<NodeServer::Looked> NodeServer::take_looks() {
 
 bool NodeServer::has_written(uint32_t window) const {
   return std::all_of(clients_.begin(), clients_.end(), [&](const Client& client) {
-    return client.written >= window || client.recordings.empty();
+    // A process that was quicker than its agent has got its file elsewhere.
+    return client.written >= window || (client.recordings.empty() && client.id.empty());
   });
 }
 

@@ -139,6 +139,7 @@ status_says() { gpu-profile status "$1" 2>&1 | grep -q "$2"; }
   await status_says local "has been open"
   gpu-profile stop local
   await has_text "report: p/" log
+  assert_problems p
   touch next
   wait $!
   assert_json p/summary.json '.ranks[0].kernels' 2

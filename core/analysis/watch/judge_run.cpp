@@ -29,14 +29,15 @@ std::optional<WindowChange> change_in(const RunWatch& watch, const Summary& summ
 // An alert begins with how long the hang had lasted when it was raised.
 std::string without_age(const std::string& text) {
   const size_t end = text.find(". ");
-  return end != std::string::npos && text.find("no progress") < end ? text.substr(end + 2) : text;
+  return end != std::string::npos && text.starts_with("The job has made no progress") ? text.substr(end + 2)
+                                                                                      : text;
 }
 
 Finding finding_of_hang(const Alert& alert, Time until, const UserCode& user_code) {
   Finding hang{.kind = "hang",
                .ranks = alert.ranks,
                .cost_total = until - alert.since,
-               .text = fmt::format("The job hangs: it made no progress after {}, in its last {}. {}",
+               .text = fmt::format("A hang began at {}, and lasted for the remaining {}. {}",
                                    format_long_time(alert.since), format_long_time(until - alert.since),
                                    without_age(alert.text)),
                .where = alert.where};
