@@ -28,7 +28,7 @@ class GrowingJob {
  public:
   GrowingJob() {
     Session session;
-    session.token = "token";
+    session.token = make_token();
     session.options["windows"] = "unlimited";
     session.options["start"] = "manual";
     Fields facts{{recording::fact::role, recording::fact::role_process}};
