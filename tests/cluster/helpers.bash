@@ -136,3 +136,6 @@ assert_every_message_matched() {
   assert_json "$1/ranks/rank-00001.json" '.collectives | map(select(.bytes)) | group_by(.name) | map([.[0].name[4:], (map(.bytes) | add)])' \
     '[["Gather",4],["Iallreduce",8],["Irecv",224],["Mprobe",16],["Recv",24],["Sendrecv",800],["Sendrecv_replace",800],["Startall",96]]'
 }
+
+# Usage: has_text PATTERN FILE
+has_text() { grep -qs "$1" "$2"; }

@@ -113,7 +113,9 @@ spank/planted.cpp includes core/model/timeline.hpp"
   for library in "$CLUSTER_BUILD"/lib*.a; do
     if layers "$CLUSTER_ROOT" | sed -n '/^model$/,$p' | grep -qxF "$(layers_in "${library##*/}")"; then upper+=("$library"); fi
   done
-  nm --demangle --defined-only "${upper[@]}" "$CLUSTER_BUILD/libtools.a" | sed -n 's/^[0-9a-f]* T //p' | LC_ALL=C sort -u >forbidden
+  # The analysis replaces new and delete, for which these two have the C++ library's.
+  nm --demangle --defined-only "${upper[@]}" "$CLUSTER_BUILD/libtools.a" | sed -n 's/^[0-9a-f]* T //p' |
+    grep -vE '^operator (new|delete)\(' | LC_ALL=C sort -u >forbidden
   assert [ "${#upper[@]}" -gt 0 ]
   assert grep -q 'recording::Reader::next' forbidden
   for program in spank_gpu_profile.so libgpu-profile-collector.so; do

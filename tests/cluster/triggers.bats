@@ -20,7 +20,6 @@ assert_no_step_lacks_a_kernel() {
   assert_true calls.json '.calls | group_by(.rank) | length == 4 and all(.[1:-1] | length > 0 and all(.kernels == 18))'
 }
 
-has_text() { grep -qs "$1" "$2"; }
 status_says() { gpu-profile status "$1" 2>&1 | grep -q "$2"; }
 
 @test "step: exactly the 11th to the 15th step on every rank" {
