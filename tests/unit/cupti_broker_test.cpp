@@ -49,6 +49,7 @@ CUptiResult next_record(uint8_t* buffer, size_t size, CUpti_Activity** record) {
 CuptiLibrary fake_cupti() {
   CuptiLibrary cupti;
   cupti.path = "/fake/libcupti.so";
+  cupti.version = CUPTI_API_VERSION;
   cupti.result_string = [](CUptiResult, const char** name) {
     *name = "CUPTI_ERROR_FAKE";
     return CUPTI_SUCCESS;

@@ -35,15 +35,22 @@ CuptiBroker::CuptiBroker(CuptiLibrary cupti, const Settings& settings)
       whole_graphs_(settings.whole_graphs),
       traces_all_calls_(settings.cuda_calls) {
   instance_ = this;
+  if (version_ != 0) read_call_names();
   take_guest_calls();
+}
+
+void CuptiBroker::read_call_names() {
+  runtime_calls_ = traced_calls_of(cupti_, CUPTI_CB_DOMAIN_RUNTIME_API, traces_all_calls_);
+  driver_calls_ = traced_calls_of(cupti_, CUPTI_CB_DOMAIN_DRIVER_API, traces_all_calls_);
 }
 
 // Not before it is needed: from here on, CUPTI is in every call of the program.
 void CuptiBroker::attach() {
   if (attached_) return;
-  version_ = read_cupti_version(cupti_);
-  runtime_calls_ = traced_calls_of(cupti_, CUPTI_CB_DOMAIN_RUNTIME_API, traces_all_calls_);
-  driver_calls_ = traced_calls_of(cupti_, CUPTI_CB_DOMAIN_DRIVER_API, traces_all_calls_);
+  if (version_ == 0) {
+    version_ = read_cupti_version(cupti_);
+    read_call_names();
+  }
   check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use the system's thread ids");
   check(cupti_.register_clock(clock_for_cupti()), "use our clock");
   check(cupti_.register_buffers(on_buffer_wanted, on_buffer_filled), "take our buffers");

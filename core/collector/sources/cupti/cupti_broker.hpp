@@ -19,7 +19,7 @@ namespace gpu_profile {
 // It does not subscribe to CUPTI's callbacks, which only one client can.
 class CuptiBroker {
  public:
-  // It makes no call of CUPTI.
+  // It makes no call of a CUPTI whose version has not been read yet.
   CuptiBroker(CuptiLibrary cupti, const Settings& settings);
 
   // To be called as cuInit returns.
@@ -80,6 +80,7 @@ class CuptiBroker {
   static void CUPTIAPI on_buffer_filled(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size,
                                         size_t used) noexcept;
 
+  void read_call_names();
   void attach();
   void check(CUptiResult result, const char* action) const;
   void pass_to_guest(std::span<uint8_t> buffer, Ticks lent);
