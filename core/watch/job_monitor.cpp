@@ -121,7 +121,7 @@ RunWatch JobMonitor::describe(Time now) const {
     watch.progressed = std::max(watch.progressed, state.vitals.progressed);
     if (id == lead_) {
       if (state.pace) watch.step_length = state.pace->length;
-      watch.usual_length = state.usual;
+      if (state.usual) watch.usual_length = state.usual->length;
       watch.left_by_tracing = state.left_by_tracing;
     }
     if (member.is_helper) continue;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <span>
+
 #include "core/analysis/host/lines/activity.hpp"
 #include "core/base/statistics.hpp"
 #include "core/model/standing.hpp"
@@ -24,15 +26,14 @@ constexpr double deviations_of_growth = 3.5;
 constexpr int steps_of_busy_lines = 16;
 constexpr Time least_time_of_busy_lines = 2s;
 
-// The innermost frame of the program itself stands for the user's line, since nothing has a name yet.
-std::string native_line_of(const std::vector<PulsedFrame>& frames) {
-  auto own = std::find_if(frames.rbegin(), frames.rend(), [](const PulsedFrame& frame) {
-    return frame.file.find(".so") == std::string::npos;
-  });
-  if (own == frames.rend()) own = frames.rbegin();
-  // A function that runs is seen at many addresses, so the call of it is taken instead.
-  if (own == frames.rbegin() && frames.size() > 1) ++own;
-  return fmt::format("{}+{}", own->build_id, own->address);
+// Nothing has a name yet, so the calls in the program's own file stand for the user's line. A function that
+// runs is seen at many addresses, so the innermost frame is left out.
+std::string native_line_of(std::span<const PulsedFrame> frames) {
+  std::string line;
+  for (const PulsedFrame& frame : frames.first(frames.size() - 1)) {
+    if (frame.file.find(".so") == std::string::npos) line += fmt::format("{} ", frame.address);
+  }
+  return line;
 }
 
 void keep_frames_around(std::vector<PulsedFrame>& frames, size_t own, size_t most) {

@@ -78,8 +78,8 @@ struct MemberState {
   Time at{0};
   bool has_ended = false;
   Vitals vitals{};  // with `entered` only once it makes no progress
-  std::optional<Pace> pace{};
-  std::optional<Time> usual{}, backlog{};
+  std::optional<Pace> pace{}, usual{};
+  std::optional<Time> backlog{};
   std::optional<double> left_by_tracing{}, mean_use_percent{};
   std::vector<SlowSpell> spells{};
   TimeAtLine grown_line{};               // in the last of the spells

@@ -144,9 +144,8 @@ void ProcessMonitor::end() {
 std::optional<ProcessNews> ProcessMonitor::take_news() {
   if (!std::exchange(has_news_, false)) return std::nullopt;
   MemberState& state = news_.state;
-  const std::optional<Pace> usual = filter_.judge().usual();
   state.pace = filter_.latest();
-  state.usual = usual ? std::optional(usual->length) : std::nullopt;
+  state.usual = filter_.judge().usual();
   state.backlog = filter_.backlog();
   state.left_by_tracing = filter_.left_by_tracing();
   state.spells = filter_.judge().spells();

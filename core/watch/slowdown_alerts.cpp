@@ -20,16 +20,38 @@ constexpr Percent slow_alone_from{125};
 // The launches and the clock are mentioned if they have changed by this part.
 constexpr double telling_change = 0.05;
 
-// The processes that have at least that many spells, and what the last of those has cost each.
-std::vector<LossOfProcess> losses_in_spell(const Members& members, size_t depth) {
+size_t count_in_spell(const Members& members, size_t depth) {
+  return static_cast<size_t>(std::ranges::count_if(members.all(), [&](const auto& one) {
+    return one.second.is_at_work() && one.second.state.spells.size() >= depth;
+  }));
+}
+
+// One with noisier steps may not be sure of the spell yet, and may be to blame all the same.
+std::optional<SlowSpell> spell_of(const MemberState& state, size_t depth, const SlowSpell& of_others) {
+  if (state.spells.size() >= depth) return state.spells[depth - 1];
+  if (state.spells.size() + 1 < depth || !state.pace || !state.usual) return std::nullopt;
+  const Pace before = state.spells.empty() ? *state.usual : state.spells.back().after;
+  if (2 * (state.pace->length - before.length) < of_others.after.length - of_others.before.length)
+    return std::nullopt;
+  return SlowSpell{of_others.step, of_others.since, before, *state.pace};
+}
+
+// Of the spell at that depth, which some process has to be in.
+std::pair<Culprit, SlowSpell> blame_spell(const Members& members, size_t depth) {
+  const SlowSpell seen = std::ranges::find_if(members.all(), [&](const auto& one) {
+                           return one.second.is_at_work() && one.second.state.spells.size() >= depth;
+                         })->second.state.spells[depth - 1];
   std::vector<LossOfProcess> losses;
   for (const auto& [id, member] : members.all()) {
-    if (!member.is_at_work() || member.state.spells.size() < depth) continue;
-    const SlowSpell& spell = member.state.spells[depth - 1];
-    losses.push_back({id, spell.after.length - spell.before.length, spell.after.waited - spell.before.waited,
+    const std::optional<SlowSpell> spell = spell_of(member.state, depth, seen);
+    if (!member.is_at_work() || !spell) continue;
+    losses.push_back({id, spell->after.length - spell->before.length,
+                      spell->after.waited - spell->before.waited,
                       member.state.spells.size() == depth ? member.state.grown_line : TimeAtLine()});
   }
-  return losses;
+  Culprit culprit = find_culprit(losses);
+  const SlowSpell its = spell_of(members.at(culprit.loss.id).state, depth, seen).value_or(seen);
+  return {std::move(culprit), its};
 }
 
 void note_line(const Culprit& culprit, const Members& members, Slowdown& slowdown) {
@@ -87,9 +109,8 @@ void SlowdownAlerts::follow(const Members& members, Time now, AlertBook& book) {
   }
   if (paces.empty()) return;
   if (!open_.empty()) {
-    const std::vector<LossOfProcess> losses = losses_in_spell(members, open_.size());
     const auto kept = std::ranges::find(slowdowns_, open_.back().since, &Slowdown::since);
-    if (4 * losses.size() < paces.size()) {
+    if (4 * count_in_spell(members, open_.size()) < paces.size()) {
       book.end(open_.back().alert,
                fmt::format("After {}, steps take {} again.", format_long_time(now - open_.back().since),
                            format_time(median(paces))),
@@ -97,18 +118,19 @@ void SlowdownAlerts::follow(const Members& members, Time now, AlertBook& book) {
       if (kept != slowdowns_.end()) kept->ended = now;
       return open_.pop_back();
     }
-    // The samples may tell the line only after the alert.
-    if (kept != slowdowns_.end()) note_line(find_culprit(losses), members, *kept);
+    // The samples may tell the line only after the alert. It has to be of the rank whose figures were kept.
+    const Culprit culprit = blame_spell(members, open_.size()).first;
+    if (kept != slowdowns_.end() && (!kept->rank || members.at(culprit.loss.id).rank == kept->rank))
+      note_line(culprit, members, *kept);
   }
-  const std::vector<LossOfProcess> losses = losses_in_spell(members, open_.size() + 1);
-  if (2 * losses.size() < paces.size()) return gathering_since_.reset();
+  const size_t slow = count_in_spell(members, open_.size() + 1);
+  if (2 * slow < paces.size()) return gathering_since_.reset();
   // The one to blame may be among those that have not told yet.
   const Time since = gathering_since_.value_or(now);
   gathering_since_ = since;
-  if (losses.size() < paces.size() && now - since < 2 * members.period()) return;
+  if (slow < paces.size() && now - since < 2 * members.period()) return;
   gathering_since_.reset();
-  const Culprit culprit = find_culprit(losses);
-  const SlowSpell& spell = members.at(culprit.loss.id).state.spells[open_.size()];
+  const auto [culprit, spell] = blame_spell(members, open_.size() + 1);
   Slowdown slowdown{.step = spell.step, .since = spell.since, .before = spell.before, .after = spell.after};
   if (!culprit.alike.empty()) slowdown.rank = members.at(culprit.loss.id).rank;
   note_line(culprit, members, slowdown);
