@@ -112,7 +112,7 @@ struct WatchedRank {
   std::optional<Time> lateness{};
   std::optional<AllocatorTotals> allocator{};  // `highest` is of the whole run
   std::vector<GpuState> gpus{};
-  std::optional<double> mean_use_percent{};  // of its GPUs, over the whole run
+  std::optional<double> mean_use_percent{};  // of its GPUs, since the start-up
 
   void serialize(auto& archive) {
     archive(rank, host, pid, has_ended, steps, pace, lateness, allocator, gpus, mean_use_percent);

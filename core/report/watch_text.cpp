@@ -48,6 +48,8 @@ std::string watched_steps_line(const WholeRun& run) {
 
 std::string trend_line(const WholeRun& run) {
   if (!run.steps || !run.steps->at_first || !run.watch->step_length) return "";
+  // A host that runs ahead of its GPU issues its first steps in no time.
+  if (2 * *run.steps->at_first < run.watch->usual_length.value_or(run.steps->median)) return "";
   const Time first = *run.steps->at_first, last = *run.watch->step_length,
              change = std::chrono::abs(last - first);
   return fmt::format(

@@ -20,6 +20,8 @@ constexpr double least_growth_of_quarter = 0.1;
 constexpr double most_room_per_growth = 4;
 // The growth is over when the floor has fallen by this part, or has long been level.
 constexpr double fall_that_ends_growth = 0.15;
+// The first low floor may be that of a program that frees everything as it ends.
+constexpr int floors_of_fall = 2;
 
 // A GPU may be slowed for a moment by a burst of heat.
 constexpr Time shortest_slowing = 3s;
@@ -74,7 +76,8 @@ void MemoryTrend::add(Time at, const Vitals& vitals) {
 }
 
 void MemoryTrend::add_floor(Floor floor, uint64_t room) {
-  if (floor.bytes < highest_ * (1 - fall_that_ends_growth)) {
+  falls_ = floor.bytes < highest_ * (1 - fall_that_ends_growth) ? falls_ + 1 : 0;
+  if (falls_ == floors_of_fall) {
     highest_passed_ = std::max(highest_passed_, std::exchange(highest_, 0));
     forecast_.reset();
   }
@@ -93,7 +96,7 @@ void MemoryTrend::add_floor(Floor floor, uint64_t room) {
 void MemoryTrend::judge(size_t scale, uint64_t room) {
   const auto quarter = [&](size_t count) { return scales_[scale].floors[count * floors_in_quarter]; };
   const double growth = quarter(4).bytes - quarter(0).bytes;
-  if (forecast_ && scale == seen_by_ && growth <= 0) forecast_.reset();
+  if (forecast_ && scale == seen_by_ && growth <= 0 && falls_ == 0) forecast_.reset();
   if (forecast_ || growth <= 0 || quarter(4).bytes <= highest_passed_ ||
       static_cast<double>(room) > growth * most_room_per_growth)
     return;

@@ -32,6 +32,7 @@ class MemoryTrend {
   std::optional<Floor> next_;
   uint64_t peak_ = 0, steps_at_floor_ = 0;
   double highest_ = 0, highest_passed_ = 0;  // the second is of a growth that has come down again
+  int falls_ = 0;                            // how many floors in a row were far below the highest
   bool is_of_allocator_ = false;
   std::optional<MemoryForecast> forecast_;
   size_t seen_by_ = 0;

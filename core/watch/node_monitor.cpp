@@ -80,8 +80,8 @@ void ProcessMonitor::add(Pulse pulse, Time arrival_period) {
 }
 
 void ProcessMonitor::add_step(const PulsedStep& step, Time arrival_period) {
-  const std::vector<GpuState>& gpus = news_.state.vitals.gpus;
-  filter_.add(step, gpus.empty() ? std::nullopt : gpus[0].sm_clock_mhz);
+  filter_.add(step, news_.state.vitals);
+  if (step.number <= start_up_steps) std::tie(uses_, sum_of_uses_) = std::pair(0U, 0.0);
   if (news_.steps.size() < most_rows_in_news) news_.steps.push_back(step);
   for (const bool is_last : {false, true}) {
     const Arrival& call = is_last ? step.last : step.first;

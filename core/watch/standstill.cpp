@@ -48,6 +48,7 @@ std::vector<Standstill::Call> stuck_calls(const WatchedIds& quiet, const Members
       if (entered->calls < call.number) call.missing.insert(id);
       if (entered->calls >= call.number && quiet.contains(id)) call.entered.insert(id);
       if (entered->calls == call.number) call.name = entered->call;
+      if (entered->calls > call.number) call.later_name = entered->call;
     }
     call.is_of_mpi = is_of_mpi(seen[0].entered->call);
     if (call.entered.empty() && !call.is_of_mpi) note_differences(seen, quiet, call);
@@ -176,9 +177,12 @@ Alert hang_alert(const Standstill& standstill, const Members& members, Time leng
     alert.text += fmt::format(" As call {} of their communicator, {}.", format_count(call->number),
                               join(parts, ", and "));
   } else if (call) {
-    alert.text += fmt::format(" {} entered {} (call {} of its communicator); {} did not.",
-                              capitalised(members.name(call->entered)),
-                              call->name.empty() ? "a collective" : call->name, format_count(call->number),
+    const std::string number = format_count(call->number);
+    const std::string what =
+        call->name.empty()
+            ? fmt::format("call {} of its communicator and more, up to {}", number, call->later_name)
+            : fmt::format("{} (call {} of its communicator)", call->name, number);
+    alert.text += fmt::format(" {} entered {}; {} did not.", capitalised(members.name(call->entered)), what,
                               members.name(call->missing));
   } else if (standstill.suspects.empty() && standstill.processes.size() > 1) {
     alert.text +=

@@ -19,8 +19,9 @@ struct Standstill {
   };
   // A collective that some have entered and others have not, or not alike.
   struct Call {
-    uint64_t number = 0;  // in its communicator, from 1
-    std::string name;     // empty if those that entered it have gone on to others
+    uint64_t number = 0;       // in its communicator, from 1
+    std::string name;          // empty if those that entered it have gone on to others
+    std::string later_name{};  // of such another
     WatchedIds entered{}, missing{};
     std::map<std::string, WatchedIds> differing{};  // by their call, if all have entered, but not the same
     bool is_of_mpi = false;

@@ -8,6 +8,8 @@ namespace {
 // CUDA queues about a thousand launches for a stream. After this many the GPU has come to set the host's
 // pace.
 constexpr uint64_t launches_to_fill_queue = 4096;
+// A graph takes many places in that queue, and microseconds to launch.
+constexpr Time time_to_fill_queue_with_graphs = 2s;
 // Steps that only have a mean count for no more than one of the judge's blocks.
 constexpr uint32_t most_copies_of_mean = 8;
 // The first steps warm caches up, and so do those after tracing has gone on or off.
@@ -26,8 +28,11 @@ constexpr double equal_pace = 0.97;
 
 }  // namespace
 
-void StepFilter::add(const PulsedStep& step, std::optional<uint32_t> sm_clock_mhz) {
-  const bool is_paced = step.launches == 0 || ahead_.launches >= launches_to_fill_queue;
+void StepFilter::add(const PulsedStep& step, const Vitals& vitals) {
+  const std::optional<uint32_t> sm_clock_mhz =
+      vitals.gpus.empty() ? std::nullopt : vitals.gpus[0].sm_clock_mhz;
+  const bool is_paced = step.launches == 0 || ahead_.launches >= launches_to_fill_queue ||
+                        (vitals.graphs_queued > 1 && ahead_.length >= time_to_fill_queue_with_graphs);
   ahead_.count += step.count;
   ahead_.length += step.length;
   ahead_.waited += step.waited;

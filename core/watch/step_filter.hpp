@@ -10,7 +10,7 @@ class StepFilter {
  public:
   explicit StepFilter(StepSign sign) : sign_(sign) {}
 
-  void add(const PulsedStep& step, std::optional<uint32_t> sm_clock_mhz);
+  void add(const PulsedStep& step, const Vitals& vitals);
 
   [[nodiscard]] const PaceJudge& judge() const { return judge_; }
   // Of the latest steps as they are, with the cost of any tracing.

@@ -31,7 +31,7 @@ measure_watch() {
   for model in ${WORKLOADS:-resnet small_transformer}; do
     plain=$("${program[@]}" "$model" "$((${DURATION:-60} / 6))")
     echo "$model, unprofiled: $plain"
-    echo "$model: $(gpu-profile run --with=watch -o "$model" -- "${program[@]}" "$model" "${DURATION:-60}" "${plain%% *}" watch 2>/dev/null)"
+    echo "$model: $(gpu-profile run --with=watch -o "$model" -- "${program[@]}" "$model" "${DURATION:-60}" "${plain%% *}" watch 2>log || tail log)"
   done
 }
 

@@ -11,7 +11,7 @@ kinds='[.alerts[].kind]'
   await grep -q ': hang: ' log
   run -0 gpu-profile status "$(squeue --me --noheader --states=running --format=%i)" --json
   assert_equal "$(jq -c '[.state, .alerts[0].ranks, .alerts[0].where.function]' <<<"$output")" '["hung",[1],"wait_for_lock"]'
-  assert grep -q 'Rank 0 (n1, GPU 0) entered ncclAllReduce .* rank 1 (n2, GPU 0) did not' log
+  assert grep -q 'Rank 0 (n1, GPU 0) entered .*ncclAllReduce.*; rank 1 (n2, GPU 0) did not' log
   scancel --user="$(id -un)"
   wait $! || true
   assert_json p/summary.json '.findings[0] | [.kind, .ranks, .where.function]' '["hang",[1],"wait_for_lock"]'

@@ -128,8 +128,9 @@ TEST(a_host_that_runs_ahead_of_its_gpu_at_first_has_not_slowed) {
   WatchedJob job(1, patient_for(5s));
   tell_steps_by(job, StepSign::graphs);
   job.steps(1000, {.host = 10us, .gpu = 0ms, .launches = 1});
-  job.steps(1000, {.host = 10ms, .gpu = 0ms, .launches = 1});
   job.ranks[0].pulse.vitals.graphs_queued = 2000;
+  job.steps(1000, {.host = 10ms, .gpu = 0ms, .launches = 1});
+  EXPECT_EQ(job.watch().usual_length, 10ms);
   job.run(10s, waiting_for_gpu());
   EXPECT_EQ(kinds_told(job), "");
   EXPECT_EQ(job.watch().state, RunState::unknown);
