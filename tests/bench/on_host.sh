@@ -27,6 +27,26 @@ measure_agent() {
   "$root/scripts/cluster" --nodes 4 -- bash -c watch_agents
 }
 
+watch_million_steps() {
+  srun -N2 --gpu-profile=watch --gpu-profile-output=million sim-train --steps 1000000 --step-ms 0.05 --layers 1 &>million.log &
+  local steps mark
+  for mark in 100000 300000 600000 950000; do
+    until steps=$(gpu-profile status 1 --json 2>/dev/null | jq .steps) && [[ $steps =~ ^[0-9]+$ ]] && ((steps >= mark)); do
+      kill -0 $! || return
+      sleep 2
+    done
+    echo "after $steps steps: ranks $(ps -o rss= -C sim-train | xargs) kB, agents $(ps -o rss= -C gpu-profile-agent | xargs) kB"
+  done
+  wait
+  head -3 million.log
+  echo "$(du -sk million | cut -f1) kB on disk for two ranks, of which $(du -sk million/recordings | cut -f1) kB are recordings"
+}
+
+measure_million() {
+  export -f watch_million_steps
+  "$root/scripts/cluster" --nodes 2 -- bash -c watch_million_steps
+}
+
 measure_simulated() {
   # Linked to the simulated CUPTI, so that it is mapped from the start, as PyTorch's is.
   g++ -shared -fPIC -O2 -std=c++20 -I"$root" -isystem "$(find_cuda)/include" -o sim-loops.so "$root/tests/bench/sim_loops.cpp" \
