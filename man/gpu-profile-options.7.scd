@@ -68,7 +68,8 @@ _GLOB_
 	  the previous one.
 	- _profiler-api_: when the program calls cudaProfilerStart.
 	- _nvtx:GLOB_[_@N_]: when the program enters a matching range for the Nth time (default: the first).
-	- _manual_: when you run *gpu-profile start*.
+	- _manual_: when you run *gpu-profile start*. This is the default with the extra _watch_.
+	- _slow_: when the steps have become slower, and also when you run *gpu-profile start*.
 
 *--gpu-profile-stop*=_WHEN_
 	When the window closes. The job keeps running. _WHEN_ is one of:
@@ -80,12 +81,12 @@ _GLOB_
 	- _nvtx:GLOB_[_@N_]: when the Nth matching range inside the window ends.
 	- _manual_: when you run *gpu-profile stop*.
 
-	If the start is _profiler-api_ or _manual_, the stop defaults to the same. Otherwise it defaults to
-	_exit_.
+	If the start is _profiler-api_ or _manual_, the stop defaults to the same. A window that a
+	slowdown opens lasts about twelve steps. Otherwise the stop defaults to _exit_.
 
 *--gpu-profile-windows*=_N_
 	How many windows may open, or _unlimited_. The default is _unlimited_ if the start is _profiler-api_ or
-	_manual_, and 1 otherwise.
+	_manual_, 3 if it is _slow_, and 1 otherwise.
 
 *--gpu-profile-keep*=_DURATION_
 	Keeps only the most recent _DURATION_ of the recording, so that disk and memory use do not grow. Use
@@ -139,6 +140,11 @@ _GLOB_
 	Blanks around each _GLOB_ are ignored. The option does not change what is recorded, so you can give it
 	to *gpu-profile report* afterwards.
 
+*--gpu-profile-hang-after*=_DURATION_
+	Raises the alert _hang_ when the job has made no progress for this long, from _1s_ on. The default is a
+	minute, ten steps, or twice the longest pause so far, whichever is longest, up to eight minutes. Start-up,
+	checkpoints, evaluation and an idle server are no hang. See _watch.md_ in the documentation.
+
 *--gpu-profile-on-alert*=_COMMAND_
 	Runs _COMMAND_ with _/bin/sh_ once for each alert that is raised, and not for its end. It runs as you, in
 	the job step's working directory, on the host where srun or the batch script runs. It gets the alert as
@@ -151,6 +157,10 @@ _GLOB_
 	is not kept in the profile.
 
 # EXTRAS
+
+_watch_
+	Follows the whole job at next to no cost, and traces only in the windows that you ask for. The report has the
+	step time over the run, its stalls with their lines, and its alerts. See _watch.md_ in the documentation.
 
 _operators_
 	Records each PyTorch operator with its shapes, its types and its Python line. The reports then give its
