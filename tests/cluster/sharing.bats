@@ -12,6 +12,13 @@ guest_says="guest: 1000 kernels, 50 ms, 2004 calls, 0 outside"
   assert_output "$guest_says"
 }
 
+@test "under watch a guest that came after cuInit, and traces as the window opens, keeps its records" {
+  SIM_WITHOUT_CUPTI=1 profile --gpu-profile=watch --gpu-profile-start=nvtx:open99 \
+    sim-script kernels=5 sync guest=start push=open99 "${cycle[@]:1}" pop
+  assert_output "$guest_says"
+  assert_true p/summary.json 'any(.problems[]; .kind == "cupti-busy")'
+}
+
 @test "over several cycles both get every kernel, whenever the guest is loaded and whatever its clock" {
   local prelude
   for prelude in "guest=load init guest=counter" "init guest=counter" init; do

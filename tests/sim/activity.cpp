@@ -76,6 +76,11 @@ void Activity::set_kind(CUpti_ActivityKind kind, bool on) {
   std::erase_if(hooked_calls_, [&](const auto& call) { return call.first == driver; });
 }
 
+bool Activity::has_kinds() {
+  const std::lock_guard lock(mutex_);
+  return !kinds_.empty();
+}
+
 void Activity::set_call(bool driver, uint32_t id, bool on) {
   const std::lock_guard lock(mutex_);
   int devices = 0;

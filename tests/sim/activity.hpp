@@ -34,6 +34,7 @@ class Activity final : public Tracer {
                             CUpti_BuffersCallbackCompleteFunc complete);
   void set_clock(CUpti_TimestampCallbackFunc clock);
   void set_kind(CUpti_ActivityKind kind, bool on);
+  bool has_kinds();
   void set_call(bool driver, uint32_t id, bool on);
   void flush(bool forced);
   size_t take_dropped();

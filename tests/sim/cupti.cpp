@@ -98,7 +98,7 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute /*attribute*/, siz
 }
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType /*type*/) {
-  return CUPTI_SUCCESS;
+  return Activity::instance().has_kinds() ? CUPTI_ERROR_NOT_SUPPORTED : CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,

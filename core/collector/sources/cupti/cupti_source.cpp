@@ -100,7 +100,16 @@ class CuptiSource final : public GpuSource {
   void load() {
     const std::lock_guard lock(loading_);
     if (is_loaded()) return;
-    auto* loaded = new CuptiBroker(search_.load(), hub_.settings);
+    const bool came_later = cuda_runs_ && search_.is_mapped();
+    CuptiLibrary cupti = search_.load();
+    // CUPTI refuses this while it traces. We would take the buffers of a client whose calls we have not seen.
+    if (came_later && cupti.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM) != CUPTI_SUCCESS) {
+      throw CollectorProblem(
+          "cupti-busy",
+          "Nothing is traced: another profiler, which was loaded after CUDA had started, was using CUPTI "
+          "when the window opened. To have both, profile without the watch extra.");
+    }
+    auto* loaded = new CuptiBroker(std::move(cupti), hub_.settings);
     if (cuda_runs_) loaded->cuda_has_started();
     attached_broker = loaded;
     if (pages_are_wanted) loaded->trace_pages();
