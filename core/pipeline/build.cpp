@@ -41,7 +41,8 @@ class WindowBuild {
   std::optional<BuiltReports> build(const std::optional<Window>& window, Place place) {
     const bool is_top = place != Place::own_folder;
     const bool is_kept =
-        window && (!is_top || has_own_folder(*window, parse_settings(analyser_.roster().options)));
+        window && (!is_top || has_own_folder(folder_, *window, parse_settings(analyser_.roster().options),
+                                             place == Place::top_in_job));
     const std::string own_folder = is_kept ? window_folder(folder_, window->index) : "";
     write_error_.clear();
     std::optional<Summary> summary =

@@ -1,5 +1,7 @@
 #include "core/pipeline/run_reports.hpp"
 
+#include <filesystem>
+
 #include "core/analysis/watch/judge_run.hpp"
 #include "core/base/descriptor.hpp"
 #include "core/pipeline/build.hpp"
@@ -18,8 +20,13 @@ std::string folder_from_top(uint32_t window) {
 
 }  // namespace
 
-bool has_own_folder(const Window& window, const Settings& settings) {
-  return window.index > 1 || settings.windows > 1 || is_watched_job(settings);
+bool has_own_folder(const std::string& folder, const Window& window, const Settings& settings,
+                    bool job_runs) {
+  if (window.index > 1 || is_watched_job(settings)) return true;
+  // No window follows a job's only one once it has ended, but the log may have named the folder by then.
+  std::error_code unknown;
+  return settings.windows > 1 &&
+         (job_runs || std::filesystem::exists(window_folder(folder, window.index), unknown));
 }
 
 RunReports::RunReports(std::string folder, const Inventory& inventory)

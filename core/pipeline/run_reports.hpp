@@ -6,7 +6,7 @@
 namespace gpu_profile {
 
 // Whether the window's reports also have a folder of their own, in which no later window replaces them.
-bool has_own_folder(const Window& window, const Settings& settings);
+bool has_own_folder(const std::string& folder, const Window& window, const Settings& settings, bool job_runs);
 
 class RunReports {
  public:

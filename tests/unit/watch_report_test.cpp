@@ -262,6 +262,14 @@ TEST(each_window_keeps_its_path_and_the_top_lists_them_from_their_rows) {
   EXPECT_HAS(read_small_file(job.folder + "/summary.txt"), "\nWindows\n");
 }
 
+TEST(a_jobs_only_window_has_a_folder_only_if_it_was_reported_while_more_could_follow) {
+  ReportedJob job({{"start", "500ms"}, {"stop", "1h"}, {"windows", "3"}});
+  EXPECT_HAS(job.report({}), "report: p/report.html");
+  EXPECT(!std::filesystem::exists(job.folder + "/windows"));
+  EXPECT_HAS(job.report({}, {1, 1}), "report: p/windows/001/report.html");
+  EXPECT_HAS(job.report({}), "report: p/windows/001/report.html");
+}
+
 TEST(a_window_that_a_slowdown_opened_says_what_changed) {
   jobs::Job straggling;
   straggling.cause = "host";
