@@ -10,7 +10,7 @@ load helpers
   cp "$CLUSTER_ROOT"/tests/fixtures/watch-1/recordings/* p/recordings
   run -1 gpu-profile diff p p
   assert_output --partial "p has no window to compare: the job was only watched"
-  run -1 gpu-profile export p --format=csv
+  run -1 gpu-profile export p --format=csv -o tables
   assert_output --partial "p has no window to export: the job was only watched"
   run -1 gpu-profile report p --range iteration
   assert_output --partial "p has no window to search for ranges"
