@@ -201,7 +201,26 @@ All of *WHAT IT DOES TO A JOB* applies, and so do these:
   written; _default.output_ chooses another place. At the end the folder is removed, unless there was an alert
   or a window, and then the log names it. It also stays if the supervisor and the agents are all killed.
 
-ALWAYS_COSTS
+These costs were measured with _scripts/bench always_, with a simulated GPU, on a private cluster whose four
+nodes share two busy cores. The times are medians of nine runs.
+
+Before a watched step's tasks start
+	0.39 s instead of 0.07 s.
+
+After its tasks have ended
+	0.21 s instead of 0.02 s. A spool that has stalled can add a second.
+
+A step without GPUs
+	It starts in 0.08 s instead of 0.07 s, which is within the spread of the runs, and ends as before.
+
+On each node
+	The agent takes 0.3% to 0.4% of a core, and 15 to 18 MB.
+
+Where srun runs
+	The supervisor and the agents' srun take under 0.1% of a core, and 18 MB. A batch script's own supervisor
+	takes 3 MB more.
+
+_watch.md_ in the documentation says what the watch costs the program itself.
 
 # SEE ALSO
 
