@@ -256,7 +256,8 @@ TEST(all_members_give_up_wherever_one_runs_out_of_memory) {
         LimitedExchange exchange(inner, limit);
         int call = 0;
         const auto bytes = [&](size_t members) {
-          return std::vector<std::string>(member == poor && call++ == failing ? 10'000'001 : members, "x");
+          const bool is_huge = member == poor && call++ == failing;
+          return std::vector(members, std::string(is_huge ? 1'000'000'000 : 1, 'x'));
         };
         fitted += exchange.attempt([&] {
           exchange.gather(bytes(1)[0]);
