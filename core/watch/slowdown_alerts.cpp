@@ -76,7 +76,7 @@ std::string cause_text(const Slowdown& slowdown, const Culprit& culprit, const M
   } else if (!culprit.alike.empty()) {
     text = fmt::format(" {} {} the added time on the host, and the others wait.", who, verb);
   }
-  if (after.launches > before.launches * (1 + telling_change))
+  if (after.launches >= std::max(before.launches * (1 + telling_change), before.launches + 1))
     text += fmt::format(" A step now has {:.0f} launches, and had {:.0f}.", after.launches, before.launches);
   if (after.sm_clock_mhz && before.sm_clock_mhz &&
       *after.sm_clock_mhz < *before.sm_clock_mhz * (1 - telling_change)) {

@@ -31,7 +31,7 @@ constexpr double equal_pace = 0.97;
 void StepFilter::add(const PulsedStep& step, const Vitals& vitals) {
   const std::optional<uint32_t> sm_clock_mhz =
       vitals.gpus.empty() ? std::nullopt : vitals.gpus[0].sm_clock_mhz;
-  const bool is_paced = step.launches == 0 || ahead_.launches >= launches_to_fill_queue ||
+  const bool is_paced = !vitals.sees_launches || ahead_.launches >= launches_to_fill_queue ||
                         (vitals.graphs_queued > 1 && ahead_.length >= time_to_fill_queue_with_graphs);
   ahead_.count += step.count;
   ahead_.length += step.length;

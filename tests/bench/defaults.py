@@ -11,9 +11,9 @@ import ctypes
 import itertools
 import mmap
 import os
-import pathlib
 import re
 import statistics
+import struct
 import subprocess
 import sys
 import time
@@ -28,7 +28,7 @@ WAIT_FOR_THREADS = 0x40000000
 PR_SET_PTRACER = 0x59616D61
 # PyTorch numbers its callbacks from 1, and the collector's is the first.
 OUR_CALLBACK = 1
-LARGEST_DATA = 64 << 20
+PT_LOAD, PF_W = 1, 2
 libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -56,8 +56,7 @@ class MemoryHook:
         offset = int(re.search(rf"^(\w+) .*{self.NAME}", relocations, re.M)[1], 16)
         # A handle points at the library's link map, which begins with its base.
         place = ctypes.c_size_t.from_address(ctypes.CDLL(library)._handle).value + offset
-        libc.mprotect(ctypes.c_void_p(place & -mmap.PAGESIZE), mmap.PAGESIZE, mmap.PROT_READ | mmap.PROT_WRITE)
-        self.slot = ctypes.c_size_t.from_address(place)
+        self.slot = writable_word(place)
         original = ctypes.cast(ctypes.CDLL(f"{folder}/libc10.so")[self.NAME], ctypes.c_void_p).value
         self.targets = {False: original, True: self.slot.value}
         if original == self.slot.value:
@@ -67,29 +66,47 @@ class MemoryHook:
         self.slot.value = self.targets[on]
 
 
+def writable_segments():
+    """The start and the size of the variables of each module but the collector."""
+    segments = []
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
+    def note(module, _size, _data):
+        base, name, headers, count = struct.unpack("QQQH", ctypes.string_at(module, 26))
+        for kind, flags, _, start, _, _, size, _ in struct.iter_unpack(
+            "IIQQQQQQ", ctypes.string_at(headers, 56 * count)
+        ):
+            if kind == PT_LOAD and flags & PF_W and b"gpu-profile" not in ctypes.string_at(name):
+                segments.append((base + start & -8, size))
+        return 0
+
+    libc.dl_iterate_phdr(note, None)
+    return segments
+
+
+def writable_word(place):
+    libc.mprotect(ctypes.c_void_p(place & -mmap.PAGESIZE), mmap.PAGESIZE, mmap.PROT_READ | mmap.PROT_WRITE)
+    return ctypes.c_size_t.from_address(place)
+
+
 class DriverHooks:
     """Finds the variables of all libraries that hold the address of one of the collector's hooks on the driver."""
 
     def __init__(self):
-        mappings = [line.split() for line in pathlib.Path("/proc/self/maps").read_text().splitlines()]
         driver = ctypes.CDLL("libcuda.so.1")
-        path = next(one[5] for one in mappings if "libcuda.so" in one[-1])
-        base = ctypes.c_size_t.from_address(driver._handle).value
+        base, path = struct.unpack("QQ", ctypes.string_at(driver._handle, 16))
+        symbols = subprocess.check_output(["nm", "-D", ctypes.string_at(path)], text=True)
         originals = {}
-        for offset, name in re.findall(r"^(\w+) T (cu\w+)", subprocess.check_output(["nm", "-D", path], text=True), re.M):
+        for offset, name in re.findall(r"^(\w+) T (cu\w+)", symbols, re.M):
             found = ctypes.cast(driver[name], ctypes.c_void_p).value
             if found != base + int(offset, 16):
                 originals[found] = base + int(offset, 16)
-        self.slots, module = [], ""
-        for mapping in mappings:
-            start, end = (int(edge, 16) for edge in mapping[0].split("-"))
-            # A library's variables that start as zero follow it, in a mapping with no name.
-            owner, module = (mapping[5], mapping[5]) if len(mapping) > 5 else (module, "")
-            if mapping[1] == "rw-p" and ".so" in owner and "gpu-profile" not in owner and end - start < LARGEST_DATA:
-                words = numpy.ctypeslib.as_array((ctypes.c_uint64 * ((end - start) // 8)).from_address(start))
-                for place in numpy.flatnonzero(numpy.isin(words, numpy.array(list(originals), numpy.uint64))):
-                    hook = int(words[place])
-                    self.slots.append((ctypes.c_size_t.from_address(start + 8 * int(place)), originals[hook], hook))
+        self.slots = []
+        for start, size in writable_segments():
+            words = numpy.ctypeslib.as_array((ctypes.c_uint64 * (size // 8)).from_address(start))
+            for place in numpy.flatnonzero(numpy.isin(words, numpy.array(list(originals), numpy.uint64))):
+                hook = int(words[place])
+                self.slots.append((writable_word(start + 8 * int(place)), originals[hook], hook))
         if not self.slots:
             sys.exit("the driver is not hooked")
 

@@ -22,7 +22,9 @@ SECONDS = float(sys.argv[2]) if len(sys.argv) > 2 else 10
 def join():
     torch.cuda.set_device(0)
     if SIZE > 1:
-        dist.init_process_group("nccl", f"file://{os.getcwd()}/store{os.environ['SLURM_JOB_ID']}", rank=RANK, world_size=SIZE)
+        dist.init_process_group(
+            "nccl", f"file://{os.getcwd()}/store{os.environ['SLURM_JOB_ID']}", rank=RANK, world_size=SIZE
+        )
 
 
 class Trainer:

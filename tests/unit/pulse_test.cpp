@@ -261,6 +261,23 @@ TEST(graphs_take_over_from_an_optimizer_that_was_captured) {
   EXPECT_EQ(program.end(), "cudaGraphLaunch x300 #2");
 }
 
+TEST(a_graph_with_several_equal_collectives_is_one_step) {
+  Program program;
+  times(300, [&](int step) {
+    for (uint64_t call = 0; call < 2; ++call) {
+      program.tell({.kind = StepEvent::Kind::collective,
+                    .is_replayed = true,
+                    .object = 7,
+                    .sequence = 2 * static_cast<uint64_t>(step) + call,
+                    .bytes = 1 << 20},
+                   "ncclAllReduce");
+    }
+    program.replay(11);
+  });
+  EXPECT_HAS(program.end(), "ncclAllReduce x300 ");
+  EXPECT_EQ(program.vitals.entered.at(0).calls, 600);
+}
+
 TEST(a_rhythm_that_has_ended_for_good_gives_way_to_the_next) {
   Program program;
   times(200, [&](int) { program.replay(11); });

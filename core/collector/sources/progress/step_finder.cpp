@@ -50,6 +50,9 @@ void StepFinder::enter(const StepEvent& event) {
   const uint64_t sequence = event.sequence != StepEvent::uncounted ? event.sequence : entered.calls;
   entered.calls = std::max(entered.calls, sequence + 1);
   entered.call = event.name();
+  // A step is no shorter than a graph, however alike the calls in that are.
+  if (event.is_replayed && std::exchange(launches_at_replay_, event.end.launches) == event.end.launches)
+    return;
   collectives_.add(event, {event.object, sequence, event.end.at});
 }
 

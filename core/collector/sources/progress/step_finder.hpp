@@ -48,6 +48,7 @@ class StepFinder {
   RangeSteps ranges_;
   Rhythm collectives_{StepSign::collectives}, graphs_{StepSign::graphs};
   std::map<uint64_t, Entered> entered_;
+  uint64_t launches_at_replay_ = UINT64_MAX;
 
   const StepTrack* chosen_ = nullptr;
   uint64_t reported_serial_ = 0, reported_steps_ = 0;
