@@ -1,6 +1,7 @@
 """Measures what is on by default adds to the tracing of a step, by turning it off and on within one process.
 
-Usage: defaults.py MODEL SECONDS [UNPROFILED-MS [watch]]   Without gpu-profile nothing is turned, which is the null comparison.
+Usage: defaults.py MODEL SECONDS [UNPROFILED-MS [watch]]
+Without gpu-profile nothing is turned, which is the null comparison.
 
 Helpers stop the threads that sample stacks and that read NVML, with ptrace. PyTorch is told to skip the collector's
 callback, and its allocator's import of the function that we catch is pointed back at the original. With `watch`,
