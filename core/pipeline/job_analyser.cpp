@@ -91,7 +91,7 @@ std::vector<Program> programs_with_samples(std::vector<StepSurvey> surveys, size
     work.push_back(survey.work * (work.size() == longest ? 1 : surveys.size() - 1));
   std::vector<Program> programs = programs_of(std::move(surveys), window, glob);
   for (size_t index = 0; Program & program : programs)
-    program.replay.sample = choose_steps(program, work[index++], replayed_work);
+    if (replayed_work > 0) program.replay.sample = choose_steps(program, work[index++], replayed_work);
   return programs;
 }
 

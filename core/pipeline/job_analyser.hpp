@@ -35,8 +35,8 @@ struct AnalysisBudget {
   // Timelines are needed before the matching and after it. Past this many events they are read twice.
   size_t kept_events = 4'000'000;
   size_t stretch_of_kernels = long_stretch_of_kernels;
-  uint64_t replayed_work = usual_work_in_sample;
-  size_t arrivals_in_round = 1'000'000;  // of the matching; one takes 40 bytes
+  uint64_t replayed_work = usual_work_in_sample;  // 0 leaves the replay out
+  size_t arrivals_in_round = 1'000'000;           // of the matching; one takes 40 bytes
 };
 
 class JobAnalyser {

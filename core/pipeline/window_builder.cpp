@@ -30,7 +30,7 @@ std::optional<Window> window_numbered(const JobAnalyser& analyser, uint32_t inde
 
 }  // namespace
 
-bool WindowBuilder::build_within_bound(const Input& input, uint32_t index,
+bool WindowBuilder::build_within_bound(const Input& input, uint32_t index, const AnalysisBudget& budget,
                                        std::optional<BuiltReports>& built) {
   HeldReports held;
   forget_native_modules();
@@ -38,7 +38,7 @@ bool WindowBuilder::build_within_bound(const Input& input, uint32_t index,
     MemoryLimit limit(memory_ - std::min(memory_, unseen_memory));
     LimitedExchange exchange(input.exchange, limit);
     return exchange.attempt([&] {
-      JobAnalyser analyser(descriptions_.open(input.recordings, input.notes), exchange, budget_beside_job);
+      JobAnalyser analyser(descriptions_.open(input.recordings, input.notes), exchange, budget);
       const std::optional<Window> window = window_numbered(analyser, index);
       if (!window) return;
       descriptions_.forget_before(*window, analyser.own_recordings());
@@ -59,24 +59,31 @@ bool WindowBuilder::build_within_bound(const Input& input, uint32_t index,
   return true;
 }
 
-std::string WindowBuilder::put_off_message(uint32_t index) const {
+std::string WindowBuilder::put_off_text(uint32_t index) const {
   return fmt::format(
-      "gpu-profile: window {0} has closed, but its report would take more than {1} MB of the job's memory, "
-      "so "
-      "it is built when the job has ended, or now by 'gpu-profile report --window {0} {2}' outside the job\n",
+      "more than {1} MB of the job's memory, so it is built when the job has ended, or now by "
+      "'gpu-profile report --window {0} {2}' outside the job",
       index, memory_ / 1'000'000, printable(shown_folder_));
 }
 
 std::string WindowBuilder::build_closed(const Input& input, uint32_t last) {
+  AnalysisBudget without_replay = budget_beside_job;
+  without_replay.replayed_work = 0;
   std::string text;
   while (seen_ < last) {
     const uint32_t index = ++seen_;
     std::optional<BuiltReports> built;
-    if (!build_within_bound(input, index, built)) {
-      text += put_off_message(index);
+    // In steps of many kernels it is the replay that does not fit, and the findings do not need that.
+    const bool is_whole = build_within_bound(input, index, budget_beside_job, built);
+    if (!is_whole && !build_within_bound(input, index, without_replay, built)) {
+      text += fmt::format("gpu-profile: window {} has closed, but its report would take {}\n", index,
+                          put_off_text(index));
     } else if (built && !built->summary.ranks.empty()) {
       text += fmt::format("gpu-profile: window {} has closed, and the job runs on\n{}", index,
                           closing_message(*built, shown_folder_));
+      if (!is_whole)
+        text += "  This report has costs, but no savings. One with savings would take " +
+                put_off_text(index) + ".\n";
     }
   }
   return input.exchange.is_root() ? text : "";

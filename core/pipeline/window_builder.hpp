@@ -37,9 +37,11 @@ class WindowBuilder {
   std::optional<BuiltReports> build_last(const Input& input, Deadline deadline);
 
  private:
-  // Returns false if it was put off. `built` gets the result, if there is such a window.
-  bool build_within_bound(const Input& input, uint32_t index, std::optional<BuiltReports>& built);
-  [[nodiscard]] std::string put_off_message(uint32_t index) const;
+  // Returns false if it does not fit. `built` gets the result, if there is such a window.
+  bool build_within_bound(const Input& input, uint32_t index, const AnalysisBudget& budget,
+                          std::optional<BuiltReports>& built);
+  // Completes "... would take".
+  [[nodiscard]] std::string put_off_text(uint32_t index) const;
 
   const std::string folder_, shown_folder_;
   const uint64_t memory_;
