@@ -159,7 +159,7 @@ _GLOB_
 # EXTRAS
 
 _watch_
-	Follows the whole job at next to no cost, and traces only in the windows that you ask for. The report has the
+	Follows the whole job at little cost, and traces only in the windows that you ask for. The report has the
 	step time over the run, its stalls with their lines, and its alerts. See _watch.md_ in the documentation.
 
 _operators_

@@ -170,7 +170,7 @@ Table watched_ranks_table(const RunWatch& watch) {
   // People see no column that is empty.
   for (Column& column : table.columns) {
     if (std::all_of(column.values.begin(), column.values.end(),
-                    [](const Json& value) { return value.is_null() || value == ""; }))
+                    [](const Json& value) { return value.is_null() || value == Json(""); }))
       column.heading = no_heading;
   }
   // Of many ranks the latest ones are shown, and among equals the first.

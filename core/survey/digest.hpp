@@ -19,7 +19,7 @@ struct DigestFinding {
 struct Blame {
   std::string host, gpu, kind;
 
-  auto operator<=>(const Blame&) const = default;
+  auto operator<=>(const Blame&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads it
 };
 
 struct Digest {

@@ -45,7 +45,7 @@ class Part {
     if (!is_there_) return parts;
     for (simdjson::dom::element item : as<simdjson::dom::array>()) {
       if (parts.size() == most) refuse();
-      parts.emplace_back(std::move(item), name_);
+      parts.emplace_back(simdjson::dom::element(item), name_);
     }
     return parts;
   }
@@ -167,7 +167,7 @@ void read_programs(const Part& document, DigestSource& source) {
 
 void read_watch(const Part& watch, const Part& window, DigestSource& source) {
   source.known.length = std::max(source.known.length, watch["until_ns"].time_or_zero());
-  DigestSource::Watched& watched = source.watched.emplace();
+  DigestSource::Watched& watched = source.watched.emplace(DigestSource::Watched{});
   watched.steps = watch["steps"].count();
   for (const Part& stalls : watch["stalls"].items(most_findings_read)) {
     if (stalls["kind"].text() == "stall")

@@ -18,7 +18,7 @@ void add_costs(const Findings& findings, size_t program, DigestSource& source) {
 
 void add_watch(const Summary& summary, const WholeRun& run, DigestSource& source) {
   source.known.length = std::max(source.known.length, run.watch->until);
-  DigestSource::Watched& watched = source.watched.emplace();
+  DigestSource::Watched& watched = source.watched.emplace(DigestSource::Watched{});
   watched.steps = run.watch->steps;
   for (const JudgedStalls& stalls : run.stalls) {
     if (stalls.kind == JudgedStalls::Kind::fault)

@@ -48,7 +48,7 @@ Culprit find_culprit(const std::vector<LossOfProcess>& losses) {
 
 std::string line_text(const PulsedStack& stack, const TimeAtLine& line, const UserCode& user_code) {
   using recording::ThreadState;
-  const std::string place = standing_place(python_frames(stack), user_code);
+  std::string place = standing_place(python_frames(stack), user_code);
   if (place.empty() || line.weight == TimeAtLine::Weight::waits) return place;
   if (line.collects_garbage) return place + ", collecting garbage";
   const bool is_plain = line.state == ThreadState::running || line.state == ThreadState::unknown;

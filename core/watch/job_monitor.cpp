@@ -6,7 +6,7 @@
 namespace gpu_profile {
 
 void JobMonitor::add(WatchNews news, Time now) {
-  members_.add_stacks(std::move(news.stacks), now);
+  members_.add_stacks(news.stacks, now);
   for (ProcessNews& process : news.processes) {
     add_steps(process);
     for (const SeenStall& stall : process.stalls) stalls_.add(process.id, stall, now);

@@ -28,8 +28,8 @@ void Members::update(WatchedId id, std::string identity, MemberState state) {
   member.state = std::move(state);
 }
 
-void Members::add_stacks(std::map<LineKey, PulsedStack> stacks, Time now) {
-  for (auto& [key, stack] : stacks) stacks_[key] = {std::move(stack), now};
+void Members::add_stacks(const std::map<LineKey, PulsedStack>& stacks, Time now) {
+  for (const auto& [key, stack] : stacks) stacks_[key] = {stack, now};
 }
 
 void Members::tidy(Time now) {

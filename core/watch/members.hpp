@@ -27,7 +27,7 @@ class Members {
       : hosts_(std::move(hosts)), user_code_(std::move(user_code)) {}
 
   void update(WatchedId id, std::string identity, MemberState state);
-  void add_stacks(std::map<LineKey, PulsedStack> stacks, Time now);
+  void add_stacks(const std::map<LineKey, PulsedStack>& stacks, Time now);
   // Numbers the ranks if they may have changed, and forgets what is old.
   void tidy(Time now);
 

@@ -34,7 +34,7 @@ options() {
     [[ $option == *= && $option != --output= ]] || continue
     for value in $(offers run "${option%=}" =); do
       slurm_option=--gpu-profile-${option#--}
-      run -0 srun "${slurm_option/-with/}${value/%:/:step}" --version
+      run -0 srun "${slurm_option/-with/}${value/%:/:5}" --version
       ((++tried))
     done
   done

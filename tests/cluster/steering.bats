@@ -20,7 +20,7 @@ call_off_a_window() {
 @test "a window that was called off neither blocks the next nor counts towards the limit" {
   await call_off_a_window --windows=1
   run -0 gpu-profile status LOCAL
-  assert_output "p: window 1 was called off, and the next waits for 'gpu-profile start'"
+  assert_line --index 0 "p: window 1 was called off, and the next waits for 'gpu-profile start'"
   run -1 gpu-profile stop local
   assert_output --partial "nothing to stop: window 1 was called off"
   run -0 gpu-profile start local

@@ -71,8 +71,9 @@ void add_actions(const Job& job, const std::vector<Action>& actions, HostRecordi
                       file.dictionary.id_of(Stream{0, 0, 1, action.beside_compute ? 13U : 7U})};
     };
     for (const Transfer& transfer : action.transfers) {
-      file.batch.add(NcclCall{called, main_thread, file.dictionary.id_of(transfer.call),
-                              transfer.communicator, transfer.sequence, transfer.bytes, transfer.peer});
+      file.batch.add(recording::NcclCall{called, main_thread, file.dictionary.id_of(transfer.call),
+                                         transfer.communicator, transfer.sequence, transfer.bytes,
+                                         transfer.peer});
     }
     switch (action.kind) {
       case Action::push:

@@ -29,7 +29,7 @@ Doing saving();
 class WatchedJob {
  public:
   // Each node has `ranks_on_node` of them.
-  explicit WatchedJob(int ranks, const gpu_profile::Settings& settings = {}, int ranks_on_node = 1);
+  explicit WatchedJob(int count, const gpu_profile::Settings& settings = {}, int ranks_on_node = 1);
 
   struct Step {
     Time host, gpu;  // how long the hosts launch, and then wait
@@ -43,7 +43,7 @@ class WatchedJob {
   void steps(int count, const Step& each);
 
   void run(Time length, const Doing& all);
-  void run(Time length, int rank, const Doing& its, const Doing& others);
+  void run(Time length, int one, const Doing& its, const Doing& others);
   // All but that rank enter a collective.
   void enter_without(int rank);
   void end_rank(int rank);

@@ -52,6 +52,8 @@ struct GraphFunctions {
 };
 GraphFunctions look_up_graph_functions();
 inline Graph capture(const GraphFunctions& driver, const std::function<void()>& launches) {
+  // The runtime starts the driver before it passes on any call.
+  device_count();
   Graph graph = 0, instance = 0;
   driver.begin_capture(default_stream, 0);
   launches();

@@ -248,14 +248,18 @@ TEST(a_window_that_does_not_fit_leaves_no_file_and_is_built_at_the_end) {
 
 TEST(a_window_whose_replay_does_not_fit_is_reported_without_savings_and_with_them_at_the_end) {
   const std::string folder = unit::scratch_folder() + "/job";
-  jobs::write_recordings({.data = 1, .steps = 12, .layers = 20, .pieces = 200, .cause = "host", .slow_rank = 0, .delay = 300ms}, folder);
+  jobs::write_recordings(
+      {.data = 1, .steps = 12, .layers = 20, .pieces = 200, .cause = "host", .slow_rank = 0, .delay = 300ms},
+      folder);
   LocalExchange local;
   WindowBuilder builder(folder, "p", limit_with_room(36));
   const std::vector<std::string> recordings = recording::list_recordings(folder);
   EXPECT_HAS(builder.build_closed({local, recordings}, 1), "This report has costs, but no savings.");
   const Json finding = Json::parse(std::ifstream(folder + "/summary.json"))["findings"].at(0);
   EXPECT(finding["cost_per_step_ns"] > 250'000'000 && finding["saving_per_step_ns"].is_null());
-  EXPECT(builder.build_last({local, recordings}, Deadline(1h)).value().summary.findings.at(0).saving_per_step > 250ms);
+  EXPECT(
+      builder.build_last({local, recordings}, Deadline(1h)).value().summary.findings.at(0).saving_per_step >
+      250ms);
 }
 
 TEST(all_members_give_up_wherever_one_runs_out_of_memory) {
