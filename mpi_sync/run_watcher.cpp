@@ -1,5 +1,6 @@
 #include "mpi_sync/run_watcher.hpp"
 
+#include "core/analysis/watch/judge_run.hpp"
 #include "core/model/wire.hpp"
 #include "core/report/json.hpp"
 #include "core/report/live_text.hpp"
@@ -88,8 +89,7 @@ std::string RunWatcher::publish(const Session& session, const std::string& folde
   if (watch.ranks.empty()) return "";
   std::string error;
   try {
-    if (settings.watch || settings.start.kind == Trigger::Kind::slow || !watch.alerts.empty())
-      save_watch(folder, watch);
+    if (is_watched_job(settings) || !watch.alerts.empty()) save_watch(folder, watch);
   } catch (const std::exception& failure) {
     error = failure.what();
   }

@@ -32,6 +32,11 @@ int look_up_in_driver(const DriverLookUp& /*row*/, DriverFunction* real, const D
   return result;
 }
 
+bool is_wrapped(const char* name, const VendorLibrary& driver) {
+  const auto first = VendorLibrary::find_exporting(name);
+  return first && first->path() != driver.path();
+}
+
 // An address in the module that has called cuInit, and so has looked up its functions already.
 const void* caller_of_driver() {
   const void* found = nullptr;
@@ -53,11 +58,6 @@ const void* caller_of_driver() {
 
 std::optional<VendorLibrary> mapped_driver() {
   return VendorLibrary::find_mapped("libcuda.so.1");
-}
-
-bool is_wrapped(const char* name, const VendorLibrary& driver) {
-  const auto first = VendorLibrary::find_exporting(name);
-  return first && first->path() != driver.path();
 }
 
 bool add_driver_hooks(std::span<const DriverHook> hooks) {

@@ -21,8 +21,6 @@ using DriverFunction = int(DriverWord, DriverWord, DriverWord, DriverWord, Drive
 inline constexpr int driver_success = 0;
 
 std::optional<VendorLibrary> mapped_driver();
-// Whether the program, or a library that it preloads, defines that function of the driver too.
-bool is_wrapped(const char* name, const VendorLibrary& driver);
 
 struct DriverHook {
   const char* name;

@@ -7,7 +7,7 @@
 namespace gpu_profile {
 
 // Each arrival goes to the member that its key chooses, which sends the match back. That happens
-// in `rounds`, which all members agree on. An RankArrival::process is a place in `own`.
+// in `rounds`, which all members agree on. A RankArrival::process is a place in `own`.
 void match_across(Exchange& exchange, const std::vector<Collectives*>& own, size_t rounds, Time clock_error);
 // The same for the messages of MPI. It takes no rounds if no member has any.
 void match_messages_across(Exchange& exchange, const std::vector<Collectives*>& own, size_t rounds,
