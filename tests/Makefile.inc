@@ -164,7 +164,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/torch_operators_test.cpp \
   tests/unit/torch_test.cpp \
   tests/unit/unwinder_test.cpp \
-  tests/unit/watch_test.cpp \
+  tests/unit/watch_test.cpp tests/unit/false_alarms_test.cpp tests/unit/told_alerts.hpp \
   tests/unit/watch_report_test.cpp tests/unit/reported_job.hpp \
   tests/unit/window_gate_test.cpp \
   tests/unit/windows_test.cpp

@@ -33,9 +33,10 @@ struct Alert {
   std::vector<RanksAt> stacks{};  // of a hang: those of the blamed ranks, and then that of the most who wait
   std::optional<Time> ended{};
   std::string end_text{};
+  std::string standstill{};  // of a hang: the sentences of its text that say who waits for whom
 
   void serialize(auto& archive) {
-    archive(kind, at, since, ranks, hosts, gpus, text, where, stacks, ended, end_text);
+    archive(kind, at, since, ranks, hosts, gpus, text, where, stacks, ended, end_text, standstill);
   }
 };
 
@@ -47,6 +48,14 @@ struct StepStretch {
   Time shortest{0}, longest{0};
   uint64_t traced = 0;  // how many of them
 
+  void append(const StepStretch& next) {
+    count += next.count;
+    length += next.length;
+    waited += next.waited;
+    shortest = std::min(shortest, next.shortest);
+    longest = std::max(longest, next.longest);
+    traced += next.traced;
+  }
   void serialize(auto& archive) { archive(first, count, start, length, waited, shortest, longest, traced); }
 };
 

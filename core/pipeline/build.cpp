@@ -55,9 +55,7 @@ class WindowBuild {
           write_both(".txt", rank_text(report, rank.program, tables, window));
           write_both(".json", rank_json(report, std::move(tables), window));
         });
-    write_error_ = exchange_.reduce(write_error_, [](const std::string& one, const std::string& other) {
-      return one.empty() ? other : one;
-    });
+    write_error_ = first_error(exchange_, write_error_);
     const ExcerptPlan plan = summary ? plan_excerpts(*summary) : ExcerptPlan();
     const std::vector<Excerpt> excerpts = analyser_.excerpts(plan);
     if (!summary) return std::nullopt;

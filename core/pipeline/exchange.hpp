@@ -34,6 +34,13 @@ class Exchange {
   virtual std::vector<std::string> all_to_all(std::vector<std::string> parcels) = 0;
 };
 
+// Returns the first of the members' errors that is not empty, at the root.
+inline std::string first_error(Exchange& exchange, std::string error) {
+  return exchange.reduce(std::move(error), [](const std::string& one, const std::string& other) {
+    return one.empty() ? other : one;
+  });
+}
+
 class LocalExchange final : public Exchange {
  public:
   [[nodiscard]] bool is_root() const override { return true; }

@@ -52,9 +52,7 @@ bool WindowBuilder::build_within_bound(const Input& input, uint32_t index, const
     built.reset();
     return false;
   }
-  const std::string error = input.exchange.reduce(
-      held.release(),
-      [](const std::string& one, const std::string& other) { return one.empty() ? other : one; });
+  const std::string error = first_error(input.exchange, held.release());
   if (built && built->write_error.empty()) built->write_error = error;
   return true;
 }

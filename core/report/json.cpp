@@ -34,23 +34,20 @@ Json steps_json(const std::optional<StepStatistics>& steps) {
   Json outliers = Json::array();
   for (const auto& [step, length] : steps->outliers)
     outliers.push_back({{"step", step}, {"length_ns", length.count()}});
-  return {
-      {"count", steps->count},
-      {"median_ns", steps->median.count()},
-      {"source", !steps->range.empty() ? (steps->is_framework_range ? "framework:" : "nvtx:") + steps->range
-                 : steps->evidence == StepEvidence::collectives ? "collectives"
-                                                                : "kernels"},
-      {"evidence", evidence_name(steps->evidence)},
-      {"mean_ns", steps->mean.count()},
-      {"min_ns", steps->min.count()},
-      {"p10_ns", steps->p10.count()},
-      {"p90_ns", steps->p90.count()},
-      {"p99_ns", steps->p99.count()},
-      {"max_ns", steps->max.count()},
-      {"warm_up", steps->warm_up},
-      {"warm_up_ns", steps->warm_up_time.count()},
-      {"outlier_count", steps->outlier_count},
-      {"outliers", outliers}};
+  return {{"count", steps->count},
+          {"median_ns", steps->median.count()},
+          {"source", step_source(*steps)},
+          {"evidence", evidence_name(steps->evidence)},
+          {"mean_ns", steps->mean.count()},
+          {"min_ns", steps->min.count()},
+          {"p10_ns", steps->p10.count()},
+          {"p90_ns", steps->p90.count()},
+          {"p99_ns", steps->p99.count()},
+          {"max_ns", steps->max.count()},
+          {"warm_up", steps->warm_up},
+          {"warm_up_ns", steps->warm_up_time.count()},
+          {"outlier_count", steps->outlier_count},
+          {"outliers", outliers}};
 }
 
 // With the same fields as a window's.
@@ -207,6 +204,11 @@ Json problems_json(const std::vector<Problem>& problems) {
 }
 
 }  // namespace
+
+std::string step_source(const StepStatistics& steps) {
+  if (!steps.range.empty()) return (steps.is_framework_range ? "framework:" : "nvtx:") + steps.range;
+  return steps.evidence == StepEvidence::collectives ? "collectives" : "kernels";
+}
 
 std::string json_text(Json members, Tables tables) {
   Json document{{"format", json_format}};

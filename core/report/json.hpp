@@ -9,6 +9,9 @@ namespace gpu_profile {
 // With the number of the format in front of its members. Bytes that are not UTF-8 become U+FFFD.
 std::string json_text(Json members, Tables tables = {});
 
+// "nvtx:NAME", "framework:NAME", "collectives" or "kernels".
+std::string step_source(const StepStatistics& steps);
+
 // The members of summary.json that the page has too. `ranks` only holds its place.
 Json summary_members(const Summary& summary);
 

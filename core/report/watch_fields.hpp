@@ -68,6 +68,7 @@ void describe(Is<Alert> auto& alert, auto&& field) {
   field("stacks", alert.stacks);
   field("ended_ns", alert.ended);
   field("end_text", alert.end_text);
+  field("standstill", alert.standstill);
 }
 
 void describe(Is<StepStretch> auto& stretch, auto&& field) {

@@ -1,7 +1,9 @@
 #include "core/report/watch_json.hpp"
 
+#include "core/analysis/watch/watched_steps.hpp"
 #include "core/base/statistics.hpp"
 #include "core/model/stack_json.hpp"
+#include "core/report/json.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -45,15 +47,8 @@ Json alerts_json(const std::vector<Alert>& alerts) {
 }
 
 Json step_source_json(const RunWatch& watch) {
-  switch (watch.sign) {
-    case StepSign::none: break;
-    case StepSign::graphs: return "graphs";
-    case StepSign::collectives: return "collectives";
-    case StepSign::optimizer: return "framework:" + watch.step_name;
-    case StepSign::range:
-    case StepSign::given: return "nvtx:" + watch.step_name;
-  }
-  return {};
+  if (watch.sign == StepSign::none) return {};
+  return watch.sign == StepSign::graphs ? "graphs" : step_source(step_evidence(watch));
 }
 
 FullestGpu fullest_gpu(const RunWatch& watch) {

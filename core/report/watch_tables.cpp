@@ -55,7 +55,9 @@ Table slowdowns_table(std::span<const JudgedSlowdown> slowdowns) {
   table.column("ended_ns", "until", Unit::long_time, [](Row row) { return row.seen.ended; })
       .shown_as([](Row row) { return row.seen.ended ? to_value(*row.seen.ended) : Json(""); });
   table.field("lost_ns", [](Row row) { return row.finding.cost_total; });
-  table.column("rank", "rank", Unit::id, [](Row row) { return row.seen.rank; });
+  table.column("rank", "rank", Unit::id, [](Row row) { return row.seen.rank; }).shown_as([](Row row) {
+    return row.seen.rank ? to_value(*row.seen.rank) : Json("");
+  });
   table.column("before", "before", Unit::time, [](Row row) { return pace_json(row.seen.before); })
       .shown_as([](Row row) { return row.seen.before.length; });
   table.column("after", "after", Unit::time, [](Row row) { return pace_json(row.seen.after); })
@@ -106,16 +108,9 @@ Table parts_of_run_table(const RunWatch& watch) {
   for (const StepStretch& one : watch.history) {
     if (parts.empty() || parts.back().count >= steps_in_part) {
       parts.push_back(one);
-      continue;
+    } else {
+      parts.back().append(one);
     }
-    StepStretch& part = parts.back();
-    part = {part.first,
-            part.count + one.count,
-            part.start,
-            part.length + one.length,
-            part.waited + one.waited,
-            std::min(part.shortest, one.shortest),
-            std::max(part.longest, one.longest)};
   }
   Table table = history_table(parts);
   table.text = {{.title = "Steps over the whole run"}};

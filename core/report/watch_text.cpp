@@ -89,7 +89,8 @@ std::string pauses_line(const WholeRun& run) {
     parts.push_back(fmt::format(fmt::runtime(words), counted(count, noun), format_long_time(lost),
                                 format_share(lost, run.steps->total)));
     // A finding names its line itself.
-    if (const auto& where = costliest->finding.where; kind == Kind::fault && where && !costliest->is_costly)
+    if (const auto& where = costliest->finding.where;
+        kind != Kind::other_work && where && !costliest->is_costly)
       parts.back() += (costliest->seen.lost < lost ? ", the most at " : ", at ") + frame_text(where->frame);
   }
   return join(parts, "; ");
@@ -153,6 +154,13 @@ std::string throttled_line(const RunWatch& watch) {
          (ranks.empty() ? "" : ": " + name_ranks({ranks.begin(), ranks.end()}));
 }
 
+std::string why_no_window_opened(const WholeRun& run) {
+  if (!run.slowdowns.empty()) return "";
+  if (!run.steps) return "None opened, since a slowdown cannot be seen without steps. ";
+  if (!run.watch->usual_length) return "None opened, since there were too few steps to tell a slowdown by. ";
+  return "None opened, since no slowdown was seen. ";
+}
+
 bool is_told_by_finding(const Alert& alert, const Summary& summary) {
   const std::vector<JudgedSlowdown>& slowdowns = whole_run_of(summary).slowdowns;
   if (alert.kind == AlertKind::hang) return !alert.ended && has_hang(summary);
@@ -194,9 +202,10 @@ std::string window_offer(const Summary& summary) {
   const WholeRun& run = whole_run_of(summary);
   const std::string lead =
       "Only a window tells where the time of a usual step goes, and which rank the others wait for. ";
-  if (run.awaits_slowdown)
-    return lead + (run.slowdowns.empty() ? "None opened, since the steps never slowed. " : "") +
-           "To open one in any case, give --gpu-profile-start a delay or step:N.";
+  if (run.awaits_slowdown) {
+    return lead + why_no_window_opened(run) + "To open one in any case, give --gpu-profile-start a delay" +
+           (run.steps ? " or step:N." : ".");
+  }
   const std::string job = summary.job.empty()                   ? "local"
                           : run.watch->state == RunState::ended ? "JOB"
                                                                 : summary.job;

@@ -91,12 +91,13 @@ Alert memory_alert(const WatchedIds& ids, const Members& members) {
   return alert;
 }
 
-Alert hardware_alert(const WatchedIds& ids, const Members& members) {
+Alert hardware_alert(const WatchedIds& ids, const Members& members, KindOfGpuFault kind) {
   const WatchedId first = *ids.begin();
-  const GpuFault fault = members.at(first).state.fault.value_or(GpuFault());
+  const auto fault_of = [&](WatchedId id) { return (members.at(id).state.*kind).value_or(GpuFault()); };
+  const GpuFault fault = fault_of(first);
   Alert alert = members.blame(AlertKind::hardware, ids);
   std::set<std::string> gpus;
-  for (const WatchedId& id : ids) gpus.insert(members.at(id).state.fault.value_or(GpuFault()).uuid);
+  for (const WatchedId& id : ids) gpus.insert(fault_of(id).uuid);
   std::erase_if(alert.gpus, [&](const std::string& uuid) { return !gpus.contains(uuid); });
   alert.since = fault.since;
   const std::vector<Rank> ranks = members.ranks_of({first});

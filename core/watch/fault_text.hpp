@@ -7,6 +7,6 @@ namespace gpu_profile {
 
 Alert straggler_alert(const WatchedIds& ids, const Members& members, const LateEntries& lateness);
 Alert memory_alert(const WatchedIds& ids, const Members& members);
-Alert hardware_alert(const WatchedIds& ids, const Members& members);
+Alert hardware_alert(const WatchedIds& ids, const Members& members, KindOfGpuFault kind);
 
 }  // namespace gpu_profile

@@ -42,8 +42,9 @@ class HardwareCheck {
  public:
   void add(Time at, const std::vector<GpuState>& gpus);
 
-  // The gravest.
-  [[nodiscard]] std::optional<GpuFault> fault() const { return damage_ ? damage_ : slowing_; }
+  [[nodiscard]] const std::optional<GpuFault>& slowing() const { return slowing_; }
+  // The first, since one error brings on others.
+  [[nodiscard]] const std::optional<GpuFault>& damage() const { return damage_; }
 
  private:
   void check_errors(Time at, const GpuState& gpu);

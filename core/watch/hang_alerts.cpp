@@ -14,9 +14,17 @@ constexpr Time overdue_news = 2s;
 constexpr Time longest_own_gap = 5s;
 // A pause that is no hang is looked at again after a quarter of its length, within these bounds.
 constexpr Time shortest_judging_period = 2s, longest_judging_period = 30s;
+// A long task, such as an evaluation on the CPU, may block for a moment. So a pause that was explained has to
+// look like a hang again after this long, or after the job's patience if that is shorter.
+constexpr Time time_to_second_look = 15s;
 // Processes that a watchdog aborts make some last calls, so progress has to go on for this long to end a
 // hang.
 constexpr Time progress_to_end_hang = 1s;
+
+// Its news tells how it stood until then.
+Time known_until(const Member& member, const Members& members, Time now) {
+  return std::max(member.state.at, now - 3 * members.period() - overdue_news);
+}
 
 // Of the quiet processes, those that have no communicator in common with one that makes progress.
 WatchedIds closed_groups(const WatchedIds& quiet, const Members& members) {
@@ -65,8 +73,7 @@ std::optional<Pause> HangAlerts::find_pause(const Members& members, Time now) co
   bool is_whole_job = true;
   for (const auto& [id, member] : members.all()) {
     if (!member.is_at_work()) continue;
-    const Time known_until = std::max(member.state.at, now - 3 * members.period() - overdue_news);
-    if (known_until - member.state.vitals.progressed.value_or(now) >= least) {
+    if (known_until(member, members, now) - member.state.vitals.progressed.value_or(now) >= least) {
       pause.processes.insert(id);
     } else {
       is_whole_job = false;
@@ -92,6 +99,7 @@ void HangAlerts::follow(const Members& members, Time now, AlertBook& book) {
   if (has_steps && before >= awake_since_)
     longest_passed_pause_ = std::max(longest_passed_pause_, progress - before);
   if (open_) return follow_open(*open_, members, now, book);
+  if (unconfirmed_) return confirm(*unconfirmed_, members, now, book);
   if (!find_pause(members, now)) {
     state_.reset();
     next_judgement_ = now;
@@ -101,16 +109,41 @@ void HangAlerts::follow(const Members& members, Time now, AlertBook& book) {
   }
 }
 
-void HangAlerts::judge(const JobStacks& stacks, const Members& members, Time now, AlertBook& book) {
-  const std::optional<Pause> pause = open_ ? std::nullopt : find_pause(members, now);
+void HangAlerts::judge(const JobStacks& stacks, const Members& members, Time now) {
+  const std::optional<Pause> pause = open_ || unconfirmed_ ? std::nullopt : find_pause(members, now);
   if (!pause) return;
   PauseVerdict verdict = judge_pause(*pause, members, stacks);
   const bool is_whole_job = std::ranges::all_of(members.all(), [&](const auto& one) {
     return !one.second.is_at_work() || pause->processes.contains(one.first);
   });
-  state_ = is_whole_job ? std::optional(verdict.state) : std::nullopt;
   next_judgement_ = now + std::clamp(pause->length / 4, shortest_judging_period, longest_judging_period);
-  if (verdict.alert) open_ = {book.raise(std::move(*verdict.alert), now), pause->since, pause->processes};
+  if (!verdict.alert) {
+    state_ = is_whole_job ? std::optional(verdict.state) : std::nullopt;
+    explained_pause_ = pause->since;
+  } else if (std::exchange(explained_pause_, std::nullopt) == pause->since &&
+             pause->length < longest_patience) {
+    next_judgement_ = now + std::min(patience(members), time_to_second_look);
+  } else {
+    unconfirmed_ = {std::move(*verdict.alert), *pause, now};
+  }
+}
+
+// The stacks are newer than the news. Those of a job that has just gone on show ranks that wait for their
+// GPUs.
+void HangAlerts::confirm(Unconfirmed& hang, const Members& members, Time now, AlertBook& book) {
+  bool has_heard_all = true;
+  for (const WatchedId& id : hang.pause.processes) {
+    const auto member = members.all().find(id);
+    if (member == members.all().end() || member->second.state.has_ended) continue;
+    const MemberState& state = member->second.state;
+    if (state.vitals.progressed > hang.pause.since) return unconfirmed_.reset();
+    // One that had already fallen silent is not waited for.
+    has_heard_all &= known_until(member->second, members, now) > hang.seen ||
+                     known_until(member->second, members, hang.seen) > state.at;
+  }
+  if (!has_heard_all) return;
+  open_ = {book.raise(std::move(hang.alert), now), hang.pause.since, std::move(hang.pause.processes)};
+  unconfirmed_.reset();
 }
 
 void HangAlerts::follow_open(Open& open, const Members& members, Time now, AlertBook& book) {

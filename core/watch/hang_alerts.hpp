@@ -16,7 +16,7 @@ class HangAlerts {
 
   // Whether a pause has to be judged now. The stacks then go to `judge`.
   bool take_stacks_wanted() { return std::exchange(wants_stacks_, false); }
-  void judge(const JobStacks& stacks, const Members& members, Time now, AlertBook& book);
+  void judge(const JobStacks& stacks, const Members& members, Time now);
 
   // Nothing unless the job, or a part of it, has paused for long enough to be judged.
   [[nodiscard]] std::optional<RunState> state() const { return open_ ? RunState::hung : state_; }
@@ -29,8 +29,16 @@ class HangAlerts {
     std::optional<Time> moving_since{};
   };
 
+  // The stacks have shown a hang, and the processes have yet to say that it had not ended by then.
+  struct Unconfirmed {
+    Alert alert;
+    Pause pause;
+    Time seen;
+  };
+
   [[nodiscard]] Time patience(const Members& members) const;
   [[nodiscard]] std::optional<Pause> find_pause(const Members& members, Time now) const;
+  void confirm(Unconfirmed& hang, const Members& members, Time now, AlertBook& book);
   void follow_open(Open& open, const Members& members, Time now, AlertBook& book);
 
   std::optional<Time> given_patience_;
@@ -40,6 +48,8 @@ class HangAlerts {
   Time next_judgement_{0};
   bool wants_stacks_ = false;
   std::optional<RunState> state_;
+  std::optional<Time> explained_pause_;  // since when it lasts, if it was no hang at the last look
+  std::optional<Unconfirmed> unconfirmed_;
   std::optional<Open> open_;
 };
 

@@ -58,12 +58,13 @@ void JobMonitor::follow(Time now) {
 }
 
 void JobMonitor::follow_faults(Time now) {
-  WatchedIds late = slowdowns_.slow_alone(members_), leaking, faulty;
+  WatchedIds late = slowdowns_.slow_alone(members_), leaking, slowed, damaged;
   for (const auto& [id, member] : members_.all()) {
     if (!member.is_at_work()) continue;
     if (lateness_.stragglers().contains(id)) late.insert(id);
     if (member.state.memory) leaking.insert(id);
-    if (member.state.fault) faulty.insert(id);
+    if (member.state.slowing) slowed.insert(id);
+    if (member.state.damage) damaged.insert(id);
   }
   stragglers_.follow(
       late, members_, now, alerts_,
@@ -77,9 +78,17 @@ void JobMonitor::follow_faults(Time now) {
       [&](const WatchedIds& ids) {
         return "The GPU memory of " + members_.name(ids) + " has stopped growing.";
       });
-  faults_.follow(
-      faulty, members_, now, alerts_, [&](const WatchedIds& ids) { return hardware_alert(ids, members_); },
-      [&](const WatchedIds& ids) { return "No GPU of " + members_.name(ids) + " is slowed down any more."; });
+  const auto describe_recovery = [&](const WatchedIds& ids) {
+    return capitalised(members_.name(ids)) + (ids.size() == 1 ? " is" : " are") + " no longer slowed down.";
+  };
+  slowed_gpus_.follow(
+      slowed, members_, now, alerts_,
+      [&](const WatchedIds& ids) { return hardware_alert(ids, members_, &MemberState::slowing); },
+      describe_recovery);
+  damaged_gpus_.follow(
+      damaged, members_, now, alerts_,
+      [&](const WatchedIds& ids) { return hardware_alert(ids, members_, &MemberState::damage); },
+      describe_recovery);
 }
 
 void JobMonitor::end(Time now) {
@@ -87,16 +96,22 @@ void JobMonitor::end(Time now) {
   members_.tidy(now + members_.period());
   stalls_.settle(members_, never);
   // A GPU that fails takes its process with it, before an alert could be raised in the usual way.
-  WatchedIds untold;
   RunWatch told;
   alerts_.describe(told);
-  for (const auto& [id, member] : members_.all()) {
-    const auto is_about_it = [&, uuid = member.state.fault.value_or(GpuFault()).uuid](const Alert& alert) {
-      return alert.kind == AlertKind::hardware && std::ranges::find(alert.gpus, uuid) != alert.gpus.end();
-    };
-    if (member.state.fault && std::ranges::none_of(told.alerts, is_about_it)) untold.insert(id);
+  for (const KindOfGpuFault kind : {&MemberState::damage, &MemberState::slowing}) {
+    WatchedIds untold;
+    for (const auto& [id, member] : members_.all()) {
+      const std::optional<GpuFault>& fault = member.state.*kind;
+      if (!fault) continue;
+      const auto is_about_it = [seen = *fault, rank = member.rank](const Alert& alert) {
+        return alert.kind == AlertKind::hardware && alert.at >= seen.since &&
+               (rank ? std::ranges::binary_search(alert.ranks, *rank)
+                     : std::ranges::find(alert.gpus, seen.uuid) != alert.gpus.end());
+      };
+      if (std::ranges::none_of(told.alerts, is_about_it)) untold.insert(id);
+    }
+    if (!untold.empty()) alerts_.raise(hardware_alert(untold, members_, kind), now);
   }
-  if (!untold.empty()) alerts_.raise(hardware_alert(untold, members_), now);
 }
 
 RunState JobMonitor::state(const RunWatch& watch) const {

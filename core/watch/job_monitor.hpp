@@ -22,7 +22,7 @@ class JobMonitor {
   void end(Time now);
 
   bool take_stacks_wanted() { return hangs_.take_stacks_wanted(); }
-  void add_stacks(const JobStacks& stacks, Time now) { hangs_.judge(stacks, members_, now, alerts_); }
+  void add_stacks(const JobStacks& stacks, Time now) { hangs_.judge(stacks, members_, now); }
 
   std::optional<Time> take_window_wanted() { return slowdowns_.take_window_wanted(); }
   void set_window(uint32_t window) { slowdowns_.set_window(window); }
@@ -44,7 +44,7 @@ class JobMonitor {
   SlowdownAlerts slowdowns_;
   LateEntries lateness_;
   StallLedger stalls_;
-  FaultAlerts stragglers_{false}, leaks_{true}, faults_{false};
+  FaultAlerts stragglers_{false}, leaks_{true}, slowed_gpus_{false}, damaged_gpus_{false};
 
   // The process whose steps are the job's.
   std::optional<WatchedId> lead_;

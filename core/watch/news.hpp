@@ -85,14 +85,16 @@ struct MemberState {
   TimeAtLine grown_line{};               // in the last of the spells
   std::vector<TimeAtLine> busy_lines{};  // the few at which its latest steps spent most, other than waiting
   std::optional<MemoryForecast> memory{};
-  std::optional<GpuFault> fault{};
+  std::optional<GpuFault> slowing{}, damage{};  // of its GPUs; only the first can end
   bool uses_collectives = false, uses_mpi = false;
 
   void serialize(auto& archive) {
     archive(at, has_ended, vitals, pace, usual, backlog, left_by_tracing, mean_use_percent, spells,
-            grown_line, busy_lines, memory, fault, uses_collectives, uses_mpi);
+            grown_line, busy_lines, memory, slowing, damage, uses_collectives, uses_mpi);
   }
 };
+
+using KindOfGpuFault = std::optional<GpuFault> MemberState::*;
 
 struct ProcessNews {
   WatchedId id{};

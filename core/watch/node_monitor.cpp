@@ -152,7 +152,8 @@ std::optional<ProcessNews> ProcessMonitor::take_news() {
   state.grown_line = state.spells.empty() ? TimeAtLine() : lines_.grown_line(state.spells.back());
   if (state.pace && state.uses_collectives) state.busy_lines = lines_.busy_lines(state.pace->length);
   state.memory = memory_.forecast();
-  state.fault = hardware_.fault();
+  state.slowing = hardware_.slowing();
+  state.damage = hardware_.damage();
   ProcessNews news = std::exchange(news_, {.id = news_.id, .state = state});
   Vitals& vitals = news.state.vitals;
   if (!news.state.has_ended &&

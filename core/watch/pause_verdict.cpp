@@ -12,6 +12,8 @@ using recording::ThreadState;
 // The start-up is over after this many steps. A rhythm may be one of the start-up's own broadcasts, so it
 // needs more, as does a job that has only its calls to show.
 constexpr uint64_t steps_of_start_up = 2, rhythms_of_start_up = 8, calls_of_start_up = 20;
+// A job that has shown no step and no collective by this time may never have any.
+constexpr Time longest_start_up = 30min;
 // A checkpoint's writes may pause for this long, as while a file is synced.
 constexpr Time longest_gap_in_data = 30s;
 // This many graphs may be queued in any program, and are soon done.
@@ -43,16 +45,19 @@ bool is_at_long_task(const Stack& stack, const UserCode& user_code) {
 bool awaits_input(const Standstill::Process& process, bool is_awaited) {
   const Stack& stack = process.standing().stack;
   if (!may_await_requests(kind_of(stack).activity)) return false;
-  if (kind_of(stack).is_event_loop) return true;
+  if (awaits_message(stack)) return true;
   const std::string& object = process.object;
   if (process.standing().state == ThreadState::io)
     return !object.starts_with('/') || object.starts_with("/dev/");
-  return std::ranges::any_of(stack, [&](const Frame& frame) {
-    const std::string module = library_module(frame);
-    return module == "queue" || module == "multiprocessing.queues" || module.starts_with("zmq") ||
-           (!is_awaited &&
-            (module == "threading" || has_any(frame.function, {"cond_", "condition_variable"})));
+  return !is_awaited && std::ranges::any_of(stack, [](const Frame& frame) {
+    return library_module(frame) == "threading" || has_any(frame.function, {"cond_", "condition_variable"});
   });
+}
+
+// A server's other ranks wait to be handed the next request. Those that wait in a reduction are in the middle
+// of their work.
+bool may_await_request(const std::optional<Standstill::Call>& call) {
+  return !call || has_any(call->name, {"Broadcast", "Bcast", "ncclScatter", "MPI_Scatter", "Barrier"});
 }
 
 // All of them wait for their GPUs or for each other.
@@ -77,7 +82,8 @@ RunState state_of_suspect(const Standstill::Process& process, const Pause& pause
     return RunState::paused;
   const bool is_awaited = !standstill.waiting.empty();
   const bool trains = state.vitals.sign == StepSign::optimizer && !pause.is_server;
-  if (!trains && awaits_input(process, is_awaited)) return RunState::idle;
+  const bool may_serve = pause.is_server || (!trains && may_await_request(standstill.call));
+  if (may_serve && awaits_input(process, is_awaited)) return RunState::idle;
   const bool is_overdue = pause.length >= longest_patience;
   if (is_at_long_task(process.standing().stack, user_code))
     return is_overdue && (is_awaited || process.motion() == Motion::blocked) ? RunState::hung
@@ -101,7 +107,8 @@ RunState state_of(const Pause& pause, const Standstill& standstill, const UserCo
       return RunState::unknown;
     is_started |= has_started(vitals);
   }
-  if (!is_started && !(standstill.call && pause.length >= longest_patience)) return RunState::starting;
+  if (!is_started && !(standstill.call && pause.length >= longest_patience))
+    return pause.since + pause.length < longest_start_up ? RunState::starting : RunState::unknown;
   if (standstill.suspects.empty()) return state_of_waiting(pause, standstill);
   // One that is busy with good reason explains why the others stand still.
   std::set<RunState> states;
@@ -116,6 +123,21 @@ RunState state_of(const Pause& pause, const Standstill& standstill, const UserCo
 }
 
 }  // namespace
+
+bool awaits_message(const Stack& stack) {
+  const StackKind kind = kind_of(stack);
+  return may_await_requests(kind.activity) &&
+         (kind.is_event_loop ||
+          std::ranges::any_of(stack,
+                              [](const Frame& frame) {
+                                const std::string module = library_module(frame);
+                                return module == "queue" || module == "multiprocessing.queues" ||
+                                       module.starts_with("zmq") ||
+                                       (module == "socket" && frame.function == "accept");
+                              }) ||
+          (stack.size() > 1 && library_module(stack.end()[-2]) == "socketserver" &&
+           library_module(stack.back()) == "selectors"));
+}
 
 PauseVerdict judge_pause(const Pause& pause, const Members& members, const JobStacks& stacks) {
   const Standstill standstill = find_standstill(pause.processes, members, stacks);

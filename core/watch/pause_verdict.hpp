@@ -22,6 +22,9 @@ struct PauseVerdict {
   std::optional<Alert> alert{};  // if they hang
 };
 
+// Whether the stack is that of a wait for a message, as of a server that has no request.
+bool awaits_message(const Stack& stack);
+
 // `stacks` were taken during the pause. They may lack any process, as they do under no-stacks.
 PauseVerdict judge_pause(const Pause& pause, const Members& members, const JobStacks& stacks);
 

@@ -7,6 +7,7 @@
 #include "core/model/wording.hpp"
 #include "core/watch/culprit.hpp"
 #include "core/watch/line_times.hpp"
+#include "core/watch/pause_verdict.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -19,6 +20,14 @@ constexpr Time shortest_slow_window = 2s, usual_longest_slow_window = 30s;
 constexpr Percent slow_alone_from{125};
 // The launches and the clock are mentioned if they have changed by this part.
 constexpr double telling_change = 0.05;
+
+// A server's steps lie further apart when it gets fewer requests. It then spends most of its time waiting for
+// them.
+bool is_idle_server(const MemberState& state, const Members& members) {
+  return state.vitals.sign <= StepSign::range && !state.spells.empty() &&
+         2 * state.grown_line.time > state.spells.back().after.length &&
+         awaits_message(python_frames(members.stack_of(state.grown_line.key)));
+}
 
 size_t count_in_spell(const Members& members, size_t depth) {
   return static_cast<size_t>(std::ranges::count_if(members.all(), [&](const auto& one) {
@@ -111,10 +120,12 @@ void SlowdownAlerts::follow(const Members& members, Time now, AlertBook& book) {
   if (!open_.empty()) {
     const auto kept = std::ranges::find(slowdowns_, open_.back().since, &Slowdown::since);
     if (4 * count_in_spell(members, open_.size()) < paces.size()) {
-      book.end(open_.back().alert,
-               fmt::format("After {}, steps take {} again.", format_long_time(now - open_.back().since),
-                           format_time(median(paces))),
-               now);
+      if (const auto alert = open_.back().alert) {
+        book.end(*alert,
+                 fmt::format("After {}, steps take {} again.", format_long_time(now - open_.back().since),
+                             format_time(median(paces))),
+                 now);
+      }
       if (kept != slowdowns_.end()) kept->ended = now;
       return open_.pop_back();
     }
@@ -131,10 +142,12 @@ void SlowdownAlerts::follow(const Members& members, Time now, AlertBook& book) {
   if (slow < paces.size() && now - since < 2 * members.period()) return;
   gathering_since_.reset();
   const auto [culprit, spell] = blame_spell(members, open_.size() + 1);
+  if (is_idle_server(members.at(culprit.loss.id).state, members)) return open_.push_back({{}, spell.since});
   Slowdown slowdown{.step = spell.step, .since = spell.since, .before = spell.before, .after = spell.after};
   if (!culprit.alike.empty()) slowdown.rank = members.at(culprit.loss.id).rank;
   note_line(culprit, members, slowdown);
-  open_.push_back({book.raise(slowdown_alert(slowdown, culprit, members, !open_.empty()), now), spell.since});
+  const bool is_further = std::ranges::any_of(open_, [](const Open& one) { return one.alert.has_value(); });
+  open_.push_back({book.raise(slowdown_alert(slowdown, culprit, members, is_further), now), spell.since});
   slowdowns_.push_back(std::move(slowdown));
   if (slowdowns_.size() > most_slowdowns_kept) slowdowns_.pop_front();
   window_wanted_ = std::max(
@@ -148,7 +161,8 @@ WatchedIds SlowdownAlerts::slow_alone(const Members& members) const {
   for (const auto& [id, member] : members.all()) {
     const MemberState& state = member.state;
     if (member.is_at_work() && !state.uses_collectives && !state.spells.empty() &&
-        reaches(state.spells.back().after.length, slow_alone_from, state.spells[0].before.length))
+        reaches(state.spells.back().after.length, slow_alone_from, state.spells[0].before.length) &&
+        !is_idle_server(state, members))
       slow.insert(id);
   }
   return slow;

@@ -19,7 +19,7 @@ class SlowdownAlerts {
 
  private:
   struct Open {
-    AlertBook::Number alert;
+    std::optional<AlertBook::Number> alert;  // nothing for a server that has become idle
     Time since;
   };
 

@@ -166,28 +166,30 @@ Alert hang_alert(const Standstill& standstill, const Members& members, Time leng
       std::ranges::count_if(members.all(), [](const auto& one) { return one.second.is_at_work(); }));
   WatchedIds all = standstill.waiting;
   all.insert(standstill.suspects.begin(), standstill.suspects.end());
-  alert.text = fmt::format("{} made no progress for {}.",
-                           standstill.processes.size() >= at_work
-                               ? "The job has"
-                               : capitalised(members.name(all)) + (all.size() == 1 ? " has" : " have"),
-                           format_long_time(length));
+  const std::string age =
+      fmt::format("{} made no progress for {}.",
+                  standstill.processes.size() >= at_work
+                      ? "The job has"
+                      : capitalised(members.name(all)) + (all.size() == 1 ? " has" : " have"),
+                  format_long_time(length));
+  std::vector<std::string> sentences;
   if (const auto& call = standstill.call; call && !call->differing.empty()) {
     std::vector<std::string> parts;
     for (const auto& [name, ids] : call->differing) parts.push_back(members.name(ids) + " called " + name);
-    alert.text += fmt::format(" As call {} of their communicator, {}.", format_count(call->number),
-                              join(parts, ", and "));
+    sentences.push_back(fmt::format("As call {} of their communicator, {}.", format_count(call->number),
+                                    join(parts, ", and ")));
   } else if (call) {
     const std::string number = format_count(call->number);
     const std::string what =
         call->name.empty()
             ? fmt::format("call {} of its communicator and more, up to {}", number, call->later_name)
             : fmt::format("{} (call {} of its communicator)", call->name, number);
-    alert.text += fmt::format(" {} entered {}; {} did not.", capitalised(members.name(call->entered)), what,
-                              members.name(call->missing));
+    sentences.push_back(fmt::format("{} entered {}; {} did not.", capitalised(members.name(call->entered)),
+                                    what, members.name(call->missing)));
   } else if (standstill.suspects.empty() && standstill.processes.size() > 1) {
-    alert.text +=
-        " All ranks wait for their GPUs or for each other. Check that their calls have the same sizes, and "
-        "check the network and the GPUs.";
+    sentences.emplace_back(
+        "All ranks wait for their GPUs or for each other. Check that their calls have the same sizes, and "
+        "check the network and the GPUs.");
   }
   auto groups = grouped(standstill, standstill.suspects);
   groups.resize(std::min(groups.size(), most_blamed_stacks));
@@ -205,12 +207,14 @@ Alert hang_alert(const Standstill& standstill, const Members& members, Time leng
                                   ? doing_text(*process, ids.size() == 1, members.user_code())
                               : place.empty() ? ""
                                               : (ids.size() == 1 ? "waits " : "wait ") + place;
-    if (!doing.empty()) alert.text += fmt::format(" {} {}.", who, doing);
+    if (!doing.empty()) sentences.push_back(fmt::format("{} {}.", who, doing));
     if (stack.empty()) continue;
     if (alert.stacks.empty() && (standstill.suspects.empty() || !others.contains(process->id)))
       alert.where = where_in(stack, members.user_code());
     alert.stacks.push_back({ranks, stack});
   }
+  alert.standstill = join(sentences, " ");
+  alert.text = sentences.empty() ? age : age + " " + alert.standstill;
   return alert;
 }
 

@@ -23,6 +23,9 @@ constexpr Time longest_other_work = 30min;
 // them counts as a slowdown.
 constexpr size_t steps_to_learn_cost = 48;
 constexpr double most_cost_of_tracing = 3, most_left_by_tracing = 1.35;
+// What CUPTI leaves behind is a cost of each call of CUDA. That is 0.4 us for an empty kernel, and a
+// framework makes several calls for one. The cost for a graph depends on its size.
+constexpr Time most_left_of_launch = 10us;
 // Steps that seem faster by less than this are taken to be the same.
 constexpr double equal_pace = 0.97;
 
@@ -33,6 +36,7 @@ void StepFilter::add(const PulsedStep& step, const Vitals& vitals) {
       vitals.gpus.empty() ? std::nullopt : vitals.gpus[0].sm_clock_mhz;
   const bool is_paced = !vitals.sees_launches || ahead_.launches >= launches_to_fill_queue ||
                         (vitals.graphs_queued > 1 && ahead_.length >= time_to_fill_queue_with_graphs);
+  are_launches_plain_ = vitals.sees_launches && vitals.graphs_queued == 0 && vitals.most_graphs_awaited == 0;
   ahead_.count += step.count;
   ahead_.length += step.length;
   ahead_.waited += step.waited;
@@ -89,16 +93,23 @@ void StepFilter::learn_cost(Mode mode, const Pace& pace) {
   }
   learning_[mode].push_back(pace);
   if (learning_[mode].size() < steps_to_learn_cost) return;
-  const Time now = pace_without_stalls(std::exchange(learning_[mode], {})).length;
+  const Pace learned = pace_without_stalls(std::exchange(learning_[mode], {}));
+  const Time now = learned.length;
   // A slowdown may have ended meanwhile, so the steps are compared with the slowest level that is not slower.
   Time before = std::ranges::min(levels);
   for (const Time level : levels) {
     if (scaled(level, equal_pace) <= now) before = level;
   }
   const bool began_traced = !costs_[untraced] && mode == after_tracing;
-  costs_[mode] = began_traced ? std::clamp(ratio(now, levels.back()), 1 / most_cost_of_tracing, 1.0)
-                              : std::clamp(ratio(now, before), 1.0,
-                                           mode == traced ? most_cost_of_tracing : most_left_by_tracing);
+  costs_[mode] = began_traced
+                     ? std::clamp(ratio(now, levels.back()), 1 / most_cost_of_tracing, 1.0)
+                     : std::clamp(ratio(now, before), 1.0, most_cost(mode, before, learned.launches));
+}
+
+double StepFilter::most_cost(Mode mode, Time before, double launches) const {
+  if (mode == traced) return most_cost_of_tracing;
+  if (!are_launches_plain_) return most_left_by_tracing;
+  return std::min(1 + ratio(scaled(most_left_of_launch, launches), before), most_left_by_tracing);
 }
 
 std::optional<Pace> StepFilter::latest() const {

@@ -26,6 +26,7 @@ class StepFilter {
   void add_paced(TimedStep step, bool is_traced);
   bool is_other_work(const TimedStep& step);
   void learn_cost(Mode mode, const Pace& pace);
+  [[nodiscard]] double most_cost(Mode mode, Time before, double launches) const;
 
   StepSign sign_;
   PaceJudge judge_;
@@ -35,6 +36,7 @@ class StepFilter {
   PulsedStep ahead_{.count = 0};
   uint64_t most_steps_ahead_ = 0;
   Time longest_wait_{0};
+  bool are_launches_plain_ = true;  // all are seen, and none is of a graph
 
   std::optional<Time> other_work_since_;
   Mode mode_ = untraced;

@@ -29,13 +29,7 @@ void StepHistory::drop_after(uint64_t number) {
 
 void StepHistory::add_older(const StepStretch& stretch) {
   if (older_.empty() || older_.back().length >= span_) return older_.push_back(stretch);
-  StepStretch& sum = older_.back();
-  sum.count += stretch.count;
-  sum.length += stretch.length;
-  sum.waited += stretch.waited;
-  sum.shortest = std::min(sum.shortest, stretch.shortest);
-  sum.longest = std::max(sum.longest, stretch.longest);
-  sum.traced += stretch.traced;
+  older_.back().append(stretch);
 }
 
 std::vector<StepStretch> StepHistory::stretches() const {

@@ -131,8 +131,13 @@ TEST(a_healthy_watched_job_is_complete_and_says_how_to_learn_more) {
   EXPECT_HAS(job.report(idle), "no progress was seen in the last 2 h 0 min");
 
   ReportedJob slow(Fields{{"start", "slow"}});
-  EXPECT_HAS(slow.report(even_watch()), "None opened, since the steps never slowed.");
+  EXPECT_HAS(slow.report(even_watch()), "None opened, since no slowdown was seen.");
   EXPECT_EQ(slow.values({"/complete", "/problems"}), "true,[]");
+  RunWatch brief = even_watch();
+  brief.usual_length.reset();
+  EXPECT_HAS(slow.report(brief), "None opened, since there were too few steps to tell a slowdown by.");
+  EXPECT_HAS(slow.report(RunWatch{.until = 3h}),
+             "None opened, since a slowdown cannot be seen without steps.");
   EXPECT_HAS(slow.report(RunWatch{.until = 3h, .state = RunState::unknown}),
              "for 3 h 0 min, and the job was still running then no steps were seen");
   EXPECT_EQ(slow.values({"/steps", "/watch/steps"}), "null,null");
@@ -186,6 +191,13 @@ TEST(only_a_stall_that_the_host_causes_is_blamed_on_its_line) {
   RunWatch server = stalling_watch(sleeps, uneven);
   server.sign = StepSign::graphs;
   EXPECT_EQ(verdict(server), R"("may-await-requests")");
+  EXPECT_HAS(job.report(server), "%), at train.py:30 in main");
+  RunWatch hung = stalling_watch(sleeps, {50});
+  hung.sign = StepSign::range;
+  EXPECT_EQ(verdict(hung), R"("may-await-requests")");
+  const Time began = hung.stalls[0].last_at;
+  hung.alerts.push_back({.at = began + 1s, .since = began, .ended = began + 2s});
+  EXPECT_EQ(verdict(hung), R"("stall")");
   EXPECT_EQ(verdict(stalling_watch({.stack = line, .has_gpu_work = true}, regular)), R"("other-work")");
   EXPECT_EQ(job.values({"/steps/mean_ns"}), "100000000");
 }

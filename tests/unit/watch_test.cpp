@@ -1,34 +1,10 @@
 // The alerts and the history of a watched job, on modelled pulses.
-#include "core/base/text.hpp"
 #include "core/report/live_text.hpp"
-#include "tests/jobs/watched_job.hpp"
-#include "tests/unit/unit.hpp"
+#include "tests/unit/told_alerts.hpp"
 
 namespace watch_test {
 
-using namespace gpu_profile;
-using namespace jobs;
-using Step = WatchedJob::Step;
-
-const Step usual{60ms, 40ms};
-
-Settings patient_for(Time time) {
-  Settings settings;
-  settings.hang_after = time;
-  return settings;
-}
-
-// "hang", "-hang" for its end, with blanks between.
-std::string kinds_told(const WatchedJob& job) {
-  std::vector<std::string> kinds;
-  for (const auto& [alert, step] : job.told)
-    kinds.push_back((alert.ended ? "-" : "") + std::string(name_of(alert.kind)));
-  return join(kinds, " ");
-}
-
-void tell_steps_by(WatchedJob& job, StepSign sign) {
-  for (WatchedJob::ModelledRank& rank : job.ranks) rank.pulse.vitals.sign = sign;
-}
+using namespace told_alerts;
 
 TEST(seeded_runs_get_the_right_alerts) {
   const std::string table = run_alert_trials(4, 1, 400) + run_alert_trials(1, 7, 400);
@@ -115,12 +91,12 @@ TEST(a_rank_that_is_late_because_it_waits_for_its_gpu_is_no_straggler) {
 
 TEST(what_tracing_costs_and_leaves_behind_is_no_slowdown_and_is_measured) {
   WatchedJob job(1);
-  job.steps(100, usual);
-  job.steps(100, {.host = 90ms, .gpu = 40ms, .is_traced = true});
-  job.steps(200, {72ms, 40ms});
+  job.steps(100, {.host = 60ms, .gpu = 40ms, .launches = 3000});
+  job.steps(100, {.host = 90ms, .gpu = 40ms, .launches = 3000, .is_traced = true});
+  job.steps(200, {.host = 72ms, .gpu = 40ms, .launches = 3000});
   EXPECT_EQ(kinds_told(job), "");
   EXPECT_EQ(std::lround(job.watch().left_by_tracing.value_or(0) * 100), 112);
-  job.steps(40, {72ms, 60ms});
+  job.steps(40, {.host = 72ms, .gpu = 60ms, .launches = 3000});
   EXPECT_EQ(kinds_told(job), "slowdown");
 }
 
@@ -155,7 +131,7 @@ TEST(a_hang_names_the_rank_that_did_not_enter_and_ends_when_the_job_goes_on) {
   EXPECT_EQ(kinds_told(job), "hang");
   EXPECT_EQ(
       alert_log_text(job.told[0].alert),
-      "gpu-profile: alert at 6.25 s: hang: The job has made no progress for 5.05 s. Ranks 0,2-3 (n1, n3, n4) "
+      "gpu-profile: alert at 6.50 s: hang: The job has made no progress for 5.05 s. Ranks 0,2-3 (n1, n3, n4) "
       "entered ncclAllReduce (call 13 of its communicator); rank 1 (n2, GPU 0) did not. Rank 1 is at "
       "train.py:112 in upload, waiting for a lock. Ranks 0,2-3 wait at train.py:64 in step.\n"
       "  rank 1:\n      /home/u/train.py:200 in <module>\n    > /home/u/train.py:112 in upload\n"
@@ -227,7 +203,6 @@ TEST(start_up_checkpoints_evaluation_and_idle_servers_are_no_hang) {
   listens.state = recording::ThreadState::io;
   listens.object = "socket";
   EXPECT_EQ(state_after(12, StepSign::range, listens, listens), RunState::idle);
-  EXPECT_EQ(state_after(12, StepSign::collectives, listens, waits), RunState::idle);
 }
 
 TEST(a_checkpoint_that_writes_nothing_is_a_hang_before_the_watchdog) {

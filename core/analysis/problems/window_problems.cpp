@@ -57,13 +57,15 @@ std::string step_trigger_sentence(const Trigger& wanted, const Summary& summary)
       counted(steps, "step"), wanted.occurrence);
 }
 
-Problem no_window(const Trigger& start, const Inventory& inventory, const Summary& summary) {
+Problem no_window(const Settings& settings, const Inventory& inventory, const Summary& summary) {
+  const Trigger& start = settings.start;
+  const std::string lack = settings.watch ? "No window opened: " : "Nothing was recorded: ";
   if (std::any_of(summary.ranks.begin(), summary.ranks.end(),
                   [&](const RankSummary& rank) { return is_cut(rank, inventory, summary); })) {
     return {"trigger-never-fired",
             {},
             {},
-            "Nothing was recorded: the start trigger had not fired by where the recordings end. " +
+            lack + "the start trigger had not fired by where the recordings end. " +
                 (start.kind == Kind::range  ? range_trigger_sentence(start, summary)
                  : start.kind == Kind::step ? step_trigger_sentence(start, summary)
                                             : "If a rank called cudaProfilerStart just before it was killed, "
@@ -75,11 +77,11 @@ Problem no_window(const Trigger& start, const Inventory& inventory, const Summar
     return {"window-never-opened",
             {},
             {},
-            fmt::format("Nothing was recorded: a window opens about a second after 'gpu-profile start', and "
-                        "{} before that.",
-                        what)};
+            lack + fmt::format("a window opens about a second after 'gpu-profile start', and "
+                               "{} before that.",
+                               what)};
   }
-  const std::string lead = "Nothing was recorded: the start trigger never fired. ";
+  const std::string lead = lack + "the start trigger never fired. ";
   switch (start.kind) {
     case Kind::range: return {"trigger-never-fired", {}, {}, lead + range_trigger_sentence(start, summary)};
     case Kind::step: return {"trigger-never-fired", {}, {}, lead + step_trigger_sentence(start, summary)};
@@ -100,9 +102,9 @@ Problem no_window(const Trigger& start, const Inventory& inventory, const Summar
       return {"window-never-opened",
               {},
               {},
-              fmt::format("Nothing was recorded: the window was to open {} after launch, and the job or its "
-                          "recording ended before that. Choose an earlier --gpu-profile-start.",
-                          format_time(start.time))};
+              lack + fmt::format("the window was to open {} after launch, and the job or its "
+                                 "recording ended before that. Choose an earlier --gpu-profile-start.",
+                                 format_time(start.time))};
   }
 }
 
@@ -168,7 +170,7 @@ void add_window_problems(ProblemList& list, const Inventory& inventory, const Su
   // A window that waits for a command or a slowdown is only an offer.
   const bool needs_no_window =
       settings.start.kind == Kind::slow || (settings.watch && settings.start.kind == Kind::manual);
-  if (!summary.window && !needs_no_window) list.add(no_window(settings.start, inventory, summary));
+  if (!summary.window && !needs_no_window) list.add(no_window(settings, inventory, summary));
   list.add_for(
       "stop-without-start", summary.ranks,
       [](const RankSummary& rank) { return rank.process.trigger.stopped_before_start; },

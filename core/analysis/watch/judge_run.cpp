@@ -26,20 +26,13 @@ std::optional<WindowChange> change_in(const RunWatch& watch, const Summary& summ
   return std::nullopt;
 }
 
-// An alert begins with how long the hang had lasted when it was raised.
-std::string without_age(const std::string& text) {
-  const size_t end = text.find(". ");
-  return end != std::string::npos && text.starts_with("The job has made no progress") ? text.substr(end + 2)
-                                                                                      : text;
-}
-
 Finding finding_of_hang(const Alert& alert, Time until, const UserCode& user_code) {
   Finding hang{.kind = "hang",
                .ranks = alert.ranks,
                .cost_total = until - alert.since,
                .text = fmt::format("A hang began at {}, and lasted for the remaining {}. {}",
                                    format_long_time(alert.since), format_long_time(until - alert.since),
-                                   without_age(alert.text)),
+                                   alert.standstill.empty() ? alert.text : alert.standstill),
                .where = alert.where};
   const std::set<Rank> blamed(alert.ranks.begin(), alert.ranks.end());
   for (const auto& [ranks, stack] : alert.stacks) {

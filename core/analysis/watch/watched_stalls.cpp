@@ -55,6 +55,13 @@ bool may_be_idle_server(const RunWatch& watch, Activity activity) {
   return watch.sign != StepSign::range || activity != Activity::code;
 }
 
+bool was_told_as_hang(const WatchedStalls& stalls, const RunWatch& watch) {
+  const Interval last{stalls.last_at, stalls.last_at + stalls.longest};
+  return stalls.count == 1 && std::any_of(watch.alerts.begin(), watch.alerts.end(), [&](const Alert& alert) {
+           return alert.kind == AlertKind::hang && alert.at > last.start && alert.since < last.end;
+         });
+}
+
 }  // namespace
 
 JudgedStalls judge_stalls(const WatchedStalls& stalls, const RunWatch& watch, const WatchedSteps& steps,
@@ -80,7 +87,7 @@ JudgedStalls judge_stalls(const WatchedStalls& stalls, const RunWatch& watch, co
                    ". The GPU then has other work, such as an evaluation, which is no fault.";
     return judged;
   }
-  if (!finding.period && may_be_idle_server(watch, activity)) {
+  if (!finding.period && may_be_idle_server(watch, activity) && !was_told_as_hang(stalls, watch)) {
     judged.kind = Kind::may_await_requests;
     finding.text = how_often(stalls, {}, "pause") + (at.empty() ? "" : "," + at) +
                    ". That is no fault if the program is waiting for requests.";
