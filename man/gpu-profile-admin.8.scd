@@ -117,7 +117,7 @@ on its line. *gpu-profile doctor* reports these mistakes too.
 	for users who name none. _default.counters_ and _default.counter-period_ apply only to users who ask
 	for counters. The labels of _default.label_ are added to the user's. A default never turns profiling on
 	or off. The command of _default.on-alert_ runs as each job's user, and all users can read it in
-	_plugstack.conf_.
+	_plugstack.conf_. It is ignored if it has blanks and is not quoted as a whole.
 
 *always*=_watch_
 	Watches every job step and batch script that has GPUs; see *WATCHING EVERY JOB*. The default is _none_.
@@ -199,7 +199,10 @@ All of *WHAT IT DOES TO A JOB* applies, and so do these:
 - The job's environment gets the variables that load the collector, and the wrappers of ssh and ncu.
 - While the job runs, its profile is a folder in its working folder, or in the user's home if that cannot be
   written; _default.output_ chooses another place. At the end the folder is removed, unless there was an alert
-  or a window, and then the log names it. It also stays if the supervisor and the agents are all killed.
+  or a window, and then the log names it. It also stays if the supervisor and the agents are all killed, or if
+  the job moves the folder that it is in.
+- A job that lists or archives its working folder sees that folder. Git ignores it. With
+  _default.output=~/gpu-profiles/%j.%s_, working folders stay as they are.
 
 These costs were measured with _scripts/bench always_, with a simulated GPU, on a private cluster whose four
 nodes share two busy cores. The times are medians of nine runs.

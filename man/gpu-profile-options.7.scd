@@ -149,7 +149,8 @@ _GLOB_
 	Runs _COMMAND_ with _/bin/sh_ once for each alert that is raised, and not for its end. It runs as you, in
 	the job step's working directory, on the host where srun or the batch script runs. It gets the alert as
 	one line of JSON on its standard input, and the job's environment with *SLURM_JOB_ID*. Put the command in
-	single quotes, as in _'scancel $SLURM_JOB_ID'_.
+	single quotes, as in _'scancel $GPU_PROFILE_JOB'_. That variable names this job alone, whereas the
+	*SLURM_JOB_ID* of an array's last task names the whole array.
 
 	The job does not wait for it, except for up to 2 s at its end. It is not profiled, and is ended after 10
 	minutes. Its standard output is discarded. If it fails while the job runs, the log says so, with the

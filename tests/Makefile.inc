@@ -157,6 +157,7 @@ tests_bin_unit_tests_SOURCES = \
   tests/unit/sources_test.cpp \
   tests/unit/steps_test.cpp \
   tests/unit/stragglers_test.cpp \
+  tests/unit/survey_test.cpp \
   tests/unit/tables_test.cpp \
   tests/unit/threads_test.cpp \
   tests/unit/timelines.hpp \

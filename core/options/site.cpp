@@ -83,6 +83,10 @@ std::string unquoted(std::string setting) {
   return setting.erase(quote, 1);
 }
 
+bool is_loose_word(const std::string& word) {
+  return word.starts_with('-') || !has_any(word, {"="});
+}
+
 void apply_argument(const std::string& argument, Site& site) {
   constexpr std::string_view default_prefix = "default.";
   constexpr std::string_view agent_prefix = "agent-env.";
@@ -105,9 +109,9 @@ void apply_argument(const std::string& argument, Site& site) {
     site.allows_counters = require(parse_yes_or_no(lower_case(value)), argument, "yes or no");
   } else if (key == "always") {
     const std::string word = lower_case(value);
+    const bool is_off = word == "none" || parse_yes_or_no(word) == false;
     site.watches_always =
-        require(word == "watch" || word == "none" ? std::optional(word == "watch") : std::nullopt, argument,
-                "watch or none");
+        require(word == "watch" || is_off ? std::optional(!is_off) : std::nullopt, argument, "watch or none");
   } else if (key == "spool") {
     site.spool = require(value.starts_with('/') ? std::optional(value) : std::nullopt, argument,
                          "the absolute path of a folder");
@@ -115,6 +119,8 @@ void apply_argument(const std::string& argument, Site& site) {
     site.finish_timeout = require(parse_duration(value), argument, "a duration with a unit such as 30s");
   } else if (key.starts_with(agent_prefix) && key != agent_prefix) {
     site.agent_environment[typed_key.substr(agent_prefix.size())] = value;
+  } else if (key != extras_option && find_option(key) != nullptr) {
+    throw std::invalid_argument(typed_key + " is not a setting; write default." + key);
   } else {
     throw std::invalid_argument(typed_key + " is not a setting; see gpu-profile-admin(8)");
   }
@@ -124,8 +130,18 @@ void apply_argument(const std::string& argument, Site& site) {
 
 Site parse_site(const std::vector<std::string>& arguments) {
   Site site;
-  for (const std::string& setting : settings_in(arguments)) {
+  const std::vector<std::string> settings = settings_in(arguments);
+  for (auto next = settings.begin(); next != settings.end();) {
+    const std::string& setting = *next++;
     try {
+      // Half of a command must not run in every user's name.
+      if (lower_case(setting).starts_with("default.on-alert=") && next != settings.end() &&
+          is_loose_word(*next)) {
+        next = std::find_if_not(next, settings.end(), is_loose_word);
+        throw std::invalid_argument(
+            "default.on-alert is not valid: put the whole command in quotes of a kind that it does not "
+            "contain");
+      }
       apply_argument(unquoted(setting), site);
     } catch (const std::invalid_argument& error) {
       site.complaints.push_back(std::string("ignoring a setting in plugstack.conf: ") + error.what());

@@ -16,12 +16,6 @@ namespace {
 
 constexpr int json_format = 1;
 
-// Slurm's ids are numbers, but for the steps "batch" and "interactive".
-Json id_json(const std::string& id) {
-  const auto number = parse_number<uint64_t>(id);
-  return number ? Json(*number) : null_if_empty(id);
-}
-
 Json window_json(const std::optional<Window>& window) {
   if (!window) return {};
   return {{"index", window->index},
@@ -208,6 +202,11 @@ Json problems_json(const std::vector<Problem>& problems) {
 std::string step_source(const StepStatistics& steps) {
   if (!steps.range.empty()) return (steps.is_framework_range ? "framework:" : "nvtx:") + steps.range;
   return steps.evidence == StepEvidence::collectives ? "collectives" : "kernels";
+}
+
+Json id_json(const std::string& id) {
+  const auto number = parse_number<uint64_t>(id);
+  return number ? Json(*number) : null_if_empty(id);
 }
 
 std::string json_text(Json members, Tables tables) {

@@ -12,6 +12,9 @@ std::string json_text(Json members, Tables tables = {});
 // "nvtx:NAME", "framework:NAME", "collectives" or "kernels".
 std::string step_source(const StepStatistics& steps);
 
+// Slurm's ids are numbers, but for the steps "batch" and "interactive".
+Json id_json(const std::string& id);
+
 // The members of summary.json that the page has too. `ranks` only holds its place.
 Json summary_members(const Summary& summary);
 

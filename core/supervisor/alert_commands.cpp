@@ -10,7 +10,7 @@
 #include "core/base/secrets.hpp"
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
-#include "core/model/table.hpp"
+#include "core/report/json.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -35,10 +35,8 @@ Descriptor memory_file(std::string_view contents) {
 
 std::string command_input(const Fields& alert, const Session& session) {
   Json document = Json::parse(field(alert, "json"));
-  for (const auto& [name, id] : {std::pair("job", session.job), {"step", session.step}}) {
-    const auto number = parse_number<uint64_t>(id);
-    document[name] = number ? Json(*number) : null_if_empty(id);
-  }
+  document["job"] = id_json(session.job);
+  document["step"] = id_json(session.step);
   document["folder"] = session.folder;
   return document.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -50,8 +48,13 @@ Environment command_environment(const Request& request) {
     return has_any(variable.first, {"SLURM_GPU_PROFILE_", "_SLURM_SPANK_OPTION_gpu_profile_"}) ||
            variable.second.ends_with(collector_file);
   });
-  if (!request.session.job.empty())
-    environment["SLURM_JOB_ID"] = environment["SLURM_JOBID"] = request.session.job;
+  const std::string& job = request.session.job;
+  if (job.empty()) return environment;
+  environment["SLURM_JOB_ID"] = environment["SLURM_JOBID"] = job;
+  // One task of an array has the array's own id, which scancel and scontrol take to mean all of its tasks.
+  environment["GPU_PROFILE_JOB"] = field(environment, "SLURM_ARRAY_JOB_ID") == job
+                                       ? job + "_" + field(environment, "SLURM_ARRAY_TASK_ID")
+                                       : job;
   return environment;
 }
 

@@ -12,4 +12,7 @@ bool is_eventful(const Session& session, const Summary& summary);
 // Removes the folder of a profile that was not eventful. Files of anybody else stay, and it with them.
 void leave_nothing(const Session& session, const std::string& folder);
 
+// Has git ignore the folder of a profile that nobody asked for, since a job may demand a clean working tree.
+void hide_from_git(const Session& session);
+
 }  // namespace gpu_profile

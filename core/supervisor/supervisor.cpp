@@ -151,6 +151,7 @@ void Supervisor::refuse(const std::string& cause) {
 void Supervisor::adopt_folder(const std::string& folder) {
   session().shown_folder += folder.substr(session().folder.size());
   session().folder = folder;
+  hide_from_git(session());
 }
 
 void Supervisor::announce() {

@@ -1,5 +1,7 @@
 libreports_a_SOURCES += \
+  core/survey/blame.cpp \
   core/survey/digest.cpp core/survey/digest.hpp \
+  core/survey/losses.cpp \
   core/survey/metrics.cpp core/survey/metrics.hpp \
   core/survey/publish.cpp core/survey/publish.hpp \
   core/survey/spool.cpp core/survey/spool.hpp \

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "core/base/intervals.hpp"
 #include "core/model/table.hpp"
 
 namespace gpu_profile {
@@ -12,7 +13,7 @@ namespace gpu_profile {
 struct DigestFinding {
   std::string kind, cause{}, reason{};
   std::optional<Time> lost{};  // by the mean GPU, in the whole job
-  bool is_estimate = false;    // a window's cost has been carried over to the rest of the job
+  bool is_estimate = false;    // what was seen of a part of the job is taken to hold for the rest
 };
 
 // A node, or a GPU of it, that a finding or an alert of that kind names.
@@ -40,6 +41,8 @@ struct Digest {
 
   // Nothing if neither a window nor the watch could tell.
   [[nodiscard]] std::optional<Time> lost() const;
+  // Whether a part of that is an estimate.
+  [[nodiscard]] bool has_estimate() const;
 };
 
 inline constexpr std::array basis_names{"", "traced", "estimated", "watched"};
@@ -62,15 +65,22 @@ struct DigestSource {
   struct Raised {
     std::string kind;
     std::vector<std::string> hosts, gpus;
+    std::vector<int> ranks{};
+    Time since{0};
+    bool has_ended = false;
   };
   struct Watched {
     uint64_t steps = 0;
     std::vector<DigestFinding> losses;  // its stalls and slowdowns
-    bool slowed_in_window = false;
+    std::vector<Interval> slowdowns{};
+    std::optional<Time> step{};      // the length of the latest
+    std::map<int, Time> lateness{};  // by rank
   };
 
   Digest known;  // all but what the members below tell
   bool has_gpu_work = false;
+  Interval window;
+  Time start_and_end{0};  // the window's time in the phases that a job has only once
   std::vector<Process> processes;
   std::vector<Cost> costs;  // the longest program's first
   std::vector<Raised> alerts;
@@ -78,6 +88,10 @@ struct DigestSource {
 };
 
 Digest make_digest(DigestSource source);
+
+// The parts of make_digest. They need the digest's length, GPUs and nodes.
+void add_losses(const DigestSource& source, const std::map<size_t, size_t>& gpus_of_program, Digest& digest);
+void add_blame(const DigestSource& source, Digest& digest);
 
 Json digest_json(const Digest& digest);
 Json job_json(const Digest& digest);

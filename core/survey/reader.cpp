@@ -20,7 +20,7 @@ constexpr int64_t most_digest_bytes = 4'000'000, most_summary_bytes = 256'000'00
 // No job is beyond these, and sums of a file that is within them cannot overflow.
 constexpr Time longest_job = 24h * 366;
 constexpr int64_t most_gpus_of_job = 1 << 20;
-constexpr size_t most_findings_read = 256;
+constexpr size_t most_findings_read = 256, most_alerts_read = 1024;
 constexpr size_t longest_name_read = 256, longest_text_read = 2000;
 
 // A part of a document. A member that is absent or null is empty, and one of another type is an error.
@@ -55,6 +55,11 @@ class Part {
   [[nodiscard]] std::vector<std::string> texts() const {
     std::vector<std::string> all;
     for (const Part& item : items()) all.push_back(item.text());
+    return all;
+  }
+  [[nodiscard]] std::vector<int> ranks() const {
+    std::vector<int> all;
+    for (const Part& item : items()) all.push_back(static_cast<int>(item.number()));
     return all;
   }
   // Slurm's ids are numbers or names.
@@ -98,7 +103,7 @@ Digest read_job(const Part& document) {
   digest.job = job["id"].id();
   digest.step = job["step"].id();
   digest.name = job["name"].text();
-  digest.origin_wall = Time(document["origin_unix_ns"].number());
+  digest.origin_wall = Time(document["origin_unix_ns"].count((Time::max() - longest_job).count()));
   return digest;
 }
 
@@ -136,13 +141,8 @@ Digest read_digest(const Part& document) {
 void read_costs(const Part& findings, size_t program, DigestSource& source) {
   for (const Part& finding : findings.items()) {
     if (source.costs.size() == most_findings_read) return;
-    source.costs.push_back({read_finding(finding, "cost_total_ns"),
-                            finding["cost_per_step_ns"].time(),
-                            static_cast<bool>(finding["period_steps"]),
-                            {},
-                            program});
-    for (const Part& rank : finding["ranks"].items())
-      source.costs.back().ranks.push_back(static_cast<int>(rank.number()));
+    source.costs.push_back({read_finding(finding, "cost_total_ns"), finding["cost_per_step_ns"].time(),
+                            static_cast<bool>(finding["period_steps"]), finding["ranks"].ranks(), program});
   }
 }
 
@@ -165,7 +165,7 @@ void read_programs(const Part& document, DigestSource& source) {
   }
 }
 
-void read_watch(const Part& watch, const Part& window, DigestSource& source) {
+void read_watch(const Part& watch, DigestSource& source) {
   source.known.length = std::max(source.known.length, watch["until_ns"].time_or_zero());
   DigestSource::Watched& watched = source.watched.emplace(DigestSource::Watched{});
   watched.steps = watch["steps"].count();
@@ -175,20 +175,34 @@ void read_watch(const Part& watch, const Part& window, DigestSource& source) {
   }
   for (const Part& slowdown : watch["slowdowns"].items(most_findings_read)) {
     watched.losses.push_back({"slowdown", "", "", slowdown["lost_ns"].time()});
-    watched.slowed_in_window |=
-        window && slowdown["since_ns"].time_or_zero() < window["stop_ns"].time_or_zero() &&
-        slowdown["ended_ns"].time().value_or(never) > window["start_ns"].time_or_zero();
+    watched.slowdowns.push_back(
+        {slowdown["since_ns"].time_or_zero(), slowdown["ended_ns"].time().value_or(never)});
   }
+  watched.step = watch["step_ns"].time();
+  for (const Part& rank : watch["ranks"].items()) {
+    if (const auto late = rank["lateness_ns"].time(); late && rank["rank"])
+      watched.lateness[static_cast<int>(rank["rank"].number())] = *late;
+  }
+  if (watch["state"].text() == "ended") source.known.state = "ended";
+}
+
+Interval read_span(const Part& span) {
+  return {span["start_ns"].time_or_zero(), span["stop_ns"].time_or_zero()};
 }
 
 Digest read_summary(const Part& document) {
   DigestSource source;
   Digest& known = source.known = read_job(document);
-  const Part window = document["window"];
-  known.length = window["stop_ns"].time_or_zero();
-  known.traced = std::max(known.length - window["start_ns"].time_or_zero(), Time(0));
+  source.window = read_span(document["window"]);
+  for (const Part& phase : document["phases"].items()) {
+    const std::string kind = phase["kind"].text();
+    if (kind == "start-up" || kind == "end")
+      source.start_and_end = std::min(source.start_and_end + read_span(phase).length(), longest_job);
+  }
   for (const Part& rank : document["ranks"].required().items()) {
-    known.length = std::max(known.length, rank["ending"]["at_ns"].time_or_zero());
+    const Part ending = rank["ending"];
+    known.length = std::max(known.length, ending["at_ns"].time_or_zero());
+    if (ending["how"].text() == "running") known.state = "running";
     source.has_gpu_work |= rank["span_ns"].number() > 0;
     source.processes.push_back(
         {static_cast<int>(rank["rank"].number()), rank["program_index"].count(), rank["host"].text(), {}});
@@ -197,9 +211,13 @@ Digest read_summary(const Part& document) {
   }
   static_cast<void>(document["findings"].required());
   read_programs(document, source);
-  for (const Part& alert : document["alerts"].items())
-    source.alerts.push_back({alert["kind"].text(), alert["hosts"].texts(), alert["gpus"].texts()});
-  if (const Part watch = document["watch"]) read_watch(watch, window, source);
+  for (const Part& alert : document["alerts"].items()) {
+    if (source.alerts.size() == most_alerts_read) break;
+    source.alerts.push_back({alert["kind"].text(), alert["hosts"].texts(), alert["gpus"].texts(),
+                             alert["ranks"].ranks(), alert["since_ns"].time_or_zero(),
+                             static_cast<bool>(alert["ended_ns"])});
+  }
+  if (const Part watch = document["watch"]) read_watch(watch, source);
   return make_digest(std::move(source));
 }
 
@@ -235,7 +253,10 @@ Surveyed read_surveyed(const std::string& file) {
   if (parsed.error() != simdjson::SUCCESS)
     throw std::runtime_error(size == 0 ? "it is empty" : "it is cut short, or is not JSON in UTF-8");
   const Part document(std::move(parsed), "top level");
-  Surveyed surveyed{is_digest ? file : file.substr(0, file.rfind('/')), is_digest, status.st_uid,
+  Surveyed surveyed{is_digest ? file : file.substr(0, file.rfind('/')),
+                    is_digest,
+                    is_digest,
+                    status.st_uid,
                     std::chrono::seconds(status.st_mtim.tv_sec),
                     is_digest ? read_digest(document) : read_summary(document)};
   for (const Part& finding : is_digest ? std::vector<Part>() : document["findings"].items()) {

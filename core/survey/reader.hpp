@@ -10,8 +10,9 @@ namespace gpu_profile {
 struct Surveyed {
   std::string path;  // of the profile's folder, or of the digest
   bool is_digest = false;
-  uid_t owner = 0;  // by the file system
-  Time written{0};  // the same, on the wall clock
+  bool is_kept_current = false;  // by the job while it runs, as a digest is and a report is not
+  uid_t owner = 0;               // by the file system
+  Time written{0};               // the same, on the wall clock
   Digest digest;
   std::string first_finding{};  // as the report words it; a digest does not have that
 };

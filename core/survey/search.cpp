@@ -102,7 +102,9 @@ void drop_doubles(std::vector<Surveyed>& all) {
   for (Surveyed& one : all) {
     const auto profile = one.is_digest ? profiles.find(identity_of(one)) : profiles.end();
     if (profile == profiles.end()) continue;
-    if (one.digest.length > profile->second->digest.length) {
+    if (one.digest.length > profile->second->digest.length ||
+        (one.digest.state == "ended" && profile->second->digest.state != "ended")) {
+      profile->second->is_kept_current = true;
       profile->second->digest = std::move(one.digest);
       profile->second->written = one.written;
       profile->second->first_finding.clear();

@@ -5,14 +5,19 @@
 namespace gpu_profile {
 namespace {
 
+std::vector<int> rank_numbers(const std::vector<Rank>& ranks) {
+  std::vector<int> numbers;
+  for (const Rank rank : ranks) numbers.push_back(number(rank));
+  return numbers;
+}
+
 void add_costs(const Findings& findings, size_t program, DigestSource& source) {
   for (const Finding& finding : findings) {
     source.costs.push_back({{finding.kind, finding.cause, finding.reason, finding.cost_total},
                             finding.cost_per_step,
                             finding.period.has_value(),
-                            {},
+                            rank_numbers(finding.ranks),
                             program});
-    for (const Rank rank : finding.ranks) source.costs.back().ranks.push_back(number(rank));
   }
 }
 
@@ -26,8 +31,11 @@ void add_watch(const Summary& summary, const WholeRun& run, DigestSource& source
   }
   for (const JudgedSlowdown& slowdown : run.slowdowns) {
     watched.losses.push_back({"slowdown", "", "", slowdown.finding.cost_total});
-    watched.slowed_in_window |= summary.window && slowdown.seen.since < summary.window->span.end &&
-                                slowdown.seen.ended.value_or(never) > summary.window->span.start;
+    watched.slowdowns.push_back({slowdown.seen.since, slowdown.seen.ended.value_or(never)});
+  }
+  watched.step = run.watch->step_length;
+  for (const WatchedRank& rank : run.watch->ranks) {
+    if (rank.rank && rank.lateness) watched.lateness[number(*rank.rank)] = *rank.lateness;
   }
   if (!summary.ranks.empty()) return;
   for (const WatchedRank& rank : run.watch->ranks) {
@@ -44,10 +52,8 @@ Digest digest_with(const Summary& summary, const WholeRun& run) {
   known.step = summary.step;
   known.name = summary.name;
   known.origin_wall = summary.origin_wall;
-  if (summary.window) {
-    known.length = summary.window->span.end;
-    known.traced = summary.window->span.length();
-  }
+  if (summary.window) source.window = summary.window->span;
+  source.start_and_end = summary.time_in(Phase::Kind::start_up) + summary.time_in(Phase::Kind::end);
   source.has_gpu_work = sum_of(steady_breakdown(summary.main_ranks())) > Time(0);
   for (const RankSummary& rank : summary.ranks) {
     known.length = std::max(known.length, rank.process.ending.at.value_or(Time(0)));
@@ -59,8 +65,10 @@ Digest digest_with(const Summary& summary, const WholeRun& run) {
   for (size_t program = 0; program < summary.programs.size(); ++program) {
     if (program != summary.longest_program) add_costs(summary.programs[program].findings, program, source);
   }
-  for (const Alert& alert : run.alerts)
-    source.alerts.push_back({name_of(alert.kind), alert.hosts, alert.gpus});
+  for (const Alert& alert : run.alerts) {
+    source.alerts.push_back({name_of(alert.kind), alert.hosts, alert.gpus, rank_numbers(alert.ranks),
+                             alert.since, alert.ended.has_value()});
+  }
   if (run.watch) add_watch(summary, run, source);
   return make_digest(std::move(source));
 }

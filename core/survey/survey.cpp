@@ -6,6 +6,7 @@ namespace gpu_profile {
 namespace {
 
 constexpr size_t least_jobs_of_suspect = 2;
+constexpr std::string_view script_step = "batch";
 
 // A number for the job of each profile. A job's steps share one, but a step that occurs again is another run
 // of it, or a job of another cluster.
@@ -18,6 +19,59 @@ std::vector<size_t> job_numbers(const std::vector<Surveyed>& profiles) {
     numbers.push_back(jobs.emplace(std::tuple(one.owner, one.digest.job, run), jobs.size()).first->second);
   }
   return numbers;
+}
+
+// By owner, job, host and GPU. The GPUs of a digest that lists none are under an empty name.
+using GpuOfJob = std::tuple<uid_t, std::string, std::string, std::string>;
+
+std::vector<GpuOfJob> gpus_of_job(const Surveyed& one) {
+  std::vector<GpuOfJob> all;
+  for (const auto& [host, gpus] : one.digest.nodes) {
+    if (gpus.empty()) all.emplace_back(one.owner, one.digest.job, host, "");
+    for (const std::string& gpu : gpus) all.emplace_back(one.owner, one.digest.job, host, gpu);
+  }
+  return all;
+}
+
+Interval wall_span(const Digest& digest) {
+  return {digest.origin_wall, digest.origin_wall + digest.length};
+}
+
+// When the steps of the jobs that also have a profile of their script had each GPU.
+std::map<GpuOfJob, IntervalSet> times_of_steps(const std::vector<Surveyed>& profiles) {
+  std::set<std::string> scripts;
+  for (const Surveyed& one : profiles) {
+    if (one.digest.step == script_step) scripts.insert(one.digest.job);
+  }
+  std::map<GpuOfJob, std::vector<Interval>> spans;
+  for (const Surveyed& one : profiles) {
+    if (one.digest.step == script_step || !scripts.contains(one.digest.job)) continue;
+    for (const GpuOfJob& gpu : gpus_of_job(one)) spans[gpu].push_back(wall_span(one.digest));
+  }
+  std::map<GpuOfJob, IntervalSet> times;
+  for (auto& [gpu, own] : spans) times.emplace(gpu, std::move(own));
+  return times;
+}
+
+// A script that opens a GPU, if only to check it, lasts as long as the steps that it then runs on that GPU.
+void count_steps_once(std::vector<Surveyed>& profiles) {
+  const std::map<GpuOfJob, IntervalSet> times = times_of_steps(profiles);
+  for (Surveyed& one : profiles) {
+    Digest& script = one.digest;
+    if (script.step != script_step) continue;
+    const auto time_in_steps = [&](const GpuOfJob& gpu) {
+      const auto found = times.find(gpu);
+      return found == times.end() ? Time(0) : found->second.length_within(wall_span(script));
+    };
+    const std::vector<GpuOfJob> gpus = gpus_of_job(one);
+    Time shared{0};
+    for (const auto& [owner, job, host, gpu] : gpus) {
+      shared += std::max(time_in_steps({owner, job, host, gpu}), time_in_steps({owner, job, host, ""})) /
+                std::ssize(gpus);
+    }
+    script.length = std::max(script.length - shared, script.lost().value_or(Time(0)));
+    script.traced = std::min(script.traced, script.length);
+  }
 }
 
 struct Accusers {
@@ -94,6 +148,7 @@ double gpu_hours(const Digest& digest, Time each) {
 
 SiteSurvey survey_of(SearchResult found) {
   SiteSurvey survey{std::move(found.read), std::move(found.skipped)};
+  count_steps_once(survey.profiles);
   const auto weight = [](const Surveyed& one) {
     const std::optional<Time> lost = one.digest.lost();
     return std::pair(lost ? gpu_hours(one.digest, *lost) : -1, gpu_hours(one.digest, one.digest.length));

@@ -33,8 +33,8 @@ class UserNames {
 };
 
 std::string state_now(const Surveyed& one, Time now) {
-  return one.digest.state != "ended" && one.written < now - longest_silence_of_job ? "cut-off"
-                                                                                   : one.digest.state;
+  if (one.digest.state == "ended" || one.written >= now - longest_silence_of_job) return one.digest.state;
+  return one.is_kept_current ? "cut-off" : "unknown";
 }
 
 // "1,234", "12.3", "0.0123".
@@ -65,11 +65,13 @@ std::string profiles_text(const SiteSurvey& survey, Time now) {
                  "<first finding", "<alerts", "<path"});
   UserNames users;
   std::set<Basis> bases;
+  bool has_late_rank = false;
   for (const Surveyed& one : survey.profiles) {
     const Digest& digest = one.digest;
     bases.insert(digest.basis);
     const std::optional<Time> lost = digest.lost();
-    const std::string mark = digest.basis == Basis::estimated ? "~" : "";
+    const std::string mark = digest.has_estimate() ? "~" : "";
+    has_late_rank |= digest.basis == Basis::watched && digest.has_estimate();
     const std::string seen = digest.basis == Basis::traced ? "traced"
                              : digest.basis == Basis::estimated
                                  ? format_share(digest.traced, digest.length) + " traced"
@@ -86,10 +88,12 @@ std::string profiles_text(const SiteSurvey& survey, Time now) {
   std::string text = grid.text();
   if (bases.contains(Basis::estimated))
     text += "  ~ Only a part of the job was traced, and is taken to be typical of the rest.\n";
+  if (has_late_rank)
+    text += "  ~ The watch saw a rank come late, which is taken to hold up the others that long.\n";
   if (bases.contains(Basis::watched))
     text +=
-        "  A job that was only watched shows its stalls, slowdowns and hangs, and may lose more than "
-        "those.\n";
+        "  A job that was only watched shows its stalls, slowdowns, stragglers and hangs, and may lose "
+        "more.\n";
   if (bases.contains(Basis::none)) text += "  ? No GPU work was traced, and no steps were watched.\n";
   return text;
 }

@@ -11,6 +11,7 @@
 #include "core/report/watch_file.hpp"
 #include "core/session/unasked.hpp"
 #include "core/supervisor/alert_commands.hpp"
+#include "core/supervisor/leavings.hpp"
 #include "core/survey/metrics.hpp"
 #include "core/survey/publish.hpp"
 #include "core/survey/spool.hpp"
@@ -58,7 +59,7 @@ Summary reported(const jobs::Job& job, const std::string& folder) {
 DigestSource briefly_traced() {
   DigestSource source;
   source.known.length = 1h;
-  source.known.traced = 36s;
+  source.window = {0s, 36s};
   source.has_gpu_work = true;
   source.processes = {{0, 0, "n1", {{"GPU-a", 0}}}, {1, 0, "n1", {{"GPU-b", 1}}}};
   source.costs = {{{"straggler", "gpu", "slow-gpu", 9s}, 250ms, false, {1}}};
@@ -86,6 +87,17 @@ TEST(an_unasked_watch_takes_no_default_that_opens_a_window_binds_or_costs) {
   EXPECT(!asked.unasked && parse_settings(asked.options).operators);
   EXPECT(!request_at({"always=none"}).session.unasked);
   EXPECT_EQ(parse_site({"always=trace", "spool=relative"}).complaints.size(), 2);
+}
+
+TEST(a_sites_command_that_is_not_quoted_whole_is_not_run_in_part) {
+  for (const std::string command : {"scancel --signal=USR1 $GPU_PROFILE_JOB", R"("mail -s \"a b\" root")"}) {
+    const Site site = parse_site(split("default.on-alert=" + command + " always=watch", ' '));
+    EXPECT(site.defaults.empty() && site.watches_always && site.complaints.size() == 1);
+    EXPECT_HAS(site.complaints[0], "put the whole command in quotes");
+  }
+  const Site site = parse_site({"always=watch", "always=Off", "hang-after=5m"});
+  EXPECT(!site.watches_always && site.complaints.size() == 1);
+  EXPECT_HAS(site.complaints[0], "write default.hang-after");
 }
 
 TEST(gpus_are_told_in_each_releases_spelling_of_resources) {
@@ -128,6 +140,31 @@ TEST(the_alert_command_gets_the_alert_as_data_and_stays_out_of_the_session) {
   EXPECT(got["text"] == text && got["job"] == 41 && got["step"] == 0);
   EXPECT_EQ(read_small_file(request.working_folder + "/seen"), "41 yes\n");
   EXPECT_EQ(names_in_folder(request.working_folder).size(), 2);
+}
+
+TEST(the_alert_command_can_name_one_task_of_an_array_alone) {
+  for (const auto& [array, name] : {std::pair("41", "41_7\n"), {"38", "41\n"}, {"", "41\n"}}) {
+    Request request = request_at({}, {{"on-alert", "echo $GPU_PROFILE_JOB >seen"}});
+    request.job_environment = {{"SLURM_ARRAY_JOB_ID", array}, {"SLURM_ARRAY_TASK_ID", "7"}};
+    AlertCommands commands(request);
+    commands.start({{"kind", "hang"}, {"json", "{}"}});
+    while (commands.is_busy()) commands.finish();
+    EXPECT_EQ(read_small_file(request.working_folder + "/seen"), name);
+  }
+}
+
+TEST(an_unasked_watch_that_could_record_nothing_has_nothing_to_say) {
+  const Session session = request_at({"always=watch"}).session;
+  const std::string folder = recording::claim_folder(session.folder, session.token);
+  hide_from_git(session);
+  EXPECT_EQ(read_small_file(folder + "/.gitignore"), "*\n");
+  recording::create_agent_recording(folder, "n1");
+  recording::create_process_recording(folder, "n1", 7);
+  LocalExchange local;
+  JobAnalyser analyser(recording::list_recordings(folder), local);
+  EXPECT(!is_eventful(session, build_reports(folder, analyser, local).value().summary));
+  leave_nothing(session, folder);
+  EXPECT(!fs::exists(folder));
 }
 
 TEST(metrics_have_base_units_escaped_labels_and_a_bounded_size) {
@@ -209,13 +246,13 @@ TEST(a_short_window_gives_an_estimate_that_says_so) {
   source.watched = {{2000, {{"slow-steps", "", "checkpoint", 70s}}}};
   EXPECT_EQ(make_digest(source).lost(), 570s);
 
-  source.watched->slowed_in_window = true;
+  source.watched->slowdowns = {{30s, never}};
   digest = make_digest(source);
   EXPECT(digest.basis == Digest::Basis::watched && digest.findings.at(0).kind == "straggler");
   EXPECT_EQ(digest.lost(), 70s);
 
   source = briefly_traced();
-  source.known.traced = 0s;
+  source.window = {};
   source.costs.clear();
   EXPECT(!make_digest(source).lost());
 }
