@@ -53,6 +53,15 @@ assert_output_as_alone() {
   with_each check
 }
 
+@test "ranges are recorded with no callback left registered, which would slow each node of autograd" {
+  check() {
+    profile "$python" "$program" callbacks
+    assert_output "False False"
+    assert_calls asks 1 1
+  }
+  with_each check
+}
+
 @test "PyTorch may be imported after cuInit, and may fork workers" {
   check() {
     profile "$python" "$program" late

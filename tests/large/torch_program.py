@@ -4,6 +4,7 @@ Usage: torch_program.py NAME   Runs the function of that name.
 """
 
 import collections
+import ctypes
 import importlib
 import os
 import sys
@@ -47,6 +48,17 @@ def train(steps=12, workers=0, pause=0.0):
 
 def forked():
     train(workers=2)
+
+
+def callbacks():
+    """Prints whether any callback is registered, inside a range and after it."""
+    has_callbacks = ctypes.CDLL(f"{torch.__path__[0]}/lib/libtorch_cpu.so")["_ZN2at12hasCallbacksEv"]
+    has_callbacks.restype = ctypes.c_bool
+    gpu.open_gpu()
+    with record("asks"):
+        gpu.launch(100, "add")
+        print(has_callbacks(), end=" ")
+    print(has_callbacks())
 
 
 def slow():

@@ -51,6 +51,11 @@ struct Library::Callback {
   double sampling_probability = 1;
   std::array<bool, scope_count> scopes{};
   bool needs_inputs = false, needs_outputs = false, needs_ids = false;
+
+  Callback& with(Scope scope) {
+    scopes.at(static_cast<size_t>(scope)) = true;
+    return *this;
+  }
 };
 
 // A wheel has version.py. The libtorch of C++ and of conda has only the headers.
@@ -79,7 +84,9 @@ Library::Library(const VendorLibrary& mapped) {
                      version_text(oldest_known) + " to " + version_text(newest_known));
   }
   if (mapped.bind("_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE", add_global_callback_) &&
+      mapped.bind("_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE", add_thread_callback_) &&
       mapped.bind("_ZN2at14removeCallbackEm", remove_callback_) &&
+      mapped.bind("_ZN2at23isRecordFunctionEnabledEv", is_enabled_) &&
       mapped.bind("_ZNK2at14RecordFunction4nameEv", name_) &&
       mapped.bind("_ZNK2at14RecordFunction7isAsyncEv", is_async_))
     return;
@@ -87,19 +94,19 @@ Library::Library(const VendorLibrary& mapped) {
   throw not_hooked("this build of PyTorch " + version_text(*version) + " does not export its callbacks");
 }
 
-void Library::add_callbacks(Scope scope, StartCallback start, EndCallback end) const {
-  Callback callback{start, end};
-  callback.scopes.at(static_cast<size_t>(scope)) = true;
-  add_global_callback_(callback);
+void Library::add_range_callbacks(StartCallback start, EndCallback end) const {
+  add_global_callback_(Callback{start, end}.with(Scope::user));
+}
+
+uint64_t Library::add_own_range_callbacks(StartCallback start, EndCallback end) const {
+  return add_thread_callback_(Callback{start, end}.with(Scope::user));
 }
 
 uint64_t Library::add_operator_callbacks(StartCallback start, EndCallback end) const {
   Callback callback{.start = start, .end = end, .needs_inputs = true};
   // The others are for phones and special builds, and each would cost autograd two allocations for every
   // node.
-  for (const Scope scope : {Scope::function, Scope::backward, Scope::script})
-    callback.scopes.at(static_cast<size_t>(scope)) = true;
-  return add_global_callback_(callback);
+  return add_global_callback_(callback.with(Scope::function).with(Scope::backward).with(Scope::script));
 }
 
 }  // namespace gpu_profile::torch

@@ -38,10 +38,14 @@ class Library {
   // Throws a CollectorProblem unless it is of a version that is known.
   explicit Library(const VendorLibrary& mapped);
 
-  // From any thread, also inside a callback or a range. It holds for all threads from their next range on,
-  // and cannot be undone.
-  void add_callbacks(Scope scope, StartCallback start, EndCallback end) const;
-  // The same for operators, nodes and TorchScript's functions, with their inputs. These can be removed again.
+  // For the user's scope. It may be called from any thread, also inside a callback or a range, and holds for
+  // all threads from their next range on.
+  void add_range_callbacks(StartCallback start, EndCallback end) const;
+  // The same for the calling thread alone. It may wait for the dynamic loader, unless prepare_thread() has
+  // been called on this thread.
+  [[nodiscard]] uint64_t add_own_range_callbacks(StartCallback start, EndCallback end) const;
+  void prepare_thread() const { is_enabled_(); }
+  // For all threads' operators, nodes and TorchScript's functions, with their inputs.
   [[nodiscard]] uint64_t add_operator_callbacks(StartCallback start, EndCallback end) const;
   void remove_callbacks(uint64_t handle) const { remove_callback_(handle); }
 
@@ -53,7 +57,9 @@ class Library {
   struct Callback;
 
   uint64_t (*add_global_callback_)(Callback) = nullptr;
+  uint64_t (*add_thread_callback_)(Callback) = nullptr;
   void (*remove_callback_)(uint64_t) = nullptr;
+  bool (*is_enabled_)() = nullptr;
   const char* (*name_)(const RecordFunction*) = nullptr;
   bool (*is_async_)(const RecordFunction*) = nullptr;
 };

@@ -91,7 +91,8 @@ void hook_operators(const VendorLibrary& mapped, const Library& library) {
   if (errno != 0) throw_errno("cannot make a key for threads");
   pool_of_operators.use(*new EventPool::Storage);
   operator_hook = hook;
-  // PyTorch's list of callbacks exists by now, so it is destroyed only after this has run.
+  // PyTorch's list of callbacks exists after this, so it is destroyed only once our handler has run.
+  library.prepare_thread();
   std::ignore = std::atexit([] {
     const std::lock_guard lock(registration_mutex());
     operator_hook.load()->list_is_gone = true;

@@ -6,9 +6,12 @@
 #include "core/collector/registration_mutex.hpp"
 #include "core/collector/sources/progress/step_events.hpp"
 #include "core/collector/sources/torch/range_budget.hpp"
+#include "core/vendor/redirect.hpp"
 
 namespace gpu_profile::torch {
 namespace {
+
+constexpr const char* constructor_symbol = "_ZN2at14RecordFunctionC1ENS_11RecordScopeE";
 
 // It is followed by `name_size` bytes of name, padded to a multiple of 8.
 struct PooledEdge {
@@ -34,6 +37,7 @@ struct OpenRange final : ObserverContext {
 EventPool pool;
 RangeBudget budget;
 const Library* hooked = nullptr;
+void (*torch_constructor)(RecordFunction*, Scope) = nullptr;
 std::atomic<bool> is_on{false}, is_silenced{false};
 std::atomic<uint64_t> last_pairing{0};
 constinit thread_local EventPool::Cursor own_cursor{};
@@ -79,15 +83,35 @@ void end_range(const RecordFunction& function, ObserverContext* context) noexcep
   if (range->is_update) update_ends(hooked->name_of(function));
 }
 
+// While any callback is registered, autograd copies the list twice for each node, which costs a launch-bound
+// step about 1%. But a range takes its callbacks along as it is constructed, so ours need to be registered
+// only for that moment. PyTorch takes a lock for it, which the child of a fork must not inherit.
+[[gnu::noinline]] void construct_user_range(RecordFunction* range) {
+  hooked->prepare_thread();
+  const std::lock_guard lock(registration_mutex());
+  const uint64_t callbacks = hooked->add_own_range_callbacks(begin_range, end_range);
+  torch_constructor(range, Scope::user);
+  hooked->remove_callbacks(callbacks);
+}
+
+void construct_range(RecordFunction* range, Scope scope) {
+  if (scope == Scope::user && !is_silenced.load(std::memory_order_relaxed)) [[unlikely]]
+    return construct_user_range(range);
+  torch_constructor(range, scope);
+}
+
 }  // namespace
 
-void hook_ranges(const Library& library) {
+void hook_ranges(const VendorLibrary& mapped, const Library& library) {
   if (!pool.release_cursors_at_exit()) throw_errno("cannot make a key for threads");
   pool.use(*new EventPool::Storage);
   hooked = new Library(library);
-  // PyTorch takes a lock for this, which the child of a fork must not inherit.
+  if (mapped.bind(constructor_symbol, torch_constructor) &&
+      redirect_everywhere({constructor_symbol, construct_range}, reinterpret_cast<void*>(torch_constructor)))
+    return;
+  ::dlerror();
   const std::lock_guard lock(registration_mutex());
-  hooked->add_callbacks(Scope::user, begin_range, end_range);
+  hooked->add_range_callbacks(begin_range, end_range);
 }
 
 void record_ranges(bool on) {

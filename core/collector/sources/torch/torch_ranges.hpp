@@ -6,8 +6,8 @@
 
 namespace gpu_profile::torch {
 
-// Once in a process, from any thread.
-void hook_ranges(const Library& library);
+// Once in a process, from a thread that may ask the dynamic loader.
+void hook_ranges(const VendorLibrary& mapped, const Library& library);
 
 // While it is off, ranges only tell the steps.
 void record_ranges(bool on);

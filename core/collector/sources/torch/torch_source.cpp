@@ -69,7 +69,7 @@ void hook_torch(const std::function<VendorLibrary()>& find, bool with_operators,
   try {
     const VendorLibrary mapped = find();
     const torch::Library library(mapped);
-    torch::hook_ranges(library);
+    torch::hook_ranges(mapped, library);
     if (with_operators) outcome.of_operators = try_operators(mapped, library);
   } catch (const std::exception&) {
     outcome.failure = std::current_exception();
