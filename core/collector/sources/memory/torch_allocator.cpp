@@ -52,11 +52,23 @@ class BriefMutex {
   std::atomic<bool> is_held_{false};
 };
 
+using ReportUsage = void(void*, int64_t, size_t, size_t, TorchDevice);
+
+// All that a report touches outside a window. The program's own work between two reports pushes it out of the
+// nearest cache, so it is kept to one line. The allocator holds a GPU's lock while it reports, so the counts
+// need none.
+struct alignas(64) GpuTotals {
+  ReportUsage* report_usage = nullptr;  // PyTorch's
+  std::atomic<bool> tracks_levels{false};
+  OwnCount allocated, reserved, lowest, highest, reports, requests;
+};
+static_assert(sizeof(GpuTotals) == 64);
+constexpr uint32_t most_torch_gpus = 128;
+constinit std::array<GpuTotals, most_torch_gpus> gpu_totals{};
+
 struct TrackedGpu {
   BriefMutex mutex;
   LevelTrack track;
-  // The allocator holds this GPU's lock while it reports, so these need none.
-  OwnCount allocated, reserved, lowest, highest, reports, requests;
   // For the recording thread.
   uint64_t requests_told = 0;
   // Under the mutex: how many reports the track has had, or has caught up with.
@@ -66,14 +78,13 @@ struct TrackedGpu {
 struct TorchHooks {
   TorchListener listener;
   Ticks longest_row;
-  void (*report_usage)(void*, int64_t, size_t, size_t, TorchDevice) = nullptr;
   void (*report_refusal)(int64_t, size_t, size_t, TorchDevice) = nullptr;
   std::atomic<uint64_t> loads_seen{0};
   std::atomic<uint64_t> code_start{0}, code_end{0};  // of the allocator's library
   std::atomic<bool> is_taken{false};                 // a thread has begun to hook it
   std::atomic<bool> tracks_levels{true};
   std::atomic<uint64_t> refusals{0};
-  std::array<TrackedGpu, 128> gpus{};
+  std::array<TrackedGpu, most_torch_gpus> gpus{};
 };
 
 // It is never freed, since tensors are freed until the very end.
@@ -104,30 +115,31 @@ bool has_retried() {
   return entry != 0 && entry == allocator_entry();
 }
 
-void note_totals(TrackedGpu& gpu, int64_t bytes, size_t allocated, size_t reserved) {
+void note_totals(GpuTotals& gpu, int64_t bytes, size_t allocated, size_t reserved) {
   gpu.allocated.set(allocated);
   gpu.reserved.set(reserved);
-  if (allocated < gpu.lowest.get()) gpu.lowest.set(allocated);
-  if (allocated > gpu.highest.get()) gpu.highest.set(allocated);
+  gpu.lowest.set(std::min<uint64_t>(gpu.lowest.get(), allocated));
+  gpu.highest.set(std::max<uint64_t>(gpu.highest.get(), allocated));
   gpu.reports.add(1);
   gpu.requests.add(bytes > 0 ? 1 : 0);
 }
 
 // Under its mutex: the reports outside a window become one row.
-void catch_up(TrackedGpu& gpu) {
-  if (std::exchange(gpu.reports_tracked, gpu.reports.get()) != gpu.reports.get())
-    gpu.track.add(ticks_now(), gpu.allocated.get(), gpu.reserved.get(), false, torch_hooks->longest_row);
+void catch_up(TrackedGpu& gpu, const GpuTotals& totals) {
+  if (std::exchange(gpu.reports_tracked, totals.reports.get()) != totals.reports.get())
+    gpu.track.add(ticks_now(), totals.allocated.get(), totals.reserved.get(), false,
+                  torch_hooks->longest_row);
 }
 
-[[gnu::noinline]] void note_usage(uint32_t device, uint64_t address, int64_t bytes, size_t allocated,
-                                  size_t reserved) noexcept {
+void note_usage(uint32_t device, uint64_t address, int64_t bytes, size_t allocated,
+                size_t reserved) noexcept {
   const bool retried = bytes > 0 && has_retried();
   TrackedGpu& gpu = torch_hooks->gpus[device];
   Ticks time = 0;
   try {
     const std::lock_guard lock(gpu.mutex);
     time = ticks_now();
-    gpu.reports_tracked = gpu.reports.get();
+    gpu.reports_tracked = gpu_totals[device].reports.get();
     gpu.track.add(time, allocated, reserved, retried, torch_hooks->longest_row);
   } catch (const std::bad_alloc&) {
     // The next report has the totals again.
@@ -135,14 +147,23 @@ void catch_up(TrackedGpu& gpu) {
   if (torch_hooks->listener.changed != nullptr) torch_hooks->listener.changed(time, device, address, bytes);
 }
 
-void on_usage(void* address, int64_t bytes, size_t allocated, size_t reserved, TorchDevice device) {
-  if (device.is_gpu()) {
-    note_totals(torch_hooks->gpus[device.ordinal()], bytes, allocated, reserved);
-    if (torch_hooks->tracks_levels.load(std::memory_order_relaxed) &&
-        !allocator_is_silenced.load(std::memory_order_relaxed))
-      note_usage(device.ordinal(), reinterpret_cast<uint64_t>(address), bytes, allocated, reserved);
+[[gnu::noinline]] void on_usage_in_window(void* address, int64_t bytes, size_t allocated, size_t reserved,
+                                          TorchDevice device) {
+  if (!allocator_is_silenced.load(std::memory_order_relaxed))
+    note_usage(device.ordinal(), reinterpret_cast<uint64_t>(address), bytes, allocated, reserved);
+  gpu_totals[device.ordinal()].report_usage(address, bytes, allocated, reserved, device);
+}
+
+// It only ends in calls, and so needs no frame.
+[[gnu::aligned(64)]] void on_usage(void* address, int64_t bytes, size_t allocated, size_t reserved,
+                                   TorchDevice device) {
+  GpuTotals& totals = gpu_totals[device.ordinal()];
+  if (device.is_gpu()) [[likely]] {
+    note_totals(totals, bytes, allocated, reserved);
+    if (totals.tracks_levels.load(std::memory_order_relaxed)) [[unlikely]]
+      return on_usage_in_window(address, bytes, allocated, reserved, device);
   }
-  torch_hooks->report_usage(address, bytes, allocated, reserved, device);
+  totals.report_usage(address, bytes, allocated, reserved, device);
 }
 
 void on_refusal(int64_t bytes, size_t allocated, size_t reserved, TorchDevice device) {
@@ -189,6 +210,7 @@ const char* find_allocator_library() {
 void watch_torch_allocator(const TorchListener& listener) {
   const double rate = ticks_are_tsc ? usual_tsc_rate : 1;
   torch_hooks = new TorchHooks{listener, static_cast<Ticks>(rate * longest_level_row.count())};
+  for (GpuTotals& totals : gpu_totals) totals.tracks_levels = true;
 }
 
 void look_for_torch_allocator() noexcept try {
@@ -196,9 +218,12 @@ void look_for_torch_allocator() noexcept try {
   const char* const path = find_allocator_library();
   if (path == nullptr || torch_hooks->is_taken.exchange(true)) return;
   const auto library = VendorLibrary::find_mapped(path);
-  if (library && library->bind(usage_symbol, torch_hooks->report_usage) &&
-      library->bind(refusal_symbol, torch_hooks->report_refusal))
+  ReportUsage* report_usage = nullptr;
+  if (library && library->bind(usage_symbol, report_usage) &&
+      library->bind(refusal_symbol, torch_hooks->report_refusal)) {
+    for (GpuTotals& totals : gpu_totals) totals.report_usage = report_usage;
     redirect_imports(std::array{Redirect(usage_symbol, on_usage), Redirect(refusal_symbol, on_refusal)});
+  }
   ::dlerror();
 } catch (const std::bad_alloc&) {
   // There are no totals, and the program goes on.
@@ -217,12 +242,12 @@ bool take_torch_levels(std::vector<recording::MemoryLevel>& rows) {
   constexpr int tries = 8;
   if (torch_hooks == nullptr || !torch_hooks->is_taken) return true;
   bool has_all = true;
-  for (uint32_t device = 0; device < torch_hooks->gpus.size(); ++device) {
+  for (uint32_t device = 0; device < most_torch_gpus; ++device) {
+    if (gpu_totals[device].reports.get() == 0) continue;
     TrackedGpu& gpu = torch_hooks->gpus[device];
-    if (gpu.reports.get() == 0) continue;
     std::unique_lock lock(gpu.mutex, std::defer_lock);
     for (int tried = 0; !lock.try_lock() && tried < tries; ++tried) std::this_thread::yield();
-    if (lock && !torch_hooks->tracks_levels) catch_up(gpu);
+    if (lock && !torch_hooks->tracks_levels) catch_up(gpu, gpu_totals[device]);
     if (lock) gpu.track.move_to(rows, device);
     has_all &= lock.owns_lock();
   }
@@ -230,18 +255,23 @@ bool take_torch_levels(std::vector<recording::MemoryLevel>& rows) {
 }
 
 void track_torch_levels(bool on) {
-  if (torch_hooks == nullptr || torch_hooks->tracks_levels.exchange(on) || !on) return;
-  for (TrackedGpu& gpu : torch_hooks->gpus) {
-    if (const std::unique_lock lock(gpu.mutex, std::try_to_lock); lock) catch_up(gpu);
+  if (torch_hooks == nullptr || torch_hooks->tracks_levels.exchange(on) == on) return;
+  for (uint32_t device = 0; device < most_torch_gpus; ++device) {
+    gpu_totals[device].tracks_levels = on;
+    TrackedGpu& gpu = torch_hooks->gpus[device];
+    if (const std::unique_lock lock(gpu.mutex, std::try_to_lock); lock && on)
+      catch_up(gpu, gpu_totals[device]);
   }
 }
 
 TorchTotals take_torch_totals() {
   TorchTotals taken;
   if (torch_hooks == nullptr || !torch_hooks->is_taken) return taken;
-  for (TrackedGpu& gpu : torch_hooks->gpus) {
+  for (uint32_t device = 0; device < most_torch_gpus; ++device) {
+    GpuTotals& gpu = gpu_totals[device];
     if (gpu.reports.get() == 0) continue;
-    taken.has_allocated |= std::exchange(gpu.requests_told, gpu.requests.get()) != gpu.requests.get();
+    const uint64_t requests = gpu.requests.get();
+    taken.has_allocated |= std::exchange(torch_hooks->gpus[device].requests_told, requests) != requests;
     const uint64_t now = gpu.allocated.get();
     const AllocatorTotals totals{std::min(gpu.lowest.get(), now), std::max(gpu.highest.get(), now),
                                  gpu.reserved.get(), torch_hooks->refusals};

@@ -13,8 +13,6 @@
 namespace gpu_profile {
 namespace {
 
-// If more threads than this use CUDA at once, the rest share the last, and may lose some of their counts.
-std::array<ThreadTally, 256> all_tallies;
 std::atomic<size_t> claimed_tallies{0};
 
 void release_at_exit(ThreadTally& tally) {
@@ -25,6 +23,7 @@ void release_at_exit(ThreadTally& tally) {
       tally_of_thread = nullptr;
       ended.is_launching.set(0);
       ended.waits_since.set(0);
+      ended.owner = nullptr;
       ended.thread = 0;
     };
     return ::pthread_key_create(&made, release) == 0 ? std::optional(made) : std::nullopt;
@@ -34,7 +33,8 @@ void release_at_exit(ThreadTally& tally) {
 
 }  // namespace
 
-ThreadTally& claim_tally() {
+[[gnu::noinline]] ThreadTally& find_or_claim_tally() {
+  if (ThreadTally* const known = tally_of_thread) return *known;
   const int callers_errno = errno;
   const auto thread = static_cast<uint32_t>(::syscall(SYS_gettid));
   size_t place = 0;
@@ -46,6 +46,7 @@ ThreadTally& claim_tally() {
        known <= place && !claimed_tallies.compare_exchange_weak(known, place + 1);) {
   }
   ThreadTally& tally = all_tallies[place];
+  tally.owner = __builtin_thread_pointer();
   tally.is_autograd = is_autograd_thread();
   release_at_exit(tally);
   errno = callers_errno;

@@ -2,6 +2,7 @@
 // counting takes neither a lock nor an atomic operation.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <span>
 
@@ -24,9 +25,10 @@ class OwnCount {
 struct alignas(64) ThreadTally {
   OwnCount launches;
   OwnCount is_launching;
-  OwnCount other_progress;  // waits that have returned, and calls of NCCL and MPI
-  OwnCount waited;          // in ticks
-  OwnCount waits_since;     // 0 outside a wait
+  OwnCount other_progress;                  // waits that have returned, and calls of NCCL and MPI
+  OwnCount waited;                          // in ticks
+  OwnCount waits_since;                     // 0 outside a wait
+  std::atomic<const void*> owner{nullptr};  // its thread pointer
   std::atomic<uint32_t> thread{0};
   std::atomic<bool> is_autograd{false};
 };
@@ -34,11 +36,18 @@ struct alignas(64) ThreadTally {
 // Null until the thread first counts something.
 inline constinit thread_local ThreadTally* tally_of_thread = nullptr;
 
-ThreadTally& claim_tally();
+// If more threads than this use CUDA at once, the rest share the last, and may lose some of their counts.
+inline constinit std::array<ThreadTally, 256> all_tallies{};
 
-inline ThreadTally& own_tally() {
-  ThreadTally* const tally = tally_of_thread;
-  return tally != nullptr ? *tally : claim_tally();
+ThreadTally& find_or_claim_tally();
+
+// A library reaches its thread-local variables through the dynamic loader, which takes longer than all the
+// rest of a launch's hook. So the first two threads, mostly the main one and autograd's, are found without
+// it.
+[[gnu::always_inline]] inline ThreadTally& own_tally() {
+  const void* const self = __builtin_thread_pointer();
+  ThreadTally& likely = all_tallies[all_tallies[0].owner.load(std::memory_order_relaxed) == self ? 0 : 1];
+  return likely.owner.load(std::memory_order_relaxed) == self ? likely : find_or_claim_tally();
 }
 
 // All that have ever been claimed.
