@@ -119,7 +119,7 @@ bool apply_max_size(std::string_view value, Settings& settings) {
 }
 
 bool apply_step(std::string_view value, Settings& settings) {
-  settings.step = value;
+  settings.step = lower_case(trim(value)) == "none" ? "none" : value;
   return !value.empty();
 }
 
@@ -203,7 +203,7 @@ constexpr std::array options{
            "a folder name in which % is followed by j, s, x, A, a, u or %", apply_output},
     Option{"start", "gpu-profile-start", "WHEN",
            "Start at launch (default), after a delay such as 90s, or at step:N, slow, profiler-api, "
-           "nvtx:GLOB[@N] or manual.",
+           "nvtx:GLOB[@N] or manual (default with watch).",
            "launch, a delay with a unit such as 500ms, 90s, 5m or 2h, step:N, slow, profiler-api, "
            "nvtx:GLOB[@N] with N from "
            "1, or manual",
@@ -246,7 +246,8 @@ constexpr std::array options{
            "files or folders with commas between them, which may have * and ?, such as src,train*.py",
            apply_user_code},
     Option{"hang-after", "gpu-profile-hang-after", "DURATION",
-           "Raise the hang alert after this long without progress (default: 60s or ten steps, if longer).",
+           "Raise the hang alert after this long without progress (default: 60s to 8m, by the job's steps "
+           "and pauses).",
            "a duration from 1s with a unit, such as 30s or 5m", apply_hang_after},
     Option{"on-alert", "gpu-profile-on-alert", "COMMAND",
            "Run this command once for each alert, with the alert's JSON on its standard input.",

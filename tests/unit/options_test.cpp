@@ -70,6 +70,11 @@ TEST(numbers_are_decimal_and_may_have_blanks_and_a_plus_sign) {
   for (const char* bad : {"+", "+-1", "++1", "+ 1", "1 0", "0x10"}) EXPECT(!parse_number<int>(bad));
 }
 
+TEST(no_steps_may_be_asked_for_in_any_case) {
+  for (const char* typed : {"none", "None", " NONE \r"})
+    EXPECT_EQ(parse_settings(given({{"step", typed}})).step, "none");
+}
+
 TEST(a_bad_value_names_the_option_and_what_it_accepts) {
   EXPECT_EQ(unit::error_of([] {
               given({{"bind", "far"}});
