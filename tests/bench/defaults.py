@@ -1,18 +1,19 @@
 """Measures what is on by default adds to the tracing of a step, by turning it off and on within one process.
 
-Usage: defaults.py MODEL SECONDS [UNPROFILED-MS [watch]]
-Without gpu-profile nothing is turned, which is the null comparison.
-
-Helpers stop the threads that sample stacks and that read NVML, with ptrace. PyTorch is told to skip the collector's
-callback, and its allocator's import of the function that we catch is pointed back at the original. With `watch`,
+Helpers stop the threads that sample stacks and that read NVML, with ptrace. PyTorch's calls of the two functions that
+we catch, for its ranges and for its allocator's totals, are pointed back at the originals. With --watch,
 all the collector's threads are stopped, and the addresses of its hooks on the driver are replaced too.
 """
 
+import argparse
 import ctypes
-import itertools
+import json
+import math
 import mmap
 import os
+import random
 import re
+import select
 import statistics
 import struct
 import subprocess
@@ -23,48 +24,57 @@ import numpy
 import paired
 import worker
 
-STEPS_IN_TURN = 2
+# A known cost, which shows what the benchmark can resolve.
+PLANTED, PLANTED_SHARE = "a planted 0.5%", 0.005
+# The threads run freely for this share of the time beforehand.
+FREE_SHARE = 0.05
+# What became due while they were held is left out of the step, which then has their usual work.
+CATCH_UP_SECONDS = 0.0005
 PTRACE_CONT, PTRACE_SEIZE, PTRACE_INTERRUPT = 7, 0x4206, 0x4207
 WAIT_FOR_THREADS = 0x40000000
 PR_SET_PTRACER = 0x59616D61
-# PyTorch numbers its callbacks from 1, and the collector's is the first.
-OUR_CALLBACK = 1
+MEMORY_REPORT = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+RANGE_CONSTRUCTOR = "_ZN2at14RecordFunctionC1ENS_11RecordScopeE"
 PT_LOAD, PF_W = 1, 2
 libc = ctypes.CDLL(None, use_errno=True)
 
 
 def hold_thread(thread):
-    """Stops the thread, or lets it go on, for each line of input."""
+    """Stops the thread, or lets it go on, as each line of input says."""
 
     def ask(request):
         if libc.ptrace(request, thread, None, None) != 0:
             raise OSError(ctypes.get_errno(), "ptrace failed")
 
     ask(PTRACE_SEIZE)
+    last = "on\n"
     for order in sys.stdin:
-        ask(PTRACE_CONT if order == "on\n" else PTRACE_INTERRUPT)
-        if order != "on\n":
-            os.waitpid(thread, WAIT_FOR_THREADS)
+        if order != last:
+            ask(PTRACE_CONT if order == "on\n" else PTRACE_INTERRUPT)
+            if order != "on\n":
+                os.waitpid(thread, WAIT_FOR_THREADS)
+        last = order
         print(flush=True)
 
 
-class MemoryHook:
-    NAME = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+class ImportHook:
+    """One of PyTorch's functions, which the collector catches in the table through which a library calls it."""
 
-    def __init__(self, folder):
-        library = f"{folder}/libc10_cuda.so"
-        relocations = subprocess.check_output(["readelf", "-rW", library], text=True)
-        offset = int(re.search(rf"^(\w+) .*{self.NAME}", relocations, re.M)[1], 16)
-        # A handle points at the library's link map, which begins with its base.
-        place = ctypes.c_size_t.from_address(ctypes.CDLL(library)._handle).value + offset
-        self.slot = writable_word(place)
-        original = ctypes.cast(ctypes.CDLL(f"{folder}/libc10.so")[self.NAME], ctypes.c_void_p).value
-        self.targets = {False: original, True: self.slot.value}
-        if original == self.slot.value:
-            sys.exit("the allocator is not hooked")
+    def __init__(self, name, caller, definer):
+        place = re.search(rf"^(\w+) .*{name}", subprocess.check_output(["readelf", "-rW", caller], text=True), re.M)
+        code = re.search(rf"^(\w+) T {name}", subprocess.check_output(["nm", "-D", definer], text=True), re.M)
+        self.slot = writable_word(base_of(caller) + int(place[1], 16))
+        self.targets = {False: base_of(definer) + int(code[1], 16), True: self.slot.value}
+        if self.targets[False] == self.targets[True]:
+            sys.exit(f"{name} is not hooked")
 
     def turn(self, on):
         self.slot.value = self.targets[on]
+
+
+def base_of(library):
+    # A handle points at the library's link map, which begins with its base.
+    return ctypes.c_size_t.from_address(ctypes.CDLL(library)._handle).value
 
 
 def writable_segments():
@@ -116,64 +126,120 @@ class DriverHooks:
             slot.value = hook if on else original
 
 
-class Switch:
-    def __init__(self, torch, own_threads, with_driver):
+def spin(seconds):
+    until = time.perf_counter() + seconds
+    while time.perf_counter() < until:
+        pass
+
+
+class HeldThreads:
+    def __init__(self, threads):
         libc.prctl(PR_SET_PTRACER, ctypes.c_long(-1))
-        folder = f"{torch.__path__[0]}/lib"
-        self.is_on, self.torch = True, ctypes.CDLL(f"{folder}/libtorch_cpu.so")
-        self.hooks = [MemoryHook(folder)] + ([DriverHooks()] if with_driver else [])
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self.holders = [
-            subprocess.Popen([sys.executable, __file__, "--hold", str(one)], **pipes) for one in own_threads
-        ]
+        self.holders = [subprocess.Popen([sys.executable, __file__, "--hold", str(one)], **pipes) for one in threads]
 
     def turn(self, on):
-        if on == self.is_on:
-            return
-        self.is_on = on
-        self.torch["_ZN2at16reenableCallbackEm" if on else "_ZN2at15disableCallbackEm"](ctypes.c_ulong(OUR_CALLBACK))
-        for hooks in self.hooks:
-            hooks.turn(on)
+        """It spins, since a CPU that has slept comes back with cold caches."""
         for holder in self.holders:
             print("on" if on else "off", file=holder.stdin, flush=True)
+        for holder in self.holders:
+            while not select.select([holder.stdout], [], [], 0)[0]:
+                pass
             if not holder.stdout.readline():
                 sys.exit("a thread of the collector cannot be held")
+        spin(CATCH_UP_SECONDS)
 
 
-def main(model, seconds, unprofiled_ms=None, watch=None):
+class Steps:
+    """Times single steps, with each part on or off."""
+
+    def __init__(self, runner, parts):
+        self.runner, self.parts, self.log = runner, parts, []
+
+    def time(self, parts_on):
+        # Each part is turned whether it changes or not, so that all steps follow the same work.
+        for name, part in self.parts.items():
+            part.turn(name in parts_on)
+        start = time.perf_counter()
+        self.runner.launch(True)
+        self.runner.wait()
+        spin((time.perf_counter() - start) * PLANTED_SHARE * (PLANTED in parts_on))
+        return (time.perf_counter() - start) * 1e3
+
+    def compare(self, groups, seconds):
+        """The median step, the number of pairs, and the share of a step that each group of parts adds.
+
+        In a pair of steps, each group is on in one of the two. Chance decides which, for each group by itself. So drift
+        and the other groups cancel out, and all pairs count for every group.
+        """
+        steps, added = [], {name: [] for name in groups}
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            first = {name: random.random() < 0.5 for name in groups}
+            pair = [
+                self.time({part for name, parts in groups.items() if first[name] == is_first for part in parts})
+                for is_first in (True, False)
+            ]
+            steps += pair
+            self.log.append({"on first": [name for name in groups if first[name]], "ms": pair})
+            for name, values in added.items():
+                values.append(pair[not first[name]] / pair[first[name]])
+        shares = {name: map(math.expm1, paired.centre(list(map(math.log, ratios)))) for name, ratios in added.items()}
+        return statistics.median(steps), len(steps) // 2, shares
+
+
+def pin():
+    """The launching threads take turns on one CPU, since a move to another adds more noise than all that we measure."""
+    cpus = sorted(os.sched_getaffinity(0))
+    launching = [os.getpid(), *worker.threads("self", worker.AUTOGRAD_THREADS)]
+    others = cpus[: max(1, len(cpus) // 2)]
+    for thread in worker.threads("self", ".*"):
+        os.sched_setaffinity(thread, cpus[-1:] if thread in launching else others)
+    return others
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("seconds", type=float)
+    parser.add_argument("--unprofiled-ms", type=float, help="what the shares are of, if not this process's step")
+    parser.add_argument("--watch", action="store_true")
+    parser.add_argument("--parts", action="store_true", help="tell what each part adds, in place of their sum")
+    arguments = parser.parse_args()
     runner = worker.Worker(with_torch=True)
-    runner.prepare(model)
+    runner.prepare(arguments.model)
     runner.time_steps(30)
-    sampler = worker.threads("self", "gpu-profile-see")
-    if watch:
-        sampler += worker.threads("self", "gpu-profile") + worker.threads("self", "gpu-profile-gpu")
-    switch = Switch(runner.torch, sampler + worker.threads("self", "gpu-profile-clk"), watch) if sampler else None
-    times, on_seconds, cpu = {False: [], True: []}, 0, -worker.cpu_seconds(sampler)
-    end = time.monotonic() + float(seconds)
-    # Each pair has the reverse order of the one before, so that drift cancels out.
-    for order in itertools.cycle([(False, True), (True, False)]):
-        for on in order:
-            began = time.monotonic()
-            if switch:
-                switch.turn(on)
-            # A step that follows the switch is not timed, and one that follows none has the same place.
-            runner.time_steps(1)
-            times[on].append(runner.time_steps(STEPS_IN_TURN)["ms a step"])
-            on_seconds += (time.monotonic() - began) * on
-        if time.monotonic() > end:
-            break
-    step = statistics.median(times[False])
-    added = paired.trimmed_mean([on - off for on, off in zip(times[True], times[False], strict=True)])
-    shares = "{:+.2%} ({:+.2%} to {:+.2%})".format(*(value / float(unprofiled_ms or step) for value in added))
-    print(f"{step:.3f} ms a step; on adds {shares} of the unprofiled step, in {len(times[True])} pairs", end="")
-    if switch:
-        who = "the collector's threads take" if watch else "the sampling thread takes"
-        print(f"; {who} {(cpu + worker.cpu_seconds(sampler)) / on_seconds:.2%} of a core", end="")
-        switch.turn(True)
-        for holder in switch.holders:
-            holder.communicate()
-    print()
+    own_threads = worker.threads("self", worker.COLLECTOR_THREADS if arguments.watch else "gpu-profile-(see|clk)")
+    folder, parts = f"{runner.torch.__path__[0]}/lib", {}
+    if own_threads:
+        parts = {
+            "threads": HeldThreads(own_threads),
+            "allocator": ImportHook(MEMORY_REPORT, f"{folder}/libc10_cuda.so", f"{folder}/libc10.so"),
+            "ranges": ImportHook(RANGE_CONSTRUCTOR, f"{folder}/libtorch_cpu.so", f"{folder}/libtorch_cpu.so"),
+        }
+        parts |= {"driver": DriverHooks()} if arguments.watch else {}
+    others = pin()
+    for holder in parts["threads"].holders if parts else []:
+        os.sched_setaffinity(holder.pid, others)
+
+    # The threads make up for the time that they were held, so their CPU time is taken while they run freely.
+    began, cpu = time.monotonic(), worker.cpu_seconds(own_threads)
+    Steps(runner, {}).compare({}, arguments.seconds * FREE_SHARE)
+    cpu = (worker.cpu_seconds(own_threads) - cpu) / (time.monotonic() - began)
+    steps = Steps(runner, parts)
+    groups = {name: [name] for name in parts} if arguments.parts else {"all": list(parts)}
+    step, pairs, added = steps.compare(groups | {"nothing": [], PLANTED: [PLANTED]}, arguments.seconds)
+    print(f"{step:.3f} ms a step, {pairs} pairs; the threads take {cpu:.2%} of a core")
+    for name, estimate in added.items():
+        shares = (value * step / (arguments.unprofiled_ms or step) for value in estimate)
+        print("  {} adds {:+.2%} ({:+.2%} to {:+.2%})".format(name, *shares))
+    if "TIMES" in os.environ:
+        with open(os.environ["TIMES"], "a") as times:
+            times.writelines(json.dumps({"workload": arguments.model} | pair) + "\n" for pair in steps.log)
+    steps.time(set(parts))
+    for holder in parts["threads"].holders if parts else []:
+        holder.communicate()
 
 
 if __name__ == "__main__":
-    hold_thread(int(sys.argv[2])) if sys.argv[1] == "--hold" else main(*sys.argv[1:])
+    hold_thread(int(sys.argv[2])) if sys.argv[1] == "--hold" else main()

@@ -14,12 +14,19 @@ measure_overhead() {
   compare_on_gpu "resnet launch-bound" plain gpu-profile "gpu-profile @window"
 }
 
+# Usage: turn_on_and_off MODEL EXTRAS OPTION...
+turn_on_and_off() {
+  echo -n "$1: "
+  gpu-profile run ${2:+"--with=$2"} -o "$1" -- \
+    python3 "$root/tests/bench/defaults.py" "$1" "${DURATION:-60}" ${PARTS:+--parts} "${@:3}" 2>log || tail log
+}
+
 measure_defaults() {
-  local model plain program=(python3 "$root/tests/bench/defaults.py")
+  local model plain
   for model in ${WORKLOADS:-resnet small_transformer}; do
-    plain=$("${program[@]}" "$model" "$((${DURATION:-60} / 6))")
-    echo "$model, unprofiled: $plain"
-    echo "$model: $(gpu-profile run -o "$model" -- "${program[@]}" "$model" "${DURATION:-60}" "${plain%% *}" 2>/dev/null)"
+    plain=$(python3 "$root/tests/bench/defaults.py" "$model" 3)
+    echo "$model, unprofiled: ${plain%%,*}"
+    turn_on_and_off "$model" "" --unprofiled-ms="${plain%% *}"
     # About half, if the switch works.
     jq -r '[(.framework_ranges, .ranges) | map(select(.path[-1] // "" | test("^(Optimizer.step|optimizer$)")).calls) | add] |
       "  \(.[0]) of \(.[1]) steps have the ranges of PyTorch"' "$model/ranks/rank-00000.json"
@@ -27,12 +34,8 @@ measure_defaults() {
 }
 
 measure_watch() {
-  local model plain program=(python3 "$root/tests/bench/defaults.py")
-  for model in ${WORKLOADS:-resnet small_transformer}; do
-    plain=$("${program[@]}" "$model" "$((${DURATION:-60} / 6))")
-    echo "$model, unprofiled: $plain"
-    echo "$model: $(gpu-profile run --with=watch -o "$model" -- "${program[@]}" "$model" "${DURATION:-60}" "${plain%% *}" watch 2>log || tail log)"
-  done
+  local model
+  for model in ${WORKLOADS:-resnet small_transformer}; do turn_on_and_off "$model" watch --watch; done
 }
 
 measure_peers() {
