@@ -34,6 +34,7 @@ std::string whose_gpu(const WatchedRank& rank, const RunWatch& watch) {
 }
 
 std::string watched_steps_line(const WholeRun& run) {
+  if (!run.steps && run.wants_no_steps) return "no steps were looked for, as --gpu-profile-step=none asks";
   if (!run.steps) {
     return run.watch->sign != StepSign::none
                ? "no step has ended"

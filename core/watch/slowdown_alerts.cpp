@@ -63,6 +63,22 @@ std::pair<Culprit, SlowSpell> blame_spell(const Members& members, size_t depth) 
   return {std::move(culprit), its};
 }
 
+// Among ranks that do not wait for each other, those that share the spell. None if all do.
+WatchedIds slowed_apart(const Members& members, size_t depth, const SlowSpell& spell) {
+  WatchedIds slowed;
+  bool are_all_slowed = true;
+  for (const auto& [id, member] : members.all()) {
+    if (!member.is_at_work() || !member.state.usual) continue;
+    if (member.state.uses_collectives) return {};
+    if (spell_of(member.state, depth, spell)) {
+      slowed.insert(id);
+    } else {
+      are_all_slowed = false;
+    }
+  }
+  return are_all_slowed ? WatchedIds() : slowed;
+}
+
 void note_line(const Culprit& culprit, const Members& members, Slowdown& slowdown) {
   const TimeAtLine& line = culprit.loss.line;
   const PulsedStack stack = members.stack_of(line.key);
@@ -96,14 +112,16 @@ std::string cause_text(const Slowdown& slowdown, const Culprit& culprit, const M
 }
 
 Alert slowdown_alert(const Slowdown& slowdown, const Culprit& culprit, const Members& members,
-                     bool is_further) {
-  Alert alert = members.blame(AlertKind::slowdown, culprit.alike);
+                     const WatchedIds& apart, bool is_further) {
+  Alert alert = members.blame(AlertKind::slowdown, culprit.alike.empty() ? apart : culprit.alike);
   alert.since = slowdown.since;
   const Time before = slowdown.before.length, after = slowdown.after.length;
   alert.text = fmt::format("Steps have become {}{} slower since step {}: they take {}, and took {}.",
                            is_further ? "another " : "", format_share(after - before, before),
                            format_count(slowdown.step), format_time(after), format_time(before)) +
                cause_text(slowdown, culprit, members);
+  if (!apart.empty())
+    alert.text += fmt::format(" Only {} {} slowed.", members.name(apart), apart.size() == 1 ? "has" : "have");
   if (slowdown.line && !slowdown.line->waits_for_gpu)
     alert.where = where_in(python_frames(slowdown.line->stack), members.user_code());
   return alert;
@@ -146,8 +164,10 @@ void SlowdownAlerts::follow(const Members& members, Time now, AlertBook& book) {
   Slowdown slowdown{.step = spell.step, .since = spell.since, .before = spell.before, .after = spell.after};
   if (!culprit.alike.empty()) slowdown.rank = members.at(culprit.loss.id).rank;
   note_line(culprit, members, slowdown);
+  const WatchedIds apart = slowed_apart(members, open_.size() + 1, spell);
   const bool is_further = std::ranges::any_of(open_, [](const Open& one) { return one.alert.has_value(); });
-  open_.push_back({book.raise(slowdown_alert(slowdown, culprit, members, is_further), now), spell.since});
+  open_.push_back(
+      {book.raise(slowdown_alert(slowdown, culprit, members, apart, is_further), now), spell.since});
   slowdowns_.push_back(std::move(slowdown));
   if (slowdowns_.size() > most_slowdowns_kept) slowdowns_.pop_front();
   window_wanted_ = std::max(

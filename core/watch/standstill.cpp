@@ -190,6 +190,8 @@ Alert hang_alert(const Standstill& standstill, const Members& members, Time leng
     sentences.emplace_back(
         "All ranks wait for their GPUs or for each other. Check that their calls have the same sizes, and "
         "check the network and the GPUs.");
+  } else if (standstill.suspects.empty() && standstill.processes[0].member->state.vitals.waits_since) {
+    sentences.emplace_back("The work on its GPU does not finish.");
   }
   auto groups = grouped(standstill, standstill.suspects);
   groups.resize(std::min(groups.size(), most_blamed_stacks));

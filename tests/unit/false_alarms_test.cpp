@@ -83,6 +83,33 @@ TEST(a_server_that_gets_fewer_requests_has_not_slowed) {
   EXPECT_EQ(told_with(StepSign::optimizer, getting_from_queue(), 400ms), "slowdown -slowdown");
 }
 
+TEST(one_of_two_independent_ranks_that_slows_is_named) {
+  JobMonitor job({}, {"n1"});
+  for (const Time now : {1s, 2s, 3s}) {
+    WatchNews news;
+    for (const int rank : {0, 1}) {
+      const Pace before{100ms}, after{rank == 1 ? 150ms : 100ms};
+      MemberState state{.at = now, .vitals = {.progressed = now}, .pace = after, .usual = before};
+      if (rank == 1) state.spells = {{200, 500ms, before, after}};
+      news.processes.push_back(
+          {{0, 100 + rank}, encode_fields({{"RANK", std::to_string(rank)}, {"worked", "1"}}), state});
+    }
+    job.add(news, now);
+    job.follow(now);
+  }
+  const std::vector<Alert> alerts = job.take_alerts();
+  EXPECT(alerts.size() == 1 && alerts[0].ranks == std::vector{Rank{1}});
+  EXPECT_HAS(alerts[0].text, "and took 100 ms. Only rank 1 (n1) has slowed.");
+}
+
+TEST(a_single_rank_that_waits_for_ever_is_said_to_wait_for_its_gpu) {
+  WatchedJob job(1, patient_for(2s));
+  job.steps(12, usual);
+  job.run(4s, waiting_for_gpu());
+  EXPECT_EQ(job.told.at(0).alert.standstill,
+            "The work on its GPU does not finish. Rank 0 waits at train.py:64 in step.");
+}
+
 TEST(a_slowdown_after_a_window_is_not_put_down_to_tracing_in_a_job_of_few_launches) {
   WatchedJob job(1);
   job.steps(100, {.host = 60ms, .gpu = 40ms, .launches = 50});

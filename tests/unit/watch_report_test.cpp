@@ -141,6 +141,10 @@ TEST(a_healthy_watched_job_is_complete_and_says_how_to_learn_more) {
   EXPECT_HAS(slow.report(RunWatch{.until = 3h, .state = RunState::unknown}),
              "for 3 h 0 min, and the job was still running then no steps were seen");
   EXPECT_EQ(slow.values({"/steps", "/watch/steps"}), "null,null");
+
+  ReportedJob server(Fields{{"start", "slow"}, {"step", "none"}});
+  EXPECT_HAS(server.report(RunWatch{.until = 3h}),
+             "no steps were looked for, as --gpu-profile-step=none asks");
 }
 
 TEST(a_lasting_hang_comes_first_and_then_the_stalls_and_the_slowdown) {

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "core/analysis/steps/steps.hpp"
 #include "core/analysis/watch/slowdowns.hpp"
 #include "core/analysis/watch/watched_stalls.hpp"
 
@@ -87,6 +88,7 @@ WholeRun judge_whole_run(std::shared_ptr<const RunWatch> watch, const Settings& 
   run.change = change_in(*watch, summary);
   if (!is_watched_job(settings)) return run;
   run.awaits_slowdown = settings.start.kind == Trigger::Kind::slow;
+  run.wants_no_steps = asks_for_no_steps(settings.step);
   run.steps = watched_steps(*watch);
   const RankSummary& rank = any_rank_of(summary);
   for (const WatchedStalls& stalls : watch->stalls) {

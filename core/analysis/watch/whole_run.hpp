@@ -53,6 +53,7 @@ struct WholeRun {
   std::vector<JudgedStalls> stalls;
   std::vector<JudgedSlowdown> slowdowns;
   bool awaits_slowdown = false;  // which would open a window
+  bool wants_no_steps = false;   // by --gpu-profile-step=none
 };
 
 // An empty one for a summary that has none.
