@@ -1,6 +1,7 @@
 #include "core/collector/driver_calls.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <tuple>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct HookedFunction {
 };
 // It is whole before the first hook is in place, and is never freed.
 auto& driver_hooks = *new std::vector<HookedFunction>;
+
+std::atomic<int (*)(int*)> get_context_device{nullptr};
 
 struct DriverLookUp {
   const char* name;  // its arguments are (name, &function, ...)
@@ -60,8 +63,17 @@ std::optional<VendorLibrary> mapped_driver() {
   return VendorLibrary::find_mapped("libcuda.so.1");
 }
 
+std::optional<uint32_t> current_device() {
+  const auto get_device = get_context_device.load();
+  int device = 0;
+  if (get_device == nullptr || get_device(&device) != driver_success) return std::nullopt;
+  return static_cast<uint32_t>(device);
+}
+
 bool add_driver_hooks(std::span<const DriverHook> hooks) {
   const std::optional<VendorLibrary> driver = mapped_driver();
+  if (int (*get_device)(int*) = nullptr; driver && driver->bind("cuCtxGetDevice", get_device))
+    get_context_device = get_device;
   const auto wraps = [&](const auto& row) { return is_wrapped(row.name, *driver); };
   if (!driver || std::ranges::any_of(hooks, wraps) || std::ranges::any_of(driver_look_ups, wraps))
     return false;

@@ -22,6 +22,9 @@ inline constexpr int driver_success = 0;
 
 std::optional<VendorLibrary> mapped_driver();
 
+// The ordinal of the calling thread's current GPU. Nothing if it has none, or before any hook is added.
+std::optional<uint32_t> current_device();
+
 struct DriverHook {
   const char* name;
   DriverFunction* own;

@@ -40,7 +40,6 @@ constexpr auto hooked_functions = std::to_array<Hooked>({
 
 // All are set before the first hook is in place, and never again.
 DriverListener driver_listener{};
-int (*get_device)(int*) = nullptr;
 int (*get_memory)(size_t*, size_t*) = nullptr;
 
 uintptr_t word_at(uintptr_t place) {
@@ -74,15 +73,13 @@ int call_hooked(const Hooked& hooked, DriverFunction* real, const DriverWords& w
 bool hook_driver_memory(const DriverListener& listener) {
   const std::optional<VendorLibrary> driver = mapped_driver();
   if (!driver) return false;
-  driver->bind("cuCtxGetDevice", get_device);
   driver->bind("cuMemGetInfo_v2", get_memory);
   driver_listener = listener;
   return add_driver_hooks<hooked_functions, call_hooked>();
 }
 
 uint32_t current_ordinal() {
-  int device = 0;
-  return get_device != nullptr && get_device(&device) == driver_success ? static_cast<uint32_t>(device) : 0;
+  return current_device().value_or(0);
 }
 
 MemoryUse current_memory_use() {

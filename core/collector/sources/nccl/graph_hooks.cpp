@@ -36,8 +36,6 @@ constexpr auto graph_functions = std::to_array<GraphFunction>({
     {"cuGraphExecDestroy", GraphAct::destroy_instance},
 });
 
-std::atomic<int (*)(int*)> get_current_device{nullptr};
-
 // A handle may be used again as soon as it is destroyed, and a launch may never return.
 void before_graph_call(GraphAct act, CudaHandle first) {
   if (act == GraphAct::launch) instance_is_launched(first);
@@ -74,17 +72,12 @@ int call_graph_function(const GraphFunction& function, DriverFunction* real, con
 }  // namespace
 
 void hook_cuda_graphs() {
-  const std::optional<VendorLibrary> driver = mapped_driver();
-  int (*get_device)(int*) = nullptr;
-  if (!driver || !driver->bind("cuCtxGetDevice", get_device)) return;
-  get_current_device = get_device;
   add_driver_hooks<graph_functions, call_graph_function>();
 }
 
 uint32_t current_gpu() {
-  int device = 0;
-  const auto get_device = get_current_device.load();
-  return get_device != nullptr && get_device(&device) == 0 ? static_cast<uint32_t>(device) + 1 : 0;
+  const std::optional<uint32_t> device = current_device();
+  return device ? *device + 1 : 0;
 }
 
 }  // namespace gpu_profile

@@ -66,7 +66,6 @@ constexpr auto wait_functions = std::to_array<WaitFunction>({
     {"cuMemcpy3DAsync_v2_ptsz", true},
 });
 
-int (*get_launch_device)(int*) = nullptr;
 std::atomic<Ticks> first_launch_ticks{0};
 std::atomic<uint64_t> launched_devices{0};  // a bit for each ordinal
 std::atomic<uint64_t> graphs_launched{0}, graphs_awaited{0}, most_graphs_awaited{0};
@@ -76,10 +75,8 @@ std::atomic<uint64_t> graphs_launched{0}, graphs_awaited{0}, most_graphs_awaited
   if (Ticks none = 0; first_launch_ticks.load() == none)
     first_launch_ticks.compare_exchange_strong(none, ticks_now());
   const int callers_errno = errno;
-  int device = 0;
-  if (!is_cupti_tracing() && get_launch_device != nullptr && get_launch_device(&device) == driver_success &&
-      device >= 0 && device < std::numeric_limits<uint64_t>::digits)
-    launched_devices |= uint64_t{1} << device;
+  const std::optional<uint32_t> device = is_cupti_tracing() ? std::nullopt : current_device();
+  if (device && *device < std::numeric_limits<uint64_t>::digits) launched_devices |= uint64_t{1} << *device;
   errno = callers_errno;
 }
 
@@ -126,9 +123,6 @@ int call_wait_function(const WaitFunction& function, DriverFunction* real, const
 }  // namespace
 
 bool hook_launches_and_waits() {
-  const std::optional<VendorLibrary> driver = mapped_driver();
-  if (!driver) return false;
-  driver->bind("cuCtxGetDevice", get_launch_device);
   add_driver_hooks<wait_functions, call_wait_function>();
   return add_driver_hooks<launch_functions, call_launch_function>();
 }
