@@ -15,7 +15,7 @@ constexpr size_t longest_pulsed_text = 400;
 // For its numbers.
 constexpr size_t bytes_beside_frame_texts = 48;
 
-size_t bytes_in_message(const PulsedFrame& frame) {
+size_t bytes_in_message(const KeptFrame& frame) {
   size_t bytes = bytes_beside_frame_texts;
   for (const std::string* text : {&frame.function, &frame.file, &frame.build_id}) {
     for (const char letter : *text) {
@@ -28,9 +28,9 @@ size_t bytes_in_message(const PulsedFrame& frame) {
 }
 
 // The user's code may be at either end, so a deep stack loses its middle. Returns the bytes of the rest.
-size_t fit_frames(std::vector<PulsedFrame>& frames) {
+size_t fit_frames(std::vector<KeptFrame>& frames) {
   size_t bytes = 0;
-  for (PulsedFrame& frame : frames) {
+  for (KeptFrame& frame : frames) {
     for (std::string* text : {&frame.function, &frame.file, &frame.build_id})
       *text = abridged(std::move(*text), longest_pulsed_text);
     bytes += bytes_in_message(frame);
@@ -46,8 +46,8 @@ size_t fit_frames(std::vector<PulsedFrame>& frames) {
 uint64_t hash_of_stack(const PulsedStack& stack) {
   constexpr uint64_t multiplier = 0x9e3779b97f4a7c15;
   uint64_t hash = stack.python.size();
-  for (const std::vector<PulsedFrame>* frames : {&stack.python, &stack.native}) {
-    for (const PulsedFrame& frame : *frames) {
+  for (const std::vector<KeptFrame>* frames : {&stack.python, &stack.native}) {
+    for (const KeptFrame& frame : *frames) {
       const std::hash<std::string> hash_of;
       for (const uint64_t part :
            {hash_of(frame.function), hash_of(frame.file), uint64_t{frame.line}, frame.address})

@@ -6,16 +6,9 @@
 
 #include "core/base/clock.hpp"
 #include "core/recording/records.hpp"
+#include "core/session/pulse.hpp"
 
 namespace gpu_profile {
-
-// See recording::Frame.
-struct KeptFrame {
-  std::string function, file;
-  uint32_t line = 0;
-  std::string build_id{};
-  uint64_t address = 0;
-};
 
 struct ThreadNow {
   uint32_t thread = 0;

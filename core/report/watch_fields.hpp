@@ -38,7 +38,7 @@ void describe(Is<Where> auto& where, auto&& field) {
   field("stack", where.stack);
 }
 
-void describe(Is<PulsedFrame> auto& frame, auto&& field) {
+void describe(Is<KeptFrame> auto& frame, auto&& field) {
   field("function", frame.function);
   field("file", frame.file);
   field("line", frame.line);

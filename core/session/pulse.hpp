@@ -57,19 +57,19 @@ struct Entered {
 
 // A Python frame has a function, a file and a line. A native one has its module as `file`, a build id and an
 // address.
-struct PulsedFrame {
+struct KeptFrame {
   std::string function, file;
   uint32_t line = 0;
   std::string build_id{};
   uint64_t address = 0;
 
-  bool operator==(const PulsedFrame&) const = default;
+  bool operator==(const KeptFrame&) const = default;
   void serialize(auto& archive) { archive(function, file, line, build_id, address); }
 };
 
 // The outermost frame comes first.
 struct PulsedStack {
-  std::vector<PulsedFrame> python{}, native{};
+  std::vector<KeptFrame> python{}, native{};
 
   bool operator==(const PulsedStack&) const = default;
   void serialize(auto& archive) { archive(python, native); }

@@ -28,15 +28,15 @@ constexpr Time least_time_of_busy_lines = 2s;
 
 // Nothing has a name yet, so the calls in the program's own file stand for the user's line. A function that
 // runs is seen at many addresses, so the innermost frame is left out.
-std::string native_line_of(std::span<const PulsedFrame> frames) {
+std::string native_line_of(std::span<const KeptFrame> frames) {
   std::string line;
-  for (const PulsedFrame& frame : frames.first(frames.size() - 1)) {
+  for (const KeptFrame& frame : frames.first(frames.size() - 1)) {
     if (frame.file.find(".so") == std::string::npos) line += fmt::format("{} ", frame.address);
   }
   return line;
 }
 
-void keep_frames_around(std::vector<PulsedFrame>& frames, size_t own, size_t most) {
+void keep_frames_around(std::vector<KeptFrame>& frames, size_t own, size_t most) {
   if (frames.size() <= most) return;
   const size_t first = std::min(own - std::min(own, most / 4), frames.size() - most);
   frames = {frames.begin() + static_cast<ptrdiff_t>(first),
@@ -47,7 +47,7 @@ void keep_frames_around(std::vector<PulsedFrame>& frames, size_t own, size_t mos
 
 Stack python_frames(const PulsedStack& stack) {
   Stack frames;
-  for (const PulsedFrame& frame : stack.python) frames.push_back({frame.function, frame.file, frame.line});
+  for (const KeptFrame& frame : stack.python) frames.push_back({frame.function, frame.file, frame.line});
   return frames;
 }
 

@@ -328,7 +328,7 @@ TEST(step_triggers_are_raised_where_steps_end) {
 }
 
 PulsedLook look_at(uint32_t line, size_t depth, const std::string& file) {
-  return {{.at = Time(line)}, {std::vector<PulsedFrame>(depth, {"run", file, line})}};
+  return {{.at = Time(line)}, {std::vector<KeptFrame>(depth, {"run", file, line})}};
 }
 
 TEST(a_pulse_survives_its_message_and_a_damaged_one_is_refused) {

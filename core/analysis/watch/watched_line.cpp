@@ -9,16 +9,16 @@ namespace {
 // No collector samples more, and a forged file must not make the search for the user's frame take long.
 constexpr size_t most_watched_frames = 512;
 
-std::span<const PulsedFrame> innermost_of(std::span<const PulsedFrame> frames) {
+std::span<const KeptFrame> innermost_of(std::span<const KeptFrame> frames) {
   return frames.last(std::min(frames.size(), most_watched_frames));
 }
 
 Stack named_stack(const PulsedStack& sampled) {
   Stack stack;
-  for (const PulsedFrame& frame : innermost_of(sampled.python))
+  for (const KeptFrame& frame : innermost_of(sampled.python))
     stack.push_back({frame.function, frame.file, frame.line});
   std::vector<NativeAddress> addresses;
-  for (const PulsedFrame& frame : innermost_of(sampled.native))
+  for (const KeptFrame& frame : innermost_of(sampled.native))
     addresses.push_back({frame.file, frame.build_id, frame.address});
   for (Frame& frame : name_native_stack(addresses, !sampled.python.empty()))
     stack.push_back(std::move(frame));

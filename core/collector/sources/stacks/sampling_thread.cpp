@@ -29,14 +29,6 @@ constexpr Time pulsed_look_period = 50ms;
 // Deep stacks lower that rate, so that the looks take at most one part in so many of the time.
 constexpr int time_over_pulsed_looks = 300;
 
-std::vector<PulsedFrame> pulsed_frames(const std::vector<KeptFrame>& frames) {
-  std::vector<PulsedFrame> pulsed;
-  pulsed.reserve(frames.size());
-  for (const KeptFrame& frame : frames)
-    pulsed.push_back({frame.function, frame.file, frame.line, frame.build_id, frame.address});
-  return pulsed;
-}
-
 }  // namespace
 
 SamplingThread::SamplingThread(Time period, bool wants_native)
@@ -105,7 +97,7 @@ void SamplingThread::hand_over_for_pulse(const KeptLook& look, Time now) {
                      .state = look.sample.state,
                      .collects_garbage = (look.sample.marks & recording::sample_mark::collects) != 0,
                      .waits_for_gpu = waits_for_gpu(look.sample.thread)},
-                    {pulsed_frames(look.python), pulsed_frames(look.native)}};
+                    {look.python, look.native}};
   const std::lock_guard lock(mutex_);
   if (pulsed_looks_.size() == PulseMaker::most_looks) pulsed_looks_.erase(pulsed_looks_.begin());
   pulsed_looks_.push_back(std::move(pulsed));
