@@ -8,7 +8,6 @@ all the collector's threads are stopped, and the addresses of its hooks on the d
 import argparse
 import ctypes
 import json
-import math
 import mmap
 import os
 import random
@@ -150,42 +149,29 @@ class HeldThreads:
         spin(CATCH_UP_SECONDS)
 
 
-class Steps:
-    """Times single steps, with each part on or off."""
+def time_step(runner, parts, parts_on):
+    # Each part is turned whether it changes or not, so that all steps follow the same work.
+    for name, part in parts.items():
+        part.turn(name in parts_on)
+    start = time.perf_counter()
+    runner.launch(True)
+    runner.wait()
+    spin((time.perf_counter() - start) * PLANTED_SHARE * (PLANTED in parts_on))
+    return (time.perf_counter() - start) * 1e3
 
-    def __init__(self, runner, parts):
-        self.runner, self.parts, self.log = runner, parts, []
 
-    def time(self, parts_on):
-        # Each part is turned whether it changes or not, so that all steps follow the same work.
-        for name, part in self.parts.items():
-            part.turn(name in parts_on)
-        start = time.perf_counter()
-        self.runner.launch(True)
-        self.runner.wait()
-        spin((time.perf_counter() - start) * PLANTED_SHARE * (PLANTED in parts_on))
-        return (time.perf_counter() - start) * 1e3
+def time_pairs(runner, parts, groups, seconds):
+    """Pairs of steps, for paired.effects.
 
-    def compare(self, groups, seconds):
-        """The median step, the number of pairs, and the share of a step that each group of parts adds.
-
-        In a pair of steps, each group is on in one of the two. Chance decides which, for each group by itself. So drift
-        and the other groups cancel out, and all pairs count for every group.
-        """
-        steps, added = [], {name: [] for name in groups}
-        end = time.monotonic() + seconds
-        while time.monotonic() < end:
-            first = {name: random.random() < 0.5 for name in groups}
-            pair = [
-                self.time({part for name, parts in groups.items() if first[name] == is_first for part in parts})
-                for is_first in (True, False)
-            ]
-            steps += pair
-            self.log.append({"on first": [name for name in groups if first[name]], "ms": pair})
-            for name, values in added.items():
-                values.append(pair[not first[name]] / pair[first[name]])
-        shares = {name: map(math.expm1, paired.centre(list(map(math.log, ratios)))) for name, ratios in added.items()}
-        return statistics.median(steps), len(steps) // 2, shares
+    Each group of parts is on in one of the two. Chance decides which, for each group by itself. So drift and the other
+    groups cancel out, and all pairs count for every group.
+    """
+    pairs, end = [], time.monotonic() + seconds
+    while time.monotonic() < end:
+        first = [name for name in groups if random.random() < 0.5]
+        turns = [{part for name in names for part in groups[name]} for names in (first, groups.keys() - first)]
+        pairs.append((first, [time_step(runner, parts, parts_on) for parts_on in turns]))
+    return pairs
 
 
 def pin():
@@ -224,19 +210,22 @@ def main():
 
     # The threads make up for the time that they were held, so their CPU time is taken while they run freely.
     began, cpu = time.monotonic(), worker.cpu_seconds(own_threads)
-    Steps(runner, {}).compare({}, arguments.seconds * FREE_SHARE)
+    time_pairs(runner, {}, {}, arguments.seconds * FREE_SHARE)
     cpu = (worker.cpu_seconds(own_threads) - cpu) / (time.monotonic() - began)
-    steps = Steps(runner, parts)
     groups = {name: [name] for name in parts} if arguments.parts else {"all": list(parts)}
-    step, pairs, added = steps.compare(groups | {"nothing": [], PLANTED: [PLANTED]}, arguments.seconds)
-    print(f"{step:.3f} ms a step, {pairs} pairs; the threads take {cpu:.2%} of a core")
-    for name, estimate in added.items():
+    groups |= {"nothing": [], PLANTED: [PLANTED]}
+    pairs = time_pairs(runner, parts, groups, arguments.seconds)
+    step = statistics.median(ms for _, pair in pairs for ms in pair)
+    print(f"{step:.3f} ms a step, {len(pairs)} pairs; the threads take {cpu:.2%} of a core")
+    for name, estimate in paired.effects(pairs, list(groups)).items():
         shares = (value * step / (arguments.unprofiled_ms or step) for value in estimate)
         print("  {} adds {:+.2%} ({:+.2%} to {:+.2%})".format(name, *shares))
     if "TIMES" in os.environ:
         with open(os.environ["TIMES"], "a") as times:
-            times.writelines(json.dumps({"workload": arguments.model} | pair) + "\n" for pair in steps.log)
-    steps.time(set(parts))
+            for first, pair in pairs:
+                print(json.dumps({"workload": arguments.model, "on first": first, "ms": pair}), file=times)
+    for part in parts.values():
+        part.turn(True)
     for holder in parts["threads"].holders if parts else []:
         holder.communicate()
 

@@ -73,6 +73,25 @@ def centre(values):
     return Estimate(middle, middle - margin, middle + margin)
 
 
+def effects(pairs, names):
+    """What each name adds to a time, as a share of it.
+
+    A pair has the names that were on for its first time and off for its second, and then the two times. The other
+    names were the other way round. Each effect is estimated with the others taken out, since on a quiet host they
+    split the pairs into clusters, of which the centre would find only one.
+    """
+    ratios = [math.log(first / second) for _, (first, second) in pairs]
+    signs = {name: [1 if name in on_first else -1 for on_first, _ in pairs] for name in names}
+    found = dict.fromkeys(names, Estimate(0, 0, 0))
+    for estimate in (trimmed_mean, trimmed_mean, centre):
+        for name in names:
+            rest = ratios
+            for other in set(names) - {name}:
+                rest = [ratio - sign * found[other].value for ratio, sign in zip(rest, signs[other], strict=True)]
+            found[name] = estimate([ratio * sign for ratio, sign in zip(rest, signs[name], strict=True)])
+    return {name: Estimate(*map(math.expm1, found[name])) for name in names}
+
+
 def log_ratios(above, below):
     """For each block, the mean logarithm of the product of the series `above` over the product of those `below`.
 

@@ -1,6 +1,7 @@
 """Makes seeded synthetic timings, for tests/cluster/bench.bats.
 
 Usage: synthetic.py trials EFFECT   prints how the intervals of 200 benchmarks with that effect fared, as JSON
+       synthetic.py effects NOISE   the same for pairs of single steps with that noise, and three effects at once
        synthetic.py lines           prints the lines of one benchmark, in which gpu-profile adds 10%
 """
 
@@ -47,9 +48,27 @@ def trials(effect):
     return counts
 
 
+def effect_trials(noise):
+    truths = {"small": 0.002, "nothing": 0, "planted": 0.005}
+    held, generator = dict.fromkeys(truths, 0), random.Random(0)
+
+    def step(names):
+        time = math.prod(1 + truths[name] for name in names) * math.exp(generator.gauss(0, noise))
+        return time * (INTERRUPTION if generator.random() < INTERRUPTED_SHARE else 1)
+
+    for _ in range(TRIALS):
+        firsts = [[name for name in truths if generator.random() < 0.5] for _ in range(200)]
+        pairs = [(first, [step(first), step(truths.keys() - first)]) for first in firsts]
+        for name, (_, low, high) in paired.effects(pairs, list(truths)).items():
+            held[name] += low <= truths[name] <= high
+    return held
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "trials":
         print(json.dumps(trials(float(sys.argv[2]))))
+    elif sys.argv[1] == "effects":
+        print(json.dumps(effect_trials(float(sys.argv[2]))))
     else:
         costs = {"plain": 0, "floor": 0.1, "nsys": 0.4, "gpu-profile": 0.1, "baseline": 0.2}
         windows = {"gpu-profile": 0.02, "baseline": 0.07}

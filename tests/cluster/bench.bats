@@ -16,6 +16,11 @@ bench_tool() { python3 -B "$GPU_PROFILE_SOURCE/tests/bench/$1.py" "${@:2}"; }
   assert_true counts.json '[.[].exclude_zero] | min >= 4 and max <= 16'
 }
 
+@test "the benchmark tells the effects of several parts apart, also where they are larger than the noise" {
+  bench_tool synthetic effects 0.001 >counts.json
+  assert_true counts.json '[.[]] | length == 3 and min >= 182 and max <= 198'
+}
+
 @test "the benchmark's table compares the product with the plain run, its baseline and its peers" {
   bench_tool synthetic lines | bench_tool table plain >printed
   # Without the intervals and the times, and to the nearest percent.

@@ -8,7 +8,7 @@ bats_load_library bats-assert
 setup() {
   # bats cannot time out a test whose job holds its output open.
   export SLURM_TIMELIMIT=3
-  mkdir "$CLUSTER_TEST_FOLDER/$BATS_SUITE_TEST_NUMBER"
+  mkdir "${CLUSTER_TEST_FOLDER:?run the tests with scripts/test}/$BATS_SUITE_TEST_NUMBER"
   cd "$CLUSTER_TEST_FOLDER/$BATS_SUITE_TEST_NUMBER" || return
   await no_job_is_ending
 }
