@@ -57,7 +57,7 @@ def effect_trials(noise):
         return time * (INTERRUPTION if generator.random() < INTERRUPTED_SHARE else 1)
 
     for _ in range(TRIALS):
-        firsts = [[name for name in truths if generator.random() < 0.5] for _ in range(200)]
+        firsts = [[name for name in truths if generator.random() < 0.5] for _ in range(1000)]
         pairs = [(first, [step(first), step(truths.keys() - first)]) for first in firsts]
         for name, (_, low, high) in paired.effects(pairs, list(truths)).items():
             held[name] += low <= truths[name] <= high

@@ -61,6 +61,30 @@ class GrowingJob {
     write(start + second);
   }
 
+  // Its twenty steps fill the window. The tracing goes on for that many more launches, whose kernels run
+  // after the window.
+  void add_window_of_steps(uint32_t later_launches) {
+    using namespace recording;
+    constexpr uint32_t steps = 20, launches_in_chunk = 1000;
+    const Ticks start = ++windows_ * 10 * second, end = start + second;
+    const auto launch = [&](Ticks at, Ticks length) {
+      batch_.add(CudaCall{at, 10, ++launches_, 1, dictionary_.id_of("cudaLaunchKernel")});
+      batch_.add(Kernel{{at + 40, length, launches_}});
+      if (launches_ % launches_in_chunk == 0) write(at + 40 + length);
+    };
+    batch_.add(Fact{start, fact::tracing_began, ""});
+    for (Ticks at = start; at < end; at += second / steps) {
+      batch_.add(RangeEdge{at + 10, 1, Edge::push, 0, dictionary_.id_of("step")});
+      launch(at + 20, second / steps / 2);
+      batch_.add(RangeEdge{at + second / steps - 10, 1, Edge::pop});
+    }
+    for (Ticks later = 1; later <= later_launches; ++later) launch(end + later * 1000, 500);
+    batch_.add(recording::Window{windows_, static_cast<int64_t>(start), static_cast<int64_t>(end),
+                                 StopCause::command});
+    batch_.add(Fact{end + second, fact::tracing_ended, ""});
+    write(end + second);
+  }
+
   [[nodiscard]] std::vector<std::string> recordings() const { return recording::list_recordings(folder); }
 
   const std::string folder = recording::claim_folder(unit::scratch_folder() + "/job", "token");
@@ -260,6 +284,16 @@ TEST(a_window_whose_replay_does_not_fit_is_reported_without_savings_and_with_the
   EXPECT(
       builder.build_last({local, recordings}, Deadline(1h)).value().summary.findings.at(0).saving_per_step >
       250ms);
+}
+
+TEST(the_launches_after_a_short_window_do_not_crowd_out_its_replay) {
+  GrowingJob job;
+  job.add_window_of_steps(200'000);
+  LocalExchange local;
+  WindowBuilder builder(job.folder, "p", limit_with_room(48));
+  const std::string said = builder.build_closed({local, job.recordings()}, 1);
+  EXPECT_HAS(said, "window 1 has closed, and the job runs on");
+  EXPECT_HAS(said, "1. Save ");
 }
 
 TEST(all_members_give_up_wherever_one_runs_out_of_memory) {

@@ -107,7 +107,9 @@ void EventGatherer::add(const Timeline& piece, const Speedups& speedups) {
       return static_cast<Index>(
           partition_point_near(piece.calls, 0, [&](const Slice& call) { return call.span.start < time; }));
     };
-    Index first_call = calls_before(span.start), end_call = is_complete ? 0 : calls_before(piece.share.end);
+    // Tracing may go on for seconds after the window, whose work is gone but whose calls are not.
+    const Time calls_end = std::min(piece.share.end, std::max(span.end, piece.window.end));
+    Index first_call = calls_before(span.start), end_call = is_complete ? 0 : calls_before(calls_end);
     const size_t known_calls = events.calls.size();
     const std::span<const GpuWork> taken(first == piece.work.begin() ? first : first - 1, end);
     for (const GpuWork& work : taken) {
