@@ -36,10 +36,11 @@ def resnet(wrap=lambda model: model):
     return training(wrap(parts[0]), *parts[1:])
 
 
-def transformer(width, tokens, dtype):
+def transformer(width, tokens, dtype, depth=12):
     with torch.device("cuda"):
         layers = [
-            nn.TransformerEncoderLayer(width, width // 64, 4 * width, batch_first=True, dtype=dtype) for _ in range(12)
+            nn.TransformerEncoderLayer(width, width // 64, 4 * width, batch_first=True, dtype=dtype)
+            for _ in range(depth)
         ]
         inputs, labels = torch.randn(8, tokens, width, dtype=dtype), torch.randint(width, (8 * tokens,))
     return training(nn.Sequential(*layers), inputs, labels)
@@ -47,6 +48,10 @@ def transformer(width, tokens, dtype):
 
 def small_transformer():
     return transformer(256, 64, torch.float32)
+
+
+def one_layer():
+    return transformer(256, 64, torch.float32, depth=1)
 
 
 def large_transformer():
