@@ -72,7 +72,8 @@ std::optional<uint32_t> current_device() {
 
 bool add_driver_hooks(std::span<const DriverHook> hooks) {
   const std::optional<VendorLibrary> driver = mapped_driver();
-  if (int (*get_device)(int*) = nullptr; driver && driver->bind("cuCtxGetDevice", get_device))
+  if (int (*get_device)(int*) = nullptr;
+      driver && get_context_device == nullptr && driver->bind("cuCtxGetDevice", get_device))
     get_context_device = get_device;
   const auto wraps = [&](const auto& row) { return is_wrapped(row.name, *driver); };
   if (!driver || std::ranges::any_of(hooks, wraps) || std::ranges::any_of(driver_look_ups, wraps))

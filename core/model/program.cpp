@@ -1,5 +1,6 @@
 #include "core/model/program.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace gpu_profile {
@@ -14,6 +15,10 @@ int urgency(const Finding& finding) {
 }
 
 }  // namespace
+
+bool has_hang(const Findings& findings) {
+  return std::ranges::any_of(findings, [](const Finding& one) { return one.kind == "hang"; });
+}
 
 void reduce_cost(Finding& finding, double part) {
   // The rest is within the noise of the figures, and no sentence is spent on it.

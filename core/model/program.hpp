@@ -72,6 +72,8 @@ void sort_by_cost(Findings& findings);
 // The same by what their fixes save, with the cost in place of a saving that is not known.
 void sort_by_gain(Findings& findings);
 
+bool has_hang(const Findings& findings);
+
 struct Phase {
   enum class Kind : uint8_t { start_up, steady, other, pause, end };
 

@@ -119,7 +119,7 @@ bool apply_max_size(std::string_view value, Settings& settings) {
 }
 
 bool apply_step(std::string_view value, Settings& settings) {
-  settings.step = lower_case(trim(value)) == "none" ? "none" : value;
+  settings.step = asks_for_no_steps(std::string(value)) ? "none" : value;
   return !value.empty();
 }
 
@@ -255,6 +255,10 @@ constexpr std::array options{
 };
 
 }  // namespace
+
+bool asks_for_no_steps(const std::optional<std::string>& glob) {
+  return glob && lower_case(trim(*glob)) == "none";
+}
 
 std::optional<Trigger> parse_trigger(std::string_view value) {
   const std::string word = lower_case(value);

@@ -90,6 +90,9 @@ std::span<const Option> all_options();
 // Null if there is no option of that name.
 const Option* find_option(std::string_view name);
 
+// Whether the user's choice of a step says that there is none.
+bool asks_for_no_steps(const std::optional<std::string>& glob);
+
 // Options as they were given: the text of each value, by the option's name.
 using GivenOptions = Fields;
 

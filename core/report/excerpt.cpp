@@ -260,7 +260,7 @@ ExcerptPlan plan_excerpts(const Summary& summary) {
   std::stable_sort(steps.begin(), steps.end(),
                    [](const Interval& a, const Interval& b) { return a.length() < b.length(); });
   plan.stretches = {{"typical step", steps[(steps.size() - 1) / 2]}, {"worst step", steps.back()}};
-  if (std::ranges::any_of(summary.findings, [](const Finding& one) { return one.kind == "hang"; }))
+  if (has_hang(summary.findings))
     plan.stretches.emplace_back("end", Interval{grid.edges[grid.cells() - 1], summary.window->span.end});
   return plan;
 }

@@ -24,10 +24,6 @@ constexpr int least_steps_of_standstill = 10;
 // The job's log has room for a few lines.
 constexpr size_t most_alerts_in_log = 3, most_alerts_in_line = 4;
 
-bool has_hang(const Summary& summary) {
-  return std::ranges::any_of(summary.findings, [](const Finding& one) { return one.kind == "hang"; });
-}
-
 std::string whose_gpu(const WatchedRank& rank, const RunWatch& watch) {
   if (watch.ranks.size() == 1) return "";
   return " on " + (rank.rank ? name_ranks({*rank.rank}) : rank.host);
@@ -102,7 +98,9 @@ std::string standstill_line(const Summary& summary) {
   const Time length = watch.until - watch.progressed.value_or(watch.until);
   const bool is_short =
       length < least_standstill_at_end || length / least_steps_of_standstill < watch.step_length;
-  return is_short || has_hang(summary) ? "" : "no progress was seen in the last " + format_long_time(length);
+  return is_short || has_hang(summary.findings)
+             ? ""
+             : "no progress was seen in the last " + format_long_time(length);
 }
 
 std::string use_phrase(const RunWatch& watch) {
@@ -164,7 +162,7 @@ std::string why_no_window_opened(const WholeRun& run) {
 
 bool is_told_by_finding(const Alert& alert, const Summary& summary) {
   const std::vector<JudgedSlowdown>& slowdowns = whole_run_of(summary).slowdowns;
-  if (alert.kind == AlertKind::hang) return !alert.ended && has_hang(summary);
+  if (alert.kind == AlertKind::hang) return !alert.ended && has_hang(summary.findings);
   return alert.kind == AlertKind::slowdown &&
          (whole_run_of(summary).change ||
           std::any_of(slowdowns.begin(), slowdowns.end(), std::mem_fn(&JudgedSlowdown::is_costly)));

@@ -1,7 +1,7 @@
 // Sees processes stop making progress, has their stacks taken, and raises the alert if they hang.
 #pragma once
 
-#include "core/analysis/steps/steps.hpp"
+#include "core/options/options.hpp"
 #include "core/watch/alert_book.hpp"
 #include "core/watch/pause_verdict.hpp"
 

@@ -29,10 +29,13 @@ bool is_idle_server(const MemberState& state, const Members& members) {
          awaits_message(python_frames(members.stack_of(state.grown_line.key)));
 }
 
+auto in_spell(size_t depth) {
+  return
+      [depth](const auto& one) { return one.second.is_at_work() && one.second.state.spells.size() >= depth; };
+}
+
 size_t count_in_spell(const Members& members, size_t depth) {
-  return static_cast<size_t>(std::ranges::count_if(members.all(), [&](const auto& one) {
-    return one.second.is_at_work() && one.second.state.spells.size() >= depth;
-  }));
+  return static_cast<size_t>(std::ranges::count_if(members.all(), in_spell(depth)));
 }
 
 // One with noisier steps may not be sure of the spell yet, and may be to blame all the same.
@@ -47,9 +50,7 @@ std::optional<SlowSpell> spell_of(const MemberState& state, size_t depth, const 
 
 // Of the spell at that depth, which some process has to be in.
 std::pair<Culprit, SlowSpell> blame_spell(const Members& members, size_t depth) {
-  const SlowSpell seen = std::ranges::find_if(members.all(), [&](const auto& one) {
-                           return one.second.is_at_work() && one.second.state.spells.size() >= depth;
-                         })->second.state.spells[depth - 1];
+  const SlowSpell seen = std::ranges::find_if(members.all(), in_spell(depth))->second.state.spells[depth - 1];
   std::vector<LossOfProcess> losses;
   for (const auto& [id, member] : members.all()) {
     const std::optional<SlowSpell> spell = spell_of(member.state, depth, seen);

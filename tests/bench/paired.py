@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 # Left out at each end: enough for turns that another program or Python's garbage collector has interrupted.
 TRIMMED_SHARE = 0.1
-# Each round more than halves the distance to the centre.
+# How often the weights are renewed, starting from the median.
 CENTRE_ROUNDS = 30
 
 

@@ -6,6 +6,7 @@
 #include "core/analysis/steps/other_work.hpp"
 #include "core/analysis/steps/requests.hpp"
 #include "core/base/text.hpp"
+#include "core/options/options.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -114,10 +115,6 @@ IntervalSet Steps::other_work() const {
       holes.push_back({all[step - 1].span.end, all[step].span.start});
   }
   return IntervalSet(std::move(holes));
-}
-
-bool asks_for_no_steps(const std::optional<std::string>& glob) {
-  return glob && lower_case(trim(*glob)) == "none";
 }
 
 std::optional<Steps> find_steps(const Timeline& timeline, const RangeTree& tree,

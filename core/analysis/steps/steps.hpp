@@ -55,9 +55,6 @@ struct Steps {
 
 inline constexpr size_t long_stretch_of_kernels = 1U << 20;
 
-// Whether the user's choice of a step says that there is none.
-bool asks_for_no_steps(const std::optional<std::string>& glob);
-
 // From the best evidence that the rank has, in the order of StepEvidence. The kernels are those of `pieces`,
 // or of the timeline itself. Pieces are looked at in stretches of one to three times `long_stretch` kernels.
 std::optional<Steps> find_steps(const Timeline& timeline, const RangeTree& tree,

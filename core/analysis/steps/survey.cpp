@@ -3,6 +3,7 @@
 #include "core/analysis/hangs/last_moments.hpp"
 #include "core/analysis/steps/phases.hpp"
 #include "core/analysis/steps/step_statistics.hpp"
+#include "core/options/options.hpp"
 
 namespace gpu_profile {
 namespace {

@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "core/analysis/steps/steps.hpp"
 #include "core/analysis/watch/slowdowns.hpp"
 #include "core/analysis/watch/watched_stalls.hpp"
 
@@ -47,8 +46,7 @@ Finding finding_of_hang(const Alert& alert, Time until, const UserCode& user_cod
 
 void add_lasting_hang(const RunWatch& watch, Summary& summary) {
   Findings& findings = summary.findings;
-  if (std::any_of(findings.begin(), findings.end(), [](const Finding& one) { return one.kind == "hang"; }))
-    return;
+  if (has_hang(findings)) return;
   const auto alert = std::find_if(watch.alerts.rbegin(), watch.alerts.rend(),
                                   [](const Alert& one) { return one.kind == AlertKind::hang && !one.ended; });
   if (alert == watch.alerts.rend()) return;

@@ -66,6 +66,11 @@ static_assert(sizeof(GpuTotals) == 64);
 constexpr uint32_t most_torch_gpus = 128;
 constinit std::array<GpuTotals, most_torch_gpus> gpu_totals{};
 
+// All GPUs are switched together.
+bool tracks_torch_levels() {
+  return gpu_totals[0].tracks_levels;
+}
+
 struct TrackedGpu {
   BriefMutex mutex;
   LevelTrack track;
@@ -82,7 +87,6 @@ struct TorchHooks {
   std::atomic<uint64_t> loads_seen{0};
   std::atomic<uint64_t> code_start{0}, code_end{0};  // of the allocator's library
   std::atomic<bool> is_taken{false};                 // a thread has begun to hook it
-  std::atomic<bool> tracks_levels{true};
   std::atomic<uint64_t> refusals{0};
   std::array<TrackedGpu, most_torch_gpus> gpus{};
 };
@@ -234,7 +238,7 @@ bool is_for_torch_segment() noexcept {
 }
 
 void note_memory_given_back() noexcept {
-  gave_back_in = torch_hooks != nullptr && torch_hooks->tracks_levels ? allocator_entry() : 0;
+  gave_back_in = tracks_torch_levels() ? allocator_entry() : 0;
 }
 
 bool take_torch_levels(std::vector<recording::MemoryLevel>& rows) {
@@ -247,7 +251,7 @@ bool take_torch_levels(std::vector<recording::MemoryLevel>& rows) {
     TrackedGpu& gpu = torch_hooks->gpus[device];
     std::unique_lock lock(gpu.mutex, std::defer_lock);
     for (int tried = 0; !lock.try_lock() && tried < tries; ++tried) std::this_thread::yield();
-    if (lock && !torch_hooks->tracks_levels) catch_up(gpu, gpu_totals[device]);
+    if (lock && !tracks_torch_levels()) catch_up(gpu, gpu_totals[device]);
     if (lock) gpu.track.move_to(rows, device);
     has_all &= lock.owns_lock();
   }
@@ -255,7 +259,7 @@ bool take_torch_levels(std::vector<recording::MemoryLevel>& rows) {
 }
 
 void track_torch_levels(bool on) {
-  if (torch_hooks == nullptr || torch_hooks->tracks_levels.exchange(on) == on) return;
+  if (torch_hooks == nullptr || tracks_torch_levels() == on) return;
   for (uint32_t device = 0; device < most_torch_gpus; ++device) {
     gpu_totals[device].tracks_levels = on;
     TrackedGpu& gpu = torch_hooks->gpus[device];

@@ -32,7 +32,7 @@ auto& latest_launching = *new Launching;
 class ProgressSource final : public Source {
  public:
   explicit ProgressSource(Hub& hub)
-      : hub_(hub), finder_(static_cast<uint32_t>(::getpid()), hub.settings.step != "none") {
+      : hub_(hub), finder_(static_cast<uint32_t>(::getpid()), !asks_for_no_steps(hub.settings.step)) {
     prepare_step_events(hub.settings);
     if (!hook_launches_and_waits()) take_ranges_without_launches();
     if (starts_at_step() || hub.settings.stop.kind == Trigger::Kind::step)

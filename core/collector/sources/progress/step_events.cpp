@@ -114,7 +114,7 @@ void prepare_step_events(const Settings& settings) {
   [[maybe_unused]] static const bool is_prepared = [&] {
     if (!step_pool.release_cursors_at_exit()) return false;
     step_pool.use(*new EventPool::Storage);
-    looks_for_steps = settings.step != "none";
+    looks_for_steps = !asks_for_no_steps(settings.step);
     if (settings.step && looks_for_steps) {
       auto* given = new GivenStep{*settings.step};
       given->literal_start = std::string_view(given->glob).substr(0, given->glob.find_first_of("*?[\\"));

@@ -41,9 +41,8 @@ inline constinit std::array<ThreadTally, 256> all_tallies{};
 
 ThreadTally& find_or_claim_tally();
 
-// A library reaches its thread-local variables through the dynamic loader, which takes longer than all the
-// rest of a launch's hook. So the first two threads, mostly the main one and autograd's, are found without
-// it.
+// A library reaches its thread-local variables through the dynamic loader, which costs each launch a call and
+// several cache lines. So the first two threads, mostly the main one and autograd's, are found without it.
 [[gnu::always_inline]] inline ThreadTally& own_tally() {
   const void* const self = __builtin_thread_pointer();
   ThreadTally& likely = all_tallies[all_tallies[0].owner.load(std::memory_order_relaxed) == self ? 0 : 1];
