@@ -83,6 +83,8 @@ struct ReportArguments {
   std::optional<std::string> output;
   std::optional<std::string> ranks;
   std::optional<std::string> range;
+  std::optional<std::string> page, page_ranks, page_steps;
+  bool no_source = false;
   Reading reading;
   bool json = false;
 };
@@ -92,6 +94,7 @@ struct DiffArguments {
   std::string before, after;  // DIR or DIR:WINDOW
   std::optional<std::string> fail_above;
   std::string by = "median";
+  std::optional<std::string> page;
   Reading reading;
   bool json = false;
 };
@@ -102,6 +105,7 @@ struct ExportArguments {
   std::string folder;
   std::string format;
   std::string output;
+  std::optional<std::string> table;
   std::optional<std::string> ranks;
   std::optional<std::string> from, to;
   Reading reading;

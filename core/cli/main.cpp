@@ -105,6 +105,17 @@ void add_report(CLI::App& app) {
       ->type_name("LIST");
   command->add_option("--range", arguments->range, "Print each call of the ranges of this name instead")
       ->type_name("GLOB");
+  command
+      ->add_option("--page", arguments->page, "Write the page to this file, and leave report.html as it is")
+      ->type_name("PATH");
+  command
+      ->add_option("--page-ranks", arguments->page_ranks, "The ranks for the page's timeline, such as 0,8-15")
+      ->type_name("LIST");
+  command
+      ->add_option("--page-steps", arguments->page_steps,
+                   "The steps for the page's timeline, such as 100-102")
+      ->type_name("LIST");
+  command->add_flag("--no-source", arguments->no_source, "Leave the lines of source code out of the page");
   add_reading(*command, arguments->reading);
   add_user_code(*command, arguments->reading.user_code);
   command->add_flag("--json", arguments->json, "Print JSON");
@@ -125,6 +136,8 @@ void add_diff(CLI::App& app, int& status) {
       ->type_name("PERCENT");
   command->add_option("--by", arguments->by, "Judge the step by its median (default), mean or p99")
       ->type_name("MEASURE");
+  command->add_option("--page", arguments->page, "Also write the comparison to this file, as an HTML page")
+      ->type_name("PATH");
   add_reading(*command, arguments->reading);
   add_user_code(*command, arguments->reading.user_code);
   command->add_flag("--json", arguments->json, "Print JSON");
@@ -142,6 +155,9 @@ void add_export(CLI::App& app) {
                    "The new file, or for " + exporting::folder_format_names() + " the new folder")
       ->required()
       ->type_name("PATH");
+  command
+      ->add_option("--table", arguments->table, "For csv: this table of the reports, instead of the events")
+      ->type_name("NAME");
   command->add_option("--ranks", arguments->ranks, "Only these ranks, such as 0,8-15")->type_name("LIST");
   command->add_option("--from", arguments->from, "Only from this time after the launch, such as 90s")
       ->type_name("TIME");
@@ -150,9 +166,10 @@ void add_export(CLI::App& app) {
 }
 
 void add_import(CLI::App& app) {
-  const auto [command, arguments] =
-      add_command(app, "import", "Turn PyTorch profiler traces into a profile", import_command);
-  add_input(*command, "PATH", arguments->paths, "Traces (.json or .json.gz), or folders of them")
+  const auto [command, arguments] = add_command(
+      app, "import", "Turn traces of PyTorch's profiler or of Nsight Systems into a profile", import_command);
+  add_input(*command, "PATH", arguments->paths,
+            "Traces (.json or .sqlite, also with .gz), or folders of them")
       ->required()
       ->type_name("");
   add_new_profile(*command, arguments->output, "The new profile's folder", "gpu-profile-imported")
