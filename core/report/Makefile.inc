@@ -21,10 +21,12 @@ libreports_a_SOURCES = \
   core/report/watch_text.cpp core/report/watch_text.hpp \
   core/report/window_rows.cpp core/report/window_rows.hpp
 
-page_sources = $(addprefix core/report/page/,assemble page.html page.css data.js parts.js timeline_rows.js \
-  timeline.js heat_map.js tables.js watch.js main.js)
-report-page.inc: $(page_sources)
-	$(AM_V_GEN)$(SHELL) $(srcdir)/core/report/page/assemble $(srcdir)/core/report/page >$@.part && mv $@.part $@
-BUILT_SOURCES = report-page.inc
-CLEANFILES += report-page.inc
-EXTRA_DIST += core/report/page
+# The pages are bundled into strings of C++. The tarball has those, so that it builds with no tools for scripts.
+pages = report-page.inc
+page_folder = $(srcdir)/core/report/page
+$(pages): $(wildcard $(page_folder)/*.* $(page_folder)/*/*.* $(page_folder)/assemble)
+	$(AM_V_GEN)NODE_PATH='$(NODE_PATH)' $(SHELL) $(page_folder)/assemble '$(ESBUILD)' \
+	  $(page_folder)/$(@F:-page.inc=) >$@.part && mv $@.part $@
+BUILT_SOURCES = $(pages)
+MAINTAINERCLEANFILES = $(pages)
+EXTRA_DIST += core/report/page $(pages)

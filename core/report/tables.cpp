@@ -49,7 +49,7 @@ std::string rows_text(const Table& table, const TextView& view) {
          (view.lead.empty() ? "" : paragraph("  ", view.lead)) + grid.text() + view.footnotes;
 }
 
-// page/tables.js has the same names.
+// page/base/described_table.ts has the same names.
 const char* unit_name(Unit unit) {
   switch (unit) {
     case Unit::text: return "text";

@@ -1,51 +1,11 @@
-"""Drives a profile's report.html in headless Chromium.
-
-Usage: browser.py CHECK PROFILE [ARGUMENT...]. Every check also fails on a console error or a request.
-"""
+"""Checks of report.html's findings and tables. See page.py."""
 
 import json
-import pathlib
-import sys
 
-from selenium import webdriver
+from page import run
 from selenium.webdriver import ActionChains
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
-
-
-class Page:
-    def __init__(self, driver, profile):
-        self.driver = driver
-        self.profile = profile
-        self.summary = json.loads((profile / "summary.json").read_text())
-
-    def one(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
-
-    def press(self, section, label):
-        path = f'//*[@id="{section}"]//*[self::button or self::a][text()="{label}"]'
-        self.driver.find_element(By.XPATH, path).send_keys(Keys.ENTER)
-
-    def column(self, section, title):
-        """The values of a table's column, as they are sorted by."""
-        return self.driver.execute_script(
-            """const table = document.querySelector(`#${arguments[0]} table`);
-            const index = [...table.tHead.rows[0].cells].findIndex((cell) => cell.textContent === arguments[1]);
-            return [...table.tBodies[0].rows].map((row) => row.cells[index].dataset.value);""",
-            section,
-            title,
-        )
-
-    def numbers(self, section, title):
-        return [float(value) if value else None for value in self.column(section, title)]
-
-    def view(self):
-        status = self.one("#view")
-        return float(status.get_attribute("data-start")), float(status.get_attribute("data-end"))
-
-    def picture(self, section):
-        return self.driver.execute_script(f"return document.querySelector('#{section} canvas').toDataURL()")
 
 
 def figures(page):
@@ -165,13 +125,6 @@ def heat_map(page):
     assert page.picture("heat") != light
 
 
-def says(page, *texts):
-    assert page.driver.execute_script("return window.injected") is None
-    assert not page.driver.find_elements(By.CSS_SELECTOR, "img, b")
-    for text in texts:
-        assert text in page.one("body").text, text
-
-
 def folded_stacks(page):
     groups = page.summary["findings"][0]["stacks"]
     folds = page.one("#findings .finding:has(details)").find_elements(By.TAG_NAME, "details")
@@ -214,37 +167,4 @@ def whole_run(page):
         assert links == [path.resolve().as_uri() for path in sorted(page.profile.glob("windows/*/report.html"))]
 
 
-def opening_time(page):
-    """Prints the milliseconds from the request to the second frame after the script has run."""
-    script = "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](performance.now())))"
-    print(round(page.driver.execute_async_script(script)))
-
-
-def screenshot(page, path, height="1500", theme="light"):
-    page.driver.set_window_size(1280, int(height))
-    if theme == "dark":
-        page.one("#theme").click()
-    opening_time(page)
-    page.driver.save_screenshot(path)
-
-
-def main(check, profile, *arguments):
-    options = webdriver.ChromeOptions()
-    for flag in "headless", "no-sandbox", "disable-gpu", "disable-dev-shm-usage", "window-size=1280,900":
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    address = (pathlib.Path(profile) / "report.html").resolve().as_uri()
-    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
-        driver.get(address)
-        for name in check.split(","):
-            globals()[name](Page(driver, pathlib.Path(profile)), *arguments)
-        assert (messages := driver.get_log("browser")) == [], messages
-        events = [json.loads(entry["message"])["message"] for entry in driver.get_log("performance")]
-        asked = {
-            event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"
-        }
-        assert {url for url in asked if not url.startswith(("data:", "chrome"))} == {address}, asked
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+run(globals())
