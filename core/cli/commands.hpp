@@ -83,7 +83,7 @@ struct ReportArguments {
   std::optional<std::string> output;
   std::optional<std::string> ranks;
   std::optional<std::string> range;
-  std::optional<std::string> page, page_ranks, page_steps;
+  std::optional<std::string> page, page_ranks, page_steps, page_from, page_to;
   bool no_source = false;
   Reading reading;
   bool json = false;

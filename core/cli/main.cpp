@@ -115,6 +115,9 @@ void add_report(CLI::App& app) {
       ->add_option("--page-steps", arguments->page_steps,
                    "The steps for the page's timeline, such as 100-102")
       ->type_name("LIST");
+  command->add_option("--page-from", arguments->page_from, "Or the time after the launch at which it begins")
+      ->type_name("TIME");
+  command->add_option("--page-to", arguments->page_to, "And the time at which it ends")->type_name("TIME");
   command->add_flag("--no-source", arguments->no_source, "Leave the lines of source code out of the page");
   add_reading(*command, arguments->reading);
   add_user_code(*command, arguments->reading.user_code);

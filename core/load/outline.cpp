@@ -106,6 +106,17 @@ void Outliner::add(const Timeline& piece) {
       calls_.push_back(piece.calls[index]);
   }
   add_own_lists(piece, merges);
+  add_memory(piece.memory);
+}
+
+void Outliner::add_memory(const MemoryEvents& memory) {
+  std::ranges::copy_if(memory.levels, std::back_inserter(memory_.levels), [&](const AllocatorLevel& level) {
+    return spares({level.time, level.end});
+  });
+  std::ranges::copy_if(memory.readings, std::back_inserter(memory_.readings),
+                       [&](const DeviceReading& reading) {
+                         return spares({reading.time, reading.time});
+                       });
 }
 
 void Outliner::add_own_lists(const Timeline& piece, const IntervalSet& merges) {
@@ -143,7 +154,8 @@ void Outliner::finish(Timeline& last) && {
     std::vector<Slice>& slices = last.own_lists[category];
     slices.insert(slices.begin(), kept.begin(), kept.end());
   }
-  last.memory = {};
+  add_memory(last.memory);
+  last.memory = std::move(memory_);
   last.share = {-never, never};
   last.outlined = without(IntervalSet({plan_.inner.within({-never, *end_})}), IntervalSet(first_calls_));
 }

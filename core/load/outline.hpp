@@ -32,6 +32,7 @@ class Outliner {
 
  private:
   bool spares(Interval span);
+  void add_memory(const MemoryEvents& memory);
   void find_first_calls(const Timeline& piece);
   std::vector<Time> range_edges(const Timeline& piece);
   void add_own_lists(const Timeline& piece, const IntervalSet& merges);
@@ -46,6 +47,7 @@ class Outliner {
   std::vector<uint32_t> merged_;  // by work; 0 for that which stays as it is
   std::vector<Slice> calls_;
   std::map<Category, std::vector<Slice>> own_lists_;
+  MemoryEvents memory_;  // the levels and readings in the spared stretches
   // By category: how many have been seen, and those of them that may still have calls.
   std::map<Category, std::pair<Index, std::vector<Index>>> ranges_;
 };

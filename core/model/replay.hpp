@@ -36,6 +36,22 @@ struct PathPart {
   void serialize(auto& archive) { archive(rank, range, what, reason, length); }
 };
 
+// Where the critical path runs at one time.
+struct PathStretch {
+  Rank rank{};
+  std::string what;  // as in PathPart
+  Interval span;
+
+  void serialize(auto& archive) { archive(rank, what, span); }
+};
+
+struct CriticalPath {
+  std::vector<PathPart> parts;         // longest first
+  std::vector<PathStretch> stretches;  // in the order of time
+
+  void serialize(auto& archive) { archive(parts, stretches); }
+};
+
 struct Replay {
   StepSample sample;
   size_t steps = 0, ranks = 0;  // that were replayed and measured
@@ -44,7 +60,7 @@ struct Replay {
   std::optional<Time> ideal_step;
   std::string doubt;  // a sentence on why savings are missing, or nothing
   std::optional<size_t> typical_step;
-  std::vector<PathPart> critical_path;  // of that step, longest first
+  CriticalPath critical_path;  // of that step
 };
 
 }  // namespace gpu_profile

@@ -165,7 +165,7 @@ struct Timeline {
   std::map<uint32_t, std::vector<GpuClock>> clocks;  // in the outline; by device, and then by time
   std::vector<AbandonedWork> never_started;
   std::vector<CounterTrack> counters;
-  MemoryEvents memory;  // in the pieces, and not in the outline
+  MemoryEvents memory;  // in the pieces; the outline has only what the page shows
   std::span<const CategoryDescription> categories = slice_categories;  // tests add kinds of their own
 
   [[nodiscard]] const CategoryDescription& describe(Category category) const {

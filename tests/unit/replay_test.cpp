@@ -100,7 +100,7 @@ TEST(a_straggler_saves_only_its_lead_over_the_next) {
   EXPECT_HAS(told_with_saving(summary.findings[1], summary), "Nothing to save yet");
   EXPECT(is_near(summary.replay.ideal_step, 18'150us));
 
-  const std::vector<PathPart>& path = summary.replay.critical_path;
+  const std::vector<PathPart>& path = summary.replay.critical_path.parts;
   EXPECT_EQ(std::tuple(number(path.at(0).rank), path_text(path[0].range), path[0].what),
             std::tuple(1, "step > load", "host"));
   EXPECT_EQ(std::tuple(number(path.at(1).rank), path[1].what), std::tuple(1, "compute"));
@@ -169,7 +169,8 @@ TEST(a_host_that_goes_on_just_as_its_stream_runs_empty_has_waited_for_it) {
       maker.call("cudaDeviceSynchronize", start + resumed + 10, start + 9'995);
     })});
     Time sum{0};
-    for (const PathPart& part : summary.replay.critical_path) sum += part.what == "host" ? part.length : 0us;
+    for (const PathPart& part : summary.replay.critical_path.parts)
+      sum += part.what == "host" ? part.length : 0us;
     return sum;
   };
   EXPECT(is_near(host_time(5'020), 0us));

@@ -76,7 +76,7 @@ class GraphReader final : public RankReader {
 };
 
 void add_critical_path(const Summary& summary, Tables& tables) {
-  const std::vector<PathPart>& path = summary.replay.critical_path;
+  const std::vector<PathPart>& path = summary.replay.critical_path.parts;
   Time whole{0};
   for (const PathPart& part : path) whole += part.length;
   TableOf table("critical_path", path);

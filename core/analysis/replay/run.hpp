@@ -52,8 +52,7 @@ class Runner {
   std::vector<std::vector<std::pair<Point, Point>>> around_;  // by rank and edge: the nearest on either side
 };
 
-// Of one step that ends with `last`. Longest first.
-std::vector<PathPart> critical_path(const Scenario& scenario, const Schedule& schedule, NodePlace last,
-                                    Time length);
+// Of one step that ends with `last`.
+CriticalPath critical_path(const Scenario& scenario, const Schedule& schedule, NodePlace last, Time length);
 
 }  // namespace gpu_profile::replay

@@ -16,20 +16,6 @@ constexpr uint64_t huge_steps_in_sample = 3;
 // And of the stalls, between these numbers.
 constexpr size_t least_sampled_stalls = 4, most_sampled_stalls = 32;
 
-Stretch steady_steps_of(const Program& program, const StepStatistics& statistics) {
-  const std::vector<Interval>& parts = program.grid.steady.parts();
-  Stretch steps;
-  auto part = parts.begin();
-  for (Time start = -never; const Time length : statistics.lengths) {
-    while (part + 1 != parts.end() && part->end <= start) ++part;
-    start = std::max(start, part->start);
-    steps.push_back({{start, start + length}, statistics.warm_up + steps.size()});
-    start += length;
-  }
-  for (const SlowStep& stall : statistics.stalls) steps[stall.step - statistics.warm_up].stalls = true;
-  return steps;
-}
-
 // A stall is the likelier to be chosen the longer it is, and then stands for the fewer.
 void weigh_stalls(Stretch& steps, Time usual, size_t wanted) {
   std::vector<ReplayedStep*> stalls;
@@ -84,9 +70,25 @@ void mark_typical_step(Stretch& steps, Time usual) {
 
 }  // namespace
 
+Stretch steady_steps_of(const Program& program) {
+  if (!program.steps || program.grid.steady.parts().empty()) return {};
+  const StepStatistics& statistics = *program.steps;
+  const std::vector<Interval>& parts = program.grid.steady.parts();
+  Stretch steps;
+  auto part = parts.begin();
+  for (Time start = -never; const Time length : statistics.lengths) {
+    while (part + 1 != parts.end() && part->end <= start) ++part;
+    start = std::max(start, part->start);
+    steps.push_back({{start, start + length}, statistics.warm_up + steps.size()});
+    start += length;
+  }
+  for (const SlowStep& stall : statistics.stalls) steps[stall.step - statistics.warm_up].stalls = true;
+  return steps;
+}
+
 StepSample choose_steps(const Program& program, uint64_t work, uint64_t work_in_sample) {
-  if (!program.steps || program.steps->lengths.empty() || program.grid.steady.parts().empty()) return {};
-  Stretch steps = steady_steps_of(program, *program.steps);
+  Stretch steps = steady_steps_of(program);
+  if (!program.steps || steps.empty()) return {};
   const uint64_t work_of_step = work / program.steps->count + 1;
   const size_t affordable = work_in_sample / work_of_step;
   const size_t ordinary_stretches =

@@ -167,14 +167,14 @@ void conclude_savings(const Order& order, const std::vector<StretchResult>& resu
   for (const StretchResult& result : results) {
     std::tie(unchanged, ideal) = std::pair(unchanged + result.unchanged, ideal + result.ideal);
     with_same_kernels += result.ideal_with_same_kernels;
-    if (!result.critical_path.empty()) replay.critical_path = result.critical_path;
+    if (!result.critical_path.parts.empty()) replay.critical_path = result.critical_path;
   }
   replay.ranks = order.ranks.size();
   replay.recorded_step = scaled(recorded, 1 / weight);
   replay.replayed_step = scaled(recorded + unchanged, 1 / weight);
   if (exceeds(std::chrono::abs(unchanged), most_miss, recorded)) {
     replay.doubt = why_it_misses(replay, ranks);
-    replay.critical_path.clear();
+    replay.critical_path = {};
     return;
   }
 

@@ -30,7 +30,7 @@ struct StretchResult {
   Time unchanged{0}, ideal{0};
   Time ideal_with_same_kernels{0};              // with everything but the remedies for slow kernels
   std::vector<std::optional<Time>> by_finding;  // nothing if its remedies change nothing here
-  std::vector<PathPart> critical_path;
+  CriticalPath critical_path;
 
   void serialize(auto& archive) {
     archive(unchanged, ideal, ideal_with_same_kernels, by_finding, critical_path);
