@@ -80,10 +80,10 @@ int stacks_command(const StacksArguments& arguments);
 
 struct ReportArguments {
   std::vector<std::string> folders;
-  std::optional<std::string> output;
-  std::optional<std::string> ranks;
-  std::optional<std::string> range;
-  std::optional<std::string> page, page_ranks, page_steps, page_from, page_to;
+  std::optional<std::string> output{};
+  std::optional<std::string> ranks{};
+  std::optional<std::string> range{};
+  std::optional<std::string> page{}, page_ranks{}, page_steps{}, page_from{}, page_to{};
   bool no_source = false;
   Reading reading;
   bool json = false;
@@ -92,9 +92,9 @@ void report_command(const ReportArguments& arguments);
 
 struct DiffArguments {
   std::string before, after;  // DIR or DIR:WINDOW
-  std::optional<std::string> fail_above;
+  std::optional<std::string> fail_above{};
   std::string by = "median";
-  std::optional<std::string> page;
+  std::optional<std::string> page{};
   Reading reading;
   bool json = false;
 };
@@ -105,9 +105,9 @@ struct ExportArguments {
   std::string folder;
   std::string format;
   std::string output;
-  std::optional<std::string> table;
-  std::optional<std::string> ranks;
-  std::optional<std::string> from, to;
+  std::optional<std::string> table{};
+  std::optional<std::string> ranks{};
+  std::optional<std::string> from{}, to{};
   Reading reading;
 };
 void export_command(const ExportArguments& arguments);

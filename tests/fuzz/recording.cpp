@@ -254,8 +254,10 @@ void try_recording(std::string_view input) {
   if ((profile.command & 16) != 0) reading.step = "*";
   const Outcome outcome = run_command([&] {
     if (command < formats.size())
-      return export_command({folder, formats[command], folder + "/export", {}, {}, {}, reading});
-    if (command == formats.size()) return report_command({{folder}, {}, {}, "*", reading, json});
+      return export_command(
+          {.folder = folder, .format = formats[command], .output = folder + "/export", .reading = reading});
+    if (command == formats.size())
+      return report_command({.folders = {folder}, .range = "*", .reading = reading, .json = json});
     report(folder, command == 6);
   });
   require_terminal_safe(command == formats.size() && json ? "" : outcome.printed);
