@@ -17,4 +17,4 @@ bin_PROGRAMS += gpu-profile
 gpu_profile_SOURCES = core/cli/main.cpp
 gpu_profile_LDADD = $(command_libraries)
 command_libraries = libcommands.a libvendor.a $(core_libraries) $(core_LIBS) \
-  $(SIMDJSON_LIBS) $(SQLITE_LIBS) -ldl
+  $(SIMDJSON_LIBS) $(SQLITE_LIBS) $(OTF2_LIBS) -ldl

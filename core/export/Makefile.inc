@@ -1,4 +1,4 @@
-AM_CPPFLAGS += $(ZLIB_CFLAGS) $(SQLITE_CFLAGS)
+AM_CPPFLAGS += $(ZLIB_CFLAGS) $(SQLITE_CFLAGS) $(OTF2_CFLAGS)
 
 noinst_LIBRARIES += libcommands.a
 libcommands_a_SOURCES = \

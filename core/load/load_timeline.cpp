@@ -375,7 +375,8 @@ class Loader {
     }
     timeline_.nccl_calls.push_back({clock_(call.time), name_of(call.name), thread_of(call.thread),
                                     call.communicator, call.sequence, call.bytes, call.peer, false,
-                                    static_cast<uint16_t>(call.gpu) - 1, call.on_other_gpus, capture, group});
+                                    static_cast<uint16_t>(call.gpu) - 1, call.on_other_gpus, capture, group,
+                                    call.root});
   }
 
   void add_mpi_message(const recording::MpiMessage& row) {

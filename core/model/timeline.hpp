@@ -68,6 +68,7 @@ struct NcclCall {
   // Once the timeline is loaded, `sequence` counts the calls of that GPU alone, and this is 0.
   uint64_t on_other_gpus = 0;
   uint32_t capture = 0, group = 0;  // see recording::ReplayedCall; 0 for a call outside a graph
+  int32_t root = -1;                // its rank in the communicator
 };
 
 // One of NCCL's kernels in one launch of a graph.
