@@ -42,6 +42,8 @@ libanalysis_a_SOURCES += \
   core/analysis/host/delay_text.cpp core/analysis/host/delay_text.hpp \
   core/analysis/host/host_table.cpp core/analysis/host/host_table.hpp \
   core/analysis/host/idle_lines.cpp core/analysis/host/idle_lines.hpp \
+  core/analysis/host/idle_paths.cpp core/analysis/host/idle_paths.hpp \
+  core/analysis/host/idle_tree.cpp core/analysis/host/idle_tree.hpp \
   core/analysis/host/pass.cpp core/analysis/host/pass.hpp \
   core/analysis/host/remedies.cpp core/analysis/host/remedies.hpp \
   core/analysis/host/waits.cpp core/analysis/host/waits.hpp \
@@ -71,6 +73,7 @@ libanalysis_a_SOURCES += \
   core/analysis/memory/findings.cpp core/analysis/memory/findings.hpp \
   core/analysis/memory/fuller_ranks.cpp core/analysis/memory/fuller_ranks.hpp \
   core/analysis/memory/growth.cpp core/analysis/memory/growth.hpp \
+  core/analysis/memory/history.cpp core/analysis/memory/history.hpp \
   core/analysis/memory/levels.cpp core/analysis/memory/levels.hpp \
   core/analysis/memory/out_of_memory.cpp core/analysis/memory/out_of_memory.hpp \
   core/analysis/memory/pass.cpp core/analysis/memory/pass.hpp \

@@ -103,6 +103,7 @@ void HostDelayFinder::add_gap(const Timeline& piece, Interval gap, const GpuWork
       call.span.end <= gap.start ? gap.start : std::min(gap.end, call.span.end + longest_launch_latency);
   if (gap.end - launched >= longest_launch_latency)
     delays_.idle_after_launch += compared_.length_within({launched, gap.end});
+  steady_gaps_.after_launch += program_.grid.steady.length_within({launched, gap.end});
   gap.end = launched;
   if (gap.length() == Time(0)) return;
   const WorkConfig& config = piece.configs[next.config];
@@ -216,6 +217,7 @@ Index HostDelayFinder::add_idle(Interval gap, const Slice& call, const Tally& wh
       gap, [&](Index range, Time time) { parts_.emplace_back(tree_.node_at(range), time); });
   if (parts_.size() > 1) std::sort(parts_.begin(), parts_.end());
   const Time compared = compared_.length_within(gap), slow = program_.grid.slow.length_within(gap);
+  const Time steady = program_.grid.steady.length_within(gap);
   const bool pauses = is_pause(gap);
   std::pair<Index, Time> largest{0, -1ns};
   for (auto part = parts_.begin(); part != parts_.end();) {
@@ -225,6 +227,7 @@ Index HostDelayFinder::add_idle(Interval gap, const Slice& call, const Tally& wh
     const auto share_of = [&](Time counted) {
       return part_of(whole, counted == gap.length() ? total : scaled(total, ratio(counted, gap.length())));
     };
+    steady_gaps_.by_range[node] += steady == gap.length() ? total : scaled(total, ratio(steady, gap.length()));
     if (compared > Time(0)) idle_[node] += share_of(compared);
     if (slow > Time(0)) slow_[node] += share_of(slow);
     if (pauses && total >= long_gap) in_pauses_[node] += part_of(whole, total);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/analysis/gpu_time/partition.hpp"
-#include "core/analysis/host/idle_lines.hpp"
+#include "core/analysis/host/idle_paths.hpp"
 #include "core/analysis/host/lines/join.hpp"
 #include "core/analysis/host/waits.hpp"
 #include "core/analysis/pass.hpp"
@@ -145,6 +145,7 @@ class HostDelayFinder {
   SampleJoin join_;
   CallFinder call_finder_;
   IdleLineFinder idle_lines_{program_};
+  SteadyGaps steady_gaps_{{}, std::vector<Time>(tree_.nodes.size())};
   std::vector<uint64_t> calls_of_node_;
   // Of the gap in hand.
   std::vector<std::pair<Index, Time>> parts_;  // by node

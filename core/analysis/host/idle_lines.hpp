@@ -40,6 +40,8 @@ class IdleLineFinder {
 
   [[nodiscard]] IdleLines lines(const LineCatalogue& catalogue) const;
   [[nodiscard]] HostRows rows(const LineCatalogue& catalogue, const Timeline& last_piece) const;
+  // The same time as the rows' `total`, by entry of the catalogue. What has no sample is at no_index.
+  [[nodiscard]] std::map<Index, LineTime> in_steady_steps() const;
 
  private:
   // The idle time within some stretches, and its samples. A short gap seldom has one, so the two kinds of gap

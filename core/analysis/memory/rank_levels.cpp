@@ -97,17 +97,23 @@ void RankLevels::take_until(Time end) {
 }
 
 GpuMemory& RankLevels::gpu(uint16_t device) {
-  const auto [own, is_new] = gpus.try_emplace(device);
+  const auto [own, is_new] = gpus.try_emplace(device, span_);
   if (is_new && cell_) own->second.levels.enter(cell_, last_launch);
   return own->second;
 }
 
 void RankLevels::take(const AllocatorLevel& level) {
-  gpu(level.device).levels.add(level, level.end >= window_.start);
+  GpuMemory& own = gpu(level.device);
+  own.levels.add(level, level.end >= window_.start);
+  const Interval span{level.time, level.end};
+  own.curves.allocated.add(span, {level.least_allocated, level.most_allocated}, level.allocated);
+  own.curves.reserved.add(span, {level.reserved, level.most_reserved}, level.reserved);
 }
 
 void RankLevels::take(const DeviceReading& reading) {
-  gpu(reading.device).levels.add(reading, reading.time >= window_.start);
+  GpuMemory& own = gpu(reading.device);
+  own.levels.add(reading, reading.time >= window_.start);
+  if (reading.used > 0) own.curves.used.add(reading.time, reading.used);
 }
 
 void RankLevels::take(const BlockChange& change) {
@@ -115,7 +121,10 @@ void RankLevels::take(const BlockChange& change) {
   GpuMemory& own = gpu(change.device);
   if (change.allocator == recording::Allocator::torch) return own.of_torch.add(change);
   own.of_cuda.add(change);
-  if (has_all_blocks_) own.levels.add_total_of_blocks(own.of_cuda.held());
+  if (has_all_blocks_) {
+    own.levels.add_total_of_blocks(own.of_cuda.held());
+    own.curves.blocks.add(change.time, own.of_cuda.held());
+  }
   pages.add(change);
 }
 

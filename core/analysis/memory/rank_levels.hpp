@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/analysis/memory/blocks.hpp"
+#include "core/analysis/memory/history.hpp"
 #include "core/analysis/memory/levels.hpp"
 
 namespace gpu_profile {
@@ -21,7 +22,10 @@ struct MemoryCells {
 };
 
 struct GpuMemory {
+  explicit GpuMemory(Interval span) : curves(span) {}
+
   GpuLevels levels;
+  GpuCurves curves;
   BlockBook of_torch, of_cuda;
 
   // What others allocate in a PyTorch process is no part of the allocator's totals.
@@ -34,6 +38,7 @@ class RankLevels {
       : cells(program),
         pages(program.grid.steady),
         grid_(program.grid),
+        span_(program.span),
         window_(window),
         has_all_blocks_(has_all_blocks) {}
 
@@ -58,7 +63,7 @@ class RankLevels {
   void take(const PageMove& move);
 
   const StepGrid& grid_;
-  Interval window_;
+  Interval span_, window_;
   bool has_all_blocks_;  // else their sum says nothing
   MemoryEvents waiting_;
   std::array<size_t, 4> taken_{};  // of each of its lists

@@ -159,8 +159,21 @@ class MemoryReader final : public RankReader {
     return growth;
   }
 
+  [[nodiscard]] RankHistory history_of(const GpuMemory& gpu, const MemoryPeaks& peaks) const {
+    const Time end = rank_.process.alive.end;
+    return {.rank = rank_.identity.rank,
+            .attempt = rank_.identity.attempt,
+            .ran_out = memory_.ran_out,
+            .held = peaks.held(),
+            .allocated = (gpu.levels.has_allocator() ? gpu.curves.allocated : gpu.curves.blocks).until(end),
+            .reserved = gpu.curves.reserved.until(end),
+            .used = gpu.curves.used.until(end)};
+  }
+
   void add_fullest(const MemoryPeaks& peaks, std::vector<StepMemory> steps, RankReport& report) {
-    memory_.outside = levels_.gpus.at(static_cast<uint16_t>(peaks.device)).levels.outside();
+    const GpuMemory& gpu = levels_.gpus.at(static_cast<uint16_t>(peaks.device));
+    if (peaks.is_known()) report.steady_totals.put(MemoryHistory{{history_of(gpu, peaks)}});
+    memory_.outside = gpu.levels.outside();
     memory_.sees_reserving = rank_.program.sees_start ||
                              (levels_.first_marked && steps[*levels_.first_marked].reserved < peaks.reserved);
     if (!rank_.program.steps) return;

@@ -156,7 +156,9 @@ OperatorTotals totals_of_operators(const std::vector<RatedOperator>& rows, Opera
                         .total = own.gpu,
                         .flops = own.flops.on_gpu,
                         .bytes = own.bytes.on_gpu,
+                        .counted = row.leaves_gpu ? Time(0) : std::min(own.flops.gpu, own.bytes.gpu),
                         .work_class = row.work_class,
+                        .precision = row.precision,
                         .stack = row.frames};
     if (const auto roofline = row.roofline(own)) {
       total.judged = roofline->judged;

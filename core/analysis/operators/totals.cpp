@@ -19,7 +19,7 @@ std::string OperatorKey::text() const {
 }
 
 OperatorTotal& OperatorTotal::operator+=(const OperatorTotal& added) {
-  if (calls == 0 || added.total > total) work_class = added.work_class;
+  if (calls == 0 || added.total > total) std::tie(work_class, precision) = std::tie(added.work_class, added.precision);
   if (stack.empty()) stack = added.stack;
   calls += added.calls;
   total += added.total;
@@ -28,6 +28,7 @@ OperatorTotal& OperatorTotal::operator+=(const OperatorTotal& added) {
   judged += added.judged;
   least += added.least;
   least_by_flops += added.least_by_flops;
+  counted += added.counted;
   for (const auto& [kernel, time] : added.kernels) kernels[kernel] += time;
   return *this;
 }

@@ -30,14 +30,16 @@ struct OperatorTotal {
   // The GPU time of the calls whose roofline is known, and the least that the roofline allows for them.
   Time judged{0}, least{0};
   Time least_by_flops{0};  // the part of `least` that is set by arithmetic, and not by memory
+  Time counted{0};         // of the calls whose FLOPs and bytes are both known, and which stay on the GPU
   WorkClass work_class = WorkClass::other;
+  Precision precision = Precision::unknown;
   std::map<uint64_t, Time> kernels{};  // by a hash of the demangled name
   Stack stack{};                       // one that leads to its line; only the costlier rows have it
 
   [[nodiscard]] Time to_gain() const { return std::max(judged - least, Time(0)); }
   OperatorTotal& operator+=(const OperatorTotal& added);
   void serialize(auto& archive) {
-    archive(calls, total, flops, bytes, judged, least, least_by_flops, work_class, kernels, stack);
+    archive(calls, total, flops, bytes, judged, least, least_by_flops, counted, work_class, precision, kernels, stack);
   }
 };
 

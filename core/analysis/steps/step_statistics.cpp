@@ -117,19 +117,22 @@ StepStatistics step_statistics(const Steps& steps) {
 std::vector<IterationKind> iteration_kinds(const Steps& iterations, Interval running) {
   const bool generates =
       std::any_of(iterations.all.begin(), iterations.all.end(), std::mem_fn(&Step::is_prefill));
-  std::map<std::string, std::vector<Time>, std::greater<>> by_kind;
+  std::map<std::string, std::vector<Interval>, std::greater<>> by_kind;
   for (const Step& step : iterations.all) {
     if (step.span.start < running.start) continue;
     const Time waited = step.waits_for_request ? step.longest_gap.length() : Time(0);
     by_kind[step.is_prefill ? "prefill"
             : generates     ? "decode"
                             : "iteration"]
-        .push_back(step.span.length() - waited);
+        .push_back({step.span.start + waited, step.span.end});
   }
   std::vector<IterationKind> kinds;
-  for (const auto& [name, lengths] : by_kind)
-    kinds.push_back(
-        {name, lengths.size(), median(lengths), percentile(lengths, 0.9), percentile(lengths, 0.99)});
+  for (auto& [name, spans] : by_kind) {
+    std::vector<Time> lengths;
+    for (const Interval& span : spans) lengths.push_back(span.length());
+    kinds.push_back({name, lengths.size(), median(lengths), percentile(lengths, 0.9), percentile(lengths, 0.99),
+                     std::move(spans)});
+  }
   return kinds;
 }
 

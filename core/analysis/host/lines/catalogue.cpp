@@ -32,6 +32,7 @@ const LineCatalogue::StackFacts& LineCatalogue::facts_of(const Timeline& piece, 
   const size_t end = facts.kind.activity == Activity::code || facts.kind.activity == Activity::loading
                          ? frames.size()
                          : std::max(own_end, facts.kind.shown_by.value_or(0) + 1);
+  facts.frames_in_key = end;
   facts.key = key_of_frames(frames, own_end, end);
   facts.own_key = facts.own ? key_of_frames(frames, own_end, own_end) : facts.key;
   const std::optional<size_t> worker = worker_frame(frames);
@@ -68,6 +69,15 @@ Index LineCatalogue::line_of(const Timeline& piece, Index stack, Activity activi
 Frame LineCatalogue::frame_of(const Timeline& last_piece, Index line) const {
   const Stack stack = frames_of(last_piece, entries_[entries_[line].general].stack);
   return stack.empty() ? Frame() : stack.back();
+}
+
+Stack LineCatalogue::shared_frames(const Timeline& last_piece, Index line) const {
+  const Entry& entry = entries_[line];
+  Stack frames = frames_of(last_piece, entry.stack);
+  const auto facts = facts_.find(entry.stack);
+  if (facts != facts_.end() && facts->second.key == entry.line.key)
+    frames.resize(std::min(frames.size(), facts->second.frames_in_key));
+  return frames;
 }
 
 bool LineCatalogue::lacks_user_code(const Timeline& last_piece) const {

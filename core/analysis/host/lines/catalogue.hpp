@@ -25,6 +25,7 @@ class LineCatalogue {
     uint64_t own_key = LineTime::no_stack, key = LineTime::no_stack;
     bool is_of_worker = false;
     uint64_t key_as_other = 0;  // see LineDescription::other
+    size_t frames_in_key = 0;
   };
 
   struct Entry {
@@ -47,6 +48,8 @@ class LineCatalogue {
 
   // The user's own frame of that line, or else its innermost.
   [[nodiscard]] Frame frame_of(const Timeline& last_piece, Index line) const;
+  // Those frames of that line's stack that all of its samples have.
+  [[nodiscard]] Stack shared_frames(const Timeline& last_piece, Index line) const;
   [[nodiscard]] bool lacks_user_code(const Timeline& last_piece) const;
   // Adds those of `lines` that it lacks.
   void describe(const Timeline& last_piece, const Lines& lines, LineBook& book) const;
