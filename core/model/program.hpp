@@ -90,7 +90,8 @@ struct IterationKind {
   std::string name;  // "prefill", "decode" or "iteration"
   size_t count = 0;
   Time p50{0}, p90{0}, p99{0};
-  std::vector<Interval> spans{};  // in order; each ends with its iteration, and is as long as that without waiting
+  std::vector<Interval>
+      spans{};  // in order; each ends with its iteration, and is as long as that without waiting
 };
 
 // Why a program has no steps.

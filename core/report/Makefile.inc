@@ -1,12 +1,17 @@
 noinst_LIBRARIES += libreports.a
 libreports_a_SOURCES = \
+  core/report/charts/charts.cpp core/report/charts/charts.hpp \
+  core/report/charts/heat_chart.cpp core/report/charts/idle_chart.cpp core/report/charts/memory_chart.cpp \
+  core/report/charts/roofline_chart.cpp core/report/charts/steps_chart.cpp \
   core/report/diff.cpp core/report/diff.hpp \
+  core/report/diff_page.cpp core/report/diff_page.hpp \
   core/report/excerpt.cpp core/report/excerpt.hpp \
   core/report/job_tables.cpp core/report/job_tables.hpp \
   core/report/json.cpp core/report/json.hpp \
   core/report/live_text.cpp core/report/live_text.hpp \
   core/report/overview.cpp core/report/overview.hpp \
   core/report/page.cpp core/report/page.hpp \
+  core/report/page_file.cpp core/report/page_file.hpp \
   core/report/run.cpp core/report/run.hpp \
   core/report/stack_views.cpp core/report/stack_views.hpp \
   core/report/stacks_now.cpp core/report/stacks_now.hpp \
@@ -22,7 +27,7 @@ libreports_a_SOURCES = \
   core/report/window_rows.cpp core/report/window_rows.hpp
 
 # The pages are bundled into strings of C++. The tarball has those, so that it builds with no tools for scripts.
-pages = report-page.inc
+pages = report-page.inc diff-page.inc
 page_folder = $(srcdir)/core/report/page
 $(pages): $(wildcard $(page_folder)/*.* $(page_folder)/*/*.* $(page_folder)/assemble)
 	$(AM_V_GEN)NODE_PATH='$(NODE_PATH)' $(SHELL) $(page_folder)/assemble '$(ESBUILD)' \

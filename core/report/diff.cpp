@@ -132,20 +132,7 @@ std::string steps_text(const ProfileComparison& comparison) {
   const StepChange* step = comparison.difference.step_by(comparison.limit.measure);
   if (step == nullptr) return "";
   std::string text = "\n" + table_text(step_changes_table(comparison.difference));
-  const auto is_large_yet_unsure = [](const StepChange& one) {
-    return one.noise != Noise::beyond && std::abs(one.percent()) >= percent_between_runs;
-  };
-  const std::vector<StepChange>& steps = comparison.difference.steps;
-  if (std::any_of(steps.begin(), steps.end(), is_large_yet_unsure))
-    text += paragraph(
-        "  ",
-        "A large change may be real even if these steps cannot confirm it. Profile more steps to find out.");
-  const bool is_one_run = comparison.before.folder == comparison.after.folder;
-  if (!is_one_run && step->noise == Noise::beyond && std::abs(step->percent()) < percent_between_runs) {
-    text += paragraph("  ", fmt::format("Two runs of one program can differ by about {}%, which the steps of "
-                                        "each do not show. Repeat both before you trust a change this small.",
-                                        percent_between_runs));
-  }
+  for (const std::string& caution : cautions_about(comparison)) text += paragraph("  ", caution);
   return text;
 }
 
@@ -169,7 +156,14 @@ std::string means_apart(const Difference& difference, const Change& judged) {
                      format_time(mean->before), format_time(mean->after), mean->percent());
 }
 
-std::string opening_sentences(const ProfileComparison& comparison) {
+std::string changed_findings_text(const char* title, const Summary& side, const Summary& other) {
+  const Findings own = findings_only_in(side, other);
+  return own.empty() ? "" : std::string("\n") + title + "\n" + findings_text(own, most_changed_findings);
+}
+
+}  // namespace
+
+std::string answer_text(const ProfileComparison& comparison) {
   const StepChange* step = comparison.difference.step_by(comparison.limit.measure);
   // A server's span depends on its requests.
   const std::vector<Change>& iterations = comparison.difference.iterations;
@@ -188,7 +182,7 @@ std::string opening_sentences(const ProfileComparison& comparison) {
          (judged.name == "median" ? means_apart(comparison.difference, judged) : "");
 }
 
-std::string describe_side(const char* letter, const NamedSummary& side) {
+std::string side_text(const NamedSummary& side) {
   const Summary& summary = side.summary;
   const size_t detailed = detailed_ranks(summary.main_ranks());
   std::vector<std::string> parts{side.folder};
@@ -199,11 +193,10 @@ std::string describe_side(const char* letter, const NamedSummary& side) {
       (detailed < summary.main_ranks().size() ? fmt::format(" (kernels and ranges from {})", detailed) : ""));
   parts.push_back(summary.steps ? counted(summary.steps->count, "step") : "no steps");
   if (!summary.complete) parts.emplace_back("incomplete");
-  return printable(fmt::format("{}: {}", letter, join(parts, ", "))) + "\n";
+  return printable(join(parts, ", "));
 }
 
-// Those of `side` that `other` does not have.
-std::string findings_only_in(const char* title, const Summary& side, const Summary& other) {
+Findings findings_only_in(const Summary& side, const Summary& other) {
   std::vector<Finding> own = side.findings;
   std::erase_if(own, [&](const Finding& finding) {
     return std::any_of(other.findings.begin(), other.findings.end(), [&](const Finding& theirs) {
@@ -211,10 +204,29 @@ std::string findings_only_in(const char* title, const Summary& side, const Summa
              std::tie(finding.kind, finding.cause, finding.range);
     });
   });
-  return own.empty() ? "" : std::string("\n") + title + "\n" + findings_text(own, most_changed_findings);
+  return own;
 }
 
-}  // namespace
+std::vector<std::string> cautions_about(const ProfileComparison& comparison) {
+  const StepChange* step = comparison.difference.step_by(comparison.limit.measure);
+  if (step == nullptr) return {};
+  std::vector<std::string> cautions;
+  const auto is_large_yet_unsure = [](const StepChange& one) {
+    return one.noise != Noise::beyond && std::abs(one.percent()) >= percent_between_runs;
+  };
+  const std::vector<StepChange>& steps = comparison.difference.steps;
+  if (std::any_of(steps.begin(), steps.end(), is_large_yet_unsure))
+    cautions.emplace_back(
+        "A large change may be real even if these steps cannot confirm it. Profile more steps to find out.");
+  const bool is_one_run = comparison.before.folder == comparison.after.folder;
+  if (!is_one_run && step->noise == Noise::beyond && std::abs(step->percent()) < percent_between_runs) {
+    cautions.push_back(
+        fmt::format("Two runs of one program can differ by about {}%, which the steps of "
+                    "each do not show. Repeat both before you trust a change this small.",
+                    percent_between_runs));
+  }
+  return cautions;
+}
 
 bool ProfileComparison::fails() const {
   const StepChange* step = difference.step_by(limit.measure);
@@ -227,13 +239,13 @@ std::string diff_text(const ProfileComparison& comparison) {
   for (const Table& table : change_tables(difference)) {
     if (table.text) changes += "\n" + table_text(table);
   }
-  return opening_sentences(comparison) + describe_side("A", before) + describe_side("B", after) +
+  return answer_text(comparison) + "A: " + side_text(before) + "\nB: " + side_text(after) + "\n" +
          run_changes_text(difference.run) + steps_text(comparison) +
          (difference.iterations.empty() ? "" : "\n" + table_text(iteration_changes_table(difference))) +
          (difference.per_step ? "\nTimes are means for one steady step of one rank.\n"
                               : "\nTimes are means for one rank.\n") +
-         changes + findings_only_in("New in B", after.summary, before.summary) +
-         findings_only_in("Gone in B", before.summary, after.summary);
+         changes + changed_findings_text("New in B", after.summary, before.summary) +
+         changed_findings_text("Gone in B", before.summary, after.summary);
 }
 
 std::string diff_json(const ProfileComparison& comparison) {

@@ -28,6 +28,13 @@ struct ProfileComparison {
   [[nodiscard]] bool fails() const;
 };
 
+// The parts of the text that the page has too. The first is whole lines that say which is faster.
+std::string answer_text(const ProfileComparison& comparison);
+std::vector<std::string> cautions_about(const ProfileComparison& comparison);
+// Its folder, ranks and steps.
+std::string side_text(const NamedSummary& side);
+Findings findings_only_in(const Summary& side, const Summary& other);
+
 std::string diff_text(const ProfileComparison& comparison);
 std::string diff_json(const ProfileComparison& comparison);
 

@@ -2,15 +2,15 @@
 
 #include <fmt/compile.h>
 
-#include <cereal/external/base64.hpp>
-
 #include "core/analysis/efficiency/class_times.hpp"
 #include "core/analysis/memory/pass.hpp"
 #include "core/analysis/passes.hpp"
 #include "core/analysis/problems/pass.hpp"
+#include "core/report/charts/charts.hpp"
 #include "core/report/job_tables.hpp"
 #include "core/report/json.hpp"
 #include "core/report/overview.hpp"
+#include "core/report/page_file.hpp"
 #include "core/report/run.hpp"
 #include "core/report/tables.hpp"
 #include "core/report/text.hpp"
@@ -26,18 +26,6 @@ constexpr std::string_view page_template =
 #include "report-page.inc"
     ;
 
-// The heat map has five bytes for each rank and column, which this keeps within 2 MB.
-constexpr size_t most_page_cells = 400'000;
-// No name that people read is longer, and a program can make its ranges' names of any length.
-constexpr size_t longest_page_text = 2000;
-
-// Control characters and bytes that are not UTF-8 are shown as in the text reports.
-void make_printable(Json& value) {
-  if (value.is_string()) value = printable(abridged(value.get<std::string>(), longest_page_text));
-  if (!value.is_structured()) return;
-  for (Json& member : value) make_printable(member);
-}
-
 // The fields of each rank that the page's drawings use, as one array for each field.
 Json rank_fields(const Table& ranks) {
   constexpr std::array wanted{"rank",          "attempt",    "host",    "kernels",
@@ -50,31 +38,6 @@ Json rank_fields(const Table& ranks) {
       fields[column.field] = column.values;
   }
   return fields;
-}
-
-// For each rank and column, five bytes: the shares of compute, transfer, waiting, copies and idle, in 250ths.
-Json grid_json(const Summary& summary) {
-  const StepGrid& grid = summary.grid;
-  const size_t stride = grid.cells() * summary.ranks.size() / most_page_cells + 1;
-  std::vector<int64_t> edges;
-  for (size_t edge = 0; edge < grid.cells(); edge += stride) edges.push_back(grid.edges[edge].count());
-  if (!edges.empty()) edges.push_back(grid.edges.back().count());
-  std::vector<unsigned char> shares;
-  for (const RankSummary& rank : summary.ranks) {
-    for (size_t column = 0; column + 1 < edges.size(); ++column) {
-      for (const auto part : {&Cell::compute, &Cell::transfer, &Cell::wait, &Cell::copy, &Cell::idle}) {
-        Time sum{0};
-        for (size_t cell = column * stride; cell < std::min(grid.cells(), (column + 1) * stride); ++cell)
-          sum += rank.identity.program == summary.longest_program ? rank.cells[cell].*part : Time(0);
-        shares.push_back(static_cast<unsigned char>(
-            std::lround(250 * ratio(sum, Time(edges[column + 1] - edges[column])))));
-      }
-    }
-  }
-  return {{"edges", edges},
-          {"steps_in_column", grid.steps_in_cell * stride},
-          {"first_steady", (grid.first_compared + stride - 1) / stride},
-          {"shares", cereal::base64::encode(shares.data(), shares.size())}};
 }
 
 // A lane's bars are five numbers each: from the previous start, length, name, kind and count. They are one
@@ -183,7 +146,7 @@ Json page_data(const Summary& summary, const ExcerptPlan& plan, const std::vecto
   Json lanes = excerpts_json(summary, plan, excerpts, names);
   data["names"] = std::move(names);
   make_printable(data);
-  data["grid"] = grid_json(summary);
+  data["charts"] = charts_data(summary);
   data["excerpts"] = std::move(lanes);
   return data;
 }
@@ -192,14 +155,7 @@ Json page_data(const Summary& summary, const ExcerptPlan& plan, const std::vecto
 
 std::string report_page(const Summary& summary, const ExcerptPlan& plan,
                         const std::vector<Excerpt>& excerpts) {
-  constexpr std::string_view mark = "\"DATA\"";
-  const size_t place = page_template.find(mark);
-  std::string page(page_template.substr(0, place));
-  // No name may end the element that holds the data.
-  for (const char letter :
-       page_data(summary, plan, excerpts).dump(-1, ' ', false, Json::error_handler_t::replace))
-    letter == '<' ? page += "\\u003c" : page += letter;
-  return page.append(page_template.substr(place + mark.size()));
+  return page_with(page_template, page_data(summary, plan, excerpts));
 }
 
 }  // namespace gpu_profile

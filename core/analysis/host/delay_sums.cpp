@@ -153,7 +153,8 @@ void HostDelayFinder::finish(const Timeline& last_piece, RankReport& report) && 
   }
   steady_gaps_.by_line = idle_lines_.in_steady_steps();
   if (report.summary.gpu_time)
-    report.steady_totals.put(idle_tree_of(report.summary, steady_gaps_, tree_, join_.catalogue(), last_piece));
+    report.steady_totals.put(
+        idle_tree_of(report.summary, steady_gaps_, tree_, join_.catalogue(), last_piece));
   report.summary.results.put(std::move(delays_));
 }
 

@@ -227,7 +227,8 @@ Index HostDelayFinder::add_idle(Interval gap, const Slice& call, const Tally& wh
     const auto share_of = [&](Time counted) {
       return part_of(whole, counted == gap.length() ? total : scaled(total, ratio(counted, gap.length())));
     };
-    steady_gaps_.by_range[node] += steady == gap.length() ? total : scaled(total, ratio(steady, gap.length()));
+    steady_gaps_.by_range[node] +=
+        steady == gap.length() ? total : scaled(total, ratio(steady, gap.length()));
     if (compared > Time(0)) idle_[node] += share_of(compared);
     if (slow > Time(0)) slow_[node] += share_of(slow);
     if (pauses && total >= long_gap) in_pauses_[node] += part_of(whole, total);

@@ -73,12 +73,12 @@ IdleTree idle_tree_of(const RankSummary& rank, const SteadyGaps& gaps, const Ran
   });
   if (has_stacks) {
     for (const auto& [line, part] : gaps.by_line) {
-      const uint64_t key =
-          line == no_index
-              ? unknown("(no sample)")
-              : named_place(
-                    tree, place_of_stack(tree, catalogue.shared_frames(last_piece, line), rank.process.user_code),
-                    PlaceKind::reason, reason_of(catalogue[line].line.activity));
+      const uint64_t key = line == no_index
+                               ? unknown("(no sample)")
+                               : named_place(tree,
+                                             place_of_stack(tree, catalogue.shared_frames(last_piece, line),
+                                                            rank.process.user_code),
+                                             PlaceKind::reason, reason_of(catalogue[line].line.activity));
       idle.times[key] += part.time;
       idle.samples += rank.process.imported ? 0 : part.samples;
     }

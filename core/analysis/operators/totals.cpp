@@ -19,7 +19,8 @@ std::string OperatorKey::text() const {
 }
 
 OperatorTotal& OperatorTotal::operator+=(const OperatorTotal& added) {
-  if (calls == 0 || added.total > total) std::tie(work_class, precision) = std::tie(added.work_class, added.precision);
+  if (calls == 0 || added.total > total)
+    std::tie(work_class, precision) = std::tie(added.work_class, added.precision);
   if (stack.empty()) stack = added.stack;
   calls += added.calls;
   total += added.total;

@@ -39,7 +39,8 @@ struct OperatorTotal {
   [[nodiscard]] Time to_gain() const { return std::max(judged - least, Time(0)); }
   OperatorTotal& operator+=(const OperatorTotal& added);
   void serialize(auto& archive) {
-    archive(calls, total, flops, bytes, judged, least, least_by_flops, counted, work_class, precision, kernels, stack);
+    archive(calls, total, flops, bytes, judged, least, least_by_flops, counted, work_class, precision,
+            kernels, stack);
   }
 };
 

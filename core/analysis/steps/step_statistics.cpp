@@ -130,8 +130,8 @@ std::vector<IterationKind> iteration_kinds(const Steps& iterations, Interval run
   for (auto& [name, spans] : by_kind) {
     std::vector<Time> lengths;
     for (const Interval& span : spans) lengths.push_back(span.length());
-    kinds.push_back({name, lengths.size(), median(lengths), percentile(lengths, 0.9), percentile(lengths, 0.99),
-                     std::move(spans)});
+    kinds.push_back({name, lengths.size(), median(lengths), percentile(lengths, 0.9),
+                     percentile(lengths, 0.99), std::move(spans)});
   }
   return kinds;
 }

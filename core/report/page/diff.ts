@@ -1,0 +1,2 @@
+// The page that compares two profiles.
+import "./base/page.css";
