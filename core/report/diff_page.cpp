@@ -25,13 +25,11 @@ Json changed_findings_json(const Summary& side, const Summary& other) {
 
 Json side_json(const NamedSummary& side, const NamedSummary& other) {
   const Summary& summary = side.summary;
-  Json parts = Json::array(), problems = Json::array();
-  for (const TimePart& part : steady_breakdown(summary.main_ranks())) parts.push_back(part.time.count());
+  Json problems = Json::array();
   for (const Problem& problem : summary.problems) {
     if (!summary.complete) problems.push_back(problem.text);
   }
   return {{"about", side_text(side)},
-          {"parts", std::move(parts)},
           {"problems", std::move(problems)},
           {"finding_count", summary.findings.size()},
           {"own_findings", changed_findings_json(summary, other.summary)},
@@ -57,7 +55,6 @@ std::string diff_page(const ProfileComparison& comparison) {
       {"answer", split(answer_text(comparison), '\n')},
       {"cautions", cautions_about(comparison)},
       {"limit", limit_sentences(comparison)},
-      {"measure", limit.measure},
       {"row_counts", std::move(row_counts)},
       {"sides", Json::array({side_json(before, after), side_json(after, before)})},
       {"idle", has_like_idle ? idle_comparison(before.summary, after.summary, difference.per_step) : Json()},

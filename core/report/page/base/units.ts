@@ -28,6 +28,12 @@ export function count(number: number): string {
   return withCommas.format(number);
 }
 
+// "+38.0 ms", or the same with a minus sign.
+export function signed(amount: number, word: (size: number) => string): string {
+  const size = Math.round(Math.abs(amount));
+  return size === 0 ? "0" : `${amount > 0 ? "+" : "\u2212"}${word(size)}`;
+}
+
 export function percent(share: number): string {
   return share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
 }
