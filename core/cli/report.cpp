@@ -5,6 +5,7 @@
 #include "core/analysis/ranges/pass.hpp"
 #include "core/base/self.hpp"
 #include "core/cli/commands.hpp"
+#include "core/cli/typed_values.hpp"
 #include "core/load/recordings.hpp"
 #include "core/model/wording.hpp"
 #include "core/pipeline/build.hpp"
@@ -102,6 +103,31 @@ void print_range_calls(JobAnalyser& analyser, const std::optional<Window>& windo
   print(arguments.json ? json_text(Json::object(), std::move(tables)) : tables_text(tables));
 }
 
+PageChoice page_choice_of(const ReportArguments& arguments) {
+  PageChoice page{.has_source = !arguments.no_source};
+  TimelineChoice& choice = page.timeline;
+  if (arguments.page_ranks) choice.ranks = list_option("--page-ranks", *arguments.page_ranks);
+  if (arguments.page_steps) choice.steps = list_option("--page-steps", *arguments.page_steps);
+  if (arguments.page_from || arguments.page_to)
+    choice.span = span_option("--page-from", arguments.page_from, "--page-to", arguments.page_to);
+  if (choice.ranks.size() > most_chosen_ranks) {
+    throw UsageError("--page-ranks takes up to " + counted(most_chosen_ranks, "rank") +
+                     "; for more, use 'gpu-profile export --format=perfetto'");
+  }
+  if (choice.span && arguments.page_steps)
+    throw UsageError("give --page-steps, or --page-from and --page-to, but not both");
+  if (arguments.page && arguments.ranks)
+    throw UsageError("--page takes its ranks from --page-ranks, and not from --ranks");
+  if (arguments.range && (arguments.page || arguments.page_ranks || arguments.page_steps || choice.span))
+    throw UsageError("--range makes no page, so it does not go with the options for one");
+  return page;
+}
+
+void require_readable(const Summary& summary, const std::string& folder) {
+  if (summary.origin_wall == Time(0) && summary.ranks.empty())
+    throw std::runtime_error("nothing in " + folder + " can be read. " + summary.problems.at(0).text);
+}
+
 }  // namespace
 
 void report_command(const ReportArguments& arguments) {
@@ -109,6 +135,8 @@ void report_command(const ReportArguments& arguments) {
     throw UsageError("several folders need -o DIR to be merged into");
   const std::vector<int> ranks =
       arguments.ranks ? list_option("--ranks", *arguments.ranks) : std::vector<int>();
+  const PageChoice page = page_choice_of(arguments);
+  const std::string page_file = arguments.page ? page_argument(*arguments.page, "gpu-profile-page.html") : "";
   const std::string folder =
       arguments.output ? merge_into(*arguments.output, arguments.folders) : arguments.folders.at(0);
 
@@ -117,14 +145,19 @@ void report_command(const ReportArguments& arguments) {
   const std::optional<Window> window = prepare_reading(analyser, folder, arguments.reading);
   if (arguments.range && !window) throw no_window_error(analyser, folder, "to search for ranges");
   if (arguments.range) return print_range_calls(analyser, window, arguments, ranks);
+  if (arguments.page) {
+    const auto [summary, text] = build_page(folder, analyser, window, page);
+    require_readable(summary, folder);
+    replace_file(page_file, text);
+    print(arguments.json ? summary_json(summary) : summary_text(summary));
+    return tell_user("wrote the page to " + page_file);
+  }
   const bool is_earlier = window && window != analyser.latest_window();
   const BuiltReports built =
       is_earlier
-          ? build_earlier_window(folder, analyser, *window)
-          : build_reports(folder, analyser, local, {arguments.reading.window ? UINT32_MAX : 1}).value();
-  if (built.summary.origin_wall == Time(0) && built.summary.ranks.empty()) {
-    throw std::runtime_error("nothing in " + folder + " can be read. " + built.summary.problems.at(0).text);
-  }
+          ? build_earlier_window(folder, analyser, *window, page)
+          : build_reports(folder, analyser, local, {arguments.reading.window ? UINT32_MAX : 1}, page).value();
+  require_readable(built.summary, folder);
   if (ranks.empty()) print(arguments.json ? summary_json(built.summary) : summary_text(built.summary));
   if (!built.write_error.empty())
     throw std::runtime_error(built.write_error + "; give -o DIR to write the reports elsewhere");

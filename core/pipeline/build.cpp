@@ -34,11 +34,12 @@ class WindowBuild {
  public:
   enum class Place : uint8_t { own_folder, top_in_job, top };
 
-  WindowBuild(const std::string& folder, JobAnalyser& analyser, Exchange& exchange)
-      : folder_(folder), analyser_(analyser), exchange_(exchange) {}
+  WindowBuild(const std::string& folder, JobAnalyser& analyser, Exchange& exchange, bool has_source)
+      : folder_(folder), analyser_(analyser), exchange_(exchange), has_source_(has_source) {}
 
   // One for the top also goes into its own folder, if it has one.
-  std::optional<BuiltReports> build(const std::optional<Window>& window, Place place) {
+  std::optional<BuiltReports> build(const std::optional<Window>& window, Place place,
+                                    const TimelineChoice& choice = {}) {
     const bool is_top = place != Place::own_folder;
     const bool is_kept =
         window && (!is_top || has_own_folder(folder_, *window, parse_settings(analyser_.roster().options),
@@ -56,7 +57,8 @@ class WindowBuild {
           write_both(".json", rank_json(report, std::move(tables), window));
         });
     write_error_ = first_error(exchange_, write_error_);
-    const ExcerptPlan plan = summary ? plan_excerpts(*summary) : ExcerptPlan();
+    const ExcerptPlan plan =
+        summary ? plan_excerpts(*summary, analyser_.budget().page_events, choice) : ExcerptPlan();
     const std::vector<Excerpt> excerpts = analyser_.excerpts(plan);
     if (!summary) return std::nullopt;
 
@@ -91,13 +93,14 @@ class WindowBuild {
     if (session.empty() || (session.contains("inherited") && !is_worth_reporting(summary))) return false;
     write(folder + "/summary.txt", summary_text(summary));
     write(folder + "/summary.json", summary_json(summary));
-    write(folder + "/report.html", report_page(summary, plan, excerpts));
+    write(folder + "/report.html", report_page(summary, plan, excerpts, has_source_));
     return true;
   }
 
   const std::string& folder_;
   JobAnalyser& analyser_;
   Exchange& exchange_;
+  bool has_source_;
   std::optional<RunReports> run_;  // at the root
   std::mutex mutex_;
   std::string write_error_;
@@ -106,9 +109,9 @@ class WindowBuild {
 }  // namespace
 
 std::optional<BuiltReports> build_reports(const std::string& folder, JobAnalyser& analyser,
-                                          Exchange& exchange, WindowRange wanted) {
+                                          Exchange& exchange, WindowRange wanted, const PageChoice& page) {
   using Place = WindowBuild::Place;
-  WindowBuild builder(folder, analyser, exchange);
+  WindowBuild builder(folder, analyser, exchange, page.has_source);
   const Place top = wanted.last == UINT32_MAX ? Place::top : Place::top_in_job;
   std::vector<Window> windows = analyser.roster().windows;
   std::erase_if(windows, [&](const Window& window) { return window.index > wanted.last; });
@@ -118,17 +121,35 @@ std::optional<BuiltReports> build_reports(const std::string& folder, JobAnalyser
   for (const Window& window : windows) {
     if (window.index >= wanted.first) builder.build(window, Place::own_folder);
   }
-  return builder.build(last, top);
+  return builder.build(last, top, page.timeline);
 }
 
-BuiltReports build_earlier_window(const std::string& folder, JobAnalyser& analyser, const Window& window) {
+BuiltReports build_earlier_window(const std::string& folder, JobAnalyser& analyser, const Window& window,
+                                  const PageChoice& page) {
   LocalExchange local;
-  return build_earlier_window(folder, analyser, local, window).value();
+  return WindowBuild(folder, analyser, local, page.has_source)
+      .build(window, WindowBuild::Place::own_folder, page.timeline)
+      .value();
 }
 
 std::optional<BuiltReports> build_earlier_window(const std::string& folder, JobAnalyser& analyser,
                                                  Exchange& exchange, const Window& window) {
-  return WindowBuild(folder, analyser, exchange).build(window, WindowBuild::Place::own_folder);
+  return WindowBuild(folder, analyser, exchange, true).build(window, WindowBuild::Place::own_folder);
+}
+
+std::pair<Summary, std::string> build_page(const std::string& folder, JobAnalyser& analyser,
+                                           const std::optional<Window>& window, const PageChoice& page) {
+  Summary summary = analyser.analyse(window).value();
+  const ExcerptPlan plan = plan_excerpts(summary, analyser.budget().page_events, page.timeline);
+  RunReports run(folder, analyser.inventory());
+  if (window == analyser.latest_window()) {
+    // The links to the other windows' pages would lead nowhere.
+    run.fill_top(summary, {}, false);
+  } else {
+    run.fill_own(summary);
+  }
+  std::string text = report_page(summary, plan, analyser.excerpts(plan), page.has_source);
+  return {std::move(summary), std::move(text)};
 }
 
 std::string window_folder(const std::string& folder, uint32_t window) {

@@ -15,6 +15,7 @@
 #include "core/pipeline/match_across.hpp"
 #include "core/pipeline/match_series.hpp"
 #include "core/pipeline/replay_across.hpp"
+#include "core/report/timeline/excerpt.hpp"
 #include "core/session/session.hpp"
 #include "core/vendor/kernel_names.hpp"
 
@@ -333,16 +334,15 @@ std::vector<Excerpt> JobAnalyser::excerpts(const ExcerptPlan& roots_plan) {
   const auto plan = from_wire<ExcerptPlan>(exchange_.broadcast(to_wire(roots_plan)));
   std::vector<OwnRank*> wanted;
   for (OwnRank& rank : ranks_) {
-    if (std::find(plan.files.begin(), plan.files.end(), rank.process.file) != plan.files.end())
-      wanted.push_back(&rank);
+    if (plan.events_of(rank.process.file) > 0) wanted.push_back(&rank);
   }
   std::vector<Excerpt> own(wanted.size());
   for_each_in_parallel(wanted.size(), [&](size_t index) {
     OwnRank& rank = *wanted[index];
     std::unique_ptr<RankEvents> events = std::move(rank.kept);
-    if (events && events->timeline().outlined && !plan.stretches.empty()) events.reset();
-    if (!events) events = load(rank, plan.shown());
-    own[index] = excerpt_of(rank.process.file, events->timeline(), events->tree(), rank.collectives, plan);
+    if (events && events->timeline().outlined) events.reset();
+    if (!events) events = load(rank, plan.in_detail().parts());
+    own[index] = excerpt_of({rank.process, events->timeline(), events->tree(), rank.collectives}, plan);
   });
   std::vector<Excerpt> all;
   for (std::string& bytes : exchange_.gather(to_wire(own))) {

@@ -4,13 +4,16 @@
 
 #include <functional>
 
+#include "core/analysis/pass.hpp"
 #include "core/analysis/replay/sample.hpp"
 #include "core/analysis/steps/steps.hpp"
 #include "core/pipeline/exchange.hpp"
 #include "core/pipeline/rank_events.hpp"
-#include "core/report/excerpt.hpp"
 
 namespace gpu_profile {
+
+struct Excerpt;
+struct ExcerptPlan;
 
 // What the root decides, once it knows who recorded. A member gets the ranks and communicators of its own
 // processes.
@@ -37,6 +40,7 @@ struct AnalysisBudget {
   size_t stretch_of_kernels = long_stretch_of_kernels;
   uint64_t replayed_work = usual_work_in_sample;  // 0 leaves the replay out
   size_t arrivals_in_round = 1'000'000;           // of the matching; one takes 40 bytes
+  size_t page_events = 300'000;                   // in the page's timeline, where one takes about 8 bytes
 };
 
 class JobAnalyser {
@@ -69,6 +73,7 @@ class JobAnalyser {
   // Nothing if none opened.
   [[nodiscard]] std::optional<Window> latest_window() const;
 
+  [[nodiscard]] const AnalysisBudget& budget() const { return budget_; }
   [[nodiscard]] const Roster& roster() const { return roster_; }
   [[nodiscard]] const Recordings& own_recordings() const { return own_; }
   // At the root.

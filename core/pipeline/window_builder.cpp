@@ -20,7 +20,8 @@ constexpr AnalysisBudget budget_beside_job{.events_in_hand = 100'000,
                                            .kept_events = 100'000,
                                            .stretch_of_kernels = 1U << 16,
                                            .replayed_work = 20'000,
-                                           .arrivals_in_round = 50'000};
+                                           .arrivals_in_round = 50'000,
+                                           .page_events = 60'000};
 
 std::optional<Window> window_numbered(const JobAnalyser& analyser, uint32_t index) {
   const std::vector<Window>& windows = analyser.roster().windows;

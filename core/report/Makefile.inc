@@ -5,7 +5,6 @@ libreports_a_SOURCES = \
   core/report/charts/roofline_chart.cpp core/report/charts/steps_chart.cpp \
   core/report/diff.cpp core/report/diff.hpp \
   core/report/diff_page.cpp core/report/diff_page.hpp \
-  core/report/excerpt.cpp core/report/excerpt.hpp \
   core/report/job_tables.cpp core/report/job_tables.hpp \
   core/report/json.cpp core/report/json.hpp \
   core/report/live_text.cpp core/report/live_text.hpp \
@@ -13,11 +12,20 @@ libreports_a_SOURCES = \
   core/report/page.cpp core/report/page.hpp \
   core/report/page_file.cpp core/report/page_file.hpp \
   core/report/run.cpp core/report/run.hpp \
+  core/report/source_lines.cpp core/report/source_lines.hpp \
   core/report/stack_views.cpp core/report/stack_views.hpp \
   core/report/stacks_now.cpp core/report/stacks_now.hpp \
   core/report/tables.cpp core/report/tables.hpp \
   core/report/text.cpp core/report/text.hpp \
   core/report/text_grid.cpp core/report/text_grid.hpp \
+  core/report/timeline/curves.cpp core/report/timeline/curves.hpp \
+  core/report/timeline/excerpt.cpp core/report/timeline/excerpt.hpp \
+  core/report/timeline/labels.cpp core/report/timeline/labels.hpp \
+  core/report/timeline/lanes.cpp core/report/timeline/lanes.hpp \
+  core/report/timeline/marks.cpp core/report/timeline/marks.hpp \
+  core/report/timeline/plan.cpp core/report/timeline/plan.hpp \
+  core/report/timeline/probes.cpp core/report/timeline/probes.hpp \
+  core/report/timeline/timeline_json.cpp core/report/timeline/timeline_json.hpp \
   core/report/watch_fields.hpp \
   core/report/watch_file.cpp core/report/watch_file.hpp \
   core/report/watch_json.cpp core/report/watch_json.hpp \

@@ -1,7 +1,5 @@
 #include "core/report/page.hpp"
 
-#include <fmt/compile.h>
-
 #include "core/analysis/efficiency/class_times.hpp"
 #include "core/analysis/memory/pass.hpp"
 #include "core/analysis/passes.hpp"
@@ -12,8 +10,10 @@
 #include "core/report/overview.hpp"
 #include "core/report/page_file.hpp"
 #include "core/report/run.hpp"
+#include "core/report/source_lines.hpp"
 #include "core/report/tables.hpp"
 #include "core/report/text.hpp"
+#include "core/report/timeline/timeline_json.hpp"
 #include "core/report/watch_page.hpp"
 #include "core/report/watch_tables.hpp"
 #include "core/report/watch_text.hpp"
@@ -38,45 +38,6 @@ Json rank_fields(const Table& ranks) {
       fields[column.field] = column.values;
   }
   return fields;
-}
-
-// A lane's bars are five numbers each: from the previous start, length, name, kind and count. They are one
-// string with commas between them, which takes a fraction of the memory of an array.
-Json excerpts_json(const Summary& summary, const ExcerptPlan& plan, const std::vector<Excerpt>& excerpts,
-                   Json& names) {
-  std::map<std::string, size_t> numbers;
-  Json all = Json::array();
-  for (const std::string& file : plan.files) {
-    const auto excerpt =
-        std::find_if(excerpts.begin(), excerpts.end(), [&](const Excerpt& one) { return one.file == file; });
-    if (excerpt == excerpts.end()) continue;
-    const auto rank = std::find_if(summary.ranks.begin(), summary.ranks.end(),
-                                   [&](const RankSummary& one) { return one.process.file == file; });
-    Json lanes = Json::array();
-    std::vector<std::optional<size_t>> number_of(excerpt->names.size());
-    for (const auto& [label, bars] : excerpt->lanes) {
-      std::string flat;
-      Time previous{0};
-      for (const Bar& bar : bars) {
-        std::optional<size_t>& name = number_of[bar.name];
-        if (!name) {
-          name = numbers.try_emplace(excerpt->names[bar.name], names.size()).first->second;
-          if (*name == names.size()) names.push_back(excerpt->names[bar.name]);
-        }
-        fmt::format_to(std::back_inserter(flat), FMT_COMPILE("{},{},{},{},{},"),
-                       (bar.span.start - previous).count(), bar.span.length().count(), *name,
-                       static_cast<int>(bar.kind), bar.count);
-        previous = bar.span.start;
-      }
-      if (!flat.empty()) flat.pop_back();
-      // The large members come last, since an object copies the earlier ones as it grows.
-      lanes.emplace_back(Json{{"label", label}})["bars"] = std::move(flat);
-    }
-    const Json about{
-        {"row", rank - summary.ranks.begin()}, {"whole", excerpt->is_whole}, {"merged", excerpt->is_merged}};
-    all.emplace_back(about)["lanes"] = std::move(lanes);
-  }
-  return all;
 }
 
 void add_page_tables(Json& data, const Summary& summary) {
@@ -127,7 +88,8 @@ void add_overview(Json& data, const Summary& summary) {
   data["programs"] = std::move(programs);
 }
 
-Json page_data(const Summary& summary, const ExcerptPlan& plan, const std::vector<Excerpt>& excerpts) {
+Json page_data(const Summary& summary, const ExcerptPlan& plan, const std::vector<Excerpt>& excerpts,
+               bool has_source) {
   constexpr size_t room_for_members = 40;  // an object copies its members whenever it grows
   Json data = summary_members(summary);
   data.get_ref<Json::object_t&>().reserve(room_for_members);
@@ -139,23 +101,18 @@ Json page_data(const Summary& summary, const ExcerptPlan& plan, const std::vecto
   for (size_t index = 0; index < summary.problems.size(); ++index)
     data["problems"][index]["advice"] = !leaves_profile_incomplete(summary.problems[index]);
   for (const TimePart& part : parts) data["parts"].push_back(part.time.count());
-  Json& stretches = data["stretches"] = Json::array();
-  for (const auto& [name, span] : plan.stretches)
-    stretches.push_back({{"name", name}, {"start", span.start.count()}, {"end", span.end.count()}});
-  Json names = Json::array();
-  Json lanes = excerpts_json(summary, plan, excerpts, names);
-  data["names"] = std::move(names);
   make_printable(data);
   data["charts"] = charts_data(summary);
-  data["excerpts"] = std::move(lanes);
+  data["sources"] = has_source ? source_lines_json(summary, excerpts) : Json::object();
+  data["timeline"] = timeline_json(summary, plan, excerpts);
   return data;
 }
 
 }  // namespace
 
-std::string report_page(const Summary& summary, const ExcerptPlan& plan,
-                        const std::vector<Excerpt>& excerpts) {
-  return page_with(page_template, page_data(summary, plan, excerpts));
+std::string report_page(const Summary& summary, const ExcerptPlan& plan, const std::vector<Excerpt>& excerpts,
+                        bool has_source) {
+  return page_with(page_template, page_data(summary, plan, excerpts, has_source));
 }
 
 }  // namespace gpu_profile

@@ -37,9 +37,10 @@ Reading read_with(const std::string& folder, size_t most_events) {
   };
   const Summary summary = analyser.analyse(analyser.latest_window(), note).value();
   reading.summary = summary_json(summary);
-  ExcerptPlan plan = plan_excerpts(summary);
-  plan.events_each = 2000;
-  reading.page = report_page(summary, plan, analyser.excerpts(plan));
+  // Only a rank that is whole in memory has the rest of its window in the page.
+  ExcerptPlan plan = plan_excerpts(summary, 2000 * summary.ranks.size());
+  plan.has_overview = false;
+  reading.page = report_page(summary, plan, analyser.excerpts(plan), true);
   return reading;
 }
 

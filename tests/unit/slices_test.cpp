@@ -6,7 +6,7 @@
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
 #include "core/recording/writer.hpp"
-#include "core/report/excerpt.hpp"
+#include "core/report/timeline/excerpt.hpp"
 #include "core/session/session.hpp"
 #include "tests/unit/timelines.hpp"
 #include "tests/unit/unit.hpp"
@@ -203,14 +203,17 @@ TEST(the_page_gives_a_new_kind_a_lane_for_each_depth) {
   maker.slice(unit::operator_category, "relu", 30, 40, 0, "");
   maker.kernel("gemm", 10);
   const Timeline timeline = maker.make();
-  const Excerpt excerpt = excerpt_of("", timeline, build_range_tree(timeline), {}, {{}, {}, 100});
+  const Excerpt excerpt = excerpt_of({{}, timeline, build_range_tree(timeline), {}}, {.ranks = {{"", 100}}});
   Texts lanes;
-  for (const auto& [label, bars] : excerpt.lanes) {
-    std::string& lane = lanes.emplace_back(label + ":");
-    for (const Bar& bar : bars) lane += " " + excerpt.names[bar.name];
+  for (const LaneGroup& group : excerpt.groups) {
+    for (const Lane& lane : group.lanes) {
+      std::string& text = lanes.emplace_back(group.title + " " + lane.title + ":");
+      for (const Bar& bar : lane.bars) text += " " + excerpt.labels[bar.label].name;
+    }
   }
-  EXPECT_EQ(lanes, Texts{"host ranges: step", "host operators: linear relu", "host operators: mm",
-                         "host CUDA calls: cudaLaunchKernel", "GPU 0 stream 7: gemm"});
+  EXPECT_EQ(lanes, Texts{"GPU 0 ranges: step", "GPU 0 stream 7: gemm", "main thread ranges: step",
+                         "main thread operators: linear relu", "main thread operators: mm",
+                         "main thread CUDA calls: cudaLaunchKernel"});
 }
 
 }  // namespace

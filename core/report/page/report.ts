@@ -5,10 +5,13 @@ import { followSectionLinks } from "./base/link";
 import { legend, type Parts, partNames } from "./base/shares";
 import { addThemes } from "./base/theme";
 import { addCharts } from "./charts/charts";
+import { addFindings } from "./report/findings";
 import { data, ranks } from "./report/profile";
 import { isWatchAlone } from "./report/run";
+import { sharingButton } from "./report/source";
 import { addTables } from "./report/tables";
 import { addTrust } from "./report/trust";
+import { addTimeline } from "./timeline/timeline";
 
 function addHead(): void {
   const { id, step, name } = data.job;
@@ -16,6 +19,7 @@ function addHead(): void {
   document.title = `GPU profile of ${name ?? "a job"}${id === null ? "" : `, job ${id}.${step}`}${window}`;
   byId("title").textContent = document.title;
   byId("headline").textContent = data.headline;
+  byId("actions").prepend(sharingButton() ?? "");
 }
 
 function addPrograms(): void {
@@ -38,6 +42,7 @@ const slowRank = ranks.length > 1 ? " The slow rank is the one that waits the le
 
 addThemes();
 addHead();
+const timeline = addTimeline();
 fill(
   "breakdown",
   note(`Each rank's GPU time${data.scope || " from its first work to its last"}.${slowRank}`),
@@ -45,10 +50,11 @@ fill(
 );
 addTrust();
 addPrograms();
-addCharts(() => {});
+addCharts(timeline.reveal);
 addTables();
 for (const section of isWatchAlone
   ? ["breakdown", "heat", "timeline", "collectives", "ranges", "kernels"]
   : [])
   setHidden(section, true);
+addFindings(jobParts, timeline);
 followSectionLinks();

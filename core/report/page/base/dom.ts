@@ -74,7 +74,7 @@ export function swatch(paint: string, words: string): HTMLElement {
   return element(
     "span",
     {},
-    element("span", { class: "swatch", style: `background: var(--${paint})` }),
+    element("span", { class: `swatch ${paint}`, style: `background-color: var(--${paint})` }),
     words,
   );
 }

@@ -43,6 +43,10 @@ export function goToSection(id: string): void {
 
 // Once all sections are filled. A link to a section then scrolls there, and leaves the rest of the address alone.
 export function followSectionLinks(): void {
+  const nav = document.querySelector("nav") ?? document.head;
+  const makeRoom = () => document.documentElement.style.setProperty("--nav-height", `${nav.offsetHeight}px`);
+  makeRoom();
+  addEventListener("resize", makeRoom);
   keepSection = linked("at", (id) => id && document.getElementById(id)?.scrollIntoView());
   document.addEventListener("click", (event) => {
     const target = (event.target as Element).closest("a[href^='#']")?.getAttribute("href");

@@ -16,19 +16,20 @@ export function frameText(frame: Frame): string {
   return `${frame.file ?? "?"}${frame.line === null ? "" : `:${frame.line}`} in ${frame.function}`;
 }
 
-export function ownPlace(where: Where): number {
-  return where.stack.map(frameText).lastIndexOf(frameText(where));
-}
-
-export function foldedStack(title: string, where: Where): HTMLElement {
-  const own = ownPlace(where);
+// With the user's own frame in bold, if `where` is one.
+export function frameList(where: Where, hasOwn = true): HTMLElement {
+  const own = hasOwn ? where.stack.map(frameText).lastIndexOf(frameText(where)) : -1;
   const rows = where.stack.map((frame, place) =>
     element("li", {}, element(place === own ? "strong" : "span", {}, frameText(frame))),
   );
+  return element("ol", {}, ...rows);
+}
+
+export function foldedStack(title: string, where: Where): HTMLElement {
   return element(
     "details",
     { class: "stack" },
     element("summary", {}, `${title}, outermost frame first`),
-    element("ol", {}, ...rows),
+    frameList(where),
   );
 }

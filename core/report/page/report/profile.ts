@@ -79,6 +79,8 @@ interface Profile {
   parts: number[];
   ranks: Record<string, unknown[]>;
   tables: DescribedTable[];
+  // By file. Its lines are by their numbers.
+  sources: Record<string, { changed: boolean; lines: Record<number, string> }>;
   // The modules that read these know their types.
   whole_run: unknown;
   grid: unknown;
