@@ -153,13 +153,22 @@ has that whole name, colon included, then that folder is meant.
 
 ## export
 
-Writes the events of a profile in a format that other tools can open. See _export.md_ in the documentation.
+Writes the events, the stacks or a table of a profile in a format that other tools can open. See _export.md_ in the documentation.
 
 *--format* _FORMAT_
-	_perfetto_, _kineto_, _sqlite_ or _csv_.
+	_perfetto_, _kineto_, _sqlite_, _csv_, _otf2_, _pprof_ or _folded_.
 
 *-o*, *--output* _PATH_
-	The file to create, or for _kineto_ the folder to create. With _csv_, _-_ means stdout.
+	The file to create, or for _kineto_ and _otf2_ the folder to create. With _csv_ and _folded_, _-_ means stdout.
+
+*--table* _NAME_
+	With _csv_, writes that table of the reports instead of the events. A name that the profile lacks gets a list
+	of those that it has.
+
+*--measure* _MEASURE_
+	What _folded_ sums, and what a _pprof_ profile opens on: _gpu_ (the time of kernels and copies), _idle_ (the time
+	in which the GPU idled), _host_ (each thread's time) or _kernels_ (their number). By default _folded_ has _gpu_
+	and _idle_ together, and _pprof_ opens on _gpu_.
 
 *--ranks* _LIST_
 	Exports only these ranks.

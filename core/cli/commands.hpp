@@ -109,6 +109,7 @@ struct ExportArguments {
   std::optional<std::string> ranks{};
   std::optional<std::string> from{}, to{};
   Reading reading;
+  std::optional<std::string> measure{};
 };
 void export_command(const ExportArguments& arguments);
 

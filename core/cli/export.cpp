@@ -7,11 +7,11 @@
 #include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
 #include "core/cli/typed_values.hpp"
+#include "core/export/csv/table_export.hpp"
 #include "core/export/formats.hpp"
-#include "core/export/output.hpp"
+#include "core/export/profile_reader.hpp"
 #include "core/export/walker.hpp"
 #include "core/model/wording.hpp"
-#include "core/options/quantities.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -21,29 +21,36 @@ using exporting::Format;
 
 const Format& format_option(const std::string& value) {
   for (const Format& format : exporting::formats()) {
-    if (format.name == lower_case(trim(value))) return format;
+    if (format.name != lower_case(trim(value))) continue;
+    if (format.to_draft != nullptr) return format;
+    throw std::runtime_error(
+        fmt::format("this gpu-profile was built without --format={}. Install {}, and build it again",
+                    format.name, format.library));
   }
   throw UsageError("--format=" + value + " is not valid: it accepts " + exporting::all_format_names());
 }
 
-Time instant_option(const std::string& option, const std::string& value) {
-  const auto time = parse_number<double>(value) == 0 ? Time(0) : parse_duration(value);
-  if (!time) {
-    throw UsageError(option + "=" + value +
-                     " is not valid: it accepts a time after the launch such as 90s, 1.5m or 250ms, or 0");
-  }
-  return *time;
+std::optional<exporting::Measure> measure_option(const std::optional<std::string>& value,
+                                                 const Format& format) {
+  if (!value) return std::nullopt;
+  if (!format.sums_stacks)
+    throw UsageError("--measure is only for --format=" + exporting::stack_format_names());
+  const auto& names = exporting::measure_names;
+  const auto* const found = std::ranges::find(names, lower_case(trim(*value)));
+  if (found == names.end())
+    throw UsageError("--measure=" + *value + " is not valid: it accepts " +
+                     listed({names.begin(), names.end()}, "or"));
+  return static_cast<exporting::Measure>(found - names.begin());
 }
 
-Interval span_options(const ExportArguments& arguments) {
-  const Interval span{arguments.from ? instant_option("--from", *arguments.from) : Time(0),
-                      arguments.to ? instant_option("--to", *arguments.to) : never};
-  if (span.start >= span.end) {
-    throw UsageError("--from=" + arguments.from.value_or("0") +
-                     " is not before --to=" + arguments.to.value_or("") + "; both count from the launch");
+void check_table_option(const ExportArguments& arguments, const Format& format) {
+  if (!arguments.table) return;
+  if (format.name != "csv") throw UsageError("--table is only for --format=csv");
+  if (arguments.from || arguments.to) {
+    throw UsageError(
+        "--table cannot go with --from or --to: a table is of the whole window. Use --window to choose "
+        "another");
   }
-  // On wall clocks a rank may seem to start before the launch.
-  return {span.start == Time(0) ? -never : span.start, span.end};
 }
 
 std::string output_option(const std::string& value, const Format& format) {
@@ -113,7 +120,7 @@ struct ExportTally {
   }
 };
 
-void tell_what_differs(const ExportTally& exported, const Summary& summary, const std::string& folder) {
+void tell_what_differs(const ExportTally& exported) {
   const auto tell_of = [](const std::vector<Rank>& ranks, const char* text) {
     if (!ranks.empty()) tell_user(name_ranks(ranks) + ": " + text);
   };
@@ -122,71 +129,119 @@ void tell_what_differs(const ExportTally& exported, const Summary& summary, cons
           "computing kernels are merged into runs named [kernels], since --gpu-profile-ranks left them out");
   tell_of(exported.restarted, "earlier attempts are left out; a --to before the restart selects one");
   tell_of(exported.superseded, "this is an earlier attempt, since the latest has no GPU work in that time");
-  if (!summary.complete)
+}
+
+void tell_if_incomplete(bool is_complete, const std::string& folder) {
+  if (!is_complete)
     tell_user("the profile is not complete; gpu-profile report " + folder + " says what it lacks");
 }
+
+// One run of the command. It checks the options before it reads anything.
+class ExportCommand {
+ public:
+  explicit ExportCommand(const ExportArguments& arguments)
+      : arguments_(arguments),
+        folder_(arguments.folder),
+        format_(format_option(arguments.format)),
+        span_(span_option("--from", arguments.from, "--to", arguments.to)),
+        asked_(arguments.ranks ? list_option("--ranks", *arguments.ranks) : std::vector<int>()),
+        output_(output_option(arguments.output, format_)) {
+    check_table_option(arguments, format_);
+    job_.measure = measure_option(arguments.measure, format_);
+  }
+
+  void run() {
+    const std::vector<std::string> recordings = recordings_in(folder_);
+    if (output_ != "-") draft_.emplace(output_);
+    progress_.emplace(::isatty(STDERR_FILENO) == 1 && (draft_ || ::isatty(STDOUT_FILENO) == 0));
+    progress_->show("reading " + counted(recordings.size(), "recording"));
+    LocalExchange local;
+    JobAnalyser analyser(recordings, local);
+    const std::optional<Window> window = prepare_reading(analyser, folder_, arguments_.reading);
+    // A job that was only watched has no window, but it has tables.
+    if (!window && !arguments_.table) throw no_window_error(analyser, folder_, "to export");
+    job_.session = to_session(analyser.inventory().session).value_or(Session());
+    job_.expected_ranks = analyser.roster().ranking.expected;
+    job_.ranks = exporting::choose_attempts(analyser, window ? span_.within(window->span) : span_);
+    job_.may_have_operators =
+        settings_of(analyser.inventory()).operators || is_imported(analyser.inventory());
+    job_.wanted = wanted_ranks(folder_, job_.ranks, asked_);
+    arguments_.table ? write_table(analyser, window, *arguments_.table)
+                     : write_events(analyser, window.value());
+  }
+
+ private:
+  void publish() {
+    if (draft_) draft_->publish();
+    progress_.reset();
+  }
+
+  void write_table(JobAnalyser& analyser, const std::optional<Window>& window, const std::string& name) {
+    exporting::WrittenTable table;
+    try {
+      table =
+          exporting::write_table(analyser, folder_, window, job_, {name, asked_},
+                                 draft_ ? exporting::Output(*draft_, draft_->result()) : exporting::Output());
+    } catch (const std::invalid_argument& error) {
+      throw UsageError(error.what());
+    }
+    publish();
+    if (!table.lacking.empty()) tell_user(name_ranks(table.lacking) + ": left out, with no such table");
+    tell_if_incomplete(table.is_complete, folder_);
+    if (draft_)
+      tell_user(fmt::format("wrote {} of {} to {}", counted(table.rows, "row"), table.name, output_));
+  }
+
+  void write_events(JobAnalyser& analyser, const Window& window) {
+    const std::optional<std::string> step_glob =
+        arguments_.reading.step ? arguments_.reading.step : settings_of(analyser.inventory()).step;
+    exporting::ProfileReader reader(analyser, folder_, window, span_, job_, format_.relates_ranks);
+    const auto exporter = draft_ ? format_.to_draft(job_, *draft_) : format_.to_stdout(job_);
+    ExportTally exported;
+    std::mutex mutex;
+    reader.for_each_rank(exporter->is_serial(), [&](const exporting::Selection& selection) {
+      if (selection.size() > 0) {
+        exporting::walk(selection, step_glob,
+                        *exporter->sink_for(job_.ranks.at(selection.rank.identity.rank), selection.span));
+      }
+      const std::lock_guard lock(mutex);
+      exported.add(selection);
+      progress_->show(fmt::format("exported {} of {}", exported.ranks.size() + exported.empty.size(),
+                                  counted(job_.wanted.size(), "rank")));
+    });
+    if (exported.events == 0) {
+      throw std::runtime_error(fmt::format(
+          "{} has no events of {}{}. Its window {} runs from {} to {} after the launch", folder_,
+          name_ranks(exported.empty), arguments_.from || arguments_.to ? " in that time" : "", window.index,
+          format_time(std::max(window.span.start, Time(0))), format_time(window.span.end)));
+    }
+    exporter->finish();
+    publish();
+    tell_what_differs(exported);
+    if (const std::string remark = exporter->remark(); !remark.empty()) tell_user(remark);
+    tell_if_incomplete(reader.summary().complete, folder_);
+    tell_of_missed_step(reader.summary(), folder_);
+    if (!draft_) return;
+    tell_user(fmt::format("wrote {} of {} to {}",
+                          format_.sums_stacks ? "the stacks" : counted(exported.events, "event"),
+                          counted(exported.ranks.size(), "rank"), output_));
+  }
+
+  const ExportArguments& arguments_;
+  const std::string& folder_;
+  const Format& format_;
+  Interval span_;
+  std::vector<int> asked_;
+  std::string output_;
+  exporting::ExportedJob job_;
+  std::optional<exporting::Draft> draft_;
+  std::optional<ProgressLine> progress_;
+};
 
 }  // namespace
 
 void export_command(const ExportArguments& arguments) {
-  const std::string& folder = arguments.folder;
-  const Format& format = format_option(arguments.format);
-  const Interval span = span_options(arguments);
-  const std::vector<int> asked =
-      arguments.ranks ? list_option("--ranks", *arguments.ranks) : std::vector<int>();
-  const std::string output = output_option(arguments.output, format);
-  const std::vector<std::string> recordings = recordings_in(folder);
-  std::optional<exporting::Draft> draft;
-  if (output != "-") draft.emplace(output);
-
-  std::optional<ProgressLine> progress(::isatty(STDERR_FILENO) == 1 &&
-                                       (draft || ::isatty(STDOUT_FILENO) == 0));
-  progress->show("reading " + counted(recordings.size(), "recording"));
-  LocalExchange local;
-  JobAnalyser analyser(recordings, local);
-  const std::optional<Window> window = prepare_reading(analyser, folder, arguments.reading);
-  if (!window) throw no_window_error(analyser, folder, "to export");
-  const exporting::ExportedJob job{
-      to_session(analyser.inventory().session).value_or(Session()), analyser.roster().ranking.expected,
-      exporting::choose_attempts(analyser, span.within(window->span)), slice_categories,
-      settings_of(analyser.inventory()).operators || is_imported(analyser.inventory())};
-  const std::optional<std::string> step_glob =
-      arguments.reading.step ? arguments.reading.step : settings_of(analyser.inventory()).step;
-  const std::set<Rank> wanted = wanted_ranks(folder, job.ranks, asked);
-
-  const auto exporter = draft ? format.to_draft(job, *draft) : format.to_stdout(job);
-  ExportTally exported;
-  std::mutex mutex;
-  const auto add_rank = [&](const RankInput& rank, const auto& /*report*/) {
-    if (!wanted.contains(rank.identity.rank) ||
-        job.ranks.at(rank.identity.rank).identity.file != rank.identity.file)
-      return;
-    const exporting::Selection selection(rank, span);
-    if (selection.size() > 0)
-      exporting::walk(selection, step_glob,
-                      *exporter->sink_for(job.ranks.at(rank.identity.rank), selection.span));
-    const std::lock_guard lock(mutex);
-    exported.add(selection);
-    progress->show(fmt::format("exported {} of {}", exported.ranks.size() + exported.empty.size(),
-                               counted(wanted.size(), "rank")));
-  };
-  analyser.keep_timelines_whole();
-  const Summary summary = analyser.analyse(window, add_rank).value();
-  if (exported.events == 0) {
-    throw std::runtime_error(fmt::format(
-        "{} has no events of {}{}. Its window {} runs from {} to {} after the launch", folder,
-        name_ranks(exported.empty), arguments.from || arguments.to ? " in that time" : "", window->index,
-        format_time(std::max(window->span.start, Time(0))), format_time(window->span.end)));
-  }
-  exporter->finish();
-  if (draft) draft->publish();
-  progress.reset();
-  tell_what_differs(exported, summary, folder);
-  tell_of_missed_step(summary, folder);
-  if (draft) {
-    tell_user(fmt::format("wrote {} of {} to {}", counted(exported.events, "event"),
-                          counted(exported.ranks.size(), "rank"), output));
-  }
+  ExportCommand(arguments).run();
 }
 
 }  // namespace gpu_profile

@@ -161,6 +161,8 @@ void add_export(CLI::App& app) {
   command
       ->add_option("--table", arguments->table, "For csv: this table of the reports, instead of the events")
       ->type_name("NAME");
+  command->add_option("--measure", arguments->measure, "For pprof or folded: gpu, idle, host or kernels")
+      ->type_name("MEASURE");
   command->add_option("--ranks", arguments->ranks, "Only these ranks, such as 0,8-15")->type_name("LIST");
   command->add_option("--from", arguments->from, "Only from this time after the launch, such as 90s")
       ->type_name("TIME");

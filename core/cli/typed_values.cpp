@@ -6,6 +6,7 @@
 #include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
 #include "core/options/options.hpp"
+#include "core/options/quantities.hpp"
 #include "core/session/typed_path.hpp"
 
 namespace gpu_profile {

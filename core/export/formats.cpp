@@ -2,18 +2,38 @@
 
 #include "core/base/text.hpp"
 #include "core/export/csv/csv.hpp"
+#include "core/export/folded/folded.hpp"
 #include "core/export/kineto/kineto.hpp"
+#include "core/export/otf2/otf2.hpp"
 #include "core/export/perfetto/perfetto.hpp"
+#include "core/export/pprof/pprof.hpp"
 #include "core/export/sqlite/sqlite.hpp"
 
 namespace gpu_profile::exporting {
 namespace {
 
+#ifdef WITH_OTF2
+constexpr auto to_otf2_if_built = to_otf2;
+#else
+constexpr auto to_otf2_if_built = nullptr;
+#endif
+
 constexpr auto format_table = std::to_array<Format>({
-    {"perfetto", ".pftrace", to_perfetto},
-    {"kineto", "", to_kineto},
-    {"sqlite", ".sqlite", to_sqlite},
-    {"csv", ".csv", to_csv, to_csv_on_stdout},
+    {.name = "perfetto", .ending = ".pftrace", .to_draft = to_perfetto, .relates_ranks = true},
+    {.name = "kineto", .ending = "", .to_draft = to_kineto, .relates_ranks = true},
+    {.name = "sqlite", .ending = ".sqlite", .to_draft = to_sqlite},
+    {.name = "csv", .ending = ".csv", .to_draft = to_csv, .to_stdout = to_csv_on_stdout},
+    {.name = "otf2",
+     .ending = "",
+     .to_draft = to_otf2_if_built,
+     .relates_ranks = true,
+     .library = "OTF2 3.0 or later (libotf2-trace-dev in Debian)"},
+    {.name = "pprof", .ending = ".pb.gz", .to_draft = to_pprof, .sums_stacks = true},
+    {.name = "folded",
+     .ending = ".folded",
+     .to_draft = to_folded,
+     .to_stdout = to_folded_on_stdout,
+     .sums_stacks = true},
 });
 
 std::string names_of_formats(bool (*picks)(const Format&)) {
@@ -41,6 +61,10 @@ std::string folder_format_names() {
 
 std::string stdout_format_names() {
   return names_of_formats([](const Format& format) { return format.to_stdout != nullptr; });
+}
+
+std::string stack_format_names() {
+  return names_of_formats([](const Format& format) { return format.sums_stacks; });
 }
 
 }  // namespace gpu_profile::exporting

@@ -15,8 +15,12 @@ struct ExportedJob;
 struct Format {
   std::string_view name;
   std::string_view ending;  // of its file; empty for a format that is a folder
-  std::unique_ptr<Exporter> (*to_draft)(const ExportedJob& job, const Draft& draft);
+  std::unique_ptr<Exporter> (*to_draft)(const ExportedJob& job,
+                                        const Draft& draft);                 // null if it was not built
   std::unique_ptr<Exporter> (*to_stdout)(const ExportedJob& job) = nullptr;  // if it can go there
+  bool relates_ranks = false;  // it needs the job's marks, messages and collectives
+  bool sums_stacks = false;    // it takes --measure
+  std::string_view library{};  // that it is only built with
 
   [[nodiscard]] bool is_folder() const { return ending.empty(); }
 };
@@ -27,5 +31,6 @@ std::span<const Format> formats();
 std::string all_format_names();
 std::string folder_format_names();
 std::string stdout_format_names();
+std::string stack_format_names();
 
 }  // namespace gpu_profile::exporting

@@ -75,4 +75,20 @@ void tell_memory_counters(const MemoryEvents& events, Interval span, Sink& sink)
   }
 }
 
+void tell_allocator_levels(const MemoryEvents& events, Interval span, Sink& sink) {
+  std::map<uint16_t, std::pair<uint64_t, uint64_t>> latest;
+  const auto tell = [&](Time time, uint16_t device, uint64_t allocated, uint64_t reserved) {
+    if (!span.holds(time)) return;
+    const auto [known, is_first] = latest.try_emplace(device, allocated, reserved);
+    const auto before = std::exchange(known->second, {allocated, reserved});
+    if (is_first || before != known->second)
+      sink.add_allocator_level(
+          {time, device, static_cast<int64_t>(allocated - before.first), allocated, reserved});
+  };
+  for (const AllocatorLevel& level : events.levels) {
+    tell(level.time, level.device, level.most_allocated, level.most_reserved);
+    tell(level.end, level.device, level.allocated, level.reserved);
+  }
+}
+
 }  // namespace gpu_profile::exporting

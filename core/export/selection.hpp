@@ -24,10 +24,11 @@ struct Selection {
 
   const RankInput& rank;
   Interval wanted;
-  Interval span;               // what was wanted of the window
-  Interval host_span;          // the same from the first launch on
-  std::vector<Index> work;     // in the timeline, by start
-  std::vector<Slices> slices;  // in the order of SliceList
+  Interval span;                        // what was wanted of the window
+  Interval host_span;                   // the same from the first launch on
+  std::vector<Index> work;              // in the timeline, by start
+  std::vector<Slices> slices;           // in the order of SliceList
+  std::vector<MeetingPart> meetings{};  // by collective; for a format that asks for them
 
   [[nodiscard]] size_t size() const;
 };

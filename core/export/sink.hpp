@@ -6,7 +6,9 @@
 #include <fmt/core.h>
 
 #include <memory>
+#include <set>
 
+#include "core/export/meeting_part.hpp"
 #include "core/model/communicators.hpp"
 #include "core/model/ranks.hpp"
 #include "core/model/timeline.hpp"
@@ -26,12 +28,45 @@ struct ExportedRank {
 
 using ExportedRanks = std::map<Rank, ExportedRank>;
 
+// A stretch that the report names, or an instant if it has no length.
+struct JobMark {
+  enum class Kind : uint8_t { phase, step, finding, alert };
+
+  Kind kind = Kind::phase;
+  std::string name;
+  Interval span;
+  std::string text{};
+  std::vector<Rank> ranks{};  // that it is about; none for all
+
+  [[nodiscard]] std::string_view category() const {
+    return std::array{"phase", "step", "finding", "alert"}.at(static_cast<size_t>(kind));
+  }
+};
+
+// What is summed under a stack. All but `kernels` are nanoseconds.
+enum class Measure : uint8_t { gpu, idle, host, kernels };
+inline constexpr std::array<std::string_view, 4> measure_names{"gpu", "idle", "host", "kernels"};
+
 struct ExportedJob {
   Session session;
   int expected_ranks = 0;
   ExportedRanks ranks;  // also those that are not asked for, so that ids do not depend on what is
   std::span<const CategoryDescription> categories = slice_categories;  // as in its timelines
   bool may_have_operators = true;
+  std::set<Rank> wanted{};
+  std::optional<Measure> measure{};  // if the user chose one
+  // These are only worked out for a format that asks for them.
+  std::vector<JobMark> marks{};
+  std::span<const ExportedCommunicator> communicators{};
+  size_t parts_left_out = 0;  // of messages and collectives
+
+  // The instant from which a format that has no negative times counts. On wall clocks a rank may seem to
+  // start before the launch.
+  [[nodiscard]] Time origin() const {
+    Time earliest{0};
+    for (const auto& [number, rank] : ranks) earliest = std::min(earliest, rank.process.alive.start);
+    return earliest;
+  }
 };
 
 // ---- The events. What they point at lasts for the call, but threads, names and configurations last for the
@@ -67,14 +102,6 @@ class Memo {
   std::vector<std::optional<Made>> made_;
 };
 
-struct Stream {
-  uint16_t device = 0;
-  uint32_t number = 0;
-
-  [[nodiscard]] uint64_t key() const { return uint64_t{device} << 32 | number; }
-  bool operator<(const Stream& other) const { return key() < other.key(); }
-};
-
 // Where on the host a slice lies, or where GPU work was launched.
 struct Origin {
   Shared<Thread> thread{};   // none for work whose launch was not recorded
@@ -90,6 +117,7 @@ struct CollectivePart {
   bool matched = false;  // the other ranks are known, and so is that time
   int ranks = 0;         // 0 if unknown
   uint64_t bytes = 0;    // 0 if unknown, and for all but the first kernel of a collective
+  std::span<const MeetingPart> meetings{};
 
   [[nodiscard]] Time wait() const { return Interval{span.start, last_arrival}.length(); }
 };
@@ -159,6 +187,34 @@ struct CounterEvent {
   }
 };
 
+// Something to show on a track of its own, such as a frame of the sampled stacks. Those of one track come by
+// start, and nest. One with no length is an instant.
+struct NoteEvent {
+  const std::string& track;
+  std::string_view category;
+  const std::string& name;
+  Interval span;
+  std::span<const Argument> arguments{};
+};
+
+// The allocator's totals from an instant on.
+struct AllocatorEvent {
+  Time time{0};
+  uint16_t device = 0;
+  int64_t change = 0;  // of what is allocated
+  uint64_t allocated = 0, reserved = 0;
+};
+
+// The sums under one stack of one thread.
+struct StackEvent {
+  std::span<const Shared<Frame>> frames;  // the outermost first
+  Shared<Thread> thread;                  // none for work whose launch was not recorded
+  std::string_view kind;                  // the thread's state, or the kind of GPU work; empty if not known
+  std::array<int64_t, measure_names.size()> sums{};
+
+  [[nodiscard]] int64_t operator[](Measure measure) const { return sums.at(static_cast<size_t>(measure)); }
+};
+
 // Takes the events of one rank. The walker calls the functions in the order in which they stand here.
 class Sink {
  public:
@@ -168,6 +224,10 @@ class Sink {
     bool slices_by_start = false;  // and not one list after the other, each by start
     bool flows = false;            // SliceEvent::flows
     bool gpu_time = false;
+    bool clocks = false;  // as counters
+    bool notes = false;
+    bool allocator = false;
+    bool stacks = false;
   };
 
   virtual ~Sink() = default;
@@ -188,6 +248,9 @@ class Sink {
   virtual void add_counter(const CounterEvent& counter) = 0;
   // How the window's time divides, for each GPU that has had work.
   virtual void add_gpu_time(uint16_t /*device*/, const Partition& /*partition*/) {}
+  virtual void add_note(const NoteEvent& /*note*/) {}
+  virtual void add_allocator_level(const AllocatorEvent& /*level*/) {}
+  virtual void add_stack(const StackEvent& /*stack*/) {}
   virtual void finish() {}
 };
 
@@ -196,12 +259,21 @@ class Exporter {
  public:
   virtual ~Exporter() = default;
 
-  // Called once for each rank, on several threads at once and in no order. `span` is what is exported of the
-  // window. A sink is made, used and destroyed on one thread.
+  // Whether each sink has to be gone before the next is made, in the order of the ranks.
+  [[nodiscard]] virtual bool is_serial() const { return false; }
+  // Called once for each rank; unless it is serial, on several threads at once and in no order. `span` is
+  // what is exported of the window. A sink is made, used and destroyed on one thread.
   virtual std::unique_ptr<Sink> sink_for(const ExportedRank& rank, Interval span) = 0;
   // Completes the result, after the last sink has gone.
   virtual void finish() {}
+  // Then, what the user has to know to read the result; or nothing.
+  [[nodiscard]] virtual std::string remark() const { return {}; }
 };
+
+// "thread 4182 python".
+inline std::string thread_title(const Thread& thread) {
+  return fmt::format("thread {}{}{}", thread.id, thread.name.empty() ? "" : " ", thread.name);
+}
 
 inline bool is_memset(const WorkConfig& config) {
   return config.from == recording::Memory::fill;

@@ -7,6 +7,8 @@
 #include "core/analysis/gpu_time/partition.hpp"
 #include "core/analysis/steps/steps.hpp"
 #include "core/export/memory_counters.hpp"
+#include "core/export/notes.hpp"
+#include "core/export/stacks/stack_sums.hpp"
 #include "core/model/samples.hpp"
 #include "core/recording/operator_records.hpp"
 
@@ -260,12 +262,12 @@ class Walker {
     const auto found = collectives.find(key);
     if (found == collectives.end()) return nullptr;
     const Collective& one = *found->second;
-    part_ = {selection_.rank.collectives.names[one.name],
-             one.span,
-             one.last_arrival,
-             one.matched,
-             one.size,
-             one.is_first_part ? one.bytes : 0};
+    const auto index = static_cast<Index>(&one - selection_.rank.collectives.all.data());
+    const auto [first, end] =
+        std::ranges::equal_range(selection_.meetings, index, {}, &MeetingPart::collective);
+    part_ = {
+        selection_.rank.collectives.names[one.name], one.span,    one.last_arrival, one.matched, one.size,
+        one.is_first_part ? one.bytes : 0,           {first, end}};
     return &part_;
   }
 
@@ -302,7 +304,11 @@ void walk(const Selection& selection, const std::optional<std::string>& step_glo
   walker.walk_slices(needs);
   walker.walk_work();
   walker.walk_counters();
+  if (needs.clocks) tell_clocks(selection, sink);
   if (needs.gpu_time) walker.walk_gpu_time();
+  if (needs.notes) tell_notes(selection, sink);
+  if (needs.allocator) tell_allocator_levels(selection.rank.timeline.memory, selection.span, sink);
+  if (needs.stacks) tell_stack_sums(selection, sink);
   sink.finish();
 }
 

@@ -53,6 +53,8 @@ install_readers() {
   local needs=(duckdb==2.0.1 networkx==3.6.1 numpy==2.4.6 pandas==3.1.2 plotly==7.3.0 pyarrow==27.0.0
     psutil==7.2.2 pydot==4.0.1 PyYAML==6.0.5 rich==15.0.0 textual==8.2.8)
   command -v node >/dev/null || install_packages nodejs
+  # Go comes with Google's pprof.
+  command -v go >/dev/null || install_packages golang-go
   if [[ $(cat "$environment/.installed" 2>/dev/null) != "${readers[*]} ${needs[*]}" ]]; then
     echo "Installing ${readers[*]} into $environment" >&2
     install_packages python3-venv

@@ -292,9 +292,9 @@ TEST(csv_gets_a_column_for_the_arguments_of_new_kinds) {
 }
 
 TEST(the_formats_are_named_for_the_command_line) {
-  EXPECT_EQ(exporting::all_format_names(), "perfetto, kineto, sqlite or csv");
-  EXPECT_EQ(exporting::folder_format_names(), "kineto");
-  EXPECT_EQ(exporting::stdout_format_names(), "csv");
+  EXPECT_EQ(exporting::all_format_names(), "perfetto, kineto, sqlite, csv, otf2, pprof or folded");
+  EXPECT_EQ(exporting::folder_format_names(), "kineto or otf2");
+  EXPECT_EQ(exporting::stdout_format_names(), "csv or folded");
 }
 
 }  // namespace

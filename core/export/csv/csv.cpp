@@ -1,6 +1,6 @@
 #include "core/export/csv/csv.hpp"
 
-#include "core/base/text.hpp"
+#include "core/export/csv/csv_field.hpp"
 #include "core/export/json_text.hpp"
 
 namespace gpu_profile::exporting {
@@ -26,16 +26,6 @@ std::string csv_header(bool has_arguments) {
   return std::string(csv_columns) + (has_arguments ? ",arguments\n" : "\n");
 }
 
-std::string csv_field(std::string_view text) {
-  std::string field = printable(text);
-  // Spreadsheets take these for the start of a formula, in quotes too.
-  if (trim(field).find_first_of("=+-@") == 0) field.insert(field.begin(), '\'');
-  if (field.find_first_of(",;\"") == std::string::npos) return field;
-  std::string quoted = "\"";
-  for (const char letter : field) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
-
 // Returns the columns from `kernels` to `shared_bytes`.
 std::string csv_launch(const WorkConfig& config) {
   if (config.kind == WorkKind::copy) return ",,,,,,,,";
@@ -47,10 +37,8 @@ std::string csv_launch(const WorkConfig& config) {
 
 class CsvSink : public Sink {
  public:
-  // The sink holds `turn`, if it is given one, for as long as it writes.
-  CsvSink(Output output, const ExportedRank& rank, bool has_arguments, std::unique_lock<std::mutex> turn = {})
-      : turn_(std::move(turn)),
-        output_(std::move(output)),
+  CsvSink(Output output, const ExportedRank& rank, bool has_arguments)
+      : output_(std::move(output)),
         rank_(fmt::format("{},{}", number(rank.identity.rank), csv_field(rank.process.host))),
         has_arguments_(has_arguments) {}
 
@@ -110,7 +98,6 @@ class CsvSink : public Sink {
     output_.print(",{}\n", arguments.empty() ? "" : csv_field('{' + json_members(arguments) + '}'));
   }
 
-  std::unique_lock<std::mutex> turn_;
   Output output_;
   std::string rank_;
   bool has_arguments_;
@@ -132,20 +119,18 @@ class CsvFile : public Exporter {
   bool has_arguments_;
 };
 
-// The ranks take turns, in the order in which they are ready.
 class CsvOnStdout : public Exporter {
  public:
   explicit CsvOnStdout(const ExportedJob& job) : has_arguments_(has_arguments_column(job)) {}
 
+  [[nodiscard]] bool is_serial() const override { return true; }
   std::unique_ptr<Sink> sink_for(const ExportedRank& rank, Interval /*span*/) override {
-    std::unique_lock turn(mutex_);
     Output output;
     if (!std::exchange(has_header_, true)) output.write(csv_header(has_arguments_));
-    return std::make_unique<CsvSink>(std::move(output), rank, has_arguments_, std::move(turn));
+    return std::make_unique<CsvSink>(std::move(output), rank, has_arguments_);
   }
 
  private:
-  std::mutex mutex_;
   bool has_arguments_;
   bool has_header_ = false;
 };

@@ -6,7 +6,9 @@
 #include <set>
 
 #include "core/base/text.hpp"
+#include "core/export/arguments.hpp"
 #include "core/export/json_text.hpp"
+#include "core/export/kineto/events.hpp"
 #include "core/export/kineto/input_lists.hpp"
 
 namespace gpu_profile::exporting {
@@ -75,16 +77,19 @@ class KinetoSink : public Sink {
   KinetoSink(Output output, const ExportedJob& job, const GroupMembers& members, const ExportedRank& rank)
       : output_(std::move(output)), members_(members), rank_(rank) {
     add_header(job);
+    for (const JobMark& mark : job.marks) add_mark(mark);
   }
 
-  [[nodiscard]] Needs needs() const override { return {.steps = true}; }
+  [[nodiscard]] Needs needs() const override {
+    return {.steps = true, .flows = true, .clocks = true, .notes = true, .allocator = true};
+  }
 
   void add_thread(Shared<Thread> thread) override { threads_.push_back(thread); }
   void add_stream(Stream stream) override { free_stream_ = std::max(free_stream_, stream.number + 1); }
 
   void add_step(const WalkedStep& step) override {
-    begin_event("user_annotation", fmt::format(R"("ProfilerStep#{}")", step.number), rank_.process.pid,
-                step.thread->id, step.span);
+    events_.begin_slice("user_annotation", fmt::format(R"("ProfilerStep#{}")", step.number),
+                        {rank_.process.pid, step.thread->id}, step.span);
     output_.write("}}");
   }
 
@@ -93,15 +98,19 @@ class KinetoSink : public Sink {
         slice.category.category == Category::nccl_call && slice.name->find(':') == std::string::npos;
     const std::string& name =
         needs_prefix ? nccl_names_.of(slice.name, pytorch_annotation) : names_.of(slice.name, json_string);
-    begin_event(kineto_category(slice), name, rank_.process.pid, slice.origin.thread->id, slice.span);
+    const KinetoEvents::Track track{rank_.process.pid, slice.origin.thread->id};
+    events_.begin_slice(kineto_category(slice), name, track, slice.span);
     for (const Argument& argument : slice.arguments) {
       if (slice.category.category == Category::torch_operator && argument.name == "inputs")
         output_.write(input_lists_.of(argument.text, input_lists));
     }
-    if (!slice.arguments.empty())
-      output_.print("{}{}", json_members(slice.arguments), slice.origin.correlation == 0 ? "" : ",");
-    if (slice.origin.correlation == 0) return output_.write("}}");
-    output_.write(R"("correlation":)", slice.origin.correlation, "}}");
+    std::string members = json_members(slice.arguments);
+    if (slice.collective != nullptr) for_each_argument_of(*slice.collective, adding_to(members));
+    output_.write(members);
+    if (slice.origin.correlation != 0)
+      output_.write(members.empty() ? "" : ",", R"("correlation":)", slice.origin.correlation);
+    output_.write("}}");
+    for (const LaunchArrow& flow : slice.flows) events_.add_flow(false, flow.id, track, slice.span.start);
   }
 
   void add_work(const WorkEvent& work) override {
@@ -110,7 +119,7 @@ class KinetoSink : public Sink {
     // Readers tell GPU work by a stream above 0.
     const Stream stream{work.stream.device, work.stream.number == 0 ? free_stream_ : work.stream.number};
     used_streams_.insert(stream);
-    begin_event(config.category, config.name, stream.device, stream.number, work.span);
+    events_.begin_slice(config.category, config.name, {stream.device, stream.number}, work.span);
     output_.write(R"("device":)", stream.device, R"(,"stream":)", stream.number, R"(,"correlation":)",
                   work.launch.correlation, ',', config.arguments);
     if (work.config->kind == WorkKind::copy && work.span.length() > Time(0)) {
@@ -119,7 +128,10 @@ class KinetoSink : public Sink {
           static_cast<double>(work.config->bytes) / static_cast<double>(work.span.length().count()));
     }
     if (!work.nccl_calls.empty()) add_collective(call_to_name(work.nccl_calls));
+    if (work.collective != nullptr && work.collective->matched)
+      output_.write(R"(,"wait_ns":)", work.collective->wait().count());
     output_.write("}}");
+    if (work.flow != 0) events_.add_flow(true, work.flow, {stream.device, stream.number}, work.span.start);
   }
 
   void add_counter(const CounterEvent& counter) override {
@@ -133,11 +145,23 @@ class KinetoSink : public Sink {
     }
   }
 
+  void add_note(const NoteEvent& note) override {
+    add_on_own_track(note.track, note.category, note.name, note.span, json_members(note.arguments));
+  }
+
+  // As PyTorch's profiler has them with profile_memory, but one stands for a stretch of calls.
+  void add_allocator_level(const AllocatorEvent& level) override {
+    events_.begin_instant("cpu_instant_event", R"("[memory]")", own_track("allocator"), level.time);
+    output_.write(R"("Device Type":1,"Device Id":)", level.device, R"(,"Addr":0,"Bytes":)", level.change,
+                  R"(,"Total Allocated":)", level.allocated, R"(,"Total Reserved":)", level.reserved, "}}");
+  }
+
   void finish() override {
     for (const Shared<Thread> thread : threads_)
-      add_thread_name(rank_.process.pid, thread->id, fmt::format("thread {} ({})", thread->id, thread->name));
+      events_.add_thread_name({rank_.process.pid, thread->id},
+                              fmt::format("thread {} ({})", thread->id, thread->name));
     for (const Stream stream : used_streams_)
-      add_thread_name(stream.device, stream.number, fmt::format("stream {}", stream.number));
+      events_.add_thread_name({stream.device, stream.number}, fmt::format("stream {}", stream.number));
     output_.write("\n]}\n");
     output_.finish();
   }
@@ -198,29 +222,50 @@ class KinetoSink : public Sink {
     }
   }
 
-  // Leaves the arguments open.
-  void begin_event(std::string_view category, std::string_view name, int pid, uint32_t tid, Interval span) {
-    const int64_t start = std::abs(span.start.count()), length = span.length().count();
-    output_.write(",\n{", R"("ph":"X","cat":")", category, R"(","name":)", name, R"(,"pid":)", pid,
-                  R"(,"tid":)", tid);
-    output_.print(R"(,"ts":{}{}.{:03},"dur":{}.{:03},"args":{{)", span.start < Time(0) ? "-" : "",
-                  start / 1000, start % 1000, length / 1000, length % 1000);
+  static ArgumentVisitor adding_to(std::string& members) {
+    return [&](const Argument& argument) {
+      members += (members.empty() ? "" : ",") + json_members({&argument, 1});
+    };
   }
 
-  void add_thread_name(int pid, uint32_t tid, const std::string& name) {
-    output_.print(
-        ",\n"
-        R"({{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":{}}}}})",
-        pid, tid, json_string(name));
+  // The steps are there already, as PyTorch marks them.
+  void add_mark(const JobMark& mark) {
+    if (mark.kind == JobMark::Kind::step) return;
+    const bool is_own = mark.ranks.empty() || std::ranges::count(mark.ranks, rank_.identity.rank) > 0;
+    if (mark.kind == JobMark::Kind::phase && !is_own) return;
+    std::string members;
+    for_each_argument_of(mark, adding_to(members));
+    add_on_own_track(fmt::format("{}s", mark.category()), mark.category(), mark.name, mark.span, members);
+  }
+
+  // Readers build a tree from each thread's events, so what does not nest with those gets a thread of its
+  // own.
+  KinetoEvents::Track own_track(const std::string& name) {
+    // Above the ids that Linux gives, and within what readers take for an integer.
+    constexpr uint32_t first_own_tid = 2'000'000'000;
+    const auto [known, is_new] = own_tracks_.try_emplace(name, first_own_tid + size_of(own_tracks_));
+    const KinetoEvents::Track track{rank_.process.pid, known->second};
+    if (is_new) events_.add_thread_name(track, name);
+    return track;
+  }
+
+  void add_on_own_track(const std::string& track, std::string_view category, const std::string& name,
+                        Interval span, const std::string& members) {
+    span.length() > Time(0)
+        ? events_.begin_slice(category, json_string(name), own_track(track), span)
+        : events_.begin_instant(category, json_string(name), own_track(track), span.start);
+    output_.write(members, "}}");
   }
 
   Output output_;
+  KinetoEvents events_{output_};
   const GroupMembers& members_;
   ExportedRank rank_;
   Memo<std::string> names_, nccl_names_, input_lists_;
   Memo<KinetoConfig> configs_;
   std::vector<Shared<Thread>> threads_;
   std::set<Stream> used_streams_;
+  std::map<std::string, uint32_t> own_tracks_;
   uint32_t free_stream_ = 1;  // stands in for stream 0
 };
 

@@ -35,13 +35,19 @@ constexpr std::array<uint32_t, 4> tables{1, 2, 3, 29};  // of categories, names,
 constexpr uint32_t iid = 1, text = 2;
 }  // namespace interned_data
 
+// The ids of other flows begin with a pid, which leaves this bit clear.
+void add_meeting_flows(Message& event, std::span<const uint64_t> meetings) {
+  for (const uint64_t meeting : meetings)
+    event.add_fixed64(track_event::flow_ids, uint64_t{1} << 63 | meeting);
+}
+
 }  // namespace
 
 void Packets::add_packet(uint32_t flags, const auto& fill) {
   packet_.clear();
   Message packet(packet_);
   // The first sequence is that of Perfetto's own service.
-  packet.add_uint32(trace_packet::sequence_id, pid_ + 1);
+  packet.add_uint32(trace_packet::sequence_id, pid_ + 2);
   if (flags != 0) packet.add_uint32(trace_packet::sequence_flags, flags);
   fill(packet);
   // A nested Message would have to move the packet once its length is known.
@@ -65,6 +71,7 @@ Packets::Packets(Output& output, uint32_t pid, const std::string& process_name, 
   add_packet(trace_packet::state_cleared, [&](Message& packet) {
     Message track(packet, trace_packet::track_descriptor);
     track.add_uint64(track_descriptor::uuid, unique(0));
+    if (pid == 0) return track.add_string(track_descriptor::name, printable(process_name));
     Message process(track, track_descriptor::process);
     process.add_uint32(track_descriptor::process_pid, pid);
     process.add_string(track_descriptor::process_name, printable(process_name));
@@ -112,11 +119,12 @@ void Packets::begin(Track track, Time time, const SliceLabel& label) {
     }
     for (const uint32_t flow : label.flows_out) event.add_fixed64(track_event::flow_ids, unique(flow));
     if (label.flow_in) event.add_fixed64(track_event::terminating_flow_ids, unique(*label.flow_in));
+    add_meeting_flows(event, label.meetings_at_start);
   });
 }
 
-void Packets::end(Track track, Time time) {
-  add_event(track, time, track_event::slice_end, [](Message& /*event*/) {});
+void Packets::end(Track track, Time time, std::span<const uint64_t> meetings) {
+  add_event(track, time, track_event::slice_end, [&](Message& event) { add_meeting_flows(event, meetings); });
 }
 
 void Packets::count(Track track, Time time, int64_t value) {

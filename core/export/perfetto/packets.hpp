@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <unordered_map>
 #include <variant>
 
@@ -30,9 +31,12 @@ class Packets {
     // Numbers that are unique in the process. A flow has to leave no later than it arrives.
     std::vector<uint32_t> flows_out{};
     std::optional<uint32_t> flow_in{};
+    // Numbers that are unique in the trace. A flow goes through all that have one, in the order of time.
+    std::vector<uint64_t> meetings_at_start{}, meetings_at_end{};
   };
 
-  // `pid` is above 0, and unique in the trace. Times are written from `origin`, and none is before it.
+  // `pid` is unique in the trace; with 0, the tracks belong to no process. Times are written from `origin`,
+  // and none is before it.
   Packets(Output& output, uint32_t pid, const std::string& process_name, Time origin);
 
   Category category(std::string_view text) { return Category{intern(0, std::string(text))}; }
@@ -44,7 +48,7 @@ class Packets {
   Track add_track(const std::string& name, const std::string& unit = "");
   // On each track in the order of time.
   void begin(Track track, Time time, const SliceLabel& label);
-  void end(Track track, Time time);
+  void end(Track track, Time time, std::span<const uint64_t> meetings = {});
   void count(Track track, Time time, int64_t value);
   void count(Track track, Time time, double value);
 
@@ -52,7 +56,7 @@ class Packets {
   uint64_t intern(size_t kind, const std::string& text);
   void add_packet(uint32_t flags, const auto& fill);
   void add_event(Track track, Time time, uint32_t type, const auto& fill);
-  [[nodiscard]] uint64_t unique(uint32_t number) const { return uint64_t{pid_} << 32 | number; }
+  [[nodiscard]] uint64_t unique(uint32_t number) const { return (uint64_t{pid_} << 32 | number) + 1; }
 
   Output& output_;
   uint32_t pid_;

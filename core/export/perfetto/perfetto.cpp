@@ -1,7 +1,8 @@
 #include "core/export/perfetto/perfetto.hpp"
 
-#include "core/base/text.hpp"
+#include "core/export/arguments.hpp"
 #include "core/export/perfetto/counters.hpp"
+#include "core/export/perfetto/lanes.hpp"
 #include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile::exporting {
@@ -9,48 +10,6 @@ namespace {
 
 // Perfetto drops slices that lie more than 255 deep.
 constexpr size_t deepest_on_thread = 250;
-
-// The tracks of one thread or stream. A slice goes to the first in which it nests; Perfetto shows tracks of
-// one name together.
-class Lanes {
- public:
-  // Slices lie at most `deepest` deep.
-  Lanes(Packets& packets, std::string name, size_t deepest)
-      : packets_(packets), name_(std::move(name)), deepest_(deepest) {}
-
-  // In the order of their starts. Returns the track.
-  Packets::Track add(Interval span, const Packets::SliceLabel& label) {
-    auto lane = lanes_.begin();
-    for (; lane != lanes_.end(); ++lane) {
-      close(*lane, span.start);
-      if (lane->ends.empty() || (lane->ends.size() < deepest_ && span.end <= lane->ends.back())) break;
-    }
-    if (lane == lanes_.end()) lane = lanes_.insert(lane, {packets_.add_track(name_), {}});
-    packets_.begin(lane->track, span.start, label);
-    lane->ends.push_back(span.end);
-    return lane->track;
-  }
-
-  void finish() {
-    for (Lane& lane : lanes_) close(lane, never);
-  }
-
- private:
-  struct Lane {
-    Packets::Track track;
-    std::vector<Time> ends;  // of the open slices
-  };
-
-  void close(Lane& lane, Time until) {
-    for (; !lane.ends.empty() && lane.ends.back() <= until; lane.ends.pop_back())
-      packets_.end(lane.track, lane.ends.back());
-  }
-
-  Packets& packets_;
-  std::string name_;
-  size_t deepest_;
-  std::vector<Lane> lanes_;
-};
 
 // The host's slices come before the work, so a flow leaves before it arrives where both have the same time.
 class PerfettoSink : public Sink {
@@ -61,13 +20,14 @@ class PerfettoSink : public Sink {
                  fmt::format("rank {} ({}, pid {})", number(rank.identity.rank), rank.process.host,
                              rank.process.pid),
                  origin),
-        counters_(packets_, span) {
+        counters_(packets_, span),
+        rank_(rank.identity.rank) {
     // The commonest category gets the first id.
     category_of(slice_categories[static_cast<size_t>(Category::cuda_call)]);
   }
 
   [[nodiscard]] Needs needs() const override {
-    return {.slices_by_start = true, .flows = true, .gpu_time = true};
+    return {.slices_by_start = true, .flows = true, .gpu_time = true, .clocks = true, .notes = true};
   }
 
   void add_thread(Shared<Thread> thread) override {
@@ -83,10 +43,10 @@ class PerfettoSink : public Sink {
     label_.name = names_.of(slice.name, [&](const std::string& name) { return packets_.name(name); });
     label_.arguments.clear();
     if (!slice.ended) add_argument(label_, "unfinished", 1);
-    for (const Argument& argument : slice.arguments) {
-      argument.text ? add_argument(label_, argument.name, *argument.text)
-                    : add_argument(label_, argument.name, argument.number);
-    }
+    for (const Argument& argument : slice.arguments) add_argument(label_, argument);
+    label_.meetings_at_start.clear();
+    label_.meetings_at_end.clear();
+    if (slice.collective != nullptr) describe(*slice.collective);
     label_.flows_out.clear();
     for (const LaunchArrow& flow : slice.flows) label_.flows_out.push_back(flow.id);
     const Packets::Track track = lanes_of(slice).add(slice.span, label_);
@@ -106,8 +66,7 @@ class PerfettoSink : public Sink {
     const CollectivePart* const collective = work.collective;
     if (collective != nullptr) {
       add_argument(label_, "collective", std::string(collective->name));
-      if (collective->ranks > 0) add_argument(label_, "ranks", static_cast<uint64_t>(collective->ranks));
-      if (collective->bytes > 0) add_argument(label_, "bytes", collective->bytes);
+      describe(*collective);
     }
     const Packets::Track track = streams_.at(work.stream).add(work.span, label_);
     if (collective != nullptr) add_parts(track, work.span, *collective);
@@ -122,12 +81,20 @@ class PerfettoSink : public Sink {
   void add_gpu_time(uint16_t device, const Partition& partition) override {
     counters_.add_gpu(device, partition);
   }
-  void finish() override { output_.finish(); }
+  void add_note(const NoteEvent& note) override {
+    label_ = {packets_.category(note.category), packets_.name(note.name)};
+    for (const Argument& argument : note.arguments) add_argument(label_, argument);
+    notes_.try_emplace(note.track, packets_, note.track, deepest_on_thread)
+        .first->second.add(note.span, label_);
+  }
+
+  void finish() override {
+    for (auto& [track, lanes] : notes_) lanes.finish();
+    output_.finish();
+  }
 
  private:
-  static std::string track_name(const Thread& thread) {
-    return std::string(trim(fmt::format("CPU thread {} {}", thread.id, thread.name)));
-  }
+  static std::string track_name(const Thread& thread) { return "CPU " + thread_title(thread); }
 
   Packets::Category category_of(const CategoryDescription& category) {
     return categories_.of(Shared<std::string_view>{static_cast<Index>(category.category), &category.name},
@@ -144,6 +111,19 @@ class PerfettoSink : public Sink {
     if (const auto known = own_tracks_.find(key); known != own_tracks_.end()) return known->second;
     const std::string name = fmt::format("{}: {}", track_name(*thread), slice.category.name);
     return own_tracks_.try_emplace(key, packets_, name, deepest_on_thread).first->second;
+  }
+
+  // A collective's flow goes through its ranks in the order in which they arrive. A message's ends where the
+  // receive does, since that may begin before the send.
+  void describe(const CollectivePart& collective) {
+    for_each_argument_of(collective, [&](const Argument& argument) { add_argument(label_, argument); });
+    for (const MeetingPart& part : collective.meetings) {
+      if (part.kind != MeetingPart::Kind::collective && part.peer_rank == rank_) continue;
+      if (part.kind != MeetingPart::Kind::receive && part.begins)
+        label_.meetings_at_start.push_back(part.meeting);
+      if (part.kind == MeetingPart::Kind::receive && part.ends)
+        label_.meetings_at_end.push_back(part.meeting);
+    }
   }
 
   // Puts the wait and the transfer into the slice that has just begun.
@@ -186,34 +166,59 @@ class PerfettoSink : public Sink {
     label.arguments.push_back({packets_.key(key), packets_.text(text)});
   }
 
+  void add_argument(Packets::SliceLabel& label, const Argument& argument) {
+    argument.text ? add_argument(label, argument.name, *argument.text)
+                  : add_argument(label, argument.name, argument.number);
+  }
+
   Output output_;
   Packets packets_;
   PerfettoCounters counters_;
+  Rank rank_;
   Memo<Packets::Category> categories_;
   Memo<Packets::Name> names_;
   Memo<Packets::SliceLabel> configs_;
   std::vector<Lanes> threads_;
   std::map<std::pair<Index, Category>, Lanes> own_tracks_;  // by thread and category
   std::map<Stream, Lanes> streams_;
+  std::map<std::string, Lanes> notes_;  // by track
   Lanes mpi_{packets_, "CPU in MPI", 1};
   Packets::SliceLabel label_;  // of the event in hand; it is kept for its memory
 };
 
 class PerfettoTrace : public Exporter {
  public:
-  PerfettoTrace(const ExportedJob& job, const Draft& draft) : parts_(draft) {
-    // Perfetto has no negative times, and on wall clocks a rank may seem to start before the launch.
-    for (const auto& [number, rank] : job.ranks) origin_ = std::min(origin_, rank.process.alive.start);
-  }
+  PerfettoTrace(const ExportedJob& job, const Draft& draft)
+      : job_(job), parts_(draft), origin_(job.origin()) {}
 
   std::unique_ptr<Sink> sink_for(const ExportedRank& rank, Interval span) override {
     return std::make_unique<PerfettoSink>(parts_.open(rank.identity.rank), rank, span, origin_);
   }
-  void finish() override { parts_.join(""); }
+  void finish() override {
+    if (!job_.marks.empty()) write_marks(parts_.open(Rank{-1}));
+    parts_.join("");
+  }
 
  private:
+  // Perfetto shows tracks that belong to no process above all others.
+  void write_marks(Output output) const {
+    Packets packets(output, 0, "job", origin_);
+    std::map<JobMark::Kind, Lanes> tracks;
+    for (const JobMark& mark : job_.marks) {
+      Packets::SliceLabel label{packets.category(mark.category()), packets.name(mark.name)};
+      for_each_argument_of(mark, [&](const Argument& argument) {
+        label.arguments.push_back({packets.key(argument.name), packets.text(*argument.text)});
+      });
+      tracks.try_emplace(mark.kind, packets, fmt::format("{}s", mark.category()), 1)
+          .first->second.add(mark.span, label);
+    }
+    for (auto& [kind, lanes] : tracks) lanes.finish();
+    output.finish();
+  }
+
+  const ExportedJob& job_;
   RankParts parts_;
-  Time origin_{0};
+  Time origin_;
 };
 
 }  // namespace
