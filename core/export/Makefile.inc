@@ -32,6 +32,7 @@ libcommands_a_SOURCES = \
   core/export/otf2/otf2.hpp \
   core/export/pprof/pprof.cpp core/export/pprof/pprof.hpp \
   core/export/stacks/contexts.cpp core/export/stacks/contexts.hpp \
+  core/export/stacks/launch_stacks.cpp core/export/stacks/launch_stacks.hpp \
   core/export/stacks/stack_exporter.cpp core/export/stacks/stack_exporter.hpp \
   core/export/stacks/stack_sums.cpp core/export/stacks/stack_sums.hpp \
   core/export/stacks/stack_tree.cpp core/export/stacks/stack_tree.hpp \

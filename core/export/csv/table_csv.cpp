@@ -101,7 +101,9 @@ TableCells::TableCells(const Table& table, std::optional<Rank> rank) : rows(tabl
     // A column that is only for people often shows a field in another way.
     const bool repeats_field =
         column.field.empty() && std::ranges::find(table.columns, name, &Column::field) != table.columns.end();
-    if (repeats_field || column.unit == Unit::time_parts) continue;
+    const bool is_worded_share = column.field.empty() && column.unit == Unit::share &&
+                                 std::ranges::any_of(column.values, &Json::is_string);
+    if (repeats_field || is_worded_share || column.unit == Unit::time_parts) continue;
     std::vector<const Json*> values;
     for (const Json& value : column.values) values.push_back(&value);
     add_cells(name, values, *this);

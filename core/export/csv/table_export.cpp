@@ -18,9 +18,9 @@ std::invalid_argument no_such_table(const std::string& asked, const Tables& of_j
   for (const std::string& name : rank_names)
     for_ranks.push_back(job_names.contains(name) ? of_ranks + name : name);
   return std::invalid_argument(
-      fmt::format("--table={} is not a table of this profile. The job's are {}.{}", asked,
+      fmt::format("--table={} is not a table of this profile. The job's are {}{}", asked,
                   join({job_names.begin(), job_names.end()}, ", "),
-                  for_ranks.empty() ? "" : " Each rank's are " + join(for_ranks, ", ") + "."));
+                  for_ranks.empty() ? "" : ". Each rank's are " + join(for_ranks, ", ")));
 }
 
 }  // namespace

@@ -14,11 +14,14 @@ int64_t sum_over(const decltype(StackEvent::sums)& sums, std::span<const Measure
 }  // namespace
 
 void StackTally::add(const StackEvent& stack) {
-  const bool has_code =
-      std::ranges::any_of(stack.frames, [](const Shared<Frame>& frame) { return !frame->file.empty(); });
+  bool is_unsampled = false;
+  for (const Shared<Frame> frame : stack.frames) {
+    has_code_ |= !frame->file.empty();
+    is_unsampled |= frame->function == unsampled_frame;
+  }
   for (size_t measure = 0; measure < all_.size(); ++measure) {
     all_.at(measure) += stack.sums.at(measure);
-    if (!has_code) without_code_.at(measure) += stack.sums.at(measure);
+    if (is_unsampled) unsampled_.at(measure) += stack.sums.at(measure);
   }
 }
 
@@ -33,19 +36,19 @@ void StackTally::require_any(std::span<const Measure> measures) const {
 }
 
 std::string StackTally::remark(std::span<const Measure> measures) const {
-  if (all_ == without_code_)
+  if (!has_code_)
     return "the profile has no stacks of the program's code, so its ranges, operators and calls stand in for "
            "them";
   // Less than this part is hardly seen in a flame graph.
   constexpr int64_t notable_one_in = 10;
-  const int64_t all = sum_over(all_, measures), lacking = sum_over(without_code_, measures);
+  const int64_t all = sum_over(all_, measures), lacking = sum_over(unsampled_, measures);
   if (lacking <= all / notable_one_in) return {};
-  const bool is_of_launches = measures[0] == Measure::gpu || measures[0] == Measure::kernels;
-  return format_share(Time(lacking), Time(all)) + " of the total has no stack of the program's code" +
-         (is_of_launches
-              ? ", as where no sample saw a kernel's launch. A longer window has more samples, and with "
-                "PyTorch --gpu-profile=operators records the stack of every launch"
-              : "");
+  const std::string share =
+      format_share(Time(lacking), Time(all)) + " of the total lies under " + unsampled_frame;
+  if (measures[0] != Measure::gpu && measures[0] != Measure::kernels) return share;
+  return share +
+         ", as where no sample saw a kernel's launch. A longer window has more samples, and with PyTorch "
+         "--gpu-profile=operators records the stack of every launch";
 }
 
 }  // namespace gpu_profile::exporting

@@ -5,6 +5,9 @@
 
 namespace gpu_profile::exporting {
 
+// It stands where the inner frames of a stack are not known.
+inline constexpr const char* unsampled_frame = "[not sampled]";
+
 // It takes nothing but stacks.
 class StackSink : public Sink {
  public:
@@ -21,11 +24,12 @@ class StackTally {
 
   // Throws if none of those measures has anything.
   void require_any(std::span<const Measure> measures) const;
-  // Says so if much of those measures is not under a stack of the program's code.
+  // Says so if there are no stacks of the program's code, or much of those measures was not sampled.
   [[nodiscard]] std::string remark(std::span<const Measure> measures) const;
 
  private:
-  decltype(StackEvent::sums) all_{}, without_code_{};
+  decltype(StackEvent::sums) all_{}, unsampled_{};
+  bool has_code_ = false;
 };
 
 }  // namespace gpu_profile::exporting

@@ -1,15 +1,13 @@
 #include "core/export/stacks/stack_sums.hpp"
 
 #include "core/analysis/gpu_time/partition.hpp"
-#include "core/analysis/host/lines/threads.hpp"
+#include "core/export/stacks/launch_stacks.hpp"
+#include "core/export/stacks/stack_exporter.hpp"
 #include "core/export/stacks/stack_tree.hpp"
 #include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile::exporting {
 namespace {
-
-// A framework takes about this long from a line of the program to its launch, and so does reading a stack.
-constexpr Time time_to_launch = 100us;
 
 // Calls `give` with each key and its part of `total`. The parts follow the weights, and add up exactly.
 template <class Key>
@@ -63,7 +61,7 @@ class StackSummer {
         tree_.add(named("[launch not recorded]"), no_index, "", Measure::idle, gap.length().count());
         continue;
       }
-      const Index thread = thread_behind(launching);
+      const Index thread = thread_behind(launching, samples_, selection_.rank.tree);
       const std::span<const HostSample> inside = samples_.within(thread, gap);
       if (!has_stacks_ || (inside.empty() && !is_sampled_at(thread, gap.start))) {
         add_idle_by_slices(launching, gap);
@@ -86,48 +84,12 @@ class StackSummer {
   }
 
   void add_gpu_time() {
-    const std::vector<LaunchStack> launches = stacks_of_calls();
-    std::map<SiteKey, Site> sites;
-    for (const GpuWork& work : timeline_.work) {
-      SiteKey key{work.config};
-      Index seen = 0;
-      if (work.launch != no_index) {
-        const LaunchStack& launch = launches[work.launch];
-        key = {work.config, timeline_.calls[work.launch].thread, contexts_.around_call[work.launch],
-               launch.is_certain ? launch.stack : 0};
-        seen = launch.stack;
-      }
-      Site& site = sites[key];
-      if (seen != 0) ++site.stacks[seen];
-      if (!touches(work.span, selection_.wanted)) continue;
-      site.time += work.span.within(selection_.wanted).length();
-      site.kernels += static_cast<int64_t>(timeline_.configs[work.config].kernels());
-    }
-    for (auto& [key, site] : sites) add_site(key, site);
+    for (LaunchSite& site : find_launch_sites(selection_, contexts_, samples_)) add_site(site);
   }
 
   void tell(Sink& sink) const { tree_.tell(sink); }
 
  private:
-  struct LaunchStack {
-    Index stack = 0;          // in Timeline::stacks
-    bool is_certain = false;  // all launches like it have theirs, so it does not stand for others
-  };
-  // Launches that are alike in all that is known of each.
-  struct SiteKey {
-    Index config = 0, thread = no_index, context = SliceContexts::outside, stack = 0;
-
-    bool operator<(const SiteKey& other) const {
-      return std::tie(config, thread, context, stack) <
-             std::tie(other.config, other.thread, other.context, other.stack);
-    }
-  };
-  struct Site {
-    Time time{0};
-    int64_t kernels = 0;
-    std::map<Index, int64_t> stacks;  // how often each was seen launching
-  };
-
   static bool is_exact(const HostSample& sample) { return sample.has(recording::sample_mark::exact); }
   Index named(const char* name) { return tree_.below(StackTree::root, {name, ""}); }
 
@@ -141,14 +103,6 @@ class StackSummer {
     if (sample.state == recording::ThreadState::unknown) return {};
     const auto [known, is_new] = states_.try_emplace(sample.state);
     return is_new ? known->second = state_text(sample.state) : known->second;
-  }
-
-  // PyTorch's autograd thread has no Python frames, and stands at those of the thread that waits for it.
-  [[nodiscard]] Index thread_behind(Index thread) const {
-    const Index waiter = selection_.rank.tree.waiter[thread];
-    return samples_.has_own_place(thread)   ? thread
-           : samples_.has_own_place(waiter) ? waiter
-                                            : samples_.leading();
   }
 
   // Samples come at random times, so the latest one may have ended a little earlier.
@@ -169,7 +123,7 @@ class StackSummer {
   void add_by_slices(Index thread, Index waiter, Interval span, Measure measure) {
     if (span.length() == Time(0)) return;
     const auto add = [&](Index context, Time length) {
-      const Index caller = has_stacks_ ? named("[not sampled]") : StackTree::root;
+      const Index caller = has_stacks_ ? named(unsampled_frame) : StackTree::root;
       const Index stack =
           context == no_index ? tree_.below(caller, {"[no range]", ""}) : tree_.within(caller, context, true);
       tree_.add(stack, thread, "", measure, length.count());
@@ -186,51 +140,27 @@ class StackSummer {
     add_by_slices(launching, selection_.rank.tree.waiter[launching], gap, Measure::idle);
   }
 
-  // The latest sample before a launch is as a rule of some other line. So one counts only if it was taken
-  // inside the call, or on the way there.
-  [[nodiscard]] std::vector<LaunchStack> stacks_of_calls() const {
-    std::vector<LaunchStack> stacks;
-    std::vector<Time> last_ends(timeline_.threads.size(), -never);
-    for (const Slice& call : timeline_.calls) {
-      const Time since = std::clamp(std::exchange(last_ends[call.thread], call.span.end),
-                                    call.span.start - time_to_launch, call.span.start);
-      LaunchStack& found = stacks.emplace_back();
-      found = {contexts_.nodes[contexts_.around_call[stacks.size() - 1]].stack, true};
-      if (found.stack != 0 || !has_stacks_) continue;
-      const Index thread = thread_behind(call.thread);
-      found = {thread == call.thread ? samples_.call_site(thread, call.span) : 0};
-      if (found.stack != 0) continue;
-      if (const HostSample* sample = samples_.at(thread, call.span.start);
-          sample != nullptr && is_exact(*sample)) {
-        found = {sample->stack, true};
-        continue;
-      }
-      for (const HostSample& sample : samples_.within(thread, {since, call.span.end})) {
-        const bool is_on_its_way = thread != call.thread || sample.state <= recording::ThreadState::running;
-        if (is_on_its_way || sample.span.start >= call.span.start) found = {sample.stack};
-      }
-    }
-    return stacks;
-  }
-
-  void add_site(const SiteKey& key, Site& site) {
-    const WorkConfig& config = timeline_.configs[key.config];
+  void add_site(LaunchSite& site) {
+    const WorkConfig& config = timeline_.configs[site.config];
     const std::string& name = timeline_.names[config.name];
     const Frame leaf{config.kind == WorkKind::copy ? name : shorten_kernel_name(name), ""};
     const std::string_view kind =
         config.kind == WorkKind::communication ? "communication" : category_name(config);
-    if (site.stacks.empty()) site.stacks[0] = 1;
-    for (const auto& [measure, total] :
-         {std::pair(Measure::gpu, site.time.count()), std::pair(Measure::kernels, site.kernels)}) {
-      share_out(total, site.stacks, [&, measure = measure](Index seen, int64_t part) {
-        const Index caller = seen != 0                ? tree_.sampled(seen)
-                             : key.thread == no_index ? named("[launch not recorded]")
-                             : has_stacks_            ? named("[not sampled]")
-                                                      : StackTree::root;
-        tree_.add(tree_.below(tree_.within(caller, key.context, seen == 0), leaf), key.thread, kind, measure,
-                  part);
-      });
+    Index unseen = StackTree::root;
+    if (site.thread == no_index) {
+      unseen = named("[launch not recorded]");
+    } else if (has_stacks_) {
+      unseen = tree_.below(tree_.sampled(site.outer_frames), {unsampled_frame, ""});
     }
+    if (site.stacks.empty()) site.stacks[0] = 1;
+    const auto add = [&](Measure measure, int64_t total) {
+      share_out(total, site.stacks, [&](Index seen, int64_t part) {
+        const Index caller = tree_.within(seen != 0 ? tree_.sampled(seen) : unseen, site.context, seen == 0);
+        tree_.add(tree_.below(caller, leaf), site.thread, kind, measure, part);
+      });
+    };
+    add(Measure::gpu, site.time.count());
+    add(Measure::kernels, site.kernels);
   }
 
   const Selection& selection_;
