@@ -182,7 +182,7 @@ def traced_charts(page: Page, name: str) -> None:
     assert "rank 1: 6.00 ms a step" in tip_after(page, "[data-chart=peers]", Keys.ARROW_DOWN)
     assert "+4.00 ms" in labels(page, "[data-chart=peers]")[0]
     drawn = labels(page, "#memory")
-    assert {"peak 13.0 GB", "out of memory: a request for 70.0 GB", "80 GB"} <= set(drawn), drawn
+    assert {"peak 13.0 GB allocated", "out of memory: a request for 70.0 GB", "80 GB"} <= set(drawn), drawn
     tip = tip_after(page, "#memory", Keys.END, Keys.PAGE_UP)
     assert tip.startswith("rank 1, GPU 0") and "reserved: 14.0 GB" in tip and "other rank: 12.0 GB" in tip, tip
     # 2 x 4096 x 2048 x 1024 FLOPs and 29.4 MB in 100 us.

@@ -3,6 +3,7 @@
 
 #include "core/analysis/host/idle_tree.hpp"
 #include "core/analysis/memory/history.hpp"
+#include "core/report/charts/charts.hpp"
 #include "tests/unit/unit.hpp"
 
 using namespace gpu_profile;
@@ -20,7 +21,8 @@ IdleTree scattered_idle_tree(int rank) {
   IdleTree tree;
   RankIdle idle;
   const auto leaf = [&](uint32_t line) {
-    const uint64_t caller = tree.place(IdleTree::root, IdlePlace::Kind::own_frame, {"main", "a.py", line % 4});
+    const uint64_t caller =
+        tree.place(IdleTree::root, IdlePlace::Kind::own_frame, {"main", "a.py", line % 4});
     return tree.place(caller, IdlePlace::Kind::own_frame, {"load", "b.py", line});
   };
   idle.times[leaf(100)] = 2s;
@@ -31,7 +33,9 @@ IdleTree scattered_idle_tree(int rank) {
 }
 
 MemoryHistory rising_history(int rank, uint64_t peak) {
-  CurveMaker curve({0s, 512s});
+  std::vector<Time> edges;
+  for (Time edge{0}; edge < 300s; edge += 1s) edges.push_back(edge);
+  CurveMaker curve(edges);
   curve.add(10s, 1);
   curve.add({100s, 101s}, {0, peak}, 5);
   return {{{.rank = static_cast<Rank>(rank),
@@ -69,8 +73,28 @@ TEST(memory_has_the_curves_of_the_fullest_ranks_and_the_range_of_the_others) {
   for (const RankHistory& history : all.fullest) kept.push_back(number(history.rank));
   EXPECT_EQ(kept, (std::vector{2, 9, 8, 7}));
   EXPECT_EQ(all.other_ranks, 6);
-  EXPECT_EQ(std::pair(all.others[100].least, all.others[100].most), (std::pair<uint64_t, uint64_t>(100, 160)));
+  EXPECT_EQ(std::pair(all.others[100].least, all.others[100].most),
+            (std::pair<uint64_t, uint64_t>(100, 160)));
   const ByteCurve& curve = all.fullest[1].allocated;
   EXPECT(!curve[9].is_known() && !curve[201].is_known());
-  EXPECT_EQ((std::vector{curve[50].most, curve[100].most, curve[200].most}), (std::vector<uint64_t>{1, 190, 5}));
+  EXPECT_EQ((std::vector{curve[50].most, curve[100].most, curve[200].most}),
+            (std::vector<uint64_t>{1, 190, 5}));
+}
+
+TEST(the_heat_map_of_a_large_and_noisy_job_has_fewer_columns_and_stays_small) {
+  constexpr int ranks = 1024, steps = 400;
+  Summary summary;
+  summary.steps.emplace();
+  summary.grid.steps_in_cell = 1;
+  for (int edge = 0; edge <= steps; ++edge) summary.grid.edges.emplace_back(edge * 1s);
+  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same job each time
+  const auto part = [&] { return Time(static_cast<int64_t>(random() % 300) * 1ms); };
+  for (RankSummary& rank : summary.ranks = std::vector<RankSummary>(ranks)) {
+    while (rank.cells.size() < steps)
+      rank.cells.push_back({.compute = part(), .wait = part(), .idle = part()});
+  }
+  const Json heat = heat_chart(summary);
+  EXPECT(heat.dump().size() < 800'000);
+  EXPECT(heat["columns"].size() >= 100 && heat["columns"].size() < steps);
+  EXPECT_EQ(heat["columns"].back()[3].get<int64_t>(), Time(steps * 1s).count());
 }

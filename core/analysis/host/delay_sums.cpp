@@ -151,7 +151,7 @@ void HostDelayFinder::finish(const Timeline& last_piece, RankReport& report) && 
     report.steady_totals.put(idle_lines_.rows(catalogue, last_piece));
     report.summary.results.put(std::move(idle));
   }
-  steady_gaps_.by_line = idle_lines_.in_steady_steps();
+  if (join_.has_samples()) steady_gaps_.by_line = idle_lines_.in_steady_steps();
   if (report.summary.gpu_time)
     report.steady_totals.put(
         idle_tree_of(report.summary, steady_gaps_, tree_, join_.catalogue(), last_piece));

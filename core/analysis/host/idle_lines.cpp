@@ -80,7 +80,6 @@ std::map<Index, LineTime> IdleLineFinder::in_steady_steps() const {
   std::map<Index, LineTime> parts;
   for (size_t kind = 0; kind < steady_.pools.size(); ++kind) {
     const Time total = steady_.totals.at(kind);
-    if (steady_.pools.at(kind).empty()) parts[no_index].time += total;
     for (const auto& [line, part] : steady_.pools.at(kind).divide(total)) parts[line] += part;
   }
   return parts;

@@ -40,7 +40,7 @@ class IdleLineFinder {
 
   [[nodiscard]] IdleLines lines(const LineCatalogue& catalogue) const;
   [[nodiscard]] HostRows rows(const LineCatalogue& catalogue, const Timeline& last_piece) const;
-  // The same time as the rows' `total`, by entry of the catalogue. What has no sample is at no_index.
+  // The rows' `total` by entry of the catalogue, as far as it has samples.
   [[nodiscard]] std::map<Index, LineTime> in_steady_steps() const;
 
  private:

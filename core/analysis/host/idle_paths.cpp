@@ -1,5 +1,7 @@
 #include "core/analysis/host/idle_paths.hpp"
 
+#include <numeric>
+
 namespace gpu_profile {
 namespace {
 
@@ -68,20 +70,23 @@ IdleTree idle_tree_of(const RankSummary& rank, const SteadyGaps& gaps, const Ran
   const auto unknown = [&](const char* name) {
     return named_place(tree, IdleTree::root, PlaceKind::unknown, name);
   };
-  const bool has_stacks = std::any_of(gaps.by_line.begin(), gaps.by_line.end(), [&](const auto& line) {
-    return line.first != no_index && catalogue[line.first].stack != 0;
-  });
-  if (has_stacks) {
-    for (const auto& [line, part] : gaps.by_line) {
-      const uint64_t key = line == no_index
-                               ? unknown("(no sample)")
-                               : named_place(tree,
-                                             place_of_stack(tree, catalogue.shared_frames(last_piece, line),
-                                                            rank.process.user_code),
-                                             PlaceKind::reason, reason_of(catalogue[line].line.activity));
-      idle.times[key] += part.time;
+  // Dividing by samples rounds to a nanosecond, which the largest part absorbs.
+  const auto add_rest_of = [&](Time rest, const char* name) {
+    for (const auto& [key, time] : idle.times) rest -= time;
+    const bool is_rounding =
+        !idle.times.empty() && rest < 1us + Time(static_cast<int64_t>(idle.times.size()));
+    idle.times[is_rounding ? largest_entry(idle.times).first : unknown(name)] += rest;
+  };
+  tree.has_stacks = gaps.by_line && last_piece.stacks.size() > 1;
+  if (tree.has_stacks) {
+    for (const auto& [line, part] : *gaps.by_line) {
+      const uint64_t stack =
+          place_of_stack(tree, catalogue.shared_frames(last_piece, line), rank.process.user_code);
+      idle.times[named_place(tree, stack, PlaceKind::reason, reason_of(catalogue[line].line.activity))] +=
+          part.time;
       idle.samples += rank.process.imported ? 0 : part.samples;
     }
+    add_rest_of(std::accumulate(gaps.by_range.begin(), gaps.by_range.end(), Time(0)), "(no sample)");
   } else {
     for (Index node = 0; node < size_of(gaps.by_range); ++node) {
       if (gaps.by_range[node] > Time(0))
@@ -89,12 +94,7 @@ IdleTree idle_tree_of(const RankSummary& rank, const SteadyGaps& gaps, const Ran
     }
   }
   idle.times[unknown("(work already launched)")] += gaps.after_launch;
-
-  // Dividing by samples rounds to a nanosecond, which the largest part absorbs.
-  Time rest = rank.steady.idle;
-  for (const auto& [key, time] : idle.times) rest -= time;
-  const bool is_rounding = rest <= Time(static_cast<int64_t>(idle.times.size())) || rest < 1us;
-  idle.times[is_rounding ? largest_entry(idle.times).first : unknown("(no launch recorded)")] += rest;
+  add_rest_of(rank.steady.idle, "(no launch recorded)");
   tree.set_rank(rank.identity.rank, rank.identity.attempt, std::move(idle));
   return tree;
 }

@@ -8,11 +8,12 @@
 
 namespace gpu_profile {
 
-// What is known of a rank's gaps in the steady steps. The first two divide the same time in two ways.
+// What is known of a rank's gaps in the steady steps. The lines have those of the ranges' time that
+// has samples.
 struct SteadyGaps {
-  std::map<Index, LineTime> by_line;  // of the catalogue, or no_index for gaps without a sample
-  std::vector<Time> by_range;         // by node
-  Time after_launch{0};               // the rest of the gaps, in which the next work had been launched
+  std::optional<std::map<Index, LineTime>> by_line;  // of the catalogue, if the rank was sampled
+  std::vector<Time> by_range;                        // by node
+  Time after_launch{0};  // the rest of the gaps, in which the next work had been launched
 };
 
 // Its times add up to the rank's steady idle time.

@@ -60,6 +60,7 @@ IdleTimes IdleTree::pruned(const IdleTimes& times, size_t parts) const {
 }
 
 IdleTree& IdleTree::operator+=(const IdleTree& added) {
+  has_stacks |= added.has_stacks;
   for (const auto& [key, place] : added.places) {
     const auto [known, is_new] = places.try_emplace(key, place);
     if (!is_new && place.frame < known->second.frame) known->second = place;

@@ -33,6 +33,7 @@ struct RankIdle {
 struct IdleTree {
   static constexpr uint64_t root = 0;
 
+  bool has_stacks = false;  // else its places are ranges
   std::map<uint64_t, IdlePlace> places;
   IdleTimes sum;                                   // of all ranks
   std::map<std::pair<Rank, int>, RankIdle> ranks;  // by rank and attempt; the more there are, the coarser
@@ -46,7 +47,7 @@ struct IdleTree {
   [[nodiscard]] IdleTimes pruned(const IdleTimes& times, size_t parts) const;
 
   IdleTree& operator+=(const IdleTree& added);
-  void serialize(auto& archive) { archive(places, sum, ranks); }
+  void serialize(auto& archive) { archive(has_stacks, places, sum, ranks); }
 
  private:
   void forget_unused_places();

@@ -1,13 +1,12 @@
-// How full the GPUs were over a program's time, in equal stretches. All sizes are in bytes.
+// How full the GPUs were in each stretch of a program's time. All sizes are in bytes.
 #pragma once
 
 #include "core/analysis/memory/peaks.hpp"
-#include "core/model/memory_events.hpp"
 
 namespace gpu_profile {
 
-// About one for every three pixels. They travel for a few ranks only, however many the job has.
-inline constexpr size_t stretches_of_memory = 512;
+// Of about 500 stretches, most of which are in the steady time. Each is longer than 0.
+std::vector<Time> edges_of_memory_history(const Program& program);
 
 // The least and the most of some figure in one stretch.
 struct ByteRange {
@@ -24,7 +23,7 @@ using ByteCurve = std::vector<ByteRange>;
 // Follows one figure, which stays as it is between its changes.
 class CurveMaker {
  public:
-  explicit CurveMaker(Interval whole) : whole_(whole) {}
+  explicit CurveMaker(const std::vector<Time>& edges) : edges_(&edges) {}
 
   // In the order of time. During `span` the figure was within `range`, and then it was `after`.
   void add(Interval span, ByteRange range, uint64_t after);
@@ -35,13 +34,14 @@ class CurveMaker {
  private:
   void cover(Interval span, ByteRange range);
 
-  Interval whole_;
+  const std::vector<Time>* edges_;
   ByteCurve curve_;
   std::optional<std::pair<Time, uint64_t>> standing_;  // since when, and what
 };
 
 struct GpuCurves {
-  explicit GpuCurves(Interval whole) : allocated(whole), reserved(whole), used(whole), blocks(whole) {}
+  explicit GpuCurves(const std::vector<Time>& edges)
+      : allocated(edges), reserved(edges), used(edges), blocks(edges) {}
 
   CurveMaker allocated, reserved, used;
   CurveMaker blocks;  // stands for `allocated` in a program that has no allocator of PyTorch's

@@ -97,7 +97,7 @@ void RankLevels::take_until(Time end) {
 }
 
 GpuMemory& RankLevels::gpu(uint16_t device) {
-  const auto [own, is_new] = gpus.try_emplace(device, span_);
+  const auto [own, is_new] = gpus.try_emplace(device, history_edges_);
   if (is_new && cell_) own->second.levels.enter(cell_, last_launch);
   return own->second;
 }

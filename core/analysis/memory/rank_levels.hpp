@@ -22,7 +22,7 @@ struct MemoryCells {
 };
 
 struct GpuMemory {
-  explicit GpuMemory(Interval span) : curves(span) {}
+  explicit GpuMemory(const std::vector<Time>& edges) : curves(edges) {}
 
   GpuLevels levels;
   GpuCurves curves;
@@ -38,7 +38,7 @@ class RankLevels {
       : cells(program),
         pages(program.grid.steady),
         grid_(program.grid),
-        span_(program.span),
+        history_edges_(edges_of_memory_history(program)),
         window_(window),
         has_all_blocks_(has_all_blocks) {}
 
@@ -63,7 +63,8 @@ class RankLevels {
   void take(const PageMove& move);
 
   const StepGrid& grid_;
-  Interval span_, window_;
+  const std::vector<Time> history_edges_;
+  Interval window_;
   bool has_all_blocks_;  // else their sum says nothing
   MemoryEvents waiting_;
   std::array<size_t, 4> taken_{};  // of each of its lists

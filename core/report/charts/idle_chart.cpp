@@ -108,11 +108,6 @@ uint64_t place_without_lines(uint64_t key, const IdleTree& from, IdleTree& into)
   return into.place(place_without_lines(place.parent, from, into), place.kind, std::move(place.frame));
 }
 
-bool has_idle_stacks(const IdleTree& tree) {
-  return std::any_of(tree.places.begin(), tree.places.end(),
-                     [](const auto& place) { return place.second.kind == IdlePlace::Kind::reason; });
-}
-
 }  // namespace
 
 Json idle_chart(const Summary& summary) {
@@ -129,7 +124,7 @@ Json idle_chart(const Summary& summary) {
   Json chart{{"rank_count", tree.ranks.size()},
              {"steps", summary.steps ? Json(summary.grid.steady_steps) : Json()},
              {"samples", samples},
-             {"has_stacks", has_idle_stacks(tree)},
+             {"has_stacks", tree.has_stacks},
              {"ranks", std::move(ranks)}};
   chart.update(trees_json(tree, shown));
   return chart;
@@ -144,7 +139,7 @@ Json idle_comparison(const Summary& before, const Summary& after, bool per_step)
     const size_t divisor = summary->main_ranks().size() * (per_step ? summary->grid.steady_steps : 1);
     for (const auto& [key, time] : tree.sum)
       sides.at(side)[place_without_lines(key, tree, both)] += divided(time, divisor);
-    has_stacks.push_back(tree.sum.empty() ? Json() : Json(has_idle_stacks(tree)));
+    has_stacks.push_back(tree.sum.empty() ? Json() : Json(tree.has_stacks));
     ++side;
   }
   if (both.places.empty()) return {};

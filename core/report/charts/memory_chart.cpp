@@ -51,8 +51,11 @@ Json memory_chart(const Summary& summary) {
       ranks.push_back(history_json(history, *rank, static_cast<size_t>(rank - summary.ranks.begin())));
   }
   if (ranks.empty()) return {};
-  return {{"start", summary.span.start.count()},
-          {"end", summary.span.end.count()},
+  Json edges = Json::array();
+  for (const Time edge : edges_of_memory_history(summary)) edges.push_back(edge.count());
+  const Interval steady = summary.grid.compared();
+  return {{"edges", std::move(edges)},
+          {"steady", {steady.start.count(), steady.end.count()}},
           {"other_ranks", all.other_ranks},
           {"others_least", curve_json(all.others, &ByteRange::least)},
           {"others_most", curve_json(all.others, &ByteRange::most)},

@@ -9,6 +9,8 @@ namespace gpu_profile {
 namespace {
 
 constexpr size_t most_roofline_points = 200;
+// Of the GPU's work. Operators on single numbers would stretch the axes by many powers of ten.
+constexpr Percent least_work_of_point{0.05};
 constexpr size_t longest_point_name = 200;
 
 // Some calls' FLOPs over the time of all would understate the rate.
@@ -27,6 +29,7 @@ Json roofline_chart(const Summary& summary) {
   std::set<Precision> precisions;
   for (const auto& [key, one] : totals.costliest_first()) {
     if (!has_place_on_roofline(one) || points.size() == most_roofline_points) continue;
+    if (!points.empty() && !reaches(one.total, least_work_of_point, achieved.work)) break;
     precisions.insert(one.precision);
     points.push_back({{"name", abridged(key.name, longest_point_name)},
                       {"shapes", abridged(key.shapes, longest_point_name)},

@@ -4,14 +4,15 @@ import { scaleLinear } from "d3-scale";
 import { type Context, chart, font } from "../base/canvas";
 import { type Part, sharesText } from "../base/shares";
 import { colour } from "../base/theme";
-import { blamed, partsOf, type Rank, rankName, ranks } from "../report/profile";
-import { belowPlot, clamp, countTicks, drawAxes, labelsWithin, stroke, type Tick } from "./axes";
+import { marked } from "./marked";
+import { partsOf, type Rank, rankName, ranks } from "../report/profile";
+import { belowPlot, clamp, countTicks, drawAxes, labelsWithin, type Tick, upright } from "./axes";
 import { keysAlong, onKeys } from "./choices";
 
 export function allRanksChart(): HTMLElement {
   const x = scaleLinear().domain([-0.5, ranks.length - 0.5]);
   const y = scaleLinear();
-  const slow = ranks.filter((rank) => blamed.has(rank.rank));
+  const slow = ranks.filter((rank) => marked.has(rank.rank));
   let cursor = -1;
   const drawRank = (context: Context, rank: Rank, leastWidth: number) => {
     const [from, to] = [rank.row - 0.5, rank.row + 0.5].map((edge) => Math.round(x(edge)));
@@ -55,10 +56,7 @@ export function allRanksChart(): HTMLElement {
         labels.write(`${rankName(rank)} \u25bc`, left + 5, box.top - 9, "alarm", 1);
     }
     if (cursor >= 0)
-      stroke(context, "text", [
-        [x(cursor), box.top],
-        [x(cursor), box.bottom],
-      ]);
+      upright(context, "text", x(cursor), box.top, box.bottom);
   };
   const describe = (left: number) => {
     const isCursor = cursor >= 0 && left === x(cursor);

@@ -37,7 +37,7 @@ export interface IdleData extends TreesData {
   ranks: number[][];
 }
 
-// The most in each of some equal stretches of time.
+// The most in each of the stretches between MemoryData.edges.
 export type Curve = (number | null)[];
 
 export interface RankMemory {
@@ -52,8 +52,9 @@ export interface RankMemory {
 }
 
 export interface MemoryData {
-  start: number;
-  end: number;
+  edges: number[];
+  // Its start and end.
+  steady: number[];
   // The fullest first.
   ranks: RankMemory[];
   other_ranks: number;

@@ -4,7 +4,8 @@ import { chart } from "../base/canvas";
 import { button, controls, element, fill, note, replace } from "../base/dom";
 import { type Parts, sharesText } from "../base/shares";
 import { count, time } from "../base/units";
-import { blamed, type Reveal, rankName, ranks } from "../report/profile";
+import { marked } from "./marked";
+import { type Reveal, rankName, ranks } from "../report/profile";
 import { belowPlot, clamp } from "./axes";
 import { choice, keysAlong, onKeys, whenNear } from "./choices";
 import type { HeatData } from "./data";
@@ -123,7 +124,7 @@ export function addHeatMap(heat: HeatData, reveal: Reveal): void {
   };
   const move = (down: number, right: number) => {
     const { cursor } = picture;
-    const firstBlamed = picture.order.findIndex((row) => blamed.has(ranks[heat.rows[row]].rank));
+    const firstBlamed = picture.order.findIndex((row) => marked.has(ranks[heat.rows[row]].rank));
     const next = cursor
       ? {
           line: clamp(cursor.line + down, 0, heat.rows.length - 1),

@@ -4,7 +4,8 @@ import { scaleLinear } from "d3-scale";
 import { type Context, fitted, font, textWidth } from "../base/canvas";
 import { element } from "../base/dom";
 import { colour } from "../base/theme";
-import { blamed, rankName, ranks } from "../report/profile";
+import { marked } from "./marked";
+import { rankName, ranks } from "../report/profile";
 import { type Box, belowPlot, countTicks, drawAxisBelow, type Labels, labelsWithin } from "./axes";
 import type { HeatData } from "./data";
 import type { Group } from "./heat_values";
@@ -103,13 +104,13 @@ export class HeatPicture {
 
   private labelRanks(context: Context, labels: Labels, box: Box): void {
     const { y, lines } = this;
-    const every = 2 ** Math.max(Math.ceil(Math.log2(lineOfText / (y(1) - y(0)))), 0);
+    const every = 2 ** Math.max(Math.ceil(Math.log2((1.4 * lineOfText) / (y(1) - y(0)))), 0);
     for (let line = Math.ceil(lines.from / every) * every; line < lines.to; line += every)
       labels.write(`rank ${this.rankAt(line).rank}`, box.left - 7, y(line + 0.5), "quiet", 1);
     context.font = font(12, true);
     for (let line = lines.from; line < lines.to; line++) {
       const rank = this.rankAt(line);
-      if (!blamed.has(rank.rank)) continue;
+      if (!marked.has(rank.rank)) continue;
       context.fillStyle = colour("alarm");
       context.fillText("\u25c0", box.right + 3, y(line + 0.5));
       labels.write(`rank ${rank.rank}`, box.right + 17, y(line + 0.5), "alarm");
@@ -125,7 +126,7 @@ export class HeatPicture {
     const box = {
       left: Math.ceil(forGroups + longestName + 22),
       top: aboveHeat,
-      right: Math.floor(width - (blamed.size > 0 ? 1.2 * longestName + 22 : 12)),
+      right: Math.floor(width - (marked.size > 0 ? 1.2 * longestName + 22 : 12)),
       bottom: height - belowPlot,
     };
     x.domain([columns.from, columns.to]).range([box.left, box.right]);

@@ -2,7 +2,8 @@
 import { greatest } from "d3-array";
 import { element, fill, note, showSection } from "../base/dom";
 import { count, numberList, time } from "../base/units";
-import { blamed, data, type Rank, rankName, ranks } from "../report/profile";
+import { marked } from "./marked";
+import { data, type Rank, rankName, ranks } from "../report/profile";
 import { choice } from "./choices";
 import type { IdleData } from "./data";
 import { flameGraph } from "./flame";
@@ -23,7 +24,7 @@ function peersOf(own: Held, held: Held[]): Held[] {
   const narrowed = (from: Held[], keeps: (one: Held) => boolean) =>
     from.some(keeps) ? from.filter(keeps) : from;
   const alike = narrowed(others, (one) => one.stage === own.stage);
-  const healthy = narrowed(alike, (one) => !blamed.has(one.rank.rank)).sort((a, b) => a.ns - b.ns);
+  const healthy = narrowed(alike, (one) => !marked.has(one.rank.rank)).sort((a, b) => a.ns - b.ns);
   const quarter = (healthy.length + 1) >> 2;
   return healthy.slice(quarter, healthy.length - quarter);
 }
@@ -47,7 +48,7 @@ function peersText(own: Held, peers: Held[], per: string): string {
 
 function comparison(idle: IdleData, held: Held[], options: string[][], per: string): HTMLElement[] {
   const steps = idle.steps ?? 1;
-  const named = held.filter((one) => blamed.has(one.rank.rank));
+  const named = held.filter((one) => marked.has(one.rank.rank));
   const first = greatest(named.length > 0 ? named : held, (one: Held) => one.ns) ?? held[0];
   const chosen = choice("peers.rank", "Show", options, () => graph.update(), String(first.rank.row));
   const about = note();
@@ -77,13 +78,17 @@ function comparison(idle: IdleData, held: Held[], options: string[][], per: stri
   return [element("h3", { class: "chart-title" }, "One rank against its peers"), graph.element, about];
 }
 
+// With fewer, a share of one half may be off by a fifth.
+const fewSamples = 25;
+
 function introduction(idle: IdleData, heldCount: number): string {
+  const samples = idle.samples < fewSamples ? `only ${idle.samples} of its samples, so the division is rough` : `${count(idle.samples)} samples`;
   const what = idle.has_stacks
-    ? `by the host's stack${idle.samples > 0 ? `, from ${count(idle.samples)} samples` : ""}`
+    ? `by the host's stack${idle.samples > 0 ? `, from ${samples}` : ""}`
     : "by the host's range";
   const stacks = idle.has_stacks
     ? ""
-    : " This profile has no stacks in those gaps; --gpu-profile records them unless it is given no-stacks.";
+    : " This profile has no stacks; --gpu-profile records them unless it is given no-stacks.";
   const some =
     heldCount < idle.rank_count
       ? ` The page has ${count(heldCount)} ranks' own graphs, from the most idle to the least.`
@@ -102,7 +107,7 @@ export function addIdleFlames(idle: IdleData): void {
   const hasPeers = new Set(held.map((one) => one.rank.rank)).size > 1;
   const options = held.map(({ rank, ns }) => [
     String(rank.row),
-    `${rankName(rank)}: ${time(ns)}${blamed.has(rank.rank) ? ", blamed" : ""}`,
+    `${rankName(rank)}: ${time(ns)}${marked.has(rank.rank) ? ", in a finding" : ""}`,
   ]);
   const chosen = choice(
     "idle.rank",

@@ -105,7 +105,7 @@ export function stepPlot(plot: StepPlot): HTMLElement {
   const drawPoints = (context: Context, box: axes.Box, shown: Placed[]) => {
     for (const point of shown) {
       const [left, wide] = [x(point.start), x(point.end) - x(point.start)];
-      const width = wide > 5 ? wide - 1 : Math.max(wide, 2);
+      const width = wide > 5 ? wide - 1 : Math.max(wide, shown.length < 1000 ? 3 : 2);
       const [typical, top] = [y(point.typical), y(highestOf(point))];
       const isStall = point.stalls > 0 && !plot.isByNumber;
       context.fillStyle = colour(isStall ? "wait" : point.series.paint);
@@ -138,7 +138,7 @@ export function stepPlot(plot: StepPlot): HTMLElement {
       context,
       labels,
       box,
-      { title: plot.isByNumber ? "its number" : "time since the launch", scale: x, ticks: across },
+      { title: plot.isByNumber ? "number" : "time since the launch", scale: x, ticks: across },
       {
         title: plot.title,
         scale: y,
@@ -163,17 +163,11 @@ export function stepPlot(plot: StepPlot): HTMLElement {
         );
       const at = points[cursor];
       if (at)
-        axes.stroke(context, "text", [
-          [centreOf(at), box.top],
-          [centreOf(at), box.bottom],
-        ]);
+        axes.upright(context, "text", centreOf(at), box.top, box.bottom);
     });
     context.font = font(12, true);
     for (const { at, label } of marks.filter((mark) => mark.at >= zoom.from && mark.at <= zoom.to)) {
-      axes.stroke(context, "alarm", [
-        [x(at), 17],
-        [x(at), box.bottom],
-      ]);
+      axes.upright(context, "alarm", x(at), 17, box.bottom);
       labels.reserve({ left: x(at), right: x(at), top: 18, bottom: box.top });
       labels.near(label, x(at), 8, "alarm");
     }

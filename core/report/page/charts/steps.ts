@@ -34,11 +34,12 @@ export function addSteps(steps: StepsData, reveal: Reveal): void {
     open: ({ start, end }) => reveal({ span: { start, end } }),
   });
   showSection("steps", isServer ? "Iteration time" : "Step time", "breakdown");
+  const shaded = steps.phases.length > 0 ? "Shaded stretches are not steady. " : "";
   const what = isServer ? "Iterations are without their waiting for requests. " : "";
   fill(
     "steps",
     plot,
-    note(`${what}Shaded stretches are not steady. Drag to zoom, and click to see one in the timeline.`),
+    note(`${what}${shaded}Drag to zoom, and click to see ${isServer ? "an iteration" : "a step"} in the timeline.`),
   );
 }
 

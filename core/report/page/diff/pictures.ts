@@ -9,7 +9,7 @@ import { pointsOf, type Series, stepPlot } from "../charts/step_plot";
 import { changesTable } from "./changes";
 import { after, before, data, figures, letters, per, sides } from "./comparison";
 
-const paints = ["compute", "wait"];
+const paints = ["call", "compute"];
 
 // One plot for the steps, or for each kind of a server's iterations.
 export function addStepTimes(): void {
@@ -85,7 +85,7 @@ export function addIdle(): void {
     fill(
       "idle",
       note(
-        `Only ${a ? "A" : "B"} has stacks of its idle time; --gpu-profile records them unless it is given no-stacks.`,
+        `Only ${a ? "A" : "B"} has stacks; --gpu-profile records them unless it is given no-stacks.`,
       ),
     );
     return;
@@ -101,7 +101,7 @@ export function addIdle(): void {
     }),
   });
   const by =
-    a || b ? "function, since an edit moves the lines" : "range, since the profiles have no stacks there";
+    a || b ? "function, since an edit moves the lines" : "range, since the profiles have no stacks";
   fill(
     "idle",
     note(
