@@ -4,10 +4,10 @@ import { scaleLinear } from "d3-scale";
 import { type Context, chart, font } from "../base/canvas";
 import { type Part, sharesText } from "../base/shares";
 import { colour } from "../base/theme";
-import { marked } from "./marked";
 import { partsOf, type Rank, rankName, ranks } from "../report/profile";
 import { belowPlot, clamp, countTicks, drawAxes, labelsWithin, type Tick, upright } from "./axes";
 import { keysAlong, onKeys } from "./choices";
+import { marked } from "./marked";
 
 export function allRanksChart(): HTMLElement {
   const x = scaleLinear().domain([-0.5, ranks.length - 0.5]);
@@ -55,8 +55,7 @@ export function allRanksChart(): HTMLElement {
       labels.write(`\u25bc ${rankName(rank)}`, left - 5, box.top - 9, "alarm") ||
         labels.write(`${rankName(rank)} \u25bc`, left + 5, box.top - 9, "alarm", 1);
     }
-    if (cursor >= 0)
-      upright(context, "text", x(cursor), box.top, box.bottom);
+    if (cursor >= 0) upright(context, "text", x(cursor), box.top, box.bottom);
   };
   const describe = (left: number) => {
     const isCursor = cursor >= 0 && left === x(cursor);

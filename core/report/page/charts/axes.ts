@@ -159,6 +159,18 @@ export function stroke(context: Context, paint: string, points: number[][], dash
   context.setLineDash([]);
 }
 
-export function upright(context: Context, paint: string, x: number, top: number, bottom: number, dashes?: number[]): void {
-  stroke(context, paint, [top, bottom].map((y) => [x, y]), dashes);
+export function upright(
+  context: Context,
+  paint: string,
+  x: number,
+  top: number,
+  bottom: number,
+  dashes?: number[],
+): void {
+  stroke(
+    context,
+    paint,
+    [top, bottom].map((y) => [x, y]),
+    dashes,
+  );
 }

@@ -4,7 +4,6 @@ import { chart } from "../base/canvas";
 import { button, controls, element, fill, note, replace } from "../base/dom";
 import { type Parts, sharesText } from "../base/shares";
 import { count, time } from "../base/units";
-import { marked } from "./marked";
 import { type Reveal, rankName, ranks } from "../report/profile";
 import { belowPlot, clamp } from "./axes";
 import { choice, keysAlong, onKeys, whenNear } from "./choices";
@@ -19,6 +18,7 @@ import {
   peerGroups,
   unpackedShares,
 } from "./heat_values";
+import { marked } from "./marked";
 import { addBrush, leastDrag, Zoom, zoomKeys } from "./zoom";
 
 function partsAt(heat: HeatData, shares: Uint8Array, row: number, column: number): Parts {

@@ -4,11 +4,11 @@ import { scaleLinear } from "d3-scale";
 import { type Context, fitted, font, textWidth } from "../base/canvas";
 import { element } from "../base/dom";
 import { colour } from "../base/theme";
-import { marked } from "./marked";
 import { rankName, ranks } from "../report/profile";
 import { type Box, belowPlot, countTicks, drawAxisBelow, type Labels, labelsWithin } from "./axes";
 import type { HeatData } from "./data";
 import type { Group } from "./heat_values";
+import { marked } from "./marked";
 import type { Zoom } from "./zoom";
 
 export interface Cell {

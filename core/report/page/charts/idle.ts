@@ -2,12 +2,12 @@
 import { greatest } from "d3-array";
 import { element, fill, note, showSection } from "../base/dom";
 import { count, numberList, time } from "../base/units";
-import { marked } from "./marked";
 import { data, type Rank, rankName, ranks } from "../report/profile";
 import { choice } from "./choices";
 import type { IdleData } from "./data";
 import { flameGraph } from "./flame";
 import { timesOf, totalOf } from "./flame_tree";
+import { marked } from "./marked";
 
 interface Held {
   rank: Rank;
@@ -82,7 +82,10 @@ function comparison(idle: IdleData, held: Held[], options: string[][], per: stri
 const fewSamples = 25;
 
 function introduction(idle: IdleData, heldCount: number): string {
-  const samples = idle.samples < fewSamples ? `only ${idle.samples} of its samples, so the division is rough` : `${count(idle.samples)} samples`;
+  const samples =
+    idle.samples < fewSamples
+      ? `only ${idle.samples} of its samples, so the division is rough`
+      : `${count(idle.samples)} samples`;
   const what = idle.has_stacks
     ? `by the host's stack${idle.samples > 0 ? `, from ${samples}` : ""}`
     : "by the host's range";

@@ -28,11 +28,17 @@ function othersOf(memory: MemoryData, own: RankMemory): Curve[] {
 
 // A long start-up would leave the steady time no width. The peak and a refusal are in view too.
 function firstView({ edges, steady, ranks: [own] }: MemoryData): number[] {
-  const known = [own.allocated, own.used].flatMap((curve) => curve?.flatMap((value, place) => (value === null ? [] : place)) ?? []);
+  const known = [own.allocated, own.used].flatMap(
+    (curve) => curve?.flatMap((value, place) => (value === null ? [] : place)) ?? [],
+  );
   const [first, last] = [edges[min(known) ?? 0], edges[(max(known) ?? 0) + 1]];
   const peak = peakOf(heldBy(own));
   const atPeak = edges.filter((_, place) => heldBy(own)[place] === peak);
-  const wanted = [...steady, atPeak.find((at) => at >= steady[0]) ?? atPeak[atPeak.length - 1], own.refusal?.at ?? steady[0]];
+  const wanted = [
+    ...steady,
+    atPeak.find((at) => at >= steady[0]) ?? atPeak[atPeak.length - 1],
+    own.refusal?.at ?? steady[0],
+  ];
   const [from, to] = [Math.max(Math.min(...wanted), first), Math.min(Math.max(...wanted), last)];
   const margin = to > from ? (to - from) / 4 : Infinity;
   return [Math.max(from - margin, first), Math.min(to + margin, edges[edges.length - 1])];
@@ -78,9 +84,7 @@ export function memoryChart(memory: MemoryData, reveal: Reveal): HTMLElement {
     context.font = font(12, true);
     if (refusal && isShown(refusal.at)) {
       const left = x(refusal.at);
-      axes.upright(context, "alarm", left, 17, box.bottom,
-        refusal.ran_out ? [] : [4, 4],
-      );
+      axes.upright(context, "alarm", left, 17, box.bottom, refusal.ran_out ? [] : [4, 4]);
       labels.reserve({ left, right: left, top: 18, bottom: box.bottom });
       const what = refusal.ran_out ? "out of memory" : "refused";
       labels.near(
@@ -100,9 +104,7 @@ export function memoryChart(memory: MemoryData, reveal: Reveal): HTMLElement {
     context.fill();
     // Above the other curves, so that none runs through it.
     const line = y(Math.max(peak, peakOf(own.reserved), peakOf(own.used), peakOf(others[1]))) - 11;
-    axes.upright(context, "text", left, top, line + 6,
-      [2, 2],
-    );
+    axes.upright(context, "text", left, top, line + 6, [2, 2]);
     const text = `peak ${bytes(peak)}${own.allocated ? " allocated" : ""}`;
     labels.near(text, left, line, "text") || labels.write(text, left - 10, line, "text", 1);
   };
@@ -163,7 +165,9 @@ export function memoryChart(memory: MemoryData, reveal: Reveal): HTMLElement {
   const showAll = button("Show the whole run", () => zoom.show());
   const legend = chartLegend();
   const capacityEntry = (capacity: number) =>
-    scale.value() === "capacity" ? lineSwatch("text", `capacity ${bytes(capacity)}`) : `The GPU has ${bytes(capacity)}.`;
+    scale.value() === "capacity"
+      ? lineSwatch("text", `capacity ${bytes(capacity)}`)
+      : `The GPU has ${bytes(capacity)}.`;
   const update = () => {
     own = memory.ranks.find((rank) => String(rank.row) === chosen.value()) ?? own;
     others = othersOf(memory, own);
@@ -217,7 +221,8 @@ export function memoryChart(memory: MemoryData, reveal: Reveal): HTMLElement {
   return element(
     "div",
     { "data-chart": "memory" },
-    controls(chosen.element, scale.element, showAll), legend,
+    controls(chosen.element, scale.element, showAll),
+    legend,
     view.canvas,
   );
 }

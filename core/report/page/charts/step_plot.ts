@@ -162,8 +162,7 @@ export function stepPlot(plot: StepPlot): HTMLElement {
           [4, 4],
         );
       const at = points[cursor];
-      if (at)
-        axes.upright(context, "text", centreOf(at), box.top, box.bottom);
+      if (at) axes.upright(context, "text", centreOf(at), box.top, box.bottom);
     });
     context.font = font(12, true);
     for (const { at, label } of marks.filter((mark) => mark.at >= zoom.from && mark.at <= zoom.to)) {

@@ -39,7 +39,9 @@ export function addSteps(steps: StepsData, reveal: Reveal): void {
   fill(
     "steps",
     plot,
-    note(`${what}${shaded}Drag to zoom, and click to see ${isServer ? "an iteration" : "a step"} in the timeline.`),
+    note(
+      `${what}${shaded}Drag to zoom, and click to see ${isServer ? "an iteration" : "a step"} in the timeline.`,
+    ),
   );
 }
 

@@ -84,9 +84,7 @@ export function addIdle(): void {
   if (a !== null && b !== null && a !== b) {
     fill(
       "idle",
-      note(
-        `Only ${a ? "A" : "B"} has stacks; --gpu-profile records them unless it is given no-stacks.`,
-      ),
+      note(`Only ${a ? "A" : "B"} has stacks; --gpu-profile records them unless it is given no-stacks.`),
     );
     return;
   }
@@ -100,8 +98,7 @@ export function addIdle(): void {
       other: { times: timesOf([idle.trees[0]]), names: ["B", "A"] },
     }),
   });
-  const by =
-    a || b ? "function, since an edit moves the lines" : "range, since the profiles have no stacks";
+  const by = a || b ? "function, since an edit moves the lines" : "range, since the profiles have no stacks";
   fill(
     "idle",
     note(
