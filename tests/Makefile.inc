@@ -113,7 +113,7 @@ tests_bin_unit_tests_LDADD = libmodel.a libwatch.a libsampler.a libcollector.a $
 tests_bin_unit_tests_SOURCES = \
   tests/unit/account_test.cpp \
   tests/unit/analysis_test.cpp \
-  tests/unit/charts_test.cpp \
+  tests/unit/charts_test.cpp tests/unit/evidence_test.cpp \
   tests/unit/collector_test.cpp \
   tests/unit/copies_and_calls_test.cpp \
   tests/unit/counters_test.cpp \

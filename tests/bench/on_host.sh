@@ -157,6 +157,17 @@ measure_report() {
   time_model 0,1 --data 16384 --steps 25
 }
 
+measure_page() {
+  local profile
+  install_packages chromium chromium-driver python3-selenium fonts-dejavu-core
+  model-job modelled --data 1024 --steps 100 --pieces 76 --slow-cause host --slow-rank 777 --slow-ms 5
+  for profile in modelled ${PROFILES:-}; do
+    gpu-profile report "$profile" --page=report.html 2>/dev/null | sed -n 1p
+    /usr/bin/python3 "$root/tests/page/speed.py" speed .
+  done
+  rm -r modelled
+}
+
 measure_import() {
   local folder
   # shellcheck source=scripts/lib/large.sh

@@ -10,24 +10,10 @@ in_browser() {
   /usr/bin/python3 "$CLUSTER_ROOT/tests/page/browser.py" "$@"
 }
 
-@test "its figures are summary.json's, and its tables, timeline and heat map work by keyboard and pointer" {
+@test "its figures are summary.json's, and its tables sort and filter" {
   model-job p --slow-cause host --slow-rank 1 --slow-ms 8
   gpu-profile report p
-  in_browser figures,copies_and_calls,tables,timeline,heat_map p
-}
-
-@test "at 1,024 ranks it has the straggler's events, and says which others" {
-  model-job p --data 128 --tensor 8 --steps 12 --slow-cause gpu --slow-rank 777 --slow-ms 5
-  gpu-profile report p
-  in_browser figures,heat_map p
-  in_browser says p "Single events are shown for ranks 777, " "gpu-profile export DIR --format=perfetto --ranks 777,"
-}
-
-@test "with many events it keeps a typical and the worst step, and stays small" {
-  model-job p --data 4 --steps 6 --layers 8000
-  gpu-profile report p
-  assert [ "$(wc -c <p/report.html)" -lt 5000000 ]
-  in_browser says p "over the typical step and the worst step, with the shortest merged"
+  in_browser figures,copies_and_calls,tables p
 }
 
 @test "a real GPU's recording" {

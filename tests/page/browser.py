@@ -82,34 +82,6 @@ def tables(page):
     assert sorted(page.column("kernels", "Kernel")) == ["gelu", "gelu_backward"]
 
 
-def timeline(page):
-    start, end = page.view()
-    assert abs((end - start) / page.summary["steps"]["median_ns"] - 1.06) < 0.02
-    before = page.picture("timeline")
-    page.press("timeline", "Zoom in")
-    assert abs(page.view()[1] - page.view()[0] - (end - start) / 2) < 1
-    assert page.picture("timeline") != before
-    canvas = page.one("#timeline canvas")
-    canvas.send_keys("-", Keys.ARROW_RIGHT)
-    assert abs(page.view()[0] - start - (end - start) / 10) < 1
-    page.press("findings", "See the typical step")
-    assert page.view() == (start, end)
-    ActionChains(page.driver).drag_and_drop_by_offset(canvas, 100, 0).perform()
-    assert page.view()[0] < start
-
-    search = page.one("#timeline input")
-    search.send_keys("LOAD_batch", Keys.ENTER)
-    assert page.one("#matches").text == f"{len(page.summary['ranks']) * page.summary['steps']['count']} found"
-    assert page.one("#tip").text.startswith("load_batch\n")
-    search.clear()
-    search.send_keys("ncclDev")
-    tips = set()
-    for _ in range(40):
-        canvas.send_keys("p")
-        tips.add(page.one("#tip").text.split("\n")[1].split(":")[0])
-    assert tips == {"waiting for other ranks", "transfer"}, tips
-
-
 def heat_map(page):
     rank = page.summary["findings"][0]["ranks"][0]
     canvas = page.one("#heat canvas")

@@ -12,6 +12,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.wait import WebDriverWait
 
 
 class Page:
@@ -22,6 +23,19 @@ class Page:
     @property
     def summary(self):
         return json.loads((self.profile / "summary.json").read_text())
+
+    def open(self, address):
+        """Loads it anew, also if only its # differs."""
+        self.driver.get("about:blank")
+        self.driver.get(address)
+        WebDriverWait(self.driver, 60, 0.02).until_not(
+            lambda driver: driver.find_elements(By.CSS_SELECTOR, "[aria-busy]")
+        )
+
+    def settle(self):
+        """Returns the milliseconds since the request, once what is due has been drawn."""
+        script = "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](performance.now())))"
+        return self.driver.execute_async_script(script)
 
     def one(self, selector):
         return self.driver.find_element(By.CSS_SELECTOR, selector)
@@ -52,6 +66,7 @@ class Page:
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
 
     def picture(self, section):
+        self.settle()
         return self.driver.execute_script(f"return document.querySelector('#{section} canvas').toDataURL()")
 
 
@@ -62,17 +77,11 @@ def says(page, *texts):
         assert text in page.one("body").text, text
 
 
-def opening_time(page):
-    """Prints the milliseconds from the request to the second frame after the script has run."""
-    script = "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](performance.now())))"
-    print(round(page.driver.execute_async_script(script)))
-
-
 def screenshot(page, path, width="1280", height="1500", theme="light"):
     page.resize(int(width), int(height))
     if theme == "dark":
         page.one("#theme").click()
-    opening_time(page)
+    page.settle()
     page.driver.save_screenshot(path)
 
 
@@ -85,7 +94,7 @@ def run(checks):
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     address = (profile / "report.html" if profile.is_dir() else profile).as_uri()
     with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
-        driver.get(address)
+        Page(driver, profile).open(address)
         for name in check.split(","):
             (globals() | checks)[name](Page(driver, profile), *arguments)
         assert (messages := driver.get_log("browser")) == [], messages
@@ -93,7 +102,9 @@ def run(checks):
         asked = {
             event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"
         }
-        assert {url.split("#")[0] for url in asked if not url.startswith(("data:", "chrome"))} == {address}, asked
+        assert {url.split("#")[0] for url in asked if not url.startswith(("data:", "blob:", "about:", "chrome"))} == {
+            address
+        }, asked
 
 
 if __name__ == "__main__":

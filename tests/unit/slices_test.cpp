@@ -211,7 +211,7 @@ TEST(the_page_gives_a_new_kind_a_lane_for_each_depth) {
       for (const Bar& bar : lane.bars) text += " " + excerpt.labels[bar.label].name;
     }
   }
-  EXPECT_EQ(lanes, Texts{"GPU 0 ranges: step", "GPU 0 stream 7: gemm", "main thread ranges: step",
+  EXPECT_EQ(lanes, Texts{"GPU 0 stream 7: gemm", "GPU 0 its ranges: step", "main thread ranges: step",
                          "main thread operators: linear relu", "main thread operators: mm",
                          "main thread CUDA calls: cudaLaunchKernel"});
 }

@@ -58,3 +58,4 @@ for (const section of isWatchAlone
   setHidden(section, true);
 addFindings(jobParts, timeline);
 followSectionLinks();
+byId("main").removeAttribute("aria-busy");

@@ -15,6 +15,8 @@ namespace {
 // These keep the rows of a rank within a few screens.
 constexpr size_t most_shown_threads = 10, most_shown_streams = 12, most_streams_with_ranges = 2;
 constexpr uint32_t most_slice_depth = 10, most_depth_on_gpu = 4;
+// A stream has ranges if it computes for this part of the time that the busiest does.
+constexpr Percent least_for_ranges{10};
 // The further streams share a lane, so that the GPU never seems idle while it works.
 constexpr uint32_t other_streams = UINT32_MAX;
 // Beside its budget of events, a rank has a point of a curve for so many of them, and these bytes of labels
@@ -65,6 +67,7 @@ class ExcerptMaker {
       if (const auto meeting = meetings_.find(one.collective); meeting != meetings_.end())
         excerpt_.meetings[meeting->second].push_back(one.key);
     }
+    if (!periods_.empty()) excerpt_.sample_period = median(std::move(periods_));
     return std::move(excerpt_);
   }
 
@@ -104,7 +107,10 @@ class ExcerptMaker {
       if (work.kind == WorkKind::compute) computing[{work.device, work.stream}] += work.span.length();
     }
     const std::set<StreamKey> streams = largest_of(all, most_shown_streams);
-    std::erase_if(computing, [&](const auto& one) { return !streams.contains(one.first); });
+    const Time busiest = computing.empty() ? Time(0) : largest_entry(computing).second;
+    std::erase_if(computing, [&](const auto& one) {
+      return !streams.contains(one.first) || !reaches(one.second, least_for_ranges, busiest);
+    });
     streams_with_ranges_ = largest_of(computing, most_streams_with_ranges);
     for (Index place = 0; const Collective& collective : rank_.collectives.all) {
       if (collective.work != no_index && lanes_.holds(collective.span))
@@ -183,6 +189,16 @@ class ExcerptMaker {
     }
   }
 
+  // A sample says as much of the time before its instant as of that after it.
+  HostSample centred(HostSample sample) {
+    if (sample.has(recording::sample_mark::exact) || sample.has(recording::sample_mark::call_site))
+      return sample;
+    const Time period = sample.span.length();
+    if (timeline_.threads[sample.thread].is_main && lanes_.holds(sample.span)) periods_.push_back(period);
+    sample.span = {sample.span.start - period / 2, sample.span.end - period / 2};
+    return sample;
+  }
+
   // Those of a thread that follow each other and show the same are one bar.
   void add_samples(LaneKind kind, const auto& shown) {
     const std::vector<Slice>& slices = timeline_.slices_of(Category::sample);
@@ -191,7 +207,7 @@ class ExcerptMaker {
       lanes_.add({LaneKey::Side::host, thread, 0, kind, Category::sample}, run);
     };
     for (Index place = 0; place < size_of(slices); ++place) {
-      const HostSample sample = sample_of(timeline_, slices[place]);
+      const HostSample sample = centred(sample_of(timeline_, slices[place]));
       const bool is_known =
           kind == LaneKind::stack ? sample.stack != 0 : sample.state != recording::ThreadState::unknown;
       if (!is_known || !threads_.contains(sample.thread) || !lanes_.holds(sample.span)) continue;
@@ -205,7 +221,7 @@ class ExcerptMaker {
         run.span.end = std::max(run.span.end, sample.span.end);
         continue;
       }
-      if (follows) run.span.end = sample.span.start;
+      if (follows) run.span.end = std::max(run.span.start, sample.span.start);
       end_run(sample.thread, std::exchange(run, {.span = sample.span, .label = place}));
     }
     for (const auto& [thread, run] : runs) end_run(thread, run);
@@ -254,6 +270,8 @@ class ExcerptMaker {
       case LaneKind::stack: return "stack";
       case LaneKind::state: return "state";
       case LaneKind::mpi: return "calls";
+      case LaneKind::gpu_ranges:
+        return lane.category == Category::nvtx_range ? "its ranges" : "its PyTorch ranges";
       default: return std::string(timeline_.describe(lane.category).title);
     }
   }
@@ -264,6 +282,7 @@ class ExcerptMaker {
   size_t budget_;
   Excerpt excerpt_;
   std::set<Index> threads_;
+  std::vector<Time> periods_;  // of the main thread's samples
   std::set<StreamKey> streams_with_ranges_;
   std::map<Index, Index> collective_of_work_, meetings_;  // the second by collective
 };

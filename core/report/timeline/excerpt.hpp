@@ -31,7 +31,7 @@ struct Bar {
 };
 
 // In the order in which a GPU's and a thread's lanes are shown. timeline/held.ts has the same names.
-enum class LaneKind : uint8_t { gpu_ranges, stream, stack, state, slices, calls, mpi };
+enum class LaneKind : uint8_t { stream, gpu_ranges, stack, state, slices, calls, mpi };
 
 struct Lane {
   LaneKind kind = LaneKind::stream;
@@ -85,10 +85,11 @@ struct Excerpt {
   Time merged_in_detail{0};
   std::optional<Time> merged_elsewhere;
   size_t threads_left_out = 0;
+  Time sample_period{0};  // 0 if there are no samples, or if the stacks are exact
 
   void serialize(auto& archive) {
     archive(file, labels, frames, meetings, groups, curves, marks, merged_in_detail, merged_elsewhere,
-            threads_left_out);
+            threads_left_out, sample_period);
   }
 };
 

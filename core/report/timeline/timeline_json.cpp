@@ -59,6 +59,7 @@ class EventPacker {
                                           {"merged_in_detail", excerpt.merged_in_detail.count()},
                                           {"merged_elsewhere", to_value(excerpt.merged_elsewhere)},
                                           {"threads_left_out", excerpt.threads_left_out},
+                                          {"sample_period", excerpt.sample_period.count()},
                                           {"meetings", Json::array()},
                                           {"curves", Json::array()},
                                           {"groups", Json::array()}});

@@ -30,7 +30,7 @@ function sectionsFor({ kind, cause, range }: Finding): [string, string][] {
     [kind === "idle-gpu", "placement", "The placement"],
     [cause === "kernels", "kernels", "The kernels"],
     [kind === "straggler" || kind.startsWith("uneven-"), "heat", "Every rank in every step"],
-    [isIdle, "flame", "All idle time by stack"],
+    [isIdle, "idle", "All idle time by stack"],
     [cause === "communication", "layout", "The layout"],
     [cause === "network" || cause === "communication", "collectives", "The collectives"],
     [range !== null, "ranges", "The ranges"],

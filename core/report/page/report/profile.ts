@@ -83,7 +83,6 @@ interface Profile {
   sources: Record<string, { changed: boolean; lines: Record<number, string> }>;
   // The modules that read these know their types.
   whole_run: unknown;
-  grid: unknown;
   charts: unknown;
   timeline: unknown;
 }

@@ -87,15 +87,16 @@ function stackOfCall(call: Picked, enclosing: Picked[]): Child[] {
   const place = lane?.bars.nearest(spanOf(call).start, 0) ?? null;
   if (!lane || place === null || lane.bars.count[place] > 1) return [];
   return [
-    stackOf("The thread's latest sampled stack", labelOf({ lane, place })),
+    stackOf("The thread's nearest sampled stack", labelOf({ lane, place })),
     note(
-      "A sample may be some milliseconds older than the call. With --gpu-profile=operators, PyTorch's launches have their exact stacks.",
+      "A sample may be some milliseconds away from the call. With --gpu-profile=operators, PyTorch's launches have their exact stacks.",
     ),
   ];
 }
 
 function timeFacts(picked: Picked): [string, Child][] {
-  const { bars, kind } = picked.lane;
+  const { bars, kind, group } = picked.lane;
+  const [isSampled, period] = [["stack", "state", "frames"].includes(kind), group?.owner.samplePeriod];
   const { start, end } = spanOf(picked);
   const [events, waited] = [bars.count[picked.place], bars.wait[picked.place]];
   const merged = kind === "idle" ? "Short gaps" : `${count(events)} events, named after the longest,`;
@@ -107,6 +108,10 @@ function timeFacts(picked: Picked): [string, Child][] {
       waited > 0
         ? `${time(waited)} for other ranks, and then ${time(bars.busy[picked.place] - waited)} of transfer`
         : null,
+    ],
+    [
+      "Sampled",
+      isSampled && period ? `every ${time(period)}, so its edges may be off by half of that` : null,
     ],
     ["Start", whenText({ start, end })],
   ];

@@ -1,6 +1,6 @@
 // Draws the bars of many lanes at once. Each lane is worked out as one line of pixels, which is then stretched.
 // A pixel gets the colours of all its bars by their time, so a lane is paler where it has gaps.
-import { type Context, fitted, font } from "../base/canvas";
+import { type Context, fitted, font, textWidth } from "../base/canvas";
 import { element } from "../base/dom";
 import { colour } from "../base/theme";
 import { count, time } from "../base/units";
@@ -75,6 +75,13 @@ function paintLine(lane: Lane, line: Uint8ClampedArray): number[] {
   return wide;
 }
 
+// The longest comes first.
+function formsOfName({ kind }: Lane, name: string, length: number): string[] {
+  if (kind === "idle") return [`idle ${time(length)}`, time(length)];
+  if (kind === "steps") return [`${name}, ${time(length)}`, name, name.slice("step ".length)];
+  return kind === "path" ? [name, name.split(":")[0]] : [name];
+}
+
 function nameBars(
   context: Context,
   lane: Lane,
@@ -88,10 +95,11 @@ function nameBars(
     const left = Math.max(view.x(start), view.left) + 3;
     const room = Math.min(view.x(end), view.width) - left - 3;
     if (room < leastNamed - 6) return;
-    // The first that fits whole, or else as much of the last as does.
-    const text = texts
-      .map((one) => fitted(context, one, room))
-      .find((one, place) => one === texts[place] || place === texts.length - 1);
+    // Of several forms, the first that fits whole: a number that is cut would mislead.
+    const text =
+      texts.length === 1
+        ? fitted(context, texts[0], room)
+        : texts.find((one) => textWidth(context, one) <= room);
     context.fillStyle = ink;
     context.fillText(text ?? "", left, top + height / 2 + 1);
   };
@@ -99,7 +107,12 @@ function nameBars(
     const [start, end, { name }] = [bars.start[place], bars.end[place], labels[bars.label[place]]];
     if (bars.count[place] > 1) {
       const ink = 2 * bars.busy[place] > end - start ? inkOn(channelsAt(bars.label[place])) : colour("text");
-      write(start, end, [lane.kind === "idle" ? "short gaps" : `${count(bars.count[place])} merged`], ink);
+      write(
+        start,
+        end,
+        lane.kind === "idle" ? ["short gaps", ""] : [`${count(bars.count[place])} merged`, "merged"],
+        ink,
+      );
       continue;
     }
     const waited = start + bars.wait[place];
@@ -114,14 +127,7 @@ function nameBars(
         "#000",
       );
     }
-    const length = time(end - start);
-    const texts =
-      lane.kind === "idle"
-        ? [`idle ${length}`, length]
-        : lane.kind === "steps"
-          ? [`${name}, ${length}`, name, name.slice("step ".length)]
-          : [name];
-    write(waited, end, texts, inkOn(channelsAt(bars.label[place])));
+    write(waited, end, formsOfName(lane, name, end - start), inkOn(channelsAt(bars.label[place])));
   }
 }
 

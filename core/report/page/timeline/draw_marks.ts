@@ -1,4 +1,4 @@
-// Draws what lies over the rows: the edges of steps, the critical path, a finding, the selection and its arrows.
+// Draws what lies under and over the rows: the edges of steps, the critical path, a finding, the selection and its arrows.
 import { type Context, font, textWidth } from "../base/canvas";
 import { colour } from "../base/theme";
 import { time } from "../base/units";
@@ -39,8 +39,7 @@ function drawTag(context: Context, text: string, span: Span, top: number, paint:
   context.fillText(text, x + 5, top + 9);
 }
 
-// These lie under the rows.
-export function drawStepEdges(context: Context): void {
+function drawStepEdges(context: Context): void {
   context.fillStyle = `${colour("quiet")}70`;
   for (const step of steps) {
     if (!isInView(step) || (step.end - step.start) * view.scale < leastStepWidth) continue;
@@ -62,28 +61,31 @@ function drawPath(context: Context): void {
   }
 }
 
+// Under the bars, whose colours have to stay true.
+function drawInstances(context: Context, { owner, instances }: Evidence): void {
+  const own = rowsOfRank(owner).slice(1);
+  if (own.length === 0) return;
+  const [top, height] = down(own);
+  context.fillStyle = `${colour("alarm")}24`;
+  for (const [left, width] of instances.filter(isInView).map((span) => across(span, 0)))
+    context.fillRect(left, top, width, height);
+}
+
 function drawEvidence(context: Context, { owner, peer, instances, typical }: Evidence): void {
   const own = rowsOfRank(owner).slice(1);
   if (typical === null || own.length === 0) return;
   const [top, height] = down(own);
-  const [, gpuHeight] = down([own[0], ...own.filter((row) => row.lane?.group?.isGpu)]);
-  context.fillStyle = `${colour("alarm")}24`;
-  // Many short ones would hide the events, so they are marked above those.
-  for (const span of instances.filter(isInView)) {
-    const [left, width] = across(span);
-    if (width > 3) context.fillRect(left, top, width, gpuHeight);
-  }
   context.fillStyle = colour("alarm");
   for (const span of instances.filter(isInView))
     context.fillRect(across(span)[0], top - 1, across(span)[1], 3);
   if (!isInView(typical)) return;
   const [left, width] = across(typical, 2);
-  const [, all] = down([...own, ...(peer && view.front[1] === peer ? rowsOfRank(peer) : [])]);
   context.strokeStyle = colour("alarm");
   context.lineWidth = 1.5;
   context.strokeRect(left, top, width, height);
   context.setLineDash([4, 3]);
-  context.strokeRect(left, top + height, width, all - height);
+  const below = peer && view.front[1] === peer ? rowsOfRank(peer).slice(1) : [];
+  if (below.length > 0) context.strokeRect(left, down(below)[0], width, down(below)[1]);
   context.setLineDash([]);
   context.font = font(12, true);
   const afterName = textWidth(context, headText(rowsOfRank(owner)[0])) + 24;
@@ -157,6 +159,14 @@ function clippedTo(context: Context, top: number, draw: () => void): void {
   context.clip();
   draw();
   context.restore();
+}
+
+export function drawBackdrop(context: Context): void {
+  const marked = evidence[view.finding ?? -1];
+  clippedTo(context, fixedHeight, () => {
+    drawStepEdges(context);
+    if (marked) drawInstances(context, marked);
+  });
 }
 
 export function drawMarks(context: Context): void {

@@ -32,7 +32,10 @@ const wordings: Record<Sign, [one: string, several: string]> = {
 function spanToShow({ within, typical, sign }: Evidence): Span {
   if (typical === null || sign === "refusal") return within;
   const length = Math.max((typical.end - typical.start) / leastPartOfView, shortestView);
-  const middle = (typical.start + typical.end) / 2;
+  const middle = Math.min(
+    Math.max((typical.start + typical.end) / 2, within.start + length / 2),
+    within.end - length / 2,
+  );
   return length < within.end - within.start
     ? { start: middle - length / 2, end: middle + length / 2 }
     : { start: Math.min(within.start, typical.start), end: Math.max(within.end, typical.end) };

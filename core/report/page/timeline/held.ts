@@ -1,12 +1,13 @@
 // What the timeline holds, as core/report/timeline/timeline_json.cpp has packed it.
+import { rollup } from "d3-array";
 import type { Frame } from "../base/stack";
 import { data, type Rank, ranks, type Span } from "../report/profile";
 import { Bars, numbersOf, type PackedBars, spansOf } from "./bars";
 
 // In the order of LaneKind. The page makes the lanes of the kinds after "mpi" itself.
 const laneKinds = [
-  "gpu-ranges",
   "stream",
+  "gpu-ranges",
   "stack",
   "state",
   "slices",
@@ -93,6 +94,7 @@ export interface HeldRank {
   mergedInDetail: number;
   mergedElsewhere: number | null;
   threadsLeftOut: number;
+  samplePeriod: number;
 }
 
 export interface Evidence {
@@ -118,6 +120,7 @@ interface PackedRank {
   merged_in_detail: number;
   merged_elsewhere: number | null;
   threads_left_out: number;
+  sample_period: number;
   meetings: number[][];
   curves: { title: string; unit: string; spans: string; values: string }[];
   groups: { title: string; is_gpu: boolean; lanes: (PackedBars & { kind: number; title: string })[] }[];
@@ -197,6 +200,7 @@ function heldRankOf(own: PackedRank): HeldRank {
     mergedInDetail: own.merged_in_detail,
     mergedElsewhere: own.merged_elsewhere,
     threadsLeftOut: own.threads_left_out,
+    samplePeriod: own.sample_period,
   };
   owner.groups = own.groups.map(({ title, is_gpu, lanes }, place) => {
     const group: Group = { id: `${own.row}.${place}`, title, isGpu: is_gpu, lanes: [], owner };
@@ -211,6 +215,15 @@ function heldRankOf(own: PackedRank): HeldRank {
 
 // Those that matter most come first.
 export const held = packedRanks.map(heldRankOf);
+
+// Curves with one title get one scale, so that ranks can be compared.
+const curves = held.flatMap((owner) => owner.curves);
+const highest = rollup(
+  curves,
+  (alike) => Math.max(...alike.map((curve) => curve.most)),
+  (curve) => curve.title,
+);
+for (const curve of curves) curve.most = highest.get(curve.title) ?? curve.most;
 
 export function lanesOf(owner: HeldRank, ...kinds: LaneKind[]): Lane[] {
   return owner.groups.flatMap((group) => group.lanes.filter((lane) => kinds.includes(lane.kind)));

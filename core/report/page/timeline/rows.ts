@@ -1,6 +1,6 @@
 // Which rows the timeline has, in which order and how high. A rank, a GPU or a thread is open or closed.
 import { rankName } from "../report/profile";
-import { type Curve, detail, type Group, type HeldRank, held, type Lane } from "./held";
+import { type Curve, evidence, type Group, type HeldRank, held, type Lane, stretches } from "./held";
 import { allLanesOf, jobLanes } from "./made_lanes";
 
 export interface Row {
@@ -19,7 +19,7 @@ export interface Row {
   curve?: Curve;
 }
 
-export const overviewHeight = 14;
+export const overviewHeight = 18;
 export const axisHeight = 20;
 const laneHeight = 17;
 // In a page with more ranks than these, the later ones start closed.
@@ -38,27 +38,31 @@ export const fixedRows: Row[] = jobLanes.map((lane, place) => ({
 }));
 export const fixedHeight = overviewHeight + axisHeight + fixedRows.length * laneHeight + 2;
 
+const usualSpans = [...stretches.slice(0, 1), ...evidence.flatMap((one) => one?.within ?? [])];
+
 // A stream or a thread that only works at the start, say, would be an empty row in the steps.
 function isInUse({ bars, kind }: Lane): boolean {
   return (
     kind === "idle" ||
-    detail.some((span) => bars.nearest((span.start + span.end) / 2, (span.end - span.start) / 2) !== null)
+    usualSpans.some(({ start, end }) => bars.nearest((start + end) / 2, (end - start) / 2) !== null)
   );
 }
 
 // What a GPU or a thread shows while it is closed. A thread that does nothing for the GPU has its stack alone, and
 // one that has no stack either has nothing.
-function briefLanesOf({ isGpu, lanes }: Group): Lane[] {
+function briefLanesOf({ lanes }: Group): Lane[] {
   const used = lanes.filter(
-    (lane, place) => isInUse(lane) && (isGpu || lanes[place - briefDepth]?.title !== lane.title),
+    (lane, place) => isInUse(lane) && lanes[place - briefDepth]?.title !== lane.title,
   );
   const stacks = used.filter((lane) => lane.kind === "stack");
   if (used.every((lane) => lane.kind === "stack" || lane.kind === "state")) return stacks;
   return used.filter((lane) => lane.kind !== "state" || stacks.length > 0);
 }
 
-export function isOpenAtFirst(owner: HeldRank, front: HeldRank[]): boolean {
-  return front.includes(owner) || held.indexOf(owner) < mostOpenRanks;
+// The page of one rank has room for its main thread's frames.
+export function isOpenAtFirst(what: HeldRank | Group, front: HeldRank[]): boolean {
+  if ("owner" in what) return held.length === 1 && what === what.owner.groups.find((group) => !group.isGpu);
+  return front.includes(what) || held.indexOf(what) < mostOpenRanks;
 }
 
 export const rankId = (owner: HeldRank): string => `${owner.rank.row}`;
@@ -79,7 +83,7 @@ export function rowsOf(front: HeldRank[], toggled: Set<string>): Row[] {
     });
   };
   const addGroup = (group: Group) => {
-    const isOpen = toggled.has(group.id);
+    const isOpen = isOpenAtFirst(group, front) !== toggled.has(group.id);
     const brief = briefLanesOf(group);
     const hasMore = brief.length < group.lanes.length || group.lanes.some((lane) => lane.kind === "stack");
     (isOpen ? allLanesOf(group) : brief).forEach((lane, place, lanes) => {
@@ -95,7 +99,9 @@ export function rowsOf(front: HeldRank[], toggled: Set<string>): Row[] {
   // One row opens all those that would have none.
   const addQuietThreads = (owner: HeldRank) => {
     const ids = owner.groups
-      .filter((group) => briefLanesOf(group).length === 0 && !toggled.has(group.id))
+      .filter(
+        (group) => briefLanesOf(group).length === 0 && isOpenAtFirst(group, front) === toggled.has(group.id),
+      )
       .map((group) => group.id);
     const heading = `${ids.length} quiet thread${ids.length > 1 ? "s" : ""}`;
     if (ids.length > 0) add({ owner, heading, toggle: { id: ids.join(" "), isOpen: false } });

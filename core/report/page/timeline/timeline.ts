@@ -10,10 +10,10 @@ import { overlap } from "./bars";
 import { commandFor, coverageText, offer } from "./coverage";
 import { eventDetails, factList } from "./details";
 import { drawAxis } from "./draw_axis";
-import { drawMarks, drawStepEdges } from "./draw_marks";
+import { drawBackdrop, drawMarks } from "./draw_marks";
 import { drawRows, widthOfNames } from "./draw_rows";
 import { evidenceDetails, showEvidence } from "./evidence";
-import { evidence, held, labels, stretches } from "./held";
+import { criticalPath, evidence, held, labels, stretches } from "./held";
 import { keyActions, listenToKeys } from "./keys";
 import { measureDetails } from "./measure";
 import { paintNames, paintOf } from "./paints";
@@ -25,7 +25,7 @@ import { view } from "./view";
 function draw(context: Context, width: number, height: number): void {
   Object.assign(view, { width, height });
   view.left = widthOfNames(context, view.rows);
-  drawStepEdges(context);
+  drawBackdrop(context);
   drawRows(
     context,
     view.rows.filter((row) => view.y(row) + row.height > fixedHeight && view.y(row) < height),
@@ -156,6 +156,7 @@ function legend(): HTMLElement {
     "div",
     { class: "controls legend" },
     ...entries.map(([paint, words]) => swatch(paint, words)),
+    criticalPath.length > 0 ? swatch("path", "critical path") : null,
   );
 }
 
@@ -178,7 +179,7 @@ function scrollingCanvas(): [HTMLElement, HTMLCanvasElement] {
     isDue = true;
     requestAnimationFrame(() => {
       isDue = false;
-      spacer.style.height = `${fixedHeight + view.rowsHeight}px`;
+      for (const box of [spacer, scroller]) box.style.height = `${fixedHeight + view.rowsHeight}px`;
       scroller.scrollTop = view.scroll;
       view.scroll = scroller.scrollTop;
       redraw();

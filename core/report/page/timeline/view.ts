@@ -130,12 +130,10 @@ class View {
   open(lane: Lane): void {
     const { group } = lane;
     if (group === null) return;
-    if (isOpenAtFirst(group.owner, this.front)) this.toggled.delete(rankId(group.owner));
-    else this.toggled.add(rankId(group.owner));
-    this.arrange();
-    if (this.rowOf(lane)) return;
-    this.toggled.add(group.id);
-    this.arrange();
+    for (const [what, id] of [[group.owner, rankId(group.owner)] as const, [group, group.id] as const]) {
+      const isClosed = isOpenAtFirst(what, this.front) === this.toggled.has(id);
+      if (isClosed && !this.rowOf(lane)) this.toggle(id);
+    }
   }
 
   scrollTo(row: Row): void {
