@@ -178,9 +178,9 @@ Writes the events, the stacks or a table of a profile in a format that other too
 
 ## import
 
-Turns traces of PyTorch's profiler into a profile, which all other commands can then read. Each _PATH_ is a
-trace or a folder of traces, and *-o* or *--output* names the folder to create. See _import.md_ in the
-documentation.
+Turns traces of PyTorch's profiler, or SQLite exports of Nsight Systems or of *export*, into a profile, which all other
+commands can then read. Each _PATH_ is such a file or a folder of them, and *-o* or *--output* names the folder to
+create. See _import.md_ and _import-nsys.md_ in the documentation.
 
 *--label* _KEY_=_VALUE_[,...]
 	Notes to keep with the profile, as for *--gpu-profile-label*.

@@ -1,11 +1,12 @@
 // gpu-profile import
 #include <filesystem>
 
-#include "core/base/parallel.hpp"
 #include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
-#include "core/import/kineto/files.hpp"
-#include "core/import/kineto/recording.hpp"
+#include "core/import/kineto/traces.hpp"
+#include "core/import/nsys/captures.hpp"
+#include "core/import/nsys/exports.hpp"
+#include "core/import/recordings.hpp"
 #include "core/model/wording.hpp"
 #include "core/recording/folder.hpp"
 
@@ -44,25 +45,25 @@ class TentativeFolder {
   bool kept_ = false;
 };
 
-void tell_what_is_left_out(const kineto::ConvertedTraces& converted) {
+void tell_what_is_left_out(const importing::LeftOut& left_out) {
   // A few names show what kind of file was skipped, and keep the message short.
   constexpr size_t most_names = 5;
-  if (std::vector<std::string> names = converted.passed_over; !names.empty()) {
+  if (std::vector<std::string> names = left_out.passed_over; !names.empty()) {
     if (names.size() > most_names) {
       names.resize(most_names);
       names.emplace_back("...");
     }
-    tell_user("passed over " + counted(converted.passed_over.size(), "file") +
+    tell_user("passed over " + counted(left_out.passed_over.size(), "file") +
               " with no trace: " + join(names, ", "));
   }
-  for (const std::string& loss : converted.losses) tell_user(loss);
+  for (const std::string& loss : left_out.losses) tell_user(loss);
 }
 
 // The name of the first file or folder, without its extensions.
 std::string job_name_of(const std::string& first_path) {
   fs::path path = fs::absolute(first_path).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
-  for (const char* extension : {".gz", ".json", ".trace", ".pt"}) {
+  for (const char* extension : {".gz", ".sqlite", ".nsys-rep", ".json", ".trace", ".pt"}) {
     if (path.extension() == extension) path.replace_extension();
   }
   return path.filename();
@@ -78,6 +79,46 @@ GivenOptions options_with_labels(const std::vector<std::string>& labels) {
   return given;
 }
 
+[[noreturn]] void refuse_reports(const std::vector<importing::Candidate>& reports) {
+  // More would fill the terminal, and a loop is then easier to use.
+  constexpr size_t most_commands = 8;
+  const size_t told = std::min(reports.size(), most_commands);
+  if (told < reports.size())
+    tell_user("each of " + counted(reports.size(), "report") + " has to be exported; these are the first");
+  for (size_t index = 0; index + 1 < told; ++index) tell_user(nsys::how_to_export(reports[index].path));
+  throw std::runtime_error(nsys::how_to_export(reports[told - 1].path));
+}
+
+void write_recordings(const nsys::SortedFiles& files, const std::string& paths, const std::string& drafts,
+                      Session& session) {
+  importing::LeftOut left_out;
+  std::vector<nsys::Capture> captures = nsys::survey_captures(files.databases, drafts, left_out);
+  std::vector<kineto::Trace> traces = kineto::convert_traces(files.others, drafts, left_out);
+  if (!captures.empty() && !traces.empty()) {
+    throw std::runtime_error(
+        captures[0].path + " is an export of Nsight Systems, and " + traces[0].path +
+        " is a trace of PyTorch's profiler. One profile cannot have both; import each kind by itself");
+  }
+  const bool has_nothing = captures.empty() && traces.empty();
+  for (const importing::Candidate& report : files.reports) {
+    if (!captures.empty()) left_out.losses.push_back(nsys::how_to_export(report.path));
+    if (!traces.empty()) left_out.passed_over.push_back(report.path);
+  }
+  tell_what_is_left_out(left_out);
+  if (has_nothing && !files.reports.empty()) refuse_reports(files.reports);
+  if (has_nothing) {
+    throw std::runtime_error(
+        "there is no usable PyTorch profiler trace in " + paths + ", and no usable export of Nsight Systems" +
+        (left_out.losses.empty() ? ". Give the .json or .sqlite files, or their folder" : ""));
+  }
+  if (traces.empty()) {
+    nsys::import_captures(std::move(captures), drafts, session);
+  } else {
+    kineto::import_traces(std::move(traces), session);
+  }
+  if (!left_out.losses.empty()) importing::write_loss_recording(session, left_out.losses);
+}
+
 }  // namespace
 
 void import_command(const ImportArguments& arguments) {
@@ -87,30 +128,17 @@ void import_command(const ImportArguments& arguments) {
   Session session;
   session.options = options_with_labels(arguments.labels);
   if (arguments.user_code) session.options["user-code"] = join(user_code_option(*arguments.user_code), ",");
-  const std::vector<kineto::Candidate> candidates = kineto::list_candidates(arguments.paths);
+  const nsys::SortedFiles files = nsys::sort_files(importing::list_candidates(arguments.paths));
+  if (std::ranges::any_of(files.reports, &importing::Candidate::named)) refuse_reports(files.reports);
 
   session.token = make_token();
   TentativeFolder folder(wanted, session.token);
-  const std::string drafts = folder.path() + "/.drafts";
-  fs::create_directory(drafts);
-  kineto::ConvertedTraces converted = kineto::convert_candidates(candidates, drafts);
-  tell_what_is_left_out(converted);
-  if (converted.traces.empty()) {
-    throw std::runtime_error("there is no usable PyTorch profiler trace in " + join(arguments.paths, ", ") +
-                             (converted.losses.empty()
-                                  ? ". Give the .json or .json.gz files that it wrote, or their folder"
-                                  : ""));
-  }
-  const kineto::TracedJob job = kineto::arrange_ranks(std::move(converted.traces));
-  for (const std::string& note : job.notes) tell_user(note);
-
   session.folder = fs::absolute(folder.path());
   session.shown_folder = folder.path();
   session.name = job_name_of(arguments.paths.at(0));
-  session.launched_wall = Time(job.start_ns);
-  for_each_in_parallel(job.ranks.size(),
-                       [&](size_t index) { kineto::write_rank_recording(session, job, job.ranks[index]); });
-  if (!converted.losses.empty()) kineto::write_loss_recording(session, job, converted.losses);
+  const std::string drafts = session.folder + "/.drafts";
+  fs::create_directory(drafts);
+  write_recordings(files, join(arguments.paths, ", "), drafts, session);
   fs::remove_all(drafts);
   recording::mark_ended(folder.path());
   folder.keep();

@@ -37,6 +37,8 @@ libcommands_a_SOURCES = \
   core/export/stacks/stack_sums.cpp core/export/stacks/stack_sums.hpp \
   core/export/stacks/stack_tree.cpp core/export/stacks/stack_tree.hpp \
   core/export/sqlite/database.cpp core/export/sqlite/database.hpp \
+  core/export/sqlite/rank_facts.cpp core/export/sqlite/rank_facts.hpp \
+  core/export/sqlite/tables.hpp \
   core/export/sqlite/sqlite.cpp core/export/sqlite/sqlite.hpp
 
 if WITH_OTF2

@@ -31,3 +31,7 @@ survives() {
 @test "fuzz: PyTorch traces, through the import" {
   survives trace 1000
 }
+
+@test "fuzz: exports of Nsight Systems, through the import" {
+  survives nsys 100
+}

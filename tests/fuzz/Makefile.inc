@@ -8,6 +8,7 @@ tests_bin_fuzz_LDADD = libcollector.a $(command_libraries)
 tests_bin_fuzz_SOURCES = \
   tests/fuzz/driver.cpp \
   tests/fuzz/frames.cpp tests/fuzz/python_image.hpp \
+  tests/fuzz/nsys.cpp \
   tests/fuzz/options.cpp \
   tests/fuzz/recording.cpp \
   tests/fuzz/target.cpp tests/fuzz/target.hpp \

@@ -50,11 +50,12 @@ void mutate_number(std::string& text, Dice& dice) {
 
 const Target& chosen_target() {
   static const std::map<std::string, Target> targets{{"frames", {try_frames, mutate_frames}},
+                                                     {"nsys", {try_nsys, mutate_nsys}},
                                                      {"options", {try_options, mutate_text}},
                                                      {"recording", {try_recording, mutate_recording}},
                                                      {"trace", {try_trace, mutate_text}}};
   const auto chosen = targets.find(environment_variable("FUZZ_TARGET").value_or(""));
-  require(chosen != targets.end(), "FUZZ_TARGET is frames, options, recording or trace");
+  require(chosen != targets.end(), "FUZZ_TARGET is frames, nsys, options, recording or trace");
   return chosen->second;
 }
 

@@ -37,11 +37,13 @@ struct Target {
 const Target& chosen_target();
 
 void try_frames(std::string_view input);
+void try_nsys(std::string_view input);
 void try_options(std::string_view input);
 void try_recording(std::string_view input);
 void try_trace(std::string_view input);
 
 void mutate_frames(std::string& input, Dice& dice);
+void mutate_nsys(std::string& input, Dice& dice);
 void mutate_recording(std::string& input, Dice& dice);
 void mutate_bytes(std::string& bytes);
 // Changes a number, repeats or drops a line, or changes bytes.
@@ -64,5 +66,7 @@ void require_terminal_safe(std::string_view text);
 void require_json(std::string_view text);
 // Of all text and JSON files in the folder and below it.
 void require_sound_files(const std::string& folder);
+// Imports the folder, which either gives a sound profile or is refused.
+void require_sound_import(const std::string& folder, const std::string& profile);
 
 }  // namespace fuzz

@@ -22,6 +22,19 @@ void write_trace(const std::string& path, std::string_view text) {
 
 }  // namespace
 
+void require_sound_import(const std::string& folder, const std::string& profile) {
+  const Outcome outcome = run_command([&] { import_command({{folder}, profile}); });
+  require(outcome.refused != std::filesystem::exists(profile), "a failed import leaves nothing");
+  if (outcome.refused) return;
+  require_terminal_safe(outcome.printed);
+  require_sound_files(profile);
+  for (const std::string& path : recordings_in(profile)) {
+    recording::Reader reader(path);
+    while (reader.next()) reader.tables();
+    require(!reader.damage().any(), "an import's recordings are whole");
+  }
+}
+
 void try_trace(std::string_view input) {
   constexpr std::string_view separator = "\n--\n";
   const std::string folder = fresh_folder();
@@ -33,16 +46,7 @@ void try_trace(std::string_view input) {
     input.remove_prefix(std::min(end + separator.size(), input.size()));
   }
 
-  const Outcome outcome = run_command([&] { import_command({{traces}, profile}); });
-  require(outcome.refused != std::filesystem::exists(profile), "a failed import leaves nothing");
-  if (outcome.refused) return;
-  require_terminal_safe(outcome.printed);
-  require_sound_files(profile);
-  for (const std::string& path : recordings_in(profile)) {
-    recording::Reader reader(path);
-    while (reader.next()) reader.tables();
-    require(!reader.damage().any(), "an import's recordings are whole");
-  }
+  require_sound_import(traces, profile);
 }
 
 }  // namespace fuzz

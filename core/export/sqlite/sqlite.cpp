@@ -1,10 +1,9 @@
 #include "core/export/sqlite/sqlite.hpp"
 
-#include <unordered_map>
-
 #include "core/base/text.hpp"
 #include "core/export/json_text.hpp"
-#include "core/export/sqlite/database.hpp"
+#include "core/export/sqlite/rank_facts.hpp"
+#include "core/export/sqlite/tables.hpp"
 #include "core/model/wording.hpp"
 #include "core/vendor/kernel_names.hpp"
 
@@ -58,71 +57,10 @@ std::optional<Value> null_unless(bool known, Value value) {
   return known ? std::optional(std::move(value)) : std::nullopt;
 }
 
-// What all ranks share. It is for one thread at a time.
-struct NsysTables {
-  explicit NsysTables(const Draft& draft) : database(draft) {}
-
-  int64_t device_id(Rank rank, uint32_t ordinal) {
-    return device_ids.try_emplace({rank, ordinal}, std::ssize(device_ids)).first->second;
-  }
-
-  int64_t string_id(const std::string& text) {
-    const auto [known, is_new] = string_ids.try_emplace(text, std::ssize(string_ids) + 1);
-    if (is_new) strings.insert(known->second, text);
-    return known->second;
-  }
-
-  // The table for what Nsight Systems has no place for. It is made when it is first needed.
-  Database::Table& other_slices() {
-    if (!slices) {
-      slices.emplace(
-          database.create("SLICES", "start, end, rank, globalTid, category TEXT, name TEXT, arguments TEXT"));
-    }
-    return *slices;
-  }
-
-  Database::Table work_table(const std::string& kind, const std::string& columns) {
-    return database.create("CUPTI_ACTIVITY_KIND_" + kind,
-                           "start, end, deviceId, contextId, streamId, correlationId, globalPid, " + columns);
-  }
-
-  Database database;
-  Database::Table strings = database.create("StringIds", "id INTEGER PRIMARY KEY, value TEXT");
-  Database::Table kernels =
-      work_table("KERNEL",
-                 "demangledName, shortName, registersPerThread, gridX, gridY, gridZ, blockX, blockY, blockZ, "
-                 "staticSharedMemory, dynamicSharedMemory, kernels");
-  Database::Table copies = work_table("MEMCPY", "bytes, copyKind, srcKind, dstKind");
-  Database::Table memsets = work_table("MEMSET", "bytes, memKind");
-  Database::Table calls =
-      database.create("CUPTI_ACTIVITY_KIND_RUNTIME", "start, end, globalTid, correlationId, nameId");
-  Database::Table syncs = database.create("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
-                                          "start, end, deviceId, correlationId, globalPid, syncType");
-  Database::Table ranges =
-      database.create("NVTX_EVENTS", "start, end, eventType, text TEXT, textId, globalTid, domainId");
-  Database::Table threads = database.create("ThreadNames", "nameId, priority, globalTid");
-  Database::Table processes = database.create("PROCESSES", "globalPid, pid, name TEXT");
-  Database::Table gpus =
-      database.create("TARGET_INFO_GPU",
-                      "id INTEGER PRIMARY KEY, name TEXT, busLocation TEXT, uuid TEXT, "
-                      "cuDevice, rank, smCount, totalMemory, memoryBandwidth, chipName TEXT");
-  Database::Table cuda_devices = database.create("TARGET_INFO_CUDA_DEVICE", "gpuId, cudaId, pid");
-  Database::Table ranks =
-      database.create("RANKS", "rank INTEGER PRIMARY KEY, attempt, host TEXT, pid, globalPid");
-  Database::Table collectives = database.create(
-      "COLLECTIVES", "start, end, rank, deviceId, correlationId, name TEXT, ranks, bytes, waitNs");
-  Database::Table counters =
-      database.create("COUNTERS", "start, end, rank, deviceId, name TEXT, unit TEXT, value REAL");
-  std::optional<Database::Table> slices;
-
-  std::unordered_map<std::string, int64_t> string_ids;
-  std::map<std::pair<Rank, uint32_t>, int64_t> device_ids;
-};
-
 // It has the tables to itself for as long as it lives.
 class NsysSink : public Sink {
  public:
-  NsysSink(NsysTables& tables, std::mutex& mutex, const ExportedRank& rank)
+  NsysSink(NsysTables& tables, std::mutex& mutex, const ExportedRank& rank, Interval span)
       : turn_(mutex), tables_(tables), rank_(rank.identity.rank) {
     const ProcessInfo& process = rank.process;
     tables_.ranks.insert(number(rank_), rank.identity.attempt, process.host, process.pid, global_pid());
@@ -136,9 +74,14 @@ class NsysSink : public Sink {
       tables_.cuda_devices.insert(id, id, pid());
       if (gpus.size() == 1) only_device_ = id;
     }
+    for (const auto& [name, value] : facts_of_rank(rank, span)) {
+      if (!value.empty()) tables_.facts.insert(number(rank_), name, value);
+    }
+    add_members(rank.communicator_ranks);
   }
 
   void add_thread(Shared<Thread> thread) override {
+    threads_.push_back(global_tid(*thread));
     if (!thread->name.empty())
       tables_.threads.insert(tables_.string_id(thread->name), 0, global_tid(*thread));
   }
@@ -152,7 +95,8 @@ class NsysSink : public Sink {
         tables_.syncs.insert(span.start, span.end, only_device_, correlation(slice.origin), global_pid(),
                              type);
     } else if (const std::optional<int> domain = nvtx_domain_id(slice.category.category)) {
-      tables_.ranges.insert(span.start, span.end, nvtx_push_pop, *slice.name, std::nullopt, thread, *domain);
+      tables_.ranges.insert(span.start, span.end, nvtx_push_pop, *slice.name, std::nullopt, thread, *domain,
+                            slice.ended);
     } else {
       tables_.other_slices().insert(span.start, span.end, number(rank_), thread, slice.category.name,
                                     *slice.name, '{' + json_members(slice.arguments) + '}');
@@ -177,7 +121,8 @@ class NsysSink : public Sink {
     const recording::LaunchConfig& launch = config.launch;
     insert(tables_.kernels, name_id(work.name), short_name, launch.registers, launch.grid_x, launch.grid_y,
            launch.grid_z, launch.block_x, launch.block_y, launch.block_z, launch.shared_bytes, 0,
-           config.kernels());
+           config.kernels(), null_unless(config.merged > 0, config.bytes), add_nccl_calls(work),
+           work.finished);
     if (work.collective != nullptr) add_collective(*work.collective, device, work.launch);
   }
 
@@ -190,6 +135,33 @@ class NsysSink : public Sink {
   }
 
  private:
+  void add_members(const CommunicatorRanks& communicators) {
+    for (const auto& [id, own] : communicators) {
+      for (const auto& [device, member] :
+           own.by_device.empty() ? std::map<int, int>{{-1, own.rank}} : own.by_device) {
+        tables_.nccl_members.insert(number(rank_), id, own.size, null_unless(member >= 0, member),
+                                    null_unless(device >= 0, device));
+      }
+    }
+  }
+
+  // If they were captured into a graph, returns a number that their kernel has in each launch of that.
+  std::optional<size_t> add_nccl_calls(const WorkEvent& work) {
+    std::optional<size_t> node;
+    for (const auto& [name, call] : work.nccl_calls) {
+      if (call->capture != 0 && !node)
+        node =
+            nodes_.try_emplace({call->capture, call->group, call->communicator}, nodes_.size()).first->second;
+      const auto known = [](int32_t value) { return null_unless(value >= 0, value); };
+      tables_.nccl_calls.insert(call->time, threads_.at(call->thread), correlation(work.launch), *name,
+                                call->communicator,
+                                null_unless(call->sequence != recording::unnumbered, call->sequence),
+                                call->bytes, known(call->peer), known(call->root), known(call->device),
+                                null_unless(call->capture != 0, call->capture), node);
+    }
+    return node;
+  }
+
   void add_collective(const CollectivePart& collective, std::optional<int64_t> device, const Origin& origin) {
     tables_.collectives.insert(collective.span.start, collective.span.end, number(rank_), device,
                                correlation(origin), collective.name,
@@ -217,6 +189,8 @@ class NsysSink : public Sink {
   std::optional<int64_t> only_device_;  // a synchronisation does not say which GPU it waits for
   Memo<int64_t> name_ids_, short_name_ids_;
   Memo<int> sync_types_;
+  std::vector<int64_t> threads_;                                      // their global ids
+  std::map<std::tuple<uint32_t, uint32_t, uint64_t>, size_t> nodes_;  // by capture, group and communicator
 };
 
 class NsysDatabase : public Exporter {
@@ -230,6 +204,11 @@ class NsysDatabase : public Exporter {
     about.insert("JOB_ID", job.session.job);
     about.insert("JOB_STEP", job.session.step);
     about.insert("JOB_NAME", job.session.name);
+    about.insert(rank_fact::world_size, std::to_string(job.expected_ranks));
+    for (const std::string name : rank_fact::kept_options) {
+      if (job.session.options.contains(name))
+        about.insert(rank_fact::option_prefix + name, job.session.options.at(name));
+    }
     tables_.database.create("TARGET_INFO_SESSION_START_TIME", "utcEpochNs").insert(job.session.launched_wall);
     add_names("ENUM_CUPTI_SYNC_TYPE", "CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_",
               {{1, "EVENT_SYNCHRONIZE"}, {3, "STREAM_SYNCHRONIZE"}, {4, "CONTEXT_SYNCHRONIZE"}});
@@ -239,8 +218,8 @@ class NsysDatabase : public Exporter {
               {{0, "UNKNOWN"}, {1, "HTOD"}, {2, "DTOH"}, {8, "DTOD"}, {9, "HTOH"}, {10, "PTOP"}});
   }
 
-  std::unique_ptr<Sink> sink_for(const ExportedRank& rank, Interval /*span*/) override {
-    return std::make_unique<NsysSink>(tables_, mutex_, rank);
+  std::unique_ptr<Sink> sink_for(const ExportedRank& rank, Interval span) override {
+    return std::make_unique<NsysSink>(tables_, mutex_, rank, span);
   }
   void finish() override { tables_.database.commit(); }
 

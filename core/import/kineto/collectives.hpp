@@ -9,7 +9,7 @@
 
 #include "core/import/kineto/events.hpp"
 #include "core/import/kineto/meetings.hpp"
-#include "core/import/kineto/times.hpp"
+#include "core/import/times.hpp"
 #include "core/recording/records.hpp"
 
 namespace gpu_profile::kineto {

@@ -4,17 +4,13 @@
 #include <map>
 #include <string_view>
 
-#include "core/import/kineto/times.hpp"
+#include "core/import/wall_clocks.hpp"
 
 namespace gpu_profile::kineto {
 
-// By a key that all ranks give the same meeting, in the draft's time. A meeting's spans overlap on all ranks.
-using Meetings = std::map<uint64_t, Span>;
-
-struct TraceMeetings {
-  Meetings collectives;  // those that no member can leave before all have come
-  Meetings steps;        // from the first to the last of NCCL's kernels in each ProfilerStep#N
-};
+using importing::Meetings;
+using importing::Span;
+using importing::TraceMeetings;
 
 // Takes NCCL's kernels in the order of their launches.
 class MeetingSampler {

@@ -7,10 +7,12 @@
 #include <random>
 #include <unordered_map>
 
-#include "core/import/kineto/times.hpp"
+#include "core/import/times.hpp"
 #include "core/recording/dictionary.hpp"
 
 namespace gpu_profile::kineto {
+
+using importing::Span;
 
 class PythonStacks {
  public:

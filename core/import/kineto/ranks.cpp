@@ -8,14 +8,12 @@
 #include "core/base/text.hpp"
 #include "core/import/kineto/replicas.hpp"
 #include "core/import/kineto/values.hpp"
-#include "core/import/kineto/wall_clocks.hpp"
+#include "core/import/wall_clocks.hpp"
 
 namespace gpu_profile::kineto {
 namespace {
 
 constexpr const char* import_apart = "Import each job's traces by themselves";
-// A host's name goes into that of a file, which has room for 255 bytes in all.
-constexpr size_t longest_host_name = 200;
 
 // tensorboard_trace_handler writes HOST_PID.TIME.pt.trace.json, unless it is given a worker's name.
 std::string host_in_trace_name(const std::string& name, int pid) {
@@ -28,20 +26,17 @@ std::string host_in_trace_name(const std::string& name, int pid) {
 // SGLang writes ID-TP-N[-DP-N][-PP-N].trace.json.gz. With pipeline stages, that does not give the rank.
 std::optional<int> rank_in_sglang_name(const std::string& name) {
   return has_any(name, {"-TP-"}) && !has_any(name, {"-PP-"})
-             ? number_in_name(name.substr(name.rfind("-TP-")), "tp")
+             ? importing::number_in_name(name.substr(name.rfind("-TP-")), "tp")
              : std::nullopt;
 }
 
 void complete_from_path(Trace& trace) {
   const std::filesystem::path path(trace.path);
   Header& header = trace.header;
-  if (!header.rank) header.rank = number_in_name(path.filename(), "rank");
-  if (!header.rank) header.rank = number_in_name(path.parent_path().filename(), "rank");
+  if (!header.rank) header.rank = importing::rank_in_path(trace.path);
   if (!header.rank) header.rank = rank_in_sglang_name(path.filename());
   if (header.host.empty()) header.host = host_in_trace_name(path.filename(), trace.pid);
-  // It becomes part of a file's name, which a leading dot would hide.
-  header.host = printable(header.host.substr(0, longest_host_name)).substr(0, longest_host_name);
-  header.host.erase(0, header.host.find_first_not_of('.'));
+  header.host = importing::usable_host_name(header.host);
 }
 
 bool traces_overlap(const Trace& a, const Trace& b) {
@@ -150,6 +145,29 @@ void note_replicas(TracedJob& job) {
                   ranks.size(), join(parts, "; ")));
 }
 
+// The ranks of one host move together.
+void align_replicas(std::vector<TracedRank>& ranks) {
+  std::map<int, std::vector<importing::TracedHost>> replicas;
+  std::map<std::pair<int, std::string>, size_t> places;
+  for (const TracedRank& rank : ranks) {
+    std::vector<importing::TracedHost>& hosts = replicas[rank.replica];
+    const auto [place, is_new] = places.try_emplace({rank.replica, rank.host}, hosts.size());
+    if (is_new) hosts.emplace_back();
+    for (const Trace& trace : rank.traces) {
+      const int64_t steps = std::max<int64_t>(std::ssize(trace.steps), 1);
+      hosts[place->second].add(trace.meetings, trace.header.base_ns, (trace.end_ns - trace.start_ns) / steps);
+    }
+  }
+  for (auto& [replica, hosts] : replicas) align_wall_clocks(hosts);
+  for (TracedRank& rank : ranks) {
+    const int64_t shift = replicas[rank.replica][places[{rank.replica, rank.host}]].shift.value();
+    rank.clock_shift = Time(shift);
+    for (Trace& trace : rank.traces) {
+      for (int64_t* time : {&trace.header.base_ns, &trace.start_ns, &trace.end_ns}) *time += shift;
+    }
+  }
+}
+
 void find_cycles(TracedJob& job) {
   std::vector<Interval> traced;
   for (const TracedRank& rank : job.ranks) {
@@ -197,7 +215,7 @@ TracedJob arrange_ranks(std::vector<Trace> traces) {
   for (int index = 0; Replica & replica : find_replicas(std::move(by_rank)))
     add_replica(std::move(replica), index++, job);
   note_replicas(job);
-  align_wall_clocks(job.ranks);
+  align_replicas(job.ranks);
   job.start_ns = INT64_MAX;
   for (const TracedRank& rank : job.ranks) job.start_ns = std::min(job.start_ns, rank.traces[0].start_ns);
   for (const TracedRank& rank : job.ranks)

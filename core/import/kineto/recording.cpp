@@ -2,15 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <system_error>
-#include <thread>
-
-#include "core/base/text.hpp"
 #include "core/import/kineto/limits.hpp"
+#include "core/import/recordings.hpp"
 #include "core/model/communicators.hpp"
-#include "core/model/wording.hpp"
 #include "core/recording/facts.hpp"
-#include "core/recording/folder.hpp"
 #include "core/recording/reader.hpp"
 #include "core/recording/writer.hpp"
 
@@ -18,54 +13,23 @@ namespace gpu_profile::kineto {
 namespace {
 
 namespace fact = recording::fact;
+using importing::add_facts;
 using recording::Batch;
 using recording::Id;
 using recording::Ticks;
 
-// This is as much as CUDA allows for a device's name.
-constexpr size_t longest_device_name = 256;
-
-const std::string unreadable_fact = std::string(fact::problem_prefix) + "unreadable-recording";
-
-// Ticks and the monotonic clock are nanoseconds from just before the launch, since tick 0 means none.
 recording::Anchor anchor_at(int64_t wall_ns, const TracedJob& job) {
-  const int64_t elapsed = wall_ns - job.start_ns + 1;
-  return {static_cast<Ticks>(elapsed), elapsed, wall_ns};
+  return importing::anchor_at(wall_ns, job.start_ns);
 }
 
 std::string base_name(const std::string& path) {
   return path.substr(path.rfind('/') + 1);
 }
 
-// Keeps a fact short however many traces there are.
-std::string join_first(std::vector<std::string> parts, std::string_view separator) {
-  constexpr size_t most_parts = 20;
-  if (const size_t count = parts.size(); count > most_parts) {
-    parts.resize(most_parts);
-    parts.push_back(fmt::format("({} more)", count - most_parts));
-  }
-  return join(parts, separator);
-}
-
-void add_facts(Batch& batch, Ticks time, const Fields& facts) {
-  for (const auto& [name, value] : facts)
-    batch.add(recording::Fact{time, name, value.substr(0, recording::max_name_size)});
-}
-
-Fields common_facts(const Session& session, const char* role, const std::string& host) {
-  Fields facts{{fact::role, role}, {fact::host, host}, {fact::writer_version, PACKAGE_VERSION}};
-  add_fields_under(facts, fact::session_prefix, to_fields(session));
-  return facts;
-}
-
 Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank& rank) {
-  Fields facts = common_facts(session, fact::role_process, rank.host);
-  const std::string variable = fact::variable_prefix;
-  facts[fact::pid] = std::to_string(rank.traces[0].pid);
-  facts[variable + "RANK"] = std::to_string(rank.rank);
-  facts[variable + "WORLD_SIZE"] = std::to_string(job.world_size);
-  if (rank.replica != 0) facts[variable + "REPLICA"] = std::to_string(rank.replica);
-  facts[fact::tracing_began] = "";
+  Fields facts = importing::common_facts(session, fact::role_process, rank.host);
+  importing::set_rank_facts(facts, rank.traces[0].pid, rank.rank, job.world_size);
+  if (rank.replica != 0) facts[std::string(fact::variable_prefix) + "REPLICA"] = std::to_string(rank.replica);
   std::vector<std::string> names, untimed;
   double elements = 0, operators = 0;
   for (const Trace& trace : rank.traces) {
@@ -87,16 +51,10 @@ Fields rank_facts(const Session& session, const TracedJob& job, const TracedRank
           "PyTorch's profiler ran out of buffers and stopped tracing the GPU early. Trace fewer steps.";
     }
   }
-  if (rank.clock_shift != 0s) {
-    facts[std::string(fact::problem_prefix) + "clocks-shifted"] =
-        "The wall clock was up to " + format_time(job.largest_shift) +
-        " from that of the first rank, so the traces were moved in time to where their collectives end "
-        "together.";
-  }
+  if (rank.clock_shift != 0s) importing::set_shifted_clock_fact(facts, job.largest_shift);
   if (operators > 0) facts[fact::mean_input] = fmt::format("{:.0f}", elements / operators);
-  facts[fact::imported] = join_first(names, ", ");
-  if (!untimed.empty())
-    facts[unreadable_fact] = "Events with no valid time are left out: " + join_first(untimed, ", ") + ".";
+  facts[fact::imported] = importing::join_first(names, ", ");
+  importing::set_untimed_fact(facts, untimed);
   return facts;
 }
 
@@ -120,7 +78,8 @@ void add_devices_and_groups(Batch& batch, Ticks time, const TracedRank& rank) {
     for (const uint32_t ordinal : trace.devices) {
       if (!devices.insert(ordinal).second) continue;
       batch.add(recording::Device{ordinal, recording::DeviceUse::worked, "", "",
-                                  device_name(trace.header, ordinal).substr(0, longest_device_name), ""});
+                                  device_name(trace.header, ordinal).substr(0, importing::longest_short_name),
+                                  ""});
     }
     for (const auto& [id, group] : trace.groups) {
       if (groups.insert(id).second)
@@ -240,24 +199,12 @@ class DraftJoiner {
   std::map<std::tuple<uint64_t, int32_t, std::string>, uint64_t> counts_;
 };
 
-// Ranks in containers can share a host and a pid; then only the millisecond tells their names apart.
-Descriptor create_rank_file(const std::string& folder, const TracedRank& rank) {
-  while (true) {
-    try {
-      return recording::create_process_recording(folder, rank.host, rank.traces[0].pid);
-    } catch (const std::system_error& error) {
-      if (error.code() != std::errc::file_exists) throw;
-      std::this_thread::sleep_for(1ms);
-    }
-  }
-}
-
 }  // namespace
 
 void write_rank_recording(const Session& session, const TracedJob& job, const TracedRank& rank) {
   const recording::Anchor first = anchor_at(rank.traces.front().start_ns, job);
   const recording::Anchor last = anchor_at(rank.traces.back().end_ns, job);
-  recording::Writer writer(create_rank_file(session.folder, rank));
+  recording::Writer writer(importing::create_rank_file(session, rank.host, rank.traces[0].pid));
   Batch batch;
   add_facts(batch, first.ticks, rank_facts(session, job, rank));
   add_devices_and_groups(batch, first.ticks, rank);
@@ -281,19 +228,6 @@ void write_rank_recording(const Session& session, const TracedJob& job, const Tr
   }
   add_facts(batch, last.ticks, {{fact::ended, ""}});
   writer.write(batch, last, last.ticks);
-}
-
-void write_loss_recording(const Session& session, const TracedJob& job,
-                          const std::vector<std::string>& losses) {
-  const std::string& host = job.ranks.at(0).host;
-  Fields facts = common_facts(session, fact::role_supervisor, host);
-  facts[unreadable_fact] = "Left out: " + join_first(losses, ". ") + ".";
-  facts[fact::ended] = "";
-  const recording::Anchor launch = anchor_at(job.start_ns, job);
-  Batch batch;
-  add_facts(batch, launch.ticks, facts);
-  recording::Writer(recording::create_agent_recording(session.folder, host))
-      .write(batch, launch, launch.ticks);
 }
 
 }  // namespace gpu_profile::kineto

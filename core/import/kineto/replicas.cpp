@@ -29,7 +29,7 @@ std::string folder_of(const Trace& trace) {
 
 // In containers, processes can have the same host and pid.
 void add_cycle(int rank, Trace trace, std::vector<Process>& processes) {
-  const auto label = number_in_name(std::filesystem::path(trace.path).filename(), "dp");
+  const auto label = importing::number_in_name(std::filesystem::path(trace.path).filename(), "dp");
   Process* owner = nullptr;
   for (Process& process : processes) {
     const Trace& last = process.traces.back();

@@ -1,8 +1,5 @@
 #include "core/import/kineto/splitter.hpp"
 
-#include <zlib.h>
-
-#include <system_error>
 #include <utility>
 
 #include "core/import/kineto/limits.hpp"
@@ -13,7 +10,6 @@ namespace {
 
 // docs/import.md states these.
 constexpr size_t max_piece_size = 64U << 20;
-constexpr uint64_t max_inflation = 300;  // real traces are near 15
 constexpr int max_nesting = 100;
 
 // A block fits in the CPU's caches, and is longer than nearly any event.
@@ -28,25 +24,17 @@ bool ends_with_events_key(std::string_view text) {
   return text.substr(0, text.find_last_not_of(": \t\r\n") + 1).ends_with("\"traceEvents\"");
 }
 
-std::string last_system_error() {
-  return std::generic_category().message(errno);
-}
-
 }  // namespace
 
-Refusal Refusal::foreign(const std::string& evidence) {
-  return {Cause::foreign, "is not a PyTorch profiler trace: " + evidence +
-                              ". Give the files that export_chrome_trace or tensorboard_trace_handler wrote"};
+Refusal not_a_trace(const std::string& evidence) {
+  return {Refusal::Cause::foreign,
+          "is not a PyTorch profiler trace: " + evidence +
+              ". Give the files that export_chrome_trace or tensorboard_trace_handler wrote"};
 }
 
-Refusal Refusal::beyond_limit(const std::string& what) {
-  return {Cause::broken, "is beyond a limit: it has " + what + ". If it is not damaged, trace fewer steps"};
-}
-
-Splitter::Splitter(const std::string& path) : path_(path), file_(gzopen(path.c_str(), "rbe"), gzclose) {
-  if (!file_) throw unreadable("cannot be read: " + last_system_error());
-  gzbuffer(file_.get(), block_size / 4);
-  if (!read_block()) throw unreadable(failure_.empty() ? "is empty. Copy or export it again" : failure_);
+Splitter::Splitter(const std::string& path) : path_(path), file_(path) {
+  if (!read_block())
+    throw unreadable(file_.failure().empty() ? "is empty. Copy or export it again" : file_.failure());
   check_start();
 }
 
@@ -64,9 +52,9 @@ bool Splitter::next(std::string& events) {
     }
     if (is_faulty_ && (at_end_ || scanned_ > most_faulty_blocks * block_size))
       throw malformed("event " + std::to_string(event_count_ + 1));
-    if (at_end_ && !failure_.empty()) throw unreadable(failure_);
+    if (at_end_ && !file_.failure().empty()) throw unreadable(file_.failure());
     if (at_end_) {
-      throw unreadable("is cut short: its JSON is still open after " + std::to_string(size_) +
+      throw unreadable("is cut short: its JSON is still open after " + std::to_string(file_.size()) +
                        " bytes. Copy or export it again");
     }
     read_block();
@@ -83,29 +71,17 @@ void Splitter::take_events() {
 
 bool Splitter::read_block() {
   if (at_end_) return false;
-  const size_t kept = text_.size();
-  if (kept + header_.size() > max_piece_size) throw beyond_limit("an event or a header of more than 64 MiB");
-  text_.resize(kept + block_size);
-  const int result = gzread(file_.get(), text_.data() + kept, block_size);
-  int error = Z_OK;
-  gzerror(file_.get(), &error);
-  if (error == Z_ERRNO) throw unreadable("cannot be read: " + last_system_error());
-  if (result < 0) failure_ = "is damaged: its gzip data is not valid. Copy or export it again";
-  if (result == 0 && error == Z_BUF_ERROR)
-    failure_ = "is cut short: its gzip data ends early. Copy or export it again";
-  const auto count = static_cast<unsigned>(std::max(result, 0));
-  text_.resize(kept + count);
-  size_ += count;
+  if (text_.size() + header_.size() > max_piece_size)
+    throw beyond_limit("an event or a header of more than 64 MiB");
+  const auto count = static_cast<int64_t>(file_.read(text_, block_size));
   mending_budget_ += mending_steps_per_byte * count;
   at_end_ = count == 0;
 
-  if (size_ > max_trace_size) throw beyond_limit(too_much_json);
+  if (file_.size() > max_trace_size) throw beyond_limit(too_much_json);
   if (recognised_ && !std::exchange(has_forecast_, true)) {
     if (const auto overrun = foreseen_overrun(path_)) throw beyond_limit(*overrun);
   }
-  // The offset of a pipe is -1, and passes.
-  if (size_ > max_piece_size && size_ / max_inflation > static_cast<uint64_t>(gzoffset(file_.get())))
-    throw beyond_limit("gzip data that grows more than 300-fold");
+  if (file_.inflates_too_much()) throw beyond_limit(importing::GzipFile::too_much_inflation);
   return !at_end_;
 }
 
@@ -115,7 +91,7 @@ void Splitter::check_start() {
   if (text_.starts_with("\xef\xbb\xbf")) text_.erase(0, 3);
   const size_t first = text_.find_first_not_of(json_space);
   if (first != std::string::npos && text_[first] != '{' && text_[first] != '[')
-    throw Refusal::foreign("it does not start like JSON");
+    throw not_a_trace("it does not start like JSON");
 }
 
 // Leaves the last block for later, since it takes what follows a quote to judge it.
@@ -208,19 +184,19 @@ bool Splitter::mend_event() {
 }
 
 void Splitter::check_end() {
-  if (!recognised_) throw Refusal::foreign("it has no traceEvents");
+  if (!recognised_) throw not_a_trace("it has no traceEvents");
   const size_t start = text_.find_first_not_of(", \t\r\n");
   header_.append(text_, start, scanned_ - start);
   // To the very end, where gzip has its checksum.
   while (read_block()) {
   }
-  if (!failure_.empty()) throw unreadable(failure_);
+  if (!file_.failure().empty()) throw unreadable(file_.failure());
   if (text_.find_first_not_of(json_space, scanned_) != std::string::npos)
     throw unreadable("is damaged: it goes on after the end of its JSON. Give each trace a file of its own");
 }
 
 Refusal Splitter::malformed(const std::string& where) const {
-  if (!recognised_) return Refusal::foreign("it is not valid JSON");
+  if (!recognised_) return not_a_trace("it is not valid JSON");
   return unreadable("is damaged: " + where + " is not valid JSON. Copy or export it again");
 }
 
@@ -229,7 +205,7 @@ Refusal Splitter::unreadable(const std::string& text) const {
 }
 
 Refusal Splitter::beyond_limit(const std::string& what) const {
-  return recognised_ ? Refusal::beyond_limit(what) : Refusal::foreign("it has " + what);
+  return recognised_ ? Refusal::beyond_limit(what) : not_a_trace("it has " + what);
 }
 
 }  // namespace gpu_profile::kineto

@@ -2,31 +2,17 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <stdexcept>
 #include <string>
 
+#include "core/import/gzip_file.hpp"
 #include "core/import/kineto/json_syntax.hpp"
-
-struct gzFile_s;
+#include "core/import/refusal.hpp"
 
 namespace gpu_profile::kineto {
 
-// Why a file gives no trace. The text reads on from the file's name.
-class Refusal : public std::runtime_error {
- public:
-  enum class Cause : uint8_t {
-    foreign,   // it is something else
-    doubtful,  // it broke off before it showed what it is
-    broken,    // it is a trace
-  };
-  Refusal(Cause why, const std::string& text) : std::runtime_error(text), cause(why) {}
+using importing::Refusal;
 
-  static Refusal foreign(const std::string& evidence);
-  static Refusal beyond_limit(const std::string& what);
-
-  Cause cause;
-};
+Refusal not_a_trace(const std::string& evidence);
 
 // All its calls throw Refusal.
 class Splitter {
@@ -62,10 +48,8 @@ class Splitter {
   [[nodiscard]] Refusal beyond_limit(const std::string& what) const;
 
   std::string path_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-  uint64_t size_ = 0;  // read so far, uncompressed
+  importing::GzipFile file_;  // its failure is told once what came before has been scanned
   bool at_end_ = false, has_forecast_ = false;
-  std::string failure_;  // why the file ended early; told once what came before has been scanned
   std::string header_;
   std::string events_;   // taken from `text_`, and not yet handed on
   std::string text_;     // what was read last

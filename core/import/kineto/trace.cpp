@@ -11,6 +11,7 @@
 #include "core/import/kineto/python_stacks.hpp"
 #include "core/import/kineto/splitter.hpp"
 #include "core/import/kineto/values.hpp"
+#include "core/import/recordings.hpp"
 #include "core/recording/dictionary.hpp"
 #include "core/recording/writer.hpp"
 #include "core/vendor/kernel_names.hpp"
@@ -24,11 +25,6 @@ using recording::Memory;
 using recording::RangeEdge;
 using recording::Ticks;
 
-// These two bound the memory of a conversion. A chunk of this size still compresses well.
-constexpr size_t rows_in_chunk = 1U << 16;
-constexpr size_t dictionary_size = 16U << 20;
-// A real thread's name has a few letters, and a forged one must not fill a fact.
-constexpr size_t longest_thread_name = 256;
 // The start of a kernel's name shows whether it is NCCL's, and the rest may be thousands of letters.
 constexpr size_t telling_name_length = 32;
 
@@ -86,7 +82,7 @@ class Converter {
     if (event.phase == "M" && event.name == "thread_name") {
       count_kept();
       thread_names_[{id_number(event.pid), id_number(event.tid)}] =
-          plain_thread_name(event.arguments.name).substr(0, longest_thread_name);
+          plain_thread_name(event.arguments.name).substr(0, importing::longest_short_name);
     }
     if (event.phase == "i") return add_memory_event(event);
     if (event.phase != "X" || event.category == TraceCategory::other) return;
@@ -107,7 +103,7 @@ class Converter {
                     "has no GPU events. Record it with ProfilerActivity.CUDA among the activities, and check "
                     "that the profiler printed no warning about CUPTI");
     }
-    const ValidTimes valid = times_.valid_times();
+    const importing::ValidTimes valid = times_.valid_times();
     if (valid.devices.empty()) {
       throw Refusal(Refusal::Cause::broken,
                     "has no GPU event with a valid time. Record it again, and check that the profiler "
@@ -355,9 +351,9 @@ class Converter {
   }
 
   void flush_if_full() {
-    const bool forget = dictionary_.memory() > dictionary_size;
+    const bool forget = dictionary_.memory() > importing::dictionary_size;
     if (forget) dictionary_.forget();
-    if (forget || batch_.size() >= rows_in_chunk) writer_.write(batch_, {}, 0);
+    if (forget || batch_.size() >= importing::rows_in_chunk) writer_.write(batch_, {}, 0);
   }
 
   Trace& trace_;
@@ -367,7 +363,7 @@ class Converter {
   PythonStacks python_{dictionary_, [this](const recording::ThreadSample& row) { store(row); }};
   TraceOperators operators_{dictionary_, python_, [this](const recording::Operator& row) { store(row); }};
   NcclCallFinder nccl_calls_;
-  TimeValidator times_;
+  importing::TimeValidator times_;
   std::vector<Annotation> annotations_;
   // Before annotations had a category, they were the operators with no namespace.
   std::vector<Annotation> plain_operators_;

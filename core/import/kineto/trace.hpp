@@ -12,8 +12,7 @@
 
 namespace gpu_profile::kineto {
 
-// Times this far apart are not of one job. A recording's clocks are exact up to here.
-inline constexpr int64_t max_span_ns = int64_t{100} * 24 * 3600 * 1'000'000'000;
+using importing::max_span_ns;
 
 struct Trace {
   std::string path;

@@ -10,22 +10,9 @@ namespace gpu_profile::kineto {
 using recording::Memory;
 
 std::optional<int> rank_number(std::string_view text) {
-  // No real job is larger, and a forged number must not take all memory.
-  constexpr int64_t most_ranks = 1 << 20;
   const int64_t number = scaled_decimal(text).value_or(-1);
-  return number >= 0 && number < most_ranks ? std::optional(static_cast<int>(number)) : std::nullopt;
-}
-
-std::optional<int> number_in_name(const std::string& file_name, std::string_view word) {
-  const std::string name = lower_case(file_name);
-  for (size_t at = 0; (at = name.find(word, at)) != std::string::npos;) {
-    const bool starts_word = at == 0 || name[at - 1] < 'a' || name[at - 1] > 'z';
-    at += word.size();
-    if (at < name.size() && std::string_view("-_= ").find(name[at]) != std::string_view::npos) ++at;
-    const auto number = rank_number(name.substr(at, name.find_first_not_of("0123456789", at) - at));
-    if (number && starts_word) return number;
-  }
-  return std::nullopt;
+  return number >= 0 && number < importing::most_ranks ? std::optional(static_cast<int>(number))
+                                                       : std::nullopt;
 }
 
 uint32_t small_number(std::string_view text) {

@@ -6,15 +6,13 @@
 #include <string_view>
 #include <utility>
 
+#include "core/import/names.hpp"
 #include "core/recording/records.hpp"
 
 namespace gpu_profile::kineto {
 
 // The rank or size in `text`, if it is one.
 std::optional<int> rank_number(std::string_view text);
-
-// The number after `word`, which is in lower case: 3 for "rank" in "rank3" or "trace_Rank_3.json".
-std::optional<int> number_in_name(const std::string& file_name, std::string_view word);
 
 // 0 if `text` is no number.
 uint32_t small_number(std::string_view text);

@@ -9,7 +9,10 @@
 #include <set>
 #include <tuple>
 
-namespace gpu_profile::kineto {
+namespace gpu_profile::importing {
+
+// Times this far apart are not of one job. A recording's clocks are exact up to here.
+inline constexpr int64_t max_span_ns = int64_t{100} * 24 * 3600 * 1'000'000'000;
 
 struct Span {
   int64_t start = INT64_MAX, end = INT64_MIN;
@@ -37,6 +40,8 @@ class TimeValidator {
   void add_sign_of_life(int64_t time) { add({time, time}, std::nullopt); }
 
   [[nodiscard]] ValidTimes valid_times() const;
+  // What its memory grows with. A real trace has a few for each five minutes.
+  [[nodiscard]] size_t size() const { return tallies_.size(); }
 
  private:
   // Events are tallied by the slots of time in which they start and end.
@@ -59,4 +64,4 @@ class TimeValidator {
   std::map<Place, Tally> tallies_;
 };
 
-}  // namespace gpu_profile::kineto
+}  // namespace gpu_profile::importing

@@ -1,12 +1,11 @@
-#include "core/import/kineto/times.hpp"
+#include "core/import/times.hpp"
 
 #include <algorithm>
 #include <vector>
 
 #include "core/base/clock.hpp"
-#include "core/import/kineto/trace.hpp"
 
-namespace gpu_profile::kineto {
+namespace gpu_profile::importing {
 namespace {
 
 // docs/import.md states these.
@@ -89,4 +88,4 @@ ValidTimes TimeValidator::valid_times() const {
   return valid;
 }
 
-}  // namespace gpu_profile::kineto
+}  // namespace gpu_profile::importing

@@ -1,36 +1,17 @@
-#include "core/import/kineto/wall_clocks.hpp"
+#include "core/import/wall_clocks.hpp"
 
 #include <deque>
 
+#include "core/base/clock.hpp"
 #include "core/base/statistics.hpp"
 
-namespace gpu_profile::kineto {
+namespace gpu_profile::importing {
 namespace {
 
 // Clocks that NTP keeps are closer than this, and the analysis does not rely on more.
 constexpr int64_t allowed_offset_ns = Time(10ms).count();
 // A few kernels may have been timed wrongly.
 constexpr double least_share_that_meets = 0.9;
-
-struct TracedHost {
-  std::vector<TracedRank*> ranks;
-  TraceMeetings meetings;  // on its wall clock
-  int64_t step_ns = 0;
-  bool is_placed = false;
-
-  void add(TracedRank& rank) {
-    ranks.push_back(&rank);
-    for (const Trace& trace : rank.traces) {
-      const int64_t base = trace.header.base_ns;
-      for (const auto kind : {&TraceMeetings::collectives, &TraceMeetings::steps}) {
-        for (const auto& [key, span] : trace.meetings.*kind)
-          (meetings.*kind)[key].widen({span.start + base, span.end + base});
-      }
-      const auto steps = static_cast<int64_t>(std::max<size_t>(trace.steps.size(), 1));
-      step_ns = std::max(step_ns, (trace.end_ns - trace.start_ns) / steps);
-    }
-  }
-};
 
 // What to add to the times of `own`. It is 0 unless most of its meetings miss those of `placed` as they are,
 // and nearly all meet when they are moved by more than `least`.
@@ -65,30 +46,24 @@ class HostAligner {
       for (const auto& [key, span] : host.meetings.collectives) attending_[key].push_back(&host);
     }
     for (TracedHost& host : hosts) {
-      if (host.is_placed) continue;
+      if (host.shift) continue;
       // It shares no collective with those. Ranks that do not meet may be up to a step apart.
       place(host, shift_to_meet(host.meetings.steps, placed_.steps, host.step_ns));
       for (; !linked_.empty(); linked_.pop_front()) {
         TracedHost& next = *linked_.front();
-        if (!next.is_placed) place(next, shift_to_meet(next.meetings.collectives, placed_.collectives, 0));
+        if (!next.shift) place(next, shift_to_meet(next.meetings.collectives, placed_.collectives, 0));
       }
     }
   }
 
  private:
   void place(TracedHost& host, int64_t shift) {
-    host.is_placed = true;
+    host.shift = shift;
     for (const auto& [key, span] : host.meetings.steps)
       placed_.steps.try_emplace(key, Span{span.start + shift, span.end + shift});
     for (const auto& [key, span] : host.meetings.collectives) {
       if (placed_.collectives.try_emplace(key, Span{span.start + shift, span.end + shift}).second)
         linked_.insert(linked_.end(), attending_[key].begin(), attending_[key].end());
-    }
-    for (TracedRank* rank : host.ranks) {
-      rank->clock_shift = Time(shift);
-      for (Trace& trace : rank->traces) {
-        for (int64_t* time : {&trace.header.base_ns, &trace.start_ns, &trace.end_ns}) *time += shift;
-      }
     }
   }
 
@@ -99,16 +74,16 @@ class HostAligner {
 
 }  // namespace
 
-void align_wall_clocks(std::vector<TracedRank>& ranks) {
-  std::map<int, std::vector<TracedHost>> replicas;
-  std::map<std::pair<int, std::string>, size_t> places;
-  for (TracedRank& rank : ranks) {
-    std::vector<TracedHost>& hosts = replicas[rank.replica];
-    const auto [place, is_new] = places.try_emplace({rank.replica, rank.host}, hosts.size());
-    if (is_new) hosts.emplace_back();
-    hosts[place->second].add(rank);
+void TracedHost::add(const TraceMeetings& of_trace, int64_t base_ns, int64_t step_of_trace_ns) {
+  for (const auto kind : {&TraceMeetings::collectives, &TraceMeetings::steps}) {
+    for (const auto& [key, span] : of_trace.*kind)
+      (meetings.*kind)[key].widen({span.start + base_ns, span.end + base_ns});
   }
-  for (auto& [replica, hosts] : replicas) HostAligner().align(hosts);
+  step_ns = std::max(step_ns, step_of_trace_ns);
 }
 
-}  // namespace gpu_profile::kineto
+void align_wall_clocks(std::vector<TracedHost>& hosts) {
+  HostAligner().align(hosts);
+}
+
+}  // namespace gpu_profile::importing

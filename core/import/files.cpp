@@ -1,12 +1,13 @@
-#include "core/import/kineto/files.hpp"
+#include "core/import/files.hpp"
 
 #include <filesystem>
+#include <map>
+#include <set>
 
 #include "core/base/parallel.hpp"
 #include "core/base/text.hpp"
-#include "core/import/kineto/splitter.hpp"
 
-namespace gpu_profile::kineto {
+namespace gpu_profile::importing {
 namespace {
 
 namespace fs = std::filesystem;
@@ -26,13 +27,12 @@ void list_folder(const fs::path& folder, std::set<fs::path>& seen, std::vector<s
 }
 
 // Whether a file in a folder was meant to be a trace. Where its contents do not say, its name does.
-bool is_lost_trace(const std::string& path, Refusal::Cause cause) {
-  std::string name = lower_case(fs::path(path).filename().string());
-  if (name.ends_with(".gz")) name.resize(name.size() - 3);
+bool is_lost_trace(const std::string& path, Refusal::Cause cause, TraceEndings endings) {
+  const std::string name = plain_file_name(path);
   if (cause == Refusal::Cause::broken) return true;
   // macOS leaves a "._" file beside each one that it copies.
   return !name.starts_with("._") &&
-         name.ends_with(cause == Refusal::Cause::doubtful ? ".json" : ".pt.trace.json");
+         name.ends_with(cause == Refusal::Cause::doubtful ? endings.if_doubtful : endings.if_foreign);
 }
 
 }  // namespace
@@ -58,36 +58,41 @@ std::vector<Candidate> list_candidates(const std::vector<std::string>& paths) {
   return candidates;
 }
 
-ConvertedTraces convert_candidates(const std::vector<Candidate>& candidates,
-                                   const std::string& scratch_folder) {
-  std::vector<Trace> traces(candidates.size());
+std::string plain_file_name(const std::string& path) {
+  std::string name = lower_case(fs::path(path).filename().string());
+  if (name.ends_with(".gz")) name.resize(name.size() - 3);
+  return name;
+}
+
+std::vector<size_t> read_candidates(const std::vector<Candidate>& candidates, TraceEndings endings,
+                                    LeftOut& left_out, const std::function<void(size_t)>& read) {
   std::vector<std::optional<Refusal>> refusals(candidates.size());
   std::atomic<bool> failed{false};
   for_each_in_parallel(candidates.size(), [&](size_t index) {
     if (failed) return;
     try {
-      traces[index] = convert_trace(candidates[index].path, scratch_folder + "/" + std::to_string(index));
+      read(index);
     } catch (const Refusal& refusal) {
       refusals[index] = refusal;
       if (candidates[index].named) failed = true;
     }
   });
 
-  ConvertedTraces converted;
+  std::vector<size_t> accepted;
   for (size_t index = 0; index < candidates.size(); ++index) {
     const auto& [path, named] = candidates[index];
     const std::optional<Refusal>& refusal = refusals[index];
     if (!refusal) {
-      converted.traces.push_back(std::move(traces[index]));
+      accepted.push_back(index);
     } else if (named) {
       throw std::runtime_error(path + " " + refusal->what());
-    } else if (is_lost_trace(path, refusal->cause)) {
-      converted.losses.push_back(path + " " + refusal->what());
+    } else if (is_lost_trace(path, refusal->cause, endings)) {
+      left_out.losses.push_back(path + " " + refusal->what());
     } else {
-      converted.passed_over.push_back(path);
+      left_out.passed_over.push_back(path);
     }
   }
-  return converted;
+  return accepted;
 }
 
-}  // namespace gpu_profile::kineto
+}  // namespace gpu_profile::importing
