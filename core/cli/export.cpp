@@ -161,6 +161,7 @@ class ExportCommand {
     // A job that was only watched has no window, but it has tables.
     if (!window && !arguments_.table) throw no_window_error(analyser, folder_, "to export");
     job_.session = to_session(analyser.inventory().session).value_or(Session());
+    job_.hosts = analyser.inventory().hosts;
     job_.expected_ranks = analyser.roster().ranking.expected;
     job_.ranks = exporting::choose_attempts(analyser, window ? span_.within(window->span) : span_);
     job_.may_have_operators =

@@ -59,6 +59,7 @@ struct ExportedJob {
   std::vector<JobMark> marks{};
   std::span<const ExportedCommunicator> communicators{};
   size_t parts_left_out = 0;  // of messages and collectives
+  std::span<const HostInfo> hosts{};
 
   // The instant from which a format that has no negative times counts. On wall clocks a rank may seem to
   // start before the launch.
@@ -150,6 +151,8 @@ struct SliceEvent {
   std::span<const Argument> arguments{};  // but for the correlation, which is in `origin`
   const CollectivePart* collective = nullptr;
   std::span<const LaunchArrow> flows{};
+  uint64_t communicator = 0;  // of a blocking collective of MPI
+  bool is_async = false;      // of one of PyTorch's ranges
 };
 
 struct CarriedCall {
@@ -228,6 +231,7 @@ class Sink {
     bool notes = false;
     bool allocator = false;
     bool stacks = false;
+    bool ties = false;  // the messages of MPI and the waits between streams, as they were recorded
   };
 
   virtual ~Sink() = default;
@@ -251,6 +255,8 @@ class Sink {
   virtual void add_note(const NoteEvent& /*note*/) {}
   virtual void add_allocator_level(const AllocatorEvent& /*level*/) {}
   virtual void add_stack(const StackEvent& /*stack*/) {}
+  virtual void add_message(const MpiMessage& /*message*/) {}
+  virtual void add_stream_wait(const StreamWait& /*wait*/) {}
   virtual void finish() {}
 };
 

@@ -133,6 +133,16 @@ class Walker {
     tell_memory_counters(timeline_.memory, span, sink_);
   }
 
+  void walk_ties() {
+    const auto is_inside = [&](Time time) { return touches({time, time}, selection_.host_span); };
+    for (const MpiMessage& message : timeline_.mpi_messages) {
+      if (is_inside(message.time)) sink_.add_message(message);
+    }
+    for (const StreamWait& wait : timeline_.stream_waits) {
+      if (is_inside(wait.time)) sink_.add_stream_wait(wait);
+    }
+  }
+
   void walk_gpu_time() {
     std::set<uint16_t> devices;
     for (const Index index : selection_.work) devices.insert(timeline_.work[index].device);
@@ -186,8 +196,11 @@ class Walker {
     if (slice.category == Category::torch_operator) add_origin_of_operator(slice);
     event.arguments = arguments_;
     if (slices.list == SliceList::calls) event.flows = take_flows_of(index);
-    if (slice.category == Category::mpi_call)
+    if (slice.category == Category::mpi_call) {
       event.collective = part_in(mpi_collectives_, {slice.span.start, slice.span.end});
+      event.communicator = timeline_.argument(slice, "communicator");
+    }
+    event.is_async = slice.category == Category::framework_range && timeline_.argument(slice, "async") != 0;
     sink_.add_slice(event);
   }
 
@@ -309,6 +322,7 @@ void walk(const Selection& selection, const std::optional<std::string>& step_glo
   if (needs.notes) tell_notes(selection, sink);
   if (needs.allocator) tell_allocator_levels(selection.rank.timeline.memory, selection.span, sink);
   if (needs.stacks) tell_stack_sums(selection, sink);
+  if (needs.ties) walker.walk_ties();
   sink.finish();
 }
 

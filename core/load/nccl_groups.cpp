@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "core/model/imports.hpp"
 #include "core/vendor/kernel_names.hpp"
 
 namespace gpu_profile {
@@ -64,13 +65,13 @@ std::vector<NcclGroup> groups_without_launches(const Timeline& timeline,
 class NcclGrouper {
  public:
   NcclGrouper(const Timeline& timeline, const ProcessInfo& process, NcclGroups& groups)
-      : timeline_(timeline), found_(groups), groups_(groups.all), is_imported_(process.imported) {
+      : timeline_(timeline), found_(groups), groups_(groups.all), is_from_kineto_(is_from_kineto(process)) {
     for (const CommunicatorInfo& made : process.communicators) {
       if (made.size == 1 && made.id != 0) alone_.insert(made.id);
     }
-    // An import's ranges of this category are PyTorch's, with names such as "nccl:all_reduce".
+    // Kineto's ranges of this category are PyTorch's, with names such as "nccl:all_reduce".
     for (const Slice& range : timeline.ranges) {
-      if (range.category == Category::nccl_call && !process.imported) ranges_.push_back(&range);
+      if (range.category == Category::nccl_call && !is_from_kineto_) ranges_.push_back(&range);
     }
     std::ranges::stable_sort(ranges_, {}, [](const Slice* range) { return range->span.start; });
   }
@@ -136,7 +137,7 @@ class NcclGrouper {
     ThreadCalls& thread = threads_[call.thread];
     const bool is_own_group = call.capture == 0 && thread.depth == 0 && thread.range.start == call.time;
     // The range of a call outside any group shows by itself whether it launched anything.
-    const bool needs_kernel = is_imported_ || has_kernel(call);
+    const bool needs_kernel = is_from_kineto_ || has_kernel(call);
     if (!needs_kernel && !is_own_group) return;
     thread.may_launch_later = needs_kernel;
     if (call.capture != 0) {
@@ -168,7 +169,7 @@ class NcclGrouper {
     // A group that is too large for one kernel has the next launched at once.
     constexpr Time same_group = 1ms;
     ThreadCalls& thread = threads_[call.thread];
-    if (is_imported_ && !thread.pending.empty()) return group_of_imported(call, thread);
+    if (is_from_kineto_ && !thread.pending.empty()) return group_of_imported(call, thread);
     Index group = call.span.start <= thread.launches_until ? thread.latest : close(thread);
     // NCCL launches nothing inside a group, so the end of one was not recorded.
     thread.depth = 0;
@@ -183,7 +184,8 @@ class NcclGrouper {
     return last_launched_ = group;
   }
 
-  // An import gives each launch one call, with the launch's own time. Several may have the same time.
+  // An import of Kineto's gives each launch one call, with the launch's own time. Several may have the same
+  // time.
   Index group_of_imported(const Slice& call, ThreadCalls& thread) {
     const Time latest = thread.pending.back().time;
     std::erase_if(thread.pending, [&](const NcclCall& one) { return one.time < latest; });
@@ -245,7 +247,7 @@ class NcclGrouper {
   const Timeline& timeline_;
   NcclGroups& found_;
   std::vector<NcclGroup>& groups_;
-  bool is_imported_;
+  bool is_from_kineto_;
   std::set<uint64_t> alone_;  // the communicators of one rank
   std::vector<const Slice*> ranges_;
   size_t next_range_ = 0, next_call_ = 0;

@@ -4,6 +4,7 @@ libanalysis_a_SOURCES = \
   core/model/automatic_ranges.hpp \
   core/model/communicators.cpp core/model/communicators.hpp \
   core/model/gpu_time.hpp \
+  core/model/imports.hpp \
   core/model/inventory.cpp core/model/inventory.hpp \
   core/model/layout.cpp core/model/layout.hpp \
   core/model/memory_events.hpp \

@@ -4,6 +4,7 @@
 
 #include "core/analysis/kernels/pass.hpp"
 #include "core/analysis/operators/totals.hpp"
+#include "core/model/imports.hpp"
 #include "core/vendor/gpu_peaks.hpp"
 
 namespace gpu_profile {
@@ -87,8 +88,8 @@ void describe_fault(KernelFault fault, const RankGroup& faulty, const Judged& ju
   if (fault != KernelFault::unaligned)
     finding.text += precision_sentences(fault, symptoms, class_times_of(faulty));
   if (behind || !symptoms.has_torch_kernels) return;
-  finding.text += faulty[0]->process.imported ? " Trace with record_shapes=True and with_stack=True"
-                                              : " Profile with --gpu-profile=operators";
+  finding.text += is_from_kineto(faulty[0]->process) ? " Trace with record_shapes=True and with_stack=True"
+                                                     : " Profile with --gpu-profile=operators";
   finding.text += " to see the sizes and lines of these kernels.";
 }
 

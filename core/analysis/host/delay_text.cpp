@@ -1,5 +1,7 @@
 #include "core/analysis/host/delay_text.hpp"
 
+#include "core/model/imports.hpp"
+
 #include <fmt/core.h>
 
 namespace gpu_profile {
@@ -182,7 +184,9 @@ Explanation explain_gaps(const Lines& lines, const RangePath& range, const RankS
   }
   if (!found.text.empty()) return found;
   return {.text = std::string("The recording does not show what the host does then; ") +
-                  (rank.process.imported ? "with_stack=True, or record_function" : "NVTX") +
+                  (is_from_nsys(rank.process) ? "nsys profile --python-sampling=true, or NVTX"
+                   : rank.process.imported    ? "with_stack=True, or record_function"
+                                              : "NVTX") +
                   " ranges around its work" + (rank.process.imported ? ", would." : " would.")};
 }
 

@@ -1,6 +1,7 @@
 #include "core/analysis/host/host_table.hpp"
 
 #include "core/analysis/host/idle_lines.hpp"
+#include "core/model/imports.hpp"
 #include "core/model/table.hpp"
 
 namespace gpu_profile {
@@ -51,7 +52,7 @@ std::string host_title(const Program& program) {
 
 void add_rank_host_table(const RankReport& report, const Program& program, Tables& tables) {
   const auto& sums = report.steady_totals.get<HostRows>();
-  const bool counts_samples = !report.summary.process.imported;
+  const bool counts_samples = !is_from_kineto(report.summary.process);
   Table& all = tables.emplace_back(host_table(sums, program, 1, counts_samples));
   all.in_json = true;
   all.is_known = report.summary.get<IdleLines>().has_samples;
@@ -67,7 +68,7 @@ void add_job_host_table(const Summary& summary, Tables& tables) {
       }));
   if (sampled == 0) return;
   const auto& sums = summary.steady_totals.get<HostRows>();
-  const bool counts_samples = !ranks[0]->process.imported;
+  const bool counts_samples = !is_from_kineto(ranks[0]->process);
   tables.emplace_back(host_table(in_steady_steps(sums), summary, sampled, counts_samples)).text = {
       {host_title(summary) + (sampled > 1 ? ", for the average rank" : ""), most_host_rows_in_text,
        " (the costliest {} of {} lines)"}};

@@ -4,6 +4,7 @@
 
 #include "core/analysis/kernels/total_json.hpp"
 #include "core/analysis/operators/achieved.hpp"
+#include "core/model/imports.hpp"
 #include "core/model/stack_json.hpp"
 
 namespace gpu_profile {
@@ -152,10 +153,12 @@ Table operator_lines(std::string name, const std::vector<OperatorLine>& rows, co
   return table;
 }
 
-std::string lead_of_operators(const Totals& steady, const Program& program, bool is_imported) {
+std::string lead_of_operators(const Totals& steady, const Program& program, const ProcessInfo& process) {
   const auto& achieved = steady.get<AchievedFlops>();
   return achieved_text(achieved, steady.get<OperatorTotals>(), program) +
-         (is_imported && !achieved.has_shapes ? " Record the trace with record_shapes=True." : "") +
+         (!process.imported || achieved.has_shapes ? ""
+          : is_from_nsys(process) ? " Record with nsys profile --pytorch=autograd-shapes-nvtx."
+                                  : " Record the trace with record_shapes=True.") +
          (program.steps ? " Times are for one step" : " Times are totals") +
          (achieved.ranks > 1 ? " of the average rank." : ".");
 }
@@ -172,15 +175,14 @@ void add_rank_operator_tables(const RankReport& report, const Program& program, 
   if (rows.empty()) return;
   tables.emplace_back(operator_lines("operators", rows, program, 1)).text = {
       {"Operators" + program.scope(), most_operators_in_rank_text, " (the costliest {} of {})"},
-      lead_of_operators(report.steady_totals, program, report.summary.process.imported)};
+      lead_of_operators(report.steady_totals, program, report.summary.process)};
 }
 
 void add_job_operator_tables(const Summary& summary, Tables& tables) {
   std::vector<OperatorLine> rows = summary.steady_totals.get<OperatorTotals>().costliest_first();
   if (rows.empty()) return;
   const auto& achieved = summary.steady_totals.get<AchievedFlops>();
-  const std::string lead =
-      lead_of_operators(summary.steady_totals, summary, summary.ranks.at(0).process.imported);
+  const std::string lead = lead_of_operators(summary.steady_totals, summary, summary.ranks.at(0).process);
 
   std::vector<OperatorLine> slow;
   std::copy_if(rows.begin(), rows.end(), std::back_inserter(slow), [&](const OperatorLine& row) {

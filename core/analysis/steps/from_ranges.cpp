@@ -101,7 +101,8 @@ std::optional<Steps> StepRanges::steps_of_best(const std::function<bool(const Us
   std::optional<Index> best;
   for (Index node = 1; node < size_of(uses_); ++node) {
     const Use& use = uses_[node];
-    if (use.calls >= 2 && use.share > 0 && fits(use) &&
+    // One of emit_nvtx's operators may come once in each step, and is no step for that.
+    if (use.calls >= 2 && use.share > 0 && fits(use) && !tree_.nodes[node].name.starts_with("aten::") &&
         !has_any(lower_case(tree_.nodes[node].name), {"epoch"}) &&
         (!best || use.share > uses_[*best].share + share_rounding)) {
       best = node;

@@ -80,6 +80,18 @@ class NsysSink : public Sink {
     add_members(rank.communicator_ranks);
   }
 
+  [[nodiscard]] Needs needs() const override { return {.ties = true}; }
+
+  void add_message(const MpiMessage& message) override {
+    tables_.mpi_messages.insert(message.time, global_pid(), message.posted, message.counted_since,
+                                message.communicator, message.channel, message.sequence, message.bytes,
+                                message.size, static_cast<int>(message.role), message.completes);
+  }
+
+  void add_stream_wait(const StreamWait& wait) override {
+    tables_.stream_waits.insert(wait.time, global_pid(), wait.marked, wait.stream, wait.awaited);
+  }
+
   void add_thread(Shared<Thread> thread) override {
     threads_.push_back(global_tid(*thread));
     if (!thread->name.empty())
@@ -98,9 +110,12 @@ class NsysSink : public Sink {
       tables_.ranges.insert(span.start, span.end, nvtx_push_pop, *slice.name, std::nullopt, thread, *domain,
                             slice.ended);
     } else {
-      tables_.other_slices().insert(span.start, span.end, number(rank_), thread, slice.category.name,
-                                    *slice.name, '{' + json_members(slice.arguments) + '}');
+      tables_.other_slices().insert(
+          span.start, span.end, number(rank_), thread, slice.category.name, *slice.name,
+          slice.is_async ? R"({"async":1})" : '{' + json_members(slice.arguments) + '}');
     }
+    if (slice.communicator != 0)
+      tables_.mpi_calls.insert(span.start, span.end, thread, *slice.name, slice.communicator);
     if (slice.collective != nullptr) add_collective(*slice.collective, std::nullopt, slice.origin);
   }
 
@@ -199,6 +214,7 @@ class NsysDatabase : public Exporter {
     for (const auto& [rank, exported] : job.ranks) {
       for (const GpuInfo& gpu : exported.process.gpus_in_use()) tables_.device_id(rank, gpu.ordinal);
     }
+    add_clocks(job);
     Database::Table about = tables_.database.create("META_DATA_EXPORT", "name TEXT, value TEXT");
     about.insert("EXPORT_PRODUCT_NAME", "gpu-profile " PACKAGE_VERSION);
     about.insert("JOB_ID", job.session.job);
@@ -224,6 +240,17 @@ class NsysDatabase : public Exporter {
   void finish() override { tables_.database.commit(); }
 
  private:
+  void add_clocks(const ExportedJob& job) {
+    std::map<std::string_view, const HostInfo*> hosts;
+    for (const HostInfo& host : job.hosts) hosts[host.name] = &host;
+    for (const auto& [rank, exported] : job.ranks) {
+      const HostInfo* host = hosts[exported.process.host];
+      if (host == nullptr || !host->index || !host->error) continue;
+      tables_.facts.insert(number(rank), rank_fact::node, std::to_string(*host->index));
+      tables_.facts.insert(number(rank), rank_fact::clock_error, to_field(*host->error));
+    }
+  }
+
   void add_names(std::string_view table, const std::string& prefix,
                  std::initializer_list<std::pair<int, const char*>> names) {
     Database::Table rows = tables_.database.create(table, "id INTEGER PRIMARY KEY, name TEXT, label TEXT");

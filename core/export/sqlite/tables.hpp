@@ -70,6 +70,12 @@ struct NsysTables {
                                                "sequence, bytes, peer, root, cuDevice, capture, graphNodeId");
   Database::Table nccl_members =
       database.create("NCCL_MEMBERS", "rank, communicator, size, member, cuDevice");
+  Database::Table mpi_calls = database.create("MPI_CALLS", "start, end, globalTid, name TEXT, communicator");
+  Database::Table mpi_messages = database.create("MPI_MESSAGES",
+                                                 "start, globalPid, posted, countedSince, communicator, "
+                                                 "channel, sequence, bytes, ranks, role, completes");
+  Database::Table stream_waits =
+      database.create("STREAM_WAITS", "start, globalPid, marked, streamId, awaitedStreamId");
   std::optional<Database::Table> slices;
 
   std::unordered_map<std::string, int64_t> string_ids;

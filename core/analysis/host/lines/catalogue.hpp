@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/analysis/host/lines/lines.hpp"
+#include "core/model/imports.hpp"
 #include "core/model/inventory.hpp"
 #include "core/model/timeline.hpp"
 
@@ -39,7 +40,7 @@ class LineCatalogue {
   };
 
   explicit LineCatalogue(const ProcessInfo& process)
-      : user_code_(process.user_code), has_entry_lines_(process.imported) {}
+      : user_code_(process.user_code), has_entry_lines_(is_from_kineto(process)) {}
 
   const StackFacts& facts_of(const Timeline& piece, Index stack);
   Index line_of(const Timeline& piece, Index stack, Activity activity);
