@@ -9,6 +9,7 @@ libbase_a_SOURCES = \
   core/base/intervals.cpp core/base/intervals.hpp \
   core/base/near_order.hpp \
   core/base/parallel.hpp \
+  core/base/progress.hpp \
   core/base/quiet.hpp \
   core/base/secret_signs.cpp core/base/secret_signs.hpp \
   core/base/secrets.cpp core/base/secrets.hpp \

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "core/base/descriptor.hpp"
+#include "core/base/progress.hpp"
 #include "core/base/quiet.hpp"
 #include "core/base/text.hpp"
 
@@ -73,6 +74,7 @@ std::string installed_file(std::string_view name) {
 }
 
 void tell_user(std::string_view message) {
+  const ProgressPause pause;
   write_to_log("gpu-profile: " + printable(message) + "\n");
 }
 

@@ -11,6 +11,7 @@ libcommands_a_SOURCES += \
   core/cli/run.cpp \
   core/cli/stacks.cpp \
   core/cli/survey.cpp \
+  core/cli/terminal_progress.cpp core/cli/terminal_progress.hpp \
   core/cli/typed_values.cpp core/cli/typed_values.hpp
 
 bin_PROGRAMS += gpu-profile

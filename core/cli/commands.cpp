@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "core/analysis/watch/judge_run.hpp"
+#include "core/base/progress.hpp"
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
 #include "core/pipeline/job_analyser.hpp"
@@ -73,6 +74,7 @@ std::runtime_error no_window_error(const JobAnalyser& analyser, const std::strin
 }
 
 void print(std::string_view text) {
+  const ProgressPause pause;
   if (!write_all(STDOUT_FILENO, text)) throw_errno("cannot write the output");
 }
 

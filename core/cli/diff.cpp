@@ -6,6 +6,7 @@
 #include "core/analysis/kernels/pass.hpp"
 #include "core/analysis/watch/judge_run.hpp"
 #include "core/base/descriptor.hpp"
+#include "core/base/progress.hpp"
 #include "core/base/self.hpp"
 #include "core/cli/commands.hpp"
 #include "core/pipeline/job_analyser.hpp"
@@ -84,8 +85,11 @@ NamedSummary summarise(const std::string& given, const DiffArguments& arguments)
 int diff_command(const DiffArguments& arguments) {
   const StepLimit limit = limit_of(arguments);
   if (arguments.page) check_page_path(*arguments.page);
+  std::optional<ProgressStage> side(std::in_place, "profile A");
   const NamedSummary before = summarise(arguments.before, arguments);
+  side.emplace("profile B");
   const NamedSummary after = summarise(arguments.after, arguments);
+  side.reset();
   const ProfileComparison comparison{before, after, limit};
   print(arguments.json ? diff_json(comparison) : diff_text(comparison));
   if (arguments.page) {

@@ -3,6 +3,7 @@
 
 #include "core/base/self.hpp"
 #include "core/cli/commands.hpp"
+#include "core/cli/terminal_progress.hpp"
 #include "core/cli/typed_values.hpp"
 #include "core/export/formats.hpp"
 #include "core/options/options.hpp"
@@ -18,7 +19,11 @@ template <class Arguments>
 std::pair<CLI::App*, Arguments*> add_command(CLI::App& app, const char* name, const char* help,
                                              void (*run)(const Arguments&)) {
   auto arguments = std::make_shared<Arguments>();
-  return {app.add_subcommand(name, help)->callback([=] { run(*arguments); }), arguments.get()};
+  const auto run_with_progress = [=] {
+    const TerminalProgress progress;
+    run(*arguments);
+  };
+  return {app.add_subcommand(name, help)->callback(run_with_progress), arguments.get()};
 }
 
 CLI::Option* add_number(CLI::App& command, const std::string& name, auto& number, const char* help) {
@@ -128,7 +133,10 @@ void add_diff(CLI::App& app, int& status) {
   auto arguments = std::make_shared<DiffArguments>();
   CLI::App* command =
       app.add_subcommand("diff", "Show what became faster or slower from one profile to another");
-  command->callback([arguments, &status] { status = diff_command(*arguments); });
+  command->callback([arguments, &status] {
+    const TerminalProgress progress;
+    status = diff_command(*arguments);
+  });
   add_input(*command, "DIR_A", arguments->before, "The profile from before; DIR:2 is its second window")
       ->required()
       ->type_name("");

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "core/analysis/passes.hpp"
+#include "core/base/progress.hpp"
 #include "core/pipeline/held_reports.hpp"
 #include "core/pipeline/run_reports.hpp"
 #include "core/report/json.hpp"
@@ -56,6 +57,7 @@ class WindowBuild {
           write_both(".txt", rank_text(report, rank.program, tables, window));
           write_both(".json", rank_json(report, std::move(tables), window));
         });
+    const ProgressStage writing("writing the reports");
     write_error_ = first_error(exchange_, write_error_);
     const ExcerptPlan plan =
         summary ? plan_excerpts(*summary, analyser_.budget().page_events, choice) : ExcerptPlan();
@@ -118,8 +120,12 @@ std::optional<BuiltReports> build_reports(const std::string& folder, JobAnalyser
   if (windows.empty()) return builder.build(std::nullopt, top);
   const Window last = windows.back();
   windows.pop_back();
+  std::erase_if(windows, [&](const Window& window) { return window.index < wanted.first; });
+  std::optional<ProgressStage> in_hand;
+  if (!windows.empty()) in_hand.emplace("window", windows.size() + 1).advance();
   for (const Window& window : windows) {
-    if (window.index >= wanted.first) builder.build(window, Place::own_folder);
+    builder.build(window, Place::own_folder);
+    if (in_hand) in_hand->advance();
   }
   return builder.build(last, top, page.timeline);
 }

@@ -8,6 +8,7 @@
 #include "core/analysis/steps/survey.hpp"
 #include "core/analysis/windows/windows.hpp"
 #include "core/base/parallel.hpp"
+#include "core/base/progress.hpp"
 #include "core/load/memory_limit.hpp"
 #include "core/load/spill.hpp"
 #include "core/model/programs.hpp"
@@ -35,6 +36,15 @@ struct Contribution {
 
   void serialize(auto& archive) { archive(ranks, totals, steady_totals); }
 };
+
+Recordings open_with_progress(const std::vector<std::string>& paths, const NodeNotes& notes) {
+  ProgressStage opening("opening", paths.size(), "recordings");
+  return open_recordings(paths, notes, [&](const std::string& path) {
+    RecordingDescription description = describe_recording(path);
+    opening.advance();
+    return description;
+  });
+}
 
 // `members` has the member of each process, by its file.
 std::vector<std::string> rosters_for(const Inventory& inventory, const std::map<std::string, size_t>& members,
@@ -137,7 +147,7 @@ struct JobAnalyser::Survey {
 
 JobAnalyser::JobAnalyser(const std::vector<std::string>& recordings, Exchange& exchange,
                          const NodeNotes& notes)
-    : JobAnalyser(open_recordings(recordings, notes), exchange) {}
+    : JobAnalyser(open_with_progress(recordings, notes), exchange) {}
 
 JobAnalyser::JobAnalyser(Recordings own, Exchange& exchange, const AnalysisBudget& budget)
     : exchange_(exchange), own_(std::move(own)), budget_(budget) {
@@ -183,6 +193,7 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
   size_t arrivals = 0, messages = 0;
   size_t events = 0;
   std::mutex mutex;
+  ProgressStage reading("reading", ranks.size(), "ranks");
   for_each_in_parallel(ranks.size(), [&](size_t index) {
     OwnRank& rank = ranks[index];
     std::unique_ptr<RankEvents> own_events = load(rank);
@@ -199,6 +210,7 @@ JobAnalyser::Survey JobAnalyser::survey(std::vector<OwnRank>& ranks) const {
       limit->refuse();
     if (steps && !steps->doubt) rank.steps = step_statistics(*steps);
     const StepSurvey own = survey_of_rank(rank.identity.rank, rank.process, timeline, std::move(steps));
+    reading.advance();
 
     const std::lock_guard lock(mutex);
     all.programs[rank.identity.program].add(own);
@@ -239,6 +251,7 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   }
 
   Survey job = agree(survey(ranks));
+  std::optional<ProgressStage> stage(std::in_place, "matching the ranks' collectives");
   std::vector<Collectives*> collectives;
   std::vector<SeriesOwner> owners;
   for (OwnRank& rank : ranks) {
@@ -259,6 +272,7 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
 
   Contribution own;
   std::mutex mutex;
+  stage.emplace("analysing", ranks.size(), "ranks");
   for_each_in_parallel(ranks.size(), [&](size_t index) {
     OwnRank& rank = ranks[index];
     const std::unique_ptr<RankEvents> loaded = rank.kept ? nullptr : load(rank);
@@ -279,12 +293,14 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
                           roster_.cancelled_at};
     RankReport report = analyse_rank(input);
     if (const MemoryLimit::Scope in_visitor(Refuses::all_but_json); visit) visit(input, report);
+    stage->advance();
     const std::lock_guard lock(mutex);
     own.totals.add(std::move(report.totals));
     if (input.is_of_longest_program) own.steady_totals.add(std::move(report.steady_totals));
     own.ranks.push_back(std::move(report.summary));
     graphs[rank.identity.program].push_back(report.details.take<RankGraphs>());
   });
+  stage.emplace("comparing the ranks");
 
   const auto combine = [](std::string left, std::string right) {
     auto sum = from_wire<Contribution>(std::move(left));
@@ -324,6 +340,7 @@ std::optional<Summary> JobAnalyser::analyse(const std::optional<Window>& window,
   summary.steady_totals = std::move(own.steady_totals);
   summary.run = describe_run(summary.main_ranks(), settings_.labels);
   judge_programs(inventory_, summary);
+  stage.emplace("replaying the steps");
   replay_across(exchange_, summary.programs, summary.ranks_by_program(), std::move(graphs));
   conclude(inventory_, summary);
   return summary;

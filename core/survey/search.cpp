@@ -10,6 +10,7 @@
 
 #include "core/base/descriptor.hpp"
 #include "core/base/parallel.hpp"
+#include "core/base/progress.hpp"
 #include "core/base/text.hpp"
 #include "core/recording/folder.hpp"
 #include "core/survey/spool.hpp"
@@ -117,6 +118,7 @@ void drop_doubles(std::vector<Surveyed>& all) {
 }  // namespace
 
 SearchResult search_profiles(const std::vector<std::string>& paths) {
+  std::optional<ProgressStage> stage(std::in_place, "looking for profiles");
   ProfileSearch search;
   for (const std::string& path : paths) search.add(path);
   std::vector<std::string>& files = search.files;
@@ -125,12 +127,14 @@ SearchResult search_profiles(const std::vector<std::string>& paths) {
 
   SearchResult result{std::vector<Surveyed>(files.size()), std::move(search.skipped)};
   std::vector<std::string> reasons(files.size());
+  stage.emplace("reading", files.size(), "profiles");
   for_each_in_parallel(files.size(), [&](size_t index) {
     try {
       result.read[index] = read_surveyed(files[index]);
     } catch (const std::exception& error) {
       reasons[index] = error.what();
     }
+    stage->advance();
   });
   for (size_t index = 0; index < files.size(); ++index) {
     if (!reasons[index].empty()) result.skipped.push_back({files[index], reasons[index]});
