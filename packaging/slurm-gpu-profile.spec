@@ -74,7 +74,8 @@ install -D -m 644 -t %{buildroot}%{_sysconfdir}/slurm/plugstack.conf.d build/gpu
 %{_bindir}/gpu-profile
 %{_libdir}/%{name}/
 %{_datadir}/%{name}/
-%{_datadir}/bash-completion/completions/gpu-profile
+%{_datadir}/bash-completion/completions/gpu-profile*
+%{_datadir}/zsh/site-functions/_gpu-profile
 %{_mandir}/man[178]/gpu-profile*
 
 %changelog

@@ -1,5 +1,7 @@
 libcommands_a_SOURCES += \
   core/cli/commands.cpp core/cli/commands.hpp \
+  core/cli/completion.cpp core/cli/completion.hpp \
+  core/cli/completion_values.cpp core/cli/completion_values.hpp \
   core/cli/control.cpp \
   core/cli/diff.cpp \
   core/cli/doctor.cpp core/cli/doctor.hpp \

@@ -2,7 +2,9 @@
 #include <CLI/CLI.hpp>
 
 #include "core/base/self.hpp"
+#include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
+#include "core/cli/completion.hpp"
 #include "core/cli/terminal_progress.hpp"
 #include "core/cli/typed_values.hpp"
 #include "core/export/formats.hpp"
@@ -223,6 +225,22 @@ void add_placement(CLI::App& app) {
   command->add_flag("--json", arguments->json, "Print JSON");
 }
 
+DescribedCommand described(const CLI::App& app) {
+  DescribedCommand command{app.get_name(), app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_positional()) {
+      command.operands.push_back(option->get_name());
+      command.last_operand_repeats = option->get_items_expected_max() > 1;
+    } else {
+      command.options.push_back({split(option->get_name(false, true), ','),
+                                 option->get_items_expected_max() > 0 ? option->get_type_name() : "",
+                                 option->get_description()});
+    }
+  }
+  for (const CLI::App* inner : app.get_subcommands({})) command.commands.push_back(described(*inner));
+  return command;
+}
+
 int run(int count, char** words) {
   CLI::App app("Records and reads GPU profiles. Under Slurm, see also gpu-profile-options(7).",
                "gpu-profile");
@@ -253,6 +271,10 @@ int run(int count, char** words) {
   app.add_subcommand("doctor", "Check this host and cluster, and say what to fix")->callback([&] {
     status = doctor_command();
   });
+  if (count == 3 && words[1] == completion_flag) {
+    print(completion_answer(described(app), words[2]));
+    return 0;
+  }
   try {
     app.parse(count, words);
   } catch (const CLI::Success& request) {

@@ -62,6 +62,7 @@ assert_installed_copy_works() {
   make --silent -C clone/build install >/dev/null
   diff -r "stage$prefix" "$prefix"
   assert [ -s "$prefix/share/bash-completion/completions/gpu-profile" ]
+  assert [ -s "$prefix/share/zsh/site-functions/_gpu-profile" ]
   grep -qF "optional $prefix/lib/slurm-gpu-profile/" "$prefix/share/man/man8/gpu-profile-admin.8"
 
   mv clone elsewhere
