@@ -14,5 +14,6 @@ libbase_a_SOURCES = \
   core/base/secret_signs.cpp core/base/secret_signs.hpp \
   core/base/secrets.cpp core/base/secrets.hpp \
   core/base/self.cpp core/base/self.hpp \
+  core/base/short_list.cpp core/base/short_list.hpp \
   core/base/statistics.hpp \
   core/base/text.cpp core/base/text.hpp

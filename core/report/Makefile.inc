@@ -5,12 +5,16 @@ libreports_a_SOURCES = \
   core/report/charts/roofline_chart.cpp core/report/charts/steps_chart.cpp \
   core/report/diff.cpp core/report/diff.hpp \
   core/report/diff_page.cpp core/report/diff_page.hpp \
+  core/report/grouped_ranks.cpp core/report/grouped_ranks.hpp \
   core/report/job_tables.cpp core/report/job_tables.hpp \
   core/report/json.cpp core/report/json.hpp \
+  core/report/large_job_text.cpp core/report/large_job_text.hpp \
+  core/report/like_rows.cpp core/report/like_rows.hpp \
   core/report/live_text.cpp core/report/live_text.hpp \
   core/report/overview.cpp core/report/overview.hpp \
   core/report/page.cpp core/report/page.hpp \
   core/report/page_file.cpp core/report/page_file.hpp \
+  core/report/rank_remarks.cpp core/report/rank_remarks.hpp \
   core/report/run.cpp core/report/run.hpp \
   core/report/source_lines.cpp core/report/source_lines.hpp \
   core/report/stack_views.cpp core/report/stack_views.hpp \

@@ -148,10 +148,7 @@ std::string binding_phrase(const RankSummary& rank) {
 void add_ranks_text_view(Table& table, const Summary& summary, const Breakdown& totals) {
   const std::vector<RankSummary>& ranks = summary.ranks;
   TextView view{
-      {.title = "Ranks (GPU time" +
-                (summary.scope().empty() ? " from each one's first work to its last" : summary.scope()) +
-                (summary.programs.size() > 1 ? " of its own program" : "") + "; more in ranks/)",
-       .order = {"rank", "host", "GPU", "CPUs", "kernels", "span"}}};
+      {.title = steady_ranks_title(summary), .order = {"rank", "host", "GPU", "CPUs", "kernels", "span"}}};
   for (size_t part = 0; part < totals.size(); ++part) {
     if (!totals[part].is_shown()) continue;
     view.order.emplace_back(totals[part].heading);
@@ -206,6 +203,12 @@ Table ranks_table(std::span<const RankSummary> ranks) {
   table.field("clocks", clocks_json).optional();
   table.in_json = true;
   return table;
+}
+
+std::string steady_ranks_title(const Summary& summary) {
+  return "Ranks (GPU time" +
+         (summary.scope().empty() ? " from each one's first work to its last" : summary.scope()) +
+         (summary.programs.size() > 1 ? " of its own program" : "") + "; more in ranks/)";
 }
 
 Table steady_ranks_table(const Summary& summary) {

@@ -11,6 +11,7 @@ Table ranks_table(std::span<const RankSummary> ranks);
 
 // For the text and the page: the same parts in the steady steps.
 Table steady_ranks_table(const Summary& summary);
+std::string steady_ranks_title(const Summary& summary);
 
 // For a rank's text report, and for the page, which has a row for each rank.
 Table placement_table(const RankSummary& rank);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/report/json.hpp"
+#include "core/report/large_job_text.hpp"
 #include "core/report/stack_views.hpp"
 #include "core/report/text_grid.hpp"
 
@@ -41,7 +42,7 @@ std::string who_is_in(const std::vector<AskedProcess>& members, const JobStacks&
   for (const AskedProcess& member : members) hosts.insert(job.nodes.at(member.node));
   const std::vector<Rank> ranks = ranks_in(members);
   const std::string count = members.size() == 1 ? "a rank" : counted(members.size(), "rank");
-  return fmt::format("{} ({}{})", ranks.empty() ? count : name_ranks(ranks),
+  return fmt::format("{} ({}{})", ranks.empty() ? count : ranks_in_brief(ranks),
                      name_hosts({hosts.begin(), hosts.end()}),
                      members.size() == 1 ? fmt::format(", pid {}", members[0].pid) : "");
 }
@@ -112,7 +113,7 @@ std::string absences_text(const JobStacks& job) {
     text += paragraph(
         "  ! ",
         fmt::format("Nothing is known of {}. Such a rank {}has not opened a GPU yet, or has ended.",
-                    name_ranks(missing), job.silent_hosts.empty() ? "" : "is on one of those nodes, "));
+                    ranks_in_brief(missing), job.silent_hosts.empty() ? "" : "is on one of those nodes, "));
   }
   for (const std::string& note : job.notes) text += paragraph("  ! ", note);
   return text;

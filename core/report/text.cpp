@@ -8,6 +8,7 @@
 #include "core/analysis/memory/pass.hpp"
 #include "core/analysis/passes.hpp"
 #include "core/report/job_tables.hpp"
+#include "core/report/large_job_text.hpp"
 #include "core/report/overview.hpp"
 #include "core/report/run.hpp"
 #include "core/report/stack_views.hpp"
@@ -35,7 +36,7 @@ std::string stacks_under(const Finding& finding) {
   std::string text;
   for (const HungRanks& group : finding.stacks) {
     if (group.where)
-      text += std::string(indent_of_stack, ' ') + capitalised(name_ranks(group.ranks)) + ":\n" +
+      text += std::string(indent_of_stack, ' ') + capitalised(ranks_in_brief(group.ranks)) + ":\n" +
               lines(group.where);
   }
   return text;
@@ -131,9 +132,7 @@ std::string opening_text(const Summary& summary, size_t most_findings) {
             headline(summary) + "\n" + (run.change ? paragraph("  ", run.change->text) : "") +
             main_program_text(summary, most_findings) + (run.watch ? "" : alerts);
   }
-  for (const Problem& problem : summary.problems)
-    text += paragraph(summary.ranks.empty() ? "gpu-profile: " : "  ! ", problem.text);
-  return text;
+  return text + problems_text(summary, summary.ranks.empty() ? "gpu-profile: " : "  ! ");
 }
 
 std::string steps_section(const std::optional<StepStatistics>& steps) {
@@ -212,12 +211,12 @@ std::string summary_text(const Summary& summary) {
   }
   text.back() = '\n';
   text += run_text(summary.run) + all_alerts_text(whole_run_of(summary)) +
-          tables_text(watch_tables(summary)) + table_text(windows_table(whole_run_of(summary)));
+          job_tables_text(watch_tables(summary), summary) + table_text(windows_table(whole_run_of(summary)));
   if (is_watch_alone(summary)) return text;
   Tables tables = job_tables(summary);
   put_first(tables, {"iterations", "usage", "ranges", "framework_ranges", "range_counters", "gauges",
                      "communication", "pipelines", "collectives", "kernels"});
-  return text + steps_section(summary.steps) + table_text(steady_ranks_table(summary)) + tables_text(tables) +
+  return text + steps_section(summary.steps) + ranks_text(summary) + job_tables_text(tables, summary) +
          other_programs_text(summary);
 }
 

@@ -1,6 +1,7 @@
 #include "core/analysis/layout/tables.hpp"
 
 #include "core/analysis/layout/groups.hpp"
+#include "core/base/short_list.hpp"
 #include "core/base/text.hpp"
 #include "core/model/table.hpp"
 
@@ -10,6 +11,8 @@ namespace {
 // Enough to show the pattern, and JSON has all.
 constexpr size_t most_groups_named = 4;
 constexpr size_t longest_list_of_groups = 48;
+// A group of more ranks than this is told by its stride.
+constexpr size_t most_members_in_full = 16;
 
 // Summed over all ranks.
 struct RoleRow {
@@ -43,7 +46,9 @@ std::string members_text(const RoleRow& row) {
     std::vector<int> numbers;
     std::vector<std::string> stages;
     for (const Rank rank : group->ranks) stages.push_back(std::to_string(numbers.emplace_back(number(rank))));
-    lists.push_back(row.role == GroupRole::pipeline ? join(stages, ">") : format_ranges(numbers));
+    lists.push_back(row.role == GroupRole::pipeline
+                        ? join(stages, ">")
+                        : strided_list(numbers, numbers.size() > most_members_in_full ? 0 : SIZE_MAX));
   }
   if (lists.size() < row.groups.size()) lists.emplace_back("...");
   return lists.empty() ? "?" : abridged(join(lists, "; "), longest_list_of_groups);
