@@ -1,4 +1,6 @@
 // gpu-profile: the command line of every command.
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 
 #include "core/base/self.hpp"
@@ -157,8 +159,15 @@ void add_diff(CLI::App& app, int& status) {
 }
 
 void add_export(CLI::App& app) {
-  const auto [command, arguments] = add_command(
-      app, "export", "Write a profile's events in a format that other tools open", export_command);
+  auto arguments = std::make_shared<ExportArguments>();
+  CLI::App* command =
+      app.add_subcommand("export", "Write a profile's events in a format that other tools open");
+  command->callback([arguments] {
+    // Rows that stream to the terminal are progress enough.
+    std::optional<TerminalProgress> progress;
+    if (trim(arguments->output) != "-" || ::isatty(STDOUT_FILENO) == 0) progress.emplace();
+    export_command(*arguments);
+  });
   add_input(*command, "DIR", arguments->folder, "The profile's folder")->required()->type_name("");
   command->add_option("--format", arguments->format, exporting::all_format_names())
       ->required()
