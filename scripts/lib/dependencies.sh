@@ -41,7 +41,7 @@ install_build_packages() {
   install_packages g++ make autoconf automake pkgconf scdoc libhwloc-dev libopenmpi-dev openmpi-bin \
     libpmix-dev libzstd-dev libxxhash-dev libfmt-dev libcereal-dev nlohmann-json3-dev libcli11-dev \
     libsimdjson-dev zlib1g-dev libsqlite3-dev libprotozero-dev libdw-dev esbuild node-d3-array node-d3-scale \
-    check iproute2 hostname util-linux mount \
+    libotf2-trace-dev check iproute2 hostname util-linux mount \
     $(slurm_packages)
 }
 
