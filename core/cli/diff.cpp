@@ -9,6 +9,7 @@
 #include "core/base/progress.hpp"
 #include "core/base/self.hpp"
 #include "core/cli/commands.hpp"
+#include "core/cli/typed_values.hpp"
 #include "core/pipeline/job_analyser.hpp"
 #include "core/report/diff_page.hpp"
 
@@ -51,20 +52,6 @@ std::pair<std::string, Reading> side_named(const std::string& given, Reading rea
                    folder + ":1");
 }
 
-// Before the profiles are read, which may take minutes. A slip must not replace a recording or a device.
-void check_page_path(const std::filesystem::path& page) {
-  std::error_code unknown;
-  const auto refuse = [&](const std::string& why) {
-    throw UsageError("--page=" + page.string() + " is not valid: " + why);
-  };
-  if (!page.has_filename() || std::filesystem::is_directory(page, unknown))
-    refuse("it accepts the name of a file, such as " + (page / "diff.html").string());
-  if (page.has_parent_path() && !std::filesystem::is_directory(page.parent_path(), unknown))
-    refuse("there is no folder " + page.parent_path().string());
-  if (std::filesystem::exists(page, unknown) && !lower_case(page.extension().string()).starts_with(".htm"))
-    refuse("that exists, and only a file whose name ends in .html is replaced");
-}
-
 NamedSummary summarise(const std::string& given, const DiffArguments& arguments) {
   const auto [folder, reading] = side_named(given, arguments.reading);
   LocalExchange local;
@@ -84,7 +71,7 @@ NamedSummary summarise(const std::string& given, const DiffArguments& arguments)
 
 int diff_command(const DiffArguments& arguments) {
   const StepLimit limit = limit_of(arguments);
-  if (arguments.page) check_page_path(*arguments.page);
+  const std::string page = arguments.page ? page_argument(*arguments.page, "gpu-profile-diff.html") : "";
   std::optional<ProgressStage> side(std::in_place, "profile A");
   const NamedSummary before = summarise(arguments.before, arguments);
   side.emplace("profile B");
@@ -93,8 +80,8 @@ int diff_command(const DiffArguments& arguments) {
   const ProfileComparison comparison{before, after, limit};
   print(arguments.json ? diff_json(comparison) : diff_text(comparison));
   if (arguments.page) {
-    replace_file(*arguments.page, diff_page(comparison));
-    tell_user("page: " + *arguments.page);
+    replace_file(page, diff_page(comparison));
+    tell_user("page: " + page);
   }
   if (limit.percent && !comparison.difference.per_step) {
     throw std::runtime_error("--fail-above compares steps, and " +

@@ -1,8 +1,7 @@
 // gpu-profile export
-#include <unistd.h>
-
 #include <set>
 
+#include "core/base/progress.hpp"
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
@@ -83,24 +82,6 @@ std::set<Rank> wanted_ranks(const std::string& folder, const ExportedRanks& ther
   return asked.empty() ? std::set(all.begin(), all.end()) : wanted;
 }
 
-// A line on stderr that is written over, and wiped in the end.
-class ProgressLine {
- public:
-  explicit ProgressLine(bool shown) : shown_(shown) {}
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() {
-    if (shown_) write_all(STDERR_FILENO, "\r\033[K");
-  }
-
-  void show(const std::string& text) const {
-    if (shown_) write_all(STDERR_FILENO, "\r\033[Kgpu-profile: " + text);
-  }
-
- private:
-  bool shown_;
-};
-
 // What has been exported so far.
 struct ExportTally {
   size_t events = 0;
@@ -153,8 +134,6 @@ class ExportCommand {
   void run() {
     const std::vector<std::string> recordings = recordings_in(folder_);
     if (output_ != "-") draft_.emplace(output_);
-    progress_.emplace(::isatty(STDERR_FILENO) == 1 && (draft_ || ::isatty(STDOUT_FILENO) == 0));
-    progress_->show("reading " + counted(recordings.size(), "recording"));
     LocalExchange local;
     JobAnalyser analyser(recordings, local);
     const std::optional<Window> window = prepare_reading(analyser, folder_, arguments_.reading);
@@ -174,7 +153,6 @@ class ExportCommand {
  private:
   void publish() {
     if (draft_) draft_->publish();
-    progress_.reset();
   }
 
   void write_table(JobAnalyser& analyser, const std::optional<Window>& window, const std::string& name) {
@@ -200,6 +178,7 @@ class ExportCommand {
     const auto exporter = draft_ ? format_.to_draft(job_, *draft_) : format_.to_stdout(job_);
     ExportTally exported;
     std::mutex mutex;
+    ProgressStage exporting_ranks("exporting", job_.wanted.size(), "ranks");
     reader.for_each_rank(exporter->is_serial(), [&](const exporting::Selection& selection) {
       if (selection.size() > 0) {
         exporting::walk(selection, step_glob,
@@ -207,8 +186,7 @@ class ExportCommand {
       }
       const std::lock_guard lock(mutex);
       exported.add(selection);
-      progress_->show(fmt::format("exported {} of {}", exported.ranks.size() + exported.empty.size(),
-                                  counted(job_.wanted.size(), "rank")));
+      exporting_ranks.advance();
     });
     if (exported.events == 0) {
       throw std::runtime_error(fmt::format(
@@ -236,7 +214,6 @@ class ExportCommand {
   std::string output_;
   exporting::ExportedJob job_;
   std::optional<exporting::Draft> draft_;
-  std::optional<ProgressLine> progress_;
 };
 
 }  // namespace

@@ -51,6 +51,9 @@ std::string page_argument(const std::string& value, const std::string& name_insi
   std::string path = output_argument(value, name_inside);
   if (std::filesystem::is_directory(path, unknown)) path += "/" + name_inside;
   if (path.empty() || path == "-") throw UsageError("--page needs the name of a file");
+  if (const auto folder = std::filesystem::path(path).parent_path();
+      !folder.empty() && !std::filesystem::is_directory(folder, unknown))
+    throw UsageError("--page=" + value + " is not valid: there is no folder " + folder.string());
   const std::string ending = lower_case(std::filesystem::path(path).extension().string());
   if (std::filesystem::exists(path, unknown) && ending != ".html" && ending != ".htm")
     throw UsageError("--page would replace " + path +

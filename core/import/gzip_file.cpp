@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <system_error>
 
+#include "core/base/progress.hpp"
+
 namespace gpu_profile::importing {
 namespace {
 
@@ -24,7 +26,9 @@ size_t GzipFile::read(std::string& bytes, unsigned most) {
   if (!failure_.empty()) return 0;
   const size_t kept = bytes.size();
   bytes.resize(kept + most);
+  const auto offset = gzoffset(file_.get());
   const int result = gzread(file_.get(), bytes.data() + kept, most);
+  ProgressStage::add_bytes(static_cast<uint64_t>(gzoffset(file_.get()) - offset));
   int error = Z_OK;
   gzerror(file_.get(), &error);
   if (error == Z_ERRNO) {

@@ -8,11 +8,6 @@ load helpers
 
 attack='<img src=x onerror=window.injected=1><!--<b>'
 
-# Usage: in_browser CHECK,... PROFILE [ARGUMENT...]
-in_browser() {
-  /usr/bin/python3 "$CLUSTER_ROOT/tests/page/charts.py" "$@"
-}
-
 # Usage: import_steps PROFILE GPU PAUSE...   Each rank pauses for its microseconds in each of 12 steps, and
 # then multiplies matrices. Its memory grows, and the last rank's runs out.
 import_steps() {
@@ -47,35 +42,35 @@ import_steps() {
 @test "the steps have their lengths, phases and stalls, and lead to the timeline" {
   model-job p --data 2 --steps 24 --start-up-ms 200 --evaluate-every 8 --stall-every 11 --stall-ms 400
   gpu-profile report p
-  in_browser step_times,idle_total,clear_labels p
+  in_browser charts step_times,idle_total,clear_labels p
 }
 
 @test "the heat map follows the layout, and marks the straggler" {
   model-job p --stages 2 --data 4 --tensor 2 --steps 12 --slow-cause host --slow-rank 5 --slow-ms 20
   gpu-profile report p
-  in_browser heat_map,idle_total,clear_labels p
+  in_browser charts heat_map,idle_total,clear_labels p
 }
 
 @test "real jobs: the flame graphs have the report's idle time and its line, and a server has its iterations" {
   cp -r --no-preserve=mode "$CLUSTER_ROOT"/tests/fixtures/{causes/late_at_barrier,ordinary/server} .
   gpu-profile report late_at_barrier
-  in_browser idle_total,flame,clear_labels late_at_barrier
+  in_browser charts idle_total,flame,clear_labels late_at_barrier
   gpu-profile report server
-  in_browser iterations,clear_labels server
+  in_browser charts iterations,clear_labels server
 }
 
 @test "memory and the roofline have the trace's figures, names stay text, and no roof is guessed" {
   import_steps p "NVIDIA A100-SXM4-80GB" 2000 6000
-  in_browser traced_charts,clear_labels p "</script>$attack"
+  in_browser charts traced_charts,clear_labels p "</script>$attack"
   import_steps q "</script>$attack" 2000
-  in_browser no_roofs q "</script>$attack"
+  in_browser charts no_roofs q "</script>$attack"
 }
 
 @test "diff's page opens on the answer, and has the figures of --json" {
   import_steps "$attack" "NVIDIA A100-SXM4-80GB" 6000
   import_steps b "</script>$attack" 20
   gpu-profile diff "$attack" b --json --page diff.html >diff.json
-  in_browser comparison,clear_labels diff.html "$attack" diff.json
+  in_browser charts comparison,clear_labels diff.html "$attack" diff.json
   run -3 gpu-profile diff b "$attack" --fail-above=5% --page slower.html
   assert grep -q 'which is above 5%' slower.html
 }
@@ -83,10 +78,8 @@ import_steps() {
 @test "diff refuses a page that would replace something else, or has no folder" {
   echo kept >notes.txt
   run -2 gpu-profile diff a b --page notes.txt
-  assert_output --partial "only a file whose name ends in .html is replaced"
+  assert_output --partial "would replace notes.txt, which is not a page"
   assert_equal "$(cat notes.txt)" kept
   run -2 gpu-profile diff a b --page nowhere/diff.html
   assert_output --partial "there is no folder nowhere"
-  run -2 gpu-profile diff a b --page .
-  assert_output --partial "such as ./diff.html"
 }

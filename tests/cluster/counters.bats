@@ -129,7 +129,7 @@ assert_counters() {
 @test "a straggler's finding says that its GPU was throttled" {
   SIM_HOT_HOST=n2 profile -N2 --gpu-profile=counters sim-train --steps 20 --slow-rank 1 --slow-cause gpu --slow-ms 20
   assert_says "it was throttled by heat for 100% of its work, and ran at 1200 MHz, and another at 1980 MHz."
-  /usr/bin/python3 "$CLUSTER_ROOT/tests/page/browser.py" figures,counters p
+  in_browser sections figures,counters p
 }
 
 @test "the exports have the samples" {

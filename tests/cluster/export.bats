@@ -215,11 +215,3 @@ figures='[.ranks[] | [.rank, .host, .kernels, .span_ns, .compute_ns, .comm_ns, .
   wait "$!" || ended=$?
   assert_equal "$ended $(ls -A out)" "143 "
 }
-
-@test "export shows its progress on a terminal only" {
-  model-job p --steps 3
-  run -0 python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' gpu-profile export p --format=csv -o shown
-  assert_output --partial "exported 2 of 2 ranks"
-  run -0 gpu-profile export p --format=csv -o quiet
-  assert_output --regexp '^gpu-profile: wrote [0-9,]+ events of 2 ranks to quiet$'
-}

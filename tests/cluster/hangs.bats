@@ -253,7 +253,7 @@ assert_no_hang() {
   assert_json p/summary.json '[.findings[0].stacks[] | [.ranks, .waits, .where.function]]' '[[[1],false,"upload_metrics"],[[0,2],true,"reduce_gradients"]]'
   grep -q "> .*stuck_rank.py:$line in upload_metrics" p/summary.txt
   run ! grep -q "> .*stuck_rank.py" log
-  /usr/bin/python3 "$CLUSTER_ROOT/tests/page/browser.py" folded_stacks p
+  in_browser sections folded_stacks p
   assert_equal "$(gpu-profile report p --json --user-code=sim_gpu.py | jq -r '.findings[0].stacks[1].where.function')" synchronize
 }
 

@@ -139,3 +139,6 @@ assert_every_message_matched() {
 
 # Usage: has_text PATTERN FILE
 has_text() { grep -qs "$1" "$2"; }
+
+# Usage: in_browser FILE CHECK,... PROFILE [ARGUMENT...]   Runs those checks of tests/page/FILE.py.
+in_browser() { /usr/bin/python3 "$CLUSTER_ROOT/tests/page/$1.py" "${@:2}"; }

@@ -24,9 +24,18 @@ screen() { grep -v '^wiped: ' <<<"$output"; }
   assert_line "wiped: gpu-profile: profile B: reading 3 of 3 ranks"
   assert_equal "$(screen)" "$(gpu-profile diff p p)"
 
+  run -0 on_terminal -- gpu-profile export p --format=kineto -o traces
+  assert_line "wiped: gpu-profile: exporting 3 of 3 ranks"
+  assert_regex "$(screen)" '^gpu-profile: wrote [0-9,]+ events of 3 ranks to traces$'
+
   run -0 on_terminal -- gpu-profile survey .
   assert_line "wiped: gpu-profile: reading 1 of 1 profiles"
   assert_equal "$(screen)" "$(gpu-profile survey .)"
+
+  run -0 on_terminal -- gpu-profile import traces -o back
+  assert_line --regexp '^wiped: gpu-profile: reading ([0-9.]+ [kM]B) of \1$'
+  assert_line "wiped: gpu-profile: converting 3 of 3 ranks"
+  assert_equal "$(screen)" "$(cat back/summary.txt)"
 }
 
 @test "an error starts on a clean line, and a narrow terminal keeps the figures" {

@@ -5,15 +5,10 @@
 
 load helpers
 
-# Usage: in_browser CHECK,... PROFILE [ARGUMENT...]
-in_browser() {
-  /usr/bin/python3 "$CLUSTER_ROOT/tests/page/timeline.py" "$@"
-}
-
 @test "a finding leads to its instance, and events are selected, measured, followed, searched for and linked to" {
   model-job p --slow-cause host --slow-rank 1 --slow-ms 8
   gpu-profile report p
-  in_browser evidence,select,measure,arrows,search,link,navigate,colours p
+  in_browser timeline evidence,select,measure,arrows,search,link,navigate,colours p
 }
 
 @test "a finding leads to its stack and source, names stay text, and the source can be left out" {
@@ -32,10 +27,10 @@ for step in range(8):
         sim_gpu.synchronize()
 END
   PYTHONPATH=$CLUSTER_ROOT/tests/programs profile python3 '<b>train.py'
-  in_browser stack,hostile p "$attack"
+  in_browser timeline stack,hostile p "$attack"
   grep -q '# private' p/report.html
   run ! grep -q hf_abcdef p/report.html
-  in_browser without_source report-without-source.html
+  in_browser timeline without_source report-without-source.html
   gpu-profile report p --no-source
   run ! grep -q '# private' p/report.html report-without-source.html
 }
@@ -44,19 +39,19 @@ END
   model-job DIR --data 128 --tensor 8 --steps 12 --slow-cause host --slow-rank 777 --slow-ms 8
   gpu-profile report DIR
   cp DIR/report.html before.html
-  run -0 in_browser evidence,other_ranks DIR
+  run -0 in_browser timeline evidence,other_ranks DIR
   assert_regex "$output" '^gpu-profile report DIR --page=more.html --page-ranks=777,[0-9]+ --page-steps=[0-9]+$'
   local ranks=${output#*ranks=} step=${output#*steps=}
   $output
   cmp before.html DIR/report.html
-  in_browser says more.html "This page holds ranks ${ranks% *}, of 1,024. Of step $step it has every event."
+  in_browser timeline says more.html "This page holds ranks ${ranks% *}, of 1,024. Of step $step it has every event."
 }
 
 @test "with many events it keeps the steps that matter, and stays small" {
   model-job p --data 4 --steps 6 --layers 8000
   gpu-profile report p
   assert [ "$(wc -c <p/report.html)" -lt 5000000 ]
-  in_browser says p "it has the events, merged up to" "--page=more.html --page-steps="
+  in_browser timeline says p "it has the events, merged up to" "--page=more.html --page-steps="
 }
 
 @test "a choice that cannot be shown is refused with its cause, and no file is lost" {

@@ -102,5 +102,5 @@ install_package() {
 @test "the page shows the command and labels as text" {
   local attack='</script><img src=x onerror=window.injected=1><b>'
   profile --gpu-profile-label="note=label $attack" sim-script kernels=1 sync -- "word $attack"
-  /usr/bin/python3 "$CLUSTER_ROOT/tests/page/browser.py" says p "What ran" "label $attack" "'word $attack'" "cuda 13.0"
+  in_browser sections says p "What ran" "label $attack" "'word $attack'" "cuda 13.0"
 }

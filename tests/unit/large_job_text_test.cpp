@@ -148,7 +148,8 @@ TEST(the_text_is_short_when_each_of_16384_ranks_differs_and_still_names_the_blam
   for (RankSummary& rank : summary.ranks) {
     make_idle(rank, std::chrono::milliseconds(random() % 1000));
     const std::string own = std::to_string(number(rank.identity.rank));
-    rank.process.ending = {.how = Ending::How::exited, .number = static_cast<int>(random() % 200)};
+    rank.process.ending.how = Ending::How::exited;
+    rank.process.ending.number = static_cast<int>(random() % 200);
     summary.problems.push_back(
         {"recording-damaged", {rank.process.host}, {rank.identity.rank}, "Rank " + own});
   }
@@ -168,12 +169,15 @@ TEST(the_tables_of_memory_and_of_the_watch_are_grouped_too) {
   for (size_t row = 0; row < 64; ++row) {
     watch.ranks[row] = watch.ranks[0];
     watch.ranks[row].rank = summary.ranks[row].identity.rank;
-    summary.ranks[row].results.put(MemoryPeaks{.allocated = row == 5 ? 2'000'000'000 : 20'000'000'000});
+    MemoryPeaks peaks;
+    peaks.allocated = row == 5 ? 2'000'000'000 : 20'000'000'000;
+    summary.ranks[row].results.put(peaks);
   }
   watch.ranks[9].lateness = 30ms;
   watch.ranks[63].gpus[0].throttling = recording::throttled_by::heat;
-  summary.whole_run =
-      std::make_shared<const WholeRun>(WholeRun{.watch = std::make_shared<const RunWatch>(watch)});
+  WholeRun run;
+  run.watch = std::make_shared<const RunWatch>(watch);
+  summary.whole_run = std::make_shared<const WholeRun>(run);
   EXPECT_HAS(words_of(job_tables_text(job_tables(summary), summary)),
              "* Rank 5: allocated 2.00 GB against the usual 20.0 GB.");
   const std::string watched = words_of(job_tables_text(watch_tables(summary), summary));

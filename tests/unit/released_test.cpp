@@ -188,5 +188,5 @@ TEST(a_counters_name_that_is_not_utf8_still_gives_a_page) {
   counters.values.at(0).name = "a__b\xff";
   summary.ranks.at(0).results.put(counters);
   summary.totals.put(KernelCounters{{{"kernel", counters}}});
-  EXPECT_HAS(report_page(summary, {}, {}), R"("title":"a__b\\xff")");
+  EXPECT_HAS(report_page(summary, {}, {}, false), R"("title":"a__b\\xff")");
 }

@@ -3,9 +3,7 @@
 import json
 
 from page import run
-from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
-from selenium.webdriver.common.keys import Keys
 
 
 def figures(page):
@@ -80,21 +78,6 @@ def tables(page):
     assert page.numbers("kernels", "Calls") == sorted(calls)
     page.one("#kernels input").send_keys("GELU")
     assert sorted(page.column("kernels", "Kernel")) == ["gelu", "gelu_backward"]
-
-
-def heat_map(page):
-    rank = page.summary["findings"][0]["ranks"][0]
-    canvas = page.one("#heat canvas")
-    canvas.send_keys(Keys.ARROW_RIGHT * 4)
-    assert page.one("#tip").text.startswith(f"rank {rank} on ") and "step 3 " in page.one("#tip").text
-    before = page.view()
-    canvas.send_keys(Keys.ENTER)
-    assert page.view() != before
-    ActionChains(page.driver).move_to_element(canvas).perform()
-    assert "Slower than the other ranks by" in page.one("#tip").text
-    light = page.picture("heat")
-    page.one("#theme").click()
-    assert page.picture("heat") != light
 
 
 def folded_stacks(page):
