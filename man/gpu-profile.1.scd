@@ -54,6 +54,12 @@ If *-o* names a folder to write into, such as _._, _~_ or _results/_, the result
 same rules as for *--gpu-profile-output*. It is then called _gpu-profile-merged_, _gpu-profile-imported_, or
 _gpu-profile-export_ with the format's suffix, and the command prints the name.
 
+If stderr is a terminal, a command that takes more than half a second shows its progress there, in one line that it
+wipes in the end. *GPU_PROFILE_PROGRESS_DELAY_MS* sets another delay. A log or a pipe never gets that line.
+
+Bash and zsh complete this command's words once it is installed. Zsh also completes our options of srun, sbatch and
+salloc. For bash to do that, source _/usr/share/bash-completion/completions/gpu-profile-slurm_ in _~/.bashrc_.
+
 *report*, *diff* and *export* take these options:
 
 *--window* _N_
@@ -128,6 +134,24 @@ Builds the reports of a profile from its recordings, and prints the summary.
 	Use it to merge a profile that each node wrote to its own disk, or to report on a profile that you
 	cannot write to. It is required if you give more than one folder.
 
+The following options are for the HTML page. See _page.md_ in the documentation.
+
+*--page* _PATH_
+	Writes the page to this file, and nothing into the profile's folder. An existing file is replaced only if its
+	name ends in _.html_.
+
+*--page-ranks* _LIST_
+	The ranks for the page's timeline, up to 64. By default a large job has those of the findings, and some peers.
+
+*--page-steps* _LIST_
+	The steps of which the timeline has the most detail, such as _100-102_.
+
+*--page-from* _TIME_, *--page-to* _TIME_
+	The same for a stretch of time, counted from the job's launch.
+
+*--no-source*
+	Leaves the lines of your source code out of the page.
+
 ## diff
 
 Shows what became faster or slower from profile A to profile B. It compares the median, mean and p99 of the
@@ -147,6 +171,9 @@ has that whole name, colon included, then that folder is meant.
 *--by* _MEASURE_
 	Judges the step by its _median_ (the default), _mean_ or _p99_. A slowdown that affects only a few
 	steps does not change the median.
+
+*--page* _PATH_
+	Also writes the comparison to this file, as an HTML page. See _charts.md_ in the documentation.
 
 *--json*
 	Prints JSON instead of text.

@@ -54,7 +54,6 @@ libcollector_a_SOURCES += \
 
 libcollector_a_SOURCES += \
   core/collector/sources/mpi/mpi_call.cpp core/collector/sources/mpi/mpi_call.hpp \
-  core/collector/sources/mpi/mpi_functions.hpp \
   core/collector/sources/mpi/mpi_ledger.cpp core/collector/sources/mpi/mpi_ledger.hpp \
   core/collector/sources/mpi/mpi_library.cpp core/collector/sources/mpi/mpi_library.hpp \
   core/collector/sources/mpi/mpi_source.cpp core/collector/sources/mpi/mpi_source.hpp

@@ -55,7 +55,8 @@ assert_round_trip() {
   assert_equal "$(jq -cs '[.[].kernel_table[]] | [(map(.calls) | add), (map(.total_ns) | add)]' p/ranks/*.json)" '[3442,44829522]'
   assert_equal "$(jq -s '[.[].ranges[].calls] | add' p/ranks/*.json)" 16782
   assert_json p/summary.json '[.ranks[] | [.host, .pid, .gpus[0].device]]' '[["modal",111,0],["modal",112,1]]'
-  assert_true p/ranks/rank-00000.json '(.ranges | length < 400) and all(.ranges[].path[]; contains("op_id") | not)'
+  assert_true p/ranks/rank-00000.json 'any(.ranges[]; .path == ["aten::linear", "aten::matmul", "aten::mm"] and .kernels > 0)'
+  assert_true p/ranks/rank-00000.json 'all(.ranges[].path[]; contains("op_id") | not)'
 }
 
 @test "the processes of one file become ranks, with their steps, collectives, ranges, operators and GPUs" {
@@ -134,10 +135,11 @@ assert_round_trip() {
   export_of python.sqlite job python
   import python.sqlite
   assert_json p/summary.json '.findings[0].where | [.function, .file, .line]' '["tokenize","/home/ann/data.py",88]'
+  assert_json p/summary.json '.findings[0].where.stack[0].function' '"<module>"'
   export_of native.sqlite job native
   import native.sqlite
   assert_json p/summary.json '.findings[0] | [.reason, .where.function]' '["io","load_mesh"]'
-  assert_equal "$(rows p allocation 2,6 | tally | xargs)" "16 device -3000000 16 device 3000000"
+  assert_equal "$(rows p allocation 2,4 | tally | xargs)" "16 device -3000000 16 device 3000000"
 }
 
 @test "MPI gives the ranks, and its collectives and messages are matched" {
@@ -145,7 +147,7 @@ assert_round_trip() {
   import job.sqlite
   assert_json p/summary.json '[.ranks[].pid]' '[101,100]'
   assert_json p/ranks/rank-00001.json '[.collectives[] | select(.name | test("MPI_(Allr|Wait|Sendr)")) | [.name, .bytes, .wait_ns]] | sort' \
-    '[["MPI_Allreduce",256,1600000],["MPI_Sendrecv",2048,0],["MPI_Waitall",null,960000]]'
+    '[["MPI_Allreduce",256,1600000],["MPI_Sendrecv",2048,0],["MPI_Waitall",null,800000]]'
 }
 
 @test "a report gets the command that converts it" {

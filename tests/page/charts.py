@@ -182,7 +182,10 @@ def traced_charts(page: Page, name: str) -> None:
     assert "rank 1: 6.00 ms a step" in tip_after(page, "[data-chart=peers]", Keys.ARROW_DOWN)
     assert "+4.00 ms" in labels(page, "[data-chart=peers]")[0]
     drawn = labels(page, "#memory")
-    assert {"peak 13.0 GB allocated", "out of memory: a request for 70.0 GB", "80 GB"} <= set(drawn), drawn
+    assert {"peak 13.0 GB allocated", "out of memory: a request for 70.0 GB"} <= set(drawn), drawn
+    assert "The GPU has 80.0 GB." in page.one("#memory").text
+    select(page, "memory.scale").select_by_value("capacity")
+    assert "80 GB" in labels(page, "#memory")
     tip = tip_after(page, "#memory", Keys.END, Keys.PAGE_UP)
     assert tip.startswith("rank 1, GPU 0") and "reserved: 14.0 GB" in tip and "other rank: 12.0 GB" in tip, tip
     # 2 x 4096 x 2048 x 1024 FLOPs and 29.4 MB in 100 us.
@@ -207,7 +210,7 @@ def comparison(page: Page, name: str, figures_path: str) -> None:
         assert is_about(a, step["a_ns"]) and is_about(b, step["b_ns"]), card.text
         assert ("beyond the noise" in card.text) == (step["within_noise"] is False)
     assert "Gone in B" in page.one("#findings").text
-    for key in "parts", "host_framework_ranges", "kernels", "operators", "memory":
+    for key in "parts", "host_ranges", "kernels", "operators", "memory":
         cells = page.driver.find_elements(By.CSS_SELECTOR, f"[data-changes={key}] td:nth-child(-n+3)")
         expected = [str(value) for row in figures[key] for value in row.values()]
         assert [cell.get_attribute("data-value") for cell in cells] == expected != [], key

@@ -34,8 +34,8 @@ def figures(page):
     for finding in page.summary["findings"]:
         assert finding["text"] in page.one("#findings").text
     sections = [section.get_attribute("id") for section in page.driver.find_elements(By.TAG_NAME, "section")]
-    expected = "findings breakdown heat timeline layout collectives ranges counters kernels copies calls "
-    expected += "host memory phases critical-path run placement trust"
+    expected = "findings timeline steps breakdown heat idle layout collectives ranges counters kernels "
+    expected += "memory copies calls host phases critical-path run placement trust"
     if not any(json.loads(path.read_text())["host_table"] for path in page.profile.glob("ranks/*.json")):
         expected = expected.replace("host ", "")
     if page.summary["memory"]["rank"] is None:
@@ -103,7 +103,7 @@ def whole_run(page):
     assert len(rows) == len(watch["ranks"]) > 0
     canvas = page.one("#watch canvas")
     tips = page.driver.execute_script(
-        """return Array.from({length: 160}, () => {
+        """return Array.from({length: 1020}, () => {
           arguments[0].dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"}));
           return document.getElementById("tip").textContent;
         }).join("\\n");""",

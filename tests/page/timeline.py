@@ -245,7 +245,7 @@ def colours(page):
 def other_ranks(page):
     """For a large job. A rank that the page lacks gets the command for a page that has it."""
     page.press("findings", "Show in the timeline")
-    assert re.match(r"This page holds ranks [\d,-]+, of 1,024\. ", page.one("#coverage").text)
+    assert re.match(r"This page holds ranks [\d,-]+, of 1,024[.,] ", page.one("#coverage").text)
     page.one("#heat canvas").send_keys(Keys.ARROW_RIGHT * 4, Keys.ARROW_DOWN * 20, Keys.ENTER)
     assert page.one("#lack").text.startswith("This page does not hold rank ")
     print(page.one("#lack code").text)

@@ -260,7 +260,7 @@ TEST(perfetto_gives_a_new_kind_a_track_of_its_own) {
   EXPECT_EQ(Lines(slices.begin(), slices.begin() + 4),
             Lines{"CPU thread 0 | range forward", "CPU thread 0 | call cudaLaunchKernel",
                   "CPU thread 0: pause | pause gc generation=2 cause=a \"full\" heap",
-                  "CPU in MPI | mpi MPI_Barrier"});
+                  "CPU in MPI | mpi MPI_Barrier wait_ns=3000"});
 }
 
 TEST(kineto_gives_a_new_kind_its_own_category) {

@@ -75,6 +75,14 @@ class GraphReader final : public RankReader {
   RankGraphs graphs_;
 };
 
+// The innermost ranges that fit into a line. PyTorch's operators nest too deeply for all.
+std::string end_of_path(RangePath path) {
+  constexpr size_t widest = 64;
+  const size_t depth = path.size();
+  while (path.size() > 1 && path_text(path).size() > widest) path.erase(path.begin());
+  return (path.size() < depth ? "... > " : "") + abridged(path_text(path), widest);
+}
+
 void add_critical_path(const Summary& summary, Tables& tables) {
   const std::vector<PathPart>& path = summary.replay.critical_path.parts;
   Time whole{0};
@@ -82,7 +90,8 @@ void add_critical_path(const Summary& summary, Tables& tables) {
   TableOf table("critical_path", path);
   table.column("rank", "rank", Unit::id, [](const PathPart& part) { return number(part.rank); });
   table.field("range_path", &PathPart::range);
-  table.column("", "range", Unit::text, [](const PathPart& part) { return path_text(part.range); });
+  table.column("", "range", Unit::text, [](const PathPart& part) { return path_text(part.range); })
+      .in_text_as([](const PathPart& part) { return end_of_path(part.range); });
   table.field("what", &PathPart::what);
   table.field("reason", [](const PathPart& part) { return null_if_empty(part.reason); });
   table.column("", "what", Unit::text, [](const PathPart& part) {

@@ -1,5 +1,5 @@
 // The calls of MPI that our collector traces too, with their communicators and messages.
-#include "core/collector/sources/mpi/mpi_functions.hpp"
+#include "core/vendor/mpi_functions.hpp"
 #include "core/import/nsys/feeds.hpp"
 #include "core/model/communicators.hpp"
 

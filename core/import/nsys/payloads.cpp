@@ -27,6 +27,20 @@ size_t width_of_type(int64_t type) {
   return std::ranges::count(wide_types, type) > 0 ? sizeof(int64_t) : sizeof(int32_t);
 }
 
+// Nsight Systems stores the names in Python's frames as its own window shows them, in HTML.
+void unescape_markup(std::string& name) {
+  constexpr std::array<std::pair<std::string_view, char>, 4> entities{
+      {{"&lt;", '<'}, {"&gt;", '>'}, {"&amp;", '&'}, {"&quot;", '"'}}};
+  size_t kept = std::min(name.find('&'), name.size());
+  for (size_t at = kept; at < name.size(); ++kept) {
+    const auto* const entity = std::ranges::find_if(
+        entities, [&](const auto& one) { return std::string_view(name).substr(at).starts_with(one.first); });
+    name[kept] = entity == entities.end() ? name[at] : entity->second;
+    at += entity == entities.end() ? 1 : entity->first.size();
+  }
+  name.resize(kept);
+}
+
 }  // namespace
 
 // Each process numbers its domains in its own way, but a library gives its schemas the same ids in all.
@@ -49,6 +63,10 @@ Payload PayloadReader::read(const Rows& row, int first) {
     add_json(value, 0, payload);
   } else {
     add_bytes(row.text(first + 2), payload);
+  }
+  for (PythonFrame& frame : payload.frames) {
+    unescape_markup(frame.function);
+    unescape_markup(frame.file);
   }
   return payload;
 }

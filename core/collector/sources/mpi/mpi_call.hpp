@@ -1,7 +1,7 @@
 // One traced call of MPI, on a thread of the program: its range, and a row for each message that it handles.
 #pragma once
 
-#include "core/collector/sources/mpi/mpi_functions.hpp"
+#include "core/vendor/mpi_functions.hpp"
 #include "core/collector/sources/mpi/mpi_ledger.hpp"
 
 namespace gpu_profile {
