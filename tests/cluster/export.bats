@@ -6,7 +6,7 @@
 
 load helpers
 
-formats=(perfetto kineto sqlite csv)
+formats=(perfetto kineto sqlite csv otf2 pprof folded)
 
 # Usage: model FOLDER MODEL-JOB-OPTION...
 model() {
@@ -105,13 +105,20 @@ figures='[.ranks[] | [.rank, .host, .kernels, .span_ns, .compute_ns, .comm_ns, .
   assert_equal "$(grep -c ProfilerStep again/rank-00002.json)" "$(grep -c ProfilerStep kineto/rank-00002.json)"
 }
 
+@test "a kineto export has a real job's stacks and memory, and the report's findings" {
+  gpu-profile report "$CLUSTER_ROOT/tests/fixtures/causes/saving_on_one_rank" -o p >/dev/null
+  gpu-profile export p --format=kineto -o kineto
+  assert_true kineto/rank-00000.json "any(.traceEvents[]; .name | endswith(\"causes.py($(jq '.findings[0].where.line' p/summary.json)): save\"))"
+  assert_json kineto/rank-00000.json '[.traceEvents[] | select(.cat == "finding").args.text]' "$(jq -c '[.findings[].text]' p/summary.json)"
+}
+
 @test "exporting twice gives the same bytes" {
   model-job p --data 12 --steps 3
   export_all p
   mkdir first
   mv "${formats[@]}" first
   export_all p
-  diff -r --exclude=sqlite first . --exclude=first --exclude=p
+  diff -r --exclude=sqlite --exclude=traces.otf2 first . --exclude=first --exclude=p
   assert_equal "$(tail -n +2 csv | cut -d, -f1 | uniq | xargs)" "$(seq 0 11 | xargs)"
   assert_equal "$(gpu-profile export p --format=csv -o - | sort | cksum)" "$(sort csv | cksum)"
 }
@@ -163,6 +170,8 @@ figures='[.ranks[] | [.rank, .host, .kernels, .span_ns, .compute_ns, .comm_ns, .
   assert_equal "$(jq -r '.traceName, (.traceEvents[] | select(.cat == "user_annotation" or .cat == "kernel").name)' kineto/*)" \
     '"job\xff'$'\n'"$shown"$'\n @SUM(1)\n=cmd|x'
   grep -qaF -- "$shown" perfetto
+  grep -qaF -- "$shown" otf2/traces.def
+  zcat <pprof | grep -qaF -- "$shown"
 }
 
 @test "export refuses wrong usage, and says what is not there" {
@@ -197,6 +206,8 @@ figures='[.ranks[] | [.rank, .host, .kernels, .span_ns, .compute_ns, .comm_ns, .
       run -1 gpu-profile export p --format="$format" -o "$taken"
       assert_output "gpu-profile: $taken exists; remove it, or give -o another name"
     done
+    # Their sums fit.
+    [[ $format != pprof && $format != folded ]] || continue
     run -1 unshare -rm sh -c 'mount -t tmpfs -o size=64k none small && gpu-profile export p --format=$0 -o small/out ||
       { ls -A small; exit 1; }' "$format"
     assert_output --regexp '^gpu-profile: cannot write small/out: (No space left on device|database or disk is full)$'

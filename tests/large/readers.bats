@@ -63,7 +63,7 @@ assert_well_formed() {
     gpu-profile export $name --format=perfetto -o $name.pftrace
     gpu-profile export $name --format=csv -o $name.csv
     assert_well_formed $name.pftrace
-    assert_equal "$(perfetto $name.pftrace "category || ',' || name || ',' || dur" "FROM slice WHERE category NOT IN ('wait', 'transfer')" | sort)" \
+    assert_equal "$(perfetto $name.pftrace "category || ',' || name || ',' || dur" "FROM slice WHERE category IN ('range', 'mpi', 'call', 'kernel', 'copy', 'memset')" | sort)" \
       "$(tail -n +2 $name.csv | cut -d, -f3,4,6 | grep -v ^counter, | sort)"
   done
   grep -q ,mpi, p.csv
@@ -90,4 +90,29 @@ assert_well_formed() {
     assert_json found 'map({kernels, total_ns})' "$(kernel_sums $name)"
     assert_true found '.[0].ranges | any(contains("forward"))'
   done
+}
+
+@test "Google's pprof has each rank's kernels, GPU time and idle time, and the finding's line" {
+  gpu-profile report "$CLUSTER_ROOT/tests/fixtures/causes/saving_on_one_rank" -o p >/dev/null
+  gpu-profile export p --format=pprof -o p.pb.gz
+  top() { go tool pprof -top -lines -nodefraction=0 "$@" p.pb.gz; }
+  total() { top "$@" | sed -n 's/^Showing nodes accounting for \([0-9]*\).*/\1/p'; }
+  local rank report
+  for rank in 0 1; do
+    report=p/ranks/rank-0000$rank.json
+    assert_json $report .kernels "$(total -tagfocus=rank=$rank -sample_index=kernels)"
+    assert_json $report .idle_ns "$(total -tagfocus=rank=$rank -sample_index=idle -unit=ns)"
+    assert_json $report '[.kernel_table[], .copy_table[] | .total_ns] | add' "$(total -tagfocus=rank=$rank -unit=ns)"
+  done
+  top -sample_index=idle | grep -qE " save .*causes.py:$(jq '.findings[0].where.line' p/summary.json)$"
+}
+
+@test "Perfetto has a real job's stacks and states, and the report's steps and findings" {
+  gpu-profile report "$CLUSTER_ROOT/tests/fixtures/causes/saving_on_one_rank" -o p >/dev/null
+  gpu-profile export p --format=perfetto -o p.pftrace
+  assert_well_formed p.pftrace
+  assert_equal "$(perfetto p.pftrace dur "FROM slice WHERE category = 'step' ORDER BY ts")" "$(jq '.step_table[].length_ns' p/summary.json)"
+  assert_equal "$(perfetto p.pftrace "extract_arg(arg_set_id, 'debug.text')" "FROM slice WHERE category = 'finding'")" \
+    "$(jq -r '.findings[].text' p/summary.json)"
+  assert_equal "$(perfetto p.pftrace 'category' "FROM slice WHERE category IN ('python', 'state') GROUP BY 1" | xargs)" "python state"
 }
