@@ -35,6 +35,12 @@ END
   run ! grep -q '# private' p/report.html report-without-source.html
 }
 
+@test "an open thread has the frames of the steps, and the deeper ones of the start on request" {
+  cp -r --no-preserve=mode "$CLUSTER_ROOT/tests/fixtures/causes/saving_on_one_rank" p
+  gpu-profile report p
+  in_browser timeline deep_frames p
+}
+
 @test "at 1,024 ranks it has the straggler above a peer, and gives a command that makes a page of any other" {
   model-job DIR --data 128 --tensor 8 --steps 12 --slow-cause host --slow-rank 777 --slow-ms 8
   gpu-profile report DIR
@@ -44,7 +50,7 @@ END
   local ranks=${output#*ranks=} step=${output#*steps=}
   $output
   cmp before.html DIR/report.html
-  in_browser timeline says more.html "This page holds ranks ${ranks% *}, of 1,024. Of step $step it has every event."
+  in_browser timeline says more.html "This page holds ranks ${ranks% *} of the 1,024. Of step $step it has every event."
 }
 
 @test "with many events it keeps the steps that matter, and stays small" {

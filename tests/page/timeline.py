@@ -245,7 +245,7 @@ def colours(page):
 def other_ranks(page):
     """For a large job. A rank that the page lacks gets the command for a page that has it."""
     page.press("findings", "Show in the timeline")
-    assert re.match(r"This page holds ranks [\d,-]+, of 1,024[.,] ", page.one("#coverage").text)
+    assert re.match(r"This page holds ranks [\d, -]+ of the 1,024[.,] ", page.one("#coverage").text)
     page.one("#heat canvas").send_keys(Keys.ARROW_RIGHT * 4, Keys.ARROW_DOWN * 20, Keys.ENTER)
     assert page.one("#lack").text.startswith("This page does not hold rank ")
     print(page.one("#lack code").text)
@@ -266,6 +266,23 @@ def stack(page, *_):
     assert "idle" in tips and "asleep" in tips and sum(tip.startswith(place) for tip in tips) == 2, tips
     find(page, where["function"])
     assert page.one("#details mark").text.strip() == line
+
+
+def deep_frames(page):
+    """For a real PyTorch job, whose imports have far deeper stacks than its steps."""
+
+    def height():
+        page.settle()
+        return page.one(".scroller > div").size["height"]
+
+    page.resize(1280, 1500)
+    page.press("findings", "Show in the timeline")
+    heights = [height()]
+    for name in "main thread", "deeper frames":
+        pointer_at(page, 30, next(y for tip, y in tips_down(page, 30) if tip.startswith(name))).click().perform()
+        heights.append(height())
+    closed, opened, deep = heights
+    assert closed < opened < closed + 30 * 17 < deep, heights
 
 
 def hostile(page, attack):

@@ -65,6 +65,15 @@ TEST(a_stragglers_instance_has_the_planted_delay_and_a_peer_that_does_the_same_w
   }
 }
 
+TEST(a_slow_gpu_in_the_last_stage_is_not_marked_while_the_pipeline_fills) {
+  const ShownJob shown({.data = 4, .stages = 4, .steps = 20, .cause = "gpu", .slow_rank = 13, .delay = 8ms});
+  const Probe& probe = shown.plan.probes.at(0);
+  // Its peers wait for it in their all-reduces, after the last micro-batch.
+  for (const Interval& late : shown.marks.at(probe.finding).instances)
+    EXPECT(late.start > probe.within.start + probe.within.length() / 2);
+  EXPECT(shown.marks.at(probe.finding).total > 4ms);
+}
+
 TEST(a_delay_in_some_steps_is_shown_in_one_of_those) {
   const ShownJob straggler({.steps = 60, .cause = "host", .slow_rank = 1, .delay = 100ms, .every = 10});
   EXPECT(is_about(straggler.marks.at(straggler.summary.findings.at(0).text).typical.length(), 100ms));

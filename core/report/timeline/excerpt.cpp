@@ -22,8 +22,6 @@ constexpr uint32_t other_streams = UINT32_MAX;
 // Beside its budget of events, a rank has a point of a curve for so many of them, and these bytes of labels
 // for each.
 constexpr size_t events_per_point = 4, label_bytes_per_event = 20, least_label_bytes = 50'000;
-// A thread's samples are one bar if no more than this part of their period lies between them.
-constexpr int most_sample_gap_parts = 2;
 
 // The keys of the largest values.
 template <class Key, class Value>
@@ -215,7 +213,8 @@ class ExcerptMaker {
           runs.try_emplace(sample.thread, Bar{.span = sample.span, .label = place});
       if (is_first) continue;
       Bar& run = latest->second;
-      const bool follows = sample.span.start - run.span.end <= sample.span.length() / most_sample_gap_parts;
+      // Samples come at random times, so up to a period may lie between two that follow each other.
+      const bool follows = sample.span.start - run.span.end <= sample.span.length();
       if (follows &&
           std::invoke(shown, sample) == std::invoke(shown, sample_of(timeline_, slices[run.label]))) {
         run.span.end = std::max(run.span.end, sample.span.end);

@@ -104,10 +104,12 @@ Spans gaps_at_waits(const Timeline& timeline, const Partition& parts, Spans gaps
   return gaps;
 }
 
-Spans late_arrivals(const Collectives& collectives, Interval within) {
+// All ranks of a stage come late to its neighbours while the pipeline fills, the healthy ones too.
+Spans late_arrivals(const Collectives& collectives, const Probe& probe) {
   Spans spans;
   for (const Collective& one : collectives.all) {
-    if (within.holds(one.span.start) && one.lateness > Time(0))
+    if (probe.within.holds(one.span.start) && one.lateness > Time(0) &&
+        !(one.point_to_point && probe.is_within_stage))
       spans.push_back({one.span.start - one.lateness, one.span.start});
   }
   return without_short(IntervalSet(std::move(spans)).parts());
@@ -135,7 +137,7 @@ Spans instances_of(const Probe& probe, const RankView& rank) {
       std::erase_if(gaps, [](const Interval& gap) { return gap.length() >= long_gap; });
       return gaps;
     case Sign::gaps_at_waits: return gaps_at_waits(timeline, parts, std::move(gaps));
-    case Sign::lateness: return late_arrivals(rank.collectives, probe.within);
+    case Sign::lateness: return late_arrivals(rank.collectives, probe);
     case Sign::transfers: return parts_in(parts.transfer, probe.within);
     case Sign::copies: return parts_in(parts.copy, probe.within);
     case Sign::pageable_copies:

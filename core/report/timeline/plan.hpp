@@ -38,8 +38,9 @@ struct Probe {
   Interval within;
   std::optional<Frame> line{};
   RangePath range{};
+  bool is_within_stage = false;  // the peer is in the same stage of a pipeline
 
-  void serialize(auto& archive) { archive(finding, file, peer, sign, within, line, range); }
+  void serialize(auto& archive) { archive(finding, file, peer, sign, within, line, range, is_within_stage); }
 };
 
 struct ExcerptPlan {

@@ -123,13 +123,23 @@ class Prober {
         is_moment ? Candidate{own[0], fit.data()} : typical_candidate(summary_.grid, own, fit, *sign);
     probe.file = chosen.rank->process.file;
     probe.within = chosen.step->span;
-    if (const RankSummary* peer = peer_of(finding, chosen, *sign)) probe.peer = peer->process.file;
+    if (const RankSummary* peer = peer_of(finding, chosen, *sign)) {
+      probe.peer = peer->process.file;
+      probe.is_within_stage = stage_with(chosen.rank->identity.rank).contains(peer->identity.rank);
+    }
     return probe;
   }
 
  private:
   static bool is_of(const Finding& finding, const RankSummary& rank) {
     return std::ranges::binary_search(finding.ranks, rank.identity.rank);
+  }
+
+  [[nodiscard]] std::set<Rank> stage_with(Rank rank) const {
+    for (const std::vector<Rank>& stage : summary_.layout.stages) {
+      if (std::ranges::binary_search(stage, rank)) return {stage.begin(), stage.end()};
+    }
+    return {};
   }
 
   // From about a step before the rank's work ends, or before it was refused memory.
@@ -145,10 +155,8 @@ class Prober {
   // order.
   [[nodiscard]] const RankSummary* peer_of(const Finding& finding, const Candidate& chosen, Sign sign) const {
     const Rank own = chosen.rank->identity.rank;
-    std::set<Rank> same_stage, partners;
-    for (const std::vector<Rank>& stage : summary_.layout.stages) {
-      if (std::ranges::binary_search(stage, own)) same_stage.insert(stage.begin(), stage.end());
-    }
+    const std::set<Rank> same_stage = stage_with(own);
+    std::set<Rank> partners;
     for (const LayoutGroup& group : summary_.layout.groups) {
       if (std::ranges::find(group.ranks, own) != group.ranks.end())
         partners.insert(group.ranks.begin(), group.ranks.end());

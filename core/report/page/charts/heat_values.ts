@@ -119,5 +119,5 @@ export function hottestOf(heat: HeatData, values: Float32Array): number {
     if (values[cell] > most[cell % columns]) most[cell % columns] = values[cell];
   }
   const step = quantile(steady, 0.5, (column) => heat.columns[column][4] / heat.columns[column][1]) ?? 0;
-  return Math.max(1.2 * (quantile(steady, 0.9, (column) => most[column]) ?? 0), step / 10, 1);
+  return Math.max(1.2 * (quantile(steady, 0.97, (column) => most[column]) ?? 0), step / 10, 1);
 }

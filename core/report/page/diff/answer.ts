@@ -52,7 +52,6 @@ function runChanges(): HTMLElement[] {
 
 export function addAnswer(): void {
   byId("headline").textContent = sides.map((side, place) => `${letters[place]}: ${side.about}`).join("\n");
-  const [verdict, ...more] = data.answer.filter(Boolean);
   const cards =
     figures.steps?.map((change) => measureCard(change, " step")) ??
     (figures.iterations.length > 0 ? figures.iterations : [figures.whole]).map((change) =>
@@ -60,8 +59,8 @@ export function addAnswer(): void {
     );
   fill(
     "answer",
-    element("p", { class: "verdict" }, verdict),
-    ...[...more, ...data.limit.map((line) => `${capitalised(line)}.`)].map((line) => element("p", {}, line)),
+    ...data.answer.filter(Boolean).map((line) => element("p", { class: "verdict" }, line)),
+    ...data.limit.map((line) => element("p", {}, `${capitalised(line)}.`)),
     element("div", { class: "measures" }, ...cards),
     ...data.cautions.map((line) => note(line)),
     ...sides.flatMap((side, place) =>

@@ -35,7 +35,7 @@ export function coverageText(): string {
   const who =
     held.length === ranks.length
       ? "every rank"
-      : `rank${held.length > 1 ? "s" : ""} ${numberList(heldNumbers)}, of ${count(ranks.length)}`;
+      : `rank${held.length > 1 ? "s" : ""} ${numberList(heldNumbers).replaceAll(",", ", ")} of the ${count(ranks.length)}`;
   const [fine, coarse] = [
     most(held.map((one) => one.mergedInDetail)),
     most(held.map((one) => one.mergedElsewhere ?? 0)),

@@ -12,6 +12,8 @@ import { view } from "./view";
 // An instance is shown with its whole step if it has at least this part of it, and else with so much around it.
 const leastPartOfView = 1 / 60;
 const shortestView = 400_000;
+// Beside an instance with this part of the time of all, the others are not mentioned.
+const nearlyAll = 0.98;
 
 // Completes "Marked on rank 1: ...", for one instance. Several are "gaps", or the like.
 const wordings: Record<Sign, [one: string, several: string]> = {
@@ -63,8 +65,11 @@ function markedText({ owner, sign, typical, within, count: instances, total }: E
       commandFor([owner.rank.rank], within),
     );
   const [one, several] = wordings[sign];
+  const isAlone = typical.end - typical.start > nearlyAll * total;
   const all =
-    instances > 1 ? ` The ${place} has ${count(instances)} such ${several}, of ${time(total)} together.` : "";
+    instances > 1 && !isAlone
+      ? ` The ${place} has ${count(instances)} such ${several}, of ${time(total)} together.`
+      : "";
   const what = one.replace("{}", time(typical.end - typical.start));
   return element(
     "p",

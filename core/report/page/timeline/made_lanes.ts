@@ -81,13 +81,12 @@ function frameLanes(stacks: Lane): Lane[] {
 
 const madeFrameLanes = new Map<Lane, Lane[]>();
 
-// With a lane for each depth after that of its stacks.
+// With a lane for each depth of its stacks, after the others.
 export function allLanesOf(group: Group): Lane[] {
-  return group.lanes.flatMap((lane) => {
-    if (lane.kind !== "stack") return [lane];
-    if (!madeFrameLanes.has(lane)) madeFrameLanes.set(lane, frameLanes(lane));
-    return [lane, ...(madeFrameLanes.get(lane) ?? [])];
-  });
+  const stacks = group.lanes.find((lane) => lane.kind === "stack");
+  if (!stacks) return group.lanes;
+  if (!madeFrameLanes.has(stacks)) madeFrameLanes.set(stacks, frameLanes(stacks));
+  return [...group.lanes, ...(madeFrameLanes.get(stacks) ?? [])];
 }
 
 for (const group of held.flatMap((owner) => owner.groups)) {

@@ -1,6 +1,6 @@
 // Which rows the timeline has, in which order and how high. A rank, a GPU or a thread is open or closed.
-import { rankName } from "../report/profile";
-import { type Curve, evidence, type Group, type HeldRank, held, type Lane, stretches } from "./held";
+import { rankName, type Span } from "../report/profile";
+import { type Curve, evidence, type Group, type HeldRank, held, type Lane, steps, stretches } from "./held";
 import { allLanesOf, jobLanes } from "./made_lanes";
 
 export interface Row {
@@ -26,6 +26,8 @@ const laneHeight = 17;
 const mostOpenRanks = 4;
 // A closed thread shows nested ranges and operators down to this depth.
 const briefDepth = 2;
+// An open one shows so many frames until it is asked for all.
+const mostUsualFrames = 24;
 
 export const fixedRows: Row[] = jobLanes.map((lane, place) => ({
   top: overviewHeight + axisHeight + place * laneHeight,
@@ -39,21 +41,40 @@ export const fixedRows: Row[] = jobLanes.map((lane, place) => ({
 export const fixedHeight = overviewHeight + axisHeight + fixedRows.length * laneHeight + 2;
 
 const usualSpans = [...stretches.slice(0, 1), ...evidence.flatMap((one) => one?.within ?? [])];
+// A host may launch a step's work several steps ahead.
+const laterSteps =
+  steps.length > 2 ? [{ start: steps[steps.length >> 1].start, end: steps[steps.length - 1].end }] : [];
 
-// A stream or a thread that only works at the start, say, would be an empty row in the steps.
-function isInUse({ bars, kind }: Lane): boolean {
-  return (
-    kind === "idle" ||
-    usualSpans.some(({ start, end }) => bars.nearest((start + end) / 2, (end - start) / 2) !== null)
-  );
+function hasEventIn({ bars }: Lane, spans: Span[]): boolean {
+  return spans.some(({ start, end }) => bars.nearest((start + end) / 2, (end - start) / 2) !== null);
 }
 
-// What a GPU or a thread shows while it is closed. A thread that does nothing for the GPU has its stack alone, and
-// one that has no stack either has nothing.
-function briefLanesOf({ lanes }: Group): Lane[] {
+// A stream or a thread that only works at the start, say, would be an empty row in the steps.
+const isInUse = (lane: Lane): boolean =>
+  lane.kind === "idle" || hasEventIn(lane, [...usualSpans, ...laterSteps]);
+
+// The stacks of a program's imports are far deeper than those of its steps.
+function deepFramesOf(group: Group): Lane[] {
+  const frames = allLanesOf(group).filter((lane) => lane.kind === "frames");
+  const firstUnused = frames.findIndex(
+    (lane, depth) => depth === mostUsualFrames || !hasEventIn(lane, usualSpans),
+  );
+  return firstUnused < 0 ? [] : frames.slice(firstUnused);
+}
+
+export const deepFramesId = (group: Group): string => `${group.id}.deep`;
+
+const firstThreadOf = (owner: HeldRank): Group | undefined => owner.groups.find((group) => !group.isGpu);
+
+// What a GPU or a thread shows while it is closed. A further thread that does nothing for the GPU has its stack
+// alone, and one that has no stack either has nothing.
+function briefLanesOf(group: Group): Lane[] {
+  const { lanes } = group;
   const used = lanes.filter(
     (lane, place) => isInUse(lane) && lanes[place - briefDepth]?.title !== lane.title,
   );
+  if (group.isGpu) return used.length > 1 ? used : lanes.slice(0, 2);
+  if (group === firstThreadOf(group.owner)) return used;
   const stacks = used.filter((lane) => lane.kind === "stack");
   if (used.every((lane) => lane.kind === "stack" || lane.kind === "state")) return stacks;
   return used.filter((lane) => lane.kind !== "state" || stacks.length > 0);
@@ -61,7 +82,7 @@ function briefLanesOf({ lanes }: Group): Lane[] {
 
 // The page of one rank has room for its main thread's frames.
 export function isOpenAtFirst(what: HeldRank | Group, front: HeldRank[]): boolean {
-  if ("owner" in what) return held.length === 1 && what === what.owner.groups.find((group) => !group.isGpu);
+  if ("owner" in what) return held.length === 1 && what === firstThreadOf(what.owner);
   return front.includes(what) || held.indexOf(what) < mostOpenRanks;
 }
 
@@ -86,7 +107,16 @@ export function rowsOf(front: HeldRank[], toggled: Set<string>): Row[] {
     const isOpen = isOpenAtFirst(group, front) !== toggled.has(group.id);
     const brief = briefLanesOf(group);
     const hasMore = brief.length < group.lanes.length || group.lanes.some((lane) => lane.kind === "stack");
+    const deep = isOpen ? deepFramesOf(group) : [];
+    const showsDeep = toggled.has(deepFramesId(group));
     (isOpen ? allLanesOf(group) : brief).forEach((lane, place, lanes) => {
+      if (lane === deep[0])
+        add({
+          owner: group.owner,
+          heading: "deeper frames",
+          toggle: { id: deepFramesId(group), isOpen: showsDeep },
+        });
+      if (!showsDeep && deep.includes(lane)) return;
       add({
         owner: group.owner,
         heading: place === 0 ? group.title : "",

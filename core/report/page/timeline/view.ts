@@ -2,7 +2,7 @@
 import { bisector } from "d3-array";
 import { ranks, type Span } from "../report/profile";
 import { detail, type HeldRank, type Lane, type Picked, spanOf } from "./held";
-import { fixedHeight, fixedRows, isOpenAtFirst, type Row, rankId, rowsOf } from "./rows";
+import { deepFramesId, fixedHeight, fixedRows, isOpenAtFirst, type Row, rankId, rowsOf } from "./rows";
 
 export interface Measure {
   span: Span;
@@ -114,7 +114,8 @@ class View {
       row.owner === before?.owner &&
       row.lane === before.lane &&
       row.curve === before.curve &&
-      row.isHead === before.isHead;
+      row.isHead === before.isHead &&
+      row.heading === before.heading;
     this.cursor = [...fixedRows, ...this.rows].find(isSame) ?? null;
     if (this.measure) this.measure = { span: this.measure.span, rows: null };
   }
@@ -134,6 +135,7 @@ class View {
       const isClosed = isOpenAtFirst(what, this.front) === this.toggled.has(id);
       if (isClosed && !this.rowOf(lane)) this.toggle(id);
     }
+    if (lane.kind === "frames" && !this.rowOf(lane)) this.toggle(deepFramesId(group));
   }
 
   scrollTo(row: Row): void {
