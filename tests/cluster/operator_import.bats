@@ -32,7 +32,7 @@ write_trace() {
   assert_json p/summary.json '[(.achieved | (.share_of_peak * 100 | round), .unknown_share), (.below_roofline | length, .[0].bound)]' '[56,0,3,"compute"]'
   assert grep -q 'The GPU achieves 175 TFLOP/s, 56% of the peak of the NVIDIA A100' p/summary.txt
   assert grep -q 'aten::mm on \[4096,2048\] \[2048,1024\]  first (defined at train.py:3)' p/summary.txt
-  assert grep -q '"autograd"' p/report.html
+  in_browser timeline has_row p "autograd: operators"
 }
 
 @test "diff compares operators and classes" {

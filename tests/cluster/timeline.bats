@@ -47,10 +47,10 @@ END
   cp DIR/report.html before.html
   run -0 in_browser timeline evidence,other_ranks DIR
   assert_regex "$output" '^gpu-profile report DIR --page=more.html --page-ranks=777,[0-9]+ --page-steps=[0-9]+$'
-  local ranks=${output#*ranks=} step=${output#*steps=}
+  local peer=${output#*777,} step=${output#*steps=}
   $output
   cmp before.html DIR/report.html
-  in_browser timeline says more.html "This page holds ranks ${ranks% *} of the 1,024. Of step $step it has every event."
+  in_browser timeline says more.html "This page holds ranks 777, ${peer% *} of the 1,024. Of step $step it has every event."
 }
 
 @test "with many events it keeps the steps that matter, and stays small" {

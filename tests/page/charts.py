@@ -219,7 +219,7 @@ def comparison(page: Page, name: str, figures_path: str) -> None:
     [idle] = [row for row in figures["parts"] if row["name"] == "idle"]
     tip = tip_after(page, "#idle", Keys.ARROW_DOWN)
     assert is_about(tip.split("\nB:")[1], idle["b_ns"]) and is_about(tip.split("\nA:")[1], idle["a_ns"]), tip
-    assert tip_after(page, "#idle", Keys.ARROW_DOWN).startswith(name)
+    assert tip_after(page, "#idle", Keys.ARROW_DOWN).startswith(f"</script>{name}")
     assert re.fullmatch(r"A, step \d+: .*\nB, step \d+: .*", tip_after(page, "#steps", Keys.END))
     assert name in page.one("#headline").text and name in page.one("#kernels").text
     stays_text(page)

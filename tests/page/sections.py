@@ -103,8 +103,10 @@ def whole_run(page):
     assert len(rows) == len(watch["ranks"]) > 0
     canvas = page.one("#watch canvas")
     tips = page.driver.execute_script(
-        """return Array.from({length: 1020}, () => {
-          arguments[0].dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"}));
+        """const box = arguments[0].getBoundingClientRect();
+        return Array.from({length: box.width}, (_, x) => {
+          const place = {clientX: box.left + x, clientY: box.top + 100, screenX: x, bubbles: true};
+          arguments[0].dispatchEvent(new PointerEvent("pointermove", place));
           return document.getElementById("tip").textContent;
         }).join("\\n");""",
         canvas,

@@ -268,6 +268,10 @@ def stack(page, *_):
     assert page.one("#details mark").text.strip() == line
 
 
+def has_row(page, name):
+    assert name in (tips := [tip for tip, _ in tips_down(page, 30)]), tips
+
+
 def deep_frames(page):
     """For a real PyTorch job, whose imports have far deeper stacks than its steps."""
 

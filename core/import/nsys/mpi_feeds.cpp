@@ -1,7 +1,7 @@
 // The calls of MPI that our collector traces too, with their communicators and messages.
-#include "core/vendor/mpi_functions.hpp"
 #include "core/import/nsys/feeds.hpp"
 #include "core/model/communicators.hpp"
+#include "core/vendor/mpi_functions.hpp"
 
 namespace gpu_profile::nsys {
 namespace {

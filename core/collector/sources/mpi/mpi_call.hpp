@@ -1,8 +1,8 @@
 // One traced call of MPI, on a thread of the program: its range, and a row for each message that it handles.
 #pragma once
 
-#include "core/vendor/mpi_functions.hpp"
 #include "core/collector/sources/mpi/mpi_ledger.hpp"
+#include "core/vendor/mpi_functions.hpp"
 
 namespace gpu_profile {
 
