@@ -46,11 +46,12 @@ END
   gpu-profile report DIR
   cp DIR/report.html before.html
   run -0 in_browser timeline evidence,other_ranks DIR
-  assert_regex "$output" '^gpu-profile report DIR --page=more.html --page-ranks=777,[0-9]+ --page-steps=[0-9]+$'
-  local peer=${output#*777,} step=${output#*steps=}
+  assert_regex "$output" '^gpu-profile report DIR --page=more.html --page-ranks=[0-9,]*777[0-9,]* --page-steps=[0-9]+$'
+  local ranks=${output#*ranks=} step=${output#*steps=}
+  ranks=${ranks% *}
   $output
   cmp before.html DIR/report.html
-  in_browser timeline says more.html "This page holds ranks 777, ${peer% *} of the 1,024. Of step $step it has every event."
+  in_browser timeline says more.html "This page holds ranks ${ranks/,/, } of the 1,024. Of step $step it has every event."
 }
 
 @test "with many events it keeps the steps that matter, and stays small" {

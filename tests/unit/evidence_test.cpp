@@ -74,6 +74,11 @@ TEST(a_slow_gpu_in_the_last_stage_is_not_marked_while_the_pipeline_fills) {
   EXPECT(shown.marks.at(probe.finding).total > 4ms);
 }
 
+TEST(the_peer_is_another_replica_rather_than_a_rank_in_lockstep) {
+  const ShownJob shown({.data = 2, .tensor = 4, .steps = 20, .cause = "gpu", .slow_rank = 5, .delay = 8ms});
+  EXPECT_EQ(shown.rank_in(shown.plan.probes.at(0).peer), 1);
+}
+
 TEST(a_delay_in_some_steps_is_shown_in_one_of_those) {
   const ShownJob straggler({.steps = 60, .cause = "host", .slow_rank = 1, .delay = 100ms, .every = 10});
   EXPECT(is_about(straggler.marks.at(straggler.summary.findings.at(0).text).typical.length(), 100ms));

@@ -152,14 +152,15 @@ class Prober {
   }
 
   // One that no finding blames, that does the same work, that it talks to, and that is near it, in that
-  // order.
+  // order. The ranks of a tensor group wait for it in every layer, and so look just like it.
   [[nodiscard]] const RankSummary* peer_of(const Finding& finding, const Candidate& chosen, Sign sign) const {
     const Rank own = chosen.rank->identity.rank;
     const std::set<Rank> same_stage = stage_with(own);
-    std::set<Rank> partners;
+    std::set<Rank> partners, in_lockstep;
     for (const LayoutGroup& group : summary_.layout.groups) {
       if (std::ranges::find(group.ranks, own) != group.ranks.end())
-        partners.insert(group.ranks.begin(), group.ranks.end());
+        (group.role == GroupRole::tensor ? in_lockstep : partners)
+            .insert(group.ranks.begin(), group.ranks.end());
     }
     RankGroup healthy;
     for (const RankSummary* rank : ranks_) {
@@ -171,7 +172,7 @@ class Prober {
     return std::ranges::min(healthy, {}, [&](const RankSummary* rank) {
       const Rank other = rank->identity.rank;
       return std::tuple(blamed_.contains(other), !same_stage.contains(other), !partners.contains(other),
-                        std::abs(number(other) - number(own)));
+                        !in_lockstep.contains(other), std::abs(number(other) - number(own)));
     });
   }
 
