@@ -3,6 +3,7 @@ libreports_a_SOURCES = \
   core/report/charts/charts.cpp core/report/charts/charts.hpp \
   core/report/charts/heat_chart.cpp core/report/charts/idle_chart.cpp core/report/charts/memory_chart.cpp \
   core/report/charts/roofline_chart.cpp core/report/charts/steps_chart.cpp \
+  core/report/code_secrets.cpp core/report/code_secrets.hpp \
   core/report/diff.cpp core/report/diff.hpp \
   core/report/diff_page.cpp core/report/diff_page.hpp \
   core/report/grouped_ranks.cpp core/report/grouped_ranks.hpp \

@@ -197,12 +197,18 @@ std::string side_text(const NamedSummary& side) {
 }
 
 Findings findings_only_in(const Summary& side, const Summary& other) {
+  const auto are_alike = [](const Finding& a, const Finding& b) {
+    if (std::tie(a.kind, a.cause, a.range) != std::tie(b.kind, b.cause, b.range)) return false;
+    // The other kinds spread over many lines, of which chance may choose the one that is named.
+    if (a.kind != "idle-gap" && a.kind != "straggler") return true;
+    // One profile may lack the stacks. An edit moves lines, and a copy of the program has other paths.
+    return (a.reason == b.reason || a.reason.empty() || b.reason.empty()) &&
+           (!a.where || !b.where || a.where->frame.function == b.where->frame.function);
+  };
   std::vector<Finding> own = side.findings;
   std::erase_if(own, [&](const Finding& finding) {
-    return std::any_of(other.findings.begin(), other.findings.end(), [&](const Finding& theirs) {
-      return std::tie(theirs.kind, theirs.cause, theirs.range) ==
-             std::tie(finding.kind, finding.cause, finding.range);
-    });
+    return std::any_of(other.findings.begin(), other.findings.end(),
+                       [&](const Finding& theirs) { return are_alike(finding, theirs); });
   });
   return own;
 }

@@ -14,8 +14,6 @@ namespace {
 // A phase that takes less of the program's time is only in JSON and on the page.
 constexpr Percent least_phase_in_line{1};
 constexpr size_t longest_kernel_in_overview = 60;
-// A smaller saving is within the replay's own error.
-constexpr Percent least_saving{0.5};
 
 std::string share_beside_others(Time part, Time whole) {
   const std::string share = format_share(part, whole);

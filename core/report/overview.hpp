@@ -1,9 +1,13 @@
 // The sentences that say how a program's time went. The text reports and the page both have them.
 #pragma once
 
+#include "core/base/statistics.hpp"
 #include "core/model/summary.hpp"
 
 namespace gpu_profile {
+
+// A smaller saving is within the replay's own error.
+inline constexpr Percent least_saving{0.5};
 
 // "rank 1 failed with exit code 2", or nothing. A job that failed may look healthy up to then.
 std::string failure_phrase(const RankGroup& ranks);

@@ -75,6 +75,7 @@ void add_overview(Json& data, const Summary& summary) {
   data["overview"] = lines_about(summary, summary.main_ranks());
   data["evidence"] = summary.steps ? evidence_text(*summary.steps) : "";
   data["no_findings"] = summary.findings.empty() ? no_findings_text(summary) : "";
+  data["least_saving"] = least_saving.value / 100;
   data["outlook"] = outlook_sentence(summary);
   Json programs = Json::array();
   for (size_t index = 0; const RankGroup& ranks : summary.ranks_by_program()) {

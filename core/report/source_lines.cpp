@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "core/base/descriptor.hpp"
-#include "core/base/secrets.hpp"
 #include "core/base/text.hpp"
+#include "core/report/code_secrets.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -27,12 +27,21 @@ bool is_source_file(const std::filesystem::path& path) {
   return endings.contains(lower_case(path.extension().string()));
 }
 
+// By line, with a word that the file must have.
+using PlacesInFile = std::map<uint32_t, std::string>;
+
+// Empty if the code need not spell its name, as for a lambda or a compiled function.
+std::string python_function_of(const Frame& frame) {
+  const std::string name = frame.function.substr(frame.function.rfind('.') + 1);
+  return frame.is_native || name.starts_with('<') ? "" : name;
+}
+
 class SourcePlaces {
  public:
   void add(const Frame& frame) {
     if (frame.line == 0 || !frame.file.starts_with('/') || count_ == most_source_places) return;
     if (lines_.size() < most_source_files || lines_.contains(frame.file))
-      count_ += lines_[frame.file].insert(frame.line).second ? 1 : 0;
+      count_ += lines_[frame.file].emplace(frame.line, python_function_of(frame)).second ? 1 : 0;
   }
   void add(const std::optional<Where>& where) {
     if (where) add(where->frame);
@@ -40,12 +49,12 @@ class SourcePlaces {
   [[nodiscard]] const auto& by_file() const { return lines_; }
 
  private:
-  std::map<std::string, std::set<uint32_t>> lines_;
+  std::map<std::string, PlacesInFile> lines_;
   size_t count_ = 0;
 };
 
 // Null if it cannot be read.
-Json lines_of_file(const std::string& path, const std::set<uint32_t>& places, Time launched) {
+Json lines_of_file(const std::string& path, const PlacesInFile& places, Time launched) {
   std::error_code missing;
   const std::filesystem::path real = std::filesystem::canonical(path, missing);
   if (missing || !is_source_file(real)) return {};
@@ -59,13 +68,18 @@ Json lines_of_file(const std::string& path, const std::set<uint32_t>& places, Ti
   std::ranges::replace(text, '\t', ' ');
   const std::vector<std::string> all = split(text, '\n');
   Json lines = Json::object();
-  for (const size_t place : places) {
+  for (const auto& [number, function] : places) {
+    // Another program has that path here than where the job ran.
+    if (text.find(function) == std::string::npos) continue;
+    const size_t place = number;
     for (size_t line = std::max<size_t>(place, lines_around + 1) - lines_around;
          line <= std::min(place + lines_around, all.size()); ++line) {
       const std::string own = all[line - 1].substr(0, all[line - 1].find_last_not_of(" \r") + 1);
-      lines[std::to_string(line)] = printable(abridged(without_secrets(own), longest_source_line));
+      lines[std::to_string(line)] =
+          printable(abridged(code_without_secrets(line > 1 ? all[line - 2] : "", own), longest_source_line));
     }
   }
+  if (lines.empty()) return {};
   return {{"changed", std::chrono::seconds(status.st_mtim.tv_sec) > launched}, {"lines", std::move(lines)}};
 }
 

@@ -46,8 +46,8 @@ class HostRecording {
 
 void add_gauges(Interval span, double slowdown, HostRecording& file) {
   constexpr double full_clock = 1.98e9;
-  for (const auto& [name, unit, value] : {std::tuple{gauge::sm_clock, "Hz", full_clock / slowdown},
-                                          {gauge::throttled_by_heat, "%", slowdown > 1 ? 100 : 0}}) {
+  for (const auto& [name, unit, value] : {std::tuple{gauge::sm_clock, "hertz", full_clock / slowdown},
+                                          {gauge::throttled_by_heat, "percent", slowdown > 1 ? 100 : 0}}) {
     CounterSample sample{static_cast<int64_t>(file.ticks(span.start)), span.length().count(), 0,
                          file.dictionary.id_of(name), file.dictionary.id_of(unit)};
     sample.set_value(static_cast<float>(value));

@@ -97,6 +97,22 @@ TEST(three_steps_a_side_cannot_tell_a_change_from_noise_and_four_can) {
   EXPECT_EQ(verdict(100'000, 5), Noise::beyond);
 }
 
+TEST(a_finding_with_another_reason_or_function_is_new_and_one_whose_line_moved_is_not) {
+  const auto with_finding = [](std::string_view reason, std::optional<Frame> frame) {
+    Summary summary;
+    Finding& finding = summary.findings.emplace_back();
+    finding.kind = "straggler";
+    finding.reason = reason;
+    if (frame) finding.where = Where{*frame, {}};
+    return summary;
+  };
+  const Summary saving = with_finding("checkpoint", Frame{"keep", "a/train.py", 7});
+  EXPECT_EQ(findings_only_in(saving, with_finding("checkpoint", Frame{"keep", "b/train.py", 9})).size(), 0);
+  EXPECT_EQ(findings_only_in(saving, with_finding("", std::nullopt)).size(), 0);
+  EXPECT_EQ(findings_only_in(saving, with_finding("code", Frame{"keep", "a/train.py", 7})).size(), 1);
+  EXPECT_EQ(findings_only_in(saving, with_finding("checkpoint", Frame{"log", "a/train.py", 7})).size(), 1);
+}
+
 TEST(only_what_differs_between_two_runs_is_listed) {
   const RunInfo before = run_of_command("python a.py --batch 64 --lr 64 --amp", {{"same", "1"}, {"try", "1"}},
                                         {{"torch", "2.10"}, {"nccl", "2.28"}});

@@ -7,6 +7,7 @@
 #include "core/base/descriptor.hpp"
 #include "core/pipeline/job_analyser.hpp"
 #include "core/recording/folder.hpp"
+#include "core/report/code_secrets.hpp"
 #include "core/report/source_lines.hpp"
 #include "core/report/timeline/lanes.hpp"
 #include "core/report/timeline/marks.hpp"
@@ -104,16 +105,17 @@ TEST(the_critical_path_runs_through_its_step_in_order_and_has_the_tables_time) {
 TEST(only_the_gaps_at_the_findings_line_are_marked) {
   const Frame load{"load", "/u/train.py", 7}, log{"log", "/u/train.py", 9};
   unit::TimelineMaker maker;
-  for (const int start : {0, 3000, 9000, 11'000}) maker.work("gemm", start, start, start + 1000);
+  for (const int start : {0, 3000, 9000, 11'000, 12'500}) maker.work("gemm", start, start, start + 1000);
   maker.sample(1000, 2000, {{load, {"read", "/usr/lib/python3/io.py", 1}}});
   maker.sample(4000, 5000, {{log}});
   maker.sample(10'000, 1000, {{load}});
+  maker.sample(12'000, 500, {{load}});
   const Timeline timeline = maker.make();
   const auto mark_at = [&](const Frame& line) {
-    return mark_of({"", "", "", Sign::long_gaps, {0ms, 12ms}, line},
+    return mark_of({"", "", "", Sign::long_gaps, {0ms, 14ms}, line},
                    {{}, timeline, build_range_tree(timeline), {}});
   };
-  EXPECT(mark_at(load).instances == std::vector<Interval>({{1ms, 3ms}, {10ms, 11ms}}));
+  EXPECT(mark_at(load).instances == std::vector<Interval>({{1ms, 3ms}, {10ms, 11ms}}));  // not the short one
   EXPECT(mark_at(load).typical == Interval(1ms, 3ms));
   EXPECT_EQ(mark_at({"save", "/u/train.py", 11}).count, 0);
 }
@@ -136,6 +138,25 @@ TEST(merging_keeps_the_count_and_the_time_and_spares_the_detail) {
   EXPECT(excerpt.merged_in_detail == 0ms);
 }
 
+TEST(secrets_leave_the_strings_of_code_and_the_code_itself_stays) {
+  const std::vector<std::pair<const char*, const char*>> changed{
+      {R"(API_KEY: str = "hunter2")", R"(API_KEY: str = "REDACTED")"},
+      {R"(token = os.getenv("HF_TOKEN", 'hunter2'))", R"(token = os.getenv("HF_TOKEN", 'REDACTED'))"},
+      {R"(char password[] = "a\"b";)", R"(char password[] = "REDACTED";)"},
+      {R"(get("u", auth=("bob", "hunter2")))", R"(get("u", auth=("REDACTED", "REDACTED")))"},
+      {R"({"api_key": "hunter2")", R"({"api_key": "REDACTED")"},
+      {R"(run("x --token hunter2")  # password=hunter2)",
+       R"(run("x --token REDACTED")  # password=REDACTED)"},
+      {"see https://bob:hunter2@host/", "see https://REDACTED@host/"},
+      {"hf_abcdefghijklmnopqrstuvwxyzABCDEFGH", "REDACTED"}};
+  for (const auto& [line, shown] : changed) EXPECT_EQ(code_without_secrets("", line), shown);
+  EXPECT_EQ(code_without_secrets("SECRET = (", "  'hunter2'"), "  'REDACTED'");
+  for (const char* line :
+       {"token = tokens[i]", "if token == eos: break", "sorted(rows, key=lambda row: row['loss'])",
+        "pad_token = '<pad>'", "it's", "x = '\\"})
+    EXPECT_EQ(code_without_secrets("password = ask()", line), line);
+}
+
 TEST(source_lines_are_read_from_source_files_alone) {
   const std::string folder = unit::scratch_folder();
   replace_file(folder + "/a.py",
@@ -144,9 +165,10 @@ TEST(source_lines_are_read_from_source_files_alone) {
   std::filesystem::create_symlink("key", folder + "/link.py");
   EXPECT_EQ(mkfifo((folder + "/pipe.py").c_str(), 0600), 0);
   Summary summary;
-  for (const char* name : {"a.py", "key", "link.py", "pipe.py", "missing.py"})
+  for (const char* name : {"a.py", "key", "link.py", "pipe.py", "missing.py", "other.py"})
     summary.findings.push_back(
-        {.kind = "", .ranks = {}, .text = "", .where = Where{{"f", folder + "/" + name, 3}, {}}});
+        {.kind = "", .ranks = {}, .text = "", .where = Where{{"run", folder + "/" + name, 3}, {}}});
+  replace_file(folder + "/other.py", "1\n2\n3\n");
   const Json files = source_lines_json(summary, {});
   EXPECT_EQ(files.size(), 1);
   EXPECT_EQ(files.at(folder + "/a.py").dump(),

@@ -14,7 +14,7 @@ constexpr size_t most_marked = 2000;
 // A gap is at the finding's line or in its range if this much of it is. Samples see only a part of a short
 // one.
 constexpr Percent least_at_place{25};
-// Lateness or a gap below this part of the longest is what any step has.
+// Lateness below this part of the longest is what any step has.
 constexpr Percent least_of_longest{10};
 
 using Spans = std::vector<Interval>;
@@ -79,12 +79,16 @@ IntervalSet time_in_range(const RankView& rank, const RangePath& path) {
 Spans long_gaps(const Probe& probe, const RankView& rank, const Partition& parts) {
   Spans gaps = parts_in(either(parts.idle, parts.copy), probe.within);
   std::erase_if(gaps, [&](const Interval& gap) { return parts.idle.length_within(gap) < longest_launch; });
-  if (!probe.line && probe.range.empty()) return without_short(std::move(gaps));
-  const IntervalSet place =
-      probe.line ? time_at_line(rank.timeline, *probe.line, probe.within) : time_in_range(rank, probe.range);
-  std::erase_if(gaps, [&](const Interval& gap) {
-    return !reaches(place.length_within(gap), least_at_place, gap.length());
-  });
+  if (probe.line || !probe.range.empty()) {
+    const IntervalSet place = probe.line ? time_at_line(rank.timeline, *probe.line, probe.within)
+                                         : time_in_range(rank, probe.range);
+    std::erase_if(gaps, [&](const Interval& gap) {
+      return !reaches(place.length_within(gap), least_at_place, gap.length());
+    });
+  }
+  // The shorter ones are those of launching, unless the finding has no others.
+  const auto is_short = [&](const Interval& gap) { return parts.idle.length_within(gap) < long_gap; };
+  if (!std::ranges::all_of(gaps, is_short)) std::erase_if(gaps, is_short);
   return gaps;
 }
 

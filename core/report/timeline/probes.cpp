@@ -17,7 +17,6 @@ std::optional<Sign> sign_of(const Finding& finding) {
   static const std::map<std::string_view, Sign> by_kind{{"idle-gap", Sign::long_gaps},
                                                         {"stall", Sign::long_gaps},
                                                         {"launch-bound", Sign::short_gaps},
-                                                        {"profiler-overhead", Sign::short_gaps},
                                                         {"synchronising-copies", Sign::gaps_at_waits},
                                                         {"synchronisation", Sign::gaps_at_waits},
                                                         {"pageable-copies", Sign::pageable_copies},
@@ -28,6 +27,8 @@ std::optional<Sign> sign_of(const Finding& finding) {
                                                         {"hang", Sign::standstill},
                                                         {"out-of-memory", Sign::refusal}};
   if (const auto known = by_kind.find(finding.kind); known != by_kind.end()) return known->second;
+  // It is a little of each gap.
+  if (finding.kind == "profiler-overhead") return std::nullopt;
   if (finding.cause == "host") return Sign::long_gaps;
   if (finding.cause == "copies") return Sign::copies;
   if (finding.cause == "network" || finding.cause == "communication") return Sign::transfers;

@@ -117,6 +117,7 @@ export function stepPlot(plot: StepPlot): HTMLElement {
       if (isStall && point.steps === 1) continue;
       context.fillStyle = colour(point.series.paint);
       if (point.typical <= y.domain()[1]) context.fillRect(left, typical - 1.5, width, 3);
+      else if (plot.isByNumber) context.fillRect(left + width / 2 - 1.5, box.top, 3, 16);
     }
   };
   const draw = (context: Context, width: number, height: number) => {
@@ -173,7 +174,12 @@ export function stepPlot(plot: StepPlot): HTMLElement {
     context.font = font();
     const cut = shown.filter((point) => highestOf(point) > top).sort((a, b) => highestOf(b) - highestOf(a));
     for (const point of cut.slice(0, 100))
-      labels.write(`\u25b4${time(highestOf(point))}`, centreOf(point) - 3, box.top - 10, "text");
+      labels.write(
+        `\u25b4${plot.isByNumber ? `${point.series.name} ` : ""}${time(highestOf(point))}`,
+        centreOf(point) - 3,
+        box.top - 10,
+        "text",
+      );
     for (const band of bands.filter(isShown).slice(0, 100))
       [box.top - 10, 8].some((line) => labels.near(band.label, centreOf(band), line, "quiet"));
     showAll.hidden = zoom.isWhole;

@@ -52,6 +52,12 @@ function stacksOf({ stacks = [], where }: Finding): Child[] {
 function costOf(finding: Finding): HTMLElement {
   if (finding.kind in memoryLabels) return element("strong", {}, memoryLabels[finding.kind]);
   const saving = finding.saving_per_step_ns;
+  if (saving !== null && data.steps !== null && saving < data.least_saving * data.steps.mean_ns)
+    return element(
+      "div",
+      { class: "quiet" },
+      "Nothing to save yet, since something else would hold the step up",
+    );
   const perStep = saving ?? finding.cost_per_step_ns;
   const unit =
     perStep === null || data.steps === null ? "in all" : `a step (${percent(perStep / data.steps.mean_ns)})`;

@@ -66,6 +66,8 @@ interface Profile {
   overview: string[];
   evidence: string;
   no_findings: string;
+  // The part of a step below which a saving is none.
+  least_saving: number;
   outlook: string;
   steps: Steps | null;
   no_steps: string | null;

@@ -6,6 +6,7 @@ import { overlap } from "./bars";
 import { seconds } from "./draw_axis";
 import { detail, held, steps } from "./held";
 
+const leastInSteps = 0.7;
 const heldNumbers = held.map((owner) => owner.rank.rank).sort((a, b) => a - b);
 const most = (values: number[]) => Math.max(0, ...values);
 
@@ -19,8 +20,10 @@ export function commandFor(wanted: number[], span: Span): HTMLElement {
   const inside = steps.filter(
     (step) => 2 * overlap(step, span) > Math.min(step.end - step.start, span.end - span.start),
   );
+  // A hang or an evaluation lies outside all steps.
+  const inSteps = inside.reduce((sum, step) => sum + overlap(step, span), 0);
   const when =
-    inside.length > 0
+    inSteps > leastInSteps * (span.end - span.start)
       ? `--page-steps=${numberList(inside.map((step) => step.number))}`
       : `--page-from=${seconds(Math.max(span.start, 0))}s --page-to=${seconds(span.end + 1000)}s`;
   const window = data.window && data.window.index > 1 ? ` --window=${data.window.index}` : "";

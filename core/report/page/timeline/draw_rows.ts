@@ -47,7 +47,8 @@ function drawCurve(context: Context, curve: Curve, top: number, height: number):
 
 export function headText({ heading, owner }: Row): string {
   const marked = evidence[view.finding ?? -1];
-  if (!marked || marked.peer !== owner) return heading;
+  if (!marked?.peer || marked.peer !== owner) return heading;
+  if (blamed.has(marked.peer.rank.rank)) return `${heading}, which another finding blames`;
   return `${heading}, ${marked.sign === "standstill" ? "which is not blamed" : "a healthy peer"}`;
 }
 

@@ -46,7 +46,7 @@ export function measureDetails({ span, rows }: Measure): Child[] {
   return columns(
     [
       element("h3", { "data-length": length }, `${time(length)} measured`),
-      note(`It begins ${whenText(span)}.`),
+      note(`It begins ${whenText({ start: span.start, end: span.start })}.`),
       ...shares,
       isCut ? note("A part of that time is not in this page, and the sums leave it out.") : null,
       sums.some((sum) => sum.name === mergedName)
