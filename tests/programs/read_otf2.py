@@ -22,7 +22,7 @@ def printed(folder: str, *options: str) -> list[str]:
 
 
 def fields_of(text: str) -> Fields:
-    return dict(re.findall(r'(\w[\w .]*): ((?:"(?:.*?)" <\d+>|\(.*?>\)|[^,])*)', text))
+    return dict(re.findall(r'(\w[\w .]*): ((?:".*?" <\d+>|[^,])*)', text))
 
 
 def name(field: str) -> str:
