@@ -87,11 +87,11 @@ struct ExportTally {
   size_t events = 0;
   std::vector<Rank> ranks, empty, reduced, restarted, superseded;
 
-  void add(const exporting::Selection& selection) {
+  void add(const exporting::Selection& selection, size_t its_events) {
     const RankIdentity& identity = selection.rank.identity;
-    events += selection.size();
-    (selection.size() == 0 ? empty : ranks).push_back(identity.rank);
-    if (selection.size() == 0) return;
+    events += its_events;
+    (its_events == 0 ? empty : ranks).push_back(identity.rank);
+    if (its_events == 0) return;
     if (selection.rank.process.reduced) reduced.push_back(identity.rank);
     if (!identity.latest) {
       superseded.push_back(identity.rank);
@@ -171,6 +171,12 @@ class ExportCommand {
       tell_user(fmt::format("wrote {} of {} to {}", counted(table.rows, "row"), table.name, output_));
   }
 
+  // For the sums of stacks, a gap on the GPU is one.
+  [[nodiscard]] size_t events_in(const exporting::Selection& selection) const {
+    return selection.size() + (format_.shows_samples ? selection.samples() : 0) +
+           (format_.sums_stacks && selection.lies_between_work() ? 1 : 0);
+  }
+
   void write_events(JobAnalyser& analyser, const Window& window) {
     const std::optional<std::string> step_glob =
         arguments_.reading.step ? arguments_.reading.step : settings_of(analyser.inventory()).step;
@@ -180,12 +186,13 @@ class ExportCommand {
     std::mutex mutex;
     ProgressStage exporting_ranks("exporting", job_.wanted.size(), "ranks");
     reader.for_each_rank(exporter->is_serial(), [&](const exporting::Selection& selection) {
-      if (selection.size() > 0) {
+      const size_t events = events_in(selection);
+      if (events > 0) {
         exporting::walk(selection, step_glob,
                         *exporter->sink_for(job_.ranks.at(selection.rank.identity.rank), selection.span));
       }
       const std::lock_guard lock(mutex);
-      exported.add(selection);
+      exported.add(selection, events);
       exporting_ranks.advance();
     });
     if (exported.events == 0) {

@@ -19,8 +19,12 @@ constexpr auto to_otf2_if_built = nullptr;
 #endif
 
 constexpr auto format_table = std::to_array<Format>({
-    {.name = "perfetto", .ending = ".pftrace", .to_draft = to_perfetto, .relates_ranks = true},
-    {.name = "kineto", .ending = "", .to_draft = to_kineto, .relates_ranks = true},
+    {.name = "perfetto",
+     .ending = ".pftrace",
+     .to_draft = to_perfetto,
+     .relates_ranks = true,
+     .shows_samples = true},
+    {.name = "kineto", .ending = "", .to_draft = to_kineto, .relates_ranks = true, .shows_samples = true},
     {.name = "sqlite", .ending = ".sqlite", .to_draft = to_sqlite},
     {.name = "csv", .ending = ".csv", .to_draft = to_csv, .to_stdout = to_csv_on_stdout},
     {.name = "otf2",
@@ -28,11 +32,12 @@ constexpr auto format_table = std::to_array<Format>({
      .to_draft = to_otf2_if_built,
      .relates_ranks = true,
      .library = "OTF2 3.0 or later (libotf2-trace-dev in Debian)"},
-    {.name = "pprof", .ending = ".pb.gz", .to_draft = to_pprof, .sums_stacks = true},
+    {.name = "pprof", .ending = ".pb.gz", .to_draft = to_pprof, .shows_samples = true, .sums_stacks = true},
     {.name = "folded",
      .ending = ".folded",
      .to_draft = to_folded,
      .to_stdout = to_folded_on_stdout,
+     .shows_samples = true,
      .sums_stacks = true},
 });
 

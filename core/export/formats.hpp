@@ -19,6 +19,7 @@ struct Format {
                                         const Draft& draft);                 // null if it was not built
   std::unique_ptr<Exporter> (*to_stdout)(const ExportedJob& job) = nullptr;  // if it can go there
   bool relates_ranks = false;  // it needs the job's marks, messages and collectives
+  bool shows_samples = false;  // of the threads, so a rank may have something where it has no other event
   bool sums_stacks = false;    // it takes --measure
   std::string_view library{};  // that it is only built with
 

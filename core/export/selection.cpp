@@ -54,4 +54,16 @@ size_t Selection::size() const {
   return count;
 }
 
+size_t Selection::samples() const {
+  return static_cast<size_t>(std::ranges::count_if(
+      rank.timeline.slices_of(Category::sample),
+      [&](const Slice& sample) { return sample.span.within(span).length() > Time(0); }));
+}
+
+bool Selection::lies_between_work() const {
+  const std::vector<GpuWork>& all = rank.timeline.work;
+  return !all.empty() && all.front().span.start < span.start && span.start < span.end &&
+         span.end <= all.back().span.start;
+}
+
 }  // namespace gpu_profile::exporting

@@ -31,6 +31,9 @@ struct Selection {
   std::vector<MeetingPart> meetings{};  // by collective; for a format that asks for them
 
   [[nodiscard]] size_t size() const;
+  // What a rank has also in the middle of a stall, where that size is 0.
+  [[nodiscard]] size_t samples() const;
+  [[nodiscard]] bool lies_between_work() const;
 };
 
 // Also true of an event with no length that lies in `span`.

@@ -44,9 +44,9 @@ class SiteFinder {
         const Index around = frames_around(timeline_.calls[work.launch]);
         site.outer_frames = is_new ? around : shared_frames(site.outer_frames, around);
       }
-      if (!touches(work.span, selection_.wanted)) continue;
       site.time += work.span.within(selection_.wanted).length();
-      site.kernels += static_cast<int64_t>(timeline_.configs[work.config].kernels());
+      if (selection_.wanted.holds(work.span.start))
+        site.kernels += static_cast<int64_t>(timeline_.configs[work.config].kernels());
     }
     return sites;
   }
