@@ -32,6 +32,27 @@ table() {
   assert_json found 'map(.idle_ns | tonumber)' "$(jq -c '.step_table | map(.idle_ns)' p/ranks/rank-00001.json)"
   table ranks --ranks 1
   assert_json found 'map(.host)' '["n2"]'
+  run -1 gpu-profile export p --format=csv --table=operator_table -o -
+  assert_output "gpu-profile: p has no table operator_table: what it is made from was not recorded"
+}
+
+@test "a table has no column that only draws or words another, and one with no rows has its header" {
+  model-job p --steps 8
+  table critical_path
+  assert_json found '.[0] | keys_unsorted' '["rank","range_path","range","what","reason","length_ns"]'
+  table ranges
+  assert_true found '.[0] | has("path") and (has("name") | not)'
+  assert_equal "$(gpu-profile export p --format=csv --table=steps.outliers -o -)" step,length_ns
+}
+
+@test "a job that was only watched has its tables" {
+  model-job p --option with watch
+  cp "$CLUSTER_ROOT"/tests/fixtures/watch-1/recordings/* p/recordings
+  gpu-profile report p >/dev/null
+  table watch.history
+  assert_json found 'map(.steps | tonumber) | add' 1000
+  table alerts
+  assert_json found 'map(.text)' "$(jq -c '.alerts | map(.text | gsub("\n"; "\\x0a"))' p/summary.json)"
 }
 
 @test "a name stays text in a table, and wrong usage is refused" {

@@ -40,6 +40,7 @@ const Json& example_rows() {
     summary.problems.emplace_back();
     Json members = summary_members(summary);
     members["alerts"] = alerts_json({Alert()});
+    members["steps.outliers"] = Json::array({{{"step", 0}, {"length_ns", 0}}});
     return members;
   }();
   return examples;

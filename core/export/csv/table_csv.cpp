@@ -19,12 +19,15 @@ std::string_view ending_of(Unit unit) {
   }
 }
 
+std::string heading_of(const Column& column) {
+  return column.heading.page.value_or(column.heading.text.value_or(""));
+}
+
 // One that JSON lacks is named like those that it has: "Peak allocated" is "peak_allocated_bytes".
 std::string name_of_column(const Column& column) {
   if (!column.field.empty()) return column.field;
-  const std::string heading = column.heading.page.value_or(column.heading.text.value_or(""));
   std::string name;
-  for (const char letter : lower_case(heading)) {
+  for (const char letter : lower_case(heading_of(column))) {
     const bool is_kept = std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
     if (is_kept || (!name.empty() && name.back() != '_')) name += is_kept ? letter : '_';
   }
@@ -101,9 +104,12 @@ TableCells::TableCells(const Table& table, std::optional<Rank> rank) : rows(tabl
     // A column that is only for people often shows a field in another way.
     const bool repeats_field =
         column.field.empty() && std::ranges::find(table.columns, name, &Column::field) != table.columns.end();
-    const bool is_worded_share = column.field.empty() && column.unit == Unit::share &&
-                                 std::ranges::any_of(column.values, &Json::is_string);
-    if (repeats_field || is_worded_share || column.unit == Unit::time_parts) continue;
+    const bool is_worded_share = name == "share" && std::ranges::any_of(column.values, &Json::is_string);
+    // With no heading, only the first column names the rows. Others have bars, or marks for footnotes.
+    const bool is_drawn =
+        column.unit == Unit::time_parts ||
+        (column.field.empty() && heading_of(column).empty() && &column != table.columns.data());
+    if (repeats_field || is_worded_share || is_drawn) continue;
     std::vector<const Json*> values;
     for (const Json& value : column.values) values.push_back(&value);
     add_cells(name, values, *this);

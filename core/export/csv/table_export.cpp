@@ -13,7 +13,9 @@ const std::string of_ranks = "ranks/";
 std::invalid_argument no_such_table(const std::string& asked, const Tables& of_job,
                                     const std::set<std::string>& rank_names) {
   std::set<std::string> job_names;
-  for (const Table& table : of_job) job_names.insert(table.name);
+  for (const Table& table : of_job) {
+    if (table.is_known) job_names.insert(table.name);
+  }
   std::vector<std::string> for_ranks;
   for (const std::string& name : rank_names)
     for_ranks.push_back(job_names.contains(name) ? of_ranks + name : name);
@@ -33,7 +35,7 @@ WrittenTable write_table(JobAnalyser& analyser, const std::string& folder,
   const bool names_ranks = name.starts_with(of_ranks);
   if (names_ranks) name.erase(0, of_ranks.size());
 
-  std::set<std::string> rank_names;
+  std::set<std::string> rank_names, known_rank_names;
   std::map<Rank, TableCells> by_rank;
   std::mutex mutex;
   const Summary summary =
@@ -44,7 +46,10 @@ WrittenTable write_table(JobAnalyser& analyser, const std::string& folder,
         std::optional<TableCells> cells;
         if (table != tables.end() && table->is_known) cells.emplace(*table, rank.identity.rank);
         const std::lock_guard lock(mutex);
-        for (const Table& each : tables) rank_names.insert(each.name);
+        for (const Table& each : tables) {
+          rank_names.insert(each.name);
+          if (each.is_known) known_rank_names.insert(each.name);
+        }
         if (cells) by_rank.emplace(rank.identity.rank, std::move(*cells));
       });
 
@@ -58,7 +63,7 @@ WrittenTable write_table(JobAnalyser& analyser, const std::string& folder,
     std::ranges::copy_if(job.wanted, std::back_inserter(written.lacking),
                          [&](Rank rank) { return !by_rank.contains(rank); });
   } else if (table == of_job.end()) {
-    throw no_such_table(request.name, of_job, rank_names);
+    throw no_such_table(request.name, of_job, known_rank_names);
   } else if (!request.ranks.empty() && !keep_rows_of(request.ranks, *table)) {
     throw std::invalid_argument("--table=" + name +
                                 " is of the whole job and has no column of ranks; leave out --ranks");
@@ -66,9 +71,8 @@ WrittenTable write_table(JobAnalyser& analyser, const std::string& folder,
     cells.emplace_back(*table);
   }
   if (cells.empty()) {
-    throw std::runtime_error(
-        fmt::format("the table {0} is not known in {1}; gpu-profile report {1} says what it lacks",
-                    written.name, folder));
+    throw std::runtime_error(fmt::format("{} has no table {}{}: what it is made from was not recorded",
+                                         folder, name, request.ranks.empty() ? "" : " of those ranks"));
   }
   for (const TableCells& part : cells) written.rows += part.rows;
   write_tables(cells, output);
