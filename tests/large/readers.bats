@@ -52,6 +52,18 @@ assert_well_formed() {
   assert_true model/summary.json "(.ranks[0].compute_ns / $(cat computing) - 1 | fabs) < 0.01"
 }
 
+@test "Perfetto's arrows lead from each send to its receive, and through each all-reduce to the last rank" {
+  make_profiles
+  gpu-profile export model --format=perfetto -o p.pftrace
+  local arrows="FROM flow JOIN slice a ON a.id = slice_out JOIN slice b ON b.id = slice_in WHERE a.category = 'kernel'"
+  local to="extract_arg(a.arg_set_id, 'debug.to')" from="extract_arg(b.arg_set_id, 'debug.from')"
+  # In each of 8 steps four micro-batches go forth and back in each replica.
+  assert_equal "$(perfetto p.pftrace "$from || ' > ' || $to || ': ' || count(*)" "$arrows AND $to NOT NULL GROUP BY $from, $to")" \
+    "$(printf 'rank %d > rank %d: 32\n' 0 2 1 3 2 0 3 1)"
+  assert_equal "$(perfetto p.pftrace "count(*) || ' ' || sum(a.ts > b.ts)" "$arrows AND $to IS NULL")" \
+    "$(jq '[.collectives[] | select(.name == "AllReduce").calls] | add / 2' model/summary.json) 0"
+}
+
 @test "Perfetto has ranges that cross, nest deeply or never end, and calls of MPI" {
   local deep
   mapfile -t deep < <(yes push=deep | head -n 300)
@@ -71,8 +83,12 @@ assert_well_formed() {
 
 @test "HolisticTraceAnalysis has the kernels, and the same breakdown" {
   make_profiles
+  # It has more than 32,767 events, but fewer calls.
+  model-job long --steps 100 --layers 20
+  gpu-profile report long >/dev/null
+  gpu-profile report "$CLUSTER_ROOT/tests/fixtures/causes/saving_on_one_rank" -o sampled >/dev/null
   local name
-  for name in model real; do
+  for name in model real long sampled; do
     gpu-profile export $name --format=kineto -o $name-traces
     read_export hta $name-traces
     assert_json found 'map({kernels, total_ns})' "$(kernel_sums $name)"
@@ -112,7 +128,8 @@ assert_well_formed() {
   gpu-profile export p --format=perfetto -o p.pftrace
   assert_well_formed p.pftrace
   assert_equal "$(perfetto p.pftrace dur "FROM slice WHERE category = 'step' ORDER BY ts")" "$(jq '.step_table[].length_ns' p/summary.json)"
-  assert_equal "$(perfetto p.pftrace "extract_arg(arg_set_id, 'debug.text')" "FROM slice WHERE category = 'finding'")" \
+  assert_equal "$(perfetto p.pftrace "extract_arg(arg_set_id, 'debug.text')" "FROM slice WHERE category = 'finding'" |
+    sed -E 's/^Save [^:]+: r/R/')" \
     "$(jq -r '.findings[].text' p/summary.json)"
   assert_equal "$(perfetto p.pftrace 'category' "FROM slice WHERE category IN ('python', 'state') GROUP BY 1" | xargs)" "python state"
 }

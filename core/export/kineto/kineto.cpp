@@ -74,9 +74,14 @@ std::string_view kineto_category(const SliceEvent& slice) {
 
 class KinetoSink : public Sink {
  public:
-  KinetoSink(Output output, const ExportedJob& job, const GroupMembers& members, const ExportedRank& rank)
+  KinetoSink(Output output, const ExportedJob& job, const GroupMembers& members, const ExportedRank& rank,
+             Interval span)
       : output_(std::move(output)), members_(members), rank_(rank) {
     add_header(job);
+    // HolisticTraceAnalysis keeps the numbers of events in the narrowest type that holds the correlation ids,
+    // and with pandas 3 fails if there are more events than that type counts.
+    add_on_own_track("export", "export", "exported time", span,
+                     fmt::format(R"("correlation":{})", INT32_MAX));
     for (const JobMark& mark : job.marks) add_mark(mark);
   }
 
@@ -283,9 +288,9 @@ class KinetoFolder : public Exporter {
     }
   }
 
-  std::unique_ptr<Sink> sink_for(const ExportedRank& rank, Interval /*span*/) override {
+  std::unique_ptr<Sink> sink_for(const ExportedRank& rank, Interval span) override {
     const std::string path = fmt::format("{}/rank-{:05}.json", draft_.result(), number(rank.identity.rank));
-    return std::make_unique<KinetoSink>(Output(draft_, path), job_, members_, rank);
+    return std::make_unique<KinetoSink>(Output(draft_, path), job_, members_, rank, span);
   }
 
  private:
