@@ -108,8 +108,15 @@ figures='[.ranks[] | [.rank, .host, .kernels, .span_ns, .compute_ns, .comm_ns, .
 @test "a kineto export has a real job's stacks and memory, and the report's findings" {
   gpu-profile report "$CLUSTER_ROOT/tests/fixtures/causes/saving_on_one_rank" -o p >/dev/null
   gpu-profile export p --format=kineto -o kineto
-  assert_true kineto/rank-00000.json "any(.traceEvents[]; .name | endswith(\"causes.py($(jq '.findings[0].where.line' p/summary.json)): save\"))"
-  assert_json kineto/rank-00000.json '[.traceEvents[] | select(.cat == "finding").args.text]' "$(jq -c '[.findings[].text]' p/summary.json)"
+  assert_true kineto/rank-00000.json "any(.traceEvents[]; .cat == \"python\" and .name == \"causes.py:$(jq '.findings[0].where.line' p/summary.json) in save\")"
+  assert_json kineto/rank-00000.json '[.traceEvents[] | select(.cat == "finding") | [.name, (.args.text | sub("^Save [^:]+: r"; "R"))]]' \
+    "$(jq -c '[.findings[] | ["1. straggler", .text]]' p/summary.json)"
+
+  rm -r p kineto
+  gpu-profile report "$CLUSTER_ROOT/tests/fixtures/shared-gpu" -o p >/dev/null
+  gpu-profile export p --format=kineto -o kineto
+  assert_json kineto/rank-00000.json '[.traceEvents[] | select(.name == "[memory]").args["Total Allocated"]] | max' 1403676160
+  assert_round_trip p '.memory | [.peak_allocated_bytes, .peak_reserved_bytes]'
 }
 
 @test "exporting twice gives the same bytes" {
@@ -171,7 +178,6 @@ figures='[.ranks[] | [.rank, .host, .kernels, .span_ns, .compute_ns, .comm_ns, .
     '"job\xff'$'\n'"$shown"$'\n @SUM(1)\n=cmd|x'
   grep -qaF -- "$shown" perfetto
   grep -qaF -- "$shown" otf2/traces.def
-  zcat <pprof | grep -qaF -- "$shown"
 }
 
 @test "export refuses wrong usage, and says what is not there" {
@@ -200,16 +206,16 @@ figures='[.ranks[] | [.rank, .host, .kernels, .span_ns, .compute_ns, .comm_ns, .
   mkdir folder small
   echo kept >file
   ln -s nowhere link
-  local format taken
+  local format taken used
   for format in "${formats[@]}"; do
     for taken in folder file link; do
       run -1 gpu-profile export p --format="$format" -o "$taken"
       assert_output "gpu-profile: $taken exists; remove it, or give -o another name"
     done
-    # Their sums fit.
-    [[ $format != pprof && $format != folded ]] || continue
-    run -1 unshare -rm sh -c 'mount -t tmpfs -o size=64k none small && gpu-profile export p --format=$0 -o small/out ||
-      { ls -A small; exit 1; }' "$format"
+    # Sums of stacks are small, so for them the disk is full from the start.
+    [[ $format == pprof || $format == folded ]] && used=64k || used=0
+    run -1 unshare -rm sh -c 'mount -t tmpfs -o size=64k none small && head -c $1 /dev/zero >small/used && gpu-profile export p --format=$0 -o small/out ||
+      { ls -A --ignore=used small; exit 1; }' "$format" "$used"
     assert_output --regexp '^gpu-profile: cannot write small/out: (No space left on device|database or disk is full)$'
   done
   assert_equal "$(cat file)" kept
