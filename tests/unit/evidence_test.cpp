@@ -116,7 +116,7 @@ TEST(only_the_gaps_at_the_findings_line_are_marked) {
                    {{}, timeline, build_range_tree(timeline), {}});
   };
   EXPECT(mark_at(load).instances == std::vector<Interval>({{1ms, 3ms}, {10ms, 11ms}}));  // not the short one
-  EXPECT(mark_at(load).typical == Interval(1ms, 3ms));
+  EXPECT(mark_at(load).typical == Interval{1ms, 3ms});
   EXPECT_EQ(mark_at({"save", "/u/train.py", 11}).count, 0);
 }
 
