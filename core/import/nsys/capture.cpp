@@ -14,7 +14,7 @@
 namespace gpu_profile::nsys {
 namespace {
 
-// docs/import.md states these. They bound what is kept of a file until its events are converted.
+// docs/import-nsys.md states these. They bound what is kept of a file until its events are converted.
 constexpr size_t most_processes = 65'536, most_gpus = 256;
 constexpr size_t most_kept_things = 1'000'000;
 
@@ -73,7 +73,9 @@ class Surveyor {
       ++process.work;
       process.has_whole_graphs |= is_of_graphs;
       validate(row.small(0), [&](auto& times) { times.add_work(span, row.small(3)); });
-      if (const std::string* operation = row.has(4) ? nccl_operation_of(row.number(4)) : nullptr)
+      has_kernels_ |= table == kernel_table;
+      const bool has_name_id = row.number(4) != 0 || row.text(4) == "0";
+      if (const std::string* operation = has_name_id ? nccl_operation_of(row.number(4)) : nullptr)
         seen_[row.small(0)].meetings.add(span, *operation);
     }
   }
@@ -82,8 +84,10 @@ class Surveyor {
     for (Rows row = database_.query(
              call_table, "SELECT " + capture_.process_in("globalTid") + ", [start] + 0, [end] + 0 FROM []");
          row.next();) {
-      if (CapturedProcess* process = process_of(row); process != nullptr && is_timed(row, *process))
-        validate(row.small(0), [&](auto& times) { times.add_host_event({row.number(1), row.number(2)}); });
+      if (CapturedProcess* process = process_of(row); process == nullptr || !is_timed(row, *process))
+        continue;
+      validate(row.small(0), [&](auto& times) { times.add_host_event({row.number(1), row.number(2)}); });
+      seen_[row.small(0)].calls.widen({row.number(1), row.number(2)});
     }
   }
 
@@ -124,13 +128,21 @@ class Surveyor {
       validate(rows.small(0), [&](auto& times) { times.add_annotation(span); });
       if (domain == "NCCL" && row.has_payload() && row.name().starts_with("ncclComm")) {
         const std::string call(row.name().substr(0, importing::longest_short_name));
-        add_communicator(call, row.payload(payloads), *process);
+        // NCCL calls CUDA as it makes one. A file without those calls was cut to a later time.
+        const bool is_whole = seen_[rows.small(0)].calls.start <= span.end;
+        add_communicator(call, row.payload(payloads), is_whole, *process);
       }
     }
     capture_.lacks_payloads = wants_payloads && !has_payloads && !capture_.is_ours;
   }
 
   void finish() {
+    // Communication would count as compute.
+    if (has_kernels_ && !has_names_) {
+      throw Refusal(Refusal::Cause::broken,
+                    "has kernels without their names, which belong in its table StringIds. Export it again "
+                    "with that table");
+    }
     for (auto& [id, process] : capture_.processes) {
       const importing::ValidTimes valid = seen_[id].times.valid_times();
       if (valid.devices.size() > most_gpus) throw Refusal::beyond_limit("a process with more than 256 GPUs");
@@ -149,6 +161,7 @@ class Surveyor {
   struct Seen {
     importing::TimeValidator times;
     LastMeetings meetings;
+    Span calls;
   };
 
   CapturedProcess* process_of(const Rows& row) {
@@ -180,6 +193,7 @@ class Surveyor {
     if (is_new) {
       count_kept(1);
       const std::string& text = database_.string(name);
+      has_names_ |= !text.empty();
       if (const auto kernel = may_be_nccl(text) ? communication_of(text) : std::nullopt;
           kernel && kernel->is_nccl)
         known->second = kernel->operation;
@@ -187,7 +201,8 @@ class Surveyor {
     return known->second.empty() ? nullptr : &known->second;
   }
 
-  void add_communicator(const std::string& call, const Payload& payload, CapturedProcess& process) {
+  void add_communicator(const std::string& call, const Payload& payload, bool is_whole,
+                        CapturedProcess& process) {
     const auto small = [&](std::string_view name) { return static_cast<int32_t>(payload.get(name, -1)); };
     const int32_t size = std::max(small("No. of ranks"), small("No. of devices"));
     if (size <= 0) return;
@@ -196,6 +211,8 @@ class Surveyor {
                                      static_cast<uint64_t>(payload.get("Parent NCCL communicator ID", 0)),
                                      size, small("Rank"), small("CUDA device"), small("Color"),
                                      small("Key")});
+    if (is_whole && (call.starts_with("ncclCommInit") || call == "ncclCommSplit"))
+      process.whole_communicators.insert(process.communicators.back().id);
   }
 
   Database& database_;
@@ -203,6 +220,7 @@ class Surveyor {
   std::map<uint32_t, Seen> seen_;
   std::unordered_map<int64_t, std::string> operations_;  // by the id of a kernel's name
   size_t kept_ = 0;
+  bool has_kernels_ = false, has_names_ = false;
 };
 
 void check_is_export(Database& database) {
@@ -244,6 +262,10 @@ Capture survey_capture(Database& database, const std::string& path) {
   surveyor.finish();
   if (capture.processes.empty())
     throw Refusal(Refusal::Cause::broken, "has no GPU work with a valid time. Record it again");
+  // With --ts-normalize its times are on the wall clock already. A trimmed file may no longer say so.
+  if (capture.base_ns > importing::max_span_ns &&
+      capture.processes.begin()->second.span.start > capture.base_ns / 2)
+    capture.base_ns = 0;
   for (const auto& [id, process] : capture.processes) {
     if (!is_plausible(process.span.end) || !is_plausible(capture.base_ns + process.span.start) ||
         !is_plausible(capture.base_ns + process.span.end))

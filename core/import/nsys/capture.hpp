@@ -32,6 +32,15 @@ struct ToldRank {
   int world_size = 0;  // 0 if it is not known
 };
 
+// What the recording behind an export of ours lacked. Its times are within its process's span.
+struct Shortfall {
+  std::optional<int64_t> whole_until;  // if it was cut off
+  std::string untimed;                 // as the fact of that name
+  int64_t untimed_since = 0;
+  uint64_t dropped = 0;
+  int64_t dropped_at = 0;
+};
+
 struct CapturedProcess {
   uint32_t id = 0;  // as in the file's global ids
   int pid = 0;
@@ -42,11 +51,13 @@ struct CapturedProcess {
   std::map<uint32_t, CapturedGpu> gpus;  // those that it gave work, by the file's id
   std::map<int64_t, std::string> domains;
   std::vector<recording::Communicator> communicators;
+  std::set<uint64_t> whole_communicators;  // those of which the file has every call
   importing::TraceMeetings meetings;
   Fields facts;
   std::optional<ToldRank> launcher_rank;  // as MPI or our own export has it
 
   Fields exported;  // what an export of ours says of it, beside its facts
+  Shortfall shortfall;
 
   // These are settled for the whole job.
   int rank = 0;

@@ -14,7 +14,7 @@
 namespace gpu_profile::nsys {
 namespace {
 
-// docs/import.md states these.
+// docs/import-nsys.md states these.
 constexpr uint64_t largest_database = 256ULL << 30;
 constexpr int longest_value = 16 << 20;
 constexpr size_t most_tables = 10'000;

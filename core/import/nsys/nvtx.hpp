@@ -8,8 +8,16 @@ namespace gpu_profile::nsys {
 
 inline constexpr const char* nvtx_table = "NVTX_EVENTS";
 
-// Of ENUM_NSYS_EVENT_TYPE.
-enum class NvtxType : uint8_t { mark = 34, thread_name = 39, push_pop = 59, start_end = 60, domain = 75 };
+// Of ENUM_NSYS_EVENT_TYPE. Ranges have types of their own if nsys import took them from an NVTXT file.
+enum class NvtxType : uint8_t {
+  mark = 34,
+  thread_name = 39,
+  push_pop = 59,
+  start_end = 60,
+  imported_push_pop = 70,
+  imported_start_end = 71,
+  domain = 75
+};
 
 // Refers to the row that `rows` is at.
 class NvtxRow {
@@ -21,7 +29,10 @@ class NvtxRow {
       : rows_(rows), database_(database), capture_(capture) {}
 
   [[nodiscard]] bool is(NvtxType type) const { return rows_.number(4) == static_cast<int>(type); }
-  [[nodiscard]] bool is_range() const { return is(NvtxType::push_pop) || is(NvtxType::start_end); }
+  [[nodiscard]] bool is_range() const {
+    using enum NvtxType;
+    return is(push_pop) || is(start_end) || is(imported_push_pop) || is(imported_start_end);
+  }
   // It ends at INT64_MAX if the range never did.
   [[nodiscard]] Span span() const;
   [[nodiscard]] uint32_t thread() const { return rows_.small(3) & id_mask; }

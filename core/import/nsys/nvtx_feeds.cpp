@@ -10,15 +10,6 @@ namespace {
 // Numbers the calls of one process, as our collector does.
 class NcclCounter {
  public:
-  explicit NcclCounter(const CapturedProcess& process) {
-    // The ranks of a capture that begins later may each have missed another number of calls. One thread may
-    // also make the calls of several GPUs. Such kernels are matched by their times instead.
-    for (const recording::Communicator& made : process.communicators) {
-      const bool makes = made.call.starts_with("ncclCommInit") || made.call == "ncclCommSplit";
-      if (makes && process.gpus.size() == 1) numbered_.insert(made.id);
-    }
-  }
-
   void add(const std::string& name, const Payload& payload, const NvtxRow& row, ProcessWriter& writer) {
     // A real process has a few for each of its peers.
     constexpr size_t most_channels = 1 << 16;
@@ -39,13 +30,15 @@ class NcclCounter {
       if (is_new)
         writer.add(recording::Communicator{
             .time = call.time, .call = name, .id = call.communicator, .peer = call.peer});
-      if (numbered_.contains(call.communicator)) call.sequence = count->second++;
+      // The ranks of a capture that begins later may each have missed another number of calls. One thread may
+      // also make the calls of several GPUs. Such kernels are matched by their times instead.
+      if (writer.process.whole_communicators.contains(call.communicator) && writer.process.gpus.size() == 1)
+        call.sequence = count->second++;
     }
     writer.add(call);
   }
 
  private:
-  std::set<uint64_t> numbered_;
   std::map<std::tuple<uint64_t, int32_t, bool>, uint64_t> counts_;  // by communicator, peer and direction
 };
 
@@ -93,8 +86,8 @@ class NvtxFeed {
     if (capture_.is_ours) return;
     if (is_automatic_range(name)) add_pytorch_event(name, row.thread(), span, writer);
     if (domain != "NCCL" || !row.has_payload()) return;
-    if (std::exchange(counted_, writer.process.id) != writer.process.id) counter_.emplace(writer.process);
-    counter_->add(name, row.payload(payloads_), row, writer);
+    if (std::exchange(counted_, writer.process.id) != writer.process.id) counter_ = {};
+    counter_.add(name, row.payload(payloads_), row, writer);
   }
 
  private:
@@ -103,7 +96,7 @@ class NvtxFeed {
   PayloadReader payloads_;
   std::shared_ptr<Samples> samples_;
   std::optional<uint32_t> counted_;  // the process of `counter_`
-  std::optional<NcclCounter> counter_;
+  NcclCounter counter_;
 };
 
 }  // namespace

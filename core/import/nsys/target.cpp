@@ -147,10 +147,8 @@ void read_session(Database& database, Capture& capture) {
   }
   if (Rows row = database.query("ANALYSIS_DETAILS", "SELECT [duration] FROM []"); row.next())
     capture.duration_ns = bounded(row.number(0));
-  // With --ts-normalize its times are on the wall clock already. A --ts-shift is the user's alignment, and
-  // stays.
+  // A --ts-shift is the user's alignment, and stays.
   capture.origin_ns = bounded(number_field(capture.about, "EXPORT_CONFIG_TIME_SHIFT").value_or(0));
-  if (field(capture.about, "EXPORT_PARAM_TIME_NORMALIZE") == "true") capture.base_ns = 0;
 }
 
 void read_target(Database& database, Capture& capture) {
