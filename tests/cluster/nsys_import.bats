@@ -118,6 +118,28 @@ assert_round_trip() {
   assert_equal "$(rows p nccl 2,3,5 | tally)" "16 ncclAllReduce fedcba9876543210 1000000"
 }
 
+@test "a trimmed export keeps its matches, its clock and its imported ranges" {
+  # The second process has lost one call more than the first, and both have kept the making of their communicator.
+  local from='CASE global%s >> 24 & 1 WHEN 0 THEN 1010000000 ELSE 1020000000 END'
+  export_of cut.sqlite job "DELETE FROM CUPTI_ACTIVITY_KIND_RUNTIME WHERE start < ${from/\%s/Tid};
+    DELETE FROM NVTX_EVENTS WHERE start BETWEEN 1000000000 AND ${from/\%s/Tid};
+    DELETE FROM CUPTI_ACTIVITY_KIND_KERNEL WHERE start < 1010000000; DELETE FROM CUPTI_ACTIVITY_KIND_MEMCPY"
+  import cut.sqlite
+  # Six all-reduces have their calls in both.
+  assert_json p/summary.json '[.ranks[] | [.wait_ns, .unmatched_ns]]' '[[24000000,5000000],[0,1000000]]'
+
+  local table shifts=()
+  for table in CUPTI_ACTIVITY_KIND_{KERNEL,MEMCPY,RUNTIME,SYNCHRONIZATION} NVTX_EVENTS; do
+    shifts+=("UPDATE $table SET start = start + 1750000000000000000, end = end + 1750000000000000000")
+  done
+  export_of rank0.sqlite job "$(only 100)"
+  export_of rank1.sqlite job "$(only 101)" "${shifts[@]}" "DROP TABLE META_DATA_EXPORT;
+    UPDATE NVTX_EVENTS SET eventType = eventType + 11 WHERE eventType IN (59, 60)"
+  import rank0.sqlite rank1.sqlite
+  assert_job_figures
+  assert_json p/ranks/rank-00001.json '[.ranges[] | select(.path[-1] | test("^(step|load)")) | .calls]' '[8,8]'
+}
+
 @test "ranges that never ended, graphs, and events with no valid time" {
   export_of job.sqlite job "INSERT INTO NVTX_EVENTS (start, end, eventType, text, globalTid)
       SELECT column1, column2, 59, column3, tid FROM processes, (VALUES (1000000001, NULL, 'open'),
@@ -177,6 +199,10 @@ assert_round_trip() {
   refuses "other.db is not an export of Nsight Systems: it has none of its tables" other.db
   export_of idle.sqlite job "$(only 0)"
   refuses "idle.sqlite has no GPU work" idle.sqlite
+  export_of nameless.sqlite job 'DROP TABLE StringIds'
+  refuses "nameless.sqlite has kernels without their names" nameless.sqlite
+  export_of joined.sqlite job "INSERT INTO StringIds VALUES (0, 'other'); UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET shortName = 'gemm'"
+  refuses "joined.sqlite has kernels without their names" joined.sqlite
   refuses "One profile cannot have both" job.sqlite "$CLUSTER_ROOT/tests/fixtures/kineto/new.json"
   import .
   assert_says "passed over 1 file with no trace: ./other.db"
@@ -211,4 +237,16 @@ assert_round_trip() {
   gpu-profile import job.sqlite -o imported >/dev/null
   assert_round_trip imported
   assert_round_trip "$CLUSTER_ROOT/tests/fixtures/format-1/cuda-kernels"
+}
+
+@test "our own export still says what its recordings lacked" {
+  local filter='[.complete, [.problems[] | .kind, .ranks], .findings[0].cost_total_ns, .ranks[].ending]' hang
+  for hang in absent differ; do
+    assert_round_trip "$CLUSTER_ROOT/tests/fixtures/hangs/$hang"
+    assert_json p/summary.json "$filter" "$(jq -c "$filter" before/summary.json)"
+    assert_json p/summary.json '.findings[0].kind' '"hang"'
+  done
+  SIM_CUPTI_DROP=7 gpu-profile run -o dropping -- sim-script kernels=10
+  assert_round_trip dropping
+  assert_json p/summary.json '[.complete, .ranks[0].dropped, .problems[].kind]' '[false,7,"records-dropped"]'
 }

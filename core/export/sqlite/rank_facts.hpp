@@ -24,6 +24,12 @@ inline constexpr const char* command = "command";
 // These are nanoseconds from the launch.
 inline constexpr const char *window_start = "window.start", *window_end = "window.end";
 inline constexpr const char *alive_start = "alive.start", *alive_end = "alive.end";
+// If its recording was cut off: until when that is whole, and how it ended, as the fields of a ProcessEnd.
+inline constexpr const char *whole_until = "whole.until", *ending = "ending";
+// If it has work without times: the value of the recording's fact `untimed`, and that fact's time.
+inline constexpr const char *untimed = "untimed", *untimed_since = "untimed.since";
+// If there were any, the records that were dropped in the window; and "1" if its recording is damaged.
+inline constexpr const char *dropped = "dropped", *damaged = "damaged";
 // If its host's clock was measured: the host's number among the nodes, and the error in nanoseconds.
 inline constexpr const char *node = "clock.node", *clock_error = "clock.error";
 

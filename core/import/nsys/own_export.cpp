@@ -1,6 +1,7 @@
 #include "core/import/nsys/own_export.hpp"
 
 #include "core/base/self.hpp"
+#include "core/base/text.hpp"
 #include "core/export/sqlite/rank_facts.hpp"
 #include "core/import/names.hpp"
 #include "core/import/nsys/target.hpp"
@@ -8,6 +9,7 @@
 #include "core/recording/facts.hpp"
 #include "core/recording/folder.hpp"
 #include "core/recording/operator_records.hpp"
+#include "core/session/endings.hpp"
 
 namespace gpu_profile::nsys {
 namespace {
@@ -35,6 +37,36 @@ void add_rank_fact(const std::string& name, std::string_view value, CapturedProc
   (is_recorded ? process.facts : process.exported)[name] = value.substr(0, recording::max_name_size);
 }
 
+void read_shortfall(CapturedProcess& process) {
+  const Fields& told = process.exported;
+  const auto time = [&](const char* name) {
+    return std::clamp(time_field(told, name).value_or(Time(0)).count(), process.span.start, process.span.end);
+  };
+  process.shortfall = {
+      told.contains(rank_fact::whole_until) ? std::optional(time(rank_fact::whole_until)) : std::nullopt,
+      field(told, rank_fact::untimed), time(rank_fact::untimed_since),
+      parse_number<uint32_t>(field(told, rank_fact::dropped)).value_or(0), time(rank_fact::window_start)};
+  if (told.contains(rank_fact::damaged)) {
+    process.facts[std::string(fact::problem_prefix) + "recording-damaged"] =
+        "Part of the recording that was exported was damaged, and is missing.";
+  }
+}
+
+// How the host's processes ended, where they could not say so themselves.
+Fields ending_facts(const std::vector<CapturedProcess*>& processes, Time launch) {
+  Fields facts;
+  for (CapturedProcess* process : processes) {
+    if (!process->exported.contains(rank_fact::ending)) continue;
+    ProcessEnd end = to_process_end(decode_fields(field(process->exported, rank_fact::ending)));
+    for (std::optional<Time>* time : {&end.at, &end.stopped_at}) {
+      if (*time) *time = launch + std::clamp(**time, Time(0), Time(importing::max_span_ns));
+    }
+    const std::string& id = process->facts[fact::process_id] = std::to_string(process->rank);
+    facts[fact::process_end_prefix + id] = encode_fields(to_fields(end));
+  }
+  return facts;
+}
+
 // An option that is not valid would keep the profile from being read.
 void restore_options(const Fields& about, Session& session) {
   for (const char* name : rank_fact::kept_options) {
@@ -49,17 +81,19 @@ void restore_options(const Fields& about, Session& session) {
 }
 
 // All times are on one clock already. Two samples say so, and how well that had been measured.
-void write_agent(const Session& session, const CapturedJob& job, const CapturedProcess& process,
-                 Span window) {
+void write_agent(const Session& session, const CapturedJob& job,
+                 const std::vector<CapturedProcess*>& processes, Span window) {
+  const CapturedProcess& process = *processes[0];
+  const Time launch(importing::anchor_at(session.launched_wall.count(), job.span.start).monotonic_ns);
   const recording::Anchor first = importing::anchor_at(job.span.start, job.span.start),
                           last = importing::anchor_at(job.span.end, job.span.start);
   Fields facts = importing::common_facts(session, fact::role_agent, process.host);
   facts[fact::ended] = "";
+  facts.merge(ending_facts(processes, launch));
   recording::Batch batch;
   if (const auto error = time_field(process.exported, rank_fact::clock_error)) {
     facts[fact::node_index] = field(process.exported, rank_fact::node);
-    facts[fact::origin] =
-        std::to_string(importing::anchor_at(session.launched_wall.count(), job.span.start).monotonic_ns);
+    facts[fact::origin] = to_field(launch);
     for (const recording::Anchor& at : {first, last})
       batch.add(recording::ClockSample{at.monotonic_ns, 0, std::clamp<Time>(*error, 0s, 1h).count()});
   }
@@ -172,6 +206,7 @@ void read_own_ranks(Database& database, Capture& capture) {
           (place == 0 ? "" : std::string(1, fact::command_separator)) + words.at(std::to_string(place));
     if (const auto alive = span_in_facts(process, rank_fact::alive_start, rank_fact::alive_end))
       process.span.widen(*alive);
+    read_shortfall(process);
   }
 }
 
@@ -185,18 +220,18 @@ void restore_own_job(CapturedJob& job, Session& session) {
   job.span.widen({first.base_ns, first.base_ns});
   restore_options(first.about, session);
   Span window;
-  std::map<std::string, const CapturedProcess*> hosts;
-  for (const Capture& capture : job.captures) {
-    for (const auto& [id, process] : capture.processes) {
+  std::map<std::string, std::vector<CapturedProcess*>> hosts;
+  for (Capture& capture : job.captures) {
+    for (auto& [id, process] : capture.processes) {
       window.widen(
           span_in_facts(process, rank_fact::window_start, rank_fact::window_end).value_or(process.span));
-      hosts.try_emplace(process.host, &process);
+      hosts[process.host].push_back(&process);
     }
   }
   job.span.widen({first.base_ns + window.start, first.base_ns + window.end});
   // A window of a job that is traced from its launch would be taken back to there.
   if (window.start > 0) session.options["start"] = "manual";
-  for (const auto& [host, process] : hosts) write_agent(session, job, *process, window);
+  for (const auto& [host, processes] : hosts) write_agent(session, job, processes, window);
 }
 
 void add_own_feeds(Feeds& feeds) {

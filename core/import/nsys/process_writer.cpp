@@ -94,13 +94,19 @@ void ProcessWriter::advance(int64_t time) {
 }
 
 void ProcessWriter::write_chunk() {
-  writer_.write(batch_, anchor(now_), ticks(now_), stands_alone_ ? recording::chunk_stands_alone : 0);
+  const int64_t whole_until = std::min(now_, process.shortfall.whole_until.value_or(now_));
+  writer_.write(batch_, anchor(now_), ticks(whole_until), stands_alone_ ? recording::chunk_stands_alone : 0);
 }
 
 void ProcessWriter::finish() {
   now_ = process.span.end;
   end_ranges(now_);
-  importing::add_facts(batch_, ticks(now_), {{fact::ended, ""}});
+  const Shortfall& lacks = process.shortfall;
+  if (!lacks.untimed.empty())
+    importing::add_facts(batch_, ticks(lacks.untimed_since), {{fact::untimed, lacks.untimed}});
+  if (lacks.dropped > 0)
+    add(recording::Loss{ticks(lacks.dropped_at), recording::LossCause::cupti, lacks.dropped});
+  if (!lacks.whole_until) importing::add_facts(batch_, ticks(now_), {{fact::ended, ""}});
   write_chunk();
 }
 
