@@ -276,8 +276,8 @@ class Walker {
     if (found == collectives.end()) return nullptr;
     const Collective& one = *found->second;
     const auto index = static_cast<Index>(&one - selection_.rank.collectives.all.data());
-    const auto [first, end] =
-        std::ranges::equal_range(selection_.meetings, index, {}, &MeetingPart::collective);
+    const auto first = std::ranges::lower_bound(selection_.meetings, index, {}, &MeetingPart::collective);
+    const auto end = std::ranges::upper_bound(selection_.meetings, index, {}, &MeetingPart::collective);
     part_ = {
         selection_.rank.collectives.names[one.name], one.span,    one.last_arrival, one.matched, one.size,
         one.is_first_part ? one.bytes : 0,           {first, end}};

@@ -36,6 +36,8 @@ build_sanitized() {
   local flags="-O1 -gline-tables-only -fno-omit-frame-pointer -w -fsanitize=$1" options=() cuda runtimes
   install_packages clang-14 libclang-rt-14-dev lld llvm-14
   sanitized=$build/$1-sanitizer
+  # Without it our sized operator delete is hidden, and the C++ library frees our blocks with the sanitizer's.
+  flags+=" -fsized-deallocation"
   # As g++ defines it, and clang 14 does not.
   [[ $1 != thread ]] || flags+=" -D__SANITIZE_THREAD__"
   if [[ $1 == address ]]; then

@@ -59,7 +59,7 @@ void add_lists_of_objects(const Json& document, const std::string& prefix, Table
 
 // The earlier of two that are equally named is kept, once those of JSON have been put first.
 Tables one_of_each_name(Tables tables) {
-  std::ranges::stable_partition(tables, &Table::in_json);
+  std::stable_partition(tables.begin(), tables.end(), [](const Table& table) { return table.in_json; });
   std::set<std::string> names{""};
   std::erase_if(
       tables, [&](const Table& table) { return table.columns.empty() || !names.insert(table.name).second; });

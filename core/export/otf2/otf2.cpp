@@ -72,7 +72,8 @@ class RankSink : public Sink {
   }
 
   void finish() override {
-    std::ranges::stable_partition(threads_, [](const auto& thread) { return thread.first.is_main; });
+    std::stable_partition(threads_.begin(), threads_.end(),
+                          [](const auto& thread) { return thread.first.is_main; });
     for (bool is_first = true; auto& [thread, visits] : threads_) {
       if (visits.empty()) continue;
       write({rank_, {}, OTF2_LOCATION_TYPE_CPU_THREAD, thread_title(thread), std::exchange(is_first, false)},
