@@ -195,6 +195,9 @@ assert_round_trip() {
   refuses "cut.gz is cut short: its gzip data ends early" cut.gz
   echo hello >text.sqlite
   refuses "text.sqlite is not an export of Nsight Systems: it is no SQLite database" text.sqlite
+  printf 'PK\3\4' >job.zip
+  refuses "or nsys export --type sqlite wrote, as they are or compressed with gzip" job.zip
+  rm job.zip
   export_of other.db 'CREATE TABLE runs (id)'
   refuses "other.db is not an export of Nsight Systems: it has none of its tables" other.db
   export_of idle.sqlite job "$(only 0)"

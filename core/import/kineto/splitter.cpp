@@ -29,7 +29,8 @@ bool ends_with_events_key(std::string_view text) {
 Refusal not_a_trace(const std::string& evidence) {
   return {Refusal::Cause::foreign,
           "is not a PyTorch profiler trace: " + evidence +
-              ". Give the files that export_chrome_trace or tensorboard_trace_handler wrote"};
+              ". Give the files that export_chrome_trace, tensorboard_trace_handler or nsys export --type "
+              "sqlite wrote, as they are or compressed with gzip"};
 }
 
 Splitter::Splitter(const std::string& path) : path_(path), file_(path) {
