@@ -1,5 +1,5 @@
 // The events of one lane, as columns in the order of their starts.
-import { bisectLeft } from "d3-array";
+import { bisectLeft, bisectRight } from "d3-array";
 import type { Span } from "../report/profile";
 
 // Comma-separated numbers, as NumberList in core/report/timeline/timeline_json.cpp writes them.
@@ -108,13 +108,15 @@ export class Bars {
     return bisectLeft(this.reach, time);
   }
 
+  // The place of the first bar that starts after that time.
+  firstAfter(time: number): number {
+    return bisectRight(this.start, time);
+  }
+
   // Calls `visit` with the place of each bar that meets the span.
   within(span: Span, visit: (place: number) => void): void {
-    for (
-      let place = this.firstFrom(span.start);
-      place < this.length && this.start[place] <= span.end;
-      place++
-    ) {
+    const last = this.firstAfter(span.end);
+    for (let place = this.firstFrom(span.start); place < last; place++) {
       if (this.end[place] >= span.start) visit(place);
     }
   }

@@ -8,6 +8,7 @@ import { detail, held, steps } from "./held";
 
 const leastInSteps = 0.7;
 const heldNumbers = held.map((owner) => owner.rank.rank).sort((a, b) => a - b);
+const inProse = (numbers: number[]) => numberList(numbers).replaceAll(",", ", ");
 const most = (values: number[]) => Math.max(0, ...values);
 
 function stepsIn(spans: Span[]): number[] {
@@ -38,7 +39,7 @@ export function coverageText(): string {
   const who =
     held.length === ranks.length
       ? "every rank"
-      : `rank${held.length > 1 ? "s" : ""} ${numberList(heldNumbers).replaceAll(",", ", ")} of the ${count(ranks.length)}`;
+      : `rank${held.length > 1 ? "s" : ""} ${inProse(heldNumbers)} of the ${count(ranks.length)}`;
   const [fine, coarse] = [
     most(held.map((one) => one.mergedInDetail)),
     most(held.map((one) => one.mergedElsewhere ?? 0)),
@@ -51,7 +52,7 @@ export function coverageText(): string {
   const numbers = stepsIn(detail);
   const when =
     numbers.length > 0
-      ? `step${numbers.length > 1 ? "s" : ""} ${numberList(numbers)}`
+      ? `step${numbers.length > 1 ? "s" : ""} ${inProse(numbers)}`
       : detail
           .map(({ start, end }) => `the time from ${seconds(start, 1e6)} s to ${seconds(end, 1e6)} s`)
           .join(" and ");

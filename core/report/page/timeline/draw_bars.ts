@@ -4,6 +4,7 @@ import { type Context, fitted, font, textWidth } from "../base/canvas";
 import { element } from "../base/dom";
 import { colour } from "../base/theme";
 import { count, time } from "../base/units";
+import type { Bars } from "./bars";
 import { type Lane, labels } from "./held";
 import { channelsOf, hatching, inkOn, paintOf, type Rgb } from "./paints";
 import type { Row } from "./rows";
@@ -16,14 +17,14 @@ const leastNamed = 34;
 const leastOpacity = 0.35;
 const opacityOfUnmatched = 0.12;
 
-let channelsByLabel: Rgb[] = [];
-document.addEventListener("themechange", () => {
-  channelsByLabel = [];
-});
+const channelsByLabel: Rgb[] = [];
+let waiting: Rgb = [0, 0, 0];
+document.addEventListener("themechange", () => channelsByLabel.splice(0));
 
-function channelsAt(label: number): Rgb {
-  channelsByLabel[label] ??= channelsOf(paintOf(labels[label]));
-  return channelsByLabel[label];
+// The lanes that the page makes add labels when they are first used.
+function learnColours(): void {
+  if (channelsByLabel.length === 0) waiting = channelsOf("wait");
+  for (const label of labels.slice(channelsByLabel.length)) channelsByLabel.push(channelsOf(paintOf(label)));
 }
 
 // For each pixel: red, green and blue, each times the opacity; and the opacity.
@@ -40,31 +41,57 @@ function addSpan(from: number, to: number, rgb: Rgb, opacity: number): void {
   }
 }
 
+// Returns whether the bar is wide enough for more.
+function addBar(bars: Bars, place: number, from: number, scale: number): boolean {
+  const length = bars.end[place] - bars.start[place];
+  const size = length * scale;
+  const isMatch = view.matches?.[bars.label[place]];
+  const to =
+    from + (isMatch ? Math.max(size, 2) : size >= leastParted * devicePixelRatio ? size - 1 : size + 1e-6);
+  const shown = view.matches && !isMatch ? opacityOfUnmatched : 1;
+  const rgb = channelsByLabel[bars.label[place]];
+  const waited = bars.wait[place];
+  if (bars.count[place] > 1) {
+    if (waited > 0) addSpan(from, to, waiting, (shown * waited) / length);
+    addSpan(from, to, rgb, (shown * (bars.busy[place] - waited)) / (length || 1));
+  } else {
+    if (waited > 0) addSpan(from, Math.min(from + waited * scale, to), waiting, shown);
+    addSpan(from + waited * scale, to, rgb, shown);
+  }
+  return size >= 2 * leastParted * devicePixelRatio && shown === 1;
+}
+
 // Returns the places of the bars that are wide enough for more.
 function paintLine(lane: Lane, line: Uint8ClampedArray): number[] {
   const { bars } = lane;
+  learnColours();
+  const { start, end, busy, wait, label } = bars;
   const { span, matches } = view;
   const scale = view.scale * devicePixelRatio;
-  const waiting = channelsOf("wait");
   const wide: number[] = [];
-  sums.fill(0);
-  bars.within(span, (place) => {
-    const [from, length] = [(bars.start[place] - span.start) * scale, bars.end[place] - bars.start[place]];
-    const size = length * scale;
-    const isMatch = matches?.[bars.label[place]];
-    const to =
-      from + (isMatch ? Math.max(size, 2) : size >= leastParted * devicePixelRatio ? size - 1 : size + 1e-6);
-    const shown = matches && !isMatch ? opacityOfUnmatched : 1;
-    const [rgb, waited] = [channelsAt(bars.label[place]), bars.wait[place]];
-    if (bars.count[place] > 1) {
-      if (waited > 0) addSpan(from, to, waiting, (shown * waited) / length);
-      addSpan(from, to, rgb, (shown * (bars.busy[place] - waited)) / (length || 1));
-    } else {
-      if (waited > 0) addSpan(from, Math.min(from + waited * scale, to), waiting, shown);
-      addSpan(from + waited * scale, to, rgb, shown);
+  const pixels = sums.fill(0);
+  const weight = scale * (matches ? opacityOfUnmatched : 1);
+  const last = bars.firstAfter(span.end);
+  for (let place = bars.firstFrom(span.start); place < last; place++) {
+    const from = (start[place] - span.start) * scale;
+    // The whole window has hundreds of thousands of bars, nearly all of which lie inside one pixel.
+    const pixel = from | 0;
+    if (
+      from < 0 ||
+      (end[place] - span.start) * scale >= pixel + 1 ||
+      wait[place] > 0 ||
+      matches?.[label[place]]
+    ) {
+      if (end[place] >= span.start && addBar(bars, place, from, scale)) wide.push(place);
+      continue;
     }
-    if (size >= 2 * leastParted * devicePixelRatio && shown === 1) wide.push(place);
-  });
+    const rgb = channelsByLabel[label[place]];
+    const part = busy[place] * weight + 1e-6;
+    pixels[4 * pixel] += rgb[0] * part;
+    pixels[4 * pixel + 1] += rgb[1] * part;
+    pixels[4 * pixel + 2] += rgb[2] * part;
+    pixels[4 * pixel + 3] += part;
+  }
   const least = matches || lane.kind === "idle" ? 0 : leastOpacity;
   for (let at = 0; at < sums.length; at += 4) {
     const opacity = sums[at + 3];
@@ -106,7 +133,8 @@ function nameBars(
   for (const place of places) {
     const [start, end, { name }] = [bars.start[place], bars.end[place], labels[bars.label[place]]];
     if (bars.count[place] > 1) {
-      const ink = 2 * bars.busy[place] > end - start ? inkOn(channelsAt(bars.label[place])) : colour("text");
+      const ink =
+        2 * bars.busy[place] > end - start ? inkOn(channelsByLabel[bars.label[place]]) : colour("text");
       write(
         start,
         end,
@@ -127,7 +155,7 @@ function nameBars(
         "#000",
       );
     }
-    write(waited, end, formsOfName(lane, name, end - start), inkOn(channelsAt(bars.label[place])));
+    write(waited, end, formsOfName(lane, name, end - start), inkOn(channelsByLabel[bars.label[place]]));
   }
 }
 

@@ -29,14 +29,16 @@ export function curveValue({ unit }: Curve, value: number): string {
 
 function drawCurve(context: Context, curve: Curve, top: number, height: number): void {
   context.fillStyle = colour("curve");
-  let drawnTo = -Infinity;
+  const drawn = { from: -Infinity, tall: 0 };
   curve.bars.within(view.span, (place) => {
     const from = Math.max(Math.round(view.x(curve.bars.start[place])), view.left);
     const to = Math.min(Math.round(view.x(curve.bars.end[place])), view.width);
     const tall = ((height - 3) * curve.values[place]) / curve.most;
     // Points that share a pixel show their highest.
-    context.fillRect(from, top + height - 1 - tall, Math.max(to - from, from >= drawnTo ? 1 : 0), tall);
-    drawnTo = from;
+    if (from === drawn.from && to <= from + 1 && tall <= drawn.tall) return;
+    context.fillRect(from, top + height - 1 - tall, Math.max(to - from, 1), tall);
+    drawn.from = from;
+    drawn.tall = tall;
   });
   context.font = font(11);
   context.fillStyle = colour("text");
