@@ -4,7 +4,8 @@
 load helpers
 
 running_job() { squeue --me --noheader --states=running --format=%i; }
-status_is() { gpu-profile status "$job" --json 2>/dev/null | jq -e "$1" >/dev/null; }
+# With no input at all, jq -e would succeed.
+status_is() { gpu-profile status "$job" --json 2>/dev/null | jq -ne "input | $1" &>/dev/null; }
 
 # Usage: start_watched SRUN-ARGUMENT...   Sets $job.
 start_watched() {

@@ -21,6 +21,7 @@ measures_within_10_us() {
   jq -e '.clocks | to_entries | length == 4 and all((.value.offset_ns - .key * 1e12 | fabs) <= 10000)' p/summary.json
 }
 
+# bats test_tags=alone
 @test "clocks can be measured to within 10 us" {
   # That takes both ends of a ping on a CPU at once, which a busy machine does not grant every job.
   await measures_within_10_us
