@@ -7,7 +7,7 @@ test-programs: $(BUILT_SOURCES)
 EXTRA_DIST += tests/admin tests/bench tests/cluster tests/fixtures tests/gpu tests/large tests/page tests/sim/mount-devices
 EXTRA_DIST += tests/programs/sim_gpu.py tests/programs/churn.py tests/programs/forbid.py tests/programs/sampled.py
 EXTRA_DIST += tests/programs/stuck_rank.py tests/programs/host_causes.py tests/programs/watched.py
-EXTRA_DIST += tests/programs/on_terminal.py tests/programs/press_tab.py
+EXTRA_DIST += tests/programs/on_terminal.py tests/programs/read_otf2.py tests/programs/press_tab.py
 
 # An RPATH, not a RUNPATH, so that the simulated GPU comes before a real one on LD_LIBRARY_PATH.
 sim_link_flags = $(AM_LDFLAGS) -Wl,--no-as-needed -Wl,--disable-new-dtags -Wl,-rpath,'$$ORIGIN/../lib'
