@@ -43,8 +43,7 @@ std::string StackTally::remark(std::span<const Measure> measures) const {
   constexpr int64_t notable_one_in = 10;
   const int64_t all = sum_over(all_, measures), lacking = sum_over(unsampled_, measures);
   if (lacking <= all / notable_one_in) return {};
-  std::string share =
-      format_share(Time(lacking), Time(all)) + " of the total lies under " + unsampled_frame;
+  std::string share = format_share(Time(lacking), Time(all)) + " of the total lies under " + unsampled_frame;
   if (measures[0] != Measure::gpu && measures[0] != Measure::kernels) return share;
   return share +
          ", as where no sample saw a kernel's launch. A longer window has more samples, and with PyTorch "
