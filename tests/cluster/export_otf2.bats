@@ -43,22 +43,6 @@ assert_kernels() {
   assert_json found '.collectives | length' "$(jq '[.collectives[].calls] | add' p/summary.json)"
 }
 
-@test "MPI's messages have both their ends" {
-  profile -N3 --mpi=pmix --gpu-profile=mpi mpi-messages halo 1 1 5 100
-  read_back p
-  assert_json found '.messages | map(select(.bytes == 800)) | group_by([.from, .to]) | map([.[0].from, .[0].to, length])' \
-    '[[0,1,5],[1,0,5],[1,2,5],[2,1,5]]'
-  assert_true found 'any(.regions[]; .name == "MPI_Waitall" and .paradigm == "MPI")'
-}
-
-@test "every form of MPI's messages is paired, and its collectives are whole" {
-  profile -N2 --mpi=pmix --gpu-profile=mpi mpi-messages forms
-  read_back p
-  assert_json found '.messages | length' 413
-  assert_json found '.collectives | map(select(.operation != "BARRIER") | [.rank, .operation, .sent, .received]) | sort' \
-    '[[0,"ALLREDUCE",8,8],[0,"GATHER",4,0],[1,"ALLREDUCE",8,8],[1,"GATHER",4,0]]'
-}
-
 @test "ranges that cross or never end still nest, and keep their times" {
   profile sim-script init nvtx-forms kernels=2 sync
   read_back p

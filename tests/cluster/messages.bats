@@ -16,3 +16,13 @@ load helpers
   assert_output "done"
   assert_every_message_matched p
 }
+
+@test "an export to OTF2 has both ends of each message" {
+  # Rank 1 has counted one message more than rank 0, and only the long waits for it show that.
+  profile -N3 --mpi=pmix --gpu-profile=mpi mpi-messages halo 1 60 5 100
+  gpu-profile export p --format=otf2 -o trace
+  python3 "$CLUSTER_ROOT/tests/programs/read_otf2.py" trace >found
+  assert_json found '.messages | map(select(.bytes == 800)) | group_by([.from, .to]) | map([.[0].from, .[0].to, length])' \
+    '[[0,1,5],[1,0,5],[1,2,5],[2,1,5]]'
+  assert_true found 'any(.regions[]; .name == "MPI_Waitall" and .paradigm == "MPI")'
+}
