@@ -26,3 +26,12 @@ load helpers
     '[[0,1,5],[1,0,5],[1,2,5],[2,1,5]]'
   assert_true found 'any(.regions[]; .name == "MPI_Waitall" and .paradigm == "MPI")'
 }
+
+@test "an export to OTF2 pairs every form of message, and its collectives are whole" {
+  profile -N2 --mpi=pmix --gpu-profile=mpi mpi-messages forms
+  gpu-profile export p --format=otf2 -o trace
+  python3 "$CLUSTER_ROOT/tests/programs/read_otf2.py" trace >found
+  assert_json found '.messages | length' 413
+  assert_json found '.collectives | map(select(.operation != "BARRIER") | [.rank, .operation, .sent, .received]) | sort' \
+    '[[0,"ALLREDUCE",8,8],[0,"GATHER",4,0],[1,"ALLREDUCE",8,8],[1,"GATHER",4,0]]'
+}
