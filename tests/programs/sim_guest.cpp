@@ -1,13 +1,12 @@
 // libsim-guest.so: a second client of CUPTI, which uses it the way that torch.profiler does.
 //
 //   load                nothing
-//   counter             registers the time stamp counter as its clock; else it has the wall clock
+//   counter             registers the processor's counter as its clock; else it has the wall clock
 //   start               subscribes, and traces kernels and all runtime calls
 //   start-serial        likewise, but asks for a kind of record that excludes ours
 //   stop                prints "guest: KERNELS kernels, MILLISECONDS ms, CALLS calls, N outside"
 //   finalize            detaches CUPTI
 #include <cupti.h>
-#include <x86intrin.h>
 
 #include <atomic>
 #include <chrono>
@@ -32,8 +31,19 @@ void check(CUptiResult result) {
   if (result != CUPTI_SUCCESS) throw std::runtime_error("CUPTI refused the guest");
 }
 
+// As PyTorch reads it.
+uint64_t processor_counter() {
+#ifdef __aarch64__
+  uint64_t count = 0;
+  asm volatile("mrs %0, cntvct_el0" : "=r"(count));
+  return count;
+#else
+  return __builtin_ia32_rdtsc();
+#endif
+}
+
 Reading read_clock() {
-  uint64_t time = __rdtsc();
+  uint64_t time = processor_counter();
   if (!uses_counter) check(cuptiGetTimestamp(&time));
   return {time, std::chrono::steady_clock::now()};
 }
@@ -93,7 +103,7 @@ extern "C" __attribute__((visibility("default"))) void guest(const char* word) {
   const std::string_view what = word;
   if (what == "counter") {
     uses_counter = true;
-    check(cuptiActivityRegisterTimestampCallback([]() -> uint64_t { return __rdtsc(); }));
+    check(cuptiActivityRegisterTimestampCallback(processor_counter));
   }
   if (what.starts_with("start")) start(what == "start-serial");
   if (what == "stop") stop();
