@@ -262,6 +262,8 @@ Binding follows these rules:
   this, the tasks of a node first tell each other which CPUs and GPUs Slurm gave them.
 - If there are too few cores near the GPUs, tasks swap places where that helps, and the rest stay where
   they are.
+- A task prefers the NUMA nodes of its own CPUs. It never prefers a node that has no CPUs, such as a GPU's
+  memory on GH200 and GB200.
 - No task is moved if the GPU of one of them cannot be located, or if one has not answered within 5 s.
 - If Slurm had bound the tasks to separate CPUs, a process stays on its task's CPUs even when it opens a
   GPU other than the task's.

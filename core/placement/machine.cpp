@@ -35,6 +35,27 @@ std::vector<hwloc_obj_t> objects(hwloc_topology_t topology, hwloc_obj_type_t typ
   return all;
 }
 
+// A node that has no CPUs of its own holds a GPU's memory, as on GH200 and GB200, or that of another device.
+// hwloc shows it with the CPUs that are nearest, and labels it only if it is a whole GPU's and not a MIG
+// instance's. But those CPUs also have their own node, which is as near and has a lower number.
+std::vector<Machine::Memory> host_memories(hwloc_topology_t topology) {
+  std::vector<Machine::Memory> nodes;
+  for (hwloc_obj_t node : objects(topology, HWLOC_OBJ_NUMANODE)) {
+    if (node->subtype == nullptr || std::string_view(node->subtype) != "GPUMemory")
+      nodes.push_back({static_cast<int>(node->os_index), to_list(node->cpuset)});
+  }
+  std::ranges::sort(nodes, {}, [](const auto& one) { return std::pair(one.near.size(), one.node); });
+  std::vector<Machine::Memory> own;
+  CpuList served;
+  for (const Machine::Memory& one : nodes) {
+    // A node's CPUs may all be outside the job's cpuset.
+    if (one.near.empty() || !without(one.near, served).empty()) own.push_back(one);
+    served = either(served, one.near);
+  }
+  std::ranges::sort(own, {}, &Machine::Memory::node);
+  return own;
+}
+
 hwloc_topology_t new_topology() {
   hwloc_topology_t topology = nullptr;
   if (hwloc_topology_init(&topology) != 0) throw_errno("cannot start hwloc");
@@ -104,9 +125,7 @@ Machine Topology::machine() const {
       machine.cores.push_back(to_list((core != nullptr ? core : cpu)->cpuset));
     previous_core = core;
   }
-  for (hwloc_obj_t node : objects(topology, HWLOC_OBJ_NUMANODE)) {
-    machine.memories.push_back({static_cast<int>(node->os_index), to_list(node->cpuset)});
-  }
+  machine.memories = host_memories(topology);
   for (hwloc_obj_t device : objects(topology, HWLOC_OBJ_PCI_DEVICE)) {
     const auto& pci = device->attr->pcidev;
     if (pci.vendor_id != nvidia_vendor || pci.class_id >> 8 != display_class) continue;

@@ -22,9 +22,9 @@ struct Machine {
     CpuList near;
   };
 
-  std::vector<CpuList> cores;  // neighbours in this list are neighbours on the chip
-  std::vector<Memory> memories;
-  std::vector<Gpu> gpus;  // NVIDIA's, in PCI order
+  std::vector<CpuList> cores;    // neighbours in this list are neighbours on the chip
+  std::vector<Memory> memories;  // the CPUs' own, and no GPU's
+  std::vector<Gpu> gpus;         // NVIDIA's, in PCI order
 
   [[nodiscard]] CpuList cpus() const;
 };

@@ -1,3 +1,5 @@
+#include <filesystem>
+#include <fstream>
 #include <map>
 #include <numeric>
 #include <random>
@@ -30,6 +32,45 @@ Machine two_sockets() {
   for (size_t gpu = 0; gpu < 4; ++gpu)
     machine.gpus.push_back({"gpu" + std::to_string(gpu), machine.memories[gpu / 2].near});
   return machine;
+}
+
+// What Linux shows of two GH200s with two cores each, as hwloc reads it. Each GPU has three NUMA nodes
+// without CPUs: one for its memory, which the driver names, one with a MIG instance's, and one that is spare.
+Machine two_grace_hoppers() {
+  const std::string root = unit::scratch_folder();
+  const auto write = [&](const std::string& folder, const char* name, const std::string& text) {
+    std::filesystem::create_directories(root + folder);
+    std::ofstream(root + folder + "/" + name) << text << '\n';
+  };
+  const std::array chip_masks{"3", "c"};
+  write("/sys/devices/system/cpu", "online", "0-3");
+  for (size_t cpu = 0; cpu < 4; ++cpu) {
+    const std::string folder = fmt::format("/sys/devices/system/cpu/cpu{}/topology", cpu);
+    write(folder, "core_cpus", fmt::format("{:x}", 1 << cpu));
+    write(folder, "package_cpus", chip_masks.at(cpu / 2));
+  }
+  const auto chip_of = [](size_t node) { return node < 2 ? node : (node - 2) / 3; };
+  for (size_t node = 0; node < 8; ++node) {
+    const std::string folder = fmt::format("/sys/devices/system/node/node{}", node);
+    write(folder, "cpumap", node < 2 ? chip_masks.at(node) : "0");
+    write(folder, "meminfo",
+          fmt::format("Node {} MemTotal: {} kB", node, node == 4 || node == 7 ? 0 : 1 << 26));
+    std::vector<int> distances;
+    for (size_t other = 0; other < 8; ++other) {
+      const bool are_hosts = node < 2 && other < 2;
+      distances.push_back(other == node ? 10 : are_hosts ? 40 : chip_of(other) == chip_of(node) ? 80 : 120);
+    }
+    write(folder, "distance", fmt::format("{}", fmt::join(distances, " ")));
+  }
+  for (size_t chip = 0; chip < 2; ++chip) {
+    const std::string pci = fmt::format("00{}9:01:00.0", chip);
+    write("/proc/driver/nvidia/gpus/" + pci, "numa_status", fmt::format("Node: {}", 2 + 3 * chip));
+    write("/sys/bus/pci/devices/" + pci, "local_cpus", chip_masks.at(chip));
+    write("/sys/bus/pci/devices/" + pci, "vendor", "0x10de");
+    write("/sys/bus/pci/devices/" + pci, "class", "0x030200");
+  }
+  ::setenv("HWLOC_FSROOT", root.c_str(), 1);
+  return Topology().machine();
 }
 
 Allotment everything(const Machine& machine, size_t tasks) {
@@ -183,6 +224,17 @@ TEST_WITH_OUTSIDE_DATA(on_every_real_machine_any_allotment_keeps_the_rules) {
         }
       }
     }
+  }
+}
+
+TEST(host_memory_is_never_preferred_on_a_node_of_a_gpu) {
+  // hwloc hides the nodes that the driver names until 2.10, and shows them from 2.11 on.
+  for (const char* shows : {"0", "1"}) {
+    ::setenv("HWLOC_KEEP_NVIDIA_GPU_NUMA_NODES", shows, 1);
+    const Machine machine = two_grace_hoppers();
+    EXPECT_EQ(plan(machine, everything(machine, 2)), Bindings{"0009:01:00.0 0-1 0", "0019:01:00.0 2-3 1"});
+    EXPECT_EQ(plan(machine, everything(machine, 1)), Bindings{"0009:01:00.0+0019:01:00.0 0-3 0-1"});
+    EXPECT_EQ(machine.memories.size(), 2);
   }
 }
 
