@@ -10,14 +10,25 @@
 #include <csignal>
 #include <span>
 
-#if defined(__x86_64__) && __GLIBC_PREREQ(2, 32) && !defined(__SANITIZE_ADDRESS__) && \
-    !defined(__SANITIZE_THREAD__)
+#if (defined(__x86_64__) || defined(__aarch64__)) && __GLIBC_PREREQ(2, 32) && \
+    !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+
+// Each jump begins with the mark that an indirect call may land on. For aarch64, 2.17 is the first glibc.
+#ifdef __x86_64__
+#define JUMP_TO(name) "endbr64\n\tjmp " name "@PLT"
+#define OLD_VERSION(on_x86_64) on_x86_64
+#else
+#define JUMP_TO(name) "bti c\n\tb " name
+#define OLD_VERSION(on_x86_64) "2.17"
+#endif
 
 // In assembly, since the headers have declared these names already and with default visibility.
-#define USE_INSTEAD(name, old, version)                                                          \
-  asm(".symver old_" #name ", " #old "@GLIBC_" version "\n.pushsection .text\n.globl " #name     \
-      "\n.hidden " #name "\n.type " #name ", @function\n" #name ":\n\tendbr64\n\tjmp old_" #name \
-      "@PLT\n.popsection")
+#define DEFINE_HIDDEN(name, code)                                                                          \
+  asm(".pushsection .text\n.balign 4\n.globl " name "\n.hidden " name "\n.type " name ", @function\n" name \
+      ":\n\t" code "\n.popsection")
+#define USE_INSTEAD(name, old, version)                               \
+  asm(".symver old_" #name ", " #old "@GLIBC_" OLD_VERSION(version)); \
+  DEFINE_HIDDEN(#name, JUMP_TO("old_" #name))
 #define USE_OLD(name, version) USE_INSTEAD(name, name, version)
 
 USE_OLD(dladdr, "2.2.5");
