@@ -15,8 +15,6 @@ bin_PROGRAMS =
 check_PROGRAMS =
 noinst_LIBRARIES =
 CLEANFILES =
-# configure's own cleaning up stops at the folder named core.
-DISTCLEANFILES = confdefs.h
 EXTRA_DIST = .ci .clang-format .clang-tidy LICENSE README.md biome.json docs scripts tests/.shellcheckrc
 doc_DATA = $(wildcard $(srcdir)/docs/*)
 
@@ -41,7 +39,7 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror --with-cuda='$(CUDA_PREFIX)' --wi
 # For clang-tidy, one to a line.
 .PHONY: print-compiler-flags
 print-compiler-flags:
-	@printf '%s\n' -std=c++20 -I$(abs_srcdir) -I$(abs_builddir) $(DEFS) $(AM_CPPFLAGS) -Wall -Wextra
+	@printf '%s\n' -std=c++20 -I$(abs_srcdir) -I$(abs_builddir) $(DEFS) $(AM_CPPFLAGS) $(PROTOZERO_DEFINES) -Wall -Wextra
 
 # Last, and through eval, since it changes the lists of objects that Automake has made.
 load_units := $(eval include $(srcdir)/units.mk)

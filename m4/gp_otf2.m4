@@ -5,9 +5,9 @@ AC_DEFUN([GP_OTF2], [
     [], [with_otf2=check])
   gp_has_otf2=no
   AS_IF([test "$with_otf2" != no], [
-    PKG_CHECK_MODULES([OTF2], [otf2 >= 3.0], [gp_has_otf2=yes], [
+    PKG_CHECK_MODULES([OTF2], [otf2 >= 3.0], [gp_has_otf2=yes; GP_RUN_PATH([OTF2_LIBS])], [
       AS_IF([test "$with_otf2" = check],
-        [AC_MSG_WARN([without OTF2 3.0 (libotf2-trace-dev), 'export --format=otf2' will not work])],
-        [AC_MSG_ERROR([OTF2 3.0 was not found; install libotf2-trace-dev, or put its otf2.pc on PKG_CONFIG_PATH])])])])
+        [GP_LEAVES_OUT([export --format=otf2], [OTF2 3.0], [libotf2-trace-dev (not 22.04)], [none])],
+        [GP_LACKS([OTF2 3.0], [libotf2-trace-dev (not 22.04)], [none; see PKG_CONFIG_PATH])])])])
   AM_CONDITIONAL([WITH_OTF2], [test "$gp_has_otf2" = yes])
 ])

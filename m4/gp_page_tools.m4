@@ -6,10 +6,13 @@ AC_DEFUN([GP_PAGE_TOOLS], [
   AC_PATH_PROG([ESBUILD], [esbuild], [esbuild])
   : "${NODE_PATH:=/usr/share/nodejs}"
   AS_IF([test ! -e "$srcdir/report-page.inc"], [
-    AC_MSG_CHECKING([whether esbuild finds d3-array and d3-scale])
-    AS_IF([echo 'export * as a from "d3-array"; export * as s from "d3-scale"' |
-        NODE_PATH=$NODE_PATH "$ESBUILD" --bundle --main-fields=module >/dev/null 2>&AS_MESSAGE_LOG_FD],
+    AC_MSG_CHECKING([whether esbuild and d3 make the page])
+    AS_IF([NODE_PATH=$NODE_PATH $SHELL "$srcdir/core/report/page/assemble" "$ESBUILD" "$srcdir/core/report/page/report" \
+        >/dev/null 2>&AS_MESSAGE_LOG_FD],
       [AC_MSG_RESULT([yes])],
-      [AC_MSG_ERROR([the pages need esbuild, node-d3-array and node-d3-scale; install them, or build a release's tarball])])
+      [AC_MSG_RESULT([no])
+       command -v "$ESBUILD" >/dev/null || GP_LACKS([esbuild], [esbuild], [none; build a release's tarball])
+       AS_IF([command -v "$ESBUILD" >/dev/null || test ! -d "$NODE_PATH/d3-scale"], [
+         GP_LACKS([d3-array 3 and d3-scale], [node-d3-array node-d3-scale], [none; build a release's tarball])])])
   ])
 ])

@@ -25,12 +25,9 @@ libcommands_a_SOURCES = \
   core/export/kineto/events.cpp core/export/kineto/events.hpp \
   core/export/kineto/input_lists.cpp core/export/kineto/input_lists.hpp \
   core/export/kineto/kineto.cpp core/export/kineto/kineto.hpp \
-  core/export/perfetto/counters.cpp core/export/perfetto/counters.hpp \
-  core/export/perfetto/lanes.hpp \
-  core/export/perfetto/packets.cpp core/export/perfetto/packets.hpp \
-  core/export/perfetto/perfetto.cpp core/export/perfetto/perfetto.hpp \
+  core/export/perfetto/perfetto.hpp \
   core/export/otf2/otf2.hpp \
-  core/export/pprof/pprof.cpp core/export/pprof/pprof.hpp \
+  core/export/pprof/pprof.hpp \
   core/export/stacks/contexts.cpp core/export/stacks/contexts.hpp \
   core/export/stacks/launch_stacks.cpp core/export/stacks/launch_stacks.hpp \
   core/export/stacks/stack_exporter.cpp core/export/stacks/stack_exporter.hpp \
@@ -40,6 +37,17 @@ libcommands_a_SOURCES = \
   core/export/sqlite/rank_facts.cpp core/export/sqlite/rank_facts.hpp \
   core/export/sqlite/tables.hpp \
   core/export/sqlite/sqlite.cpp core/export/sqlite/sqlite.hpp
+
+if WITH_PROTOZERO
+libcommands_a_SOURCES += \
+  core/export/perfetto/counters.cpp core/export/perfetto/counters.hpp \
+  core/export/perfetto/lanes.hpp \
+  core/export/perfetto/packets.cpp core/export/perfetto/packets.hpp \
+  core/export/perfetto/perfetto.cpp \
+  core/export/pprof/pprof.cpp
+PROTOZERO_DEFINES = -DWITH_PROTOZERO
+endif
+core/export/%.o tests/unit/%.o: AM_CPPFLAGS += $(PROTOZERO_DEFINES)
 
 if WITH_OTF2
 libcommands_a_SOURCES += \

@@ -12,6 +12,15 @@
 namespace gpu_profile::exporting {
 namespace {
 
+#ifdef WITH_PROTOZERO
+constexpr auto to_perfetto_if_built = to_perfetto;
+constexpr auto to_pprof_if_built = to_pprof;
+#else
+constexpr auto to_perfetto_if_built = nullptr;
+constexpr auto to_pprof_if_built = nullptr;
+#endif
+constexpr std::string_view protozero_library = "the headers of protozero 1.7 or later (see docs/building.md)";
+
 #ifdef WITH_OTF2
 constexpr auto to_otf2_if_built = to_otf2;
 #else
@@ -21,9 +30,10 @@ constexpr auto to_otf2_if_built = nullptr;
 constexpr auto format_table = std::to_array<Format>({
     {.name = "perfetto",
      .ending = ".pftrace",
-     .to_draft = to_perfetto,
+     .to_draft = to_perfetto_if_built,
      .relates_ranks = true,
-     .shows_samples = true},
+     .shows_samples = true,
+     .library = protozero_library},
     {.name = "kineto", .ending = "", .to_draft = to_kineto, .relates_ranks = true, .shows_samples = true},
     {.name = "sqlite", .ending = ".sqlite", .to_draft = to_sqlite},
     {.name = "csv", .ending = ".csv", .to_draft = to_csv, .to_stdout = to_csv_on_stdout},
@@ -32,7 +42,12 @@ constexpr auto format_table = std::to_array<Format>({
      .to_draft = to_otf2_if_built,
      .relates_ranks = true,
      .library = "OTF2 3.0 or later (libotf2-trace-dev in Debian)"},
-    {.name = "pprof", .ending = ".pb.gz", .to_draft = to_pprof, .shows_samples = true, .sums_stacks = true},
+    {.name = "pprof",
+     .ending = ".pb.gz",
+     .to_draft = to_pprof_if_built,
+     .shows_samples = true,
+     .sums_stacks = true,
+     .library = protozero_library},
     {.name = "folded",
      .ending = ".folded",
      .to_draft = to_folded,

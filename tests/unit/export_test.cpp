@@ -2,7 +2,9 @@
 #include <sqlite3.h>
 
 #include <fstream>
+#ifdef WITH_PROTOZERO
 #include <protozero/pbf_reader.hpp>
+#endif
 
 #include "core/analysis/gpu_time/partition.hpp"
 #include "core/base/text.hpp"
@@ -142,6 +144,7 @@ std::string contents_of(const std::string& path) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
+#ifdef WITH_PROTOZERO
 // Gives each slice of a Perfetto trace as "track | category name key=value". The numbers are of its fields.
 Lines perfetto_slices(const std::string& trace) {
   using Fields = std::multimap<uint32_t, std::pair<uint64_t, std::string>>;
@@ -184,6 +187,7 @@ Lines perfetto_slices(const std::string& trace) {
   }
   return slices;
 }
+#endif
 
 // Gives the first column of each row.
 Lines query(const std::string& path, const char* sql) {
@@ -254,6 +258,7 @@ TEST(steps_are_told_if_asked_for_and_not_marked_already) {
   EXPECT_EQ(steps_told("ProfilerStep#", true), Lines());
 }
 
+#ifdef WITH_PROTOZERO
 TEST(perfetto_gives_a_new_kind_a_track_of_its_own) {
   const Lines slices =
       perfetto_slices(contents_of(RankToExport(timeline_of_each_event()).export_as("perfetto")));
@@ -262,6 +267,7 @@ TEST(perfetto_gives_a_new_kind_a_track_of_its_own) {
                   "CPU thread 0: pause | pause gc generation=2 cause=a \"full\" heap",
                   "CPU in MPI | mpi MPI_Barrier wait_ns=3000"});
 }
+#endif
 
 TEST(kineto_gives_a_new_kind_its_own_category) {
   EXPECT_HAS(contents_of(RankToExport(timeline_of_each_event()).export_as("kineto") + "/rank-00000.json"),

@@ -138,10 +138,13 @@ void Database::sort_in(const std::string& folder) {
 void Database::guard() {
   sqlite3* const connection = connection_.get();
   check(sqlite3_db_config(connection, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr));
+  // RHEL 8's SQLite lacks these. They are a second line of defence: columns_of refuses what would run code.
+#if SQLITE_VERSION_NUMBER >= 3031000
   for (const int feature :
        {SQLITE_DBCONFIG_TRUSTED_SCHEMA, SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_ENABLE_TRIGGER})
     check(sqlite3_db_config(connection, feature, 0, nullptr));
   check(sqlite3_drop_modules(connection, nullptr));
+#endif
   sqlite3_limit(connection, SQLITE_LIMIT_LENGTH, longest_value);
   sqlite3_limit(connection, SQLITE_LIMIT_ATTACHED, 0);
   const auto is_spent = [](void* work_left) {
