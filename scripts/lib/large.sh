@@ -1,6 +1,9 @@
 # shellcheck shell=bash disable=SC2154
 # The real launchers, container runtime, readers and packaging tools that tests/large needs.
 
+# shellcheck source=scripts/lib/systems.sh
+source "$root/scripts/lib/systems.sh"
+
 install_large() {
   local environment=$build/large
   install_packages openssh-server openssh-client pdsh mpich libmpich-dev git ccache build-essential debhelper lintian rpm
@@ -12,6 +15,7 @@ install_large() {
   fi
   export LARGE_BIN=$environment/bin
   install_readers
+  install_systems
   install_pytorch_wheels
   install_pythons
 }

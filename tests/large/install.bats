@@ -84,6 +84,11 @@ in_overlay() {
     exec "$@"' - "$@"
 }
 
+# Slurm reads the folder in the order of the names.
+assert_comes_before_pyxis() {
+  assert_equal "$({ in_overlay ls /etc/slurm/plugstack.conf.d && echo pyxis.conf; } | LC_ALL=C sort | xargs)" "gpu-profile.conf pyxis.conf"
+}
+
 @test "the Debian package passes lintian, is tied to this Slurm, and profiles a job once dpkg has installed it" {
   [[ $EUID -eq 0 ]] || skip "needs root"
   tar -xf ../dist/*.tar.gz
@@ -96,10 +101,12 @@ in_overlay() {
   local package=(./slurm-gpu-profile_*.deb)
   release=$(srun --version | grep -o '[0-9]\+\.[0-9]\+' | head -n 1)
   run dpkg-deb --field "${package[0]}" Depends
-  assert_output --partial "slurm-client (>= $release), slurm-client (<< $release.999)"
+  assert_output --partial "slurm-client (>= $release) | slurm-smd-client (>= $release)"
+  assert_output --partial "slurm-client (<< $release.999) | slurm-smd-client (<< $release.999)"
   assert_equal "gpu-profile $(dpkg-deb --field "${package[0]}" Version | cut -d+ -f1)" "$(gpu-profile --version)"
 
   in_overlay dpkg --no-triggers --install "${package[0]}"
+  assert_comes_before_pyxis
   local lib
   lib=/usr/lib/$(dpkg-architecture --query DEB_HOST_MULTIARCH)/slurm-gpu-profile
   assert_installed_copy_works /etc/slurm/plugstack.conf /usr/bin "$lib" in_overlay
@@ -123,9 +130,12 @@ in_overlay() {
   query() { rpm --dbpath "$PWD/rpm/db" --query --package "$@" "${package[0]}"; }
   run query --requires
   assert_line "(slurm >= $release with slurm < $release.999)"
+  assert_line "openmpi >= 4"
+  refute_line --partial libmpi.so
   assert_equal "gpu-profile $(query --queryformat '%{version}')" "$(gpu-profile --version)"
 
   rm -rf rpm/BUILD
   in_overlay rpm --dbpath "$PWD/rpm/db" --install --nodeps "${package[0]}"
+  assert_comes_before_pyxis
   assert_installed_copy_works /etc/slurm/plugstack.conf /usr/bin "$(rpm --eval '%{_libdir}')/slurm-gpu-profile" in_overlay
 }

@@ -1,0 +1,3 @@
+repo:
+  namespace: slurm_gpu_profile
+  api: v2.0
