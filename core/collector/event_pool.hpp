@@ -47,6 +47,8 @@ class EventPool {
       // The recording thread has read this memory, so another core's cache may hold it.
 #ifdef __x86_64__
     asm("prefetchw 512(%0)" : : "r"(cursor.next));
+#else
+    __builtin_prefetch(cursor.next + 512, 1);
 #endif
     return cursor.next;
   }

@@ -27,7 +27,7 @@ class ProgramTriggers {
   // On the program's thread. `identity` is not 0, and is the same at both ends of a range.
   void range_began(std::string_view name, uint64_t identity, Ticks time);
   void range_ended(uint64_t identity, Ticks time) {
-    if (identity == awaited_range_.load(std::memory_order_relaxed)) stop(time);
+    if (identity == awaited_range_.load(std::memory_order_acquire)) stop(time);
   }
   // Has tracing on before the thread that raised an unforeseen start launches anything.
   std::atomic<void (*)()> on_start{nullptr};

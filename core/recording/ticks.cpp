@@ -6,12 +6,18 @@
 namespace gpu_profile {
 
 void choose_tick_source() {
-#ifdef __x86_64__
+#ifdef __aarch64__
+  constexpr std::string_view counter = "arch_sys_counter";
+  uint64_t hertz = 0;
+  asm("mrs %0, cntfrq_el0" : "=r"(hertz));
+  if (hertz != 0) ticks_per_count = std::max<Ticks>(Time(1s).count() / hertz, 1);
+#else
+  constexpr std::string_view counter = "tsc";
+#endif
   // The kernel takes a counter that it has found unstable off this list.
   const std::string sources =
       read_small_file("/sys/devices/system/clocksource/clocksource0/available_clocksource");
-  for (const std::string& source : split(trim(sources), ' ')) ticks_are_tsc |= source == "tsc";
-#endif
+  for (const std::string& source : split(trim(sources), ' ')) ticks_are_tsc |= source == counter;
 }
 
 recording::Anchor take_anchor() {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# The real launchers, container runtime, readers and packaging tools that tests/large needs.
+# The real launchers, container runtime, readers, packaging tools and emulators that tests/large needs.
 
 # shellcheck source=scripts/lib/systems.sh
 source "$root/scripts/lib/systems.sh"
@@ -18,6 +18,7 @@ install_large() {
   install_systems
   install_pytorch_wheels
   install_pythons
+  "$root/scripts/build-aarch64"
 }
 
 # Each CPython whose stacks are read, two whose stacks are not, and py-spy for a second opinion.

@@ -73,12 +73,10 @@ TEST(a_stack_is_unwound_through_libraries_threads_and_realigned_frames) {
   }).join();
 }
 
-#ifdef __x86_64__
 TEST(a_stack_is_unwound_through_a_signal_handler) {
   std::signal(SIGUSR1, [](int) { compare_with_backtrace(1); });
   std::raise(SIGUSR1);
 }
-#endif
 
 TEST(a_copy_that_ends_early_gives_the_inner_frames_and_no_others) {
   Unwinder unwinder;
@@ -168,12 +166,15 @@ TEST(damaged_unwind_tables_give_a_rule_or_none_but_no_crash) {
   std::mt19937 random(1);
   size_t rules = 0;
   StackMemory stack;
+  // The tables count from the stack pointer of x86-64.
+  Registers registers = registers_here();
+  registers.set(7, registers.get(stack_pointer));
   for (int trial = 0; trial < 20'000; ++trial) {
     std::vector<uint8_t> tables = good;
     for (int damage = 0; damage < 3; ++damage)
       tables[random() % tables.size()] = static_cast<uint8_t>(random());
     const std::optional<FrameRule> rule = rule_in(tables, 40);
-    if (rule && rule->caller_of(registers_here(), stack)) ++rules;
+    if (rule && rule->caller_of(registers, stack)) ++rules;
   }
   EXPECT(rules > 100);
 }
@@ -199,13 +200,19 @@ BlockedAt await_block_in(long call) {
   }
 }
 
-#ifdef __x86_64__
 // It keeps a frame pointer, and makes the system call itself, so that nothing has saved that register. The
 // room in its frame still holds what earlier calls left there.
 [[gnu::noinline]] void read_with_frame_pointer(int descriptor, size_t room) {
   auto* bytes = static_cast<char*>(alloca(room));
+#ifdef __x86_64__
   long result = SYS_read;
   asm volatile("syscall" : "+a"(result) : "D"(descriptor), "S"(bytes), "d"(1) : "rcx", "r11", "memory");
+#else
+  asm volatile("mov w0, %w0\n\tmov x1, %1\n\tmov x2, 1\n\tmov x8, %2\n\tsvc 0"
+               :
+               : "r"(descriptor), "r"(bytes), "i"(SYS_read)
+               : "x0", "x1", "x2", "x8", "memory");
+#endif
 }
 
 [[gnu::noinline]] void earlier_caller(int depth) {
@@ -234,7 +241,44 @@ TEST(a_blocked_thread_is_unwound_without_its_frame_pointer) {
   // The thread is no longer where it was said to be.
   EXPECT(stacks.look(worker_id, blocked).size() <= 1);
 }
-#endif
+
+// The C library's syscall calls nothing, so on aarch64 its return address is only in a register.
+[[gnu::noinline]] void read_through_leaf(int descriptor) {
+  char byte = 0;
+  ::syscall(SYS_read, descriptor, &byte, 1);
+}
+
+[[gnu::noinline]] void read_through_leaf_with_frame_pointer(int descriptor) {
+  ::syscall(SYS_read, descriptor, alloca(static_cast<size_t>(descriptor)), 1);
+}
+
+// It calls the same function, and is not to be taken for the caller.
+[[gnu::noinline]] void read_in_two_ways(int descriptor, bool with_frame_pointer) {
+  ::syscall(SYS_getpid, alloca(static_cast<size_t>(descriptor)));
+  if (with_frame_pointer) return read_through_leaf_with_frame_pointer(descriptor);
+  read_through_leaf(descriptor);
+}
+
+TEST(a_blocked_thread_is_unwound_from_a_function_that_has_no_frame) {
+  for (const bool with_frame_pointer : {false, true}) {
+    std::array<int, 2> pipe{};
+    EXPECT(::pipe(pipe.data()) == 0);
+    std::thread worker([&] {
+      worker_id = static_cast<uint32_t>(::gettid());
+      earlier_caller(20);
+      read_in_two_ways(pipe[0], with_frame_pointer);
+    });
+    const BlockedAt blocked = await_block_in(SYS_read);
+    NativeStacks stacks;
+    const std::string functions = functions_of(stacks.look(worker_id, blocked));
+    EXPECT(!stacks.was_cut());
+    EXPECT_HAS(functions,
+               fmt::format(" unwinder_test::read_in_two_ways unwinder_test::read_through_leaf{} syscall ",
+                           with_frame_pointer ? "_with_frame_pointer" : ""));
+    EXPECT(write_all(pipe[1], "x"));
+    worker.join();
+  }
+}
 
 [[gnu::noinline]] void spin_until_told() {
   while (!worker_may_end) continue;

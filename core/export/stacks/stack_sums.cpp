@@ -12,12 +12,13 @@ namespace {
 // Calls `give` with each key and its part of `total`. The parts follow the weights, and add up exactly.
 template <class Key>
 void share_out(int64_t total, const std::map<Key, int64_t>& weights, const auto& give) {
-  long double all = 0, so_far = 0;
+  // In whole numbers, since a long double is rounded differently on each kind of processor.
+  __extension__ __int128 all = 0, so_far = 0;
   for (const auto& [key, weight] : weights) all += weight;
   int64_t given = 0;
   for (const auto& [key, weight] : weights) {
     so_far += weight;
-    const int64_t until = so_far < all ? std::llround(so_far / all * total) : total;
+    const int64_t until = so_far < all ? static_cast<int64_t>((so_far * total + all / 2) / all) : total;
     give(key, until - std::exchange(given, until));
   }
 }

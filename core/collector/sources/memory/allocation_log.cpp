@@ -53,7 +53,7 @@ void log_allocations(bool on) {
 }
 
 void log_allocation(const Allocation& row) noexcept {
-  const bool is_on = logs_allocations.load(std::memory_order_relaxed);
+  const bool is_on = logs_allocations.load(std::memory_order_acquire);
   if (!is_on && row.allocator == Allocator::torch) return;
   if (!is_on || row.bytes <= 0) return add_to_pool(row, {});
   Allocation with_stack = row;

@@ -25,7 +25,11 @@ constexpr const char* refusal_symbol = "_ZN3c1027reportOutOfMemoryToProfilerElmm
 // Short enough to tell steps of a few milliseconds apart, and long enough for a few kB a second.
 constexpr Time longest_level_row = 2ms;
 // A time stamp counter has about this many ticks in a nanosecond.
+#ifdef __x86_64__
 constexpr double usual_tsc_rate = 2.5;
+#else
+constexpr double usual_tsc_rate = 1;
+#endif
 // Between a hook and the allocator lie only our own frames, the CUDA runtime's and those of a wrapper. This
 // leaves room for builds that inline nothing.
 constexpr size_t most_frames_to_allocator = 40;
@@ -164,7 +168,7 @@ void note_usage(uint32_t device, uint64_t address, int64_t bytes, size_t allocat
   GpuTotals& totals = gpu_totals[device.ordinal()];
   if (device.is_gpu()) [[likely]] {
     note_totals(totals, bytes, allocated, reserved);
-    if (totals.tracks_levels.load(std::memory_order_relaxed)) [[unlikely]]
+    if (totals.tracks_levels.load(std::memory_order_acquire)) [[unlikely]]
       return on_usage_in_window(address, bytes, allocated, reserved, device);
   }
   totals.report_usage(address, bytes, allocated, reserved, device);

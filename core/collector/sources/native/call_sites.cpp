@@ -88,7 +88,7 @@ CallSiteSlot* take_call_site_slot() {
 
 Ticks ticks_and_call_site() {
   const Ticks now = ticks_now();
-  const Ticks millisecond = call_site_millisecond.load(std::memory_order_relaxed);
+  const Ticks millisecond = call_site_millisecond.load(std::memory_order_acquire);
   if (millisecond == 0) return now;
   CallerState& caller = caller_state;
   const Ticks pause = now - std::exchange(caller.last_reading, now);

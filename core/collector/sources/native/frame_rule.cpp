@@ -2,17 +2,12 @@
 
 #include <dwarf.h>
 
+#include <csignal>
+
 #include "core/collector/sources/native/dwarf_bytes.hpp"
 
 namespace gpu_profile::unwinding {
 namespace {
-
-// On aarch64, the bits above these may hold a signature of the return address.
-#ifdef __aarch64__
-constexpr uint64_t address_bits = (uint64_t{1} << 48) - 1;
-#else
-constexpr uint64_t address_bits = UINT64_MAX;
-#endif
 
 std::optional<uint64_t> combine(uint64_t operation, uint64_t left, uint64_t right) {
   switch (operation) {
@@ -86,8 +81,38 @@ std::optional<Registers> FrameRule::caller_of(const Registers& registers, StackM
   }
   const std::optional<uint64_t> return_address = caller.get(return_register);
   if (!return_address) return std::nullopt;
-  caller.set(program_counter, *return_address & address_bits);
+  caller.set(program_counter, without_signature(*return_address));
   return caller;
 }
+
+std::optional<uint64_t> FrameRule::return_address_offset() const {
+  for (const RegisterRule& rule : changed) {
+    if (rule.number == return_register && rule.kind == RegisterRule::Kind::stored_at &&
+        rule.formula.expression.empty())
+      return rule.formula.offset;
+  }
+  return std::nullopt;
+}
+
+#ifdef __aarch64__
+std::optional<FrameRule> rule_of_signal_return(uint64_t return_address) {
+  constexpr uint64_t calls_sigreturn = 0xd4000001'd2801168;  // mov x8, #139; svc #0
+  if (value_at<uint64_t>(return_address) != calls_sigreturn) return std::nullopt;
+  FrameRule rule;
+  rule.frame_address.base = stack_pointer;
+  rule.return_register = program_counter;
+  rule.is_signal_frame = true;
+  // The kernel has saved the registers in the order of their numbers.
+  constexpr size_t saved = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs);
+  for (size_t number = 0; number < register_count; ++number)
+    rule.changed.push_back(
+        {number, RegisterRule::Kind::stored_at, {.offset = saved + number * sizeof(uint64_t)}});
+  return rule;
+}
+#else
+std::optional<FrameRule> rule_of_signal_return(uint64_t /*return_address*/) {
+  return std::nullopt;
+}
+#endif
 
 }  // namespace gpu_profile::unwinding

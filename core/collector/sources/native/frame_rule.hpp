@@ -35,6 +35,12 @@ struct FrameRule {
 
   // Nothing if that needs a register that is unknown, or memory that cannot be read.
   [[nodiscard]] std::optional<Registers> caller_of(const Registers& registers, StackMemory& stack) const;
+  // From the frame's address. Nothing if the return address is not on the stack.
+  [[nodiscard]] std::optional<uint64_t> return_address_offset() const;
 };
+
+// On aarch64 a signal's handler returns to code of the kernel's, which has no unwind tables. This is its
+// rule, if that code is at the address.
+std::optional<FrameRule> rule_of_signal_return(uint64_t return_address);
 
 }  // namespace gpu_profile::unwinding

@@ -12,7 +12,8 @@
 namespace gpu_profile {
 namespace {
 
-// Each thread's ring is 68 kB of locked memory. An ordinary user may have 516 kB of that for each CPU.
+// Each thread's ring is 64 kB and a page of locked memory. An ordinary user may have 512 kB of that for each
+// CPU.
 constexpr size_t most_sampled_threads = 16;
 // A thread that has not been seen running for this long gives its ring to another. One that was refused a
 // ring is then tried again.

@@ -33,6 +33,15 @@ class Registers {
   uint64_t known_ = 0;
 };
 
+// On aarch64, the upper bits of a return address may hold a signature.
+inline uint64_t without_signature(uint64_t return_address) {
+#ifdef __aarch64__
+  // The hint is xpaclri, which a processor that signs nothing passes over.
+  asm("mov x30, %0\n\thint 7\n\tmov %0, x30" : "+r"(return_address) : : "x30");
+#endif
+  return return_address;
+}
+
 // Those from which the calling function can be unwound, for as long as it has not returned.
 [[gnu::always_inline]] inline Registers registers_here() {
   Registers registers;

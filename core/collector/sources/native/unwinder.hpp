@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "core/collector/sources/native/call_instructions.hpp"
 #include "core/collector/sources/native/frame_rule.hpp"
 #include "core/collector/sources/native/module_map.hpp"
 
@@ -34,11 +35,17 @@ class Unwinder {
   void walk(Position& position, StackMemory& stack, Unwound& unwound);
   Unwound walk_from_start(const Registers& registers, StackMemory& stack);
   void search_frame_pointer(const Position& stuck, StackMemory& stack, Unwound& unwound);
+  void search_caller(const Position& stuck, StackMemory& stack, Unwound& unwound);
+  // The frames of `inner` but the last, and those from `guess` on. Nothing if they end early.
+  std::optional<Unwound> walk_to_end(Position guess, StackMemory& stack, const Unwound& inner);
+  // What was called, if this word of a stack is a return address and its call tells; else 0.
+  uint64_t callee_if_code(uint64_t word);
   bool leads_to(uint64_t callee, uint64_t function, int tail_calls);
 
   // These remember their answers. What they return lasts until `forget`.
   const FrameRule* rule_at(uint64_t address);
   std::optional<uint64_t> callee_of(uint64_t return_address);
+  const std::vector<Call>& calls_of(uint64_t function);
   void forget();
 
   ModuleMap modules_;
@@ -46,6 +53,7 @@ class Unwinder {
   std::unordered_map<uint64_t, std::optional<FrameRule>> rules_;
   std::unordered_map<uint64_t, std::optional<uint64_t>> callees_;
   std::unordered_map<uint64_t, std::vector<uint64_t>> tail_callees_;
+  std::unordered_map<uint64_t, std::vector<Call>> calls_;
 };
 
 }  // namespace gpu_profile::unwinding

@@ -87,7 +87,7 @@ bool is_nccl(nvtxDomainHandle_t domain) {
 
 bool is_of_library(nvtxDomainHandle_t domain) {
   return domain != nullptr && domain_of(domain)->is_library &&
-         records_library_calls.load(std::memory_order_relaxed);
+         records_library_calls.load(std::memory_order_acquire);
 }
 
 // The highest bit keeps a pushed range apart from any that has a start and an end.
@@ -96,7 +96,7 @@ uint64_t identity_of_push(const ThreadState& thread, uint64_t depth, uint8_t dom
 }
 
 bool may_be_step(nvtxDomainHandle_t domain) {
-  return steps_need_ranges.load(std::memory_order_relaxed) &&
+  return steps_need_ranges.load(std::memory_order_acquire) &&
          (domain == nullptr || !(domain_of(domain)->is_nccl || domain_of(domain)->is_library));
 }
 
@@ -132,7 +132,7 @@ void store(ThreadState& thread, Edge edge, nvtxDomainHandle_t domain, uint64_t p
 // `source` is whatever Name is made from, or nothing. It is not even read outside a window.
 template <class... Source>
 void record(ThreadState& thread, Edge edge, nvtxDomainHandle_t domain, uint64_t pairing, Source... source) {
-  if (!nvtx_recording.load(std::memory_order_relaxed)) return;
+  if (!nvtx_recording.load(std::memory_order_acquire)) return;
   const Name name(source...);
   store(thread, edge, domain, pairing, name.text(), nullptr);
 }
@@ -162,7 +162,7 @@ int push(nvtxDomainHandle_t domain, Source source) noexcept {
   if (may_be_step(domain))
     step_range_begins(identity_of_push(thread, depth, index_of(domain)), Name(source).text());
   if (is_of_library(domain))
-    thread.library_call.enter(Name(source).text(), nvtx_recording.load(std::memory_order_relaxed));
+    thread.library_call.enter(Name(source).text(), nvtx_recording.load(std::memory_order_acquire));
   else
     record(thread, Edge::push, domain, depth, source);
   return static_cast<int>(depth);
@@ -170,7 +170,7 @@ int push(nvtxDomainHandle_t domain, Source source) noexcept {
 
 void leave_library(ThreadState& thread) {
   const auto call = thread.library_call.leave();
-  if (!call || !nvtx_recording.load(std::memory_order_relaxed)) return;
+  if (!call || !nvtx_recording.load(std::memory_order_acquire)) return;
   const Ticks now = ticks_now();
   store_event(
       thread,
@@ -317,7 +317,7 @@ void store_mpi_message(const recording::MpiMessage& row) {
 }
 
 void record_replayed_call(Ticks time, std::string_view name, const NcclArguments& call) {
-  if (nvtx_recording.load(std::memory_order_relaxed))
+  if (nvtx_recording.load(std::memory_order_acquire))
     store_event(thread_state, {time, 0, static_cast<uint16_t>(name.size()), Edge::mark, 0, true}, name,
                 &call);
 }

@@ -176,7 +176,7 @@ bool is_in_step_range() {
 }
 
 bool update_begins() {
-  if (!looks_for_steps.load(std::memory_order_relaxed)) return false;
+  if (!looks_for_steps.load(std::memory_order_acquire)) return false;
   if (step_thread.update_depth++ == 0) step_thread.update_start = mark_of(process_tally());
   return true;
 }

@@ -10,12 +10,13 @@
 
 namespace gpu_profile {
 
-// A counter that one thread at a time writes, and any may read.
+// A counter that one thread at a time writes, and any may read. A reader sees several of them change in the
+// order in which they were written.
 class OwnCount {
  public:
-  [[nodiscard]] uint64_t get() const { return value_.load(std::memory_order_relaxed); }
-  void set(uint64_t value) { value_.store(value, std::memory_order_relaxed); }
-  void add(uint64_t more) { set(get() + more); }
+  [[nodiscard]] uint64_t get() const { return value_.load(std::memory_order_acquire); }
+  void set(uint64_t value) { value_.store(value, std::memory_order_release); }
+  void add(uint64_t more) { set(value_.load(std::memory_order_relaxed) + more); }
 
  private:
   std::atomic<uint64_t> value_{0};

@@ -29,7 +29,7 @@ std::atomic<bool> operators_are_on{false}, operators_are_silenced{false};
 constinit thread_local OperatorThread* own_operators = nullptr;
 
 bool records_operators() {
-  return operators_are_on.load(std::memory_order_relaxed) &&
+  return operators_are_on.load(std::memory_order_acquire) &&
          !operators_are_silenced.load(std::memory_order_relaxed);
 }
 

@@ -56,10 +56,10 @@ bool add_edge(PooledEdge edge, std::string_view name) {
 std::unique_ptr<ObserverContext> begin_range(const RecordFunction& function) noexcept {
   const char* const text = hooked->name_of(function);
   const std::string_view name(text, ::strnlen(text, PooledEdge::longest_name));
-  const bool is_recorded = is_on.load(std::memory_order_relaxed) &&
+  const bool is_recorded = is_on.load(std::memory_order_acquire) &&
                            !is_silenced.load(std::memory_order_relaxed) && budget.take(name);
   const bool is_update = name.starts_with(recording::optimizer_range);
-  const bool may_be_step = steps_need_ranges.load(std::memory_order_relaxed) && !hooked->is_async(function);
+  const bool may_be_step = steps_need_ranges.load(std::memory_order_acquire) && !hooked->is_async(function);
   std::unique_ptr<OpenRange> range(is_recorded || is_update || may_be_step ? new (std::nothrow) OpenRange
                                                                            : nullptr);
   if (!range) return nullptr;
