@@ -22,7 +22,7 @@ tests_lib_libcuda_so_1_LDADD = -ldl
 
 check_PROGRAMS += tests/lib/libcupti.so.13
 tests_lib_libcupti_so_13_SOURCES = tests/sim/activity.cpp tests/sim/activity.hpp tests/sim/counters.cpp \
-  tests/sim/cupti.cpp
+  tests/sim/cupti.cpp tests/sim/subscribers.cpp tests/sim/subscribers.hpp
 tests_lib_libcupti_so_13_LDFLAGS = $(sim_link_flags) -shared -Wl,-soname,libcupti.so.13
 tests_lib_libcupti_so_13_LDADD = tests/lib/libcuda.so.1
 

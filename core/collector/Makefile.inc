@@ -38,8 +38,12 @@ libcollector_a_SOURCES += \
   core/collector/sources/cupti/cupti_broker.cpp core/collector/sources/cupti/cupti_broker.hpp \
   core/collector/sources/cupti/cupti_guest.cpp core/collector/sources/cupti/cupti_guest.hpp \
   core/collector/sources/cupti/cupti_source.cpp core/collector/sources/cupti/cupti_source.hpp \
-  core/collector/sources/cupti/guest_calls.cpp \
-  core/collector/sources/cupti/held_buffers.cpp core/collector/sources/cupti/held_buffers.hpp
+  core/collector/sources/cupti/detach.cpp core/collector/sources/cupti/detach.hpp \
+  core/collector/sources/cupti/device_graphs.cpp core/collector/sources/cupti/device_graphs.hpp \
+  core/collector/sources/cupti/guest_calls.cpp core/collector/sources/cupti/guest_calls.hpp \
+  core/collector/sources/cupti/held_buffers.cpp core/collector/sources/cupti/held_buffers.hpp \
+  core/collector/sources/cupti/subscriber_abi.hpp \
+  core/collector/sources/cupti/subscriber_calls.cpp core/collector/sources/cupti/subscriber_calls.hpp
 
 libcollector_a_SOURCES += \
   core/collector/sources/memory/allocation_log.cpp core/collector/sources/memory/allocation_log.hpp \

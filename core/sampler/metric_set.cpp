@@ -1,5 +1,7 @@
 #include "core/sampler/metric_set.hpp"
 
+#include <algorithm>
+#include <array>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -11,6 +13,9 @@ namespace gpu_profile {
 namespace {
 
 using recording::CounterKind;
+
+constexpr std::array metric_types{CUPTI_METRIC_TYPE_COUNTER, CUPTI_METRIC_TYPE_RATIO,
+                                  CUPTI_METRIC_TYPE_THROUGHPUT};
 
 bool measures_time(const std::string& name) {
   return has_any(name.substr(0, name.find('.')), {"cycles_elapsed", "cycles_in_", "__time_"});
@@ -80,30 +85,34 @@ MetricSet::MetricSet(const ProfilerApi& api, std::string chip, std::vector<uint8
 }
 
 MetricSet::Host MetricSet::new_host() const {
-  auto opening = CUPTI_PARAMETERS(CUpti_Profiler_Host_Initialize_Params);
+  auto opening = CUPTI_PARAMETERS(CUpti_Profiler_Host_Initialize_Params, pHostObject);
   opening.profilerType = CUPTI_PROFILER_TYPE_PM_SAMPLING;
   opening.pChipName = chip_.c_str();
   opening.pCounterAvailabilityImage = availability_.empty() ? nullptr : availability_.data();
   return {api_.call("cuptiProfilerHostInitialize", opening).pHostObject,
           [&api = api_](CUpti_Profiler_Host_Object* host) {
-            auto closing = CUPTI_PARAMETERS(CUpti_Profiler_Host_Deinitialize_Params);
+            auto closing = CUPTI_PARAMETERS(CUpti_Profiler_Host_Deinitialize_Params, pHostObject);
             closing.pHostObject = host;
             api.try_call("cuptiProfilerHostDeinitialize", closing);
           }};
 }
 
 std::optional<Counter> MetricSet::look_up(const std::string& name) const {
-  auto query = CUPTI_PARAMETERS(CUpti_Profiler_Host_GetMetricProperties_Params);
+  auto query = CUPTI_PARAMETERS(CUpti_Profiler_Host_GetMetricProperties_Params, metricType);
   query.pHostObject = host_.get();
   const auto is_known = [&](const std::string& asked) {
     query.pMetricName = asked.c_str();
     return api_.try_call("cuptiProfilerHostGetMetricProperties", query) == CUPTI_SUCCESS;
   };
-  if (!is_known(name)) return std::nullopt;
   // Some names have dots in front, as "PCI.TriageCompute.pcie__read_bytes" has.
   const bool is_bare = name.find('.', name.find("__")) == std::string::npos;
-  const std::string full = is_bare ? with_usual_suffix(name, query.metricType) : name;
-  if (!is_known(full)) return std::nullopt;
+  // Before 13.0, CUPTI does not tell the type of a name that has no suffix.
+  std::string full = name;
+  const auto is_of_type = [&](CUpti_MetricType type) {
+    full = with_usual_suffix(name, type);
+    return is_known(full) && query.metricType == type;
+  };
+  if (is_bare ? std::ranges::none_of(metric_types, is_of_type) : !is_known(full)) return std::nullopt;
   std::string unit = query.pDimUnit != nullptr ? query.pDimUnit : "";
   if (has_any(full, {".pct"})) unit = "percent";
   if (full.ends_with(".per_second") && !has_any(unit, {"/"})) unit += "/second";
@@ -117,8 +126,8 @@ std::string MetricSet::near_names(const std::string& name) const {
   constexpr size_t most_suggestions = 3;
   const std::string base = name.substr(0, name.find('.'));
   std::vector<std::pair<size_t, std::string>> known;
-  for (const auto type : {CUPTI_METRIC_TYPE_COUNTER, CUPTI_METRIC_TYPE_RATIO, CUPTI_METRIC_TYPE_THROUGHPUT}) {
-    auto list = CUPTI_PARAMETERS(CUpti_Profiler_Host_GetBaseMetrics_Params);
+  for (const auto type : metric_types) {
+    auto list = CUPTI_PARAMETERS(CUpti_Profiler_Host_GetBaseMetrics_Params, numMetrics);
     list.pHostObject = host_.get();
     list.metricType = type;
     list = api_.call("cuptiProfilerHostGetBaseMetrics", list);
@@ -136,22 +145,22 @@ std::string MetricSet::near_names(const std::string& name) const {
 
 std::vector<uint8_t> MetricSet::configure(const Host& host, std::vector<const char*>& names) const {
   // In one call: each further call would get a pass of its own.
-  auto adding = CUPTI_PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params);
+  auto adding = CUPTI_PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, numMetrics);
   adding.pHostObject = host.get();
   adding.ppMetricNames = names.data();
   adding.numMetrics = names.size();
   if (api_.try_call("cuptiProfilerHostConfigAddMetrics", adding) != CUPTI_SUCCESS) return {};
 
-  auto sizing = CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImageSize_Params);
+  auto sizing = CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImageSize_Params, configImageSize);
   sizing.pHostObject = host.get();
   std::vector<uint8_t> image(api_.call("cuptiProfilerHostGetConfigImageSize", sizing).configImageSize);
-  auto getting = CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImage_Params);
+  auto getting = CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImage_Params, pConfigImage);
   getting.pHostObject = host.get();
   getting.configImageSize = image.size();
   getting.pConfigImage = image.data();
   api_.call("cuptiProfilerHostGetConfigImage", getting);
 
-  auto counting = CUPTI_PARAMETERS(CUpti_Profiler_Host_GetNumOfPasses_Params);
+  auto counting = CUPTI_PARAMETERS(CUpti_Profiler_Host_GetNumOfPasses_Params, numOfPasses);
   counting.configImageSize = image.size();
   counting.pConfigImage = image.data();
   if (api_.call("cuptiProfilerHostGetNumOfPasses", counting).numOfPasses > 1) image.clear();

@@ -7,14 +7,14 @@ namespace gpu_profile {
 namespace {
 
 std::string chip_of(const ProfilerApi& api, size_t ordinal) {
-  api.call("cuptiProfilerInitialize", CUPTI_PARAMETERS(CUpti_Profiler_Initialize_Params));
-  auto naming = CUPTI_PARAMETERS(CUpti_Device_GetChipName_Params);
+  api.call("cuptiProfilerInitialize", CUPTI_PARAMETERS(CUpti_Profiler_Initialize_Params, pPriv));
+  auto naming = CUPTI_PARAMETERS(CUpti_Device_GetChipName_Params, pChipName);
   naming.deviceIndex = ordinal;
   return api.call("cuptiDeviceGetChipName", naming).pChipName;
 }
 
 std::vector<uint8_t> availability_of(const ProfilerApi& api, size_t ordinal) {
-  auto query = CUPTI_PARAMETERS(CUpti_PmSampling_GetCounterAvailability_Params);
+  auto query = CUPTI_PARAMETERS(CUpti_PmSampling_GetCounterAvailability_Params, pCounterAvailabilityImage);
   query.deviceIndex = ordinal;
   query = api.call("cuptiPmSamplingGetCounterAvailability", query);
   std::vector<uint8_t> image(query.counterAvailabilityImageSize);
@@ -26,9 +26,9 @@ std::vector<uint8_t> availability_of(const ProfilerApi& api, size_t ordinal) {
 }  // namespace
 
 // The parameters of a call that is about the sampling object.
-#define OF_SAMPLING(Type)                           \
+#define OF_SAMPLING(Type, last)                     \
   [this] {                                          \
-    auto parameters = CUPTI_PARAMETERS(Type);       \
+    auto parameters = CUPTI_PARAMETERS(Type, last); \
     parameters.pPmSamplingObject = sampling_.get(); \
     return parameters;                              \
   }()
@@ -41,12 +41,12 @@ PmSampling::PmSampling(const std::vector<std::string>& cupti_candidates, int ord
       sink_(sink),
       first_counter_(static_cast<uint32_t>(sink.counters.size())) {
   if (metrics_.counters().empty()) throw CollectorProblem("counters-left-out", metrics_.complaint());
-  auto enabling = CUPTI_PARAMETERS(CUpti_PmSampling_Enable_Params);
+  auto enabling = CUPTI_PARAMETERS(CUpti_PmSampling_Enable_Params, pPmSamplingObject);
   enabling.deviceIndex = static_cast<size_t>(ordinal);
   sampling_.reset(api_.call("cuptiPmSamplingEnable", enabling).pPmSamplingObject,
                   [&api = api_](CUpti_PmSampling_Object* sampling) {
-                    auto stopping = CUPTI_PARAMETERS(CUpti_PmSampling_Stop_Params);
-                    auto disabling = CUPTI_PARAMETERS(CUpti_PmSampling_Disable_Params);
+                    auto stopping = CUPTI_PARAMETERS(CUpti_PmSampling_Stop_Params, pPmSamplingObject);
+                    auto disabling = CUPTI_PARAMETERS(CUpti_PmSampling_Disable_Params, pPmSamplingObject);
                     stopping.pPmSamplingObject = disabling.pPmSamplingObject = sampling;
                     api.try_call("cuptiPmSamplingStop", stopping);
                     api.try_call("cuptiPmSamplingDisable", disabling);
@@ -67,7 +67,7 @@ void PmSampling::configure(Time period) {
     return static_cast<uint32_t>(std::max<int64_t>(time / period, fewest_samples));
   };
   const bool is_turing = chip_.starts_with("TU");
-  auto setting = OF_SAMPLING(CUpti_PmSampling_SetConfig_Params);
+  auto setting = OF_SAMPLING(CUpti_PmSampling_SetConfig_Params, triggerMode);
   setting.configSize = metrics_.configuration().size();
   setting.pConfig = metrics_.configuration().data();
   setting.hardwareBufferSize = (size_t{samples_in(buffered_time)} / samples_in_megabyte + 1) << 20;
@@ -75,11 +75,15 @@ void PmSampling::configure(Time period) {
   setting.samplingInterval = static_cast<uint64_t>(period.count());
   setting.triggerMode = is_turing || chip_ == "GA100" ? CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_SYSCLK_INTERVAL
                                                       : CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL;
-  // Otherwise one overflow fails every later reading.
-  if (!is_turing) setting.hwBufferAppendMode = CUPTI_PM_SAMPLING_HARDWARE_BUFFER_APPEND_MODE_KEEP_LATEST;
+  // Otherwise one overflow fails every later reading. The mode came with CUDA 12.8.
+  constexpr uint32_t first_with_append_mode = 26;
+  if (!is_turing && api_.version() >= first_with_append_mode) {
+    setting.structSize = CUPTI_PROFILER_STRUCT_SIZE(CUpti_PmSampling_SetConfig_Params, hwBufferAppendMode);
+    setting.hwBufferAppendMode = CUPTI_PM_SAMPLING_HARDWARE_BUFFER_APPEND_MODE_KEEP_LATEST;
+  }
   api_.call("cuptiPmSamplingSetConfig", setting);
 
-  auto sizing = OF_SAMPLING(CUpti_PmSampling_GetCounterDataSize_Params);
+  auto sizing = OF_SAMPLING(CUpti_PmSampling_GetCounterDataSize_Params, counterDataSize);
   sizing.pMetricNames = metrics_.names();
   sizing.numMetrics = metrics_.counters().size();
   sizing.maxSamples = samples_in(image_time);
@@ -88,7 +92,7 @@ void PmSampling::configure(Time period) {
 }
 
 void PmSampling::clear_image() {
-  auto clearing = OF_SAMPLING(CUpti_PmSampling_CounterDataImage_Initialize_Params);
+  auto clearing = OF_SAMPLING(CUpti_PmSampling_CounterDataImage_Initialize_Params, pCounterData);
   clearing.counterDataSize = image_.size();
   clearing.pCounterData = image_.data();
   api_.call("cuptiPmSamplingCounterDataImageInitialize", clearing);
@@ -97,10 +101,10 @@ void PmSampling::clear_image() {
 void PmSampling::set_running(bool running) {
   if (std::exchange(running_, running) == running) return;
   if (running) {
-    api_.call("cuptiPmSamplingStart", OF_SAMPLING(CUpti_PmSampling_Start_Params));
+    api_.call("cuptiPmSamplingStart", OF_SAMPLING(CUpti_PmSampling_Start_Params, pPmSamplingObject));
     is_first_ = true;
   } else {
-    api_.call("cuptiPmSamplingStop", OF_SAMPLING(CUpti_PmSampling_Stop_Params));
+    api_.call("cuptiPmSamplingStop", OF_SAMPLING(CUpti_PmSampling_Stop_Params, pPmSamplingObject));
   }
 }
 
@@ -109,7 +113,7 @@ bool PmSampling::read() {
   // This is bounded, since the GPU may sample faster than we decode.
   constexpr int most_images = 4;
   for (int round = 0; round < most_images; ++round) {
-    auto decoding = OF_SAMPLING(CUpti_PmSampling_DecodeData_Params);
+    auto decoding = OF_SAMPLING(CUpti_PmSampling_DecodeData_Params, overflow);
     decoding.pCounterDataImage = image_.data();
     decoding.counterDataImageSize = image_.size();
     const CUptiResult result = api_.try_call("cuptiPmSamplingDecodeData", decoding);
@@ -126,9 +130,9 @@ bool PmSampling::read() {
 void PmSampling::read_image(Time clock_ahead) {
   // No period is this long, so such a sample has a false start.
   constexpr Time longest_sample = 1s;
-  auto counting = CUPTI_PARAMETERS(CUpti_PmSampling_GetCounterDataInfo_Params);
-  auto timing = OF_SAMPLING(CUpti_PmSampling_CounterData_GetSampleInfo_Params);
-  auto evaluating = CUPTI_PARAMETERS(CUpti_Profiler_Host_EvaluateToGpuValues_Params);
+  auto counting = CUPTI_PARAMETERS(CUpti_PmSampling_GetCounterDataInfo_Params, numCompletedSamples);
+  auto timing = OF_SAMPLING(CUpti_PmSampling_CounterData_GetSampleInfo_Params, endTimestamp);
+  auto evaluating = CUPTI_PARAMETERS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, pMetricValues);
   counting.pCounterDataImage = timing.pCounterDataImage = evaluating.pCounterDataImage = image_.data();
   counting.counterDataImageSize = timing.counterDataImageSize = evaluating.counterDataImageSize =
       image_.size();

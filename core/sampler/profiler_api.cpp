@@ -57,6 +57,10 @@ void ProfilerApi::check(const std::string& function, CUptiResult result) const {
                                                 ". Another tool may hold them, such as DCGM.");
 }
 
+uint32_t ProfilerApi::version() const {
+  return call("cuptiGetVersion", uint32_t{0});
+}
+
 uint64_t ProfilerApi::timestamp() const {
   uint64_t now = 0;
   check("cuptiGetTimestamp", try_call("cuptiGetTimestamp", now));

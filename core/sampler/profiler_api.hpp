@@ -10,8 +10,9 @@
 
 #include "core/vendor/vendor_library.hpp"
 
-// The parameters of one of those calls. CUPTI wants their size without the padding at the end.
-#define CUPTI_PARAMETERS(Type) gpu_profile::sized<Type>(Type##_STRUCT_SIZE)
+// The parameters of one of those calls, up to the field that was their last in CUPTI 12.6. CUPTI takes the
+// sizes of earlier releases and refuses those of later ones, so the size in our headers will not do.
+#define CUPTI_PARAMETERS(Type, last) gpu_profile::sized<Type>(CUPTI_PROFILER_STRUCT_SIZE(Type, last))
 
 namespace gpu_profile {
 
@@ -40,6 +41,9 @@ class ProfilerApi {
     return parameters;
   }
   void check(const std::string& function, CUptiResult result) const;
+
+  // As CUPTI_API_VERSION.
+  [[nodiscard]] uint32_t version() const;
 
   // On the clock that its samples have.
   [[nodiscard]] uint64_t timestamp() const;

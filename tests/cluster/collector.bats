@@ -102,6 +102,18 @@ load helpers
   assert_json p/summary.json '[.complete, .ranks[0].kernels, .ranks[0].compute_ns]' '[false,null,null]'
 }
 
+@test "when CUPTI refuses a kind or a call after it has taken others, all are switched off again" {
+  # Those are memsets and cudaLaunchKernel.
+  SIM_CUPTI_REFUSE_KIND=2 profile sim-script kernels=3 sync print-enabled
+  assert_output "0 enabled"
+  assert_problems p cupti-failed
+  rm -r p
+  SIM_CUPTI_REFUSE_CALL=211 profile --gpu-profile-start=nvtx:late sim-script kernels=3 push=late kernels=3 sync \
+    await-recording=p print-enabled
+  assert_output "0 enabled"
+  assert_says "refused to trace cudaLaunchKernel: CUPTI_ERROR_NOT_SUPPORTED"
+}
+
 @test "a kernel's name stays text" {
   profile sim-script $'name=\e[2J"\xff\nend' kernels=1
   grep -F '\x1b[2J"\xff\x0aend' p/summary.txt

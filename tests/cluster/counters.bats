@@ -150,3 +150,9 @@ assert_counters() {
   assert_counters p product "(.\"gpu__cycles_elapsed.avg\" / 47418293 - 1 | fabs) < 0.001 and (.\"$tensor\" | round) == 95"
   assert_counters p copy "(.\"dram__bytes_write.sum\" / (3 * 8589934592) * 100 | round) == 93 and .\"$tensor\" < 0.5"
 }
+
+@test "the oldest CUPTI that has counters gives them, though it knows less than our headers" {
+  SIM_CUPTI_VERSION=24 profile --gpu-profile-counters=gpu__cycles_elapsed,dram__bytes_write sim-script "${ranges[@]}"
+  assert_problems p
+  assert_counters p copy '(."gpu__cycles_elapsed.avg" | near(1e7)) and (."dram__bytes_write.sum" | near(1048576))'
+}

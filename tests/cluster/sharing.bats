@@ -58,6 +58,56 @@ guest_says="guest: 1000 kernels, 50 ms, 2004 calls, 0 outside"
   assert_json p/summary.json '[.ranks[0].kernels, .problems[].kind]' '[null,"cupti-busy"]'
 }
 
+@test "a guest with the _v2 calls gets what it gets alone, over several cycles and on either clock" {
+  local prelude
+  run sim-script guest=v2 kernels=5 sync "${cycle[@]}"
+  assert_output "$guest_says"
+  for prelude in "guest=v2 guest=counter init" "init guest=v2"; do
+    rm -rf p
+    # shellcheck disable=SC2086
+    profile sim-script $prelude kernels=5 sync "${cycle[@]}" kernels=7 sync "${cycle[@]}" kernels=11 sync guest=callbacks
+    assert_output "$guest_says"$'\n'"$guest_says"$'\n'"guest: 2004 callbacks"
+    assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,2023]'
+    assert_one_launch_each p
+  done
+}
+
+@test "a _v2 guest's choice of calls holds, and what it has enabled ends with its subscription" {
+  profile sim-script init guest=v2-few-calls guest=start kernel-ms=50 sync guest=stop \
+    guest=v2 guest=start guest=leave kernels=3 sync
+  assert_output "guest: 1 kernels, 50 ms, 2 calls, 0 outside"
+  assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,4]'
+  assert_one_launch_each p
+  rm -r p
+  profile --gpu-profile-start=1h sim-script init guest=v2 guest=start print-enabled guest=leave print-enabled
+  assert_line --index 0 --regexp '^[1-9][0-9]* enabled'
+  assert_line --index 1 "0 enabled"
+}
+
+@test "a _v2 guest that we cannot share with keeps working, and we keep what came before" {
+  local mode
+  for mode in "guest=v2-fields guest=start" "guest=v2 guest=start-serial"; do
+    rm -rf p
+    # shellcheck disable=SC2086
+    profile sim-script kernels=5 sync $mode kernels=2 sync guest=stop guest=start kernels=3 sync guest=stop guest=callbacks
+    assert_output $'guest: 2 kernels, 0 ms, 6 calls, 0 outside\nguest: 3 kernels, 0 ms, 8 calls, 0 outside\nguest: 7 callbacks'
+    assert_says "the v2 guest uses CUPTI in a way that cannot be shared"
+    assert_json p/summary.json '[.ranks[0].kernels, .problems[].kind]' '[5,"cupti-busy"]'
+  done
+}
+
+@test "a _v2 guest that subscribed before CUDA started is left alone" {
+  profile sim-script guest=v2 "${cycle[@]}"
+  assert_output "$guest_says"
+  assert_says "another profiler had subscribed to CUPTI"
+  assert_problems p cupti-busy
+}
+
+@test "dropped records that a guest asks about count for us too" {
+  SIM_CUPTI_DROP=7 profile sim-script init guest=v2 guest=start kernels=1 sync guest=stop
+  assert_json p/summary.json '.ranks[0].dropped' 7
+}
+
 @test "under nsys or ncu we step aside, and say so" {
   printf '#!/bin/sh\necho "injection: $CUDA_INJECTION64_PATH"\n' >nsys
   chmod +x nsys

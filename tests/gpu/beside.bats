@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Other profilers, other CUPTIs and forked workers, on a real GPU.
+# Other profilers and forked workers, on a real GPU.
 
 load ../cluster/helpers
 
@@ -50,20 +50,6 @@ assert_cycles_as_alone() {
   profile -c2 python3 "$workloads" forked
   assert_output 0
   assert_json p/summary.json '[.complete, .ranks[].kernels]' '[true,500]'
-}
-
-@test "one build runs with CUPTI 11.8, 12 and 13" {
-  local library
-  for library in "$CLUSTER_BUILD"/cupti-{11,12}/nvidia/cuda_cupti/lib/libcupti.so.1* ""; do
-    rm -rf p
-    profile env ${library:+GPU_PROFILE_CUPTI="$library"} "$DRIVER_API"
-    rows p fact | grep cupti
-    assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,100]'
-    assert_equal "$(rows p kernel 2,8 | tally)" "100 nothing 3x64"
-    assert_true p/ranks/rank-00000.json '.kernel_table[0].median_ns | . > 300 and . < 5000'
-    assert_one_launch_each p
-    [[ -z $library ]] || assert_equal "$(rows p fact | grep cupti.path | cut -f2)" "$library"
-  done
 }
 
 @test "a program that cannot see the collector runs as usual" {

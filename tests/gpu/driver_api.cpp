@@ -1,4 +1,5 @@
 // driver-api: launches 100 kernels through the driver alone, so that it runs with any CUPTI.
+// With the argument "fill", it then fills 1 GiB of the GPU's memory 500 times.
 #include <cuda.h>
 
 #include <cstdio>
@@ -17,7 +18,7 @@ void check(CUresult result) {
 
 }  // namespace
 
-int main() {
+int main(int count, char** /*words*/) {
   CUcontext context = nullptr;
   CUmodule module = nullptr;
   CUfunction kernel = nullptr;
@@ -28,5 +29,11 @@ int main() {
   check(cuModuleGetFunction(&kernel, module, "nothing"));
   for (int time = 0; time < 100; ++time)
     check(cuLaunchKernel(kernel, 3, 1, 1, 64, 1, 1, 0, nullptr, nullptr, nullptr));
+  if (count > 1) {
+    constexpr size_t bytes = size_t{1} << 30;
+    CUdeviceptr block = 0;
+    check(cuMemAlloc(&block, bytes));
+    for (unsigned time = 0; time < 500; ++time) check(cuMemsetD32(block, time + 1, bytes / 4));
+  }
   check(cuStreamSynchronize(nullptr));
 }

@@ -97,6 +97,12 @@ void call_guest(const char* what) {
   reinterpret_cast<void (*)(const char*)>(dlsym(library, "guest"))(what);
 }
 
+// How many kinds of record and single calls CUPTI has enabled.
+void print_enabled(const char* /*value*/) {
+  void* const count = dlsym(dlopen("libcupti.so.13", RTLD_NOW), "sim_cupti_enabled");
+  std::printf("%zu enabled\n", reinterpret_cast<size_t (*)()>(count)());
+}
+
 // Made when it is first named, which all ranks have to do in the same order. Never destroyed.
 sim::Communicator& communicator(const char* name) {
   static auto& known = *new std::map<std::string, sim::Communicator>;
@@ -194,6 +200,11 @@ const std::map<std::string, void (*)(const char*)> actions{
        sim::launch({kernel_name, std::stol(time) * 1ms});
      }},
     {"copy-ms", [](const char* time) { sim::copy_to_device(1 << 20, std::stol(time) * 1ms, false); }},
+    {"decompress-ms", [](const char* time) { sim::decompress(1 << 20, std::stol(time) * 1ms); }},
+    {"from-device-ms",
+     [](const char* time) {
+       sim::launch_from_device(graph_functions, {"from_device", std::stol(time) * 1ms});
+     }},
     {"copy-back", [](const char*) { sim::copy_to_host(4, 2us); }},
     {"side-kernels", [](const char* count) { repeat(count, [] {
                                                sim::launch({"side", 1us}, 20);
@@ -268,6 +279,7 @@ const std::map<std::string, void (*)(const char*)> actions{
     {"await-recording", await_recording},
     {"start", [](const char*) { sim::cudaProfilerStart(); }},
     {"stop", [](const char*) { sim::cudaProfilerStop(); }},
+    {"print-enabled", print_enabled},
     {"guest", call_guest},
     {"fork", continue_in_child},
     {"reopen", reopen_descriptors},

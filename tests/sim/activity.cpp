@@ -39,8 +39,8 @@ Record record_of(CUpti_ActivityKind kind, const Work& work) {
   record.deviceId = work.device;
   record.contextId = work.device + 1;
   record.streamId = work.stream;
-  record.correlationId = work.correlation;
-  record.graphId = work.graph;
+  if constexpr (requires { record.correlationId; }) record.correlationId = work.correlation;
+  if constexpr (requires { record.graphId; }) record.graphId = work.graph;
   return record;
 }
 
@@ -94,11 +94,38 @@ size_t Activity::take_dropped() {
   return std::exchange(dropped_, 0);
 }
 
+size_t Activity::count_enabled() {
+  const std::lock_guard lock(mutex_);
+  return kinds_.size() +
+         static_cast<size_t>(std::ranges::count_if(calls_, [](const auto& call) { return call.second; }));
+}
+
+void Activity::reset() {
+  const std::lock_guard lock(mutex_);
+  kinds_.clear();
+  calls_.clear();
+  clock_ = nullptr;
+}
+
+CUptiResult Activity::next_record(uint8_t* buffer, size_t used, CUpti_Activity** record) {
+  uint8_t* next =
+      *record == nullptr ? buffer : reinterpret_cast<uint8_t*>(*record) + record_size((*record)->kind);
+  if (next >= buffer + used) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  uint32_t kind = 0;
+  std::memcpy(&kind, next, sizeof kind);
+  if (kind >= CUPTI_ACTIVITY_KIND_COUNT || record_size(static_cast<CUpti_ActivityKind>(kind)) == 0)
+    return CUPTI_ERROR_INVALID_KIND;
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return CUPTI_SUCCESS;
+}
+
 size_t Activity::record_size(CUpti_ActivityKind kind) {
   switch (kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return sizeof(CUpti_ActivityKernel9);
     case CUPTI_ACTIVITY_KIND_MEMCPY: return sizeof(CUpti_ActivityMemcpy5);
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE: return sizeof(CUpti_ActivityGraphTrace);
+    case CUPTI_ACTIVITY_KIND_DEVICE_GRAPH_TRACE: return sizeof(CUpti_ActivityDeviceGraphTrace);
+    case CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS: return sizeof(CUpti_ActivityMemDecompress);
     case CUPTI_ACTIVITY_KIND_MEMSET: return sizeof(CUpti_ActivityMemset4);
     case CUPTI_ACTIVITY_KIND_RUNTIME:
     case CUPTI_ACTIVITY_KIND_DRIVER: return sizeof(CUpti_ActivityAPI);
@@ -140,7 +167,13 @@ uint64_t Activity::timestamp() {
 
 void Activity::launched(const std::shared_ptr<const Work>& work) {
   const std::lock_guard lock(mutex_);
-  if (work->graph != 0 && kinds_.contains(CUPTI_ACTIVITY_KIND_GRAPH_TRACE)) {
+  const bool is_whole_graph = work->graph != 0 && kinds_.contains(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
+  if (work->is_from_device && !(traces_device_graphs && (is_whole_graph || traces_in_hardware))) return;
+  if (is_whole_graph && work->is_from_device) {
+    auto graph = record_of<CUpti_ActivityDeviceGraphTrace>(CUPTI_ACTIVITY_KIND_DEVICE_GRAPH_TRACE, *work);
+    graph.streamId = uint64_t{2} << 56;  // cudaStreamGraphFireAndForget
+    append(graph, work);
+  } else if (is_whole_graph) {
     // One record for the graph, in place of those of its nodes.
     Untimed* previous =
         buffers_.empty() || buffers_.back().untimed.empty() ? nullptr : &buffers_.back().untimed.back();
@@ -158,6 +191,10 @@ void Activity::launched(const std::shared_ptr<const Work>& work) {
     kernel.gridY = kernel.gridZ = kernel.blockY = kernel.blockZ = 1;
     kernel.registersPerThread = 32;
     if (kinds_.contains(kernel.kind)) append(kernel, work);
+  } else if (work->kind == Work::Kind::decompression) {
+    auto batch = record_of<CUpti_ActivityMemDecompress>(CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS, *work);
+    batch.sourceBytes = work->bytes;
+    if (kinds_.contains(batch.kind)) append(batch, work);
   } else if (work->kind == Work::Kind::fill) {
     auto fill = record_of<CUpti_ActivityMemset4>(CUPTI_ACTIVITY_KIND_MEMSET, *work);
     fill.bytes = work->bytes;

@@ -8,7 +8,9 @@
 //    forced, it returns them with no times for that work, even if it has started;
 //  - a flush blocks while another thread is stuck in a launch, or in a copy to the host;
 //  - with no buffer to be had, records are dropped and counted;
-//  - enabling a single call has an effect only before CUDA has started, or while its kind is enabled.
+//  - enabling a single call has an effect only before CUDA has started, or while its kind is enabled;
+//  - a graph that the GPU launches has a record only if that was asked for, and whole graphs are traced.
+// By the manual, tracing in hardware gives the kernels of such a graph instead, with no correlation id.
 #pragma once
 
 #include <deque>
@@ -26,6 +28,12 @@
 
 namespace sim {
 
+// The release that it acts as, numbered as CUPTI_API_VERSION.
+uint32_t cupti_version();
+
+// False while a subscriber uses the _v2 calls.
+bool take_up_older_calls();
+
 class Activity final : public Tracer {
  public:
   static Activity& instance();
@@ -38,13 +46,18 @@ class Activity final : public Tracer {
   void set_call(bool driver, uint32_t id, bool on);
   void flush(bool forced);
   size_t take_dropped();
+  size_t count_enabled();
+  // Disables everything, and forgets the clock.
+  void reset();
 
-  // 0 for a kind that is never written.
-  static size_t record_size(CUpti_ActivityKind kind);
+  static CUptiResult next_record(uint8_t* buffer, size_t used, CUpti_Activity** record);
+
+  std::atomic<bool> traces_device_graphs{false}, traces_in_hardware{false};
 
   uint64_t timestamp() override;
   void launched(const std::shared_ptr<const Work>& work) override;
   void called(const Call& call) override;
+  void returned(bool driver, uint32_t id) override;
   void faulted(const PageFault& fault) override;
 
  private:
@@ -61,6 +74,8 @@ class Activity final : public Tracer {
     std::deque<Untimed> untimed;
   };
 
+  // 0 for a kind that is never written.
+  static size_t record_size(CUpti_ActivityKind kind);
   template <class Record>
   void append(const Record& record, const std::shared_ptr<const Work>& work);
   void deliver(bool forced);

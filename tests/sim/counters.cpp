@@ -1,11 +1,14 @@
 // The simulated CUPTI's PM sampling. A matrix product keeps the tensor cores 90% busy, a copy writes its
 // bytes to DRAM, and the clock runs at 2 GHz. Two "sm__" metrics fit a pass.
 // SIM_COUNTERS_REFUSE=N makes it refuse to sample, with the result code N.
+// As the real one, it refuses parameters that are larger than those of its release, and before 13.0 the name
+// of a metric without its suffix.
 #include <algorithm>
 #include <cstring>
 #include <utility>
 #include <vector>
 
+#include "tests/sim/activity.hpp"
 #include "tests/sim/work_log.hpp"
 
 #pragma GCC visibility push(default)
@@ -40,6 +43,11 @@ struct HardwareSample {
   sim::Time start, end;
   double busy, multiplying, bytes;
 };
+
+// Whether the parameters are of their first size, or of the one that they have had from some release on.
+bool has_known_size(const auto* call, size_t first, uint32_t release, size_t later) {
+  return call->structSize == first || (call->structSize == later && sim::cupti_version() >= release);
+}
 
 const HardwareSample* samples_in(const uint8_t* image) {
   return reinterpret_cast<const HardwareSample*>(image);
@@ -81,6 +89,7 @@ CUptiResult cuptiPmSamplingGetCounterAvailability(CUpti_PmSampling_GetCounterAva
 }
 
 CUptiResult cuptiProfilerHostInitialize(CUpti_Profiler_Host_Initialize_Params* call) {
+  if (!has_known_size(call, 48, 130200, 56)) return CUPTI_ERROR_INVALID_PARAMETER;
   call->pHostObject = new CUpti_Profiler_Host_Object;
   return CUPTI_SUCCESS;
 }
@@ -97,7 +106,10 @@ CUptiResult cuptiProfilerHostGetBaseMetrics(CUpti_Profiler_Host_GetBaseMetrics_P
 }
 
 CUptiResult cuptiProfilerHostGetMetricProperties(CUpti_Profiler_Host_GetMetricProperties_Params* call) {
+  if (!has_known_size(call, 60, 130100, 64)) return CUPTI_ERROR_INVALID_PARAMETER;
   const std::string_view name = call->pMetricName;
+  if (sim::cupti_version() < 130000 && name.find('.') == std::string_view::npos)
+    return CUPTI_ERROR_INVALID_METRIC_NAME;
   call->metricType = CUPTI_METRIC_TYPE_COUNTER;
   call->pDimUnit = name.starts_with("dram")               ? "byte"
                    : name.ends_with("_sustained_elapsed") ? "percent"
@@ -144,6 +156,7 @@ CUptiResult cuptiPmSamplingDisable(CUpti_PmSampling_Disable_Params* call) {
 }
 
 CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params* call) {
+  if (!has_known_size(call, 60, 26, 64)) return CUPTI_ERROR_INVALID_PARAMETER;
   call->pPmSamplingObject->period = sim::Time(call->samplingInterval);
   return *call->pConfig > 2 ? CUPTI_ERROR_NOT_SUPPORTED : CUPTI_SUCCESS;
 }

@@ -1,9 +1,10 @@
 // The entry points of the simulated CUPTI, which is built as libcupti.so.13.
 // SIM_CUPTI_REFUSE=N makes it refuse to enable anything, with the result code N;
 // SIM_CUPTI_VERSION=N makes it claim that version; SIM_CUPTI_DROP=N, to have dropped N records;
-// SIM_CUPTI_NO_PAGES=1 makes it refuse the counters of unified memory.
+// SIM_CUPTI_NO_PAGES=1 makes it refuse the counters of unified memory; SIM_CUPTI_REFUSE_KIND=N and
+// SIM_CUPTI_REFUSE_CALL=N, that kind of record and the runtime's call with that id.
+// Only with SIM_BLACKWELL=1 can it trace in hardware.
 #include <cstdlib>
-#include <cstring>
 #include <map>
 #include <utility>
 
@@ -13,14 +14,22 @@ using sim::Activity;
 
 namespace {
 
-std::atomic<bool> subscribed{false};
-
 uint32_t setting(const char* name, uint32_t if_unset) {
   const char* value = std::getenv(name);
   return value != nullptr ? static_cast<uint32_t>(std::stoi(value)) : if_unset;
 }
 
+CUptiResult as_older_call(const std::function<void()>& action) {
+  if (!sim::take_up_older_calls()) return CUPTI_ERROR_NOT_COMPATIBLE;
+  action();
+  return CUPTI_SUCCESS;
+}
+
 }  // namespace
+
+uint32_t sim::cupti_version() {
+  return setting("SIM_CUPTI_VERSION", 130001);
+}
 
 #define RUNTIME_CALL(name) \
   { {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_##name}, #name }
@@ -29,7 +38,7 @@ uint32_t setting(const char* name, uint32_t if_unset) {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 CUptiResult cuptiGetVersion(uint32_t* version) {
-  *version = setting("SIM_CUPTI_VERSION", CUPTI_API_VERSION);
+  *version = sim::cupti_version();
   return CUPTI_SUCCESS;
 }
 
@@ -56,6 +65,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
       RUNTIME_CALL(cudaMalloc_v3020),
       RUNTIME_CALL(cudaMallocManaged_v6000),
       RUNTIME_CALL(cudaFree_v3020),
+      DRIVER_CALL(cuMemBatchDecompressAsync),
       DRIVER_CALL(cuLaunchKernelEx)};
   const auto found = names.find({domain, id});
   if (found == names.end()) return CUPTI_ERROR_INVALID_PARAMETER;
@@ -74,54 +84,65 @@ CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t /*per
   return stream == nullptr && context == nullptr ? CUPTI_ERROR_INVALID_STREAM : CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc /*callback*/, void* /*data*/) {
-  sim::device_count();
-  *handle = reinterpret_cast<CUpti_SubscriberHandle>(&subscribed);
-  return subscribed.exchange(true) ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*handle*/) {
-  subscribed = false;
-  return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiFinalize() {
-  subscribed = false;
-  Activity::instance().set_clock(nullptr);
-  sim::set_tracer(nullptr);
-  return CUPTI_SUCCESS;
-}
-
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute /*attribute*/, size_t* /*size*/,
                                       void* /*value*/) {
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType /*type*/) {
+  if (!sim::take_up_older_calls()) return CUPTI_ERROR_NOT_COMPATIBLE;
   return Activity::instance().has_kinds() ? CUPTI_ERROR_NOT_SUPPORTED : CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
-  Activity::instance().set_buffer_callbacks(request, complete);
-  return CUPTI_SUCCESS;
+  return as_older_call([&] { Activity::instance().set_buffer_callbacks(request, complete); });
 }
 
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
-  Activity::instance().set_clock(clock);
-  return CUPTI_SUCCESS;
+  return as_older_call([&] { Activity::instance().set_clock(clock); });
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   if (const uint32_t refusal = setting("SIM_CUPTI_REFUSE", 0)) return static_cast<CUptiResult>(refusal);
+  constexpr uint32_t first_with_decompression = 26;
+  if (kind == setting("SIM_CUPTI_REFUSE_KIND", 0) ||
+      (kind == CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS && sim::cupti_version() < first_with_decompression))
+    return CUPTI_ERROR_NOT_COMPATIBLE;
   // The real one crashes in the next launch of a graph that is older than that.
   if (int devices = 0; kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && cuDeviceGetCount(&devices) == CUDA_SUCCESS)
     std::abort();
   if (int devices = 0;
       kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && cuDeviceGetCount(&devices) != CUDA_SUCCESS)
     return CUPTI_ERROR_NOT_READY;
-  Activity::instance().set_kind(kind, true);
-  return CUPTI_SUCCESS;
+  return as_older_call([&] { Activity::instance().set_kind(kind, true); });
+}
+
+CUptiResult cuptiActivityEnableDeviceGraph(uint8_t enable) {
+  return as_older_call([&] { Activity::instance().traces_device_graphs = enable != 0; });
+}
+
+CUptiResult cuptiActivityEnableHWTrace(uint8_t enable) {
+  if (setting("SIM_BLACKWELL", 0) == 0) return CUPTI_ERROR_NOT_SUPPORTED;
+  return as_older_call([&] { Activity::instance().traces_in_hardware = enable != 0; });
+}
+
+// These four are not simulated.
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind /*kind*/) {
+  return CUPTI_ERROR_API_NOT_IMPLEMENTED;
+}
+
+CUptiResult cuptiActivityGetAttribute(CUpti_ActivityAttribute /*attribute*/, size_t* /*size*/,
+                                      void* /*value*/) {
+  return CUPTI_ERROR_API_NOT_IMPLEMENTED;
+}
+
+CUptiResult cuptiActivityPushExternalCorrelationId(CUpti_ExternalCorrelationKind /*kind*/, uint64_t /*id*/) {
+  return CUPTI_ERROR_API_NOT_IMPLEMENTED;
+}
+
+CUptiResult cuptiActivityPopExternalCorrelationId(CUpti_ExternalCorrelationKind /*kind*/, uint64_t* /*id*/) {
+  return CUPTI_ERROR_API_NOT_IMPLEMENTED;
 }
 
 CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig* /*counters*/,
@@ -130,18 +151,16 @@ CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemo
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
-  Activity::instance().set_kind(kind, false);
-  return CUPTI_SUCCESS;
+  return as_older_call([&] { Activity::instance().set_kind(kind, false); });
 }
 
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable) {
-  Activity::instance().set_call(false, id, enable != 0);
-  return CUPTI_SUCCESS;
+  if (enable != 0 && id == setting("SIM_CUPTI_REFUSE_CALL", 0)) return CUPTI_ERROR_NOT_SUPPORTED;
+  return as_older_call([&] { Activity::instance().set_call(false, id, enable != 0); });
 }
 
 CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) {
-  Activity::instance().set_call(true, id, enable != 0);
-  return CUPTI_SUCCESS;
+  return as_older_call([&] { Activity::instance().set_call(true, id, enable != 0); });
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
@@ -150,16 +169,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activity** record) {
-  uint8_t* next = *record == nullptr
-                      ? buffer
-                      : reinterpret_cast<uint8_t*>(*record) + Activity::record_size((*record)->kind);
-  if (next >= buffer + used) return CUPTI_ERROR_MAX_LIMIT_REACHED;
-  uint32_t kind = 0;
-  std::memcpy(&kind, next, sizeof kind);
-  if (kind >= CUPTI_ACTIVITY_KIND_COUNT || Activity::record_size(static_cast<CUpti_ActivityKind>(kind)) == 0)
-    return CUPTI_ERROR_INVALID_KIND;
-  *record = reinterpret_cast<CUpti_Activity*>(next);
-  return CUPTI_SUCCESS;
+  return sim::take_up_older_calls() ? Activity::next_record(buffer, used, record)
+                                    : CUPTI_ERROR_NOT_COMPATIBLE;
 }
 
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*stream*/, size_t* dropped) {
@@ -168,3 +179,8 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*
   return CUPTI_SUCCESS;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+// For tests: how many kinds of record and single calls are enabled.
+extern "C" __attribute__((visibility("default"))) size_t sim_cupti_enabled() {
+  return Activity::instance().count_enabled();
+}

@@ -153,7 +153,9 @@ void api_call(bool driver, uint32_t id, const std::function<void(uint32_t)>& bod
     tracer->called({false, CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020, ++last_correlation, start, start});
   const uint32_t correlation = ++last_correlation;
   body(correlation);
-  if (tracer != nullptr) tracer->called({driver, id, correlation, start, tracer->timestamp()});
+  if (tracer == nullptr) return;
+  tracer->called({driver, id, correlation, start, tracer->timestamp()});
+  tracer->returned(driver, id);
 }
 
 std::shared_ptr<Work> new_work(Work::Kind kind, Stream stream, uint32_t correlation) {
@@ -345,6 +347,7 @@ int get_context_device(int* device) {
 
 int get_context(void** context) {
   *context = current_device < 0 ? nullptr : &queues();
+  if (Tracer* tracer = the_tracer) tracer->returned(true, CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent);
   return 0;
 }
 
@@ -401,6 +404,28 @@ void copy_to_device(uint64_t bytes, Time duration, bool pinned) {
 
 void copy_to_host(uint64_t bytes, Time duration) {
   move_bytes(CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy_v3020, Work::Kind::copy_to_host, bytes, duration);
+}
+
+void decompress(uint64_t bytes, Time duration) {
+  api_call(true, CUPTI_DRIVER_TRACE_CBID_cuMemBatchDecompressAsync, [&](uint32_t correlation) {
+    const auto work = new_work(Work::Kind::decompression, default_stream, correlation);
+    work->bytes = bytes;
+    submit(work, lasting(duration));
+  });
+}
+
+void launch_from_device(const GraphFunctions& driver, Kernel kernel) {
+  constexpr uint64_t for_device_launch = 4;
+  CapturedGraph graph{};
+  Graph instance = 0;
+  if (current_device < 0) set_device(0);
+  driver.instantiate(&instance, reinterpret_cast<Graph>(&graph), for_device_launch);
+  const auto work = new_work(Work::Kind::kernel, default_stream, 0);
+  work->name = kernel.name;
+  work->graph = reinterpret_cast<CapturedGraph*>(instance)->id;
+  work->is_from_device = true;
+  driver.destroy(instance);
+  submit(work, lasting(kernel.duration));
 }
 
 void fill(uint64_t bytes, Time duration) {

@@ -67,6 +67,10 @@ void copy_to_device(uint64_t bytes, Time duration, bool pinned);
 // As cudaMemcpy to pageable memory, which returns when the copy and all work before it are done.
 void copy_to_host(uint64_t bytes, Time duration);
 void fill(uint64_t bytes, Time duration);
+// On Blackwell's engine for that.
+void decompress(uint64_t bytes, Time duration);
+// Makes a graph of that one kernel, for the GPU to launch, and has the GPU launch it.
+void launch_from_device(const GraphFunctions& driver, Kernel kernel);
 // It stands for all that had been launched in a stream when it was recorded.
 using Event = std::function<Time()>;
 int record_event(Event* event, uintptr_t stream) __asm__("cuEventRecord");
@@ -89,10 +93,19 @@ extern "C" int cudaProfilerStop();
 // ---- For the simulated CUPTI
 
 struct Work {
-  enum class Kind { kernel, pinned_copy, pageable_copy, copy_to_host, fill, wait } kind = Kind::kernel;
+  enum class Kind {
+    kernel,
+    pinned_copy,
+    pageable_copy,
+    copy_to_host,
+    fill,
+    decompression,
+    wait
+  } kind = Kind::kernel;
   const char* name = nullptr;
   uint64_t bytes = 0;
   uint32_t device = 0, stream = 0, correlation = 0, graph = 0, node = 0;
+  bool is_from_device = false;
   // Zero until they are known, which may be before they have come.
   std::atomic<Time> start{}, end{};
 };
@@ -116,6 +129,7 @@ struct Tracer {
   virtual uint64_t timestamp() = 0;
   virtual void launched(const std::shared_ptr<const Work>& work) = 0;
   virtual void called(const Call& call) = 0;
+  virtual void returned(bool driver, uint32_t id) = 0;
   virtual void faulted(const PageFault& fault) = 0;
 };
 void set_tracer(Tracer* tracer);

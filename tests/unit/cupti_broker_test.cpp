@@ -30,9 +30,13 @@ CUptiResult note(const std::string& call) {
 
 std::string name_of(CUpti_ActivityKind kind) {
   static const std::map<CUpti_ActivityKind, std::string> names{
-      {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels"}, {CUPTI_ACTIVITY_KIND_MEMCPY, "copies"},
-      {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies"},       {CUPTI_ACTIVITY_KIND_MEMSET, "fills"},
-      {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime"},           {CUPTI_ACTIVITY_KIND_DRIVER, "driver"}};
+      {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels"},
+      {CUPTI_ACTIVITY_KIND_MEMCPY, "copies"},
+      {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies"},
+      {CUPTI_ACTIVITY_KIND_MEMSET, "fills"},
+      {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime"},
+      {CUPTI_ACTIVITY_KIND_DRIVER, "driver"},
+      {CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS, "decompression"}};
   return names.at(kind);
 }
 
@@ -130,14 +134,14 @@ TEST(tracing_from_inside_cuinit_enables_single_calls) {
   broker.set_tracing(true);
   EXPECT(broker.is_tracing());
   EXPECT_EQ(std::exchange(calls, {}), Lines{"thread ids", "clock", "buffers", "+kernels", "+copies",
-                                            "+peer copies", "+fills", "+launch"});
+                                            "+peer copies", "+fills", "+decompression", "+launch"});
   broker.cuda_has_started();
   broker.flush(false);
   broker.set_tracing(false);
   broker.flush(true);
   EXPECT(!broker.is_tracing());
-  EXPECT_EQ(std::exchange(calls, {}),
-            Lines{"flush", "-kernels", "-copies", "-peer copies", "-fills", "-launch", "forced flush"});
+  EXPECT_EQ(std::exchange(calls, {}), Lines{"flush", "-kernels", "-copies", "-peer copies", "-fills",
+                                            "-decompression", "-launch", "forced flush"});
 }
 
 TEST(tracing_that_starts_late_enables_all_calls_and_disables_the_unwanted) {
@@ -172,6 +176,23 @@ TEST(a_refusal_of_cupti_is_a_problem_of_the_right_kind) {
   EXPECT_HAS(problem_after(CUPTI_ERROR_NOT_COMPATIBLE),
              "cupti-failed: CUPTI (/fake/libcupti.so) refused to trace the GPU: CUPTI_ERROR_FAKE");
   EXPECT_HAS(problem_after(CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED), "cupti-busy: ");
+}
+
+TEST(a_refusal_leaves_the_broker_off_with_everything_disabled) {
+  CuptiLibrary cupti = fake_cupti();
+  cupti.enable = [](CUpti_ActivityKind kind) {
+    return kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ? CUPTI_ERROR_NOT_COMPATIBLE : note("+" + name_of(kind));
+  };
+  CuptiBroker broker(cupti, Settings());
+  try {
+    broker.set_tracing(true);
+  } catch (const CollectorProblem&) {
+    note("thrown");
+  }
+  EXPECT(!broker.is_tracing());
+  EXPECT_EQ(Lines(calls.begin() + 3, calls.end()),
+            Lines{"+kernels", "+copies", "-kernels", "-copies", "-peer copies", "-fills", "-decompression",
+                  "-launch", "thrown"});
 }
 
 TEST(returned_buffers_are_read_in_order_and_the_broker_then_holds_nothing) {

@@ -78,12 +78,12 @@ recording::GpuEvent ActivityDecoder::decode_work(const Record& record) {
   if (std::find(worked_devices_.begin(), worked_devices_.end(), device) == worked_devices_.end()) {
     worked_devices_.push_back(device);
   }
+  const recording::Stream stream{0, device, record.contextId, static_cast<uint32_t>(record.streamId)};
   recording::GpuEvent event{
-      .start = record.start,
-      .duration = record.end - record.start,
-      .correlation = record.correlationId,
-      .stream = dictionary_.id_of(recording::Stream{0, device, record.contextId, record.streamId}),
-      .graph = record.graphId};
+      .start = record.start, .duration = record.end - record.start, .stream = dictionary_.id_of(stream)};
+  // No call stands behind a graph that the GPU launches, and no graph holds a decompression.
+  if constexpr (requires { record.correlationId; }) event.correlation = record.correlationId;
+  if constexpr (requires { record.graphId; }) event.graph = record.graphId;
   if (reduced_ && record.kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) runs_.interrupt(event.stream);
   // A forced flush leaves the times that have not come yet at zero.
   if (record.start == 0) {
@@ -113,6 +113,10 @@ void ActivityDecoder::add_kernel(const recording::GpuEvent& event, std::string_v
                                keeps_node ? static_cast<uint32_t>(graph_node) + 1 : 0});
 }
 
+void ActivityDecoder::add_graph(const recording::GpuEvent& event) {
+  add_kernel(event, "[CUDA graph " + std::to_string(event.graph) + "]", {});
+}
+
 void ActivityDecoder::decode(const CUpti_Activity& record, const CuptiBroker& broker) {
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_KERNEL:
@@ -121,9 +125,14 @@ void ActivityDecoder::decode(const CUpti_Activity& record, const CuptiBroker& br
       return add_kernel(decode_work(kernel), kernel.name != nullptr ? kernel.name : "", config_of(kernel),
                         kernel.graphNodeId);
     }
-    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE: {
-      const auto& graph = reinterpret_cast<const CUpti_ActivityGraphTrace&>(record);
-      return add_kernel(decode_work(graph), "[CUDA graph " + std::to_string(graph.graphId) + "]", {});
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+      return add_graph(decode_work(reinterpret_cast<const CUpti_ActivityGraphTrace&>(record)));
+    case CUPTI_ACTIVITY_KIND_DEVICE_GRAPH_TRACE:
+      return add_graph(decode_work(reinterpret_cast<const CUpti_ActivityDeviceGraphTrace&>(record)));
+    case CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS: {
+      const auto& batch = reinterpret_cast<const CUpti_ActivityMemDecompress&>(record);
+      return batch_.add(
+          recording::Copy{decode_work(batch), batch.sourceBytes, Memory::device, Memory::device});
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY: {
       const auto& copy = reinterpret_cast<const CopyRecord&>(record);

@@ -58,6 +58,7 @@ class ActivityDecoder {
  private:
   void add_kernel(const recording::GpuEvent& event, std::string_view name, recording::LaunchConfig config,
                   uint64_t graph_node = 0);
+  void add_graph(const recording::GpuEvent& event);
   template <class Record>
   recording::GpuEvent decode_work(const Record& record);
 

@@ -1,6 +1,7 @@
 #include "core/collector/sources/cupti/cupti_broker.hpp"
 
 #include "core/collector/gpu_follower.hpp"
+#include "core/collector/sources/cupti/guest_calls.hpp"
 #include "core/collector/sources/native/call_sites.hpp"
 #include "core/vendor/problem.hpp"
 #include "core/vendor/traced_calls.hpp"
@@ -11,13 +12,10 @@ namespace {
 constexpr std::array work_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                 CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
 
-// The ids of CUDA 13 stay below a thousand, which leaves room for later releases.
-constexpr CUpti_CallbackId beyond_any_id = 2048;
-
 // By name and at run time, so that a newer CUPTI's launch calls are traced too.
 std::vector<std::string> traced_calls_of(const CuptiLibrary& cupti, CUpti_CallbackDomain domain, bool all) {
   std::vector<std::string> names;
-  for (CUpti_CallbackId id = 1; id < beyond_any_id; ++id) {
+  for (CUpti_CallbackId id = 1; id < beyond_any_call_id; ++id) {
     const char* name = nullptr;
     if (cupti.callback_name(domain, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
     if (!all && !is_traced_call(plain_call_name(name))) continue;
@@ -36,7 +34,7 @@ CuptiBroker::CuptiBroker(CuptiLibrary cupti, const Settings& settings)
       traces_all_calls_(settings.cuda_calls) {
   instance_ = this;
   if (version_ != 0) read_call_names();
-  take_guest_calls();
+  GuestCalls::take();
 }
 
 void CuptiBroker::read_call_names() {
@@ -51,20 +49,51 @@ void CuptiBroker::attach() {
     version_ = read_cupti_version(cupti_);
     read_call_names();
   }
-  check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use the system's thread ids");
+  const CUptiResult first_answer = cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+  if (first_answer == CUPTI_ERROR_NOT_COMPATIBLE) {
+    throw CollectorProblem("cupti-busy",
+                           "Nothing is traced: another profiler had subscribed to CUPTI before gpu-profile "
+                           "could share it. Start that one after CUDA has started, or turn it off.");
+  }
+  check(first_answer, "use the system's thread ids");
   check(cupti_.register_clock(clock_for_cupti()), "use our clock");
   check(cupti_.register_buffers(on_buffer_wanted, on_buffer_filled), "take our buffers");
   attached_ = true;
+  if (whole_graphs_) traces_device_graphs_ = enable_device_graphs();
+}
+
+// It takes 16 MB of the GPU's memory, and has an effect only for whole graphs or in hardware.
+bool CuptiBroker::enable_device_graphs() const {
+  return !cuda_runs_ && cupti_.enable_device_graphs != nullptr &&
+         cupti_.enable_device_graphs(1) == CUPTI_SUCCESS;
+}
+
+void CuptiBroker::trace_in_hardware() {
+  const std::lock_guard lock(settings_mutex_);
+  attach();
+  if (cupti_.enable_hardware_trace != nullptr && cupti_.enable_hardware_trace(1) == CUPTI_SUCCESS)
+    traces_device_graphs_ = enable_device_graphs();
 }
 
 void CuptiBroker::set_tracing(bool on) {
   const std::lock_guard lock(settings_mutex_);
   if (on == tracing_ || !lost_to_.empty()) return;
   attach();
+  if (!began_late_) began_late_ = cuda_runs_.load();
+  try {
+    set_all_kinds(on);
+  } catch (const CollectorProblem&) {
+    // What was enabled before the refusal would go on slowing the program.
+    set_all_kinds(false);
+    throw;
+  }
+}
+
+void CuptiBroker::set_all_kinds(bool on) {
   tracing_ = on;
   if (on) traced_until_ = UINT64_MAX;
-  if (!began_late_) began_late_ = cuda_runs_.load();
   for (const CUpti_ActivityKind kind : work_kinds) set_kind(kind, on);
+  set_decompression(on);
   if (whole_graphs_) set_kind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, on);
   set_pages(on);
   set_calls(CUPTI_ACTIVITY_KIND_RUNTIME, on);
@@ -87,7 +116,17 @@ void CuptiBroker::check_still_ours() const {
 }
 
 bool CuptiBroker::is_work_kind(CUpti_ActivityKind kind) {
-  return std::find(work_kinds.begin(), work_kinds.end(), kind) != work_kinds.end();
+  return kind == CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS ||
+         std::find(work_kinds.begin(), work_kinds.end(), kind) != work_kinds.end();
+}
+
+// Blackwell has an engine for it. Where the GPU or CUPTI is older, a refusal loses nothing.
+void CuptiBroker::set_decompression(bool on) const {
+  constexpr CUpti_ActivityKind kind = CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS;
+  constexpr uint32_t first_version = 26;  // CUDA 12.8
+  if (version_ < first_version) return;
+  if (!on) return set_kind(kind, false);
+  cupti_.enable(kind);
 }
 
 // A profile is whole without these, so a refusal is no failure.
@@ -133,13 +172,17 @@ void CuptiBroker::set_calls(CUpti_ActivityKind kind, bool on) const {
   const bool whole = set_call == nullptr || kinds_guest_had_.contains(kind) || began_late_.value_or(false);
   if (whole) set_kind(kind, on);
   if (set_call == nullptr || guest_.kinds().contains(kind) || (whole && !on)) return;
-  for (CUpti_CallbackId id = 1; id < beyond_any_id; ++id) {
-    if (whole || is_traced(kind, id)) set_call(id, on && is_traced(kind, id) ? 1 : 0);
+  for (CUpti_CallbackId id = 1; id < beyond_any_call_id; ++id) {
+    if (on && is_traced(kind, id)) {
+      check(set_call(id, 1), "trace " + calls_of(kind)[id]);
+    } else if (whole || is_traced(kind, id)) {
+      set_call(id, 0);
+    }
   }
 }
 
 void CuptiBroker::enable_every_call(CUpti_ActivityKind kind) const {
-  for (CUpti_CallbackId id = 1; id < beyond_any_id && call_switch(kind) != nullptr; ++id)
+  for (CUpti_CallbackId id = 1; id < beyond_any_call_id && call_switch(kind) != nullptr; ++id)
     call_switch(kind)(id, 1);
 }
 
@@ -148,20 +191,29 @@ bool CuptiBroker::is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const 
 }
 
 void CuptiBroker::flush(bool forced) const {
-  if (attached_) cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  const std::shared_lock lock(calls_mutex_);
+  if (attached_ && !is_detached_) cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
 }
 
 bool CuptiBroker::read_buffer(const RecordReader& read) {
-  const auto filled = buffers_.take();
+  const std::shared_lock lock(calls_mutex_);
+  const auto filled = is_detached_ ? std::nullopt : buffers_.take();
   if (!filled) return false;
   held_.read_rest({buffers_.lent_at(filled->data()), filled->data()}, *filled, read);
   buffers_.recycle(*filled);
   return true;
 }
 
-uint64_t CuptiBroker::take_dropped_by_cupti() const {
+UntimedWork CuptiBroker::read_held_buffers(const RecordReader& read) {
+  const std::shared_lock lock(calls_mutex_);
+  return is_detached_ ? UntimedWork() : held_.read(buffers_, traced_until_, read);
+}
+
+uint64_t CuptiBroker::take_dropped_by_cupti() {
+  const std::shared_lock lock(calls_mutex_);
   size_t dropped = 0;
-  return attached_ && cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS ? dropped : 0;
+  if (!attached_ || is_lost_ || cupti_.dropped_records(nullptr, 0, &dropped) != CUPTI_SUCCESS) dropped = 0;
+  return dropped + dropped_as_told_to_guest_.exchange(0);
 }
 
 std::string_view CuptiBroker::call_name(const CUpti_ActivityAPI& call) const {
@@ -212,7 +264,7 @@ void CuptiBroker::pass_to_guest(std::span<uint8_t> buffer, Ticks lent) {
   pass_up_to(buffer.data() + buffer.size());
 }
 
-void CuptiBroker::check(CUptiResult result, const char* action) const {
+void CuptiBroker::check(CUptiResult result, const std::string& action) const {
   if (result == CUPTI_SUCCESS) return;
   const char* name = "an unknown error";
   cupti_.result_string(result, &name);

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <functional>
+#include <shared_mutex>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,9 @@
 #include "core/vendor/cupti_library.hpp"
 
 namespace gpu_profile {
+
+// The ids of CUDA 13 stay below a thousand, which leaves room for later releases.
+inline constexpr CUpti_CallbackId beyond_any_call_id = 2048;
 
 // One for each process, and never destroyed: CUPTI calls back until the very end.
 // It does not subscribe to CUPTI's callbacks, which only one client can.
@@ -27,8 +31,12 @@ class CuptiBroker {
 
   // ---- These call CUPTI, and may block for as long as the program hangs.
 
-  // From any thread. Throws CollectorProblem if CUPTI refuses.
+  // From any thread. Throws CollectorProblem if CUPTI refuses anything, and all is then off again.
   void set_tracing(bool on);
+
+  // Inside cuInit, before any tracing. Has a Blackwell GPU time its work in hardware, which also shows the
+  // kernels of graphs that the GPU launches. Other GPUs refuse, and are traced as usual.
+  void trace_in_hardware();
 
   // From now on, unified memory's pages are traced whenever the GPU is. CUPTI refuses them inside cuInit.
   void trace_pages();
@@ -37,7 +45,7 @@ class CuptiBroker {
   void flush(bool forced) const;
 
   // Since the last time that this was asked.
-  [[nodiscard]] uint64_t take_dropped_by_cupti() const;
+  [[nodiscard]] uint64_t take_dropped_by_cupti();
 
   // ---- These never wait for CUPTI, or for a thread that does.
 
@@ -50,9 +58,7 @@ class CuptiBroker {
   bool read_buffer(const RecordReader& read);
 
   // Reads what has finished in the buffers that CUPTI still holds. No record is read twice.
-  UntimedWork read_held_buffers(const RecordReader& read) {
-    return held_.read(buffers_, traced_until_, read);
-  }
+  UntimedWork read_held_buffers(const RecordReader& read);
 
   // Since when CUPTI may be holding records; nothing if it holds none.
   std::optional<Ticks> holding_since() { return buffers_.oldest_loan(); }
@@ -66,6 +72,9 @@ class CuptiBroker {
   // The name of the error with which CUPTI has refused unified memory's records, or nothing.
   [[nodiscard]] const char* page_refusal() const { return page_refusal_; }
 
+  // Whether there are records of the graphs that the GPU launches.
+  [[nodiscard]] bool traces_device_graphs() const { return traces_device_graphs_; }
+
   // Whether a second client has traced since the last time that this was asked.
   bool take_guest_traced() { return guest_traced_.exchange(false); }
 
@@ -74,7 +83,7 @@ class CuptiBroker {
   [[nodiscard]] uint32_t version() const { return version_; }
 
  private:
-  struct GuestCalls;
+  friend struct GuestCalls;
 
   static void CUPTIAPI on_buffer_wanted(uint8_t** buffer, size_t* size, size_t* max_records) noexcept;
   static void CUPTIAPI on_buffer_filled(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size,
@@ -82,21 +91,24 @@ class CuptiBroker {
 
   void read_call_names();
   void attach();
-  void check(CUptiResult result, const char* action) const;
+  [[nodiscard]] bool enable_device_graphs() const;
+  void check(CUptiResult result, const std::string& action) const;
   void pass_to_guest(std::span<uint8_t> buffer, Ticks lent);
   static bool is_work_kind(CUpti_ActivityKind kind);
   [[nodiscard]] const std::vector<std::string>& calls_of(CUpti_ActivityKind kind) const;
   [[nodiscard]] decltype(CuptiLibrary::enable_runtime_call) call_switch(CUpti_ActivityKind kind) const;
   void set_kind(CUpti_ActivityKind kind, bool on) const;
+  void set_all_kinds(bool on);
+  void set_decompression(bool on) const;
   void set_pages(bool on);
   void set_calls(CUpti_ActivityKind kind, bool on) const;
   void enable_every_call(CUpti_ActivityKind kind) const;
   [[nodiscard]] bool is_traced(CUpti_ActivityKind kind, CUpti_CallbackId id) const;
 
   // In guest_calls.cpp.
-  void take_guest_calls() const;
   CUptiResult disable_for_guest(CUpti_ActivityKind kind);
   void step_aside(const std::string& client);
+  void make_last_calls();
 
   // CUPTI's callbacks carry no pointer of ours.
   static inline CuptiBroker* instance_ = nullptr;
@@ -108,13 +120,17 @@ class CuptiBroker {
   std::vector<std::string> runtime_calls_, driver_calls_;
   BufferPool buffers_;
   HeldBuffers held_{cupti_};
-  std::atomic<uint64_t> backlog_dropped_{0};
+  std::atomic<uint64_t> backlog_dropped_{0}, dropped_as_told_to_guest_{0};
   std::atomic<const char*> page_refusal_{""};
   CuptiGuest guest_;
   std::atomic<bool> guest_traced_{false};
-  std::atomic<CUpti_SubscriberHandle> guest_subscription_{nullptr};
   // A buffer that was lent after this has only the guest's records.
   std::atomic<Ticks> traced_until_{0};
+
+  // Shared by our threads while they are inside CUPTI, and taken whole only to set the flag.
+  mutable std::shared_mutex calls_mutex_;
+  bool is_detached_ = false;
+  std::atomic<bool> traces_device_graphs_{false};
 
   // Over what is enabled. CUPTI's buffer callbacks never take it.
   std::recursive_mutex settings_mutex_;

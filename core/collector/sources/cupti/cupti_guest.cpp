@@ -28,6 +28,7 @@ const std::vector<size_t>* times_in(CUpti_ActivityKind kind) {
       {CUPTI_ACTIVITY_KIND_MEMCPY, start_and_end<CUpti_ActivityMemcpy5>()},
       {CUPTI_ACTIVITY_KIND_MEMCPY2, start_and_end<CUpti_ActivityMemcpyPtoP4>()},
       {CUPTI_ACTIVITY_KIND_MEMSET, start_and_end<CUpti_ActivityMemset4>()},
+      {CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS, start_and_end<CUpti_ActivityMemDecompress>()},
       {CUPTI_ACTIVITY_KIND_RUNTIME, start_and_end<CUpti_ActivityAPI>()},
       {CUPTI_ACTIVITY_KIND_DRIVER, start_and_end<CUpti_ActivityAPI>()},
       {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, start_and_end<CUpti_ActivitySynchronization>()},

@@ -1,9 +1,11 @@
 #include "core/collector/sources/cupti/cupti_source.hpp"
 
+#include "core/base/self.hpp"
 #include "core/collector/own_threads.hpp"
 #include "core/collector/process_facts.hpp"
 #include "core/collector/source_set.hpp"
 #include "core/collector/sources/cupti/activity_decoder.hpp"
+#include "core/collector/sources/cupti/device_graphs.hpp"
 #include "core/recording/facts.hpp"
 
 namespace gpu_profile {
@@ -16,6 +18,8 @@ constexpr Time force_flush_after = 10s;
 // This much of a mangled name identifies a kernel, and keeps the fact small.
 constexpr size_t longest_untimed_name = 1024;
 
+constexpr const char* hardware_variable = "GPU_PROFILE_HARDWARE_TRACE";
+
 // It is never freed, since CUPTI calls back until the very end.
 std::atomic<CuptiBroker*> attached_broker{nullptr};
 std::atomic<bool> pages_are_wanted{false};
@@ -27,11 +31,14 @@ class CuptiSource final : public GpuSource {
   // broker at once, since a second client's calls have to be taken from the first on. The counters need its
   // path.
   explicit CuptiSource(Hub& hub) : hub_(hub), recorder_(hub.recorder), search_(hub.devices.driver_version()) {
-    if (!hub.settings.watch || hub.settings.counters) {
+    const bool in_hardware = environment_variable(hardware_variable) == "1";
+    if (!hub.settings.watch || hub.settings.counters || in_hardware) {
       attached_broker = new CuptiBroker(load_cupti(hub.devices.driver_version()), hub.settings);
     } else if (search_.is_mapped()) {
       load();
     }
+    if (in_hardware) broker().trace_in_hardware();
+    look_out_for_device_graphs();
     note_library();
     recorder_.before_encoding = [this] { decoder_.end_batch(); };
   }
@@ -85,6 +92,7 @@ class CuptiSource final : public GpuSource {
     }
     if (!recorder_.is_open()) return;
     raise_profiler_triggers();
+    note_missing_graphs();
     if (broker().take_guest_traced()) recorder_.add_facts({{fact::cupti_shared, ""}});
     recorder_.add_loss(recording::LossCause::cupti, dropped_by_cupti_.exchange(0));
     recorder_.add_loss(recording::LossCause::gpu_backlog, broker().take_dropped_as_backlog());
@@ -119,6 +127,19 @@ class CuptiSource final : public GpuSource {
     if (!is_loaded() || broker().version() == 0 || std::exchange(has_noted_library_, true)) return;
     recorder_.add_facts({{fact::cupti_path, broker().library().path},
                          {fact::cupti_version, std::to_string(broker().version())}});
+  }
+
+  void note_missing_graphs() {
+    if (!has_device_graphs() || broker().traces_device_graphs() || decoder_.worked_devices().empty() ||
+        std::exchange(has_noted_graphs_, true))
+      return;
+    recorder_.add_problem(
+        {"device-graphs-not-traced",
+         std::string(
+             "The program has CUDA graphs that the GPU launches itself. Their work is missing, and shows as "
+             "idle time. "
+             "With the whole-graphs extra and CUDA 12.6 or later, each launch is one event. On Blackwell, ") +
+             hardware_variable + "=1 records their kernels."});
   }
 
   // A rank that --gpu-profile-ranks leaves out has its computing kernels merged.
@@ -165,7 +186,7 @@ class CuptiSource final : public GpuSource {
   const CuptiSearch search_;
   std::mutex loading_;
   std::atomic<bool> cuda_runs_{false};
-  bool has_noted_library_ = false;
+  bool has_noted_library_ = false, has_noted_graphs_ = false;
   ActivityDecoder decoder_{recorder_.batch(), recorder_.dictionary()};
   const RecordReader decode_ = [this](const CUpti_Activity& record) {
     if (record.kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && page_reader) return page_reader(record);

@@ -24,7 +24,7 @@ bool is_kernel(const CUpti_Activity& record) {
 bool is_gpu_work(const CUpti_Activity& record) {
   return is_kernel(record) || record.kind == CUPTI_ACTIVITY_KIND_MEMCPY ||
          record.kind == CUPTI_ACTIVITY_KIND_MEMCPY2 || record.kind == CUPTI_ACTIVITY_KIND_MEMSET ||
-         record.kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
+         record.kind == CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS || record.kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
 }
 
 // A thread of the program may have been writing it while it was copied.

@@ -64,6 +64,18 @@ constexpr auto wait_functions = std::to_array<WaitFunction>({
     {"cuMemcpy2DAsync_v2_ptsz", true},
     {"cuMemcpy3DAsync_v2", true},
     {"cuMemcpy3DAsync_v2_ptsz", true},
+    {"cuMemcpyBatchAsync", true},
+    {"cuMemcpyBatchAsync_ptsz", true},
+    {"cuMemcpyBatchAsync_v2", true},
+    {"cuMemcpyBatchAsync_v2_ptsz", true},
+    {"cuMemcpy3DBatchAsync", true},
+    {"cuMemcpy3DBatchAsync_ptsz", true},
+    {"cuMemcpy3DBatchAsync_v2", true},
+    {"cuMemcpy3DBatchAsync_v2_ptsz", true},
+    {"cuMemcpyWithAttributesAsync", true},
+    {"cuMemcpyWithAttributesAsync_ptsz", true},
+    {"cuMemcpy3DWithAttributesAsync", true},
+    {"cuMemcpy3DWithAttributesAsync_ptsz", true},
 });
 
 std::atomic<Ticks> first_launch_ticks{0};

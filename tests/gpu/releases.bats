@@ -1,0 +1,67 @@
+#!/usr/bin/env bats
+# One build with the oldest and the newest CUPTI that NVIDIA has as a wheel, and some between, on a real GPU.
+
+load ../cluster/helpers
+
+setup_file() {
+  export DRIVER_API=$CLUSTER_TEST_FOLDER/driver-api
+  nvcc -o "$DRIVER_API" "$BATS_TEST_DIRNAME/driver_api.cpp" -lcuda -cudart none
+}
+
+# Usage: profile_with RELEASE SRUN-ARGUMENT...
+profile_with() {
+  local library
+  library=$(echo "$CLUSTER_BUILD/cupti/$1"/nvidia/*/lib/libcupti.so.1*)
+  rm -rf p
+  GPU_PROFILE_CUPTI=$library profile "${@:2}"
+  assert_equal "$(rows p fact | grep cupti.path | cut -f2)" "$library"
+}
+
+# Usage: assert_exact_kernels RELEASE
+assert_exact_kernels() {
+  profile_with "$1" "$DRIVER_API"
+  assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,100]'
+  assert_equal "$(rows p kernel 2,8 | tally)" "100 nothing 3x64"
+  assert_true p/ranks/rank-00000.json '.kernel_table[0].median_ns | . > 300 and . < 5000'
+  assert_one_launch_each p
+}
+
+# Usage: assert_counters RELEASE   Fills of 500 GiB keep the memory busy, and take cycles of the GPU's clock.
+assert_counters() {
+  profile_with "$1" --gpu-profile=counters "$DRIVER_API" fill
+  assert_problems p
+  assert_json p/summary.json '.ranks[0].kernels' 100
+  jq '.ranges[0].counters | .values + {sampled_ns}' p/ranks/rank-00000.json >values
+  assert_true values '."dram__throughput.avg.pct_of_peak_sustained_elapsed" > 50'
+  assert_true values '."gpu__cycles_elapsed.avg" / .sampled_ns * 1e9 / .sm_clock - 1 | fabs < 0.1'
+  # That release has no metric for the bytes.
+  [[ $1 == 12.6.* ]] || assert_true values '."dram__bytes_write.sum" / (500 * 1073741824) - 1 | fabs < 0.05'
+}
+
+@test "CUPTI 11.7 gives every kernel" {
+  assert_exact_kernels 11.7.101
+}
+
+@test "CUPTI 11.8 gives every kernel" {
+  assert_exact_kernels 11.8.87
+}
+
+@test "CUPTI 12.6 gives every kernel, and counters" {
+  assert_exact_kernels 12.6.37
+  assert_counters 12.6.37
+}
+
+@test "CUPTI 12.9 gives every kernel, and counters" {
+  assert_exact_kernels 12.9.79
+  assert_counters 12.9.79
+}
+
+@test "CUPTI 13.3 gives every kernel, and counters" {
+  assert_exact_kernels 13.3.75
+  assert_counters 13.3.75
+}
+
+@test "CUPTI 13.5 gives every kernel, and counters" {
+  assert_exact_kernels 13.5.76
+  assert_counters 13.5.76
+}
