@@ -214,6 +214,9 @@ _containers_
 	*--writable*, or *-w* after _apptainer_. Do not use this extra if a script adds one of those options,
 	since the profiler cannot see that.
 
+	It also lets a container that has a network of its own reach the profiler, through _/dev/shm_. A job that
+	runs under pyxis gets this extra by itself.
+
 # WINDOWS
 
 All ranks have the same window, but no rank ever waits for another because of it. It is enough for one rank

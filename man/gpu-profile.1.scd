@@ -24,7 +24,7 @@ gpu-profile - record, control and read GPU profiles
 
 *gpu-profile placement --tasks* _N_ [_options_]
 
-*gpu-profile doctor*
+*gpu-profile doctor* [*--job* [*--wait*=_TIME_] [*--* _srun-options_]]
 
 # DESCRIPTION
 
@@ -253,15 +253,38 @@ Shows which GPUs, CPUs and NUMA nodes the tasks of one node would get.
 ## doctor
 
 Checks this host and its cluster, and says what to fix. It also names each setting in _plugstack.conf_ that
-the plugin ignores, and checks the site's spool. Run it on a login node, and under srun to check a compute node.
+the plugin ignores, and checks the site's spool, the order of the plugin and pyxis, and what enroot and Apptainer
+mount into containers. Run it on a login node, and under srun to check a compute node.
 
 Under salloc or in a batch script, it also profiles an empty job step on all of the job's nodes. If that
 fails, it shows srun's messages.
 
+*--job*
+	Profiles a real job of a few seconds, with one task and one GPU on each of two nodes. Each task launches
+	100 kernels through the driver, so no compiler is needed. The nodes need a CUPTI, which a CUDA module or
+	*GPU_PROFILE_CUPTI* may supply. If Slurm can never give the job two nodes, it takes one. Inside an
+	allocation, it is a step on that allocation's nodes and GPUs.
+
+	It then says whether the plugin runs on each node, the collector loads, CUPTI records every kernel, the
+	tasks are pinned, the agents meet and agree on a clock, the current folder is shared, and the report is
+	written. The profile is kept in the current folder only if one of those fails.
+
+	The output is plain text for a bug report. It has the versions of Slurm, MPI, the driver, CUPTI and the
+	systems, and the names of the hosts. Values that look like secrets are left out.
+
+*--wait*=_TIME_
+	How long the job may wait in the queue, such as *10m*. The default is *2m*. After that it is cancelled.
+
+*--* _srun-options_
+	What a job needs on this cluster, such as *-p gpu -A physics*, or *--container-image*=_IMAGE_ to try a
+	container. They replace the defaults for nodes, tasks, GPUs and the time limit of 10 minutes. Give
+	*--gres=none* if Slurm does not manage the GPUs.
+
 # EXIT STATUS
 
 The status is 0 on success, 1 on failure and 2 for wrong usage. *diff --fail-above* exits with 3 if B is too
-slow. *run* exits with the status of its command.
+slow. *doctor* exits with 1 if there is something to fix, and *doctor --job* with 3 if there is not, but its
+job did not start in time. *run* exits with the status of its command.
 
 # SEE ALSO
 

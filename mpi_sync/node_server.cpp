@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "core/base/self.hpp"
+#include "core/load/native_names.hpp"
 #include "core/recording/facts.hpp"
 #include "core/session/recording_service.hpp"
 #include "core/session/socket.hpp"
@@ -14,6 +15,9 @@ namespace {
 
 // Pulses wait until the agents have started, which may take two minutes, or never happen.
 constexpr size_t most_waiting_pulses = 4096;
+// The node's last task is held for at most this long while its container's files are still being read.
+constexpr Time container_read_timeout = 2s;
+constexpr Time container_poll_period = 2ms;
 
 uint64_t bytes_in(const std::vector<Descriptor>& files) {
   uint64_t bytes = 0;
@@ -29,9 +33,9 @@ uint64_t bytes_in(const std::vector<Descriptor>& files) {
 NodeServer::NodeServer(const Session& session, NodeJournal& journal, std::optional<int> tasks)
     : session_(session),
       journal_(journal),
-      collector_listener_(listen_at(session.token, Endpoint::collectors)),
+      collector_listener_(session, Endpoint::collectors),
       task_listener_(listen_at(session.token, Endpoint::task_exits)),
-      session_listener_(listen_at(session.token, Endpoint::sessions)),
+      session_listener_(session, Endpoint::sessions),
       tasks_left_(tasks) {}
 
 void NodeServer::serve(Time timeout, int also) {
@@ -44,10 +48,21 @@ void NodeServer::serve(Time timeout, int also) {
   const timespec limit{timeout / 1s, (timeout % 1s).count()};
   if (::ppoll(watched.data(), watched.size(), &limit, nullptr) <= 0) return;
 
+  // These come first, so that all that an ended task has sent is read below.
+  while (Descriptor hook = accept_trusted(task_listener_)) {
+    add_facts(task_end_facts(to_task_end(first_message(hook))));
+    if (tasks_left_ > 0 && --*tasks_left_ == 0) {
+      last_task_ = hold(std::move(hook));
+      containers_read_by_ = Deadline(container_read_timeout);
+    }
+  }
   while (Descriptor connection = accept_trusted(collector_listener_)) {
-    send_message(connection, {{"type", collector_message::control}}, control_.descriptor());
+    ContainerReader::Container container = ContainerRoot::of_process(peer_pid(connection));
+    Fields greeting{{"type", collector_message::control}};
+    if (container) greeting[collector_message::frames] = "1";
+    send_message(connection, greeting, control_.descriptor());
     ProcessWatch process(peer_pid(connection));
-    clients_.push_back({std::move(connection), std::move(process)});
+    clients_.push_back({std::move(connection), std::move(process), std::move(container)});
     ++collectors_seen_;
   }
   for (auto client = clients_.begin(); client != clients_.end();) {
@@ -55,6 +70,7 @@ void NodeServer::serve(Time timeout, int also) {
     if (handle_messages(*current)) continue;
     bytes_of_ended_ += bytes_in(std::exchange(current->recordings, {}));
     if (!current->identity.empty()) pulses_.push_back({current->process.end().pid, {}, {}});
+    containers_.let_go(std::move(current->container));
     current->connection.close();
     current->process.hung_up();
     // Poll at once, because /proc shows a killed process's signal only until its parent reaps it.
@@ -63,10 +79,6 @@ void NodeServer::serve(Time timeout, int also) {
   }
   while (const Descriptor task = accept_trusted(session_listener_)) send_message(task, to_fields(session_));
   while (Descriptor caller = accept_trusted(command_listener_)) answer_command(std::move(caller));
-  while (Descriptor hook = accept_trusted(task_listener_)) {
-    add_facts(task_end_facts(to_task_end(first_message(hook))));
-    if (tasks_left_ > 0 && --*tasks_left_ == 0) last_task_ = hold(std::move(hook));
-  }
 }
 
 bool NodeServer::handle_messages(Client& client) {
@@ -83,9 +95,13 @@ bool NodeServer::handle_messages(Client& client) {
     if (type == collector_message::identity) (client.identity = fields).erase("type");
     if (type == collector_message::look) client.has_looked = field(fields, "id") == std::to_string(look_id_);
     if (type == collector_message::pulse && pulses_.size() < most_waiting_pulses) {
-      if (auto pulse = to_pulse(fields))
+      if (auto pulse = to_pulse(fields)) {
+        if (client.container) containers_.read(client.container, *pulse);
         pulses_.push_back({client.process.end().pid, client.identity, std::move(pulse)});
+      }
     }
+    if (type == collector_message::frames)
+      containers_.read(client.container, field(fields, collector_message::frames));
     if (type == collector_message::leaves)
       client.process.set_leaving(parse_number<int>(field(fields, "code")));
     if (type != collector_message::problem) continue;
@@ -95,7 +111,12 @@ bool NodeServer::handle_messages(Client& client) {
   return true;
 }
 
+void NodeServer::save_container_names() {
+  if (const Fields names = take_container_names(); !names.empty()) journal_.write_facts(names);
+}
+
 void NodeServer::poll_processes() {
+  save_container_names();
   if (const auto cause = strays_.look()) add_problem(cause->kind, cause->text);
   for (std::list<Client>* group : {&clients_, &disconnected_}) {
     for (Client& client : *group) {
@@ -108,6 +129,10 @@ void NodeServer::poll_processes() {
 
 void NodeServer::conclude_processes() {
   serve(0s);
+  const Deadline read_by = std::min(containers_read_by_, Deadline(container_read_timeout));
+  while (containers_.is_busy() && !read_by.passed()) serve(container_poll_period);
+  save_container_names();
+  for (Listener* listener : {&collector_listener_, &session_listener_}) listener->remove_file();
   for (std::list<Client>* group : {&clients_, &disconnected_}) {
     for (Client& client : *group) note_end(client, client.process.conclude());
   }

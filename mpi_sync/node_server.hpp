@@ -7,10 +7,12 @@
 
 #include "core/model/inventory.hpp"
 #include "core/session/control_block.hpp"
+#include "core/session/listener.hpp"
 #include "core/session/node_journal.hpp"
 #include "core/session/pulse.hpp"
 #include "core/session/remote_control.hpp"
 #include "core/session/stray_watch.hpp"
+#include "mpi_sync/container_reader.hpp"
 #include "mpi_sync/process_watch.hpp"
 
 namespace gpu_profile {
@@ -55,7 +57,9 @@ class NodeServer {
   std::vector<Pulsed> take_pulses() { return std::exchange(pulses_, {}); }
 
   // Whether the last task has ended. Its hook, and with it the step, is held until release_last_task.
-  [[nodiscard]] bool tasks_ended() const { return tasks_left_ == 0; }
+  [[nodiscard]] bool tasks_ended() const {
+    return tasks_left_ == 0 && (!containers_.is_busy() || containers_read_by_.passed());
+  }
   void release_last_task() { last_task_.close(); }
 
   // The collectors' triggers since the last call, on this host's monotonic clock.
@@ -84,7 +88,8 @@ class NodeServer {
   struct Client {
     Descriptor connection;
     ProcessWatch process;
-    std::string id{};  // its fact::process_id, once it records
+    ContainerReader::Container container;  // null if it sees the files that we see
+    std::string id{};                      // its fact::process_id, once it records
     std::vector<Descriptor> recordings{};
     uint32_t written = 0;
     Fields identity{};
@@ -95,14 +100,15 @@ class NodeServer {
   // Handles the messages that are waiting. Returns false when the client has hung up.
   bool handle_messages(Client& client);
   void answer_command(Descriptor caller);
+  void save_container_names();
   void note_end(const Client& client, const ProcessEnd& end);
 
   const Session& session_;
   NodeJournal& journal_;
   SharedControlBlock control_;
-  Descriptor collector_listener_;
+  Listener collector_listener_;
   Descriptor task_listener_;
-  Descriptor session_listener_;
+  Listener session_listener_;
   Descriptor last_task_;
   std::optional<int> tasks_left_;
   std::list<Client> clients_;
@@ -115,6 +121,8 @@ class NodeServer {
   CommandHandler command_handler_;
   std::vector<Descriptor> stack_callers_;
   uint64_t look_id_ = 0;
+  ContainerReader containers_;
+  Deadline containers_read_by_{never};
   StrayWatch strays_{session_};
   NodeNotes notes_;
 };

@@ -120,6 +120,7 @@ void start_profile(const Spank& spank) {
                           std::none_of(arguments.begin(), arguments.end(), [](const std::string& argument) {
                             return argument.starts_with("--gpu-prof");
                           }));
+  expect_pyxis(session, environment_variable);
   const SrunBinding binding = srun_binding(arguments, environment_variable);
   session.user_binds_cpus = binding.cpus;
   session.user_binds_memory = binding.memory;

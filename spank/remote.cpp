@@ -1,7 +1,8 @@
 // Inside slurmstepd. With privilege, this opens no path and starts nothing: it reads and sets variables
-// of the job. It sends a task's exit status to a socket of the job's owner, and waits there, reading nothing,
-// until a deadline that the site sets.
+// of the job, and looks up where the collector is. It sends a task's exit status to a socket of the job's
+// owner, and waits there, reading nothing, until a deadline that the site sets.
 #include <poll.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,6 +26,26 @@ namespace {
 // A task's start waits for the agent's answer, so if the agent is stuck the task soon runs unprofiled.
 constexpr Time session_answer_timeout = 2s;
 
+// A plugin that stands before us in plugstack.conf, as pyxis may, takes a task into its container before
+// prepare_task. So this is noted beforehand.
+struct HostView {
+  std::pair<dev_t, ino_t> root = root_folder();
+  std::string collector = installed_file(collector_file);
+
+  [[nodiscard]] bool is_left() const { return root != root_folder(); }
+
+  static std::pair<dev_t, ino_t> root_folder() {
+    struct stat status {};
+    ::stat("/", &status);
+    return {status.st_dev, status.st_ino};
+  }
+};
+
+const HostView& host_view() {
+  static const auto& view = *new HostView;
+  return view;
+}
+
 std::optional<Session> job_session(const Spank& spank) {
   return to_session(decode_fields(spank.job_variable(session_variable).value_or("")));
 }
@@ -38,7 +59,7 @@ std::string token_without_session(const Spank& spank) {
 std::optional<Session> step_session(const Spank& spank) {
   const std::string token = token_without_session(spank);
   if (token.empty()) return job_session(spank);
-  const Descriptor agent = connect_to(token, Endpoint::sessions, ::geteuid());
+  const Descriptor agent = connect_from_job(token, Endpoint::sessions);
   const auto answer = agent && await(agent.get(), POLLIN, Deadline(session_answer_timeout))
                           ? receive_message(agent)
                           : std::nullopt;
@@ -69,12 +90,21 @@ std::optional<Session> start_script_profile(const Spank& spank) {
     return std::nullopt;
   }
 
+  if (host_view().is_left()) {
+    tell_user(
+        "this script runs unprofiled, because it is in its container before gpu-profile can start. Give "
+        "--container-image to srun instead of sbatch, or ask the administrator to put gpu-profile before "
+        "pyxis in plugstack.conf");
+    return std::nullopt;
+  }
+
   std::vector<std::string> notes;
   Request request = make_request(site, given, spank.job_names(spank.job_variables()),
                                  std::filesystem::current_path(), notes);
   std::for_each(notes.begin(), notes.end(), tell_user);
   request.session.token = token;
   request.session.inherited = true;
+  expect_pyxis(request.session, spank.job_variables());
   request.nodes = job_nodes(spank.job_variables());
   request.script_pid = ::getpid();
   if (!request.on_alert.empty()) request.job_environment = spank.job_environment();
@@ -96,6 +126,9 @@ void prepare_step(const Spank& spank) {
       (spank.job_variable(options_variable) || (script_has_gpus(spank) && spank.site().watches_always)))
     spank.set_job_variable(script_variable, make_token());
   if (spank.job_variable(token_variable)) prepare_binding(spank);
+  if (spank.job_variable(script_variable) || spank.job_variable(token_variable) ||
+      spank.job_variable(session_variable))
+    host_view();
 }
 
 void prepare_task(const Spank& spank) {
@@ -105,7 +138,8 @@ void prepare_task(const Spank& spank) {
   keeps_quiet = session->unasked;
   // Another tool's injection is left in place. An agent that sees such a process reports it as a problem.
   if (injected_tool(spank.job_variables())) return;
-  for (const auto& [name, value] : injection_variables(*session, spank.job_variables(), spank.command())) {
+  for (const auto& [name, value] :
+       injection_variables(*session, spank.job_variables(), spank.command(), host_view().collector)) {
     spank.set_job_variable(name.c_str(), value);
   }
   // A script's own binding is left as it is: the steps and launchers that it starts inherit it.

@@ -16,7 +16,7 @@ sim_libraries = tests/lib/libcuda.so.1 tests/lib/libcupti.so.13 -ldl
 
 check_PROGRAMS += tests/lib/libcuda.so.1
 tests_lib_libcuda_so_1_SOURCES = tests/sim/driver.cpp tests/sim/driver.hpp tests/sim/gpu.cpp tests/sim/gpu.hpp \
-  tests/sim/memory.cpp tests/sim/work_log.hpp
+  tests/sim/memory.cpp tests/sim/modules.cpp tests/sim/work_log.hpp
 tests_lib_libcuda_so_1_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-soname,libcuda.so.1
 tests_lib_libcuda_so_1_LDADD = -ldl
 
@@ -86,6 +86,10 @@ tests_bin_libown_stacks_so_SOURCES = tests/programs/own_stacks.cpp
 tests_bin_libown_stacks_so_LDFLAGS = $(AM_LDFLAGS) -shared
 tests_bin_libown_stacks_so_LDADD = libcollector.a libvendor.a libwriter.a libbase.a $(ZSTD_LIBS) -ldl
 EXTRA_DIST += tests/programs/own_stacks.py
+
+check_PROGRAMS += tests/lib/container-plugin.so
+tests_lib_container_plugin_so_SOURCES = tests/programs/container_plugin.cpp
+tests_lib_container_plugin_so_LDFLAGS = $(AM_LDFLAGS) -shared
 
 check_PROGRAMS += tests/bin/dump-stacks
 tests_bin_dump_stacks_SOURCES = tests/programs/dump_stacks.cpp

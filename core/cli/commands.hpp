@@ -54,9 +54,16 @@ struct RunArguments {
   std::vector<std::pair<std::string, std::string>> options;  // by their names in the option table
   std::vector<std::string> command;
 };
-// These return the exit status.
+// Returns the exit status.
 int run_command(const RunArguments& arguments);
-int doctor_command();
+
+struct DoctorArguments {
+  bool job = false;
+  std::optional<std::string> wait;
+  std::vector<std::string> srun_options;
+};
+// Returns the exit status.
+int doctor_command(const DoctorArguments& arguments);
 
 struct ControlArguments {
   std::string verb;  // start, stop or status

@@ -1,6 +1,7 @@
 #include "core/cli/completion.hpp"
 
 #include <filesystem>
+#include <utility>
 
 #include "core/base/text.hpp"
 #include "core/cli/completion_values.hpp"
@@ -45,6 +46,7 @@ Offer options_of(const DescribedCommand& command, const std::string& typed) {
   for (const DescribedOption& option : command.options)
     offer.words.push_back({option.names.back() + (option.value_name.empty() ? "" : "="), option.help});
   if (command.name == "run") offer.words.push_back({"--", "The command to profile follows"});
+  if (command.name == "doctor") offer.words.push_back({"--", "Options for the job's srun follow"});
   return offer;
 }
 
@@ -55,6 +57,7 @@ Offer offer_in_command(const DescribedCommand& command, std::span<const std::str
   bool has_separator = false;
   for (const std::string& word : words.first(words.size() - 1)) {
     if (word == "--" && command.name == "run") return {"command"};
+    if (word == "--" && command.name == "doctor") return {};
     if (std::exchange(awaiting, nullptr) != nullptr) continue;
     if (has_separator || !word.starts_with('-')) {
       operands.push_back(word);

@@ -6,9 +6,12 @@
 
 #include <filesystem>
 
+#include "core/base/secrets.hpp"
 #include "core/base/self.hpp"
 #include "core/cli/commands.hpp"
+#include "core/cli/trial.hpp"
 #include "core/model/wording.hpp"
+#include "core/options/quantities.hpp"
 #include "core/placement/machine.hpp"
 #include "core/recording/folder.hpp"
 #include "core/recording/ticks.hpp"
@@ -22,7 +25,8 @@ namespace gpu_profile {
 namespace {
 
 Check check_installation() {
-  for (const std::string_view name : {collector_file, agent_file, supervisor_file, sampler_file}) {
+  for (const std::string_view name :
+       {collector_file, agent_file, supervisor_file, sampler_file, trial::file}) {
     if (::access(installed_file(name).c_str(), R_OK) != 0) {
       return {CheckStatus::fail,
               installed_file(name) + " is missing. Install gpu-profile at the same path on every node."};
@@ -110,31 +114,92 @@ Check check_other_tools() {
   return {CheckStatus::ok, "No other tool is injected into CUDA"};
 }
 
-std::vector<Check> check_containers() {
-  std::vector<Check> checks;
-  const std::string folder = std::filesystem::path(installed_file(collector_file)).parent_path();
-  if (const CommandOutput settings = output_of({{"apptainer", "buildcfg"}, own_environment()});
-      settings.succeeded) {
-    std::string path;
-    for (const std::string& line : split(settings.text, '\n')) {
-      if (line.starts_with("APPTAINER_CONF_FILE=")) path = line.substr(line.find('=') + 1);
+// The status of doctor --job if there is nothing to fix, but its job has not run.
+constexpr int exit_not_started = 3;
+
+class Checklist {
+ public:
+  // One for a bug report leaves out secrets, and the path of the home folder.
+  explicit Checklist(bool is_for_pasting) : is_for_pasting_(is_for_pasting) {}
+
+  // Each returns whether nothing of it has to be fixed.
+  bool show(const Check& check) {
+    constexpr std::array labels{"ok    ", "note  ", "FAIL  "};
+    show_line(labels[static_cast<size_t>(check.status)], check.text);
+    failures_ += check.status == CheckStatus::fail ? 1 : 0;
+    return check.status != CheckStatus::fail;
+  }
+  bool show(const std::vector<Check>& checks) {
+    return std::ranges::count_if(checks, [&](const Check& check) { return !show(check); }) == 0;
+  }
+
+  void show(const VersionLines& lines) const {
+    for (const auto& [label, text] : lines) show_line(fmt::format("{:<13}", label), text);
+  }
+
+  [[nodiscard]] std::string verdict() const {
+    return (failures_ == 0 ? "Nothing" : counted(failures_, "thing")) + " to fix";
+  }
+  [[nodiscard]] bool has_failed() const { return failures_ > 0; }
+
+ private:
+  void show_line(std::string_view lead, std::string text) const {
+    const std::string home = environment_variable("HOME").value_or("");
+    for (size_t at = 0;
+         is_for_pasting_ && home.size() > 1 && (at = text.find(" " + home, at)) != std::string::npos; ++at) {
+      const size_t end = at + 1 + home.size();
+      if (end == text.size() || text[end] == '/') text.replace(at + 1, home.size(), "~");
     }
-    checks.push_back(
-        has_any(read_small_file(path), {"\nbind path = " + folder})
-            ? Check{CheckStatus::ok, "Apptainer binds the collector into containers"}
-            : Check{CheckStatus::note,
-                    "Apptainer's containers cannot see the collector. Use --gpu-profile=containers, or add "
-                    "'bind path = " +
-                        folder + "' to " + path + "."});
+    print(paragraph(lead, is_for_pasting_ ? without_secrets(text) : text));
   }
-  if (std::filesystem::exists("/etc/enroot") &&
-      !std::filesystem::exists("/etc/enroot/mounts.d/50-gpu-profile.fstab")) {
-    checks.push_back(
-        {CheckStatus::note,
-         "enroot's containers cannot see the collector. Copy 50-gpu-profile.fstab to /etc/enroot/mounts.d; "
-         "see gpu-profile-admin(8)."});
+
+  bool is_for_pasting_;
+  size_t failures_ = 0;
+};
+
+int check_this_host() {
+  Checklist list(false);
+  for (const auto check : {check_installation, check_cupti, check_topology, check_clock, check_counters,
+                           check_folder, check_other_tools})
+    list.show(check());
+  list.show(check_containers());
+  list.show(check_slurm(true));
+  print(list.verdict() + " on " + host_name() + ".\n");
+  return list.has_failed() ? 1 : 0;
+}
+
+int check_with_job(const std::vector<std::string>& options, Time wait) {
+  Checklist list(true);
+  list.show(versions_here());
+  print("\n");
+  bool can_run = true;
+  for (const auto check : {check_installation, check_folder, check_other_tools})
+    can_run &= list.show(check());
+  list.show(check_containers());
+  const std::vector<Check> slurm = check_slurm(false);
+  list.show(slurm);
+  if (slurm[0].status == CheckStatus::note)
+    list.show(Check{CheckStatus::fail, "A job needs Slurm. Run this on a login node."});
+  if (!can_run || slurm[0].status != CheckStatus::ok) {
+    print("\n" + list.verdict() + " before a job can be tried.\n");
+    return 1;
   }
-  return checks;
+
+  if (::isatty(STDERR_FILENO) != 0)
+    tell_user("starting the job, which waits in the queue for up to " + format_time(wait));
+  const TrialJob job = run_trial_job(options, wait);
+  print("\n");
+  list.show(versions_on_nodes(job));
+  print("\n");
+  std::error_code ignored;
+  if (list.show(check_trial_job(job)) || job.tasks.empty()) std::filesystem::remove_all(job.folder, ignored);
+  const bool has_run = job.end != TrialJob::End::not_started;
+  print("\n" + list.verdict() + (has_run ? "." : " so far, but the job has not run."));
+  if (std::filesystem::exists(job.folder, ignored))
+    print(" The job's profile is in " + std::filesystem::path(job.folder).filename().string() + ".");
+  print("\n");
+  if (list.has_failed()) return 1;
+  return has_run ? 0 : exit_not_started;
 }
 
 }  // namespace
@@ -151,22 +216,18 @@ CommandOutput output_of(const Command& command, Time timeout) {
   }
 }
 
-int doctor_command() {
-  size_t failures = 0;
-  const auto show = [&](const Check& check) {
-    constexpr std::array labels{"ok    ", "note  ", "FAIL  "};
-    print(paragraph(labels[static_cast<size_t>(check.status)], check.text));
-    failures += check.status == CheckStatus::fail ? 1 : 0;
-  };
-  for (const auto check : {check_installation, check_cupti, check_topology, check_clock, check_counters,
-                           check_folder, check_other_tools})
-    show(check());
-  for (const auto group : {check_containers, check_slurm}) {
-    for (const Check& check : group()) show(check);
-  }
-  print(failures == 0 ? "Nothing to fix on " + host_name() + ".\n"
-                      : counted(failures, "thing") + " to fix on " + host_name() + ".\n");
-  return failures == 0 ? 0 : 1;
+int doctor_command(const DoctorArguments& arguments) {
+  if (!arguments.job && (arguments.wait || !arguments.srun_options.empty()))
+    throw UsageError("--wait and options for srun need --job");
+  if (!arguments.job) return check_this_host();
+  const std::optional<Time> wait = parse_duration(arguments.wait.value_or("2m"));
+  // With --immediate=1, srun would not wait at all.
+  if (!wait || *wait < 2s || *wait > 24h)
+    throw UsageError("--wait takes a time from 2s to 24h, such as 90s or 10m, not '" +
+                     arguments.wait.value_or("") + "'");
+  if (!arguments.srun_options.empty() && !arguments.srun_options[0].starts_with('-'))
+    throw UsageError("only options for srun may follow --, since doctor brings its own program");
+  return check_with_job(arguments.srun_options, *wait);
 }
 
 }  // namespace gpu_profile

@@ -24,35 +24,6 @@ constexpr Time trial_step_timeout = 120s;
 // What Slurm printed is quoted inside a check's paragraph, which has to stay readable.
 constexpr size_t longest_slurm_quote = 1000;
 
-// The job's own Slurm variables are left out, because they could make srun refuse even to answer.
-CommandOutput ask_srun(const char* option) {
-  Environment environment = own_environment();
-  std::erase_if(environment, [](const auto& variable) {
-    return has_any(variable.first, {"SLURM_", "SRUN_"});
-  });
-  environment.merge(plain_slurm_environment());
-  if (std::string_view(option) == "--help") environment[doctor_variable] = "1";
-  return output_of({{"srun", option}, environment});
-}
-
-// The lines that have one of the parts, as one line.
-std::string lines_with(const std::string& text, std::initializer_list<std::string_view> parts) {
-  std::vector<std::string> lines = split(text, '\n');
-  std::erase_if(lines, [&](const std::string& line) {
-    return !has_any(line, parts) || line.starts_with(complaint_prefix);
-  });
-  for (std::string& line : lines) line = trim(line);
-  return abridged(join(lines, " "), longest_slurm_quote);
-}
-
-// Such as "slurm 24.11.5", which srun --version may print after errors.
-std::string version_in(const std::string& printed) {
-  for (const std::string& line : split(printed, '\n')) {
-    if (line.starts_with("slurm")) return line;
-  }
-  return {};
-}
-
 // `printed` is what srun --version printed.
 Check why_not_loaded(const std::string& printed) {
   const std::string errors = lines_with(printed, {"error:", "fatal:"});
@@ -66,7 +37,7 @@ Check why_not_loaded(const std::string& printed) {
   const std::string fix =
       has_any(printed, {"\r"}) ? "plugstack.conf has Windows line ends, which Slurm takes "
                                  "for part of a name. Save it with Unix ones."
-      : errors.empty()         ? "Add " + line + " to plugstack.conf."
+      : errors.empty()         ? "Add " + line + " to plugstack.conf, as its first line."
                                : "Its line in plugstack.conf has to start " + line + ", with no quotes.";
   return {CheckStatus::fail, "Slurm has not loaded the plugin. " + fix +
                                  " Until then, use 'gpu-profile run'." +
@@ -130,11 +101,9 @@ Check check_agents() {
   // step here, because its step id does not parse as an int from 0.
   const bool is_task = parse_number<int>(environment_variable("SLURM_STEP_ID").value_or("")) >= 0;
   if (!job || nodes.empty() || is_task)
-    return {CheckStatus::note, "The agents were not tried. To try them: salloc -N2 gpu-profile doctor"};
+    return {CheckStatus::note, "The agents were not tried. To try a whole job: gpu-profile doctor --job"};
   const std::string folder = std::filesystem::current_path() / (".gpu-profile-doctor-" + make_token());
-  std::string pattern;
-  for (const char letter : folder) pattern.append(letter == '%' ? 2 : 1, letter);
-  const CommandOutput trial = output_of(trial_step(*job, nodes, pattern), trial_step_timeout);
+  const CommandOutput trial = output_of(trial_step(*job, nodes, literal_pattern(folder)), trial_step_timeout);
   const std::string summary = read_small_file(folder + "/summary.json");
   const std::string log = read_small_file(folder + "/agents.log");
   std::error_code ignored;
@@ -159,7 +128,40 @@ Check check_agents() {
 
 }  // namespace
 
-std::vector<Check> check_slurm() {
+// The job's own Slurm variables are left out, because they could make srun refuse even to answer.
+CommandOutput ask_srun(const char* option) {
+  Environment environment = own_environment();
+  std::erase_if(environment, [](const auto& variable) {
+    return has_any(variable.first, {"SLURM_", "SRUN_"});
+  });
+  environment.merge(plain_slurm_environment());
+  if (std::string_view(option) == "--help") environment[doctor_variable] = "1";
+  return output_of({{"srun", option}, environment});
+}
+
+std::string lines_with(const std::string& text, std::initializer_list<std::string_view> parts) {
+  std::vector<std::string> lines = split(text, '\n');
+  std::erase_if(lines, [&](const std::string& line) {
+    return !has_any(line, parts) || line.starts_with(complaint_prefix);
+  });
+  for (std::string& line : lines) line = trim(line);
+  return abridged(join(lines, " "), longest_slurm_quote);
+}
+
+std::string version_in(const std::string& printed) {
+  for (const std::string& line : split(printed, '\n')) {
+    if (line.starts_with("slurm")) return line;
+  }
+  return {};
+}
+
+std::string literal_pattern(const std::string& folder) {
+  std::string pattern;
+  for (const char letter : folder) pattern.append(letter == '%' ? 2 : 1, letter);
+  return pattern;
+}
+
+std::vector<Check> check_slurm(bool tries_agents) {
   const CommandOutput version = ask_srun("--version");
   if (!version.succeeded && !has_any(version.text, {"spank:"})) {
     return {{CheckStatus::note, "There is no working srun here (" + lines_with(version.text, {""}) +
@@ -176,7 +178,7 @@ std::vector<Check> check_slurm() {
     checks.push_back(
         {CheckStatus::note, "Every srun complains of another line in plugstack.conf: " + errors});
   checks.push_back(check_agent_launcher());
-  checks.push_back(check_agents());
+  if (tries_agents) checks.push_back(check_agents());
   return checks;
 }
 

@@ -160,8 +160,8 @@ void add_diff(CLI::App& app, int& status) {
 
 void add_export(CLI::App& app) {
   auto arguments = std::make_shared<ExportArguments>();
-  CLI::App* command =
-      app.add_subcommand("export", "Write a profile's events in a format that other tools open");
+  CLI::App* command = app.add_subcommand(
+      "export", "Write a profile's events, stacks or tables as " + exporting::all_format_names());
   command->callback([arguments] {
     // Rows that stream to the terminal are progress enough.
     std::optional<TerminalProgress> progress;
@@ -234,6 +234,17 @@ void add_placement(CLI::App& app) {
   command->add_flag("--json", arguments->json, "Print JSON");
 }
 
+void add_doctor(CLI::App& app, DoctorArguments& arguments, int& status) {
+  CLI::App* command =
+      app.add_subcommand("doctor", "Check this host and cluster, or try a job, and say what to fix");
+  command->callback([&] { status = doctor_command(arguments); });
+  command->add_flag("--job", arguments.job,
+                    "Profile a short job on two nodes, and print a text for a bug report");
+  command->add_option("--wait", arguments.wait, "How long that job may wait in the queue (default: 2m)")
+      ->type_name("TIME");
+  command->footer("Options for that job's srun follow --, as in: gpu-profile doctor --job -- -p gpu -A NAME");
+}
+
 DescribedCommand described(const CLI::App& app) {
   DescribedCommand command{app.get_name(), app.get_description()};
   for (const CLI::Option* option : app.get_options()) {
@@ -257,11 +268,14 @@ int run(int count, char** words) {
   app.require_subcommand(0, 1);
   int status = 0;
   RunArguments run_arguments;
-  // What follows "--" is the command's, however it looks.
+  DoctorArguments doctor_arguments;
+  // What follows "--" is the command's or srun's, however it looks.
   const bool is_run = count > 1 && std::string_view(words[1]) == "run";
-  if (is_run) {
+  const bool is_doctor = count > 1 && std::string_view(words[1]) == "doctor";
+  if (is_run || is_doctor) {
     char** const separator = std::find(words, words + count, std::string_view("--"));
-    if (separator != words + count) run_arguments.command.assign(separator + 1, words + count);
+    if (separator != words + count)
+      (is_run ? run_arguments.command : doctor_arguments.srun_options).assign(separator + 1, words + count);
     count = static_cast<int>(separator - words);
   }
   add_run(app, run_arguments, status);
@@ -277,9 +291,7 @@ int run(int count, char** words) {
   add_import(app);
   add_survey(app);
   add_placement(app);
-  app.add_subcommand("doctor", "Check this host and cluster, and say what to fix")->callback([&] {
-    status = doctor_command();
-  });
+  add_doctor(app, doctor_arguments, status);
   if (count == 3 && words[1] == completion_flag) {
     print(completion_answer(described(app), words[2]));
     return 0;
@@ -289,6 +301,8 @@ int run(int count, char** words) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
+    if (is_doctor && doctor_arguments.job && error.get_name() == "ExtrasError")
+      throw UsageError(std::string(error.what()) + "; put -- before the options for srun");
     const bool lacks_separator = is_run && run_arguments.command.empty();
     throw UsageError(lacks_separator ? "put -- before the command" : error.what());
   }

@@ -9,6 +9,7 @@ libcollector_a_SOURCES = \
   core/collector/entry_points.cpp core/collector/entry_points.hpp \
   core/collector/event_pool.cpp core/collector/event_pool.hpp \
   core/collector/exit_hooks.cpp core/collector/exit_hooks.hpp \
+  core/collector/frame_news.cpp core/collector/frame_news.hpp \
   core/collector/gpu_follower.cpp core/collector/gpu_follower.hpp \
   core/collector/keyed_rows.hpp \
   core/collector/look_answers.cpp core/collector/look_answers.hpp core/collector/look_format.hpp \

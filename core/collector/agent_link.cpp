@@ -17,15 +17,17 @@ AgentLink::AgentLink(const Session& session)
       own_plan_(parse_settings(session.options)) {}
 
 void AgentLink::update() {
-  if (!connection_ && !control_) connection_ = connect_to(session_.token, Endpoint::collectors, ::geteuid());
+  if (!connection_ && !control_) connection_ = connect_from_job(session_.token, Endpoint::collectors);
   while (!untold_.empty() && tell(untold_.front())) untold_.pop_front();
   while (connection_) {
     std::optional<Message> message = receive_message(connection_);
     if (!message) break;
     const std::string type = field(message->fields, "type");
     if (type.empty()) connection_.close();
-    if (type == collector_message::control && message->attached)
+    if (type == collector_message::control && message->attached) {
       control_.emplace(std::move(message->attached));
+      declines_frames_ = !message->fields.contains(collector_message::frames);
+    }
     if (type == collector_message::recording) {
       recording_ = std::move(message);
     } else if (type == collector_message::look) {
@@ -45,7 +47,7 @@ void AgentLink::report(const Fields& message) {
 bool AgentLink::tell_problem(const CollectorProblem& problem) const {
   const Fields message{
       {"type", collector_message::problem}, {"kind", problem.kind()}, {"text", problem.what()}};
-  return tell(message) || send_message(connect_to(session_.token, Endpoint::problems, ::geteuid()), message);
+  return tell(message) || send_message(connect_from_job(session_.token, Endpoint::problems), message);
 }
 
 bool AgentLink::has_room() const {
@@ -72,7 +74,7 @@ Descriptor AgentLink::create_recording() {
   recording_.reset();
   if (tell({{"type", collector_message::recording}})) {
     while (!recording_ && connection_ && await(connection_.get(), POLLIN, deadline)) update();
-  } else if (const Descriptor supervisor = connect_to(session_.token, Endpoint::recordings, ::geteuid())) {
+  } else if (const Descriptor supervisor = connect_from_job(session_.token, Endpoint::recordings)) {
     if (await(supervisor.get(), POLLIN, deadline)) recording_ = receive_message(supervisor);
   }
   if (recording_ && recording_->attached) return std::move(recording_->attached);

@@ -26,6 +26,9 @@ class AgentLink {
 
   [[nodiscard]] bool job_has_ended() const { return control_ && (*control_)->finishing; }
 
+  // Whether an agent has said that it needs no collector_message::frames.
+  [[nodiscard]] bool declines_frames() const { return declines_frames_; }
+
   // An empty file for this process: from the agent, else from a script's supervisor, else made here.
   // None if the profile has ended, as one that a stale environment names has. Throws on failure.
   Descriptor create_recording();
@@ -56,7 +59,7 @@ class AgentLink {
   const Time launch_;  // on the monotonic clock, by the wall clock
   WindowPlan own_plan_;
   std::optional<Schedule> agents_schedule_;
-  bool took_over_ = false;
+  bool took_over_ = false, declines_frames_ = false;
   std::deque<Fields> untold_;
   Descriptor connection_;
   std::optional<SharedControlBlock> control_;

@@ -53,6 +53,7 @@ Collector::Collector(Session session)
            sources_,
            [this](const std::vector<uint32_t>& worked_ordinals) { watch_devices(worked_ordinals); },
            [this] { return finishing_ || agent_.job_has_ended(); }} {
+  recorder_.on_batch = [this] { frame_news_.add(recorder_.batch(), recorder_.dictionary().generation()); };
   recorder_.add_facts(initial_facts(session_));
   recorder_.add_facts({{fact::process_id, process_id_}});
   note_memory_limit();
@@ -210,6 +211,7 @@ bool Collector::is_at_rest() const {
 void Collector::send_pulse() noexcept {
   next_pulse_ = Deadline(pulse_period);
   try {
+    frame_news_.tell();
     if (!look_answers_.tell_identity()) return;
     PulseParts parts = sources_.pulse_parts();
     pulses_.beat(monotonic_now(), std::move(parts),

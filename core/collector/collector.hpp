@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "core/collector/agent_link.hpp"
+#include "core/collector/frame_news.hpp"
 #include "core/collector/gpu_follower.hpp"
 #include "core/collector/look_answers.hpp"
 #include "core/collector/pulse_maker.hpp"
@@ -74,6 +75,7 @@ class Collector {
   Hub hub_;
   LookAnswers look_answers_{agent_, recorder_, sources_, devices_};
   PulseMaker pulses_;
+  FrameNews frame_news_{agent_};
 
   bool has_given_up_ = false;
   bool can_record_ = true;

@@ -88,6 +88,7 @@ std::optional<Ticks> Recorder::stop_looking_back(Ticks since) {
 void Recorder::write(bool shows_life) {
   if (!is_open() || (batch_.size() == 0 && !(shows_life && heartbeat_.passed()))) return;
   if (before_encoding) before_encoding();
+  if (on_batch) on_batch();
   if (batch_.size() > 0) last_rows_ = monotonic_now();
   heartbeat_ = Deadline(std::clamp<Time>((monotonic_now() - last_rows_) / heartbeat_divisor,
                                          shortest_heartbeat, longest_heartbeat));

@@ -66,6 +66,8 @@ class Recorder {
 
   // Is called with each batch just before it is encoded.
   std::function<void()> before_encoding;
+  // Likewise, for one who only reads it.
+  std::function<void()> on_batch;
 
  private:
   // Chunks that need no dictionary from before them.

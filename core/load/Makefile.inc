@@ -1,6 +1,7 @@
 libanalysis_a_SOURCES += \
   core/load/clock_map.cpp core/load/clock_map.hpp \
   core/load/communicator_rows.cpp core/load/communicator_rows.hpp \
+  core/load/container_files.cpp core/load/container_files.hpp \
   core/load/debug_info.cpp core/load/debug_info.hpp \
   core/load/description.cpp core/load/description.hpp \
   core/load/description_cache.cpp core/load/description_cache.hpp \

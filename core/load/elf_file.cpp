@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "core/base/descriptor.hpp"
+#include "core/load/container_files.hpp"
 #include "core/recording/module_id.hpp"
 
 namespace gpu_profile {
@@ -40,8 +41,7 @@ std::unique_ptr<ElfFile> ElfFile::open_any(const std::string& path) {
   // It looks before it opens, since opening a device may do something, and again in case the file was
   // swapped.
   struct stat status {};
-  if (!is_usable || !path.starts_with('/') || ::stat(path.c_str(), &status) != 0 || !may_be_elf(status))
-    return nullptr;
+  if (!is_usable || ::stat(path.c_str(), &status) != 0 || !may_be_elf(status)) return nullptr;
   const Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   if (!descriptor || ::fstat(descriptor.get(), &status) != 0 || !may_be_elf(status)) return nullptr;
 
@@ -57,10 +57,24 @@ std::unique_ptr<ElfFile> ElfFile::open_any(const std::string& path) {
   return file;
 }
 
+std::unique_ptr<ElfFile> ElfFile::find(const std::string& path,
+                                       const std::function<bool(const ElfFile&)>& fits) {
+  if (!path.starts_with('/')) return nullptr;
+  if (auto file = open_any(path); file && fits(*file)) return file;
+  for (const auto& container : ContainerRoot::all()) {
+    auto file = open_any(container->reach(path));
+    if (!file) continue;
+    file->path_ = path;
+    file->is_in_container_ = true;
+    if (fits(*file)) return file;
+  }
+  return nullptr;
+}
+
 std::unique_ptr<ElfFile> ElfFile::open(const std::string& path, const std::string& build_id) {
-  auto file = open_any(path);
-  if (file && build_id != (file->build_id_.empty() ? file->size_and_time_ : file->build_id_)) file.reset();
-  return file;
+  return find(path, [&](const ElfFile& file) {
+    return build_id == (file.build_id_.empty() ? file.size_and_time_ : file.build_id_);
+  });
 }
 
 std::unique_ptr<ElfFile> ElfFile::open_debug_file() const {
@@ -69,10 +83,12 @@ std::unique_ptr<ElfFile> ElfFile::open_debug_file() const {
   const char* name = ::dwelf_elf_gnu_debuglink(elf(), &checksum);
   if (name == nullptr) return nullptr;
   const std::string folder = std::filesystem::path(path_).parent_path();
+  const auto fits = [&](const ElfFile& file) {
+    return file.path_ != path_ && file.build_id_ == build_id_ &&
+           (!build_id_.empty() || checksum_of(file.elf()) == checksum);
+  };
   for (const std::string& place : {folder, folder + "/.debug", debug_folder + folder}) {
-    auto file = open_any(place + "/" + name);
-    if (!file || file->path_ == path_ || file->build_id_ != build_id_) continue;
-    if (!build_id_.empty() || checksum_of(file->elf()) == checksum) return file;
+    if (auto file = find(place + "/" + name, fits)) return file;
   }
   return nullptr;
 }

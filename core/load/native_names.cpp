@@ -5,15 +5,83 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "core/base/text.hpp"
 #include "core/load/debug_info.hpp"
 #include "core/load/function_names.hpp"
 #include "core/load/memory_limit.hpp"
+#include "core/recording/facts.hpp"
+#include "core/recording/format.hpp"
 
 namespace gpu_profile {
 namespace {
 
 void check_room_for(const ElfFile& file) {
   if (MemoryLimit* limit = MemoryLimit::current()) limit->check_room_for(file.memory_to_read());
+}
+
+// By the names of their facts; see fact::frame_prefix.
+class ContainerNames {
+ public:
+  void add(const NativeAddress& place, const Stack& frames) {
+    std::vector<std::string> lines;
+    for (const Frame& frame : frames)
+      lines.push_back(encode_fields(
+          {{"function", frame.function}, {"file", frame.file}, {"line", std::to_string(frame.line)}}));
+    const std::string text = join(lines, "\n");
+    const std::lock_guard lock(mutex_);
+    if (text.size() <= recording::max_name_size && keep(name_of(place), text))
+      untaken_[name_of(place)] = text;
+  }
+
+  void adopt(const Fields& facts) {
+    const std::lock_guard lock(mutex_);
+    for (auto at = facts.lower_bound(recording::fact::frame_prefix);
+         at != facts.end() && at->first.starts_with(recording::fact::frame_prefix); ++at)
+      keep(at->first, at->second);
+  }
+
+  Fields take() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(untaken_, {});
+  }
+
+  // Empty if it is not known.
+  Stack frames_at(const NativeAddress& place) {
+    const std::lock_guard lock(mutex_);
+    Stack frames;
+    if (texts_.empty()) return frames;
+    for (const std::string& line : split(field(texts_, name_of(place)), '\n')) {
+      // A forged recording must not make each frame into thousands.
+      constexpr size_t most_inlined = 64;
+      const Fields parts = decode_fields(line);
+      if (frames.size() == most_inlined || field(parts, "function").empty()) break;
+      frames.push_back({field(parts, "function"), field(parts, "file"),
+                        parse_number<uint32_t>(field(parts, "line")).value_or(0), true});
+    }
+    return frames;
+  }
+
+ private:
+  static std::string name_of(const NativeAddress& place) {
+    return fmt::format("{}{:x}.{}", recording::fact::frame_prefix, place.address, place.build_id);
+  }
+
+  // Returns whether it is new, and there is room for it.
+  bool keep(const std::string& name, const std::string& text) {
+    constexpr size_t most_bytes = 8 << 20;
+    if (bytes_ > most_bytes || !texts_.emplace(name, text).second) return false;
+    bytes_ += name.size() + text.size();
+    return true;
+  }
+
+  std::mutex mutex_;
+  Fields texts_, untaken_;
+  size_t bytes_ = 0;
+};
+
+ContainerNames& container_names() {
+  static auto& names = *new ContainerNames;
+  return names;
 }
 
 class ModuleNames {
@@ -25,7 +93,10 @@ class ModuleNames {
     if (const auto known = frames_.find(frame.address); known != frames_.end()) return known->second;
     // What libdw takes for it is seen only afterwards.
     if (MemoryLimit* limit = MemoryLimit::current()) limit->check_room_for(0);
-    return frames_[frame.address] = look_up(frame);
+    const Stack& frames = frames_[frame.address] = look_up(frame);
+    if ((file_ && file_->is_in_container()) || (debug_file_ && debug_file_->is_in_container()))
+      container_names().add(frame, frames);
+    return frames;
   }
 
  private:
@@ -104,7 +175,16 @@ bool is_python_module(std::string_view path) {
 }  // namespace
 
 Stack name_native_frame(const NativeAddress& frame) {
+  if (Stack kept = container_names().frames_at(frame); !kept.empty()) return kept;
   return names_in_module(frame)->frames_at(frame);
+}
+
+Fields take_container_names() {
+  return container_names().take();
+}
+
+void adopt_container_names(const Fields& facts) {
+  container_names().adopt(facts);
 }
 
 void forget_native_modules() {

@@ -6,6 +6,7 @@
 #include "core/base/self.hpp"
 #include "core/load/communicator_rows.hpp"
 #include "core/load/memory_rows.hpp"
+#include "core/load/native_names.hpp"
 #include "core/load/process_endings.hpp"
 #include "core/recording/counters.hpp"
 #include "core/recording/facts.hpp"
@@ -207,6 +208,7 @@ void add_host(const std::string& name, const std::vector<const RecordingDescript
                   std::max(recorded.end, bounded(description->last.monotonic_ns))};
       continue;
     }
+    adopt_container_names(description->facts);
     const bool is_agent = field(description->facts, fact::role) == fact::role_agent;
     for (const auto& [kind, text] : fields_under(description->facts, fact::problem_prefix)) {
       inventory.problems.push_back(

@@ -95,6 +95,10 @@ inline constexpr const char* node_count = "node.count";
 inline constexpr const char* origin = "origin";
 // How many processes of the node initialised CUDA with the collector loaded.
 inline constexpr const char* collectors = "collectors";
+// Followed by "ADDRESS.BUILD_ID" of a native Frame whose module only a container had. Each line has the
+// encoded fields "function", "file" and "line": first of the function there, and then of those that are
+// inlined.
+inline constexpr const char* frame_prefix = "frame.";
 
 // ---- Of an agent or a supervisor: how things ended. core/session/endings.hpp has their values.
 // Followed by a process's `process_id`.

@@ -1,12 +1,9 @@
 #include "core/report/source_lines.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <filesystem>
 
-#include "core/base/descriptor.hpp"
 #include "core/base/text.hpp"
+#include "core/load/container_files.hpp"
 #include "core/report/code_secrets.hpp"
 
 namespace gpu_profile {
@@ -15,8 +12,6 @@ namespace {
 constexpr uint32_t lines_around = 3;
 // These keep the lines within 600 kB. The findings' come first.
 constexpr size_t most_source_files = 64, most_source_places = 400, longest_source_line = 200;
-// A larger file was not written by a person.
-constexpr off_t largest_source_file = 4'000'000;
 
 // A recording may come from somebody else, and must not bring any other file of its reader into the page. So
 // the name is that of the file itself, and not that of a link to it.
@@ -53,16 +48,18 @@ class SourcePlaces {
   size_t count_ = 0;
 };
 
-// Null if it cannot be read.
-Json lines_of_file(const std::string& path, const PlacesInFile& places, Time launched) {
+std::optional<SourceText> source_at(const std::string& path) {
+  if (auto kept = kept_source(path); kept && is_source_file(path)) return kept;
   std::error_code missing;
   const std::filesystem::path real = std::filesystem::canonical(path, missing);
-  if (missing || !is_source_file(real)) return {};
-  const Descriptor file(open(real.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  struct stat status {};
-  if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > largest_source_file)
-    return {};
-  std::string text = read_from_start(file);
+  return !missing && is_source_file(real) ? read_source(real) : std::nullopt;
+}
+
+// Null if it cannot be read.
+Json lines_of_file(const std::string& path, const PlacesInFile& places, Time launched) {
+  std::optional<SourceText> source = source_at(path);
+  if (!source) return {};
+  std::string& text = source->text;
   if (constexpr std::string_view order_mark = "\xef\xbb\xbf"; text.starts_with(order_mark))
     text.erase(0, order_mark.size());
   std::ranges::replace(text, '\t', ' ');
@@ -80,7 +77,7 @@ Json lines_of_file(const std::string& path, const PlacesInFile& places, Time lau
     }
   }
   if (lines.empty()) return {};
-  return {{"changed", std::chrono::seconds(status.st_mtim.tv_sec) > launched}, {"lines", std::move(lines)}};
+  return {{"changed", std::chrono::seconds(source->modified) > launched}, {"lines", std::move(lines)}};
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ liblaunch_a_SOURCES += \
   core/session/typed_path.cpp core/session/typed_path.hpp
 
 libtools_a_SOURCES += \
+  core/session/listener.cpp core/session/listener.hpp \
   core/session/node_journal.cpp core/session/node_journal.hpp \
   core/session/recording_service.cpp core/session/recording_service.hpp \
   core/session/remote_control.cpp core/session/remote_control.hpp \

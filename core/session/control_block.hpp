@@ -59,7 +59,8 @@ class SharedControlBlock {
 
 // The values of the field "type" in messages at Endpoint::collectors.
 namespace collector_message {
-// To a collector when it connects, with the block's descriptor.
+// To a collector when it connects, with the block's descriptor, and with a field "frames" if the agent wants
+// those messages.
 inline constexpr const char* control = "control";
 // From a collector that needs a file for its recording, and back with its descriptor or a field
 // "error". The agent makes the file because a container may hide the folder.
@@ -84,6 +85,10 @@ inline constexpr const char* identity = "identity";
 inline constexpr const char* look = "look";
 // From a collector that has told its identity, every pulse_period; see pulse.hpp.
 inline constexpr const char* pulse = "pulse";
+// From a collector in a container, as it records frames that are new. The field "frames" has a line for each:
+// its address in hexadecimal, its build id and its file, with a tab between them. A Python frame has only a
+// file.
+inline constexpr const char* frames = "frames";
 }  // namespace collector_message
 
 // One of the four about a window.

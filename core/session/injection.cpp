@@ -40,15 +40,15 @@ std::optional<std::string> apptainer_binds(const Settings& settings, const Varia
 }
 
 // A wrapper is added only for a program that is there, or a script that looks for it would be misled.
-std::string with_wrappers(std::string path) {
+std::string with_wrappers(std::string path, const std::string& collector) {
   const std::vector<std::string> folders = split(path, ':');
   for (const std::string program : {"ssh", "ncu"}) {
-    const std::string ours = installed_file("wrappers/" + program);
+    const std::string ours = collector.substr(0, collector.rfind('/')) + "/wrappers/" + program;
     const auto has_it = [&](const std::string& folder) {
       return ::access((folder + "/" + program).c_str(), X_OK) == 0;
     };
     const auto first = std::find_if(folders.begin(), folders.end(), has_it);
-    if (first != folders.end() && *first != ours) path.insert(0, ours + ":");
+    if (first != folders.end() && *first != ours && has_it(ours)) path.insert(0, ours + ":");
   }
   return path;
 }
@@ -56,14 +56,14 @@ std::string with_wrappers(std::string path) {
 }  // namespace
 
 Fields injection_variables(const Session& session, const VariableLookup& current,
-                           std::span<const std::string> command) {
+                           std::span<const std::string> command, const std::string& collector) {
   Fields variables;
   const auto set = [&](const char* name, const std::string& value) {
     variables[name] = variables[for_apptainer(name)] = value;
   };
   set(session_variable, encode_fields(to_fields(session)));
-  set(cuda_injection_variable, installed_file(collector_file));
-  if (!nvtx_tool(current)) set(nvtx_injection_variable, installed_file(collector_file));
+  set(cuda_injection_variable, collector);
+  if (!nvtx_tool(current)) set(nvtx_injection_variable, collector);
   const Settings settings = parse_settings(session.options);
   for (const auto& [name, level] : library_variables) {
     if (settings.libraries && !nvtx_tool(current)) set(name, level);
@@ -71,8 +71,22 @@ Fields injection_variables(const Session& session, const VariableLookup& current
   if (const auto binds = settings.containers ? apptainer_binds(settings, current, command) : std::nullopt) {
     variables["APPTAINER_BIND"] = *binds;
   }
-  if (const auto path = current("PATH")) variables["PATH"] = with_wrappers(*path);
+  if (const auto path = current("PATH")) variables["PATH"] = with_wrappers(*path, collector);
   return variables;
+}
+
+void expect_pyxis(Session& session, const VariableLookup& lookup) {
+  // An option is in srun's variables in the first form, and in a batch script's in the second. Users set the
+  // third.
+  for (const char* name :
+       {"_SLURM_SPANK_OPTION_pyxis_container_image", "_SLURM_SPANK_OPTION_pyxis_container_name",
+        "SLURM_SPANK__SLURM_SPANK_OPTION_pyxis_container_image",
+        "SLURM_SPANK__SLURM_SPANK_OPTION_pyxis_container_name", "PYXIS_CONTAINER_IMAGE",
+        "PYXIS_CONTAINER_NAME"}) {
+    if (!lookup(name) || parse_settings(session.options).containers) continue;
+    std::string& extras = session.options[std::string(extras_option)];
+    extras += extras.empty() ? "containers" : ",containers";
+  }
 }
 
 void forget_inherited_profile() {
@@ -85,7 +99,7 @@ void forget_inherited_profile() {
   }
   for (const char* name : {session_variable, token_variable, placement_variable, cuda_injection_variable,
                            nvtx_injection_variable}) {
-    const bool ours_alone = std::string_view(name).starts_with("SLURM");
+    const bool ours_alone = has_any(name, {"GPU_PROFILE"});
     for (const std::string& spelling : {std::string(name), for_apptainer(name)}) {
       if (ours_alone || environment_variable(spelling.c_str()).value_or("").ends_with(collector_file))
         ::unsetenv(spelling.c_str());

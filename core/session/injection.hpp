@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/base/self.hpp"
 #include "core/placement/user_binding.hpp"
 #include "core/session/session.hpp"
 
@@ -11,8 +12,13 @@ namespace gpu_profile {
 
 // The variables to set for a command, given those that it has. They include the session, and a PATH
 // with our wrappers of ssh, which takes the variables to the job's other hosts, and of ncu.
+// `collector` is its path on the host, for a caller that is in a container by now.
 Fields injection_variables(const Session& session, const VariableLookup& current,
-                           std::span<const std::string> command);
+                           std::span<const std::string> command,
+                           const std::string& collector = installed_file(collector_file));
+
+// Adds the extra "containers" if the variables show that pyxis runs the job in one.
+void expect_pyxis(Session& session, const VariableLookup& lookup);
 
 // The name under which a variable gets into an Apptainer container in spite of --cleanenv.
 inline std::string for_apptainer(const char* name) {

@@ -9,7 +9,8 @@
 
 namespace gpu_profile {
 
-inline constexpr const char* placement_variable = "SLURM_GPU_PROFILE_PLACEMENT";
+// Its name must not begin with SLURM_: enroot's hook for PMI gives all of a node's tasks the first one's.
+inline constexpr const char* placement_variable = "GPU_PROFILE_PLACEMENT";
 // The CUDA index of the task's GPU, for the program to read.
 inline constexpr const char* device_variable = "GPU_PROFILE_DEVICE";
 

@@ -18,11 +18,11 @@ namespace {
 constexpr size_t max_message_size = 72 << 10;
 
 struct Address {
-  Address(const std::string& token, Endpoint endpoint) {
-    const std::string name = "gpu-profile/" + token + "/" + std::to_string(static_cast<int>(endpoint));
-    const size_t length = name.copy(&storage.sun_path[1], sizeof storage.sun_path - 1);
-    size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
-  }
+  explicit Address(const std::string& name)
+      : size(static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) +
+                                    name.copy(&storage.sun_path[0], sizeof storage.sun_path))) {}
+  Address(const std::string& token, Endpoint endpoint)
+      : Address('\0' + ("gpu-profile/" + token + "/" + std::to_string(static_cast<int>(endpoint)))) {}
   [[nodiscard]] const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
 
   sockaddr_un storage{AF_UNIX, {}};
@@ -54,15 +54,32 @@ ucred peer_of(const Descriptor& connection) {
   return peer;
 }
 
+bool starts_listening(const Descriptor& listener, const Address& address) {
+  return ::bind(listener.get(), address.get(), address.size) == 0 && ::listen(listener.get(), SOMAXCONN) == 0;
+}
+
+Descriptor connection_to(const Address& address, uid_t owner) {
+  Descriptor connection = new_socket();
+  if (::connect(connection.get(), address.get(), address.size) != 0 || peer_of(connection).uid != owner)
+    return {};
+  return connection;
+}
+
 }  // namespace
 
 Descriptor listen_at(const std::string& token, Endpoint endpoint) {
   Descriptor listener = new_socket();
-  const Address address(token, endpoint);
-  if (::bind(listener.get(), address.get(), address.size) != 0 || ::listen(listener.get(), SOMAXCONN) != 0) {
-    throw_errno("cannot listen on the profile's socket");
-  }
+  if (!starts_listening(listener, {token, endpoint})) throw_errno("cannot listen on the profile's socket");
   return listener;
+}
+
+std::string socket_file(const std::string& token, Endpoint endpoint) {
+  return "/dev/shm/gpu-profile-" + token + "/" + std::to_string(static_cast<int>(endpoint));
+}
+
+Descriptor listen_in_file(const std::string& path) {
+  Descriptor listener = new_socket();
+  return starts_listening(listener, Address(path)) ? std::move(listener) : Descriptor();
 }
 
 std::vector<std::string> tokens_listening_at(Endpoint endpoint) {
@@ -86,11 +103,13 @@ Descriptor accept_trusted(const Descriptor& listener) {
 }
 
 Descriptor connect_to(const std::string& token, Endpoint endpoint, uid_t owner) {
-  Descriptor connection = new_socket();
-  const Address address(token, endpoint);
-  if (::connect(connection.get(), address.get(), address.size) != 0 || peer_of(connection).uid != owner)
-    return {};
-  return connection;
+  return connection_to({token, endpoint}, owner);
+}
+
+// In a user namespace, our own uid and the peer's are mapped alike.
+Descriptor connect_from_job(const std::string& token, Endpoint endpoint) {
+  if (Descriptor connection = connect_to(token, endpoint, ::geteuid())) return connection;
+  return connection_to(Address(socket_file(token, endpoint)), ::geteuid());
 }
 
 NoticeResult notify_and_wait(const std::string& token, Endpoint endpoint, uid_t owner, Deadline deadline,

@@ -28,6 +28,12 @@ enum class Endpoint {
 // Throws if the name is taken.
 Descriptor listen_at(const std::string& token, Endpoint endpoint);
 
+// Where a Listener also listens: in /dev/shm, which containers share with their host.
+std::string socket_file(const std::string& token, Endpoint endpoint);
+
+// Empty if it cannot.
+Descriptor listen_in_file(const std::string& path);
+
 // Of the profiles on this host, whoever's they are.
 std::vector<std::string> tokens_listening_at(Endpoint endpoint);
 
@@ -36,6 +42,9 @@ Descriptor accept_trusted(const Descriptor& listener);
 
 // Empty unless a process of `owner` listens there. Never blocks.
 Descriptor connect_to(const std::string& token, Endpoint endpoint, uid_t owner);
+
+// The same for a process of the job, which may be in a container, and for a Listener of its user.
+Descriptor connect_from_job(const std::string& token, Endpoint endpoint);
 
 // For the other end, or a disk, to show life when the end of a job waits for that.
 inline constexpr Time sign_of_life_timeout = 3s;

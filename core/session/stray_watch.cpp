@@ -1,11 +1,16 @@
 #include "core/session/stray_watch.hpp"
 
+#include <fcntl.h>
+#include <linux/nsfs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base/descriptor.hpp"
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
 #include "core/session/injection.hpp"
+#include "core/session/socket.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -65,7 +70,34 @@ std::optional<StrayWatch::Cause> why_collector_cannot_load(const std::string& pr
   return {{"collector-not-loaded",
            lead + "its container cannot see " + collector +
                ". With Apptainer, use --gpu-profile=containers; otherwise mount that file into the "
-               "container at the same path."}};
+               "container at the same path. For pyxis, add --container-mounts=" +
+               collector + ", or see gpu-profile doctor."}};
+}
+
+// Whether its network belongs to a user namespace below ours, as a container's does.
+bool has_own_network(const std::string& process) {
+  const Descriptor network(::open((process + "/ns/net").c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor owner(::ioctl(network.get(), NS_GET_USERNS));
+  struct stat its {
+  }, ours{};
+  return ::fstat(owner.get(), &its) == 0 && ::stat("/proc/self/ns/user", &ours) == 0 &&
+         its.st_ino != ours.st_ino;
+}
+
+std::optional<StrayWatch::Cause> why_cut_off(const std::string& process, const Session& session) {
+  if (!has_own_network(process)) return std::nullopt;
+  const std::string socket = socket_file(session.token, Endpoint::collectors);
+  if (::access((process + "/root" + socket.substr(0, socket.rfind('/'))).c_str(), F_OK) == 0 ||
+      ::access((process + "/root/.").c_str(), F_OK) != 0)
+    return std::nullopt;
+  return {{"container-cut-off",
+           std::string(trim(read_small_file(process + "/comm"))) +
+               " has a network of its own, from which it cannot reach the profiler. So it takes no commands, "
+               "and is recorded only if it sees the profile's folder. " +
+               (parse_settings(session.options).containers
+                    ? "Let its container share the host's /dev/shm or, for pyxis, have 50-gpu-profile.sh put "
+                      "into enroot's hooks.d."
+                    : "Use --gpu-profile=containers.")}};
 }
 
 }  // namespace
@@ -87,12 +119,14 @@ std::optional<StrayWatch::Cause> StrayWatch::look() {
     if (::access((process + "/environ").c_str(), R_OK) != 0) continue;
     const Fields variables = environment_of(process);
     auto cause = why_collector_cannot_load(process, variables);
+    const bool could_load = !cause;
+    if (could_load) cause = why_cut_off(process, session_);
     if (!cause || !belongs_to(session_, process)) continue;
     const std::string maps = read_small_file(process + "/maps");
     // NVTX loads the collector too, but only CUDA starts it, and only with a session.
     const bool has_started = field(variables, cuda_injection_variable).ends_with(collector_file) &&
                              variables.contains(session_variable) && has_any(maps, {collector_file});
-    if (has_started || !has_any(maps, {"/libcuda.so"})) continue;
+    if (has_started != could_load || !has_any(maps, {"/libcuda.so"})) continue;
     next_look_ = Deadline(never);
     return cause;
   }

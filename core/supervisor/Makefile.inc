@@ -23,6 +23,9 @@ wrappers/.gpu-profile-wrappers:
 pkgdata_DATA = 50-gpu-profile.fstab
 50-gpu-profile.fstab: core/supervisor/enroot.fstab.in Makefile
 	$(AM_V_GEN)sed 's|@pkglibdir[@]|$(pkglibdir)|g' $< >$@
+pkgdata_SCRIPTS = 50-gpu-profile.sh
+50-gpu-profile.sh: core/supervisor/enroot-hook.in Makefile
+	$(AM_V_GEN)sed 's|@pkglibdir[@]|$(pkglibdir)|g' $< >$@ && chmod +x $@
 
-EXTRA_DIST += core/supervisor/wrappers core/supervisor/enroot.fstab.in
-CLEANFILES += $(nobase_wrappers_SCRIPTS) $(nobase_wrappers_DATA) $(pkgdata_DATA)
+EXTRA_DIST += core/supervisor/wrappers core/supervisor/enroot.fstab.in core/supervisor/enroot-hook.in
+CLEANFILES += $(pkgdata_SCRIPTS) $(nobase_wrappers_SCRIPTS) $(nobase_wrappers_DATA) $(pkgdata_DATA)

@@ -15,6 +15,7 @@
 #include "core/recording/folder.hpp"
 #include "core/report/text_grid.hpp"
 #include "core/session/endings.hpp"
+#include "core/session/listener.hpp"
 #include "core/session/node_journal.hpp"
 #include "core/session/recording_service.hpp"
 #include "core/session/socket.hpp"
@@ -56,8 +57,8 @@ void Supervisor::watch_step() {
 void Supervisor::watch_script() {
   const Descriptor exit_listener = listen_at(session().token, Endpoint::script_exit);
   const Descriptor steps_listener = listen_at(session().token, Endpoint::steps);
-  const Descriptor recordings_listener = listen_at(session().token, Endpoint::recordings);
-  const Descriptor problems_listener = listen_at(session().token, Endpoint::problems);
+  const Listener recordings_listener(session(), Endpoint::recordings);
+  const Listener problems_listener(session(), Endpoint::problems);
   move_home_if_unclaimable();
   if (!session().inherited && !claim_folder_or_refuse()) return;
   if (const auto cause = announced_ ? std::nullopt : recording::why_unclaimable(session().folder))

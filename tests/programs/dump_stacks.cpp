@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include "core/base/text.hpp"
+#include "core/load/description.hpp"
+#include "core/load/native_names.hpp"
 #include "core/load/stack_loader.hpp"
 #include "core/model/samples.hpp"
 #include "core/recording/reader.hpp"
@@ -37,7 +39,9 @@ void dump(const std::string& path) {
 }  // namespace
 
 int main(int count, char** words) try {
-  for (const char* path : std::span(words, static_cast<size_t>(count)).subspan(1)) dump(path);
+  const auto paths = std::span(words, static_cast<size_t>(count)).subspan(1);
+  for (const char* path : paths) adopt_container_names(describe_recording(path).facts);
+  for (const char* path : paths) dump(path);
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "dump-stacks: %s\n", error.what());

@@ -66,6 +66,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
       RUNTIME_CALL(cudaMallocManaged_v6000),
       RUNTIME_CALL(cudaFree_v3020),
       DRIVER_CALL(cuMemBatchDecompressAsync),
+      DRIVER_CALL(cuLaunchKernel),
       DRIVER_CALL(cuLaunchKernelEx)};
   const auto found = names.find({domain, id});
   if (found == names.end()) return CUPTI_ERROR_INVALID_PARAMETER;

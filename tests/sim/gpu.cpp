@@ -307,10 +307,17 @@ int launch_kernel_ex(const void*, void*, void**, const Deed* run) __asm__("cuLau
 int copy_back(const Deed* copy, uint64_t, size_t) __asm__("cuMemcpyDtoH_v2");
 int synchronize_context() __asm__("cuCtxSynchronize");
 
-int launch_kernel(void* /*function*/, unsigned /*x*/, unsigned /*y*/, unsigned /*z*/, unsigned /*block_x*/,
+// A program that calls it itself has no deed, and a function from cuModuleGetFunction.
+int launch_kernel(void* function, unsigned /*x*/, unsigned /*y*/, unsigned /*z*/, unsigned /*block_x*/,
                   unsigned /*block_y*/, unsigned /*block_z*/, unsigned /*shared*/, uintptr_t /*stream*/,
                   void** /*arguments*/, const Deed* run) {
-  (*run)();
+  if (run != nullptr) {
+    (*run)();
+  } else {
+    api_call(true, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, [&](uint32_t correlation) {
+      submit_kernel(static_cast<const char*>(function), default_stream, correlation, 0, lasting(1us));
+    });
+  }
   return 0;
 }
 
