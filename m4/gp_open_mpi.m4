@@ -23,4 +23,6 @@ AC_DEFUN([GP_OPEN_MPI], [
   AS_UNSET([ac_cv_path_MPIRUN])
   test -n "$MPIRUN" || { AC_PATH_PROGS([MPIRUN], [mpirun.openmpi mpirun], [mpirun]) }
   gp_mpi_choice="$gp_mpi_choice, with $MPIRUN"
+  gp_mpi_settings=$("$(dirname "$MPIRUN")/ompi_info" --path sysconfdir --parsable 2>/dev/null | sed -n 's/^path:sysconfdir://p')
+  AC_DEFINE_UNQUOTED([MPI_SYSCONFDIR], ["$gp_mpi_settings"], [Where the site's settings for Open MPI are.])
 ])

@@ -15,8 +15,10 @@
 #include "core/report/watch_json.hpp"
 #include "core/session/socket.hpp"
 #include "core/supervisor/agent_commands.hpp"
+#include "core/supervisor/agent_network.hpp"
 #include "core/supervisor/leavings.hpp"
 #include "core/survey/publish.hpp"
+#include "mpi_sync/heartbeat.hpp"
 #include "mpi_sync/tree_exchange.hpp"
 #include "mpi_sync/watchdog.hpp"
 
@@ -78,6 +80,16 @@ std::string state_of_job(const std::string& job) {
   return "";
 }
 
+// An Open MPI that cannot talk to Slurm's PMIx starts all the same, with each agent in a world of its own.
+void check_world(int size) {
+  const std::string expected = environment_variable(agent_count_variable).value_or("");
+  if (std::to_string(size) == expected) return;
+  throw std::runtime_error(
+      "its MPI world has " + std::to_string(size) + " of the " + expected +
+      " agents; Open MPI may have been built without PMIx, or with one that Slurm's does "
+      "not accept");
+}
+
 }  // namespace
 
 Agent::Agent(Session session, std::optional<int> tasks, const std::atomic<bool>& terminated)
@@ -85,9 +97,10 @@ Agent::Agent(Session session, std::optional<int> tasks, const std::atomic<bool>&
       terminated_(terminated),
       journal_(session_, fact::role_agent),
       node_(session_, journal_, tasks),
-      tree_((end_process_after(start_timeout, "while starting MPI", &terminated),
+      tree_((end_process_after(start_timeout, "while starting MPI", &terminated), choose_network_of_agent(),
              [this](Time pause) { serve_while_waiting(pause); })),
       supervisor_(STDIN_FILENO, STDOUT_FILENO) {
+  check_world(tree_.size());
   journal_.write_facts(
       {{fact::node_index, std::to_string(tree_.index())}, {fact::node_count, std::to_string(tree_.size())}});
 }
@@ -334,6 +347,11 @@ void Agent::note_why_it_ends() {
 
 void Agent::finish() {
   const Deadline deadline = finish_by_.value_or(Deadline(0s));
+  const auto tell_supervisor = [&] {
+    if (tree_.is_root() && !interim_)
+      supervisor_.send({{"type", agent_message::finishing}, {"timeout", to_field(deadline.left())}});
+  };
+  std::optional<Heartbeat> heartbeat(std::in_place, tree_, tell_supervisor);
   check_disk_and_peers(deadline);
   if (!interim_) node_.finish_collectors(std::min(deadline, Deadline(collector_finish_timeout)));
   node_.conclude_processes();
@@ -351,6 +369,8 @@ void Agent::finish() {
                    {"text", closing_message(*built, session_.shown_folder)}};
     if (eventful) message["eventful"] = "1";
     if (interim_) message["interim"] = "1";
+    // A beat must not break into the summary's line.
+    heartbeat.reset();
     supervisor_.send(message);
     // This step must not end until the summary has passed through srun.
     const Deadline received_by = std::min(deadline, Deadline(summary_receipt_timeout));
@@ -360,6 +380,7 @@ void Agent::finish() {
     }
   }
   eventful = !TreeExchange(tree_, deadline).broadcast(eventful ? "1" : "").empty();
+  heartbeat.reset();
   if (!eventful && session_.inherited) leave_nothing(session_, journal_.folder());
   end_process_after(finalize_timeout, nullptr);
   tree_.finalize();

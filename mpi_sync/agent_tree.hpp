@@ -15,7 +15,7 @@
 
 namespace gpu_profile {
 
-enum class Tag { control, clock_offer, ping, pong, data, stacks, news };
+enum class Tag { control, clock_offer, ping, pong, data, stacks, news, heartbeat };
 
 struct TreeMessage {
   int from;

@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include "core/base/self.hpp"
+#include "core/supervisor/agent_commands.hpp"
+#include "core/supervisor/agent_network.hpp"
 #include "mpi_sync/agent.hpp"
 #include "mpi_sync/watchdog.hpp"
 
@@ -20,15 +22,32 @@ std::optional<int> tasks_on_this_node() {
   return std::nullopt;
 }
 
+// mpirun's daemon ends its agent on a signal to the step, and handles some even if they were ignored. So they
+// are blocked, which lasts through exec. The daemon ends with mpirun.
+[[noreturn]] void become_daemon(std::vector<std::string> words) {
+  // Before the daemon's name stand the options that mpirun meant for srun.
+  words.erase(words.begin(), std::find_if(words.begin(), words.end(),
+                                          [](const std::string& word) { return !word.starts_with('-'); }));
+  if (words.empty()) throw std::runtime_error("mpirun has named no daemon");
+  choose_network_of_daemon(words);
+  sigset_t blocked;
+  ::sigfillset(&blocked);
+  ::sigdelset(&blocked, SIGCHLD);
+  ::sigprocmask(SIG_BLOCK, &blocked, nullptr);
+  ::execvp(words[0].c_str(), as_c_array(words).data());
+  throw std::system_error(errno, std::generic_category(), "cannot run " + words[0]);
+}
+
 }  // namespace
 }  // namespace gpu_profile
 
-int main() {
+int main(int count, char** words) {
   using namespace gpu_profile;
   // "scancel --signal" reaches every step of a job.
   ignore_signals();
   std::signal(SIGTERM, [](int /*signal*/) { terminated = true; });
   try {
+    if (count > 1 && std::string_view(words[1]) == daemon_argument) become_daemon({words + 2, words + count});
     auto session = session_from_environment();
     if (!session) {
       tell_user("the agent is started by srun --gpu-profile, not by hand");

@@ -1,4 +1,6 @@
 // Inside srun, as the user: decides what the profile is, and starts a supervisor that runs it.
+#include <unistd.h>
+
 #include <cstdlib>
 #include <filesystem>
 
@@ -61,6 +63,16 @@ bool has_argument(std::initializer_list<std::string_view> wanted) {
   return std::find_first_of(words.begin(), words.end(), wanted.begin(), wanted.end()) != words.end();
 }
 
+// srun --async hands its step to the job and ends, without calling start_profile. The command is not known
+// yet, but getopt has just stopped where it begins.
+bool is_asynchronous() {
+  std::vector<std::string> words = command_line();
+  words.resize(std::min(words.size(), static_cast<size_t>(optind)));
+  return std::any_of(words.begin(), words.end(), [](const std::string& word) {
+    return word.starts_with("--as") && std::string_view("--async").starts_with(word);
+  });
+}
+
 bool may_be_heterogeneous() {
   return has_argument({":"}) || environment_variable("SLURM_HET_SIZE");
 }
@@ -82,7 +94,14 @@ Profiled profiled = Profiled::no;
 void leave_inherited_profile(const Spank& spank) {
   const bool off = parse_settings(given_options()).off;
   if (off) tell_script_that_user_was_told();
-  if (!off && !joins_scripts_profile()) {
+  if (!off && is_asynchronous()) {
+    // Its tasks inherit the profile of the script, if there is one.
+    if (!session_from_environment() && !given_options().empty() && !environment_variable(refused_variable)) {
+      tell_user(
+          "a step with --async has no srun to run its profile, so it runs unprofiled. Give --gpu-profile to "
+          "sbatch instead, or start the script with 'gpu-profile run'.");
+    }
+  } else if (!off && !joins_scripts_profile()) {
     if (is_unasked(spank.site(), given_options()) && may_be_watched_unasked()) {
       profiled = Profiled::if_it_has_gpus;
     } else if (!given_options().empty()) {
@@ -129,7 +148,9 @@ void start_profile(const Spank& spank) {
     std::for_each(notes.begin(), notes.end(), tell_user);
   add_step_layout(job, step, request);
 
-  running = new RunningProfile{{request, own_environment()}, session.finish_timeout};
+  Environment environment = own_environment();
+  if (const auto cluster = other_cluster()) environment["SLURM_WORKING_CLUSTER"] = *cluster;
+  running = new RunningProfile{{request, environment}, session.finish_timeout};
   if (const auto launched = running->supervisor.await_launch()) {
     running->folder = launched->shown_folder;
     ::setenv(session_variable, encode_fields(to_fields(*launched)).c_str(), 1);

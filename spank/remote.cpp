@@ -109,11 +109,8 @@ std::optional<Session> start_script_profile(const Spank& spank) {
   request.script_pid = ::getpid();
   if (!request.on_alert.empty()) request.job_environment = spank.job_environment();
 
-  Environment environment;
-  for (const char* name :
-       {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "HOME", "USER", "LOGNAME", "PATH"}) {
-    if (const auto value = spank.job_variable(name)) environment[name] = *value;
-  }
+  Environment environment = variables_to_reach_slurm(spank.job_variables());
+  if (const auto path = spank.job_variable("PATH")) environment["PATH"] = *path;
   std::optional<Session> session = start_script_supervisor(request, environment);
   if (!session && !request.session.unasked) spank.set_job_variable(refused_variable, "1");
   return session;

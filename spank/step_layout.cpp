@@ -1,5 +1,7 @@
 #include "spank/step_layout.hpp"
 
+#include <slurm/slurmdb.h>
+
 #include <cstdlib>
 #include <memory>
 #include <type_traits>
@@ -9,6 +11,8 @@
 #include "spank/spank_api.hpp"
 
 // libslurm's functions come from the srun that loaded us, so that there is one copy of its state.
+// Unlike a function, a variable that slurmstepd lacks would keep it from loading the plugin.
+#pragma weak working_cluster_rec
 
 namespace gpu_profile {
 namespace {
@@ -104,6 +108,15 @@ void add_part(const Component& component, uint32_t step, Request& request) {
 }
 
 }  // namespace
+
+std::optional<std::string> other_cluster() {
+  const slurmdb_cluster_rec_t* cluster = &working_cluster_rec != nullptr ? working_cluster_rec : nullptr;
+  if (cluster == nullptr || cluster->name == nullptr || cluster->control_host == nullptr) return std::nullopt;
+  const std::string host = cluster->control_host;
+  return join({cluster->name, has_any(host, {":"}) ? "[" + host + "]" : host,
+               std::to_string(cluster->control_port), std::to_string(cluster->rpc_version)},
+              ":");
+}
 
 bool step_has_gpus(uint32_t job, uint32_t step, bool may_be_heterogeneous) {
   if (!may_be_heterogeneous) return part_has_gpus(job, step);

@@ -91,6 +91,10 @@ check_PROGRAMS += tests/lib/container-plugin.so
 tests_lib_container_plugin_so_SOURCES = tests/programs/container_plugin.cpp
 tests_lib_container_plugin_so_LDFLAGS = $(AM_LDFLAGS) -shared
 
+check_PROGRAMS += tests/bin/libagent-faults.so
+tests_bin_libagent_faults_so_SOURCES = tests/programs/agent_faults.cpp
+tests_bin_libagent_faults_so_LDFLAGS = $(AM_LDFLAGS) -shared
+
 check_PROGRAMS += tests/bin/dump-stacks
 tests_bin_dump_stacks_SOURCES = tests/programs/dump_stacks.cpp
 tests_bin_dump_stacks_LDADD = $(core_libraries) $(core_LIBS)

@@ -18,8 +18,10 @@ constexpr Time slurm_command_timeout = 60s;
 
 // The lines that a command of Slurm prints. Throws with what it says if it fails.
 std::vector<std::string> ask_slurm(std::vector<std::string> words, const std::string& action) {
-  const auto [status, text] =
-      run_and_capture({std::move(words), plain_slurm_environment()}, Deadline(slurm_command_timeout));
+  Command command{std::move(words), plain_slurm_environment()};
+  if (const auto cluster = environment_variable("SLURM_CLUSTERS"))
+    command.environment["SLURM_CLUSTERS"] = *cluster;
+  const auto [status, text] = run_and_capture(command, Deadline(slurm_command_timeout));
   if (status != 0) throw std::runtime_error("cannot " + action + ": " + std::string(trim(text)));
   return split(trim(text), '\n');
 }

@@ -23,7 +23,8 @@ inline constexpr const char* alert = "alert";
 // To the agent, and from the plugin to the supervisor: the job has ended. A stream that ends without it has
 // lost its sender, and recording ends all the same.
 inline constexpr const char* finish = "finish";
-// From the agent: the job has ended, and the reports will take at most the field "timeout".
+// From the agent: the job has ended, and the reports will take at most the field "timeout". It is repeated
+// until the summary comes.
 inline constexpr const char* finishing = "finishing";
 // From the agent: the reports are written. The field "text" is for the user; "eventful" is present
 // unless no process used a GPU, and "interim" if the job is still running.
@@ -33,6 +34,9 @@ inline constexpr const char* failed = "failed";
 // To the agent: the summary has arrived.
 inline constexpr const char* received = "received";
 }  // namespace agent_message
+
+// An agent that is building the reports counts as lost if it gives no sign of life for this long.
+inline constexpr Time longest_agent_silence = 5s;
 
 // Does not own its descriptors.
 class LineChannel {

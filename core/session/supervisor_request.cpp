@@ -86,6 +86,15 @@ std::vector<NodeSet> job_nodes(const VariableLookup& lookup) {
   return all;
 }
 
+Environment variables_to_reach_slurm(const VariableLookup& lookup) {
+  Environment environment;
+  for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_WORKING_CLUSTER", "SLURM_JWT",
+                           "SLURM_SACK_SOCKET", "HOME", "USER", "LOGNAME"}) {
+    if (const auto value = lookup(name)) environment[name] = *value;
+  }
+  return environment;
+}
+
 Request make_request(const Site& site, const GivenOptions& given, const JobNames& names,
                      const std::string& working_folder, std::vector<std::string>& notes) {
   Request request;

@@ -45,6 +45,9 @@ JobNames job_names(const std::string& job, const std::string& step, const Variab
 // All the nodes of the job whose variables those are.
 std::vector<NodeSet> job_nodes(const VariableLookup& lookup);
 
+// Those variables by which Slurm's commands find their cluster, and prove who runs them.
+Environment variables_to_reach_slurm(const VariableLookup& lookup);
+
 // A request with the site's settings applied to `given`, and the folder as it was typed; the caller
 // adds the nodes. Sentences for the user are appended to `notes`.
 Request make_request(const Site& site, const GivenOptions& given, const JobNames& names,

@@ -1,5 +1,6 @@
 libreports_a_SOURCES += \
   core/supervisor/agent_commands.cpp core/supervisor/agent_commands.hpp \
+  core/supervisor/agent_network.cpp core/supervisor/agent_network.hpp \
   core/supervisor/agents.cpp core/supervisor/agents.hpp \
   core/supervisor/alert_commands.cpp core/supervisor/alert_commands.hpp \
   core/supervisor/leavings.cpp core/supervisor/leavings.hpp \

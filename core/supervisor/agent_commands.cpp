@@ -1,11 +1,12 @@
 #include "core/supervisor/agent_commands.hpp"
 
-#include <fmt/core.h>
+#include <slurm/slurm_version.h>
 #include <unistd.h>
 
 #include "core/base/self.hpp"
 #include "core/base/text.hpp"
 #include "core/session/unasked.hpp"
+#include "core/supervisor/agent_network.hpp"
 
 namespace gpu_profile {
 namespace {
@@ -13,6 +14,12 @@ namespace {
 // The one that the build found, which goes with our libraries; else whichever is on PATH.
 std::string program(const std::string& configured) {
   return ::access(configured.c_str(), X_OK) == 0 ? configured : configured.substr(configured.rfind('/') + 1);
+}
+
+int agent_count(const Request& request) {
+  int count = 0;
+  for (const NodeSet& nodes : request.nodes) count += nodes.count;
+  return std::max(count, 1);
 }
 
 // The job's MPI variables and library path may be for another MPI.
@@ -30,6 +37,8 @@ Environment agent_environment(const Request& request) {
   for (const auto& [name, value] : request.agent_environment) environment[name] = value;
   environment[session_variable] = encode_fields(to_fields(request.session));
   environment[tasks_variable] = encode_fields(request.tasks);
+  environment[agent_count_variable] = std::to_string(agent_count(request));
+  if (!request.nodes.empty()) leave_network_to_nodes(request.nodes, environment);
   return environment;
 }
 
@@ -37,43 +46,69 @@ Environment agent_environment(const Request& request) {
 const std::vector<std::string> step_options{own_step_option, "--overlap",       "--gres=none",
                                             "--mem=0",       "--cpu-bind=none", "--chdir=/"};
 
-// One task of `program` on each node. The parts of a heterogeneous step stand between colons.
+// On Slingshot, a step of several nodes would take one of the job's few virtual networks, and a share of each
+// network card. Before Slurm 23.02.1, its plugin refuses a step that has this option; the others ignore it.
+const std::string without_slingshot = "--network=no_vni";
+constexpr bool all_take_that_option = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 1);
+
+std::vector<std::string> options_of_any_step() {
+  std::vector<std::string> options = step_options;
+  if (all_take_that_option) options.push_back(without_slingshot);
+  return options;
+}
+
+// One task on each node, with `more` after the options of each part. The parts of a heterogeneous step stand
+// between colons, and one that names no program runs that of the next.
 void add_task_on_each(std::vector<std::string>& words, const std::vector<NodeSet>& parts,
-                      const std::vector<std::string>& program) {
+                      const std::vector<std::string>& more) {
+  const std::vector<std::string> options = options_of_any_step();
   for (const NodeSet& nodes : parts) {
     const std::string count = std::to_string(nodes.count);
     if (&nodes != parts.data()) words.emplace_back(":");
     if (nodes.het_group) words.push_back("--het-group=" + std::to_string(*nodes.het_group));
     words.insert(words.end(), {"--nodelist=" + nodes.names, "--nodes=" + count, "--ntasks=" + count,
                                "--ntasks-per-node=1"});
-    words.insert(words.end(), step_options.begin(), step_options.end());
-    words.insert(words.end(), program.begin(), program.end());
+    words.insert(words.end(), options.begin(), options.end());
+    words.insert(words.end(), more.begin(), more.end());
   }
 }
 
-Command with_srun(const Request& request) {
+Command with_srun(const Request& request, std::vector<std::string> options) {
   Command command{
       {program(SRUN_PATH), "--jobid=" + request.session.job, "--mpi=pmix", "--quiet", "--kill-on-bad-exit=1"},
       agent_environment(request)};
   std::vector<std::string>& words = command.words;
   // In one component of a heterogeneous job, Slurm 24.11 gives no input at all to a task that is named.
   if (request.nodes.size() > 1 || !request.nodes[0].het_group) words.emplace_back("--input=0");
-  add_task_on_each(words, request.nodes, {installed_file(agent_file)});
+  options.push_back(installed_file(agent_file));
+  add_task_on_each(words, request.nodes, options);
   return command;
 }
 
-Command with_mpirun(const Request& request) {
-  const NodeSet& nodes = request.nodes[0];
-  // Else mpirun's srun may make a job of its own, or take any of this job's nodes.
-  const std::string options =
-      fmt::format("--jobid={} --nodelist={} {}", request.session.job, nodes.names, join(step_options, " "));
+// mpirun starts its daemons with srun. Our options for that end with a program, so the options that mpirun
+// adds become that program's arguments, and the step is just like that of with_srun.
+Command with_mpirun(const Request& request, const std::vector<std::string>& options) {
+  std::vector<std::string> step{"--jobid=" + request.session.job}, names;
+  add_task_on_each(step, request.nodes, options);
+  // mpirun splits these words at spaces, which the agent's path may have.
+  step.insert(step.end(), {std::string(agent_file), daemon_argument});
+  for (const NodeSet& nodes : request.nodes) names.push_back(nodes.names);
+  const std::string count = std::to_string(agent_count(request)), agent = installed_file(agent_file);
+
   Command command{{program(MPIRUN_PATH), "--allow-run-as-root", "--bind-to", "none", "--map-by", "node",
-                   "--wdir", "/", "-n", std::to_string(nodes.count), "--mca", "plm", "slurm", "--mca",
-                   "plm_slurm_args", options, installed_file(agent_file)},
+                   "--wdir", "/", "-n", count, "--mca", "plm", "slurm", agent},
                   agent_environment(request)};
-  command.environment.insert({{"SLURM_JOBID", request.session.job},
-                              {"SLURM_NODELIST", nodes.names},
-                              {"SLURM_TASKS_PER_NODE", fmt::format("1(x{})", nodes.count)}});
+  Environment& environment = command.environment;
+  environment["PATH"] = agent.substr(0, agent.rfind('/')) + ":" + environment["PATH"];
+  for (const std::string prefix : {"OMPI_MCA_", "PRTE_MCA_"}) {
+    environment[prefix + "plm_slurm_args"] = join(step, " ");
+    // Else the agent of mpirun's own node would be mpirun's child, and not in the step.
+    environment[prefix + "ras_base_launch_orted_on_hn"] = "1";
+  }
+  environment.insert({{"SLURM_JOBID", request.session.job},
+                      {"SLURM_NODELIST", join(names, ",")},
+                      {"SLURM_TASKS_PER_NODE", "1(x" + count + ")"}});
+  choose_network_of_mpirun(request.nodes, environment);
   return command;
 }
 
@@ -89,10 +124,8 @@ Command on_this_host(const Request& request) {
 
 Environment plain_slurm_environment() {
   const std::string srun = SRUN_PATH;
-  Environment environment{{"PATH", srun.substr(0, srun.rfind('/')) + ":/usr/bin:/bin"}};
-  for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "HOME", "USER", "LOGNAME"}) {
-    if (const auto value = environment_variable(name)) environment[name] = *value;
-  }
+  Environment environment = variables_to_reach_slurm(environment_variable);
+  environment["PATH"] = srun.substr(0, srun.rfind('/')) + ":/usr/bin:/bin";
   return environment;
 }
 
@@ -105,7 +138,7 @@ std::vector<std::string> control_step(const std::string& job, const std::string&
                                       const std::vector<std::string>& arguments) {
   std::vector<std::string> words{program(SRUN_PATH),   "--jobid=" + job, "--quiet",   "--mpi=none",
                                  "--nodelist=" + node, "--nodes=1",      "--ntasks=1"};
-  words.insert(words.end(), step_options.begin(), step_options.end());
+  for (std::string& option : options_of_any_step()) words.push_back(std::move(option));
   words.insert(words.end(), {"--job-name=gpu-profile-control", installed_file(supervisor_file)});
   words.insert(words.end(), arguments.begin(), arguments.end());
   return words;
@@ -118,10 +151,13 @@ Command trial_step(const std::string& job, const std::vector<NodeSet>& nodes, co
   return command;
 }
 
-std::vector<Command> agent_commands(const Request& request) {
-  if (request.nodes.empty()) return {on_this_host(request)};
-  if (request.nodes[0].het_group) return {with_srun(request)};
-  return {with_srun(request), with_mpirun(request)};
+std::deque<std::function<Command()>> agent_commands(const Request& request) {
+  if (request.nodes.empty()) return {[=] { return on_this_host(request); }};
+  const auto options = all_take_that_option ? std::vector<std::string>() : std::vector{without_slingshot};
+  std::deque<std::function<Command()>> commands{[=] { return with_srun(request, options); },
+                                                [=] { return with_mpirun(request, options); }};
+  if (!all_take_that_option) commands.emplace_back([=] { return with_srun(request, {}); });
+  return commands;
 }
 
 }  // namespace gpu_profile

@@ -1,12 +1,21 @@
 // The command lines that start a profile's agents, and that reach them.
 #pragma once
 
+#include <deque>
+#include <functional>
+
 #include "core/session/supervisor_request.hpp"
 
 namespace gpu_profile {
 
-// To be tried in this order: srun with PMIx, then mpirun for a Slurm that lacks it. They have no stdio yet.
-std::vector<Command> agent_commands(const Request& request);
+// For the agents: how many of them there are.
+inline constexpr const char* agent_count_variable = "SLURM_GPU_PROFILE_AGENTS";
+// With this first argument, the agent's program becomes the daemon of mpirun that the other arguments name.
+inline constexpr const char* daemon_argument = "--daemon";
+
+// To be made and tried in this order: srun with PMIx, then mpirun for a Slurm that lacks it. They have no
+// stdio yet.
+std::deque<std::function<Command()>> agent_commands(const Request& request);
 
 // A one-task step that has the supervisor pass a command to the first agent, which is on `node`.
 std::vector<std::string> control_step(const std::string& job, const std::string& node,

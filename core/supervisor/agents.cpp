@@ -25,9 +25,9 @@ constexpr size_t longest_log_quote = 200;
 
 Agents::Agents(const Request& request, std::function<void(const Fields&)> tell)
     : tell_(std::move(tell)),
+      attempts_(agent_commands(request)),
       log_path_(request.session.folder + "/agents.log"),
       log_(::open(log_path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
-  for (Command& command : agent_commands(request)) attempts_.push_back(std::move(command));
   start_next();
 }
 
@@ -44,7 +44,7 @@ void Agents::start_next() {
   for (; !attempts_.empty() && !socket_; attempts_.pop_front()) {
     try {
       auto [ours, theirs] = socket_pair();
-      Command& command = attempts_.front();
+      Command command = attempts_.front()();
       command.input = command.output = theirs.get();
       command.errors = log_.get();
       process_.emplace(command);
@@ -70,14 +70,16 @@ void Agents::send_launch() {
 
 void Agents::listen(Deadline deadline) {
   if (!socket_ || !channel_) return;
+  if (sign_by_ && !outcome_) deadline = std::min(deadline, *sign_by_);
   for (; const auto message = channel_->receive(deadline); deadline = Deadline(0s)) {
     const std::string type = field(*message, "type");
     if (type == agent_message::ready) {
       ready_ = true;
       attempts_.clear();
       send_launch();
-    } else if (type == agent_message::finishing && !finish_by_) {
-      finish_by_.emplace(time_field(*message, "timeout").value_or(0s));
+    } else if (type == agent_message::finishing) {
+      if (!finish_by_) finish_by_.emplace(time_field(*message, "timeout").value_or(0s));
+      sign_by_.emplace(longest_agent_silence);
     } else if (type == agent_message::failed && ready_ && failure_.empty()) {
       failure_ = *message;
     } else if (type == agent_message::window || type == agent_message::alert) {
@@ -87,6 +89,8 @@ void Agents::listen(Deadline deadline) {
       channel_->send({{"type", agent_message::received}});
     }
   }
+  if (sign_by_ && sign_by_->passed() && !outcome_ && failure_.empty())
+    failure_ = {{"text", "the first agent fell silent"}};
   if (channel_->ended() || !failure_.empty()) start_next();
 }
 

@@ -51,7 +51,7 @@ class Agents {
   void send_launch();
 
   std::function<void(const Fields&)> tell_;
-  std::deque<Command> attempts_;
+  std::deque<std::function<Command()>> attempts_;
   std::string log_path_;
   Descriptor log_;
   Descriptor socket_;
@@ -61,6 +61,7 @@ class Agents {
   Fields failure_;  // the message of the first that gave up
   bool ready_ = false;
   std::optional<Deadline> finish_by_;
+  std::optional<Deadline> sign_by_;  // for the first agent's next heartbeat
   std::optional<Outcome> outcome_;
 };
 

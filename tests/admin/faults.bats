@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2034,SC2317
 
 load helpers
+load stalls
 
 # Each rank runs 5 kernels, is held for over a second and until go-RANK exists, and runs 2 more.
 ranks=(sh -c 'echo $$ >pid-$SLURM_PROCID
@@ -127,6 +128,10 @@ go() { touch go-0 go-1; }
     # Slurm wakes it as the job ends, so the agents may yet finish.
     assert_json p/summary.json '[.ranks[].kernels]' '[7,7]'
   done
+}
+
+@test "an agent that never leaves MPI's start, or freezes while the reports are built" {
+  assert_stalls_cost_seconds before-init.n2.stuck data-2.n1.frozen data-3.n2.frozen
 }
 
 @test "agents that cannot reach each other, and so never finish starting" {

@@ -87,6 +87,14 @@ SCRIPT
   assert_problems p
 }
 
+@test "under mpirun, a heterogeneous step is one profile, and its agents outlive a signal to all steps" {
+  on_own_cluster --nodes 3 --without-pmix -- srun --gpu-profile-output=p -N1 sim-script kernels=1 sleep-ms=300 : -N2 sim-script kernels=2 sleep-ms=300
+  assert_json p/summary.json '[.complete, .problems[].kind, .ranks[].kernels, (.clocks | all(.error_ns != null))]' '[true,1,2,2,true]'
+  on_own_cluster --without-pmix -- srun -N2 --gpu-profile-output=q sh -c \
+    'trap "" USR1 HUP INT; for signal in USR1 HUP INT; do scancel --signal=$signal $SLURM_JOB_ID; done; sim-script kernels=3 sleep-ms=1000'
+  assert_json q/summary.json '[.complete, .problems[].kind, .ranks[].kernels]' '[true,3,3]'
+}
+
 @test "GPUs may be named by UUID" {
   [[ ! -e /dev/nvidiactl ]] || skip "needs the simulated GPU"
   profile --exclusive env CUDA_VISIBLE_DEVICES=GPU-51300001 sim-script kernels=1 sleep-ms=300

@@ -32,12 +32,13 @@ Stack under_loop(uint32_t line, Stack inner = {}) {
 Timeline sampled_loop(const std::function<int(int step)>& gap,
                       const std::function<std::vector<Seen>(int step, int at)>& look, Index launcher = 0) {
   unit::TimelineMaker maker(4);
+  const std::vector<Seen> busy{Seen{under_loop(99)}};
   for (int step = 0, start = 0; step < sampled_steps; ++step) {
     const int idle = gap(step), end = start + std::max(sampled_step, idle + 60'000);
     maker.range("step", start, end);
     maker.work("gemm", start + std::max(idle - 1, 0), start + idle, end, launcher);
     for (int at = sample_period / 2; start + at < end; at += sample_period) {
-      for (const Seen& seen : at < idle ? look(step, at) : std::vector{Seen{under_loop(99)}})
+      for (const Seen& seen : at < idle ? look(step, at) : busy)
         maker.sample(start + at, sample_period, seen);
     }
     start = end;
@@ -128,8 +129,8 @@ TEST(a_function_whose_time_is_spread_over_its_lines_is_one_finding) {
 TEST(too_few_samples_name_no_line) {
   expect_verdict({sampled_loop([](int) { return 40'000; },
                                [](int step, int at) {
-                                 return step == 9 && at < 3'000 ? std::vector{Seen{under_loop(5)}}
-                                                                : std::vector<Seen>();
+                                 return std::vector<Seen>(step == 9 && at < 3'000 ? 1 : 0,
+                                                          Seen{under_loop(5)});
                                })},
                  {" - 40 ms"}, "Only 3 samples of the host fell into that time, too few");
 }

@@ -10,6 +10,7 @@
 #include "core/report/json.hpp"
 #include "core/report/watch_file.hpp"
 #include "core/session/unasked.hpp"
+#include "core/supervisor/agent_network.hpp"
 #include "core/supervisor/alert_commands.hpp"
 #include "core/supervisor/leavings.hpp"
 #include "core/survey/metrics.hpp"
@@ -98,6 +99,13 @@ TEST(a_sites_command_that_is_not_quoted_whole_is_not_run_in_part) {
   const Site site = parse_site({"always=watch", "always=Off", "hang-after=5m"});
   EXPECT(!site.watches_always && site.complaints.size() == 1);
   EXPECT_HAS(site.complaints[0], "write default.hang-after");
+}
+
+TEST(the_ends_of_a_host_list_are_found) {
+  EXPECT_EQ(join(ends_of_host_list("n1"), " "), "n1 n1");
+  EXPECT_EQ(join(ends_of_host_list("gpu-[007-012,20]"), " "), "gpu-007 gpu-20");
+  EXPECT_EQ(join(ends_of_host_list("a-1,r[1-2]n[3,5-8]-ib"), " "), "a-1 r2n8-ib");
+  EXPECT_EQ(join(ends_of_host_list("n[01-04,7],m3"), " "), "n01 m3");
 }
 
 TEST(gpus_are_told_in_each_releases_spelling_of_resources) {
