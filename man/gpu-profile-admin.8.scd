@@ -6,77 +6,97 @@ gpu-profile-admin - set up GPU profiling on a Slurm cluster
 
 # INSTALLATION
 
-Build gpu-profile against the cluster's own Slurm. Install it at the same path on the compute nodes and on
-every host where srun, sbatch or salloc run. Those hosts need Open MPI and hwloc 2, and the build also needs
-the headers of CUDA 12.9 or later. No daemon has to be restarted. Check the result with
-*salloc -N2 gpu-profile doctor*.
+Build gpu-profile against the cluster's own Slurm, from source or as a package; _building.md_ in the
+documentation says how, and what to install first on each system. Install it at the same path on the compute
+nodes and on every host where srun, sbatch or salloc run. Those hosts need Open MPI and hwloc 2. The prefix
+may be any path without a space. No daemon has to be restarted.
 
-## From source
-
-```
-autoreconf --install
-mkdir build-site && cd build-site
-../configure --prefix=PREFIX --with-slurm=PREFIX --with-cuda=PREFIX
-make -j8 && make install
-```
-
-The prefix may be any path without a space, and *DESTDIR* is honoured. configure finds Open MPI through
-*PKG_CONFIG_PATH*. If it complains that it cannot remove _core_, that is harmless.
-
-Then enable the plugin by adding this line to _plugstack.conf_:
+A package enables the plugin with a file in _/etc/slurm/plugstack.conf.d_. After a build from source, put this
+line at the top of _plugstack.conf_, where it comes before that of pyxis:
 
 	optional @pkglibdir@/spank_gpu_profile.so
 
 The installed file _share/slurm-gpu-profile/gpu-profile.conf_ contains the line, so you can instead copy
-that file into a _plugstack.conf.d_ that _plugstack.conf_ includes.
+that file into a _plugstack.conf.d_ that _plugstack.conf_ includes. Remove the line before *make uninstall*, or
+every srun will report the missing file.
 
-Remove the line before *make uninstall*, or every srun will report the missing file.
+Then run *gpu-profile doctor --job* as an ordinary user, in a folder that the nodes share. It profiles a short
+job on two nodes, and says what works and what to fix.
 
-## Debian
+# WHAT IS SUPPORTED
 
-```
-sudo apt build-dep ./
-CUDA_HOME=PREFIX dpkg-buildpackage --no-sign --build=binary
-sudo apt install ../slurm-gpu-profile_*.deb
-```
+_Tested_ means that tests run with the real thing. _Emulated_ means that they run with a stand-in, which the
+table names. _Untested_ means that the code is written for it, but has not run with it.
 
-The package works with Debian's own Slurm packages. Installing it enables the plugin at once. The plugin's
-line is in _/etc/slurm/gpu-profile.conf_.
+All tests use a private cluster whose nodes share one machine. Those with a real GPU use Debian 12's Slurm and
+Open MPI, and the others use a simulated GPU.
 
-## RPM
-
-```
-make dist
-rpmbuild -tb --define 'cuda PREFIX' slurm-gpu-profile-*.tar.gz
-```
-
-To use the site's own Open MPI, add *--define 'openmpi PREFIX'*. The plugin's line is in
-_/etc/slurm/plugstack.conf.d/gpu-profile.conf_, so _plugstack.conf_ must contain:
-
-	include /etc/slurm/plugstack.conf.d/\*.conf
-
-The RPM package is tested only with Debian 12's rpm and *--nodeps*. It is untested on Fedora and RHEL, so
-the names of the packages that it requires may need correcting there.
-
-# SUPPORTED RELEASES
-
-Slurm 22.05 with Open MPI 4.1, as in Debian 12
-	Supported. All tests cover it, and it is the only combination that is tested on real GPUs.
-
-Slurm 24.11 with Open MPI 5.0, as in Debian 13
-	Supported. Options, job shapes, launchers, placement and _contain_spank_ are tested with a simulated
-	GPU. The rest is untested.
-
-Slurm 26.05 without PMIx, with a release candidate of Open MPI 6
-	Partly supported. Plain, batch, array and requeued jobs work with a simulated GPU, provided that
-	_agent-env.OMPI_MCA_btl_tcp_if_include_ is set. The profile of a heterogeneous step is incomplete, and
-	a signal to all steps of a job ends the agents.
-
-Other releases
-	Untested. The plugin is written to allow for the changes to SPANK between 22.05 and 26.05: a hook may
-	run in a cloned process, and any result other than 0 is an error.
-
-All of these tests run on a private cluster whose nodes share one x86-64 machine.
+[[ *what*
+:[ *state*
+:< *how*
+|  Slurm 22.05, Open MPI 4.1
+:  tested
+:  All tests, on Debian 12.
+|  Slurm 24.11, Open MPI 5.0
+:  tested
+:  The unit, cluster and admin tests, on Debian 13.
+|  Slurm 26.05, Open MPI 6.0
+:  tested
+:  The same, on Debian unstable. That Slurm has no PMIx, and that Open MPI is a release candidate.
+|  Slurm releases between those
+:  untested
+:  The plugin allows for the changes to SPANK among them.
+|  RHEL 8 and 9, Ubuntu 22.04
+:  emulated
+:  A job runs after a build with the nearest compiler and libraries; see _building.md_.
+|  Ubuntu 24.04
+:  untested
+:  Its versions lie between those that are tested.
+|  x86-64
+:  tested
+:  All tests.
+|  aarch64, pages of 64 kB
+:  emulated
+:  The unit tests and *gpu-profile run*, under qemu. The plugin and the agents are only built.
+|  GH200 and GB200's NUMA nodes
+:  emulated
+:  Placement, on hwloc's descriptions of such nodes.
+|  cgroup v1 and v2
+:  tested
+:  With tasks that are confined to their GPUs. Version 2 runs with Slurm 22.05, without systemd.
+|  job_container/tmpfs, namespace/tmpfs
+:  tested
+:  Steps and batch scripts.
+|  auth/slurm, stepmgr
+:  tested
+:  With Slurm 24.11 and 26.05.
+|  srun --async
+:  tested
+:  With Slurm 26.05. Such a step has no profile of its own, but joins that of its batch script.
+|  several clusters, federations
+:  emulated
+:  With two controllers and _SLURM_WORKING_CLUSTER_, but no slurmdbd.
+|  Docker's and libvirt's bridges, several fabrics
+:  emulated
+:  With bridges at their addresses, and a network that drops all packets.
+|  Slingshot
+:  untested
+:  A test checks only that the agents' step has *--network=no_vni*.
+|  pyxis with enroot, Apptainer
+:  tested
+:  See _containers.md_.
+|  H100, H200
+:  tested
+:  One GPU, which the nodes share.
+|  several GPUs a node, MIG
+:  emulated
+:  With the simulated GPU, and the topologies of real machines.
+|  Blackwell
+:  emulated
+:  The simulated GPU gives its new kinds of record.
+|  CUPTI 11.7 to 13.5
+:  tested
+:  Releases 11.7, 11.8, 12.6, 12.9, 13.0, 13.3 and 13.5, with driver 580. Counters need 12.6.
 
 # UPGRADING
 
@@ -96,8 +116,8 @@ Apptainer, add this line to _apptainer.conf_:
 
 	bind path = @pkglibdir@
 
-For pyxis, copy the installed _50-gpu-profile.fstab_ into _/etc/enroot/mounts.d_, and put gpu-profile's line
-before that of pyxis in _plugstack.conf_. The pyxis set-up is untested.
+For pyxis, copy the installed _50-gpu-profile.fstab_ into _/etc/enroot/mounts.d_, and _50-gpu-profile.sh_ into
+_/etc/enroot/hooks.d_. _containers.md_ in the documentation says what each is for.
 
 # SETTINGS
 
@@ -145,8 +165,8 @@ on its line. *gpu-profile doctor* reports these mistakes too.
 
 *agent-env.*_NAME_=_VALUE_
 	Sets an environment variable for the agents, which take no MPI or library setting from the user. The
-	agents use Open MPI over TCP. If some of the nodes' network interfaces cannot reach each other, name one
-	that can, as in _agent-env.OMPI_MCA_btl_tcp_if_include=eth0_.
+	agents use Open MPI over TCP, on the interface through which each node reaches srun's host. To choose
+	another, give _agent-env.OMPI_MCA_btl_tcp_if_include=ib0_. A choice in Open MPI's own files holds too.
 
 # WHAT IT DOES TO A JOB
 
@@ -154,14 +174,16 @@ Without _always=watch_, a job that uses none of the profiling options is not aff
 
 - srun starts a second job step, named _gpu-profile_, which runs one agent on each of the first step's
   nodes. It overlaps with the job's steps, and takes no GPU and no memory from them. It is started with
-  *--mpi=pmix*, or through mpirun if Slurm lacks PMIx. Heterogeneous steps need PMIx.
+  *--mpi=pmix*, or through mpirun if Slurm lacks PMIx. It has *--network=no_vni*, so on Slingshot it takes
+  none of the job's network resources.
 - That step uses up a step id, so the sruns of a script are numbered 0, 2, 4 instead of 0, 1, 2. It shows in
   squeue and sacct, and counts towards *MaxStepCount*. If it is killed, it sets the job's
   *DerivedExitCode*.
 - *gpu-profile start*, *stop* and *status* each add a short step named _gpu-profile-control_.
 - The launch of the tasks waits until the agents are up, for at most 5 s.
 - slurmstepd holds back the exit of the last task until the reports are written. That time counts towards
-  *srun --wait*.
+  *srun --wait*. If an agent stalls, the job loses seconds, and the reports are built without the agents; see
+  _security.md_.
 - When a task fails or the job is cancelled, the first agent runs squeue to learn whether Slurm ended the
   job.
 - A process is not profiled if it has less than 1,024 MiB to spare under *ulimit -v*, which *VSizeFactor*

@@ -190,7 +190,8 @@ _cuda-calls_
 _whole-graphs_
 	Records each launch of a CUDA graph as one event, which is cheaper than recording its kernels one by
 	one. The whole event counts as compute, even while NCCL waits inside the graph, so such waits cannot
-	reveal a slow rank.
+	reveal a slow rank. With CUDA 12.6 or later, it also records the graphs that a kernel launches, which are
+	otherwise missing.
 
 _mpi_
 	Records the program's sends, receives, collectives and waits in MPI, and counts them as communication.
@@ -299,6 +300,10 @@ _none_
 	Set this to the path of the libcupti.so to use in a program that has not loaded one itself. Without
 	it, the profiler looks next to the program's CUDA runtime, then on the library path, and then under
 	*CUDA_HOME*, *CUDA_PATH*, the toolkit that it was built with, and _/usr/local/cuda_.
+
+*GPU_PROFILE_HARDWARE_TRACE*
+	Set this to 1 to have a Blackwell GPU time its work in hardware, which also records the kernels of graphs
+	that a kernel launches. Other GPUs are traced as usual. It has run only on a simulated Blackwell.
 
 *PATH*
 	If _ssh_ or _ncu_ is on the job's path, a small wrapper script is put in front of it. The _ssh_ wrapper

@@ -18,7 +18,20 @@ install_large() {
   install_systems
   install_pytorch_wheels
   install_pythons
+  install_kernel
   "$root/scripts/build-aarch64"
+}
+
+# For tests/large/boot. It is only unpacked.
+install_kernel() {
+  local folder=$build/x86_64-sysroot package
+  install_packages qemu-system-x86 cpio kmod
+  [[ ! -e $folder/.installed ]] || return 0
+  mkdir -p "$folder"
+  env -C "$folder" apt-get -qq download busybox-static "$(apt-cache depends linux-image-amd64 | awk '/Depends/ { print $2; exit }')"
+  for package in "$folder"/*.deb; do dpkg-deb --extract "$package" "$folder"; done
+  rm "$folder"/*.deb
+  touch "$folder/.installed"
 }
 
 # Each CPython whose stacks are read, two whose stacks are not, and py-spy for a second opinion.

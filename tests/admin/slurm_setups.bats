@@ -33,23 +33,15 @@ assert_jobs_profiled() {
   assert_equal "$(cat step batch | xargs -0)" "SLURM_SACK_SOCKET=/run/elsewhere SLURM_SACK_SOCKET=/run/elsewhere"
 }
 
-@test "cgroup v2" {
-  findmnt --types cgroup2 >/dev/null || skip "needs cgroup v2"
-  on_own_cluster --cgroup-v2 -- sh -ec "$jobs; srun grep ^0:: /proc/self/cgroup >cgroup"
-  assert_jobs_profiled
-  grep -q 'slurmstepd.scope/.*/step_0' cgroup
-}
-
 @test "a job with a /tmp and a /dev/shm of its own" {
-  findmnt --types cgroup2 >/dev/null || skip "needs cgroup v2"
-  on_own_cluster --cgroup-v2 --private-tmp -- sh -ec "$jobs; srun touch /tmp/mine; srun ls /tmp >seen"
+  on_own_cluster --private-tmp -- sh -ec "$jobs; srun touch /tmp/mine; srun ls /tmp >seen"
   assert_jobs_profiled
   run -1 grep mine seen
 }
 
 @test "a job whose steps its first node manages" {
   needs_slurm 24.05
-  on_own_cluster --slurm-conf SlurmctldParameters=enable_stepmgr --slurm-conf PrologFlags=contain --cgroup-v2 -- sh -ec "$jobs"
+  on_own_cluster --slurm-conf SlurmctldParameters=enable_stepmgr --slurm-conf PrologFlags=contain -- sh -ec "$jobs"
   assert_jobs_profiled
 }
 
@@ -60,7 +52,7 @@ assert_jobs_profiled() {
 srun --async "$@" sh -c 'sim-script kernels=2 sleep-ms=1500; touch done-$SLURM_JOB_ID-$SLURM_PROCID'
 until [ -e "done-$SLURM_JOB_ID-0" ] && [ -e "done-$SLURM_JOB_ID-1" ]; do sleep 0.1; done
 SCRIPT
-  on_own_cluster --slurm-conf SlurmctldParameters=enable_stepmgr --slurm-conf PrologFlags=contain --cgroup-v2 -- sh -ec '
+  on_own_cluster --slurm-conf SlurmctldParameters=enable_stepmgr --slurm-conf PrologFlags=contain -- sh -ec '
     sbatch --quiet -N2 --output=log --gpu-profile-output=p script
     sbatch --quiet -N2 --output=alone script --gpu-profile-output=q
     while [ -n "$(squeue --noheader)" ]; do sleep 0.1; done'

@@ -65,3 +65,39 @@ assert_counters() {
   assert_exact_kernels 13.5.76
   assert_counters 13.5.76
 }
+
+# Usage: assert_shares_with_v2_guest RELEASE
+assert_shares_with_v2_guest() {
+  local libraries=$CLUSTER_BUILD/cupti/$1/nvidia/cu13/lib
+  nvcc -std=c++20 -arch=native -I"$CLUSTER_ROOT" -I"$(dirname "$(command -v nvcc)")/../extras/CUPTI/include" -o script \
+    "$BATS_TEST_DIRNAME/guest_script.cu" "$CLUSTER_ROOT/tests/programs/sim_guest.cpp" -Xlinker "$libraries/libcupti.so.13"
+  # The guest's milliseconds differ from run to run.
+  guest_says() { LD_LIBRARY_PATH=$libraries srun "$@" | sed 's/ [0-9]* ms,//'; }
+
+  local cycles=(./script 5 v2 start 1000 stop 7 start 300 stop 11 callbacks)
+  run -0 guest_says "${cycles[@]}"
+  assert_line --index 0 --regexp '^guest: 1000 kernels, [0-9]{4} calls, 0 outside$'
+  assert_equal "$(guest_says --gpu-profile-output=shared "${cycles[@]}")" "$output"
+  assert_json shared/summary.json '[.complete, .ranks[0].kernels]' '[true,1323]'
+  assert_one_launch_each shared
+
+  cycles=(./script 5 v2-fields start 2 stop start 3 stop)
+  run -0 guest_says "${cycles[@]}"
+  assert_line --index 1 --partial 'guest: 3 kernels'
+  assert_equal "$(guest_says --gpu-profile-output=left "${cycles[@]}")" "$output"
+  assert_json left/summary.json '[.ranks[0].kernels, .problems[].kind]' '[5,"cupti-busy"]'
+}
+
+@test "a guest with the _v2 calls of CUPTI 13.3 gets what it gets alone" {
+  assert_shares_with_v2_guest 13.3.75
+}
+
+@test "so it does with CUPTI 13.5" {
+  assert_shares_with_v2_guest 13.5.76
+}
+
+@test "doctor --job finds nothing to fix" {
+  run -0 gpu-profile doctor --job
+  assert_line "ok    On n1 and n2, CUPTI recorded 100 of 100 kernels"
+  assert_line --partial "$(nvidia-smi --id=0 --query-gpu=driver_version --format=csv,noheader), CUDA"
+}

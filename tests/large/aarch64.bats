@@ -21,7 +21,7 @@ emulated() { qemu-aarch64 -L "$SYSROOT" -cpu neoverse-n1 -p 65536 "$@"; }
 # Usage: compile ARGUMENT...
 compile() { aarch64-linux-gnu-g++ -std=c++20 -O2 -g -mbranch-protection=standard "$@"; }
 
-booted() { "$CLUSTER_ROOT/tests/large/boot-aarch64" "$@"; }
+booted() { "$CLUSTER_ROOT/tests/large/boot" aarch64 "$@"; }
 
 # Usage: write_all PROFILE FOLDER COMMAND...   The reports and the exports, by that gpu-profile.
 write_all() {
