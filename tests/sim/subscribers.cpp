@@ -118,7 +118,8 @@ CUptiResult v2::timestamp(Handle handle, uint64_t* time) {
 
 CUptiResult v2::set_attribute(Handle handle, int attribute, size_t* /*size*/, void* value) {
   return as_subscriber(handle, [&] {
-    if (attribute == clock) Activity::instance().set_clock(*static_cast<CUpti_TimestampCallbackFunc*>(value));
+    if (attribute == v2::clock)
+      Activity::instance().set_clock(*static_cast<CUpti_TimestampCallbackFunc*>(value));
   });
 }
 
