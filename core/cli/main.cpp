@@ -301,8 +301,8 @@ int run(int count, char** words) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    if (is_doctor && doctor_arguments.job && error.get_name() == "ExtrasError")
-      throw UsageError(std::string(error.what()) + "; put -- before the options for srun");
+    if (is_doctor && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr)
+      throw UsageError(std::string(error.what()) + "; with --job, put -- before the options for srun");
     const bool lacks_separator = is_run && run_arguments.command.empty();
     throw UsageError(lacks_separator ? "put -- before the command" : error.what());
   }

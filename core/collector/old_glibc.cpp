@@ -45,6 +45,9 @@ USE_OLD(pthread_key_create, "2.2.5");
 USE_OLD(__pthread_key_create, "2.2.5");
 USE_OLD(pthread_mutex_trylock, "2.2.5");
 USE_OLD(pthread_once, "2.2.5");
+USE_OLD(pthread_rwlock_rdlock, "2.2.5");
+USE_OLD(pthread_rwlock_unlock, "2.2.5");
+USE_OLD(pthread_rwlock_wrlock, "2.2.5");
 USE_OLD(pthread_setspecific, "2.2.5");
 USE_OLD(pthread_sigmask, "2.2.5");
 #if __GLIBC_PREREQ(2, 38)

@@ -157,7 +157,7 @@ doctor_job() { LD_LIBRARY_PATH=$CLUSTER_BUILD/tests/lib gpu-profile doctor --job
   own=$(mktemp -d -p /tmp)
   cd "$own" || return
   run -1 doctor_job
-  srun -N2 --chdir=/ rm -r "$own"
+  srun -N4 --chdir=/ rm -rf "$own"
   rm -r "$own"
   assert_doctor_says "FAIL What n1 and n2 recorded is not in this host's output folder"
 }
