@@ -166,7 +166,8 @@ on its line. *gpu-profile doctor* reports these mistakes too.
 *agent-env.*_NAME_=_VALUE_
 	Sets an environment variable for the agents, which take no MPI or library setting from the user. The
 	agents use Open MPI over TCP, on the interface through which each node reaches srun's host. To choose
-	another, give _agent-env.OMPI_MCA_btl_tcp_if_include=ib0_. A choice in Open MPI's own files holds too.
+	another, give _agent-env.OMPI_MCA_btl_tcp_if_include=ib0_. A choice in Open MPI's own files holds too,
+	unless it is _lo_ alone.
 
 # WHAT IT DOES TO A JOB
 

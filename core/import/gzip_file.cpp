@@ -31,11 +31,13 @@ size_t GzipFile::read(std::string& bytes, unsigned most) {
   ProgressStage::add_bytes(static_cast<uint64_t>(gzoffset(file_.get()) - offset));
   int error = Z_OK;
   gzerror(file_.get(), &error);
+  // From zlib 1.3.2 on, the next read forgets it.
+  ends_early_ |= error == Z_BUF_ERROR;
   if (error == Z_ERRNO) {
     failure_ = unreadable_file();
   } else if (result < 0) {
     failure_ = "is damaged: its gzip data is not valid. Copy or export it again";
-  } else if (result == 0 && error == Z_BUF_ERROR) {
+  } else if (result == 0 && ends_early_) {
     failure_ = "is cut short: its gzip data ends early. Copy or export it again";
   }
   const auto count = static_cast<size_t>(std::max(result, 0));

@@ -27,6 +27,7 @@ class GzipFile {
  private:
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   std::string failure_;
+  bool ends_early_ = false;
   uint64_t size_ = 0;
 };
 

@@ -31,7 +31,10 @@ bool site_has_chosen(std::initializer_list<std::string_view> parameters, const E
                                   site + "/openmpi-mca-params-override.conf", site + "/prte-mca-params.conf",
                                   home + "/.openmpi/mca-params.conf", home + "/.prte/mca-params.conf"}) {
     for (const std::string& line : split(read_small_file(file), '\n')) {
-      if (has_any(line.substr(0, line.find('#')), parameters)) return true;
+      const std::vector<std::string> sides = split(line.substr(0, line.find('#')), '=');
+      if (sides.size() != 2 || !has_any(sides[0], parameters)) continue;
+      // A distribution may ship this one, which joins no two nodes.
+      if (!has_any(sides[0], {"_include"}) || trim(sides[1]) != "lo") return true;
     }
   }
   return false;

@@ -39,18 +39,21 @@ both='srun -N3 --gpu-profile-output=step sim-script kernels=1 sleep-ms=300
   assert_agents_met from-node
 }
 
-@test "the interfaces that the site or Open MPI's files name are left as they are" {
+@test "the interfaces that the site or Open MPI's files name are left as they are, unless that is only the loopback" {
   mkdir .openmpi
   echo 'btl_tcp_if_exclude = lo,docker0,virbr0,ib0' >.openmpi/mca-params.conf
   on_crowded_cluster 'HOME=$PWD srun -N3 --gpu-profile-output=by-file sim-script kernels=1 sleep-ms=300'
   assert_agents_met by-file
+  echo 'btl_tcp_if_include=lo' >.openmpi/mca-params.conf
+  on_crowded_cluster 'HOME=$PWD srun -N3 --gpu-profile-output=loopback sim-script kernels=1 sleep-ms=300'
+  assert_agents_met loopback
   on_own_cluster --plugin-args agent-env.OMPI_MCA_btl_tcp_if_include=missing0 -- srun -N2 --gpu-profile-output=p sim-script kernels=1
   assert_problems p agents-failed wall-clocks
   grep -q missing0 p/agents.log
 }
 
 @test "agents that are each in an MPI world of their own say so, and mpirun starts them again" {
-  srun --mpi=list 2>&1 | grep -q pmix || skip "this Slurm has no PMIx"
+  needs_pmix
   on_own_cluster --plugin-args "agent-env.LD_PRELOAD=$CLUSTER_BUILD/tests/bin/libagent-faults.so" -- \
     srun -N2 --gpu-profile-output=fault.no-pmix sh -c 'sim-script kernels=1 sleep-ms=300; cp fault.no-pmix/agents.log log-$SLURM_PROCID'
   assert_success

@@ -42,6 +42,7 @@ stragglers='[.findings[] | select(.kind == "straggler")]'
 }
 
 @test "with the mpi extra, time in MPI is waiting, and names the straggler" {
+  needs_pmix
   profile -N3 --mpi=pmix --gpu-profile=mpi mpi-program 2 60
   assert_json p/summary.json "${stragglers}[0] | [.ranks, .cause]" '[[2],"host"]'
   assert_true p/summary.json '.ranks[0].wait_ns > 4e8 and .ranks[2].wait_ns < 1e8 and .collectives[0].name == "MPI_Allreduce"'
@@ -64,11 +65,13 @@ stragglers='[.findings[] | select(.kind == "straggler")]'
 }
 
 @test "a window that closes inside a call of MPI is no hang" {
+  needs_pmix
   profile -N2 --mpi=pmix --gpu-profile=mpi --gpu-profile-stop=1500ms mpi-program 1 250
   assert_json p/summary.json '[.complete, (.findings[] | select(.kind == "hang" or .kind == "stall"))]' '[true]'
 }
 
 @test "so does one that is killed in MPI" {
+  needs_pmix
   srun -N2 --mpi=pmix --gpu-profile=mpi --gpu-profile-output=p mpi-program 1 600000 &
   await test -e paused
   sleep 6

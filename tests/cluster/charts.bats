@@ -18,7 +18,7 @@ import_steps() {
     jq -n --arg name "</script>$attack" --arg gpu "$gpu" --argjson rank $rank --argjson ranks $# --argjson pause "$pause" '
       def event(cat; name; ts; dur; args): {ph: "X", cat: cat, name: name, pid: 40, tid: 40, ts: ts, dur: dur, args: args};
       def memory(name; ts; bytes; held): event("cpu_instant_event"; name; ts; 0; {"Device Type": 1, "Device Id": 0,
-        Bytes: bytes, "Total Allocated": held, "Total Reserved": 14e9}) + {ph: "i"};
+        Bytes: bytes, "Total Allocated": held, "Total Reserved": 14000000000}) + {ph: "i"};
       def kernel(ts; dur): event("cuda_runtime"; "cudaLaunchKernel"; ts - 2; 2; {correlation: ts}),
         event("kernel"; "gemm \($name)"; ts; dur; {correlation: ts, device: 0}) + {tid: 7};
       def step($step; $start; $length):
@@ -26,10 +26,10 @@ import_steps() {
         event("python_function"; "train.py(3): \($name)"; $start; $length; {}),
         event("cpu_op"; "aten::mm"; $start + $pause - 5; 8;
           {"Input Dims": [[4096, 2048], [2048, 1024]], "Input type": ["c10::Half", "c10::Half"]}),
-        memory("[memory]"; $start + 10; 1e9; 1e9 * ($step + 1 + $rank)),
+        memory("[memory]"; $start + 10; 1000000000; 1e9 * ($step + 1 + $rank)),
         kernel($start + $pause; 100), kernel($start + $pause + 100; $length - $pause - 100);
       ($ARGS.positional | map(tonumber) | max + 2000) as $length |
-      {deviceProperties: [{id: 0, name: $gpu, totalGlobalMem: 80e9}], distributedInfo: {rank: $rank, world_size: $ranks},
+      {deviceProperties: [{id: 0, name: $gpu, totalGlobalMem: 80000000000}], distributedInfo: {rank: $rank, world_size: $ranks},
        traceEvents: [(range(12) | step(.; 1000 + . * $length; $length)),
          (select($rank == $ranks - 1) | memory("[OutOfMemory]"; 999 + 12 * $length; 70e9; 1e9 * (12 + $rank)))]}' \
       --args "$@" >"traces/$rank.json"

@@ -8,11 +8,11 @@ load helpers
 # Usage: offers LINE   The words that are offered at its end.
 offers() { gpu-profile --complete "$1" | tail -n +3 | cut -f1 | sort | xargs; }
 
-commands() { gpu-profile --help | sed -n '/^Subcommands:/,$s/^  \([a-z]\+\) .*/\1/p' | sort | xargs; }
+commands() { gpu-profile --help | sed -n '/^Subcommands:/I,$s/^  \([a-z]\+\) .*/\1/p' | sort | xargs; }
 
 # Usage: options [COMMAND]   With "=" after those that take a value.
 options() {
-  gpu-profile "$@" --help | sed -En 's/^  (-.,)?(--[a-z-]+) [A-Z].*/\2=/p; t; s/^  (-.,)?(--[a-z-]+).*/\2/p' | sort | xargs
+  gpu-profile "$@" --help | sed -En 's/^  (-.,)? {0,8}(--[a-z-]+) [A-Z].*/\2=/p; t; s/^  (-.,)? {0,8}(--[a-z-]+).*/\2/p' | sort | xargs
 }
 
 # Usage: set_up SHELL   What a user's start-up file does. "bash" has the package bash-completion, and "bare" has not.

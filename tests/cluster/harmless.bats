@@ -21,6 +21,7 @@ load helpers
 }
 
 @test "a program's own MPI runs unchanged" {
+  needs_pmix
   profile -N2 -n4 --mpi=pmix mpi-program
   assert_output "4 ranks, sum 6"
   assert_json p/summary.json '[.ranks[].kernels]' '[10,10,10,10]'

@@ -22,7 +22,8 @@ teardown() {
 
 # Usage: assert_json FILE JQ-FILTER EXPECTED   EXPECTED is compact JSON.
 assert_json() {
-  assert_equal "$(jq -c "$2" "$1")" "$3"
+  # From release 1.7 on, jq would print 1.0 as it was written.
+  assert_equal "$(jq -c "($2)"' | (.. | numbers) |= . * 1' "$1")" "$3"
 }
 
 # Usage: assert_true FILE JQ-FILTER
@@ -46,6 +47,8 @@ profile() {
   run --separate-stderr srun --gpu-profile-output=p "$@"
   [[ $status -eq 0 ]] || fail "srun exited with $status:"$'\n'"$stderr"
 }
+
+needs_pmix() { srun --mpi=list 2>&1 | grep -q pmix || skip "this Slurm has no PMIx"; }
 
 # Usage: rows PROFILE KIND [FIELDS]   The recorded rows of that kind, from dump-recording.
 rows() {

@@ -48,6 +48,7 @@ SCRIPT
 }
 
 @test "the mpi extra shows the time in the program's MPI calls" {
+  needs_pmix
   profile -N2 --mpi=pmix --gpu-profile=mpi mpi-program
   assert_output "2 ranks, sum 1"
   assert_problems p
@@ -56,6 +57,7 @@ SCRIPT
 }
 
 @test "a thread that left a call of MPI by a longjmp is still traced" {
+  needs_pmix
   profile -N2 --mpi=pmix --gpu-profile=mpi mpi-program escape
   assert_output "2 ranks, sum 1"
   assert_equal "$(rows p range 2-4 | grep push | tally)" $'20 push MPI MPI_Allreduce\n2 push MPI MPI_Bcast'

@@ -4,6 +4,7 @@
 load helpers
 
 @test "a halo exchange with one late rank names that rank, in a window that opens in mid-run" {
+  needs_pmix
   profile -N4 --mpi=pmix --gpu-profile=mpi --gpu-profile-start=nvtx:step@4 mpi-messages halo 1 60 14 100
   assert_output "done"
   assert_json p/summary.json '[.findings[] | select(.kind == "straggler")][0] | [.ranks, .cause]' '[[1],"host"]'
@@ -12,12 +13,14 @@ load helpers
 }
 
 @test "every form of sending and completing is matched, also by threads and on a split communicator" {
+  needs_pmix
   profile -N2 --mpi=pmix --gpu-profile=mpi mpi-messages forms
   assert_output "done"
   assert_every_message_matched p
 }
 
 @test "an export to OTF2 has both ends of each message" {
+  needs_pmix
   # Rank 1 has counted one message more than rank 0, and only the long waits for it show that.
   profile -N3 --mpi=pmix --gpu-profile=mpi mpi-messages halo 1 60 5 100
   gpu-profile export p --format=otf2 -o trace
@@ -28,6 +31,7 @@ load helpers
 }
 
 @test "an export to OTF2 pairs every form of message, and its collectives are whole" {
+  needs_pmix
   profile -N2 --mpi=pmix --gpu-profile=mpi mpi-messages forms
   gpu-profile export p --format=otf2 -o trace
   python3 "$CLUSTER_ROOT/tests/programs/read_otf2.py" trace >found

@@ -61,6 +61,7 @@ load helpers
 }
 
 @test "an MPI program without the mpi extra is told why its waits read as idle" {
+  needs_pmix
   profile -N2 --mpi=pmix mpi-program
   assert_says "its waits for other ranks read as idle. Use --gpu-profile=mpi"
   assert_json p/summary.json '[.complete, .ranks[0].comm_ns, .problems[].kind]' '[true,0,"mpi-not-traced"]'
