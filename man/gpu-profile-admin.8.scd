@@ -176,7 +176,7 @@ Without _always=watch_, a job that uses none of the profiling options is not aff
 - srun starts a second job step, named _gpu-profile_, which runs one agent on each of the first step's
   nodes. It overlaps with the job's steps, and takes no GPU and no memory from them. It is started with
   *--mpi=pmix*, or through mpirun if Slurm lacks PMIx. It has *--network=no_vni*, so on Slingshot it takes
-  none of the job's network resources.
+  none of the job's network resources. Slurm ignores that for the mpirun of Open MPI 5 and later.
 - That step uses up a step id, so the sruns of a script are numbered 0, 2, 4 instead of 0, 1, 2. It shows in
   squeue and sacct, and counts towards *MaxStepCount*. If it is killed, it sets the job's
   *DerivedExitCode*.

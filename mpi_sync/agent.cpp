@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include <bit>
+#include <thread>
 
 #include "core/base/disk_probe.hpp"
 #include "core/base/self.hpp"
@@ -43,6 +44,8 @@ constexpr Time clock_time_per_level = 400ms;
 constexpr Time start_timeout = 120s;
 // After SIGTERM the tasks get this long to end, so that the reports can include their last events.
 constexpr Time termination_grace = 2s;
+// From the end of the first agent's input to the SIGTERM of an mpirun that gives up.
+constexpr Time launcher_abort_time = 100ms;
 // The job's state only improves an explanation, so a slow Slurm controller must not delay the reports.
 constexpr Time squeue_timeout = 1s;
 // A collector that is stopped or stuck must not use up the time that there is for the reports.
@@ -212,6 +215,10 @@ void Agent::handle_supervisor_messages() {
       begin_finishing(time_field(*message, "timeout").value_or(session_.finish_timeout));
   }
   if (!supervisor_.ended() || finish_by_) return;
+  // An mpirun that has lost an agent closes our input just before it kills us. The window is then to stay
+  // open.
+  std::this_thread::sleep_for(launcher_abort_time);
+  if (terminated_) return;
   supervisor_lost_at_ = windows_.now().value_or(Time(0));
   begin_finishing(hurried_finish_timeout);
 }

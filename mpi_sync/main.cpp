@@ -22,20 +22,28 @@ std::optional<int> tasks_on_this_node() {
   return std::nullopt;
 }
 
-// mpirun's daemon ends its agent on a signal to the step, and handles some even if they were ignored. So they
-// are blocked, which lasts through exec. The daemon ends with mpirun.
+// mpirun and its daemons end the agents on a signal that Slurm sends to the whole job, and handle some even
+// if they were ignored. So they are blocked, which lasts through exec.
+[[noreturn]] void become(std::vector<std::string> words, std::initializer_list<int> wanted_signals) {
+  if (words.empty()) throw std::runtime_error("no program is named");
+  sigset_t blocked;
+  ::sigfillset(&blocked);
+  for (const int number : wanted_signals) {
+    ::sigdelset(&blocked, number);
+    std::signal(number, SIG_DFL);
+  }
+  ::sigprocmask(SIG_BLOCK, &blocked, nullptr);
+  ::execvp(words[0].c_str(), as_c_array(words).data());
+  throw std::system_error(errno, std::generic_category(), "cannot run " + words[0]);
+}
+
+// The daemon ends with mpirun.
 [[noreturn]] void become_daemon(std::vector<std::string> words) {
   // Before the daemon's name stand the options that mpirun meant for srun.
   words.erase(words.begin(), std::find_if(words.begin(), words.end(),
                                           [](const std::string& word) { return !word.starts_with('-'); }));
-  if (words.empty()) throw std::runtime_error("mpirun has named no daemon");
   choose_network_of_daemon(words);
-  sigset_t blocked;
-  ::sigfillset(&blocked);
-  ::sigdelset(&blocked, SIGCHLD);
-  ::sigprocmask(SIG_BLOCK, &blocked, nullptr);
-  ::execvp(words[0].c_str(), as_c_array(words).data());
-  throw std::system_error(errno, std::generic_category(), "cannot run " + words[0]);
+  become(std::move(words), {SIGCHLD});
 }
 
 }  // namespace
@@ -47,7 +55,9 @@ int main(int count, char** words) {
   ignore_signals();
   std::signal(SIGTERM, [](int /*signal*/) { terminated = true; });
   try {
-    if (count > 1 && std::string_view(words[1]) == daemon_argument) become_daemon({words + 2, words + count});
+    const std::string_view role = count > 1 ? words[1] : "";
+    if (role == launcher_argument) become({words + 2, words + count}, {SIGCHLD, SIGINT});
+    if (role == daemon_argument) become_daemon({words + 2, words + count});
     auto session = session_from_environment();
     if (!session) {
       tell_user("the agent is started by srun --gpu-profile, not by hand");

@@ -101,10 +101,14 @@ std::optional<int> Child::wait(Deadline deadline) {
   return status_;
 }
 
+void Child::signal(int number) const {
+  if (!status_) ::kill(pid_, number);
+}
+
 void Child::end_by(Deadline deadline) {
-  for (const int signal : {SIGTERM, SIGKILL}) {
+  for (const int number : {SIGTERM, SIGKILL}) {
     if (wait(deadline)) return;
-    ::kill(pid_, signal);
+    signal(number);
     deadline = Deadline(1s);
   }
   wait(deadline);

@@ -40,6 +40,9 @@ class Child {
   // Its status as from waitpid, or nothing if it still runs at the deadline.
   std::optional<int> wait(Deadline deadline);
 
+  // Does nothing if it has been seen to end.
+  void signal(int number) const;
+
   // Waits until the deadline, then asks it to end, and a second later kills it.
   void end_by(Deadline deadline);
 

@@ -37,8 +37,10 @@ Check why_not_loaded(const std::string& printed) {
   const std::string fix =
       has_any(printed, {"\r"}) ? "plugstack.conf has Windows line ends, which Slurm takes "
                                  "for part of a name. Save it with Unix ones."
-      : errors.empty()         ? "Add " + line + " to plugstack.conf, as its first line."
-                               : "Its line in plugstack.conf has to start " + line + ", with no quotes.";
+      : errors.empty()         ? "Add " + line +
+                             " to plugstack.conf, as its first line. If that is there, the path is wrong, or "
+                             "plugstack.conf has Windows line ends."
+                       : "Its line in plugstack.conf has to start " + line + ", with no quotes.";
   return {CheckStatus::fail, "Slurm has not loaded the plugin. " + fix +
                                  " Until then, use 'gpu-profile run'." +
                                  (errors.empty() ? "" : " Slurm says: " + errors)};

@@ -95,10 +95,10 @@ Command with_mpirun(const Request& request, const std::vector<std::string>& opti
   for (const NodeSet& nodes : request.nodes) names.push_back(nodes.names);
   const std::string count = std::to_string(agent_count(request)), agent = installed_file(agent_file);
 
-  Command command{
-      {program(MPIRUN_PATH), "--allow-run-as-root", "--bind-to", "none", "--map-by", "node", "--wdir", "/",
-       "-n", count, "--mca", "plm", "slurm", "--mca", "plm_slurm_args", join(step, " "), agent},
-      agent_environment(request)};
+  Command command{{agent, launcher_argument, program(MPIRUN_PATH), "--allow-run-as-root", "--bind-to", "none",
+                   "--map-by", "node", "--wdir", "/", "-n", count, "--mca", "plm", "slurm", "--mca",
+                   "plm_slurm_args", join(step, " "), agent},
+                  agent_environment(request)};
   Environment& environment = command.environment;
   environment["PATH"] = agent.substr(0, agent.rfind('/')) + ":" + environment["PATH"];
   // Else the agent of mpirun's own node would be mpirun's child, and not in the step.

@@ -12,6 +12,8 @@ namespace gpu_profile {
 inline constexpr const char* agent_count_variable = "SLURM_GPU_PROFILE_AGENTS";
 // With this first argument, the agent's program becomes the daemon of mpirun that the other arguments name.
 inline constexpr const char* daemon_argument = "--daemon";
+// With this one it becomes mpirun itself, which then ends on SIGINT alone.
+inline constexpr const char* launcher_argument = "--launcher";
 
 // To be made and tried in this order: srun with PMIx, then mpirun for a Slurm that lacks it. They have no
 // stdio yet.

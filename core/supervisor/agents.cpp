@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "core/base/text.hpp"
 #include "core/session/socket.hpp"
 #include "core/supervisor/agent_commands.hpp"
@@ -38,9 +40,16 @@ void Agents::hang_up() {
   socket_.close();
 }
 
+// mpirun takes only SIGINT, and srun only notes it.
+void Agents::end_launcher(Deadline deadline) {
+  if (!process_ || process_->wait(deadline)) return;
+  process_->signal(SIGINT);
+  process_->end_by(deadline);
+}
+
 void Agents::start_next() {
   hang_up();
-  if (process_) process_->end_by(Deadline(failure_.empty() ? launcher_exit_timeout : 0s));
+  end_launcher(Deadline(failure_.empty() ? launcher_exit_timeout : 0s));
   for (; !attempts_.empty() && !socket_; attempts_.pop_front()) {
     try {
       auto [ours, theirs] = socket_pair();
@@ -114,7 +123,10 @@ std::string Agents::failure() const {
       ready_ ? "The agents stopped before they had built the reports" : "The agents failed to start";
   for (const std::string& line :
        split(failure_.empty() ? read_small_file(log_path_) : field(failure_, "text"), '\n')) {
-    if (line.find_first_not_of("- ") == std::string::npos) continue;
+    // Where Slurm has no PMIx, the first attempt always fails, and that is not the cause.
+    if (line.find_first_not_of("- ") == std::string::npos ||
+        has_any(line, {"error: MPI: ", "Invalid MPI type"}))
+      continue;
     sentence += " (" + line.substr(0, longest_log_quote) + ")";
     break;
   }
@@ -125,7 +137,7 @@ std::string Agents::failure() const {
 
 void Agents::shut_down() {
   hang_up();
-  if (process_) process_->end_by(Deadline(outcome_ ? agent_exit_timeout : 0s));
+  end_launcher(Deadline(outcome_ ? agent_exit_timeout : 0s));
   if (outcome_) ::unlink(log_path_.c_str());
 }
 

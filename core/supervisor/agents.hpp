@@ -47,6 +47,7 @@ class Agents {
 
  private:
   void hang_up();
+  void end_launcher(Deadline deadline);
   void start_next();
   void send_launch();
 

@@ -42,7 +42,8 @@ both='srun -N3 --gpu-profile-output=step sim-script kernels=1 sleep-ms=300
 @test "the interfaces that the site or Open MPI's files name are left as they are, unless that is only the loopback" {
   mkdir .openmpi
   echo 'btl_tcp_if_exclude = lo,docker0,virbr0,ib0' >.openmpi/mca-params.conf
-  on_crowded_cluster 'HOME=$PWD srun -N3 --gpu-profile-output=by-file sim-script kernels=1 sleep-ms=300'
+  on_crowded_cluster 'HOME=$PWD srun -N3 --gpu-profile-output=by-file sim-script kernels=1 sleep-ms=300' \
+    --plugin-args "agent-env.OMPI_MCA_mca_base_param_files=$PWD/.openmpi/mca-params.conf"
   assert_agents_met by-file
   echo 'btl_tcp_if_include=lo' >.openmpi/mca-params.conf
   on_crowded_cluster 'HOME=$PWD srun -N3 --gpu-profile-output=loopback sim-script kernels=1 sleep-ms=300'

@@ -66,7 +66,7 @@ submit() {
   echo 'no library' | tee own/libhwloc.so.15 own/libfmt.so.9 >own/libmpi.so.40
   mkfifo own/topology.xml
   submit --gpu-profile-output=p \
-    --export="PATH=$PWD/own:$PATH,SLURM_CONF,LD_LIBRARY_PATH=$PWD/own,HWLOC_XMLFILE=$PWD/own/topology.xml,HWLOC_PLUGINS_PATH=$PWD/own" \
+    --export="ALL,PATH=$PWD/own:$PATH,LD_LIBRARY_PATH=$PWD/own,HWLOC_XMLFILE=$PWD/own/topology.xml,HWLOC_PLUGINS_PATH=$PWD/own" \
     --wrap 'sim-script kernels=1 sleep-ms=1000'
   assert [ ! -e ran ]
   assert_problems p

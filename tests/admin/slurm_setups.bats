@@ -86,6 +86,7 @@ SCRIPT
 }
 
 @test "the agents' step asks Slingshot for no network of its own" {
+  needs_pmix
   profile -N2 sh -c 'sim-script kernels=1; [ $SLURM_PROCID = 1 ] || scontrol --oneliner show step $SLURM_JOB_ID >steps'
   assert_equal "$(grep -c 'Network=no_vni' steps) $(grep 'Name=gpu-profile ' steps | grep -c Network=no_vni)" "1 1"
 }

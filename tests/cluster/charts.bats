@@ -31,7 +31,7 @@ import_steps() {
       ($ARGS.positional | map(tonumber) | max + 2000) as $length |
       {deviceProperties: [{id: 0, name: $gpu, totalGlobalMem: 80000000000}], distributedInfo: {rank: $rank, world_size: $ranks},
        traceEvents: [(range(12) | step(.; 1000 + . * $length; $length)),
-         (select($rank == $ranks - 1) | memory("[OutOfMemory]"; 999 + 12 * $length; 70e9; 1e9 * (12 + $rank)))]}' \
+         (select($rank == $ranks - 1) | memory("[OutOfMemory]"; 999 + 12 * $length; 70000000000; 1e9 * (12 + $rank)))]}' \
       --args "$@" >"traces/$rank.json"
     rank=$((rank + 1))
   done

@@ -105,7 +105,7 @@ ending='[.ranks[].ending | [.how, .exit_code, .signal]]'
 }
 
 @test "so is a killed gpu-profile run, whose command runs on" {
-  gpu-profile run -o p -- sim-script kernels=5 sync await-recording=p touch=up await=go 3>&- &
+  gpu-profile run -o p -- sim-script kernels=5 sync await-recording=p sleep-ms=1500 touch=up await=go 3>&- &
   await test -e up
   kill -KILL $!
   await test -e p/recordings/.ended

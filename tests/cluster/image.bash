@@ -11,7 +11,7 @@ make_image() {
   cp "$CLUSTER_ROOT/tests/programs/native/solver.cpp" "$1/workspace"
   g++ -O2 -g -fdebug-prefix-map="$1"= -o "$1/usr/bin/solver" "$1/workspace/solver.cpp" \
     -Wl,--no-as-needed,--disable-new-dtags,-rpath,/usr/lib "$1"/usr/lib/{libcuda.so.1,libcupti.so.13}
-  ldd "$1"/usr/bin/* "$CLUSTER_BUILD/libgpu-profile-collector.so" | grep -o '\s/lib[^ ]*' | sort -u | xargs cp --parents -t "$1"
+  ldd "$1"/usr/bin/* "$CLUSTER_BUILD/libgpu-profile-collector.so" | grep -Eo '\s(/usr)?/lib[^ ]*' | sort -u | xargs cp --parents -t "$1"
 }
 
 # Usage: assert_solver_is_named PROFILE   From its recordings alone.

@@ -14,11 +14,11 @@ load helpers
 
 @test "every command and its options are in the command's manual" {
   local command option manual=$CLUSTER_ROOT/man/gpu-profile.1.scd commands
-  commands=$(gpu-profile --help | awk 'listing { print $1 } /^Subcommands/ { listing = 1 }')
+  commands=$(gpu-profile --help | sed -n '/^Subcommands:/I,$s/^  \([a-z]\+\) .*/\1/p')
   assert [ "$(wc -w <<<"$commands")" -ge 10 ]
   for command in $commands; do
     grep -qE "^## (.*, )?$command(,|$)" "$manual" || fail "the manual lacks $command"
-    for option in $(gpu-profile "$command" --help | grep -oP '^  (-.,)?\K--[a-z-]+' | grep -vx -e --help); do
+    for option in $(gpu-profile "$command" --help | grep -oP '^  (-.,)? {0,8}\K--[a-z-]+' | grep -vx -e --help); do
       # The options of run are those of srun, without their prefix.
       [[ $command == run ]] && grep -qF -e "*--gpu-profile${option#-}*" "$CLUSTER_ROOT/man/gpu-profile-options.7.scd" && continue
       grep -qe "$option" "$manual" || fail "the manual lacks $command $option"

@@ -91,8 +91,18 @@ SCRIPT
   on_own_cluster --nodes 3 --without-pmix -- srun --gpu-profile-output=p -N1 sim-script kernels=1 sleep-ms=300 : -N2 sim-script kernels=2 sleep-ms=300
   assert_json p/summary.json '[.complete, .problems[].kind, .ranks[].kernels, (.clocks | all(.error_ns != null))]' '[true,1,2,2,true]'
   on_own_cluster --without-pmix -- srun -N2 --gpu-profile-output=q sh -c \
-    'trap "" USR1 HUP INT; for signal in USR1 HUP INT; do scancel --signal=$signal $SLURM_JOB_ID; done; sim-script kernels=3 sleep-ms=1000'
+    'trap "" USR1 HUP INT; touch up-$SLURM_PROCID; until [ -e up-0 ] && [ -e up-1 ]; do sleep 0.1; done
+    for signal in USR1 HUP INT; do scancel --signal=$signal $SLURM_JOB_ID; done; sim-script kernels=3 sleep-ms=1000'
   assert_json q/summary.json '[.complete, .problems[].kind, .ranks[].kernels]' '[true,3,3]'
+}
+
+@test "under mpirun, the agents of a batch job's step report it when the job is cancelled" {
+  on_own_cluster --without-pmix -- sh -ec '
+    sbatch --quiet --output=log --gpu-profile-output=p --wrap "srun sim-script kernels=5 sync sleep-ms=1000 touch=up await=never"
+    until [ -e up ]; do sleep 0.1; done
+    scancel 1
+    while [ -n "$(squeue --noheader)" ]; do sleep 0.1; done'
+  assert_problems p recording-cut
 }
 
 @test "GPUs may be named by UUID" {

@@ -14,7 +14,7 @@ setup_file() {
   export IMAGE=$root.sqsh ENROOT_BIN=$CLUSTER_TEST_FOLDER/enroot-bin
   make_image "$root" /usr/bin/python3
   cp -r "$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')" "$root/usr/lib"
-  ldd "$root"/usr/lib/python3*/lib-dynload/_ctypes.*.so | grep -o '\s/lib[^ ]*' | xargs cp --parents -t "$root"
+  ldd "$root"/usr/lib/python3*/lib-dynload/_ctypes.*.so | grep -Eo '\s(/usr)?/lib[^ ]*' | xargs cp --parents -t "$root"
   cp "$CLUSTER_ROOT"/tests/programs/{host_causes,sim_gpu}.py "$root/workspace"
   printf '#!/bin/sh\necho "ncu sees [${CUDA_INJECTION64_PATH:-}]"\n' | install /dev/stdin "$root/usr/bin/ncu"
   echo PATH=/usr/bin >"$root/etc/environment"
