@@ -26,14 +26,14 @@ assert_exact_kernels() {
   assert_one_launch_each p
 }
 
-# Usage: assert_counters RELEASE   Fills of 500 GiB keep the memory busy, and take cycles of the GPU's clock.
+# Usage: assert_counters RELEASE   Fills of 500 GiB keep the memory busy, and take cycles of a clock that is a little slower than the SMs'.
 assert_counters() {
   profile_with "$1" --gpu-profile=counters "$DRIVER_API" fill
   assert_problems p
   assert_json p/summary.json '.ranks[0].kernels' 100
   jq '.ranges[0].counters | .values + {sampled_ns}' p/ranks/rank-00000.json >values
   assert_true values '."dram__throughput.avg.pct_of_peak_sustained_elapsed" > 50'
-  assert_true values '."gpu__cycles_elapsed.avg" / .sampled_ns * 1e9 / .sm_clock - 1 | fabs < 0.1'
+  assert_true values '."gpu__cycles_elapsed.avg" / .sampled_ns * 1e9 / .sm_clock | . > 0.7 and . < 1.05'
   # That release has no metric for the bytes.
   [[ $1 == 12.6.* ]] || assert_true values '."dram__bytes_write.sum" / (500 * 1073741824) - 1 | fabs < 0.05'
 }

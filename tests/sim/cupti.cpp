@@ -50,6 +50,9 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
   return CUPTI_SUCCESS;
 }
 
+// As with CUPTI 13.3 on the driver of CUDA 13.0: it has a name, but cannot be traced.
+constexpr CUpti_CallbackId call_that_driver_lacks = 831;
+
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
   static const std::map<std::pair<CUpti_CallbackDomain, uint32_t>, const char*> names{
       RUNTIME_CALL(cudaGetDevice_v3020),
@@ -65,6 +68,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
       RUNTIME_CALL(cudaMalloc_v3020),
       RUNTIME_CALL(cudaMallocManaged_v6000),
       RUNTIME_CALL(cudaFree_v3020),
+      {{CUPTI_CB_DOMAIN_DRIVER_API, call_that_driver_lacks}, "cuLaunchHostFunc_v2"},
       DRIVER_CALL(cuMemBatchDecompressAsync),
       DRIVER_CALL(cuLaunchKernel),
       DRIVER_CALL(cuLaunchKernelEx)};
@@ -161,6 +165,7 @@ CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable) {
 }
 
 CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) {
+  if (id == call_that_driver_lacks) return CUPTI_ERROR_INVALID_PARAMETER;
   return as_older_call([&] { Activity::instance().set_call(true, id, enable != 0); });
 }
 

@@ -174,7 +174,9 @@ void CuptiBroker::set_calls(CUpti_ActivityKind kind, bool on) const {
   if (set_call == nullptr || guest_.kinds().contains(kind) || (whole && !on)) return;
   for (CUpti_CallbackId id = 1; id < beyond_any_call_id; ++id) {
     if (on && is_traced(kind, id)) {
-      check(set_call(id, 1), "trace " + calls_of(kind)[id]);
+      // A CUPTI that is newer than the driver says this of the functions that the driver lacks.
+      if (const CUptiResult result = set_call(id, 1); result != CUPTI_ERROR_INVALID_PARAMETER)
+        check(result, "trace " + calls_of(kind)[id]);
     } else if (whole || is_traced(kind, id)) {
       set_call(id, 0);
     }
