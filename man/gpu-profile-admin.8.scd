@@ -94,9 +94,9 @@ Open MPI, and the others use a simulated GPU.
 |  Blackwell
 :  emulated
 :  The simulated GPU gives its new kinds of record.
-|  CUPTI 11.7 to 13.5
+|  CUPTI 11.8 to 13.5
 :  tested
-:  Releases 11.7, 11.8, 12.6, 12.9, 13.0, 13.3 and 13.5, with driver 580. Counters need 12.6.
+:  Releases 11.8, 12.6, 12.9, 13.0, 13.3 and 13.5, with driver 580. Counters need 12.6. Release 11.7 is refused, since it records no kernel of an H200.
 
 # UPGRADING
 

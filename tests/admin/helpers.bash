@@ -38,5 +38,8 @@ assert_nothing_left() {
   await has_no_process user1
   assert_equal "$(sinfo --noheader --states=drain,down --format=%N)" ""
   local node
-  for node in n1 n2 n3; do assert_equal "$(on_node $node find /dev/shm /tmp -xdev -user user1 ! -path "$CLUSTER_ROOT/*")" ""; done
+  # Slurm 24.11 leaves its own folder for PMIx when a step's task is killed.
+  for node in n1 n2 n3; do
+    assert_equal "$(on_node $node find /dev/shm /tmp -xdev -user user1 ! -path "$CLUSTER_ROOT/*" ! -path '/tmp/spmix_appdir_*')" ""
+  done
 }

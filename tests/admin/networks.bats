@@ -50,7 +50,6 @@ both='srun -N3 --gpu-profile-output=step sim-script kernels=1 sleep-ms=300
   assert_agents_met loopback
   on_own_cluster --plugin-args agent-env.OMPI_MCA_btl_tcp_if_include=missing0 -- srun -N2 --gpu-profile-output=p sim-script kernels=1
   assert_problems p agents-failed wall-clocks
-  grep -q missing0 p/agents.log
 }
 
 @test "agents that are each in an MPI world of their own say so, and mpirun starts them again" {

@@ -23,8 +23,8 @@ load helpers
   assert_says "Cannot load /nowhere/libcupti.so, which GPU_PROFILE_CUPTI names"
   assert_problems p cupti-not-found
   rm -r p
-  SIM_CUPTI_VERSION=14 profile sim-script kernels=1
-  assert_says "is too old. Run the program with CUDA 11.7 or later"
+  SIM_CUPTI_VERSION=17 profile sim-script kernels=1
+  assert_says "is too old. Run the program with CUDA 11.8 or later"
   assert_problems p cupti-too-old
   rm -r p
   SIM_CUPTI_REFUSE=39 profile sim-script kernels=1

@@ -72,6 +72,21 @@ guest_says="guest: 1000 kernels, 50 ms, 2004 calls, 0 outside"
   done
 }
 
+@test "with a CUPTI that stops all tracing when a guest unsubscribes, we go on, or say that we cannot" {
+  local calls
+  export SIM_CUPTI_VERSION=130301
+  for calls in guest=v2 guest=load; do
+    rm -rf p
+    profile sim-script init $calls guest=start kernels=2 sync guest=stop guest=finalize kernels=7 sync \
+      guest=start kernels=3 sync guest=stop kernels=11 sync
+    assert_line --index 1 --partial "guest: 3 kernels"
+    assert_json p/summary.json '[.complete, .ranks[0].kernels]' '[true,23]'
+  done
+  rm -r p
+  profile sim-script guest=subscribe kernels=5 sync guest=leave kernels=7 sync
+  assert_problems p cupti-busy
+}
+
 @test "a _v2 guest's choice of calls holds, and what it has enabled ends with its subscription" {
   profile sim-script init guest=v2-few-calls guest=start kernel-ms=50 sync guest=stop \
     guest=v2 guest=start guest=leave kernels=3 sync

@@ -38,8 +38,9 @@ assert_counters() {
   [[ $1 == 12.6.* ]] || assert_true values '."dram__bytes_write.sum" / (500 * 1073741824) - 1 | fabs < 0.05'
 }
 
-@test "CUPTI 11.7 gives every kernel" {
-  assert_exact_kernels 11.7.101
+@test "CUPTI 11.7, which would miss every kernel, is refused" {
+  GPU_PROFILE_CUPTI=$(echo "$CLUSTER_BUILD"/cupti/11.7.101/nvidia/*/lib/libcupti.so.1*) profile "$DRIVER_API"
+  assert_problems p cupti-too-old
 }
 
 @test "CUPTI 11.8 gives every kernel" {
@@ -80,6 +81,10 @@ assert_shares_with_v2_guest() {
   assert_equal "$(guest_says --gpu-profile-output=shared "${cycles[@]}")" "$output"
   assert_json shared/summary.json '[.complete, .ranks[0].kernels]' '[true,1323]'
   assert_one_launch_each shared
+
+  run -0 guest_says --gpu-profile-output=older ./script 5 start 2 stop leave 7 start 3 stop finalize 11
+  assert_output --partial 'guest: 3 kernels'
+  assert_json older/summary.json '[.complete, .ranks[0].kernels]' '[true,28]'
 
   cycles=(./script 5 v2-fields start 2 stop start 3 stop)
   run -0 guest_says "${cycles[@]}"

@@ -72,7 +72,9 @@ void send_every_way(MPI_Comm pair) {
   std::vector<char> buffer(4096);
   MPI_Buffer_attach(buffer.data(), static_cast<int>(buffer.size()));
   int tag = 0;
-  for (const auto send : {MPI_Send, MPI_Ssend, MPI_Bsend, MPI_Send}) {
+  // The loader fills this table, and not the program's imports.
+  static constexpr std::array sends{MPI_Send, MPI_Ssend, MPI_Bsend, MPI_Send};
+  for (const auto send : sends) {
     Message message(++tag);
     send(message.numbers.data(), tag, MPI_INT, 0, tag, pair);
   }

@@ -6,6 +6,7 @@
 //   v2                  from now on uses the _v2 calls, and subscribes anew for each cycle
 //   v2-fields           likewise, but chooses the fields of its records, as PyTorch's monitor does
 //   v2-few-calls        likewise, but does not want cudaGetDevice
+//   subscribe           only subscribes
 //   start               subscribes, and traces kernels and all runtime calls
 //   start-serial        likewise, but asks for a kind of record that excludes ours
 //   stop                prints "guest: KERNELS kernels, MILLISECONDS ms, CALLS calls, N outside"
@@ -170,6 +171,7 @@ extern "C" __attribute__((visibility("default"))) void guest(const char* word) {
     chooses_fields = what == "v2-fields";
     wants_few_calls = what == "v2-few-calls";
   }
+  if (what == "subscribe") check(cuptiSubscribe(&subscription, nullptr, nullptr));
   if (what == "leave") leave();
   if (what == "callbacks") std::printf("guest: %lu callbacks\n", callbacks.load());
   if (what.starts_with("start")) start(what == "start-serial");

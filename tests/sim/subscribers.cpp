@@ -3,6 +3,7 @@
 //  - while a subscriber uses the _v2 calls, the older ones are refused;
 //  - what a subscriber has enabled with them ends when it unsubscribes;
 //  - each subscription has a new handle.
+// And as with 13.3 and 13.4, if it claims such a version: unsubscribing stops all tracing.
 // Unlike the real one it takes one subscriber at a time, and gives whole records whatever fields are chosen.
 #include "tests/sim/subscribers.hpp"
 
@@ -51,6 +52,7 @@ CUptiResult remove_subscriber(v2::Handle handle) {
   subscriber = nullptr;
   if (Calls before = Calls::v2; calls_in_use.compare_exchange_strong(before, Calls::none))
     Activity::instance().reset();
+  if (cupti_version() / 100 == 1303 || cupti_version() / 100 == 1304) Activity::instance().reset();
   return CUPTI_SUCCESS;
 }
 
@@ -140,6 +142,11 @@ CUptiResult cuptiEnableDomain(uint32_t on, CUpti_SubscriberHandle handle, CUpti_
   (domain == CUPTI_CB_DOMAIN_DRIVER_API ? sim::wants_driver_calls : sim::wants_runtime_calls) = on != 0;
   sim::set_tracer(&sim::Activity::instance());
   return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableAllDomains(uint32_t on, CUpti_SubscriberHandle handle) {
+  cuptiEnableDomain(on, handle, CUPTI_CB_DOMAIN_DRIVER_API);
+  return cuptiEnableDomain(on, handle, CUPTI_CB_DOMAIN_RUNTIME_API);
 }
 
 CUptiResult cuptiFinalize() {

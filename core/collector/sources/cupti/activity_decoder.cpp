@@ -10,7 +10,7 @@ namespace {
 using recording::Memory;
 using recording::Progress;
 
-// The layouts of CUPTI 11.7. Later releases only add fields at the end, so these read them all.
+// The layouts of CUPTI 11.8. Later releases only add fields at the end, so these read them all.
 using KernelRecord = CUpti_ActivityKernel8;
 using CopyRecord = CUpti_ActivityMemcpy5;
 using PeerCopyRecord = CUpti_ActivityMemcpyPtoP4;

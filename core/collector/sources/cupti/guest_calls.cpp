@@ -142,15 +142,23 @@ CUptiResult GuestCalls::finalize() {
   return relay(shared, library().finalize);
 }
 
-CUptiResult GuestCalls::detach(const std::string& client, CUpti_SubscriberHandle subscription) {
+bool GuestCalls::unsubscribing_stops_us() {
+  constexpr uint32_t first_version = 130300, mended_version = 130500;
+  const std::lock_guard lock(broker().settings_mutex_);
+  return !broker().is_lost_ && broker().version_ >= first_version && broker().version_ < mended_version;
+}
+
+CUptiResult GuestCalls::step_aside(const std::string& client) {
   const auto shared = [&](CuptiBroker& self) {
     self.step_aside(client);
     return CUPTI_SUCCESS;
   };
-  if (const CUptiResult result = relay(
-          shared, +[] { return CUPTI_SUCCESS; });
-      result != CUPTI_SUCCESS)
-    return result;
+  return relay(
+      shared, +[] { return CUPTI_SUCCESS; });
+}
+
+CUptiResult GuestCalls::detach(const std::string& client, CUpti_SubscriberHandle subscription) {
+  if (const CUptiResult result = step_aside(client); result != CUPTI_SUCCESS) return result;
   broker().make_last_calls();
   library().unsubscribe(subscription);
   return detach_cupti(library());

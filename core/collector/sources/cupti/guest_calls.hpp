@@ -28,7 +28,13 @@ struct GuestCalls {
   static CUptiResult set_attribute(CUpti_ActivityAttribute attribute, size_t* size, void* value);
   static CUptiResult finalize();
 
-  // Stops our tracing for good, ends the client's subscription, and leaves CUPTI as if nobody had called it.
+  // Whether we share a CUPTI that stops all tracing when any client unsubscribes, as 13.3 and 13.4 do.
+  static bool unsubscribing_stops_us();
+
+  // Stops our tracing for good.
+  static CUptiResult step_aside(const std::string& client);
+
+  // Also ends the client's subscription, and leaves CUPTI as if nobody had called it.
   static CUptiResult detach(const std::string& client, CUpti_SubscriberHandle subscription);
 
   static CUpti_TimestampCallbackFunc clock() { return broker().guest_.clock(); }

@@ -28,6 +28,10 @@ auto& guest_subscription = *new Subscription;
 // The handle that the client has, and the one that CUPTI knows it by. They differ only after a hand-over.
 std::atomic<Handle> given_handle{nullptr}, known_handle{nullptr};
 std::atomic<bool> is_handed_over{false};
+// A subscription that its client has ended, but that CUPTI still has. The next client gets it.
+std::atomic<Handle> kept_handle{nullptr};
+std::atomic<CUpti_CallbackFunc> guest_callback{nullptr};
+std::atomic<void*> guest_callback_data{nullptr};
 std::atomic<cupti_v2::RequestBuffer> request_guest_buffer{nullptr};
 std::atomic<cupti_v2::CompleteBuffer> complete_guest_buffer{nullptr};
 
@@ -75,12 +79,27 @@ void remember(std::function<void(Handle)> setting) {
 
 CUptiResult (*real_subscribe)(Handle*, CUpti_CallbackFunc, void*, cupti_v2::Subscriber*) = nullptr;
 
+CUptiResult enable_all_domains(uint32_t on, Handle handle);
+
+void CUPTIAPI call_guest_back(void* /*data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                              const void* about) {
+  if (const CUpti_CallbackFunc callback = guest_callback) callback(guest_callback_data, domain, id, about);
+}
+
 CUptiResult subscribe_as(Handle* handle, Subscription wanted) {
-  const CUptiResult result = GuestCalls::library().subscribe(handle, wanted.callback, wanted.data);
-  if (result != CUPTI_SUCCESS || is_handed_over) return result;
+  if (is_handed_over || handle == nullptr)
+    return GuestCalls::library().subscribe(handle, wanted.callback, wanted.data);
+  if (Handle kept = kept_handle.exchange(nullptr)) {
+    *handle = kept;
+  } else if (const CUptiResult result = GuestCalls::library().subscribe(handle, call_guest_back, nullptr);
+             result != CUPTI_SUCCESS) {
+    return result;
+  }
+  guest_callback_data = wanted.data;
+  guest_callback = wanted.callback;
   with_subscription([&](Subscription& own) { own = std::move(wanted); });
   given_handle = known_handle = *handle;
-  return result;
+  return CUPTI_SUCCESS;
 }
 
 CUptiResult subscribe(Handle* handle, CUpti_CallbackFunc callback, void* data) noexcept try {
@@ -102,17 +121,27 @@ CUptiResult subscribe_v2(Handle* handle, CUpti_CallbackFunc callback, void* data
 }
 
 // What was set with the handle ends with it.
-CUptiResult unsubscribe(Handle handle) noexcept {
-  if (handle == nullptr || handle != given_handle) return GuestCalls::library().unsubscribe(handle);
+CUptiResult unsubscribe(Handle handle) noexcept try {
+  if (handle == nullptr || handle == kept_handle) return CUPTI_ERROR_INVALID_PARAMETER;
+  const bool is_to_stay = GuestCalls::unsubscribing_stops_us();
+  if (handle != given_handle) {
+    // It is from before CUDA started, and its callback is not ours to pass on.
+    if (is_to_stay) GuestCalls::step_aside(module_name(__builtin_return_address(0)));
+    return GuestCalls::library().unsubscribe(handle);
+  }
   const Subscription ended = with_subscription([](Subscription& own) { return std::exchange(own, {}); });
   if (!is_handed_over) {
     for (const CUpti_ActivityKind kind : ended.kinds) GuestCalls::disable(kind);
     if (ended.has_buffers) GuestCalls::register_buffers(nullptr, nullptr);
     if (ended.has_clock) GuestCalls::register_clock(nullptr);
   }
-  const CUptiResult result = GuestCalls::library().unsubscribe(known_handle);
+  const CUptiResult result = is_to_stay ? Route<enable_all_domains>::real(0, handle)
+                                        : GuestCalls::library().unsubscribe(known_handle);
   given_handle = known_handle = nullptr;
+  if (is_to_stay) kept_handle = handle;
   return result;
+} catch (const std::bad_alloc&) {
+  return CUPTI_ERROR_OUT_OF_MEMORY;
 }
 
 CUptiResult hand_over() {
@@ -310,6 +339,8 @@ void take(std::vector<Redirect>& redirects) {
 
 void end_subscription() {
   if (Handle handle = given_handle) unsubscribe(handle);
+  if (GuestCalls::unsubscribing_stops_us()) return;
+  if (Handle kept = kept_handle.exchange(nullptr)) GuestCalls::library().unsubscribe(kept);
 }
 
 }  // namespace gpu_profile::subscriber_calls

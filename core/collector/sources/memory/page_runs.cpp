@@ -9,7 +9,7 @@ namespace {
 using recording::PageActivity;
 using recording::PageEvent;
 
-// The layout of CUPTI 11.7. Later releases only add fields at the end.
+// The layout of CUPTI 11.8. Later releases only add fields at the end.
 using PageRecord = CUpti_ActivityUnifiedMemoryCounter2;
 
 // A longer run would blur the edges of steps, and one with a longer gap would look busier than it was. Both
