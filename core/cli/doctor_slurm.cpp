@@ -34,13 +34,16 @@ Check why_not_loaded(const std::string& printed) {
     return {CheckStatus::fail,
             "The plugin is for Slurm " + built_for + ", but this is " + version + ". Build it again."};
   const std::string line = "'optional " + installed_file("spank_gpu_profile.so") + "'";
-  const std::string fix =
-      has_any(printed, {"\r"}) ? "plugstack.conf has Windows line ends, which Slurm takes "
-                                 "for part of a name. Save it with Unix ones."
-      : errors.empty()         ? "Add " + line +
-                             " to plugstack.conf, as its first line. If that is there, the path is wrong, or "
-                             "plugstack.conf has Windows line ends."
-                       : "Its line in plugstack.conf has to start " + line + ", with no quotes.";
+  std::string fix = "Its line in plugstack.conf has to start " + line + ", with no quotes.";
+  if (has_any(printed, {"\r"})) {
+    fix =
+        "plugstack.conf has Windows line ends, which Slurm takes for part of a name. Save it with Unix ones.";
+  } else if (errors.empty()) {
+    // Slurm 26.05 says nothing of an optional plugin whose file it does not find.
+    fix = "Add " + line +
+          " to plugstack.conf, as its first line. If it is there, it has to be exactly so, with no quotes; "
+          "also look whether plugstack.conf has Windows line ends.";
+  }
   return {CheckStatus::fail, "Slurm has not loaded the plugin. " + fix +
                                  " Until then, use 'gpu-profile run'." +
                                  (errors.empty() ? "" : " Slurm says: " + errors)};

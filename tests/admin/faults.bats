@@ -204,8 +204,9 @@ go() { touch go-0 go-1; }
 
 @test "a batch job's unused node is cut off" {
   job=$(as-user 1 sbatch --parsable --nodelist=n1,n2 --nodes=2 --output=log --gpu-profile-output=p \
-    --wrap 'sim-script kernels=5 sync sleep-ms=1500 touch=up await=go')
+    --wrap 'sim-script kernels=5 sync touch=up await=go')
   await test -e up
+  await sh -c 'dump-recording p/recordings/n2@*.agent.gpurec 2>/dev/null | grep -q ^clock'
   ip link set n2 down
   local began=$SECONDS
   touch go

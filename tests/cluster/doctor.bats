@@ -71,9 +71,10 @@ doctor_with() {
   for line in 'optional "PLUGIN"' 'Optional PLUGIN'; do
     doctor_with "$line"
     assert_failure 1
-    assert_doctor_says "Its line in plugstack.conf has to start 'optional "
-    assert_doctor_says "Slurm says: srun: error:"
+    assert_doctor_says "with no quotes"
   done
+  assert_doctor_says "Its line in plugstack.conf has to start 'optional "
+  assert_doctor_says "Slurm says: srun: error:"
 }
 
 @test "doctor tells of always=watch, and of a spool in which users could spoil each other's files" {

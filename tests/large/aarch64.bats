@@ -7,8 +7,8 @@ load ../cluster/helpers
 # shellcheck disable=SC2034
 BATS_TEST_TIMEOUT=3600
 
-# The unit tests of these files need calls that qemu-aarch64 lacks.
-needs_kernel=(KERNEL_CASES)
+# The unit tests of these files need calls that qemu-aarch64 lacks, or measure memory, which it adds to.
+needs_kernel=(growth threads unwinder)
 
 setup_file() {
   export CROSS=$CLUSTER_BUILD/aarch64 SYSROOT=$CLUSTER_BUILD/aarch64-sysroot PYTHONDONTWRITEBYTECODE=1
@@ -63,7 +63,7 @@ assert_same_reports() {
   for file in "$CLUSTER_ROOT"/tests/unit/*_test.cpp; do
     name=$(basename "$file" _test.cpp)
     [[ " ${needs_kernel[*]} " != *" $name "* ]] || continue
-    CK_RUN_CASE=$name CK_TIMEOUT_MULTIPLIER=10 run -0 emulated "$CROSS/tests/bin/unit-tests"
+    CUDA_HOME=$SYSROOT/cuda/nvidia/cu13 CK_RUN_CASE=$name CK_TIMEOUT_MULTIPLIER=10 run -0 emulated "$CROSS/tests/bin/unit-tests"
     assert_output --regexp 'Checks: [1-9]'
   done
 }
@@ -119,7 +119,8 @@ END
 @test "Python's stacks and states are read" {
   run -0 booted python3 "$CLUSTER_ROOT/tests/programs/own_stacks.py"
   assert_output 1311
-  run -0 booted sh -c 'gpu-profile run -o p -- python3 "$0" states 2>log' "$CLUSTER_ROOT/tests/programs/sampled.py"
+  # The shared folder can hold no FIFO.
+  run -0 booted sh -c 'cd /tmp && gpu-profile run -o "$OLDPWD/p" -- python3 "$0" states 2>"$OLDPWD/log"' "$CLUSTER_ROOT/tests/programs/sampled.py"
   assert_problems p
   assert_sampled_states p "$output"
 }

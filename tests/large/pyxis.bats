@@ -100,6 +100,9 @@ SCRIPT
 
 @test "a container with its own network and /dev/shm is profiled, and shows its stacks while it runs" {
   grep -q ENROOT_UNSHARE_NET "$GPU_PROFILE_TEST_ENROOT/lib/enroot/runtime.sh" || skip "this enroot cannot unshare the network"
+  set_up_enroot
+  # That hook fails in such a container where the host has version 1 of cgroups.
+  rm enroot/hooks.d/10-cgroups.sh
   with_plugins ours pyxis <<'SCRIPT'
 unshared=(--container-image="$IMAGE" --container-unshare=net,ipc,uts)
 srun -N2 "${unshared[@]}" --gpu-profile-output=p sh -c 'for time in 1 2 3 4 5; do solver; done' &
