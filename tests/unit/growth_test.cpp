@@ -1,4 +1,7 @@
 // Memory and reading stay flat, however long a job runs and however large its windows are.
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
 #include <barrier>
 #include <filesystem>
 #include <fstream>
@@ -356,7 +359,11 @@ TEST(ranges_and_collectives_on_disk_give_the_same_report) {
   EXPECT_EQ(spilled_bytes(), 0);
   allow_spilling(folder, 0);
   EXPECT(summary_within(folder, SIZE_MAX) == in_memory);
-  EXPECT(spilled_bytes() > 1'000'000);
+  // A folder that is itself in memory would save none.
+  struct statfs disk {};
+  EXPECT(::statfs(folder.c_str(), &disk) == 0);
+  const bool is_memory = disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC;
+  EXPECT(is_memory ? spilled_bytes() == 0 : spilled_bytes() > 1'000'000);
 }
 
 TEST(too_many_names_of_emit_nvtx_lose_their_numbers_and_give_the_same_report) {
