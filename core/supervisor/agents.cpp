@@ -79,7 +79,7 @@ void Agents::send_launch() {
 
 void Agents::listen(Deadline deadline) {
   if (!socket_ || !channel_) return;
-  if (sign_by_ && !outcome_) deadline = std::min(deadline, *sign_by_);
+  if (sign_by_) deadline = std::min(deadline, *sign_by_);
   for (; const auto message = channel_->receive(deadline); deadline = Deadline(0s)) {
     const std::string type = field(*message, "type");
     if (type == agent_message::ready) {
@@ -96,9 +96,11 @@ void Agents::listen(Deadline deadline) {
     } else if (type == agent_message::summary) {
       outcome_ = {field(*message, "text"), message->contains("eventful"), message->contains("interim")};
       channel_->send({{"type", agent_message::received}});
+      // They hold the job's last task until they have ended.
+      if (sign_by_) sign_by_.emplace(longest_agent_silence);
     }
   }
-  if (sign_by_ && sign_by_->passed() && !outcome_ && failure_.empty())
+  if (sign_by_ && sign_by_->passed() && failure_.empty())
     failure_ = {{"text", "the first agent fell silent"}};
   if (channel_->ended() || !failure_.empty()) start_next();
 }

@@ -62,7 +62,7 @@ class Agents {
   Fields failure_;  // the message of the first that gave up
   bool ready_ = false;
   std::optional<Deadline> finish_by_;
-  std::optional<Deadline> sign_by_;  // for the first agent's next heartbeat
+  std::optional<Deadline> sign_by_;  // for the first agent's next heartbeat, or for the agents' end
   std::optional<Outcome> outcome_;
 };
 
