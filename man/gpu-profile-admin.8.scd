@@ -42,7 +42,7 @@ Open MPI, and the others use a simulated GPU.
 :  The unit, cluster and admin tests, on Debian 13.
 |  Slurm 26.05, Open MPI 6.0
 :  tested
-:  The same, on Debian unstable. That Slurm has no PMIx, and that Open MPI is a release candidate.
+:  The same, on Debian unstable. That Open MPI is a release candidate. That Slurm has no PMIx, so the tests of programs under *--mpi=pmix* are skipped.
 |  Slurm releases between those
 :  untested
 :  The plugin allows for the changes to SPANK among them.

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # One build with the oldest and the newest CUPTI that NVIDIA has as a wheel, and some between, on a real GPU.
+# shellcheck disable=SC2030,SC2031
 
 load ../cluster/helpers
 
