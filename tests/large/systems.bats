@@ -67,9 +67,9 @@ assert_reads_as_this_build() {
   assert_line --partial "containers will need libzstd.so.1"
   assert_profiles_a_job rhel-9
   assert_reads_as_this_build csv kineto folded
-  run -1 --separate-stderr "$prefix/bin/gpu-profile" export --format=perfetto p
+  run -1 --separate-stderr "$prefix/bin/gpu-profile" export --format=perfetto -o trace p
   assert_says "built without --format=perfetto. Install the headers of protozero"
-  run -1 --separate-stderr "$prefix/bin/gpu-profile" export --format=otf2 p
+  run -1 --separate-stderr "$prefix/bin/gpu-profile" export --format=otf2 -o trace p
   assert_says "built without --format=otf2. Install OTF2 3.0"
 }
 

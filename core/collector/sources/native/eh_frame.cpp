@@ -122,7 +122,8 @@ class RowFinder {
     // The braces make sure that the operands are read in their order.
     switch (code == low ? code : code - low) {
       case DW_CFA_nop:
-      case DW_CFA_AARCH64_negate_ra_state: break;
+      // On aarch64, this code says that the return address is signed. Older headers lack its name there.
+      case DW_CFA_GNU_window_save: break;
       case DW_CFA_GNU_args_size: number(); break;
       case DW_CFA_advance_loc: location_ += low * common_.code_factor; break;
       case DW_CFA_advance_loc1: location_ += bytes.fixed<uint8_t>() * common_.code_factor; break;
