@@ -35,6 +35,8 @@ GP_NEED_HEADER([nlohmann/json.hpp], [NLOHMANN_JSON_VERSION_MAJOR * 100 + NLOHMAN
   [nlohmann json 3.10], [nlohmann-json3-dev], [json-devel (RHEL 8: --with-headers)])
 GP_NEED_HEADER([CLI/Version.hpp], [CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 201],
   [CLI11 2.1], [libcli11-dev], [cli11-devel (RHEL 8: --with-headers)])
+# It is in the C library itself only from glibc 2.34 on.
+AC_SEARCH_LIBS([dladdr1], [dl])
 GP_PAGE_TOOLS
 GP_MANUAL_TOOLS
 GP_PROTOZERO

@@ -12,13 +12,12 @@ EXTRA_DIST += tests/programs/on_terminal.py tests/programs/read_otf2.py tests/pr
 # An RPATH, not a RUNPATH, so that the simulated GPU comes before a real one on LD_LIBRARY_PATH.
 sim_link_flags = $(AM_LDFLAGS) -Wl,--no-as-needed -Wl,--disable-new-dtags -Wl,-rpath,'$$ORIGIN/../lib'
 # Like PyTorch, these programs have their own CUPTI mapped from the start.
-sim_libraries = tests/lib/libcuda.so.1 tests/lib/libcupti.so.13 -ldl
+sim_libraries = tests/lib/libcuda.so.1 tests/lib/libcupti.so.13
 
 check_PROGRAMS += tests/lib/libcuda.so.1
 tests_lib_libcuda_so_1_SOURCES = tests/sim/driver.cpp tests/sim/driver.hpp tests/sim/gpu.cpp tests/sim/gpu.hpp \
   tests/sim/memory.cpp tests/sim/modules.cpp tests/sim/work_log.hpp
 tests_lib_libcuda_so_1_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-soname,libcuda.so.1
-tests_lib_libcuda_so_1_LDADD = -ldl
 
 check_PROGRAMS += tests/lib/libcupti.so.13
 tests_lib_libcupti_so_13_SOURCES = tests/sim/activity.cpp tests/sim/activity.hpp tests/sim/counters.cpp \
@@ -34,7 +33,6 @@ tests_lib_libsim_runtime_so_LDADD = tests/lib/libcuda.so.1
 check_PROGRAMS += tests/lib/libnvidia-ml.so.1
 tests_lib_libnvidia_ml_so_1_SOURCES = tests/sim/nvml.cpp
 tests_lib_libnvidia_ml_so_1_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-soname,libnvidia-ml.so.1
-tests_lib_libnvidia_ml_so_1_LDADD = -ldl
 
 # In a folder of its own, so that no real program finds it in the place of NCCL.
 check_PROGRAMS += tests/lib/preloaded/libnccl.so.2
@@ -50,7 +48,7 @@ check_PROGRAMS += tests/bin/sim-script
 tests_bin_sim_script_SOURCES = tests/programs/nvtx_forms.hpp tests/programs/sim_script.cpp \
   tests/sim/nccl.cpp tests/sim/nccl.hpp
 tests_bin_sim_script_LDFLAGS = $(sim_link_flags)
-tests_bin_sim_script_LDADD = tests/lib/libsim-runtime.so tests/lib/libcuda.so.1 -ldl
+tests_bin_sim_script_LDADD = tests/lib/libsim-runtime.so tests/lib/libcuda.so.1
 
 check_PROGRAMS += tests/lib/libsim-guest.so
 tests_lib_libsim_guest_so_SOURCES = tests/programs/sim_guest.cpp
@@ -71,7 +69,7 @@ tests_bin_mpi_messages_LDADD = $(sim_libraries) $(MPI_LIBS)
 check_PROGRAMS += tests/bin/libcupti-floor.so
 tests_bin_libcupti_floor_so_SOURCES = tests/bench/floor.cpp
 tests_bin_libcupti_floor_so_LDFLAGS = $(AM_LDFLAGS) -shared
-tests_bin_libcupti_floor_so_LDADD = libvendor.a libwriter.a libbase.a $(ZSTD_LIBS) -ldl
+tests_bin_libcupti_floor_so_LDADD = libvendor.a libwriter.a libbase.a $(ZSTD_LIBS)
 
 check_PROGRAMS += tests/bin/dump-recording
 tests_bin_dump_recording_SOURCES = tests/programs/dump_recording.cpp
@@ -84,7 +82,7 @@ tests_bin_added_bytes_LDADD = $(recording_libraries) $(core_LIBS)
 check_PROGRAMS += tests/bin/libown-stacks.so
 tests_bin_libown_stacks_so_SOURCES = tests/programs/own_stacks.cpp
 tests_bin_libown_stacks_so_LDFLAGS = $(AM_LDFLAGS) -shared
-tests_bin_libown_stacks_so_LDADD = libcollector.a libvendor.a libwriter.a libbase.a $(ZSTD_LIBS) -ldl
+tests_bin_libown_stacks_so_LDADD = libcollector.a libvendor.a libwriter.a libbase.a $(ZSTD_LIBS)
 EXTRA_DIST += tests/programs/own_stacks.py
 
 check_PROGRAMS += tests/lib/container-plugin.so

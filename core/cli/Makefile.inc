@@ -23,10 +23,10 @@ bin_PROGRAMS += gpu-profile
 gpu_profile_SOURCES = core/cli/main.cpp
 gpu_profile_LDADD = $(command_libraries)
 command_libraries = libcommands.a libvendor.a $(core_libraries) $(core_LIBS) \
-  $(SIMDJSON_LIBS) $(SQLITE_LIBS) $(OTF2_LIBS) -ldl
+  $(SIMDJSON_LIBS) $(SQLITE_LIBS) $(OTF2_LIBS)
 
 # It runs inside the job's container, which may have no C++ runtime.
 private_PROGRAMS += gpu-profile-trial
 gpu_profile_trial_SOURCES = core/cli/trial_main.cpp core/cli/system_text.hpp core/cli/trial.hpp
 gpu_profile_trial_LDFLAGS = $(AM_LDFLAGS) -static-libstdc++ -static-libgcc
-gpu_profile_trial_LDADD = libvendor.a libbase.a -ldl
+gpu_profile_trial_LDADD = libvendor.a libbase.a

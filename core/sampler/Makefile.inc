@@ -12,4 +12,4 @@ libsampler_a_SOURCES = \
 private_PROGRAMS += gpu-profile-sampler
 gpu_profile_sampler_SOURCES = core/sampler/main.cpp
 gpu_profile_sampler_LDFLAGS = $(AM_LDFLAGS) -static-libstdc++ -static-libgcc
-gpu_profile_sampler_LDADD = libsampler.a libvendor.a libbase.a -ldl
+gpu_profile_sampler_LDADD = libsampler.a libvendor.a libbase.a
