@@ -1,7 +1,6 @@
 #include "mpi_sync/process_watch.hpp"
 
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +15,8 @@ namespace {
 constexpr Time process_poll_period = 500ms;
 // A process with much memory takes seconds to die.
 constexpr Time longest_exit_time = 5s;
+// It has this number on x86-64 and on aarch64. The headers of glibc 2.28 may not name it.
+constexpr long pidfd_open_call = 434;
 
 struct ProcessState {
   char state = 'X';  // as ps shows it; X if it is gone
@@ -78,7 +79,7 @@ uint64_t oom_kills_in(const std::string& events) {
 }  // namespace
 
 ProcessWatch::ProcessWatch(int pid)
-    : pidfd_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))),
+    : pidfd_(static_cast<int>(::syscall(pidfd_open_call, pid, 0))),
       arguments_(state_of(pid).arguments),
       memory_events_(memory_events_of(pid)),
       oom_kills_(oom_kills_in(memory_events_)) {
