@@ -34,7 +34,8 @@ assert_installed_copy_works() {
     srun -N2 --gpus-per-node=1 --gpu-profile --gpu-profile-output=p sim-train --steps 5 --step-ms 10 >/dev/null
     srun --gpu-profile printenv CUDA_INJECTION64_PATH
     gpu-profile run -o alone -- sim-script kernels=3
-    salloc --quiet -N2 gpu-profile doctor >doctor || true'
+    salloc --quiet -N2 gpu-profile doctor >doctor || true
+    LD_LIBRARY_PATH=$CLUSTER_BUILD/tests/lib gpu-profile doctor --job >>doctor'
   assert_line --index 0 "$2/gpu-profile"
   assert_line --index 1 "$3/libgpu-profile-collector.so"
   assert_says "2 of 2 ranks on 2 nodes"
@@ -44,6 +45,7 @@ assert_installed_copy_works() {
   run cat doctor
   assert_output --partial "has loaded the plugin"
   assert_output --partial "its collector loads"
+  assert_output --partial "On n1 and n2, CUPTI recorded 100 of 100 kernels"
 }
 
 @test "the tarball has every file of the repository" {

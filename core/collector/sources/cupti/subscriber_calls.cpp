@@ -66,6 +66,8 @@ struct Route<serve> {
     return real(as_known(arguments)...);
   } catch (const std::bad_alloc&) {
     return CUPTI_ERROR_OUT_OF_MEMORY;
+  } catch (const std::exception&) {
+    return CUPTI_ERROR_UNKNOWN;
   }
 };
 
@@ -140,8 +142,8 @@ CUptiResult unsubscribe(Handle handle) noexcept try {
   given_handle = known_handle = nullptr;
   if (is_to_stay) kept_handle = handle;
   return result;
-} catch (const std::bad_alloc&) {
-  return CUPTI_ERROR_OUT_OF_MEMORY;
+} catch (const std::exception&) {
+  return CUPTI_ERROR_UNKNOWN;
 }
 
 CUptiResult hand_over() {
