@@ -57,7 +57,7 @@ Open MPI, and the others use a simulated GPU.
 :  All tests.
 |  aarch64, pages of 64 kB
 :  emulated
-:  The unit tests and *gpu-profile run*, under qemu. The plugin and the agents are only built.
+:  The unit tests and *gpu-profile run*, under qemu. Only unit tests and reports have had those pages, and the plugin is only built.
 |  GH200 and GB200's NUMA nodes
 :  emulated
 :  Placement, on hwloc's descriptions of such nodes.
