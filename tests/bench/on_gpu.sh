@@ -125,3 +125,17 @@ measure_windows() {
       "first step \($first) ms, others \($others) ms, ratio \($first / $others)"'
   compare_on_gpu "launch-bound kernels-among-calls" plain gpu-profile "gpu-profile @"{before,late,after}
 }
+
+measure_finalize() {
+  local library trial
+  nvcc -std=c++20 -arch=native -I"$(dirname "$(command -v nvcc)")/../extras/CUPTI/include" -o finalize "$root/tests/bench/finalize.cu" -ldl
+  for library in ${CUPTIS:?must name the CUPTI libraries}; do
+    for trial in {kernels,graphs}' '{disable,in-call,at-rest}' '{1,4}; do
+      echo -n "$library, $trial:"
+      # shellcheck disable=SC2016
+      seq "${ROUNDS:-8}" | xargs -P 8 -n 1 sh -c 'timeout 30 ./finalize "$0" $1; echo $?' "$library" "$trial" 2>>finalize.log |
+        sort -n | uniq -c | awk '{ printf " %d ended with %d;", $1, $2 } END { print "" }'
+    done
+  done
+  sort finalize.log | uniq -c
+}

@@ -32,7 +32,7 @@ class Workload(NamedTuple):
     passes: int
     threads: int = 1  # that launch at the same time
     ranks: int = 1
-    fills_gpu: bool = False
+    fills_gpu: bool = False  # so the blocks run one after another, and a process frees its cache after a turn
 
 
 WORKLOADS = {
@@ -207,6 +207,8 @@ def running(team, workload):
         # The same CPUs for all, since the scheduler's choice could make one process faster than another.
         process.pin(cpus[-workload.threads :], cpus[: max(1, len(cpus) // 2)])
     yield
+    if workload.fills_gpu:
+        order(team, "release")
     for process in team:
         process.pin(WAITING_CPUS, WAITING_CPUS)
 
@@ -264,6 +266,10 @@ def enter_states(processes):
     time.sleep(worker.CLOSING_SECONDS if opening else 0)
 
 
+def blocks_of(teams):
+    return [[team for team in teams if team[0].block == block] for block in {team[0].block for team in teams}]
+
+
 def compare(name, teams):
     workload, processes = WORKLOADS[name], list(itertools.chain(*teams))
     for team in teams:
@@ -271,11 +277,14 @@ def compare(name, teams):
             process.pin(ALL_CPUS, ALL_CPUS)
             rendezvous = (f"{os.getcwd()}/store-{team[0].name}", rank) if workload.ranks > 1 else ()
             process.link.send(("prepare", *workload.recipe, *rendezvous))
+            if workload.fills_gpu:
+                process.answer()
+                process.link.send(("release",))
     for process in processes:
         process.answer()
         process.pin(WAITING_CPUS, WAITING_CPUS)
     enter_states(processes)
-    blocks = [[team for team in teams if team[0].block == block] for block in {team[0].block for team in teams}]
+    blocks = blocks_of(teams)
     orders = [paired.balanced_orders(block, random) for block in blocks]
 
     def make_pass(number, groups):
@@ -326,7 +335,7 @@ def main():
         for group in [[process] for process in processes] if arguments.apart else [processes]:
             for name, workload in zip(arguments.workloads, workloads, strict=True):
                 teams = teams_for(workload, group)
-                for together in [[team] for team in teams] if workload.fills_gpu else [teams]:
+                for together in blocks_of(teams) if workload.fills_gpu else [teams]:
                     compare(name, together)
                 laps.append(f"{name} {time.monotonic() - began:.0f}")
             end(group)

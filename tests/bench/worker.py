@@ -70,7 +70,10 @@ class Worker:
         self.launch = None
         if hasattr(self, "torch"):
             gc.collect()
-            self.torch.cuda.empty_cache()
+            self.release()
+
+    def release(self):
+        self.torch.cuda.empty_cache()
 
     def turn(self, steps, switch=None, on=False):
         """Times that many steps, after some that warm the caches and absorb the cost of switching."""
