@@ -16,7 +16,7 @@ sim_libraries = tests/lib/libcuda.so.1 tests/lib/libcupti.so.13
 
 check_PROGRAMS += tests/lib/libcuda.so.1
 tests_lib_libcuda_so_1_SOURCES = tests/sim/driver.cpp tests/sim/driver.hpp tests/sim/gpu.cpp tests/sim/gpu.hpp \
-  tests/sim/memory.cpp tests/sim/modules.cpp tests/sim/work_log.hpp
+  tests/sim/graphs.cpp tests/sim/memory.cpp tests/sim/modules.cpp tests/sim/work_log.hpp
 tests_lib_libcuda_so_1_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-soname,libcuda.so.1
 
 check_PROGRAMS += tests/lib/libcupti.so.13

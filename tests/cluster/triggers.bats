@@ -100,6 +100,19 @@ status_says() { gpu-profile status "$1" 2>&1 | grep -q "$2"; }
   assert_true p/summary.json '.ranks[0].kernels > 3 and all(.problems[]; .kind != "older-graphs-not-traced")'
 }
 
+@test "a graph's loop has all its turns, or the report says that it is older than the tracing" {
+  kernels_and_problems() { assert_json p/summary.json '[.ranks[0].kernels, .problems[].kind]' "$1" && rm -r p; }
+  local late=(--gpu-profile-start=nvtx:open99 --gpu-profile-stop=nvtx:open99 sim-script) launch=(replay=turns sync pop)
+  profile "${late[@]}" device=0 capture-turns=5 await-recording=p push=open99 "${launch[@]}"
+  kernels_and_problems '[1,"older-graphs-not-traced"]'
+  profile "${late[@]}" device=0 await-recording=p push=open99 capture-turns=5 "${launch[@]}"
+  kernels_and_problems '[5]'
+  profile "${late[@]}" device=0 capture-turns=1 await-recording=p push=open99 "${launch[@]}"
+  kernels_and_problems '[1]'
+  profile --gpu-profile-start=profiler-api sim-script device=0 capture-turns=5 start replay=turns sync
+  kernels_and_problems '[5]'
+}
+
 @test "a second profiler that comes in a late window gets CUPTI's subscription, and both get everything" {
   profile --gpu-profile-start=nvtx:open99 sim-script kernels=5 sync await-recording=p push=open99 kernels=3 sync \
     guest=start kernel-ms=50 sync guest=stop kernels=2 sync

@@ -19,11 +19,29 @@ kernels_of() { jq -c '[.kernel_table[] | [.name, .calls]] | sort' p/ranks/rank-0
 }
 
 @test "each turn of a graph's loop is recorded, also if the graph is older than the call of cudaProfilerStart" {
-  profile "$LAUNCHES" conditional
-  assert_equal "$(kernels_of)" '[["conditional",10]]'
+  profile "$LAUNCHES" make-loop loop
+  assert_equal "$(kernels_of)" '[["loop",10]]'
+  assert_problems p
   rm -r p
-  profile --gpu-profile-start=profiler-api "$LAUNCHES" conditional
-  assert_equal "$(kernels_of)" '[["conditional",10]]'
+  profile --gpu-profile-start=profiler-api "$LAUNCHES" make-loop start loop
+  assert_equal "$(kernels_of)" '[["loop",10]]'
+  assert_problems p
+}
+
+@test "a window that opens late has the turns of a newer loop, and says that those of an older one are missing" {
+  profile --gpu-profile-start=nvtx:open99 "$LAUNCHES" open make-loop loop
+  assert_equal "$(kernels_of)" '[["loop",10]]'
+  assert_problems p
+  rm -r p
+  profile --gpu-profile-start=nvtx:open99 "$LAUNCHES" make-loop open loop
+  assert_equal "$(kernels_of)" '[["loop",2]]'
+  assert_problems p older-graphs-not-traced
+}
+
+@test "a loop that is made between two windows has all its turns" {
+  profile --gpu-profile-start=nvtx:open99 --gpu-profile-stop=nvtx:close --gpu-profile-windows=2 \
+    "$LAUNCHES" open cluster close make-loop open loop close
+  assert_json p/windows/002/summary.json '[.complete, .ranks[0].kernels]' '[true,10]'
 }
 
 @test "the report says that graphs which the GPU launches are missing" {

@@ -1,14 +1,18 @@
-// launches KIND: gives the GPU work in one of the less usual ways. Each kernel is named after its way.
+// launches KIND...: gives the GPU work in one of the less usual ways. Each kernel is named after its way.
 //
 //   cluster       10 kernels whose blocks are in clusters
 //   cooperative   10 cooperative kernels
 //   dependent     10 kernels, each of which may start before the one before it has ended
 //   green         10 kernels in a green context, which has a part of the GPU
 //   batch         one call that copies 4 blocks of 1 MiB
-//   conditional   2 launches of a graph that loops over its kernel 5 times
+//   loop          2 launches of a graph that loops over its kernel 5 times, which make-loop has made
 //   from-device   2 launches of a graph, whose kernel launches another graph with a kernel of 5 ms
+//
+// The words start, open and close raise triggers: cudaProfilerStart, and the ranges open99 and close.
 #include <cuda.h>
 #include <cuda_profiler_api.h>
+#include <nvtx3/nvToolsExt.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -22,7 +26,7 @@ __global__ void dependent() {}
 __global__ void green() {}
 
 __device__ int turns = 0;
-__global__ void conditional(cudaGraphConditionalHandle goes_on) {
+__global__ void loop(cudaGraphConditionalHandle goes_on) {
   cudaGraphSetConditional(goes_on, ++turns % 5 != 0);
 }
 
@@ -44,6 +48,7 @@ __global__ void from_device() {
 namespace {
 
 cudaStream_t stream{};
+cudaGraphExec_t looping{};
 
 void check(int result) {
   if (result == 0) return;
@@ -110,23 +115,28 @@ void launch_twice(cudaGraphExec_t graph) {
   }
 }
 
-void launch_loop() {
+void make_loop() {
   cudaGraph_t graph{};
   cudaGraphNode_t node{};
-  cudaGraphExec_t instance{};
-  cudaGraphNodeParams loop{cudaGraphNodeTypeConditional};
+  cudaGraphNodeParams turn{cudaGraphNodeTypeConditional};
   check(cudaGraphCreate(&graph, 0));
-  check(cudaGraphConditionalHandleCreate(&loop.conditional.handle, graph, 1, cudaGraphCondAssignDefault));
-  loop.conditional.type = cudaGraphCondTypeWhile;
-  loop.conditional.size = 1;
-  check(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &loop));
-  check(cudaStreamBeginCaptureToGraph(stream, loop.conditional.phGraph_out[0], nullptr, nullptr, 0,
+  check(cudaGraphConditionalHandleCreate(&turn.conditional.handle, graph, 1, cudaGraphCondAssignDefault));
+  turn.conditional.type = cudaGraphCondTypeWhile;
+  turn.conditional.size = 1;
+  check(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &turn));
+  check(cudaStreamBeginCaptureToGraph(stream, turn.conditional.phGraph_out[0], nullptr, nullptr, 0,
                                       cudaStreamCaptureModeGlobal));
-  conditional<<<1, 1, 0, stream>>>(loop.conditional.handle);
+  loop<<<1, 1, 0, stream>>>(turn.conditional.handle);
   check(cudaStreamEndCapture(stream, nullptr));
-  check(cudaGraphInstantiate(&instance, graph, 0));
-  check(cudaProfilerStart());
-  launch_twice(instance);
+  check(cudaGraphInstantiate(&looping, graph, 0));
+}
+
+// The agent needs a moment before a window can open, and tracing outlasts a window by 2 s.
+void raise_range(const char* name, unsigned seconds_before, unsigned seconds_after) {
+  sleep(seconds_before);
+  nvtxRangePushA(name);
+  nvtxRangePop();
+  sleep(seconds_after);
 }
 
 cudaGraphExec_t capture(const std::function<void()>& launch, unsigned long long flags) {
@@ -154,7 +164,11 @@ int main(int count, char** words) {
                                                 {"dependent", launch_dependent},
                                                 {"green", launch_in_green_context},
                                                 {"batch", copy_batch},
-                                                {"conditional", launch_loop},
+                                                {"make-loop", make_loop},
+                                                {"loop", [] { launch_twice(looping); }},
+                                                {"start", [] { check(cudaProfilerStart()); }},
+                                                {"open", [] { raise_range("open99", 2, 0); }},
+                                                {"close", [] { raise_range("close", 0, 3); }},
                                                 {"from-device", launch_from_device}};
   for (int word = 1; word < count; ++word) {
     check(cudaStreamCreate(&stream));

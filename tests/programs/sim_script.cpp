@@ -239,6 +239,15 @@ const std::map<std::string, void (*)(const char*)> actions{
        repeat(count, [] { sim::launch_graph(std::vector<sim::Kernel>(3, {"node", 1us})); });
      }},
     {"capture", capture_all_reduces},
+    {"capture-turns",
+     [](const char* turns) {
+       graphs["turns"] = sim::capture(
+           graph_functions,
+           [] {
+             sim::launch({"turn", 1us});
+           },
+           static_cast<unsigned>(std::stoi(turns)));
+     }},
     {"capture-beside", capture_beside_thread},
     {"protect-functions",
      [](const char*) {

@@ -69,6 +69,7 @@ void Activity::set_kind(CUpti_ActivityKind kind, bool on) {
   const std::lock_guard lock(mutex_);
   kinds_.erase(kind);
   if (on) kinds_.insert(kind);
+  if (on && kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) has_traced = true;
   if (kind != CUPTI_ACTIVITY_KIND_RUNTIME && kind != CUPTI_ACTIVITY_KIND_DRIVER) return;
   if (on) return;
   const bool driver = kind == CUPTI_ACTIVITY_KIND_DRIVER;
@@ -177,7 +178,7 @@ void Activity::launched(const std::shared_ptr<const Work>& work) {
   const bool is_whole_graph = work->graph != 0 && kinds_.contains(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
   if (work->is_from_device && !(traces_device_graphs && (is_whole_graph || traces_in_hardware))) return;
   const bool is_old = cupti_version() < 24;
-  if (is_old && work->is_older_than_tracer) return;
+  if (work->is_hidden_turn || (is_old && work->is_older_than_tracer)) return;
   if (is_whole_graph && work->is_from_device) {
     auto graph = record_of<CUpti_ActivityDeviceGraphTrace>(CUPTI_ACTIVITY_KIND_DEVICE_GRAPH_TRACE, *work);
     graph.streamId = uint64_t{2} << 56;  // cudaStreamGraphFireAndForget

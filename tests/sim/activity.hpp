@@ -12,6 +12,7 @@
 //    or from release 13.3 on;
 //  - in 11.8, kernels have their own correlation ids only while calls have records, and a graph that was
 //    instantiated before CUPTI was attached has no records;
+//  - of a loop in a graph that was instantiated before any kernel was traced, one turn has records;
 //  - a graph that the GPU launches has a record only if that was asked for, and whole graphs are traced.
 // By the manual, tracing in hardware gives the kernels of such a graph instead, with no correlation id.
 #pragma once

@@ -28,21 +28,6 @@ std::atomic<Tracer*> the_tracer{nullptr};
 std::atomic<uint32_t> last_correlation{0};
 thread_local int current_device = -1;
 
-struct Node {
-  const char* name;
-  Stream stream;
-  std::function<std::function<Time(Time)>()> prepare;
-};
-struct CapturedGraph {
-  uint32_t id = 0;
-  std::vector<Node> nodes{};
-};
-// That of launch_graph, whose nodes have no numbers.
-constexpr uint32_t first_graph = 1;
-std::atomic<uint32_t> last_graph{first_graph}, last_graph_before_tracer{0};
-// Of the default stream, on any thread.
-std::atomic<CapturedGraph*> capturing = nullptr;
-thread_local uint32_t replay_correlation = 0;
 std::atomic<uint64_t> blocks_begun{0}, blocks_ended{0};
 
 // The real driver holds its context's lock over such a wait.
@@ -68,7 +53,7 @@ class Queue {
     std::thread([this] { run(); }).detach();
   }
 
-  void add(const std::shared_ptr<Work>& work, std::function<Time(Time)> end_given_start) {
+  void add(const std::shared_ptr<Work>& work, EndGivenStart end_given_start) {
     const std::lock_guard lock(mutex_);
     pending_.push_back({work, now() + launch_latency, std::move(end_given_start)});
     latest_.push_back(work);
@@ -94,7 +79,7 @@ class Queue {
   struct Pending {
     std::shared_ptr<Work> work;
     Time earliest;
-    std::function<Time(Time)> end_given_start;
+    EndGivenStart end_given_start;
   };
 
   std::function<Time()> end_of(const std::shared_ptr<Work>& work) {
@@ -134,63 +119,14 @@ std::map<std::pair<int, Stream>, Queue>& queues() {
   return all;
 }
 
-// The handles 0 to 2 stand for default streams.
-Stream stream_of(uintptr_t handle) {
-  return handle <= 2 ? default_stream : static_cast<Stream>(handle);
-}
-
 Queue& queue_of(Stream stream) {
   const std::lock_guard lock(queues_mutex);
   return queues()[{current_device, stream}];
 }
 
-// Runs `body` with the call's correlation id. As with PyTorch, some calls that launch nothing come first.
-void api_call(bool driver, uint32_t id, const std::function<void(uint32_t)>& body) {
-  if (current_device < 0) set_device(0);
-  Tracer* tracer = the_tracer;
-  const uint64_t start = tracer != nullptr ? tracer->timestamp() : 0;
-  if (tracer != nullptr)
-    tracer->called({false, CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020, ++last_correlation, start, start});
-  const uint32_t correlation = ++last_correlation;
-  // The runtime's launch ends in the driver's, which has callbacks but no record of its own.
-  const bool nests = !driver && id == CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000;
-  if (tracer != nullptr) tracer->call_back({driver, id, correlation}, true);
-  if (tracer != nullptr && nests)
-    tracer->call_back({true, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, correlation}, true);
-  body(correlation);
-  if (tracer == nullptr) return;
-  if (nests) tracer->call_back({true, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, correlation}, false);
-  tracer->called({driver, id, correlation, start, tracer->timestamp()});
-  tracer->call_back({driver, id, correlation}, false);
-}
-
-std::shared_ptr<Work> new_work(Work::Kind kind, Stream stream, uint32_t correlation) {
-  auto work = std::make_shared<Work>();
-  work->kind = kind;
-  work->device = static_cast<uint32_t>(current_device);
-  work->stream = stream;
-  work->correlation = correlation;
-  return work;
-}
-
-void submit(const std::shared_ptr<Work>& work, std::function<Time(Time)> end_given_start) {
-  queue_of(work->stream).wait_for_room();
-  if (Tracer* tracer = the_tracer; tracer != nullptr && work->kind != Work::Kind::wait)
-    tracer->launched(work);
-  queue_of(work->stream).add(work, std::move(end_given_start));
-}
-
-std::function<Time(Time)> lasting(Time duration) {
-  return [=](Time start) { return start + duration; };
-}
-
-void submit_kernel(const char* name, Stream stream, uint32_t correlation, uint32_t graph,
-                   std::function<Time(Time)> end, uint32_t node = 0) {
+void submit_kernel(const char* name, Stream stream, uint32_t correlation, EndGivenStart end) {
   const auto work = new_work(Work::Kind::kernel, stream, correlation);
   work->name = name;
-  work->graph = graph;
-  work->node = node;
-  work->is_older_than_tracer = graph > first_graph && graph <= last_graph_before_tracer;
   submit(work, std::move(end));
 }
 
@@ -241,6 +177,57 @@ void move_bytes(uint32_t call_id, Work::Kind kind, uint64_t bytes, Time duration
 
 }  // namespace
 
+Stream stream_of(uintptr_t handle) {
+  return handle <= 2 ? default_stream : static_cast<Stream>(handle);
+}
+
+void api_call(bool driver, uint32_t id, const std::function<void(uint32_t)>& body) {
+  if (current_device < 0) set_device(0);
+  Tracer* tracer = the_tracer;
+  const uint64_t start = tracer != nullptr ? tracer->timestamp() : 0;
+  if (tracer != nullptr)
+    tracer->called({false, CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020, ++last_correlation, start, start});
+  const uint32_t correlation = ++last_correlation;
+  // The runtime's launch ends in the driver's, which has callbacks but no record of its own.
+  const bool nests = !driver && id == CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000;
+  if (tracer != nullptr) tracer->call_back({driver, id, correlation}, true);
+  if (tracer != nullptr && nests)
+    tracer->call_back({true, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, correlation}, true);
+  body(correlation);
+  if (tracer == nullptr) return;
+  if (nests) tracer->call_back({true, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, correlation}, false);
+  tracer->called({driver, id, correlation, start, tracer->timestamp()});
+  tracer->call_back({driver, id, correlation}, false);
+}
+
+std::shared_ptr<Work> new_work(Work::Kind kind, Stream stream, uint32_t correlation) {
+  auto work = std::make_shared<Work>();
+  work->kind = kind;
+  work->device = static_cast<uint32_t>(current_device);
+  work->stream = stream;
+  work->correlation = correlation;
+  return work;
+}
+
+void submit(const std::shared_ptr<Work>& work, EndGivenStart end_given_start) {
+  queue_of(work->stream).wait_for_room();
+  if (Tracer* tracer = the_tracer; tracer != nullptr && work->kind != Work::Kind::wait)
+    tracer->launched(work);
+  queue_of(work->stream).add(work, std::move(end_given_start));
+}
+
+EndGivenStart lasting(Time duration) {
+  return [=](Time start) { return start + duration; };
+}
+
+Tracer* attached_tracer() {
+  return the_tracer;
+}
+
+void have_driver_launch(Graph instance) {
+  driver_pointers().launch_graph(instance, default_stream);
+}
+
 Time now() {
   // Past the C library, where a test may step the wall clock: a GPU's own does not follow.
   timespec time{};
@@ -264,37 +251,22 @@ void set_device(int ordinal) {
 void launch(Kernel kernel, Stream stream) {
   api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, [&](uint32_t correlation) {
     const Deed run = [&] {
-      if (capturing != nullptr && stream == default_stream)
-        return capturing.load()->nodes.push_back(
-            {kernel.name, stream, [=] { return lasting(kernel.duration); }});
-      submit_kernel(kernel.name, stream, correlation, 0, lasting(kernel.duration));
+      if (is_captured(stream)) return capture_kernel(kernel.name, [=] { return lasting(kernel.duration); });
+      submit_kernel(kernel.name, stream, correlation, lasting(kernel.duration));
     };
     driver_pointers().launch(nullptr, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, &run);
   });
 }
 
-void launch_graph(std::span<const Kernel> nodes) {
-  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000, [&](uint32_t correlation) {
-    thread_local CapturedGraph graph{first_graph};
-    graph.nodes.clear();
-    for (const Kernel& node : nodes)
-      graph.nodes.push_back({node.name, default_stream, [=] { return lasting(node.duration); }});
-    replay_correlation = correlation;
-    driver_pointers().launch_graph(reinterpret_cast<Graph>(&graph), default_stream);
-  });
-}
-
-void launch_waiting(const char* name, Stream stream, std::function<Time(Time)> end_given_start) {
+void launch_waiting(const char* name, Stream stream, EndGivenStart end_given_start) {
   launch_prepared(name, stream, [end = std::move(end_given_start)] { return end; });
 }
 
-void launch_prepared(const char* name, Stream stream,
-                     const std::function<std::function<Time(Time)>()>& prepare) {
+void launch_prepared(const char* name, Stream stream, const std::function<EndGivenStart()>& prepare) {
   api_call(true, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, [&](uint32_t correlation) {
     const Deed run = [&] {
-      if (capturing != nullptr && stream == default_stream)
-        return capturing.load()->nodes.push_back({name, stream, prepare});
-      submit_kernel(name, stream, correlation, 0, prepare());
+      if (is_captured(stream)) return capture_kernel(name, prepare);
+      submit_kernel(name, stream, correlation, prepare());
     };
     driver_pointers().launch_ex(nullptr, nullptr, nullptr, &run);
   });
@@ -304,12 +276,6 @@ void launch_prepared(const char* name, Stream stream,
 // cuda.h declares these symbols with types of its own.
 int get_context_device(int* device) __asm__("cuCtxGetDevice");
 int get_context(void** context) __asm__("cuCtxGetCurrent");
-int is_capturing(uintptr_t stream, int* status) __asm__("cuStreamIsCapturing");
-int begin_capture(uintptr_t stream, int mode) __asm__("cuStreamBeginCapture_v2");
-int end_capture(uintptr_t stream, Graph* graph) __asm__("cuStreamEndCapture");
-int instantiate_graph(Graph* instance, Graph graph, uint64_t flags) __asm__("cuGraphInstantiateWithFlags");
-int destroy_graph(Graph graph) __asm__("cuGraphDestroy");
-int launch_instance(Graph instance, uintptr_t stream) __asm__("cuGraphLaunch");
 int launch_kernel(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, uintptr_t,
                   void**, const Deed* run) __asm__("cuLaunchKernel");
 int launch_kernel_ex(const void*, void*, void**, const Deed* run) __asm__("cuLaunchKernelEx");
@@ -324,7 +290,7 @@ int launch_kernel(void* function, unsigned /*x*/, unsigned /*y*/, unsigned /*z*/
     (*run)();
   } else {
     api_call(true, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, [&](uint32_t correlation) {
-      submit_kernel(static_cast<const char*>(function), default_stream, correlation, 0, lasting(1us));
+      submit_kernel(static_cast<const char*>(function), default_stream, correlation, lasting(1us));
     });
   }
   return 0;
@@ -368,52 +334,7 @@ int get_context(void** context) {
   return 0;
 }
 
-int is_capturing(uintptr_t stream, int* status) {
-  *status = capturing != nullptr && stream_of(stream) == default_stream ? 1 : 0;
-  return 0;
-}
-
-int begin_capture(uintptr_t /*stream*/, int /*mode*/) {
-  capturing = new CapturedGraph{++last_graph};
-  return 0;
-}
-
-int end_capture(uintptr_t /*stream*/, Graph* graph) {
-  *graph = reinterpret_cast<Graph>(capturing.exchange(nullptr));
-  return 0;
-}
-
-int instantiate_graph(Graph* instance, Graph graph, uint64_t /*flags*/) {
-  *instance = reinterpret_cast<Graph>(
-      new CapturedGraph{++last_graph, reinterpret_cast<CapturedGraph*>(graph)->nodes});
-  if (the_tracer == nullptr) last_graph_before_tracer = last_graph.load();
-  return 0;
-}
-
-int destroy_graph(Graph graph) {
-  delete reinterpret_cast<CapturedGraph*>(graph);
-  return 0;
-}
-
-int launch_instance(Graph instance, uintptr_t /*stream*/) {
-  const CapturedGraph& graph = *reinterpret_cast<CapturedGraph*>(instance);
-  for (uint32_t index = 0; const Node& node : graph.nodes)
-    submit_kernel(node.name, node.stream, replay_correlation, graph.id, node.prepare(),
-                  graph.id == first_graph ? 0 : index++);
-  return 0;
-}
 #pragma GCC visibility pop
-
-GraphFunctions look_up_graph_functions() {
-  return {begin_capture, end_capture, instantiate_graph, destroy_graph, launch_instance};
-}
-
-void replay(const GraphFunctions& driver, Graph instance) {
-  api_call(false, CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000, [&](uint32_t correlation) {
-    replay_correlation = correlation;
-    driver.launch(instance, default_stream);
-  });
-}
 
 void copy_to_device(uint64_t bytes, Time duration, bool pinned) {
   move_bytes(CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020,
@@ -434,20 +355,6 @@ void decompress(uint64_t bytes, Time duration) {
     work->bytes = bytes;
     submit(work, lasting(duration));
   });
-}
-
-void launch_from_device(const GraphFunctions& driver, Kernel kernel) {
-  constexpr uint64_t for_device_launch = 4;
-  CapturedGraph graph{};
-  Graph instance = 0;
-  if (current_device < 0) set_device(0);
-  driver.instantiate(&instance, reinterpret_cast<Graph>(&graph), for_device_launch);
-  const auto work = new_work(Work::Kind::kernel, default_stream, 0);
-  work->name = kernel.name;
-  work->graph = reinterpret_cast<CapturedGraph*>(instance)->id;
-  work->is_from_device = true;
-  driver.destroy(instance);
-  submit(work, lasting(kernel.duration));
 }
 
 void fill(uint64_t bytes, Time duration) {

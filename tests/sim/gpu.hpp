@@ -49,15 +49,22 @@ struct GraphFunctions {
   int (*instantiate)(Graph* instance, Graph graph, uint64_t flags);
   int (*destroy)(Graph graph);
   int (*launch)(Graph instance, uintptr_t stream);
+  int (*create_condition)(uint64_t* handle, Graph graph, void* context, unsigned turns, unsigned flags);
+  int (*add_node)(void* made, Graph graph, const void* after, const void* edges, size_t count,
+                  const void* node);
 };
 GraphFunctions look_up_graph_functions();
-inline Graph capture(const GraphFunctions& driver, const std::function<void()>& launches) {
+// Puts the graph's kernels into a loop of that many turns, or for one turn into a branch.
+void make_conditional(const GraphFunctions& driver, Graph graph, unsigned turns);
+inline Graph capture(const GraphFunctions& driver, const std::function<void()>& launches,
+                     unsigned turns = 0) {
   // The runtime starts the driver before it passes on any call.
   device_count();
   Graph graph = 0, instance = 0;
   driver.begin_capture(default_stream, 0);
   launches();
   driver.end_capture(default_stream, &graph);
+  if (turns > 0) make_conditional(driver, graph, turns);
   driver.instantiate(&instance, graph, 0);
   driver.destroy(graph);
   return instance;
@@ -107,7 +114,7 @@ struct Work {
   const char* name = nullptr;
   uint64_t bytes = 0;
   uint32_t device = 0, stream = 0, correlation = 0, graph = 0, node = 0;
-  bool is_from_device = false, is_older_than_tracer = false;
+  bool is_from_device = false, is_older_than_tracer = false, is_hidden_turn = false;
   // Zero until they are known, which may be before they have come.
   std::atomic<Time> start{}, end{};
 };
@@ -133,6 +140,8 @@ struct Tracer {
   virtual void called(const Call& call) = 0;
   virtual void call_back(const Call& call, bool enters) = 0;
   virtual void faulted(const PageFault& fault) = 0;
+
+  std::atomic<bool> has_traced{false};  // kernels
 };
 void set_tracer(Tracer* tracer);
 

@@ -75,7 +75,10 @@ class CuptiSource final : public GpuSource {
   void start() override {
     load();
     choose_copies();
-    if (!has_started_.exchange(true)) has_older_graphs_ = has_graphs();
+    if (!has_started_.exchange(true)) {
+      has_older_graphs_ = has_graphs();
+      has_older_loops_ = has_looping_graphs();
+    }
     broker().set_tracing(true);
   }
   void stop() override {
@@ -175,14 +178,21 @@ class CuptiSource final : public GpuSource {
              hardware_variable + "=1 records their kernels."});
   }
 
+  // A graph that is made between two windows is recorded in full.
   void note_older_graphs() {
-    if (!broker().is_tracing() || broker().version() >= first_cupti_to_attach_well ||
-        !has_older_graphs_.exchange(false))
-      return;
-    recorder_.add_problem({"older-graphs-not-traced",
-                           "The program had made CUDA graphs before tracing began. With a CUPTI older than "
-                           "12.6, their work may be missing, and then shows as idle time. "
-                           "Start the window at the launch, or use a later CUDA."});
+    if (!broker().is_tracing() || !has_older_graphs_.exchange(false)) return;
+    if (broker().version() < first_cupti_to_attach_well) {
+      recorder_.add_problem({"older-graphs-not-traced",
+                             "The program had made CUDA graphs before tracing began. With a CUPTI older than "
+                             "12.6, their work may be missing, and then shows as idle time. "
+                             "Start the window at the launch, or use a later CUDA."});
+    } else if (has_older_loops_) {
+      recorder_.add_problem(
+          {"older-graphs-not-traced",
+           "The program had made a CUDA graph with a loop before tracing began. CUPTI then "
+           "records one turn of the loop in each launch, and the others show as idle time. "
+           "Start the window at the launch or with profiler-api, or use the whole-graphs extra."});
+    }
   }
 
   // A rank that --gpu-profile-ranks leaves out has its computing kernels merged.
@@ -221,7 +231,7 @@ class CuptiSource final : public GpuSource {
   Recorder& recorder_;
   const CuptiSearch search_;
   std::mutex loading_;
-  std::atomic<bool> cuda_runs_{false}, has_started_{false}, has_older_graphs_{false};
+  std::atomic<bool> cuda_runs_{false}, has_started_{false}, has_older_graphs_{false}, has_older_loops_{false};
   bool has_noted_library_ = false, has_noted_graphs_ = false;
   ActivityDecoder decoder_{recorder_.batch(), recorder_.dictionary()};
   const RecordReader decode_ = [this](const CUpti_Activity& record) {

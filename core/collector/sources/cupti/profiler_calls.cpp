@@ -21,7 +21,7 @@ struct ProfilerFunction {
 constexpr auto profiler_functions = std::to_array<ProfilerFunction>({
     {"cuProfilerStart", &profiler_starts, [] { program_triggers->start_when_tracing(); }},
     {"cuProfilerStop", &profiler_stops, [] { program_triggers->stop(ticks_now()); }},
-    // CUPTI sees each turn of a graph's loop only if it traced when that graph was made.
+    // CUPTI sees each turn of a graph's loop only if it had traced before that graph was made.
     {"cuGraphConditionalHandleCreate", &profiler_starts, [] { program_triggers->trace_while_waiting(); }},
 });
 
