@@ -8,6 +8,7 @@ import pathlib
 import sys
 
 import torch
+import torch._dynamo  # The first optimizer would import it, when the processes no longer run at once.
 from torch import nn
 from torch.cuda import nvtx
 
