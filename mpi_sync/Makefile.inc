@@ -6,6 +6,7 @@ gpu_profile_agent_SOURCES = \
   mpi_sync/clock_sync.cpp mpi_sync/clock_sync.hpp \
   mpi_sync/container_reader.cpp mpi_sync/container_reader.hpp \
   mpi_sync/heartbeat.cpp mpi_sync/heartbeat.hpp \
+  mpi_sync/held_task.cpp mpi_sync/held_task.hpp \
   mpi_sync/main.cpp \
   mpi_sync/node_server.cpp mpi_sync/node_server.hpp \
   mpi_sync/node_stacks.cpp mpi_sync/node_stacks.hpp \

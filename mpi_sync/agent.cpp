@@ -359,6 +359,7 @@ void Agent::finish() {
       supervisor_.send({{"type", agent_message::finishing}, {"timeout", to_field(deadline.left())}});
   };
   std::optional<Heartbeat> heartbeat(std::in_place, tree_, tell_supervisor);
+  node_.expect_long_work();
   check_disk_and_peers(deadline);
   if (!interim_) node_.finish_collectors(std::min(deadline, Deadline(collector_finish_timeout)));
   node_.conclude_processes();

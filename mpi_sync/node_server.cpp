@@ -39,6 +39,7 @@ NodeServer::NodeServer(const Session& session, NodeJournal& journal, std::option
       tasks_left_(tasks) {}
 
 void NodeServer::serve(Time timeout, int also) {
+  has_served_ = true;
   std::vector<pollfd> watched{{collector_listener_.get(), POLLIN, 0},
                               {task_listener_.get(), POLLIN, 0},
                               {session_listener_.get(), POLLIN, 0},
@@ -52,7 +53,7 @@ void NodeServer::serve(Time timeout, int also) {
   while (Descriptor hook = accept_trusted(task_listener_)) {
     add_facts(task_end_facts(to_task_end(first_message(hook))));
     if (tasks_left_ > 0 && --*tasks_left_ == 0) {
-      last_task_ = hold(std::move(hook));
+      last_task_.emplace(std::move(hook), [this] { return does_long_work_ || has_served_.exchange(false); });
       containers_read_by_ = Deadline(container_read_timeout);
     }
   }

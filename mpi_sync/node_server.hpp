@@ -1,6 +1,7 @@
 // An agent's side of its node: the collectors, and the plugin's hook for tasks that end.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <list>
 #include <optional>
@@ -13,6 +14,7 @@
 #include "core/session/remote_control.hpp"
 #include "core/session/stray_watch.hpp"
 #include "mpi_sync/container_reader.hpp"
+#include "mpi_sync/held_task.hpp"
 #include "mpi_sync/process_watch.hpp"
 
 namespace gpu_profile {
@@ -60,7 +62,9 @@ class NodeServer {
   [[nodiscard]] bool tasks_ended() const {
     return tasks_left_ == 0 && (!containers_.is_busy() || containers_read_by_.passed());
   }
-  void release_last_task() { last_task_.close(); }
+  void release_last_task() { last_task_.reset(); }
+  // Until this is called, the task is also released if `serve` is not called for some seconds.
+  void expect_long_work() { does_long_work_ = true; }
 
   // The collectors' triggers since the last call, on this host's monotonic clock.
   std::vector<Fields> take_window_messages() { return std::exchange(window_messages_, {}); }
@@ -110,7 +114,8 @@ class NodeServer {
   Listener collector_listener_;
   Descriptor task_listener_;
   Listener session_listener_;
-  Descriptor last_task_;
+  std::atomic<bool> has_served_{false}, does_long_work_{false};
+  std::optional<HeldTask> last_task_;
   std::optional<int> tasks_left_;
   std::list<Client> clients_;
   std::list<Client> disconnected_;  // those that have hung up, until it is known how they ended

@@ -279,13 +279,31 @@ mount_disk() {
   bindfs -f behind "$disk" 3>&- &
   local server=$!
   await mountpoint -q "$disk"
-  fault() { kill -STOP "$server" && go; }
+  stand_still() { ! ps -L -o state= "$@" | grep -qv '[TZ]'; }
+  stop_user() { pkill -STOP -u user1 && stand_still -u user1; }
+  # Linux cannot kill a thread whose request the server has already taken, so none may be under way as it stops.
+  fault() {
+    await stop_user
+    kill -STOP "$server"
+    await stand_still -p "$server"
+    pkill -CONT -u user1
+    go
+  }
   after_fault() { kill -CONT "$server"; }
   survives fault "$disk/p"
   kill "$server"
   assert_says "build the reports with: gpu-profile report $disk/p"
   gpu-profile report behind/p -o p
   assert_true p/summary.json '[.ranks[].kernels >= 5] == [true, true]'
+}
+
+@test "an agent's write that stalls while it holds the last task does not hold the job until the finish timeout" {
+  local began=$SECONDS
+  on_own_cluster --plugin-args "finish-timeout=60s agent-env.LD_PRELOAD=$CLUSTER_BUILD/tests/bin/libagent-faults.so" -- \
+    srun -w n1 --gpu-profile-output=fault.journal.n1.stuck sim-script kernels=3 sleep-ms=300 exit=7
+  assert_failure 7
+  assert [ $((SECONDS - began)) -le 25 ]
+  assert_json fault.journal.n1.stuck/summary.json '[.ranks[].kernels, any(.problems[]; .kind == "agents-failed")]' '[3,true]'
 }
 
 @test "the wall clock is stepped" {

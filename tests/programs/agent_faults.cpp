@@ -3,19 +3,26 @@
 //   fault.STAGE.HOST.stuck    one thread stops there
 //   fault.no-pmix             Open MPI does not see Slurm's PMIx, as if it had been built without
 #include <mpi.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "core/recording/format.hpp"
 #include "mpi_sync/agent_tree.hpp"
 
 namespace {
+
+std::atomic<bool> holds_task{false};
 
 bool is_asked(const std::string& fault) {
   const char* session = std::getenv("SLURM_GPU_PROFILE_SESSION");
@@ -78,3 +85,22 @@ int MPI_Finalize() {
   stall_at("after-finalize");
   return result;
 }
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+[[gnu::visibility("default")]] ssize_t sendmsg(int socket, const msghdr* message, int flags) {
+  if (const iovec* text = message->msg_iov;
+      message->msg_iovlen == 1 &&
+      std::string_view(static_cast<const char*>(text->iov_base), text->iov_len).find("type:held") !=
+          std::string_view::npos)
+    holds_task = true;
+  return ::syscall(SYS_sendmsg, socket, message, flags);
+}
+
+// The stage is a write of the agent's recording while it holds the node's last task.
+[[gnu::visibility("default")]] ssize_t write(int file, const void* bytes, size_t size) {
+  using gpu_profile::recording::chunk_magic;
+  if (holds_task && size >= sizeof chunk_magic && std::memcmp(bytes, &chunk_magic, sizeof chunk_magic) == 0)
+    stall_at("journal");
+  return ::syscall(SYS_write, file, bytes, size);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
