@@ -279,7 +279,7 @@ mount_disk() {
   bindfs -f behind "$disk" 3>&- &
   local server=$!
   await mountpoint -q "$disk"
-  stand_still() { ! ps -L -o state= "$@" | grep -qv '[TZ]'; }
+  stand_still() { [[ -z $(ps -L -o state= "$@" | tr -d 'TZ \n') ]]; }
   stop_user() { pkill -STOP -u user1 && stand_still -u user1; }
   # Linux cannot kill a thread whose request the server has already taken, so none may be under way as it stops.
   fault() {
