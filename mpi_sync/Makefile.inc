@@ -13,6 +13,7 @@ gpu_profile_agent_SOURCES = \
   mpi_sync/process_watch.cpp mpi_sync/process_watch.hpp \
   mpi_sync/run_watcher.cpp mpi_sync/run_watcher.hpp \
   mpi_sync/stack_inquiry.cpp mpi_sync/stack_inquiry.hpp \
+  mpi_sync/stoppable_sleep.hpp \
   mpi_sync/tree_exchange.cpp mpi_sync/tree_exchange.hpp \
   mpi_sync/watchdog.cpp mpi_sync/watchdog.hpp \
   mpi_sync/window_coordinator.cpp mpi_sync/window_coordinator.hpp \

@@ -1,9 +1,9 @@
 #include "mpi_sync/heartbeat.hpp"
 
-#include <condition_variable>
 #include <map>
 
 #include "core/session/line_channel.hpp"
+#include "mpi_sync/stoppable_sleep.hpp"
 #include "mpi_sync/watchdog.hpp"
 
 namespace gpu_profile {
@@ -19,15 +19,11 @@ Heartbeat::Heartbeat(AgentTree& tree, std::function<void()> on_beat)
       on_beat_(std::move(on_beat)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-// It adds up its own sleeps rather than reading the clock, which runs on while a job is suspended.
 void Heartbeat::run(const std::stop_token& stop) try {
   std::map<int, Time> silences;
   for (const int child : tree_.children()) silences[child] = 0s;
   if (!tree_.is_root()) silences[tree_.parent()] = 0s;
-  std::mutex mutex;
-  std::condition_variable_any sleeper;
-  for (std::unique_lock lock(mutex);
-       !sleeper.wait_for(lock, stop, beat_period, [&] { return stop.stop_requested(); });) {
+  while (sleep_unless_stopped(stop, beat_period)) {
     // Each call brings in one message at most.
     for (size_t calls = 0; calls < 2 * silences.size(); ++calls) tree_.progress();
     while (const auto beat = tree_.take(Tag::heartbeat)) silences[beat->from] = 0s;
